@@ -1,0 +1,48 @@
+//! Packs release builds of everything that needs a GPU.
+
+use crate::{in_project, run};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use std::process::Command;
+use std::{env, fs};
+
+const MOST_BYTES: u64 = 50 << 20;
+
+pub(crate) fn pack() -> Result<()> {
+    let bundle = in_project(".bundle");
+    let stage = in_project("target/bundle");
+    if stage.exists() {
+        fs::remove_dir_all(&stage)?;
+    }
+    fs::create_dir_all(&bundle)?;
+    fs::create_dir_all(&stage)?;
+
+    let messages = run(Command::new(env::var_os("CARGO").context("run this as `cargo xtask`")?)
+        .current_dir(in_project(""))
+        .args(["build", "--release", "--features", "gpu", "--bins", "--examples"])
+        .args(["--test", "behaviour", "--test", "settings", "--bench", "compare"])
+        .arg("--message-format=json-render-diagnostics"))?;
+    for line in messages.lines() {
+        let message: Value = serde_json::from_str(line)?;
+        let target = &message["target"];
+        if let (Some(program), Some(name)) = (message["executable"].as_str(), target["name"].as_str()) {
+            run(Command::new("strip").arg("-o").arg(stage.join(name)).arg(program))?;
+        }
+    }
+    fs::copy(in_project("safe/benches/peers.py"), stage.join("peers.py"))?;
+    fs::copy(in_project("build/run.sh"), bundle.join("run.sh"))?;
+
+    // The programs share most of their code, so a wide window shrinks them severalfold.
+    let archive = bundle.join("programs.tar.xz");
+    run(Command::new("tar")
+        .env("XZ_OPT", "--lzma2=preset=1,dict=64MiB")
+        .arg("-cJf")
+        .arg(&archive)
+        .arg("-C")
+        .arg(&stage)
+        .arg("."))?;
+    let bytes = fs::metadata(&archive)?.len();
+    ensure!(bytes < MOST_BYTES, "the bundle has {bytes} bytes; the limit is {MOST_BYTES}");
+    println!("{}: {} MiB. On the GPU machine: bash run.sh", bundle.display(), bytes >> 20);
+    Ok(())
+}

@@ -1,0 +1,40 @@
+//! What each cuSOLVER and cuBLAS status means.
+
+cuda_sys::statuses! { crate::cusolverStatus_t, Cusolver, "CUSOLVER_STATUS_":
+    1 NOT_INITIALIZED "cuSOLVER could not start, or the handle was never created",
+    2 ALLOC_FAILED "cuSOLVER could not get the memory it needs",
+    3 INVALID_VALUE "an argument is out of range",
+    4 ARCH_MISMATCH "this GPU lacks a feature that the routine needs",
+    5 MAPPING_ERROR "GPU memory could not be accessed",
+    6 EXECUTION_FAILED "one of cuSOLVER's kernels did not run",
+    7 INTERNAL_ERROR "cuSOLVER failed internally",
+    8 MATRIX_TYPE_NOT_SUPPORTED "the routine does not take this kind of matrix",
+    9 NOT_SUPPORTED "the routine does not take this combination of arguments",
+    10 ZERO_PIVOT "a pivot is zero",
+    11 INVALID_LICENSE "the licence check failed",
+    12 IRS_PARAMS_NOT_INITIALIZED "the refinement parameters were never created",
+    13 IRS_PARAMS_INVALID "a refinement parameter is out of range",
+    14 IRS_PARAMS_INVALID_PREC "the refinement's precisions are missing or do not fit together",
+    15 IRS_PARAMS_INVALID_REFINE "the refinement method is missing or unknown",
+    16 IRS_PARAMS_INVALID_MAXITER "the refinement's iteration limit is out of range",
+    20 IRS_INTERNAL_ERROR "the refinement solver failed internally",
+    21 IRS_NOT_SUPPORTED "the refinement solver does not take this configuration",
+    22 IRS_OUT_OF_RANGE "a value does not fit the lower precision",
+    23 IRS_NRHS_NOT_SUPPORTED_FOR_REFINE_GMRES "GMRES refinement takes one right-hand side only",
+    25 IRS_INFOS_NOT_INITIALIZED "the refinement's report was never created",
+    26 IRS_INFOS_NOT_DESTROYED "the refinement's report is still alive",
+    30 IRS_MATRIX_SINGULAR "the refinement solver found the matrix singular",
+    31 INVALID_WORKSPACE "the workspace is missing or too small",
+}
+
+cuda_sys::statuses! { crate::cublasStatus_t, Cublas, "CUBLAS_STATUS_":
+    1 NOT_INITIALIZED "cuBLAS could not start, or the handle was never created",
+    3 ALLOC_FAILED "cuBLAS could not get the memory it needs",
+    7 INVALID_VALUE "an argument is out of range",
+    8 ARCH_MISMATCH "this GPU lacks a feature that the routine needs",
+    11 MAPPING_ERROR "GPU memory could not be accessed",
+    13 EXECUTION_FAILED "one of cuBLAS's kernels did not run",
+    14 INTERNAL_ERROR "cuBLAS failed internally",
+    15 NOT_SUPPORTED "the routine does not take this combination of arguments",
+    16 LICENSE_ERROR "the licence check failed",
+}
