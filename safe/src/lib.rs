@@ -1,1 +1,52 @@
+//! Dense linear algebra and random numbers on NVIDIA GPUs, from safe Rust.
+//!
+//! One binary runs with CUDA 12, with CUDA 13, and with neither: NVIDIA's libraries are found at
+//! run time, and [`Device::best`] falls back to the CPU.
+//!
+//! ```
+//! use cusafe::{Device, Generator, Layout, Matrix};
+//!
+//! let device = Device::best()?;
+//! let mut a = Matrix::<f64>::zeros(&device, (100, 100))?;
+//! Generator::new(&device, 42)?.fill_normal(&mut a, 0.0, 1.0)?;
+//! let identity = a.matmul(&a.inverse()?)?.to_vec(Layout::RowMajor)?;
+//! assert!((identity[0] - 1.0).abs() < 1e-9);
+//! # Ok::<(), cusafe::Error>(())
+//! ```
+//!
+//! - [`Matrix`] is a batch of matrices, and has the linear algebra.
+//! - [`Generator`] fills matrices and [`Buffer`]s with random numbers.
+//! - [`cuda`] has streams, pinned memory, your own kernels and raw calls.
+//! - [`Settings`] steer all of it, and a [`Report`] says what was found.
 
+mod backend;
+mod buffer;
+pub mod cuda;
+mod device;
+mod element;
+mod error;
+mod linalg;
+mod matrix;
+mod random;
+pub mod report;
+pub mod settings;
+mod span;
+
+pub use backend::registry::{Provider, register_provider};
+pub use buffer::{Buffer, Storage, View, ViewMut};
+pub use cuda_sys::add_search_folder;
+pub use device::Device;
+pub use element::Element;
+pub use error::{Error, Refused, Result};
+pub use linalg::{Axis, Cholesky, Failure, Lu, Norm, Operand, Reason, Status, Triangle};
+pub use matrix::{Layout, Matrix, MatrixView, MatrixViewMut, Shape};
+pub use num_complex::{Complex32, Complex64};
+#[cfg(feature = "rand_core")]
+pub use random::PhiloxRng;
+pub use random::{Engine, Generator, GeneratorState, Indicator, Integer, Ordering};
+pub use report::Report;
+pub use settings::Settings;
+pub use {cuda_sys, curand_sys, cusolver_sys};
+
+#[doc(hidden)]
+pub use backend::cuda::catalogue as __kernels;

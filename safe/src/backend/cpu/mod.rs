@@ -1,0 +1,115 @@
+//! The CPU backend: faer for large matrices, plain loops for small ones, and rayon over a batch.
+
+mod batch;
+mod elementwise;
+mod factor;
+mod product;
+mod scalar;
+mod solve;
+
+use super::{Backend, Codes, Factor, Fold, Side, Term, philox};
+use crate::element::Kind;
+use crate::matrix::Array;
+use crate::settings::Route;
+use crate::span::{Span, zeroed_vec};
+use crate::{Complex32, Complex64, Device, Result, Triangle};
+
+/// A cache line, which also suits the widest vectors.
+const ALIGNMENT: usize = 64;
+
+pub(super) struct CpuBackend;
+
+/// Calls a generic function with the type that `kind` stands for.
+macro_rules! typed {
+    ($kind:expr, $module:ident::$function:ident($($argument:expr),*)) => {
+        match $kind {
+            Kind::F32 => $module::$function::<f32>($($argument),*),
+            Kind::F64 => $module::$function::<f64>($($argument),*),
+            Kind::C32 => $module::$function::<Complex32>($($argument),*),
+            Kind::C64 => $module::$function::<Complex64>($($argument),*),
+        }
+    };
+}
+
+impl Backend for CpuBackend {
+    fn route(&self) -> Route {
+        Route::Auto
+    }
+
+    fn allocate(&self, device: &Device, bytes: usize, _: bool) -> Result<Span> {
+        let mut block = zeroed_vec::<u8>(bytes.saturating_add(ALIGNMENT))?;
+        let start = block.as_mut_ptr();
+        // SAFETY: the aligned range is inside the vector's zeros, which do not move when it does.
+        Ok(unsafe { Span::new(device, start.add(start.addr().wrapping_neg() % ALIGNMENT), bytes, block) })
+    }
+
+    fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
+        typed!(x.kind, solve::eliminate(x, a, None, codes))
+    }
+
+    fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
+        typed!(x.kind, solve::eliminate(x, Some(a), Some(b), codes))
+    }
+
+    fn lu(&self, lu: &mut Array, pivots: &mut Span, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
+        typed!(lu.kind, factor::lu(lu, pivots, a, codes))
+    }
+
+    fn cholesky(&self, l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
+        typed!(l.kind, factor::cholesky(l, a, codes))
+    }
+
+    fn substitute(
+        &self,
+        x: &mut Array,
+        factor: Factor<'_>,
+        b: Option<&Array>,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        typed!(x.kind, solve::substitute(x, factor, b, codes))
+    }
+
+    fn determinant(&self, value: &mut Array, log_abs: Option<&mut Array>, factor: Factor<'_>) -> Result<()> {
+        typed!(value.kind, factor::determinant(value, log_abs, factor))
+    }
+
+    fn product(
+        &self,
+        c: &mut Array,
+        alpha: Complex64,
+        a: Side<'_>,
+        b: Side<'_>,
+        beta: Complex64,
+    ) -> Result<()> {
+        typed!(c.kind, product::product(c, alpha, a, b, beta))
+    }
+
+    fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
+        typed!(out.kind, elementwise::combine(out, first, second))
+    }
+
+    fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()> {
+        typed!(out.kind, elementwise::add_to_diagonal(out, value))
+    }
+
+    fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()> {
+        typed!(out.kind, elementwise::transpose(out, a, conjugate))
+    }
+
+    fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()> {
+        typed!(out.kind, elementwise::diagonal(out, a))
+    }
+
+    fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()> {
+        typed!(out.kind, elementwise::triangle(out, a, triangle))
+    }
+
+    fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Fold) -> Result<()> {
+        typed!(a.kind, elementwise::reduce(out, a, len, stride, fold))
+    }
+
+    fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()> {
+        philox::fill(out.host_mut(), draw, draw.table.map_or(&[], Span::host));
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Arithmetic that is written once for all four element types.
+
+use crate::{Complex32, Complex64, Element};
+use faer::traits::math_utils;
+use std::ops::{Add, AddAssign, Mul, MulAssign, Sub, SubAssign};
+
+pub(super) trait Scalar:
+    Element
+    + faer::traits::ComplexField
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + AddAssign
+    + SubAssign
+    + MulAssign
+{
+    #[inline(always)]
+    fn of(value: f64) -> Self {
+        Self::narrow(value.into())
+    }
+
+    #[inline(always)]
+    fn conjugated(self) -> Self {
+        math_utils::conj(&self)
+    }
+
+    #[inline(always)]
+    fn reciprocal(self) -> Self {
+        math_utils::recip(&self)
+    }
+
+    /// What pivots are ranked by, as in LAPACK.
+    #[inline(always)]
+    fn rank(self) -> <Self as faer::traits::ComplexField>::Real {
+        math_utils::abs1(&self)
+    }
+
+    #[inline(always)]
+    fn magnitude(self) -> f64 {
+        if Self::KIND.is_complex() { self.widen().norm() } else { self.widen().re.abs() }
+    }
+
+    fn not_a_number() -> Self {
+        Self::narrow(Complex64::new(f64::NAN, f64::NAN))
+    }
+}
+
+impl Scalar for f32 {}
+impl Scalar for f64 {}
+impl Scalar for Complex32 {}
+impl Scalar for Complex64 {}
+
+/// Without an early exit, so that it vectorises.
+#[inline(always)]
+pub(super) fn all_finite<T: Scalar>(values: &[T]) -> bool {
+    values.iter().fold(true, |all, value| all & math_utils::is_finite(value))
+}

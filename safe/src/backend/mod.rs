@@ -1,0 +1,150 @@
+//! The one trait that the CPU and CUDA backends implement.
+
+#[cfg(feature = "cpu")]
+mod cpu;
+pub(crate) mod cuda;
+pub(crate) mod curand;
+pub(crate) mod philox;
+pub(crate) mod registry;
+
+use crate::cuda::Alarm;
+use crate::matrix::Array;
+use crate::settings::Route;
+use crate::span::Span;
+use crate::{Complex64, Device, Result, Triangle};
+use std::sync::Arc;
+
+/// The work that a device does.
+///
+/// Callers have checked the arguments: all are on this device and of one element type, the shapes
+/// agree, each batch is the output's or one, and nothing is empty. Each method writes its outputs in
+/// full, and fills a failed matrix with NaN. An input of `None` is the output itself.
+pub(crate) trait Backend: Send + Sync {
+    fn route(&self) -> Route;
+    fn allocate(&self, device: &Device, bytes: usize, zeroed: bool) -> Result<Span>;
+
+    fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()>;
+    /// `a` has the batch of `x`.
+    fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()>;
+    /// Packs L and U as LAPACK does. At step k, row k is swapped with row `pivots[k] - 1` (`i32`).
+    fn lu(&self, lu: &mut Array, pivots: &mut Span, a: Option<&Array>, codes: &mut Codes) -> Result<()>;
+    /// Reads the lower triangle, and leaves zeros above the diagonal.
+    fn cholesky(&self, l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()>;
+    /// Solves from a factor. Without `b`, the right-hand side is the identity.
+    fn substitute(
+        &self,
+        x: &mut Array,
+        factor: Factor<'_>,
+        b: Option<&Array>,
+        codes: &mut Codes,
+    ) -> Result<()>;
+    /// From the factor's diagonal and swaps: the determinant, or with `log_abs` its sign and logarithm.
+    fn determinant(&self, value: &mut Array, log_abs: Option<&mut Array>, factor: Factor<'_>) -> Result<()>;
+
+    /// `c = alpha a b + beta c`; `c` is not read when `beta` is zero.
+    fn product(
+        &self,
+        c: &mut Array,
+        alpha: Complex64,
+        a: Side<'_>,
+        b: Side<'_>,
+        beta: Complex64,
+    ) -> Result<()>;
+    /// `out = first + second`. A term with fewer elements than `out` repeats.
+    fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()>;
+    fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()>;
+    fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()>;
+    fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()>;
+    /// Copies a triangle of square matrices, with zeros elsewhere.
+    fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()>;
+    /// Folds runs of `len` elements that lie `stride` apart. `out` is real unless this is a plain sum.
+    fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Fold) -> Result<()>;
+
+    fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()>;
+}
+
+pub(crate) fn cpu() -> Result<Arc<dyn Backend>> {
+    #[cfg(feature = "cpu")]
+    return Ok(Arc::new(cpu::CpuBackend));
+    #[cfg(not(feature = "cpu"))]
+    Err(crate::Error::unavailable("the CPU backend", "cusafe was built without its `cpu` feature"))
+}
+
+/// The outcome for one matrix. The kernels have the same numbers in `status.cuh`.
+pub(crate) mod code {
+    pub(crate) const OK: u8 = 0;
+    pub(crate) const SINGULAR: u8 = 1;
+    pub(crate) const NOT_FINITE: u8 = 2;
+    pub(crate) const NOT_POSITIVE_DEFINITE: u8 = 3;
+}
+
+/// One [`code`] for each matrix of a result.
+pub(crate) struct Codes {
+    pub(crate) span: Span,
+    /// On a GPU, rung by any failure.
+    pub(crate) alarm: Option<Alarm>,
+}
+
+impl Codes {
+    pub(crate) fn new(device: &Device, batch: usize) -> Result<Self> {
+        let alarm = device.cuda_stream().map(|stream| Alarm::new(stream.context())).transpose()?;
+        Ok(Self { span: Span::scratch(device, batch)?, alarm })
+    }
+}
+
+/// Square matrices that can be solved with by substitution.
+#[derive(Clone, Copy)]
+pub(crate) struct Factor<'a> {
+    pub(crate) array: &'a Array,
+    pub(crate) form: Form<'a>,
+    /// How factoring went; a failure there is the reason for any later one.
+    pub(crate) codes: Option<&'a Span>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Form<'a> {
+    Lu {
+        pivots: &'a Span,
+    },
+    Cholesky,
+    /// The triangle is named before `Op` is applied. Its entries are not yet checked.
+    Triangular(Triangle, Op),
+}
+
+/// How an operand is read. The kernels have the same numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Op {
+    Plain = 0,
+    Transposed = 1,
+    Adjoint = 2,
+}
+
+/// One side of a product.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub(crate) array: &'a Array,
+    pub(crate) op: Op,
+}
+
+impl Side<'_> {
+    pub(crate) fn shape(self) -> crate::Shape {
+        if self.op == Op::Plain { self.array.shape } else { self.array.shape.transposed() }
+    }
+}
+
+/// A scaled array.
+#[derive(Clone, Copy)]
+pub(crate) struct Term<'a> {
+    pub(crate) scale: Complex64,
+    pub(crate) array: Option<&'a Array>,
+}
+
+/// The kernels have the same numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Fold {
+    Sum = 0,
+    SumAbs = 1,
+    MaxAbs = 2,
+    /// The root of the sum of squares, without overflow on the way.
+    Hypot = 3,
+}

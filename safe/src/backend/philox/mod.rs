@@ -1,0 +1,96 @@
+//! Philox4x32-10 and the portable distributions on the CPU; `philox.cu` is the GPU's twin.
+//!
+//! `docs/random.md` defines the sequence, which never changes.
+
+mod coefficients;
+mod laws;
+mod math;
+mod words;
+
+pub(crate) use math::polynomials_in_cuda;
+
+use crate::span::Span;
+use words::BLOCKS;
+
+/// A distribution. The kernel has the same numbers. Each names its parameters; reals are given as their bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Law {
+    Bits = 0,
+    /// Low, width, and the least and greatest result.
+    Uniform = 1,
+    /// The means of even and of odd values, and the deviation.
+    Normal = 2,
+    /// As `Normal`.
+    LogNormal = 3,
+    /// The mean.
+    Exponential = 4,
+    /// Low, the count of results (0 for all), and the product's low half below which a word is rejected.
+    Integers = 5,
+    /// The word below which the result is one, and the bits of that one.
+    Bernoulli = 6,
+    /// The least result, and the table's length, a power of two.
+    Poisson = 7,
+}
+
+/// Which words to use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Key {
+    pub(crate) seed: u64,
+    pub(crate) substream: u32,
+}
+
+/// One fill.
+#[derive(Clone, Copy)]
+pub(crate) struct Draw<'a> {
+    pub(crate) key: Key,
+    /// The first value's first word.
+    pub(crate) offset: u64,
+    pub(crate) law: Law,
+    /// Whether a value takes two words.
+    pub(crate) wide: bool,
+    pub(crate) value_bytes: usize,
+    pub(crate) parameters: [u64; 4],
+    /// For Poisson, the last word of each result, on the device that runs the fill.
+    pub(crate) table: Option<&'a Span>,
+}
+
+impl Draw<'_> {
+    pub(crate) fn words_a_value(&self) -> u64 {
+        1 + u64::from(self.wide)
+    }
+}
+
+/// Bytes below which a thread is not worth waking.
+#[cfg(feature = "cpu")]
+const GRAIN: usize = 1 << 16;
+
+/// Fills host memory. `table` is the draw's, on the host.
+pub(crate) fn fill(out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
+    #[cfg(feature = "cpu")]
+    if out.len() > 2 * GRAIN {
+        use rayon::prelude::*;
+        let words = (GRAIN / draw.value_bytes) as u64 * draw.words_a_value();
+        return out.par_chunks_mut(GRAIN).enumerate().for_each(|(index, out)| {
+            fill_run(out, &Draw { offset: draw.offset + index as u64 * words, ..*draw }, table);
+        });
+    }
+    fill_run(out, draw, table);
+}
+
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
+fn fill_run(mut out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
+    let (mut block, mut skip) =
+        (draw.offset / 4, (draw.offset % 4 / draw.words_a_value()) as usize * draw.value_bytes);
+    let mut staged = [0u64; 4 * BLOCKS];
+    let batch_bytes = 4 * BLOCKS / draw.words_a_value() as usize * draw.value_bytes;
+    while !out.is_empty() {
+        if draw.wide {
+            laws::apply::<f64>(&mut staged, draw, block, table);
+        } else {
+            laws::apply::<f32>(&mut staged, draw, block, table);
+        }
+        let (run, rest) = out.split_at_mut(out.len().min(batch_bytes - skip));
+        run.copy_from_slice(&bytemuck::cast_slice(&staged)[skip..][..run.len()]);
+        (out, block, skip) = (rest, block + BLOCKS as u64, 0);
+    }
+}

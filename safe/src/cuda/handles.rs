@@ -1,0 +1,243 @@
+//! cuSOLVER and cuBLAS handles: owned by the context, and leased to threads.
+//!
+//! A thread keeps its handles between calls. When it ends it puts them on the idle list and calls
+//! nothing in CUDA, which may be shutting down by then.
+
+use super::primary::Primary;
+use super::{Context, Event, Stream};
+use crate::Result;
+use cusolver_sys::{cublasMath_t, cublasPointerMode_t, cusolverDnParams_t};
+use parking_lot::Mutex;
+use std::cell::{Cell, RefCell};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Solver,
+    Blas,
+}
+
+/// Names a handle that the context owns. Each is in one place: a lease, a thread, or the idle list.
+#[derive(Clone, Copy)]
+struct Ticket {
+    role: Role,
+    raw: *mut c_void,
+    params: cusolverDnParams_t,
+    /// The stream that the handle is set up for, or 0.
+    stream_id: u64,
+}
+
+// SAFETY: a handle may move between threads, and only its ticket's holder uses it.
+unsafe impl Send for Ticket {}
+
+#[derive(Default)]
+struct Idle {
+    tickets: Mutex<Vec<Ticket>>,
+    grew: AtomicBool,
+}
+
+pub(super) struct Handles {
+    /// Each handle, with the end of its last work.
+    owned: Mutex<Vec<(Ticket, Arc<Event>)>>,
+    idle: Arc<Idle>,
+    primary: Arc<Primary>,
+}
+
+/// A ticket that rests with a thread. It holds nothing whose drop could call CUDA.
+struct Kept {
+    ticket: Option<Ticket>,
+    idle: Weak<Idle>,
+}
+
+thread_local! {
+    static KEPT: RefCell<Vec<Kept>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        if let (Some(ticket), Some(idle)) = (self.ticket, self.idle.upgrade()) {
+            idle.tickets.lock().push(ticket);
+            idle.grew.store(true, Ordering::Release);
+        }
+    }
+}
+
+impl Handles {
+    pub(super) fn new(primary: Arc<Primary>) -> Self {
+        Self { owned: Mutex::default(), idle: Arc::default(), primary }
+    }
+
+    fn take_kept(&self, role: Role) -> Option<Ticket> {
+        let take = |kept: &RefCell<Vec<Kept>>| {
+            let mut kept = kept.borrow_mut();
+            kept.retain(|kept| kept.idle.strong_count() > 0);
+            let at = kept.iter().position(|kept| self.is_mine(kept, role))?;
+            kept.swap_remove(at).ticket.take()
+        };
+        KEPT.try_with(take).ok().flatten()
+    }
+
+    fn is_mine(&self, kept: &Kept, role: Role) -> bool {
+        kept.idle.as_ptr() == Arc::as_ptr(&self.idle) && kept.ticket.is_some_and(|ticket| ticket.role == role)
+    }
+
+    fn take_idle(&self, role: Role) -> Option<Ticket> {
+        let mut idle = self.idle.tickets.lock();
+        let at = idle.iter().rposition(|ticket| ticket.role == role)?;
+        Some(idle.remove(at))
+    }
+
+    fn keep(&self, ticket: Ticket) {
+        let resting = Kept { ticket: Some(ticket), idle: Arc::downgrade(&self.idle) };
+        // If the thread is ending, or a nested call left a handle, `resting` drops to the idle list.
+        _ = KEPT.try_with(|kept| {
+            let mut kept = kept.borrow_mut();
+            if !kept.iter().any(|kept| self.is_mine(kept, ticket.role)) {
+                kept.push(resting);
+            }
+        });
+    }
+
+    fn create(&self, context: &Context, role: Role) -> Result<Ticket> {
+        let last_work = Arc::new(Event::new(&self.primary, false)?);
+        let mut ticket = Ticket { role, raw: null_mut(), params: null_mut(), stream_id: 0 };
+        let raw = &raw mut ticket.raw;
+        // SAFETY: the out-pointers are valid, and the context is current.
+        unsafe {
+            match role {
+                Role::Blas => context.with_retry(|| cusolver_sys::cublasCreate_v2(raw.cast()))?,
+                Role::Solver => {
+                    context.with_retry(|| cusolver_sys::cusolverDnCreate(raw.cast()))?;
+                    cusolver_sys::cusolverDnCreateParams(&mut ticket.params)
+                        .inspect_err(|_| self.destroy(ticket))?;
+                }
+            }
+        }
+        self.owned.lock().push((ticket, last_work));
+        Ok(ticket)
+    }
+
+    fn last_work(&self, ticket: Ticket) -> Option<Arc<Event>> {
+        self.owned.lock().iter().find(|(owned, _)| owned.raw == ticket.raw).map(|(_, event)| event.clone())
+    }
+
+    /// Destroys the idle handles beyond the setting, for the threads that could not.
+    fn drop_surplus(&self) {
+        for role in [Role::Solver, Role::Blas] {
+            let count = self.idle.tickets.lock().iter().filter(|ticket| ticket.role == role).count();
+            let surplus = count.saturating_sub(self.primary.settings.idle_handles());
+            for ticket in (0..surplus).map_while(|_| self.take_idle(role)) {
+                if self.last_work(ticket).is_some_and(|event| event.synchronize().is_ok()) {
+                    self.owned.lock().retain(|(owned, _)| owned.raw != ticket.raw);
+                    self.destroy(ticket);
+                }
+            }
+        }
+    }
+
+    /// For the context's drop, once the device is quiet.
+    pub(super) fn destroy_all(&mut self) {
+        for (ticket, _) in std::mem::take(self.owned.get_mut()) {
+            self.destroy(ticket);
+        }
+    }
+
+    fn destroy(&self, ticket: Ticket) {
+        // SAFETY: the handle has left `owned`, so it is destroyed once, and no work uses it. Its
+        // last stream may be gone, so it is pointed at the default one first.
+        self.primary.release("a handle", || unsafe {
+            _ = ticket.set_stream(null_mut());
+            if !ticket.params.is_null() {
+                _ = cusolver_sys::cusolverDnDestroyParams(ticket.params);
+            }
+            match ticket.role {
+                Role::Solver => cusolver_sys::cusolverDnDestroy(ticket.raw.cast()),
+                Role::Blas => cusolver_sys::cublasDestroy_v2(ticket.raw.cast()),
+            }
+        });
+    }
+}
+
+impl Ticket {
+    /// Sets the stream, and the modes that this crate's calls assume.
+    ///
+    /// # Safety
+    /// The handle and the stream are alive.
+    unsafe fn set_stream(&self, stream: cuda_sys::CUstream) -> Result<(), cuda_sys::Error> {
+        // SAFETY: as the caller promises; the ticket makes this thread the only user.
+        unsafe {
+            match self.role {
+                Role::Solver => cusolver_sys::cusolverDnSetStream(self.raw.cast(), stream),
+                Role::Blas => {
+                    cusolver_sys::cublasSetStream_v2(self.raw.cast(), stream)?;
+                    cusolver_sys::cublasSetPointerMode_v2(
+                        self.raw.cast(),
+                        cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
+                    )?;
+                    cusolver_sys::cublasSetMathMode(self.raw.cast(), cublasMath_t::CUBLAS_DEFAULT_MATH)
+                }
+            }
+        }
+    }
+}
+
+/// A handle in use on one stream.
+pub(super) struct Lease {
+    ticket: Cell<Ticket>,
+    /// Set once the stream is ordered after the handle's earlier work.
+    last_work: Option<Arc<Event>>,
+    stream: Stream,
+}
+
+impl Lease {
+    /// The context must be current.
+    pub(super) fn take(stream: &Stream, role: Role) -> Result<Self> {
+        let handles = &stream.context().0.handles;
+        let mut ticket = match handles.take_kept(role).or_else(|| handles.take_idle(role)) {
+            Some(ticket) => ticket,
+            None => handles.create(stream.context(), role)?,
+        };
+        if handles.idle.grew.swap(false, Ordering::Acquire) {
+            handles.drop_surplus();
+        }
+        let mut lease = Self { ticket: Cell::new(ticket), last_work: None, stream: stream.clone() };
+        let last_work = handles.last_work(ticket);
+        if ticket.stream_id != stream.id() {
+            // The handle's own scratch memory may still be in use on its earlier stream.
+            last_work.iter().try_for_each(|event| stream.wait(event))?;
+            lease.distrust();
+            // SAFETY: the context owns the handle, and the lease holds the stream.
+            unsafe { ticket.set_stream(stream.raw()) }?;
+            ticket.stream_id = stream.id();
+            lease.ticket.set(ticket);
+        }
+        lease.last_work = last_work;
+        Ok(lease)
+    }
+
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.ticket.get().raw
+    }
+
+    pub(super) fn params(&self) -> cusolverDnParams_t {
+        self.ticket.get().params
+    }
+
+    /// Has the next lease set the handle up again.
+    pub(super) fn distrust(&self) {
+        self.ticket.set(Ticket { stream_id: 0, ..self.ticket.get() });
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // A handle whose work cannot be fenced is never used again.
+        let marked = self.last_work.as_ref().is_none_or(|event| self.stream.mark(event).is_ok());
+        if marked || self.stream.synchronize().is_ok() {
+            self.stream.context().0.handles.keep(self.ticket.get());
+        }
+    }
+}

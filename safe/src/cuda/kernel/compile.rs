@@ -1,0 +1,184 @@
+//! Chooses a compiler and a target, and goes through the disk cache.
+
+use super::disk::Disk;
+use super::includes;
+use super::nvcc::Nvcc;
+use super::nvrtc::Nvrtc;
+use super::source::{Code, Recipe, Source, digest};
+use crate::settings::Compiler;
+use crate::{Error, Result, Settings};
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// A compute capability, such as 9.0 for the H100.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+pub struct Architecture {
+    major: u32,
+    minor: u32,
+}
+
+impl Architecture {
+    /// The capability `major.minor`.
+    pub const fn new(major: u32, minor: u32) -> Self {
+        Self { major, minor }
+    }
+
+    /// The number before the dot.
+    pub fn major(self) -> u32 {
+        self.major
+    }
+
+    /// The number after the dot.
+    pub fn minor(self) -> u32 {
+        self.minor
+    }
+
+    /// From the compilers' notation: 90 for 9.0.
+    pub(super) fn from_number(number: u32) -> Self {
+        Self::new(number / 10, number % 10)
+    }
+}
+
+impl fmt::Display for Architecture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sm_{}{}", self.major, self.minor)
+    }
+}
+
+/// Compiled code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub(super) bytes: Vec<u8>,
+    pub(super) is_cubin: bool,
+    /// The mangled name of each instantiated template.
+    pub(super) names: BTreeMap<String, String>,
+}
+
+impl Image {
+    /// The CUBIN, or the PTX's text.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Whether this is machine code, as opposed to PTX.
+    pub fn is_cubin(&self) -> bool {
+        self.is_cubin
+    }
+}
+
+#[derive(Clone, Copy, Hash)]
+pub(super) struct Target {
+    pub(super) architecture: Architecture,
+    pub(super) cubin: bool,
+}
+
+impl Target {
+    pub(super) fn option(self) -> String {
+        let Architecture { major, minor } = self.architecture;
+        format!("--gpu-architecture={}_{major}{minor}", if self.cubin { "sm" } else { "compute" })
+    }
+}
+
+pub(super) trait Toolchain: Sync {
+    /// Differs between any two builds of the compiler.
+    fn identity(&self) -> &str;
+    fn architectures(&self) -> &[Architecture];
+    fn compile(&self, recipe: &Recipe, code: &str, target: Target) -> Result<Image>;
+}
+
+fn toolchain(choice: Compiler) -> Result<&'static dyn Toolchain> {
+    match choice {
+        Compiler::Nvrtc => Ok(Nvrtc::get()?),
+        Compiler::Nvcc => Ok(Nvcc::get()?),
+        Compiler::Auto => {
+            toolchain(Compiler::Nvrtc).or_else(|missing| toolchain(Compiler::Nvcc).map_err(|_| missing))
+        }
+    }
+}
+
+/// Whether the library's own kernels can be specialised at run time.
+pub(crate) fn has_compiler(settings: &Settings) -> bool {
+    // nvcc takes seconds for each kernel and needs a host compiler, so it must be asked for.
+    toolchain(if settings.compiler() == Compiler::Auto { Compiler::Nvrtc } else { settings.compiler() })
+        .is_ok()
+}
+
+impl Source {
+    /// Compiles to a CUBIN, or to PTX if the card is newer than the compiler. Needs no GPU.
+    ///
+    /// The result comes from the disk cache if it is there, and is stored otherwise.
+    pub fn compile(&self, architecture: Architecture) -> Result<Image> {
+        self.build(Target { architecture, cubin: true })
+    }
+
+    /// Compiles to PTX, which runs on `architecture` and all later ones. Needs no GPU.
+    pub fn compile_to_ptx(&self, architecture: Architecture) -> Result<Image> {
+        self.build(Target { architecture, cubin: false })
+    }
+
+    fn build(&self, wanted: Target) -> Result<Image> {
+        let recipe = &self.recipe;
+        let ready =
+            |bytes: &[u8], is_cubin| Ok(Image { bytes: bytes.to_vec(), is_cubin, names: BTreeMap::new() });
+        let code = match &recipe.code {
+            Code::Cubin(bytes) => return ready(bytes, true),
+            Code::Ptx(code) | Code::Cuda(code) => code,
+        };
+        let texts = [&recipe.name, code].into_iter().chain(&recipe.options).chain(&recipe.templates);
+        if texts
+            .chain(recipe.headers.iter().flat_map(|(name, code)| [name, code]))
+            .any(|text| text.contains('\0'))
+        {
+            return Err(
+                recipe.error("the source, a header or an option holds a NUL character; is it UTF-16?")
+            );
+        }
+        if let Code::Ptx(_) = recipe.code {
+            return ready(code.as_bytes(), false);
+        }
+
+        let settings = Settings::current()?;
+        let toolchain = toolchain(recipe.compiler.unwrap_or(settings.compiler()))?;
+        let known = toolchain.architectures().iter().filter(|&&known| known <= wanted.architecture).max();
+        let too_old =
+            || recipe.error(format!("{} is too old for {}", wanted.architecture, toolchain.identity()));
+        let architecture = *known.ok_or_else(too_old)?;
+        let target = Target { architecture, cubin: wanted.cubin && architecture == wanted.architecture };
+
+        let (source, includes) = self.identity();
+        let key = digest(&(source, target, toolchain.identity()));
+        let disk = Disk::open(settings).filter(|_| !includes.incomplete);
+        if let Some(image) = disk.as_ref().and_then(|disk| disk.read(&key)) {
+            tracing::debug!("{} came from the disk cache", recipe.name);
+            return Ok(image);
+        }
+        let image = toolchain.compile(recipe, code, target)?;
+        tracing::debug!("compiled {} for {architecture}", recipe.name);
+        // A header that changed since it was scanned must not be stored under its old contents.
+        if let Some(disk) = disk.filter(|_| digest(&includes::scan(recipe)) == digest(includes)) {
+            disk.write(&key, &image);
+        }
+        Ok(image)
+    }
+}
+
+impl Recipe {
+    pub(super) fn error(&self, log: impl Into<String>) -> Error {
+        Error::Compile { name: self.name.clone(), log: log.into() }
+    }
+
+    /// The options that both compilers take.
+    pub(super) fn arguments(&self, target: Target) -> Vec<String> {
+        let has = |flags: &[&str]| {
+            self.options.iter().any(|option| flags.iter().any(|flag| option.starts_with(flag)))
+        };
+        let mut arguments = self.options.clone();
+        if !has(&["-arch", "--gpu-architecture"]) {
+            arguments.push(target.option());
+        }
+        if !has(&["-std", "--std"]) {
+            arguments.push("--std=c++17".to_owned());
+        }
+        arguments
+    }
+}

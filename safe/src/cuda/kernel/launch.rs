@@ -1,0 +1,139 @@
+//! Launching a kernel.
+
+use super::Function;
+use crate::cuda::args::check_homes;
+use crate::cuda::{Arg, Args, Scope, Stream};
+use crate::error::AtCaller;
+use crate::{Error, Result};
+use std::ptr::null_mut;
+
+/// The grid, block and dynamic shared memory of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaunchShape {
+    grid: [u64; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+}
+
+impl LaunchShape {
+    /// So many blocks of so many threads, each in x, y and z. An empty grid launches nothing.
+    #[inline]
+    pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
+        Self { grid: grid.map(u64::from), block, shared_bytes: 0 }
+    }
+
+    /// At least one thread for each of `count` elements, in blocks of 256 along x.
+    #[inline]
+    pub fn for_elements(count: usize) -> Self {
+        Self::blocks(count.div_ceil(256), 256)
+    }
+
+    /// Gives each block `bytes` of dynamic shared memory.
+    #[must_use]
+    pub fn with_shared_memory(self, bytes: u32) -> Self {
+        Self { shared_bytes: bytes, ..self }
+    }
+
+    #[inline]
+    pub(crate) fn blocks(count: usize, threads: u32) -> Self {
+        Self { grid: [count as u64, 1, 1], block: [threads, 1, 1], shared_bytes: 0 }
+    }
+}
+
+impl Function {
+    /// Enqueues the kernel on `stream`, in order with all other use of its buffers.
+    ///
+    /// The number and sizes of the arguments are checked on drivers for CUDA 12.4 and later.
+    /// Wraps `cuLaunchKernel`.
+    ///
+    /// ```no_run
+    /// use cusafe::cuda::{LaunchShape, Source};
+    ///
+    /// let device = cusafe::Device::cuda(0)?;
+    /// let stream = device.stream()?;
+    /// let source = Source::text("twice.cu", r#"
+    ///     extern "C" __global__ void twice(float* x, size_t n) {
+    ///         size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
+    ///         if (i < n) x[i] *= 2;
+    ///     }"#);
+    /// let twice = stream.context().function(&source, "twice")?;
+    /// let mut x = cusafe::Buffer::from_slice(&device, &[1.0f32, 2.0, 3.0])?;
+    /// let n = x.len();
+    /// // SAFETY: the kernel takes floats and stays below `n`.
+    /// unsafe { twice.launch(stream, LaunchShape::for_elements(n), (&mut x, n)) }?;
+    /// assert_eq!(x.to_vec()?, [2.0, 4.0, 6.0]);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    ///
+    /// # Safety
+    /// The arguments have the kernel's parameter types. The kernel stays within its buffers, writes
+    /// only to those passed by `&mut`, and has no data race.
+    #[inline]
+    #[track_caller]
+    pub unsafe fn launch<'a, const N: usize>(
+        &self,
+        stream: &Stream,
+        shape: LaunchShape,
+        args: impl Args<'a, N>,
+    ) -> Result<()> {
+        if self.module.context != *stream.context() {
+            return Err(Error::DeviceMismatch {
+                expected: stream.context().to_string(),
+                found: self.module.context.to_string(),
+            });
+        }
+        let args = args.into_args();
+        // SAFETY: the caller vouches for the kernel, and `enqueue` fences its buffers.
+        stream
+            .enqueue(&check_homes(stream, &args)?, |scope| unsafe { self.launch_in(scope, shape, args) })
+            .at_caller()
+    }
+
+    /// The launch itself, for a caller that has fenced the buffers.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch), and the scope is on this function's GPU.
+    #[inline]
+    pub(crate) unsafe fn launch_in<'a, const N: usize>(
+        &self,
+        scope: &Scope<'_>,
+        shape: LaunchShape,
+        args: impl Args<'a, N>,
+    ) -> Result<()> {
+        let args = args.into_args();
+        let parameters = args.each_ref().map(Arg::parameter);
+        let sizes = parameters.map(|(_, size)| size);
+        if let Some(expected) = self.entry.sizes.as_ref().filter(|expected| expected[..] != sizes) {
+            let message =
+                format!("{} takes arguments of {expected:?} bytes, but was given {sizes:?}", self.entry.name);
+            return Err(Error::argument("args", message));
+        }
+        if shape.grid.contains(&0) {
+            return Ok(());
+        }
+        if shape.grid[0] > i32::MAX as u64 {
+            return Err(Error::argument(
+                "shape",
+                format!("{} blocks are more than a grid holds", shape.grid[0]),
+            ));
+        }
+        let ([x, y, z], [width, height, depth]) = (shape.grid.map(|count| count as u32), shape.block);
+        let mut pointers = parameters.map(|(pointer, _)| pointer);
+        // SAFETY: the function is alive, and the driver copies the parameters before it returns.
+        Ok(unsafe {
+            cuda_sys::cuLaunchKernel(
+                self.entry.raw,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                shape.shared_bytes,
+                scope.stream(),
+                pointers.as_mut_ptr(),
+                null_mut(),
+            )
+        }?)
+    }
+}

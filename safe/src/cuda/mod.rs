@@ -1,0 +1,34 @@
+//! CUDA only: contexts, streams, events, pinned memory, kernels and raw calls.
+//!
+//! A buffer has a home stream, and whenever no call borrows it, all work on it is ordered before
+//! that stream's tail. Calls that mix streams insert the fences themselves, so `&` and `&mut` are
+//! all that a user has to know.
+
+mod alarm;
+mod args;
+mod context;
+mod event;
+mod handles;
+mod kernel;
+mod pinned;
+mod pool;
+mod primary;
+mod scope;
+mod stream;
+mod transfer;
+
+pub use args::{Arg, Args};
+pub use context::Context;
+pub use event::Event;
+pub use kernel::{Architecture, Function, Image, LaunchShape, Module, Source};
+pub use pinned::{PinnedBuffer, Transfer};
+pub use pool::{AllocationRecord, MemoryStats};
+pub use primary::Properties;
+pub use scope::Scope;
+pub use stream::Stream;
+pub use transfer::{TransferStats, TransferTotals};
+
+pub(crate) use alarm::Alarm;
+pub(crate) use kernel::{BuiltinKey, has_compiler};
+pub(crate) use pool::Allocation;
+pub(crate) use primary::{allowed_devices, worker_device};

@@ -1,0 +1,92 @@
+//! The element types of matrices.
+
+use num_complex::{Complex32, Complex64};
+use std::fmt::{Debug, Display};
+
+/// A matrix element: `f32`, `f64`, [`Complex32`] or [`Complex64`].
+pub trait Element: sealed::Element + bytemuck::Pod + PartialEq + Debug + Display + Send + Sync {
+    /// The type of magnitudes: `f32` or `f64`.
+    type Real: Element<Real = Self::Real> + PartialOrd + Into<f64>;
+}
+
+pub(crate) mod sealed {
+    use super::Complex64;
+
+    /// An element type as a value, which keeps the backends free of generics and so compiled once.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    pub enum Kind {
+        F32,
+        F64,
+        C32,
+        C64,
+    }
+
+    pub trait Element {
+        const KIND: Kind;
+        fn widen(self) -> Complex64;
+        fn narrow(value: Complex64) -> Self;
+    }
+}
+
+pub(crate) use sealed::Kind;
+
+impl Kind {
+    pub(crate) const ALL: [Self; 4] = [Self::F32, Self::F64, Self::C32, Self::C64];
+
+    pub(crate) fn size(self) -> usize {
+        match self {
+            Self::F32 => 4,
+            Self::F64 | Self::C32 => 8,
+            Self::C64 => 16,
+        }
+    }
+
+    pub(crate) fn real(self) -> Self {
+        match self {
+            Self::F32 | Self::C32 => Self::F32,
+            Self::F64 | Self::C64 => Self::F64,
+        }
+    }
+
+    pub(crate) fn is_complex(self) -> bool {
+        self != self.real()
+    }
+
+    /// `value` as this type, in the leading bytes of 16 aligned ones.
+    pub(crate) fn encode(self, value: Complex64) -> u128 {
+        match self.real() {
+            Self::F32 => bytemuck::cast([value.re as f32, value.im as f32, 0.0, 0.0]),
+            _ => bytemuck::cast(value),
+        }
+    }
+}
+
+macro_rules! elements {
+    ($($type:ty: $kind:ident, $real:ty, $narrow:expr;)*) => {$(
+        impl Element for $type {
+            type Real = $real;
+        }
+
+        impl sealed::Element for $type {
+            const KIND: Kind = Kind::$kind;
+
+            #[inline]
+            fn widen(self) -> Complex64 {
+                let value = num_complex::Complex::<$real>::from(self);
+                Complex64::new(value.re.into(), value.im.into())
+            }
+
+            #[inline]
+            fn narrow(value: Complex64) -> Self {
+                $narrow(value)
+            }
+        }
+    )*};
+}
+
+elements! {
+    f32: F32, f32, |value: Complex64| value.re as f32;
+    f64: F64, f64, |value: Complex64| value.re;
+    Complex32: C32, f32, |value: Complex64| Complex32::new(value.re as f32, value.im as f32);
+    Complex64: C64, f64, std::convert::identity;
+}

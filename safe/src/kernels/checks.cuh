@@ -1,0 +1,73 @@
+// What goes around the vendor's routines: screening, pivots, pointer lists and failures.
+// A thread takes one element, pivot or matrix. The first code that a matrix gets is the one it keeps.
+#pragma once
+#include "status.cuh"
+
+INLINE void fail(u8* code, u8 reason) {
+    if (*code == OK) *code = reason;
+}
+
+// Marks the matrices whose `part` is not finite. The copy, if wanted, has zeros in those places and
+// outside the part, since some of cuSOLVER's routines hang on NaN.
+KERNEL void screen(Scalar* copy, const Scalar* a, u64 count, u64 rows, u64 size, u32 part, u8* codes) {
+    u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
+    Scalar values[4];
+    UNROLL for (int step = 0; step < 4; step++) {
+        u64 at = first + step * blockDim.x;
+        if (at < count) values[step] = a[at];
+    }
+    UNROLL for (int step = 0; step < 4; step++) {
+        u64 at = first + step * blockDim.x;
+        if (at >= count) return;
+        Scalar value = values[step];
+        if (part != WHOLE) {
+            u64 row = at % rows, col = at / rows % rows;
+            if (!is_in(part, row, col)) value = scalar(0);
+            if (row == col && part & REAL_DIAGONAL) value = scalar(real_part(value));
+        }
+        if (!is_finite(value)) {
+            fail(codes + at / size, NOT_FINITE);
+            value = scalar(0);
+        }
+        if (copy) copy[at] = value;
+    }
+}
+
+KERNEL void find_zero_pivots(const Scalar* a, u64 count, u64 n, u8* codes) {
+    u64 at = thread_index();
+    if (at < count && equals(a[at * n + at % n], 0)) fail(codes + at / n, SINGULAR);
+}
+
+KERNEL void take_info(const int* info, u64 count, u8 reason, u8* codes) {
+    u64 at = thread_index();
+    if (at < count && info[at] != 0) fail(codes + at, reason);
+}
+
+// Leaves the same pivots in both widths, and within range even if a search met NaN.
+KERNEL void convert_pivots(int* narrow, long long* wide, bool from_wide, u64 count, u64 n) {
+    u64 at = thread_index();
+    if (at >= count) return;
+    u64 pivot = from_wide ? wide[at] : narrow[at], own = at % n + 1;
+    bool is_wild = pivot < own || pivot > n;
+    if (is_wild) pivot = own;
+    // A finished factor's pivots may be shared, and are never wild.
+    if (from_wide || is_wild) narrow[at] = pivot;
+    if (wide) wide[at] = pivot;
+}
+
+KERNEL void list_pointers(u64* pointers, u64 count, u64 first, u64 stride) {
+    u64 at = thread_index();
+    if (at < count) pointers[at] = first + at * stride;
+}
+
+// Fills failed matrices with NaN, `lanes` threads to each. A failure in `earlier` comes first.
+KERNEL void settle(Scalar* x, u64 batch, u64 size, u64 lanes, u8* codes, const u8* earlier, u64 earlier_stride, u32* alarm) {
+    u64 matrix = thread_index() / lanes, lane = thread_index() % lanes;
+    if (matrix >= batch) return;
+    u8 inherited = earlier ? earlier[matrix * earlier_stride] : OK;
+    if (inherited == OK && codes[matrix] == OK) return;
+    for (u64 at = lane; at < size; at += lanes) x[matrix * size + at] = not_a_number();
+    if (lane != 0) return;
+    if (inherited != OK) codes[matrix] = inherited;
+    *alarm = 1;
+}

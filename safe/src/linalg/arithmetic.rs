@@ -1,0 +1,120 @@
+//! Sums, scaling and the diagonal.
+
+use super::broadcast;
+use crate::backend::Term;
+use crate::error::AtCaller;
+use crate::matrix::Array;
+use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Result, Shape};
+
+impl<T: Element> Matrix<T> {
+    /// Matrices with ones on the diagonal and zeros elsewhere.
+    #[track_caller]
+    pub fn identity(device: &Device, shape: impl Into<Shape>) -> Result<Self> {
+        let mut identity = Self::zeros(device, shape)?;
+        identity.add_to_diagonal(T::narrow(Complex64::ONE)).map(|()| identity)
+    }
+
+    /// `self + rhs`.
+    #[track_caller]
+    pub fn add(&self, rhs: &Self) -> Result<Self> {
+        sum(&self.array, 1.0, &rhs.array).map(Self::wrap).at_caller()
+    }
+
+    /// `self − rhs`.
+    #[track_caller]
+    pub fn sub(&self, rhs: &Self) -> Result<Self> {
+        sum(&self.array, -1.0, &rhs.array).map(Self::wrap).at_caller()
+    }
+
+    /// `factor · self`.
+    #[track_caller]
+    pub fn scaled(&self, factor: T) -> Result<Self> {
+        let mut out = self.array.sibling(self.array.shape).at_caller()?;
+        combine(&mut out, term(factor.widen(), &self.array), None).map(|()| Self::wrap(out)).at_caller()
+    }
+
+    /// The diagonal of each matrix, as a column.
+    #[track_caller]
+    pub fn diagonal(&self) -> Result<Self> {
+        let mut out =
+            self.array.sibling((self.batch(), self.rows().min(self.cols()), 1).into()).at_caller()?;
+        if !out.is_empty() {
+            self.array.backend().diagonal(&mut out, &self.array).at_caller()?;
+        }
+        Ok(Self::wrap(out))
+    }
+}
+
+macro_rules! in_place {
+    ($type:ty $(, $field:ident)?) => {
+        impl<T: Element> $type {
+            /// `self = source`.
+            #[track_caller]
+            pub fn copy_from(&mut self, source: &Matrix<T>) -> Result<()> {
+                assign(&mut self$(.$field)?.array, &source.array).at_caller()
+            }
+
+            /// `self = factor · self`.
+            #[track_caller]
+            pub fn scale(&mut self, factor: T) -> Result<()> {
+                combine(&mut self$(.$field)?.array, Term { scale: factor.widen(), array: None }, None).at_caller()
+            }
+
+            /// `self = self + factor · rhs`.
+            #[track_caller]
+            pub fn add_scaled(&mut self, factor: T, rhs: &Matrix<T>) -> Result<()> {
+                let out = &mut self$(.$field)?.array;
+                expect_fits(out, &rhs.array)?;
+                combine(out, Term { scale: Complex64::ONE, array: None }, Some(term(factor.widen(), &rhs.array))).at_caller()
+            }
+
+            /// Adds `value` to each element of the diagonal.
+            #[track_caller]
+            pub fn add_to_diagonal(&mut self, value: T) -> Result<()> {
+                let out = &mut self$(.$field)?.array;
+                if out.is_empty() {
+                    return Ok(());
+                }
+                out.device().clone().backend().add_to_diagonal(out, value.widen()).at_caller()
+            }
+        }
+    };
+}
+in_place!(Matrix<T>);
+in_place!(MatrixViewMut<'_, T>, part);
+
+pub(crate) fn term(scale: impl Into<Complex64>, array: &Array) -> Term<'_> {
+    Term { scale: scale.into(), array: Some(array) }
+}
+
+pub(crate) fn combine(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
+    if out.is_empty() {
+        return Ok(());
+    }
+    out.device().clone().backend().combine(out, first, second)
+}
+
+fn sum(a: &Array, sign: f64, b: &Array) -> Result<Array> {
+    let shape = Shape { batch: broadcast(a, b)?, ..a.shape };
+    if (b.shape.rows, b.shape.cols) != (shape.rows, shape.cols) {
+        return Err(Error::shape(format!("cannot add or subtract {} and {}", a.shape, b.shape)));
+    }
+    let mut out = a.sibling(shape)?;
+    combine(&mut out, term(1.0, a), Some(term(sign, b))).map(|()| out)
+}
+
+fn assign(out: &mut Array, source: &Array) -> Result<()> {
+    if out.shape == source.shape {
+        return out.span.copy_from(&source.span);
+    }
+    expect_fits(out, source)?;
+    combine(out, term(1.0, source), None)
+}
+
+fn expect_fits(out: &Array, operand: &Array) -> Result<()> {
+    out.device().expect_same(operand.device())?;
+    if operand.shape == out.shape || operand.shape == (Shape { batch: 1, ..out.shape }) {
+        return Ok(());
+    }
+    Err(Error::shape(format!("{} does not fit into {}", operand.shape, out.shape)))
+}

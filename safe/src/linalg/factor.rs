@@ -1,0 +1,197 @@
+//! What the LU and Cholesky factors have in common.
+
+use super::reduce::norm;
+use super::{Norm, Status, Triangle, broadcast, combine, expect_square, product::product, term};
+use crate::backend::{Factor, Form, Op, Side};
+use crate::matrix::Array;
+use crate::span::Span;
+use crate::{Element, Error, Layout, Matrix, Refused, Result, Shape};
+
+/// LU if it has pivots, and Cholesky otherwise.
+pub(super) struct Factored {
+    pub(super) array: Array,
+    pub(super) pivots: Option<Span>,
+    pub(super) status: Status,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    Lu,
+    Cholesky,
+}
+
+impl Method {
+    fn expect_square(self, a: &Array) -> Result<()> {
+        expect_square(a, if self == Self::Lu { "lu" } else { "cholesky" })
+    }
+
+    fn run(self, out: &mut Array, a: Option<&Array>) -> Result<(Option<Span>, Status)> {
+        if self == Self::Cholesky {
+            return Ok((None, Status::of(out, |device, l, codes| device.backend().cholesky(l, a, codes))?));
+        }
+        let mut pivots = Span::scratch(out.device(), out.shape.batch * out.shape.rows * size_of::<i32>())?;
+        let status = Status::of(out, |device, lu, codes| device.backend().lu(lu, &mut pivots, a, codes))?;
+        Ok((Some(pivots), status))
+    }
+}
+
+impl Factored {
+    pub(super) fn new(method: Method, a: &Array) -> Result<Self> {
+        method.expect_square(a)?;
+        let mut array = a.sibling(a.shape)?;
+        let (pivots, status) = method.run(&mut array, Some(a))?;
+        Ok(Self { array, pivots, status })
+    }
+
+    pub(super) fn lu(a: &Array) -> Result<Self> {
+        Self::new(Method::Lu, a)
+    }
+
+    /// Factors in the matrix's own memory, and waits.
+    pub(super) fn in_place<T: Element>(method: Method, mut a: Matrix<T>) -> Result<Self, Refused<Matrix<T>>> {
+        let outcome = method.expect_square(&a.array).and_then(|()| method.run(&mut a.array, None));
+        match outcome.and_then(|(pivots, status)| status.check().map(|()| (pivots, status))) {
+            Ok((pivots, status)) => Ok(Self { array: a.array, pivots, status }),
+            Err(error) => Err(Refused { error, value: a }),
+        }
+    }
+
+    pub(super) fn as_factor(&self) -> Factor<'_> {
+        let form = self.pivots.as_ref().map_or(Form::Cholesky, |pivots| Form::Lu { pivots });
+        Factor { array: &self.array, form, codes: self.status.codes() }
+    }
+
+    pub(super) fn triangle(&self, triangle: Triangle) -> Result<Array> {
+        let mut out = self.array.sibling(self.array.shape)?;
+        if !out.is_empty() {
+            self.array.backend().triangle(&mut out, &self.array, triangle)?;
+        }
+        Ok(out)
+    }
+
+    /// The determinants; or with `logarithm`, their signs and the logarithms of their magnitudes.
+    pub(super) fn determinant(&self, logarithm: bool) -> Result<(Array, Array)> {
+        let (array, batch) = (&self.array, self.array.shape.batch);
+        let mut value = array.sibling((batch, 1, 1).into())?;
+        let mut log_abs = Array::zeros(
+            array.device(),
+            array.kind.real(),
+            (if logarithm { batch } else { 0 }, 1, 1).into(),
+        )?;
+        if array.is_empty() {
+            combine(&mut value, term(1.0, &Array::scalar(array.device(), array.kind, 1.0.into())?), None)?;
+        } else {
+            array.backend().determinant(&mut value, logarithm.then_some(&mut log_abs), self.as_factor())?;
+        }
+        Ok((value, log_abs))
+    }
+
+    /// Both norms come from the factors, so that factoring itself pays nothing for this.
+    pub(super) fn rcond<R: Element + Into<f64>>(&self) -> Result<Vec<R>> {
+        let one_norms = |a: Array| norm(&a, Norm::One)?.to_vec::<R>(Layout::ColMajor);
+        let side = |array, op| Side { array, op };
+        let norms = match self.pivots {
+            // Swapping rows leaves the 1-norm as it is.
+            Some(_) => one_norms(product(
+                side(&self.triangle(Triangle::UnitLower)?, Op::Plain),
+                side(&self.triangle(Triangle::Upper)?, Op::Plain),
+            )?)?,
+            None => one_norms(product(side(&self.array, Op::Plain), side(&self.array, Op::Adjoint))?)?,
+        };
+        let mut rconds = one_norms(substitute(self.as_factor(), None)?.0)?;
+        for (rcond, norm) in rconds.iter_mut().zip(norms) {
+            let value = 1.0 / (norm.into() * (*rcond).into());
+            // NaN is a failed factor or an inverse that overflowed; infinity is an empty matrix.
+            *rcond = R::narrow(if value.is_nan() { 0.0 } else { value.min(1.0) }.into());
+        }
+        Ok(rconds)
+    }
+}
+
+pub(super) fn solution_shape(a: &Array, b: &Array) -> Result<Shape> {
+    expect_square(a, "solve")?;
+    if b.shape.rows != a.shape.rows {
+        return Err(Error::shape(format!(
+            "cannot solve {} for {}: the right-hand side needs {} rows",
+            a.shape, b.shape, a.shape.rows
+        )));
+    }
+    Ok(Shape { batch: broadcast(a, b)?, ..b.shape })
+}
+
+/// Solves for `b`, or inverts.
+pub(super) fn substitute(factor: Factor<'_>, b: Option<&Array>) -> Result<(Array, Status)> {
+    let mut x =
+        factor.array.sibling(b.map_or(Ok(factor.array.shape), |b| solution_shape(factor.array, b))?)?;
+    Status::of(&mut x, |device, x, codes| device.backend().substitute(x, factor, b, codes))
+        .map(|status| (x, status))
+}
+
+/// The public methods that both kinds of factor have.
+macro_rules! factor_methods {
+    ($type:ident) => {
+        impl<T: Element> $type<T> {
+            fn wrap(factored: Factored) -> Self {
+                Self { factored, element: PhantomData }
+            }
+
+            fn with_status(factored: Factored) -> (Self, Status) {
+                let status = factored.status.clone();
+                (Self::wrap(factored), status)
+            }
+
+            /// The `x` with `A · x = b`, for any number of columns in `b`. It waits for the device.
+            #[track_caller]
+            pub fn solve(&self, b: &Matrix<T>) -> Result<Matrix<T>> {
+                checked(self.solve_each(b))
+            }
+
+            /// [`solve`](Self::solve) without waiting. A matrix that failed to factor keeps its reason.
+            #[track_caller]
+            pub fn solve_each(&self, b: &Matrix<T>) -> Result<(Matrix<T>, Status)> {
+                substitute(self.factored.as_factor(), Some(&b.array)).map(typed).at_caller()
+            }
+
+            /// The inverse of A. It waits for the device.
+            #[track_caller]
+            pub fn inverse(&self) -> Result<Matrix<T>> {
+                checked(self.inverse_each())
+            }
+
+            /// [`inverse`](Self::inverse) without waiting.
+            #[track_caller]
+            pub fn inverse_each(&self) -> Result<(Matrix<T>, Status)> {
+                substitute(self.factored.as_factor(), None).map(typed).at_caller()
+            }
+
+            /// The determinants, as a batch of 1×1 matrices; NaN for a matrix that failed.
+            /// They overflow easily, which [`log_determinant`](Self::log_determinant) does not.
+            #[track_caller]
+            pub fn determinant(&self) -> Result<Matrix<T>> {
+                self.factored.determinant(false).map(|(value, _)| Matrix::wrap(value)).at_caller()
+            }
+
+            /// 1 / (‖A‖₁ ‖A⁻¹‖₁) for each matrix: near 1 if it is well conditioned, below the type's
+            /// epsilon if a solve has no correct digit, and 0 if it failed or its inverse overflows.
+            ///
+            /// This is no estimate: it costs a product and an inverse, and waits for the device.
+            #[track_caller]
+            pub fn rcond(&self) -> Result<Vec<T::Real>> {
+                self.factored.rcond().at_caller()
+            }
+        }
+
+        impl<T> std::fmt::Debug for $type<T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(
+                    f,
+                    "{}({} on {})",
+                    stringify!($type),
+                    self.factored.array.shape,
+                    self.factored.array.device()
+                )
+            }
+        }
+    };
+}
+pub(super) use factor_methods;

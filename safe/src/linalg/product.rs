@@ -1,0 +1,77 @@
+//! Matrix products.
+
+use super::{Operand, broadcast, combine};
+use crate::backend::{Side, Term};
+use crate::error::AtCaller;
+use crate::matrix::Array;
+use crate::{Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
+
+impl<T: Element> Matrix<T> {
+    /// The product `self · rhs`, in full precision unless [TF32](crate::Settings::tf32) is on.
+    #[track_caller]
+    pub fn matmul<'a>(&self, rhs: impl Into<Operand<'a, T>>) -> Result<Self> {
+        Operand::from(self).matmul(rhs)
+    }
+}
+
+impl<T: Element> Operand<'_, T> {
+    /// The product `self · rhs`.
+    #[track_caller]
+    pub fn matmul<'a>(self, rhs: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
+        product(self.side(), rhs.into().side()).map(Matrix::wrap).at_caller()
+    }
+}
+
+macro_rules! in_place {
+    ($type:ty $(, $field:ident)?) => {
+        impl<T: Element> $type {
+            /// `self = alpha · a · b + beta · self`. With a `beta` of zero, the old values are not read.
+            #[track_caller]
+            pub fn gemm<'a>(&mut self, alpha: T, a: impl Into<Operand<'a, T>>, b: impl Into<Operand<'a, T>>, beta: T) -> Result<()> {
+                accumulate(&mut self$(.$field)?.array, alpha.widen(), a.into().side(), b.into().side(), beta.widen()).at_caller()
+            }
+        }
+    };
+}
+in_place!(Matrix<T>);
+in_place!(MatrixViewMut<'_, T>, part);
+
+fn product_shape(a: Side<'_>, b: Side<'_>) -> Result<Shape> {
+    let (batch, left, right) = (broadcast(a.array, b.array)?, a.shape(), b.shape());
+    if left.cols != right.rows {
+        return Err(Error::shape(format!(
+            "cannot multiply {left} by {right}: {} columns against {} rows",
+            left.cols, right.rows
+        )));
+    }
+    Ok(Shape { batch, rows: left.rows, cols: right.cols })
+}
+
+pub(super) fn product(a: Side<'_>, b: Side<'_>) -> Result<Array> {
+    let mut c = a.array.sibling(product_shape(a, b)?)?;
+    accumulate(&mut c, Complex64::ONE, a, b, Complex64::ZERO).map(|()| c)
+}
+
+pub(crate) fn accumulate(
+    c: &mut Array,
+    alpha: Complex64,
+    a: Side<'_>,
+    b: Side<'_>,
+    beta: Complex64,
+) -> Result<()> {
+    let (shape, device) = (product_shape(a, b)?, c.device().clone());
+    device.expect_same(a.array.device())?;
+    if shape != c.shape && shape != (Shape { batch: 1, ..c.shape }) {
+        return Err(Error::shape(format!("a product of {shape} does not fit into {}", c.shape)));
+    }
+    if c.is_empty() {
+        Ok(())
+    } else if a.shape().cols > 0 && alpha != Complex64::ZERO {
+        device.backend().product(c, alpha, a, b, beta)
+    } else if beta == Complex64::ZERO {
+        let zero = Array::zeros(&device, c.kind, (1, 1).into())?;
+        combine(c, super::term(1.0, &zero), None)
+    } else {
+        combine(c, Term { scale: beta, array: None }, None)
+    }
+}

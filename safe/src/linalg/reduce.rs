@@ -1,0 +1,98 @@
+//! Norms, sums and means.
+
+use crate::backend::Fold;
+use crate::error::AtCaller;
+use crate::matrix::Array;
+use crate::{Complex64, Element, Error, Matrix, Result, Shape};
+
+/// A matrix norm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Norm {
+    /// The largest sum of magnitudes down a column.
+    One,
+    /// The largest sum of magnitudes along a row.
+    Infinity,
+    /// The root of the sum of squared magnitudes; for a vector, its length.
+    Frobenius,
+    /// The largest magnitude.
+    Max,
+}
+
+/// The extent that a sum or mean brings down to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Axis {
+    /// Over the batch, which leaves one matrix.
+    Batch,
+    /// Over the rows, which leaves one row of each matrix.
+    Rows,
+    /// Over the columns, which leaves one column of each matrix.
+    Cols,
+    /// Over everything, which leaves one number.
+    All,
+}
+
+impl Axis {
+    /// The result's shape, and the length and stride of each run.
+    fn split(self, shape: Shape) -> (Shape, usize, usize) {
+        match self {
+            Self::Batch => (Shape { batch: 1, ..shape }, shape.batch, shape.size()),
+            Self::Rows => (Shape { rows: 1, ..shape }, shape.rows, 1),
+            Self::Cols => (Shape { cols: 1, ..shape }, shape.cols, shape.rows),
+            Self::All => ((1, 1).into(), shape.len(), 1),
+        }
+    }
+}
+
+impl<T: Element> Matrix<T> {
+    /// The norm of each matrix, as a batch of 1×1 matrices. A matrix with a NaN has no finite norm.
+    ///
+    /// ```
+    /// use cusafe::{Device, Layout, Matrix, Norm};
+    ///
+    /// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
+    /// assert_eq!(a.norm(Norm::One)?.to_vec(Layout::RowMajor)?, [6.0]);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn norm(&self, kind: Norm) -> Result<Matrix<T::Real>> {
+        norm(&self.array, kind).map(Matrix::wrap).at_caller()
+    }
+
+    /// The sum over `axis`.
+    #[track_caller]
+    pub fn sum(&self, axis: Axis) -> Result<Self> {
+        fold(&self.array, axis.split(self.array.shape), Fold::Sum).map(Self::wrap).at_caller()
+    }
+
+    /// The mean over `axis`, which must not be empty.
+    #[track_caller]
+    pub fn mean(&self, axis: Axis) -> Result<Self> {
+        let (shape, len, _) = axis.split(self.array.shape);
+        if len == 0 && shape.len() > 0 {
+            return Err(Error::shape(format!("{} has no mean over {axis:?}", self.array.shape)));
+        }
+        let mut mean = self.sum(axis)?;
+        mean.scale(T::narrow(Complex64::from(1.0 / len as f64))).map(|()| mean)
+    }
+}
+
+pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
+    let whole = |a: &Array, how| fold(a, ((a.shape.batch, 1, 1).into(), a.shape.size(), 1), how);
+    match kind {
+        Norm::One => whole(&fold(a, Axis::Rows.split(a.shape), Fold::SumAbs)?, Fold::MaxAbs),
+        Norm::Infinity => whole(&fold(a, Axis::Cols.split(a.shape), Fold::SumAbs)?, Fold::MaxAbs),
+        Norm::Frobenius => whole(a, Fold::Hypot),
+        Norm::Max => whole(a, Fold::MaxAbs),
+    }
+}
+
+fn fold(a: &Array, (shape, len, stride): (Shape, usize, usize), how: Fold) -> Result<Array> {
+    let kind = if how == Fold::Sum { a.kind } else { a.kind.real() };
+    if a.is_empty() {
+        return Array::zeros(a.device(), kind, shape);
+    }
+    let mut out = Array::scratch(a.device(), kind, shape)?;
+    a.backend().reduce(&mut out, a, len, stride, how).map(|()| out)
+}

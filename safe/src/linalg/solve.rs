@@ -1,0 +1,136 @@
+//! Inverses and solves in one step.
+
+use super::factor::{Factored, solution_shape, substitute};
+use super::status::checked;
+use super::{Operand, Status, expect_square};
+use crate::backend::{Factor, Form};
+use crate::error::AtCaller;
+use crate::matrix::Array;
+use crate::{Element, Matrix, Refused, Result};
+
+/// The part of a square matrix that a triangular solve reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Triangle {
+    /// The diagonal and below.
+    Lower,
+    /// The diagonal and above.
+    Upper,
+    /// Below the diagonal, which is taken to be ones.
+    UnitLower,
+    /// Above the diagonal, which is taken to be ones.
+    UnitUpper,
+}
+
+impl Triangle {
+    pub(crate) fn is_lower(self) -> bool {
+        matches!(self, Self::Lower | Self::UnitLower)
+    }
+
+    pub(crate) fn is_unit(self) -> bool {
+        matches!(self, Self::UnitLower | Self::UnitUpper)
+    }
+}
+
+impl<T: Element> Matrix<T> {
+    /// The inverse of each matrix. An ill-conditioned or badly scaled one is not refused, and its
+    /// inverse may have no correct digit; [`Lu::rcond`](crate::Lu::rcond) tells.
+    ///
+    /// It waits for the device. The error names the first matrix that has an exactly zero pivot
+    /// ([`Singular`](crate::Error::Singular)), or that holds NaN or infinity or overflows
+    /// ([`NotFinite`](crate::Error::NotFinite)).
+    ///
+    /// ```
+    /// use cusafe::{Device, Layout, Matrix};
+    ///
+    /// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[0.0, 2.0, 4.0, 1.0])?;
+    /// assert_eq!(a.inverse()?.to_vec(Layout::RowMajor)?, [-0.125, 0.25, 0.5, 0.0]);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn inverse(&self) -> Result<Self> {
+        checked(self.inverse_each())
+    }
+
+    /// [`inverse`](Self::inverse) without waiting. A failed matrix is all NaN; the others are right.
+    #[track_caller]
+    pub fn inverse_each(&self) -> Result<(Self, Status)> {
+        inverse(&self.array).map(typed).at_caller()
+    }
+
+    /// [`inverse`](Self::inverse) in the matrix's own memory. An error hands that memory back:
+    /// unchanged if the shape was wrong, and otherwise partly overwritten.
+    #[track_caller]
+    pub fn into_inverse(mut self) -> Result<Self, Refused<Self>> {
+        let invert = |a: &mut Array| {
+            expect_square(a, "inverse")?;
+            Status::of(a, |device, x, codes| device.backend().inverse(x, None, codes))?.check()
+        };
+        match invert(&mut self.array).at_caller() {
+            Ok(()) => Ok(self),
+            Err(error) => Err(Refused { error, value: self }),
+        }
+    }
+
+    /// The `x` with `self · x = b`, by elimination with partial pivoting. It waits for the device,
+    /// and fails as [`inverse`](Self::inverse) does.
+    #[track_caller]
+    pub fn solve(&self, b: &Self) -> Result<Self> {
+        checked(self.solve_each(b))
+    }
+
+    /// [`solve`](Self::solve) without waiting. A failed matrix is all NaN; the others are right.
+    #[track_caller]
+    pub fn solve_each(&self, b: &Self) -> Result<(Self, Status)> {
+        solve(&self.array, &b.array).map(typed).at_caller()
+    }
+
+    /// The `x` with `self · x = b`, reading only `triangle`. It waits for the device.
+    #[track_caller]
+    pub fn solve_triangular(&self, triangle: Triangle, b: &Self) -> Result<Self> {
+        Operand::from(self).solve_triangular(triangle, b)
+    }
+
+    /// [`solve_triangular`](Self::solve_triangular) without waiting.
+    #[track_caller]
+    pub fn solve_triangular_each(&self, triangle: Triangle, b: &Self) -> Result<(Self, Status)> {
+        Operand::from(self).solve_triangular_each(triangle, b)
+    }
+}
+
+impl<T: Element> Operand<'_, T> {
+    /// The `x` with `self · x = b`. `triangle` names the part of the matrix as it is stored, so
+    /// `l.t().solve_triangular(Triangle::Lower, &b)` solves with Lᵀ. It waits for the device.
+    #[track_caller]
+    pub fn solve_triangular(self, triangle: Triangle, b: &Matrix<T>) -> Result<Matrix<T>> {
+        checked(self.solve_triangular_each(triangle, b))
+    }
+
+    /// [`solve_triangular`](Self::solve_triangular) without waiting.
+    #[track_caller]
+    pub fn solve_triangular_each(self, triangle: Triangle, b: &Matrix<T>) -> Result<(Matrix<T>, Status)> {
+        let side = self.side();
+        let factor = Factor { array: side.array, form: Form::Triangular(triangle, side.op), codes: None };
+        substitute(factor, Some(&b.array)).map(typed).at_caller()
+    }
+}
+
+pub(super) fn typed<T: Element>((array, status): (Array, Status)) -> (Matrix<T>, Status) {
+    (Matrix::wrap(array), status)
+}
+
+fn inverse(a: &Array) -> Result<(Array, Status)> {
+    expect_square(a, "inverse")?;
+    let mut x = a.sibling(a.shape)?;
+    Status::of(&mut x, |device, x, codes| device.backend().inverse(x, Some(a), codes))
+        .map(|status| (x, status))
+}
+
+fn solve(a: &Array, b: &Array) -> Result<(Array, Status)> {
+    let shape = solution_shape(a, b)?;
+    if shape.batch > a.shape.batch {
+        return substitute(Factored::lu(a)?.as_factor(), Some(b));
+    }
+    let mut x = a.sibling(shape)?;
+    Status::of(&mut x, |device, x, codes| device.backend().solve(x, a, b, codes)).map(|status| (x, status))
+}

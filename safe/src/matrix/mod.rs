@@ -1,0 +1,176 @@
+//! Batches of matrices: making them, reading them, and viewing part of a batch.
+
+mod array;
+mod shape;
+
+pub(crate) use array::Array;
+pub use shape::{Layout, Shape};
+
+use crate::buffer::{kernel_arguments, sealed, views_of};
+use crate::cuda::Arg;
+use crate::error::AtCaller;
+use crate::span::{Span, within};
+use crate::{Buffer, Device, Element, Refused, Result, Storage};
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, RangeBounds};
+
+/// A batch of matrices of one shape, on a device.
+///
+/// Operations work on each matrix of the batch, and a batch of one broadcasts against any other.
+/// They run on the queue of `self`, and operands may come from any queue of the same device.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix};
+///
+/// let device = Device::best()?;
+/// let a = Matrix::from_slice(&device, (2, 2), Layout::RowMajor, &[2.0, 1.0, 0.0, 4.0])?;
+/// let b = Matrix::from_slice(&device, (2, 2, 1), Layout::RowMajor, &[3.0, 4.0, 6.0, 8.0])?;
+/// assert_eq!(a.solve(&b)?.to_vec(Layout::RowMajor)?, [1.0, 1.0, 2.0, 2.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+pub struct Matrix<T> {
+    pub(crate) array: Array,
+    element: PhantomData<T>,
+}
+
+/// Some matrices of a batch, for reading. It dereferences to a [`Matrix`].
+#[derive(Debug)]
+pub struct MatrixView<'a, T> {
+    part: Matrix<T>,
+    borrow: PhantomData<&'a [T]>,
+}
+
+/// Some matrices of a batch, for writing. It dereferences to a [`Matrix`] for reading.
+#[derive(Debug)]
+pub struct MatrixViewMut<'a, T> {
+    // Never lent out mutably: swapping it for another matrix would outlive the borrow.
+    pub(crate) part: Matrix<T>,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+impl<T: Element> Matrix<T> {
+    pub(crate) fn wrap(array: Array) -> Self {
+        Self { array, element: PhantomData }
+    }
+
+    /// Matrices of zeros.
+    #[track_caller]
+    pub fn zeros(device: &Device, shape: impl Into<Shape>) -> Result<Self> {
+        Array::zeros(device, T::KIND, shape.into()).map(Self::wrap).at_caller()
+    }
+
+    /// A copy of `data`, which is finished when this returns.
+    #[track_caller]
+    pub fn from_slice(device: &Device, shape: impl Into<Shape>, layout: Layout, data: &[T]) -> Result<Self> {
+        Array::from_bytes(device, T::KIND, shape.into(), layout, bytemuck::cast_slice(data))
+            .map(Self::wrap)
+            .at_caller()
+    }
+
+    /// Takes `buffer` as column-major matrices, without copying.
+    pub fn from_buffer(buffer: Buffer<T>, shape: impl Into<Shape>) -> Result<Self, Refused<Buffer<T>>> {
+        let shape = shape.into();
+        match array::expect_len(shape, buffer.len()) {
+            Ok(()) => Ok(Self::wrap(Array { span: buffer.span, kind: T::KIND, shape })),
+            Err(error) => Err(Refused { error, value: buffer }),
+        }
+    }
+
+    /// The elements in column-major order, without copying.
+    pub fn into_buffer(self) -> Buffer<T> {
+        Buffer::from_span(self.array.span, self.array.shape.len())
+    }
+
+    /// Waits for the work on the matrices, and copies them to the host.
+    #[track_caller]
+    pub fn to_vec(&self, layout: Layout) -> Result<Vec<T>> {
+        self.array.to_vec(layout).at_caller()
+    }
+
+    /// A copy on `device`, which may be this one.
+    #[track_caller]
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        self.array.to_device(device).map(Self::wrap).at_caller()
+    }
+
+    /// The device and queue that the matrices live on.
+    pub fn device(&self) -> &Device {
+        self.array.device()
+    }
+
+    /// `(batch, rows, cols)`.
+    pub fn shape(&self) -> (usize, usize, usize) {
+        (self.batch(), self.rows(), self.cols())
+    }
+
+    /// The number of matrices.
+    pub fn batch(&self) -> usize {
+        self.array.shape.batch
+    }
+
+    /// The rows of each matrix.
+    pub fn rows(&self) -> usize {
+        self.array.shape.rows
+    }
+
+    /// The columns of each matrix.
+    pub fn cols(&self) -> usize {
+        self.array.shape.cols
+    }
+
+    /// The matrices whose places in the batch are in `range`.
+    pub fn view(&self, range: impl RangeBounds<usize>) -> Result<MatrixView<'_, T>> {
+        // SAFETY: the view borrows `self`, and only reads.
+        Ok(MatrixView { part: unsafe { self.part(range) }?, borrow: PhantomData })
+    }
+
+    /// # Safety
+    /// As for [`Span::alias`].
+    unsafe fn part(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let (range, bytes) = (within(range, self.batch())?, self.array.shape.size() * size_of::<T>());
+        // SAFETY: as the caller promises.
+        let span = unsafe { self.array.span.alias(range.start * bytes..range.end * bytes) };
+        Ok(Self::wrap(Array { span, kind: T::KIND, shape: Shape { batch: range.len(), ..self.array.shape } }))
+    }
+}
+
+impl<'a, T: Element> MatrixView<'a, T> {
+    pub(crate) fn of(array: &'a Array) -> Self {
+        // SAFETY: the view borrows `array`, and only reads.
+        let span = unsafe { array.span.alias(0..usize::MAX) };
+        Self { part: Matrix::wrap(Array { span, ..*array }), borrow: PhantomData }
+    }
+}
+
+macro_rules! writable {
+    ($type:ty $(, $field:ident)?) => {
+        impl<T: Element> $type {
+            /// The matrices whose places in the batch are in `range`, for writing.
+            pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<MatrixViewMut<'_, T>> {
+                // SAFETY: the view borrows `self` exclusively.
+                Ok(MatrixViewMut { part: unsafe { self.part(range) }?, borrow: PhantomData })
+            }
+        }
+
+        impl<T: Element> Storage<T> for $type {}
+
+        impl<T> sealed::Storage for $type {
+            fn span_mut(&mut self, _: sealed::Token) -> &mut Span {
+                &mut self$(.$field)?.array.span
+            }
+        }
+    };
+}
+writable!(Matrix<T>);
+writable!(MatrixViewMut<'_, T>, part);
+
+views_of!(Matrix: MatrixView, MatrixViewMut);
+kernel_arguments!([array.span]: &'a Matrix<T>, &'a mut Matrix<T>);
+kernel_arguments!([part.array.span]: &'a MatrixView<'_, T>, &'a MatrixViewMut<'_, T>, &'a mut MatrixViewMut<'_, T>);
+
+impl<T> fmt::Debug for Matrix<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Matrix<{}>({} on {})", std::any::type_name::<T>(), self.array.shape, self.array.device())
+    }
+}

@@ -1,0 +1,133 @@
+//! The fills. Matrices are filled in column-major order.
+
+use super::distribution::{Distribution, require};
+use super::{Generator, Indicator, Integer, Source, vendor};
+use crate::buffer::sealed::Token;
+use crate::error::AtCaller;
+use crate::span::Span;
+use crate::{Element, Error, Result, Storage};
+use std::ops::{Bound, RangeBounds};
+
+const GREATEST_LAMBDA: f64 = 1e9;
+
+impl Generator {
+    /// Random bits. A 64-bit value is two words, the low one first, except in 64-bit Sobol.
+    #[track_caller]
+    pub fn fill_bits<T: Integer>(&mut self, out: &mut impl Storage<T>) -> Result<()> {
+        self.fill(out, Distribution::Bits { bytes: size_of::<T>() })
+    }
+
+    /// Uniform in (0, 1], as in cuRAND: never 0, and sometimes exactly 1. For complex elements, each part is.
+    #[track_caller]
+    pub fn fill_uniform<T: Element>(&mut self, out: &mut impl Storage<T>) -> Result<()> {
+        self.fill_uniform_range(out, 0.0, 1.0)
+    }
+
+    /// Uniform in (`low`, `high`]. With cuRAND's engines, a value may round to just outside.
+    #[track_caller]
+    pub fn fill_uniform_range<T: Element>(
+        &mut self,
+        out: &mut impl Storage<T>,
+        low: impl Into<f64>,
+        high: impl Into<f64>,
+    ) -> Result<()> {
+        self.fill(out, Distribution::uniform(T::KIND, low.into(), high.into())?)
+    }
+
+    /// Normal. A complex value is circular around the real `mean`: each part has half the variance.
+    #[track_caller]
+    pub fn fill_normal<T: Element>(
+        &mut self,
+        out: &mut impl Storage<T>,
+        mean: impl Into<f64>,
+        std_dev: impl Into<f64>,
+    ) -> Result<()> {
+        self.fill(out, Distribution::normal(T::KIND, mean.into(), std_dev.into(), false)?)
+    }
+
+    /// The exponential of a normal with these parameters. For complex elements, each part is.
+    #[track_caller]
+    pub fn fill_log_normal<T: Element>(
+        &mut self,
+        out: &mut impl Storage<T>,
+        mean: impl Into<f64>,
+        std_dev: impl Into<f64>,
+    ) -> Result<()> {
+        self.fill(out, Distribution::normal(T::KIND, mean.into(), std_dev.into(), true)?)
+    }
+
+    /// Exponential with mean 1 / `rate`. For complex elements, each part is. Default engine only.
+    #[track_caller]
+    pub fn fill_exponential<T: Element>(
+        &mut self,
+        out: &mut impl Storage<T>,
+        rate: impl Into<f64>,
+    ) -> Result<()> {
+        self.fill(out, Distribution::exponential(T::KIND, rate.into())?)
+    }
+
+    /// Whole numbers in `range`, each exactly as likely as the others. Default engine only.
+    ///
+    /// ```
+    /// use cusafe::{Buffer, Device, Generator};
+    ///
+    /// let device = Device::best()?;
+    /// let mut dice = Buffer::<u32>::zeros(&device, 100)?;
+    /// Generator::new(&device, 1)?.fill_integers(&mut dice, 1..=6)?;
+    /// assert!(dice.to_vec()?.iter().all(|die| (1..=6).contains(die)));
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn fill_integers<T: Integer>(
+        &mut self,
+        out: &mut impl Storage<T>,
+        range: impl RangeBounds<T>,
+    ) -> Result<()> {
+        let inclusive = |bound: Bound<&T>, inwards: i128, unbounded| match bound {
+            Bound::Included(&value) => value.into(),
+            Bound::Excluded(&value) => value.into() + inwards,
+            Bound::Unbounded => unbounded,
+        };
+        let (low, high) =
+            (inclusive(range.start_bound(), 1, T::LEAST), inclusive(range.end_bound(), -1, T::GREATEST));
+        if low > high {
+            return Err(Error::argument("range", format!("{low}..{} is empty", high + 1)));
+        }
+        self.fill(out, Distribution::Integers { bytes: size_of::<T>(), low, count: (high - low + 1) as u128 })
+    }
+
+    /// One with probability `p`, which is rounded to a multiple of 2⁻³², and else zero. Default engine only.
+    #[track_caller]
+    pub fn fill_bernoulli<T: Indicator>(
+        &mut self,
+        out: &mut impl Storage<T>,
+        p: impl Into<f64>,
+    ) -> Result<()> {
+        let p = p.into();
+        require((0.0..=1.0).contains(&p), "p", p, "from 0 to 1")?;
+        self.fill(out, Distribution::Bernoulli { bytes: size_of::<T>(), p, one: T::BITS_OF_ONE })
+    }
+
+    /// Poisson with mean `lambda`: above 0, and up to 10⁹, or 400,000 for cuRAND's engines.
+    /// A `lambda` other than the last one waits for the device.
+    #[track_caller]
+    pub fn fill_poisson(&mut self, out: &mut impl Storage<u32>, lambda: impl Into<f64>) -> Result<()> {
+        let lambda = lambda.into();
+        require(lambda > 0.0 && lambda <= GREATEST_LAMBDA, "lambda", lambda, "above 0 and at most 1e9")?;
+        self.fill(out, Distribution::Poisson { lambda })
+    }
+
+    #[track_caller]
+    fn fill<T>(&mut self, out: &mut impl Storage<T>, distribution: Distribution) -> Result<()> {
+        self.draw(out.span_mut(Token(())), distribution).at_caller()
+    }
+
+    pub(super) fn draw(&mut self, out: &mut Span, distribution: Distribution) -> Result<()> {
+        self.device.expect_same(out.device())?;
+        match &mut self.source {
+            Source::Own(..) if out.bytes() == 0 => Ok(()),
+            Source::Own(state, tables) => distribution.draw(out, state, tables),
+            Source::Vendor(curand) => vendor::draw(distribution, out, curand, self.engine),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Correlated normals.
+
+use super::distribution::Distribution;
+use super::{Generator, Source};
+use crate::backend::{Op, Side, Term};
+use crate::error::AtCaller;
+use crate::linalg::{accumulate, combine, term};
+use crate::matrix::Array;
+use crate::{Cholesky, Complex64, Element, Error, Matrix, Result, Shape};
+
+impl Generator {
+    /// Fills each column of `out` with `mean + L · z`, where `z` is standard normal.
+    ///
+    /// `mean` is a column. It and the factor have the batch of `out`, or a batch of one. A Sobol
+    /// engine needs as many dimensions as `out` has rows, and spends one point on each column.
+    /// The product may round differently on each backend.
+    ///
+    /// ```
+    /// use cusafe::{Axis, Device, Generator, Layout, Matrix};
+    ///
+    /// let device = Device::best()?;
+    /// let covariance = Matrix::from_slice(&device, (2, 2), Layout::RowMajor, &[4.0, 1.0, 1.0, 2.0])?;
+    /// let mean = Matrix::from_slice(&device, (2, 1), Layout::RowMajor, &[10.0, 20.0])?;
+    /// let mut samples = Matrix::<f64>::zeros(&device, (2, 10_000))?;
+    /// Generator::new(&device, 1)?.fill_multivariate_normal(&mut samples, &mean, &covariance.cholesky()?)?;
+    /// assert!((samples.mean(Axis::Cols)?.to_vec(Layout::RowMajor)?[1] - 20.0).abs() < 0.1);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn fill_multivariate_normal<T: Element>(
+        &mut self,
+        out: &mut Matrix<T>,
+        mean: &Matrix<T>,
+        factor: &Cholesky<T>,
+    ) -> Result<()> {
+        self.correlate(&mut out.array, &mean.array, &factor.l().array).at_caller()
+    }
+
+    fn correlate(&mut self, out: &mut Array, mean: &Array, l: &Array) -> Result<()> {
+        let Shape { batch, rows, cols } = out.shape;
+        for (name, array, needed) in [("mean", mean, 1), ("factor", l, rows)] {
+            out.device().expect_same(array.device())?;
+            if (array.shape.rows, array.shape.cols) != (rows, needed)
+                || ![1, batch].contains(&array.shape.batch)
+            {
+                return Err(Error::shape(format!(
+                    "`{name}` is {}, but `out` of {} needs {rows}×{needed}",
+                    array.shape, out.shape
+                )));
+            }
+        }
+        let dimensions =
+            if let Source::Vendor(curand) = &self.source { curand.setup.dimensions } else { None };
+        if let Some(dimensions) = dimensions.filter(|&dimensions| dimensions as usize != rows) {
+            return Err(Error::shape(format!(
+                "`out` has {rows} rows, but the generator has {dimensions} dimensions"
+            )));
+        }
+
+        let mut z =
+            out.sibling(if dimensions.is_some() { (batch * cols, rows).into() } else { out.shape })?;
+        self.draw(&mut z.span, Distribution::normal(out.kind, 0.0, 1.0, false)?)?;
+        if dimensions.is_some() {
+            z = Array { shape: out.shape, ..z.transpose(false)? };
+        }
+        let (plain, one) = (|array| Side { array, op: Op::Plain }, Complex64::ONE);
+        accumulate(out, one, plain(l), plain(&z), Complex64::ZERO)?;
+        if mean.shape.batch == 1 || cols == 1 {
+            return combine(out, Term { scale: one, array: None }, Some(term(1.0, mean)));
+        }
+        let mut ones = out.sibling((1, cols).into())?;
+        combine(&mut ones, term(1.0, &Array::scalar(out.device(), out.kind, one)?), None)?;
+        accumulate(out, one, plain(mean), plain(&ones), one)
+    }
+}
