@@ -1,1 +1,13 @@
-fn main() {}
+//! What every backend must do. With feature `gpu`, each test runs on the GPU too.
+
+mod accuracy;
+mod arithmetic;
+#[cfg(feature = "gpu")]
+mod cuda;
+#[cfg(any(feature = "gpu", feature = "toolkit"))]
+mod curand;
+mod failures;
+mod memory;
+mod philox;
+mod real_matrices;
+mod statistics;

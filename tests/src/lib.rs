@@ -1,1 +1,50 @@
+//! What the test programs share.
 
+pub mod accuracy;
+pub mod child;
+pub mod fake;
+pub mod host;
+pub mod samples;
+
+/// Turns each function of a `&Device` into a test on the CPU and, with feature `gpu`, on both GPU routes.
+#[macro_export]
+macro_rules! on_each_backend {
+    ($($test:ident),* $(,)?) => {
+        $crate::on_each_backend!(@on cpu, cusafe::Device::cpu()?, $($test)*);
+        #[cfg(feature = "gpu")]
+        $crate::on_each_backend!(@on gpu, cusafe::Device::cuda(0)?, $($test)*);
+        #[cfg(feature = "gpu")]
+        $crate::on_each_backend!(@on gpu_vendor, cusafe::Device::cuda(0)?.with_route(cusafe::settings::Route::Vendor), $($test)*);
+    };
+    (@on $module:ident, $device:expr, $($test:ident)*) => {
+        mod $module {
+            $(
+                #[test]
+                fn $test() -> cusafe::Result<()> {
+                    super::$test(&$device.new_stream()?)
+                }
+            )*
+        }
+    };
+}
+
+/// Calls a generic function with each element type.
+#[macro_export]
+macro_rules! for_each_type {
+    ($function:ident($($argument:expr),*)) => {{
+        $function::<f32>($($argument),*)?;
+        $function::<f64>($($argument),*)?;
+        $function::<cusafe::Complex32>($($argument),*)?;
+        $function::<cusafe::Complex64>($($argument),*)
+    }};
+}
+
+/// Asserts that a call fails with a message that holds each of the texts.
+#[macro_export]
+macro_rules! assert_fails {
+    ($call:expr, $variant:ident $(, $text:expr)* $(,)?) => {{
+        let error = cusafe::Error::from($call.map(drop).expect_err("the call must fail"));
+        assert!(matches!(error, cusafe::Error::$variant { .. }), "{error:?}");
+        $(assert!(error.to_string().contains($text), "{:?} is not in: {error}", $text);)*
+    }};
+}

@@ -1,1 +1,85 @@
-fn main() {}
+//! Times cusafe beside NVIDIA's libraries, cudarc, PyTorch, CuPy and JAX: `cargo bench --bench compare -- --help`.
+
+mod cpu;
+mod linalg;
+mod random;
+mod raw;
+mod runtime;
+mod table;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use cusafe::{Complex32, Complex64, Device};
+use std::path::PathBuf;
+use table::Table;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Group {
+    /// The card's copy, fill and GEMM rates
+    Ceilings,
+    /// One matrix
+    Single,
+    /// Batches of small matrices
+    Batched,
+    Random,
+    /// Launches, allocation, transfers and the kernel cache
+    Runtime,
+    /// The CPU backend; needs no GPU
+    Cpu,
+}
+
+#[derive(Parser)]
+struct Options {
+    /// What to time; everything, if none is named
+    groups: Vec<Group>,
+    #[arg(long, value_delimiter = ',', default_value = "f32,f64,c32,c64", value_parser = ["f32", "f64", "c32", "c64"])]
+    types: Vec<String>,
+    #[arg(long, value_delimiter = ',', default_value = "inverse,solve,lu,cholesky,product", value_parser = ["inverse", "solve", "lu", "cholesky", "product"])]
+    operations: Vec<String>,
+    /// Matrix orders, in place of each group's own
+    #[arg(long, value_delimiter = ',')]
+    sizes: Vec<usize>,
+    /// Leave out PyTorch, CuPy and JAX
+    #[arg(long)]
+    no_python: bool,
+    /// Leave out all peers
+    #[arg(long)]
+    alone: bool,
+    /// Where to write the times
+    #[arg(long, default_value = "benchmark.json")]
+    json: PathBuf,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let (options, table) = (Options::parse(), &mut Table::default());
+    let wanted = Group::value_variants()
+        .iter()
+        .filter(|group| options.groups.is_empty() || options.groups.contains(group));
+    for &group in wanted {
+        if group == Group::Cpu {
+            cpu::run(table)?;
+            continue;
+        }
+        let device = &Device::cuda(0)?;
+        table.device = device.to_string();
+        match group {
+            Group::Ceilings => linalg::ceilings(device, table)?,
+            Group::Random => random::run(device, table)?,
+            Group::Runtime => runtime::run(device, table)?,
+            _ => options.types.iter().try_for_each(|name| match name.as_str() {
+                "f32" => linalg::run::<f32>(device, group, &options, table),
+                "f64" => linalg::run::<f64>(device, group, &options, table),
+                "c32" => linalg::run::<Complex32>(device, group, &options, table),
+                _ => linalg::run::<Complex64>(device, group, &options, table),
+            })?,
+        }
+        device.stream()?.context().trim()?;
+    }
+    let peers = if options.no_python || options.alone { Ok(()) } else { table.add_python_peers() };
+    table.print();
+    std::fs::write(&options.json, serde_json::to_string(table)?)?;
+    peers
+}

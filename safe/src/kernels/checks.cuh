@@ -1,11 +1,7 @@
 // What goes around the vendor's routines: screening, pivots, pointer lists and failures.
-// A thread takes one element, pivot or matrix. The first code that a matrix gets is the one it keeps.
+// A thread takes one element, pivot or matrix.
 #pragma once
 #include "status.cuh"
-
-INLINE void fail(u8* code, u8 reason) {
-    if (*code == OK) *code = reason;
-}
 
 // Marks the matrices whose `part` is not finite. The copy, if wanted, has zeros in those places and
 // outside the part, since some of cuSOLVER's routines hang on NaN.

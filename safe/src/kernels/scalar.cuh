@@ -70,3 +70,16 @@ INLINE Scalar minus_product(Scalar sum, Scalar a, Scalar b) { return plus_produc
 INLINE Scalar conjugated(Scalar a) { return scalar(real_part(a), -imaginary_part(a)); }
 INLINE Scalar not_a_number() { return scalar(real_nan(), real_nan()); }
 INLINE bool equals(Scalar a, Real b) { return real_part(a) == b && imaginary_part(a) == 0; }
+
+// Stays 0 while all that it has seen is finite, at one instruction for each part.
+INLINE Real tainted(Real taint, Scalar a) {
+    taint = fma(real_part(a), Real(0), taint);
+    return COMPLEX ? fma(imaginary_part(a), Real(0), taint) : taint;
+}
+
+// The value in lane `from` of each GROUP neighbouring lanes.
+template <int GROUP> INLINE Scalar shuffled(Scalar a, int from) {
+    if (GROUP == 1) return a;
+    Real re = __shfl_sync(WHOLE_WARP, real_part(a), from, GROUP);
+    return scalar(re, COMPLEX ? __shfl_sync(WHOLE_WARP, imaginary_part(a), from, GROUP) : 0);
+}

@@ -11,6 +11,11 @@ enum Part : u32 { BELOW = 1, DIAGONAL = 2, ABOVE = 4, WHOLE = 7, REAL_DIAGONAL =
 
 INLINE bool is_in(u32 part, u64 row, u64 col) { return part & (row > col ? BELOW : row == col ? DIAGONAL : ABOVE); }
 
+// The first failure is the one that a matrix keeps.
+INLINE void fail(u8* code, u8 reason) {
+    if (*code == OK) *code = reason;
+}
+
 // The alarm is in host memory, so it is written only on failure.
 INLINE void report(u8* code, u8 outcome, u32* alarm) {
     *code = outcome;

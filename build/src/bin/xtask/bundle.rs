@@ -8,7 +8,7 @@ use std::{env, fs};
 
 const MOST_BYTES: u64 = 50 << 20;
 
-pub(crate) fn pack() -> Result<()> {
+pub(crate) fn pack(tuning: bool) -> Result<()> {
     let bundle = in_project(".bundle");
     let stage = in_project("target/bundle");
     if stage.exists() {
@@ -19,7 +19,14 @@ pub(crate) fn pack() -> Result<()> {
 
     let messages = run(Command::new(env::var_os("CARGO").context("run this as `cargo xtask`")?)
         .current_dir(in_project(""))
-        .args(["build", "--release", "--features", "gpu", "--bins", "--examples"])
+        .args([
+            "build",
+            "--release",
+            "--features",
+            if tuning { "gpu,tuning" } else { "gpu" },
+            "--bins",
+            "--examples",
+        ])
         .args(["--test", "behaviour", "--test", "settings", "--bench", "compare"])
         .arg("--message-format=json-render-diagnostics"))?;
     for line in messages.lines() {
@@ -29,7 +36,6 @@ pub(crate) fn pack() -> Result<()> {
             run(Command::new("strip").arg("-o").arg(stage.join(name)).arg(program))?;
         }
     }
-    fs::copy(in_project("safe/benches/peers.py"), stage.join("peers.py"))?;
     fs::copy(in_project("build/run.sh"), bundle.join("run.sh"))?;
 
     // The programs share most of their code, so a wide window shrinks them severalfold.

@@ -21,14 +21,18 @@ enum Task {
         check: bool,
     },
     /// Pack the GPU tests, examples and benchmarks into .bundle/, for a machine without Rust
-    Bundle,
+    Bundle {
+        /// Let variables override the kernels' sources and parameters
+        #[arg(long)]
+        tuning: bool,
+    },
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Toolkit => toolkit::install(),
         Task::Bindings { check } => bindings::regenerate(check),
-        Task::Bundle => bundle::pack(),
+        Task::Bundle { tuning } => bundle::pack(tuning),
     }
 }
 

@@ -78,7 +78,7 @@ pub(super) fn lu_in_place<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32], 
     }
     if (0..n).any(|k| a[k * n + k] == T::of(0.0)) {
         code::SINGULAR
-    } else if all_finite(a) {
+    } else if all_finite(a) && (0..n).all(|k| a[k * n + k].can_divide()) {
         code::OK
     } else {
         code::NOT_FINITE
@@ -136,7 +136,7 @@ fn cholesky_of<T: Scalar>(l: &mut [T], a: Option<&[T]>, n: usize, scratch: &mut 
     let (l, mut finite) = (&mut l[..n * n], true);
     for (k, column) in l.chunks_exact_mut(n).enumerate() {
         match a {
-            // A new result is zeros already, and untouched pages cost nothing.
+            // A new result is zeros already.
             Some(a) => column[k..].copy_from_slice(&a[k * n..][k..n]),
             None => column[..k].fill(T::of(0.0)),
         }
@@ -179,8 +179,12 @@ fn small_cholesky<T: Scalar>(l: &mut [T], n: usize) -> bool {
 
 #[inline(never)]
 fn large_cholesky<T: Scalar>(l: &mut [T], n: usize, scratch: &mut Scratch) -> bool {
-    let (l, stack) = (MatMut::from_column_major_slice_mut(l, n, n), MemStack::new(&mut scratch.stack));
-    llt::factor::cholesky_in_place(l, Default::default(), scratch.par, stack, Default::default()).is_ok()
+    let (matrix, stack) = (MatMut::from_column_major_slice_mut(l, n, n), MemStack::new(&mut scratch.stack));
+    let outcome =
+        llt::factor::cholesky_in_place(matrix, Default::default(), scratch.par, stack, Default::default());
+    // faer may write above the diagonal.
+    l.chunks_exact_mut(n).enumerate().for_each(|(k, column)| column[..k].fill(T::of(0.0)));
+    outcome.is_ok()
 }
 
 pub(super) fn determinant<T: Scalar>(

@@ -29,6 +29,12 @@ pub(super) trait Scalar:
         math_utils::recip(&self)
     }
 
+    /// faer's complex reciprocal is zero near the top of the range, which would give a finite, wrong result.
+    #[inline(always)]
+    fn can_divide(self) -> bool {
+        !Self::KIND.is_complex() || self.reciprocal() != Self::of(0.0)
+    }
+
     /// What pivots are ranked by, as in LAPACK.
     #[inline(always)]
     fn rank(self) -> <Self as faer::traits::ComplexField>::Real {

@@ -91,6 +91,7 @@ fn screen<T: Scalar>(a: &[T], n: usize, triangle: Triangle) -> u8 {
     match finite {
         false => code::NOT_FINITE,
         true if skip == 0 && a.iter().step_by(n + 1).any(|&pivot| pivot == T::of(0.0)) => code::SINGULAR,
+        true if skip == 0 && !a.iter().step_by(n + 1).all(|pivot| pivot.can_divide()) => code::NOT_FINITE,
         true => code::OK,
     }
 }

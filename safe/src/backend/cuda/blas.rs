@@ -32,6 +32,20 @@ fn operation(op: Op) -> cublasOperation_t {
         [op as usize]
 }
 
+fn modes(triangle: Triangle) -> (cublasSideMode_t, cublasFillMode_t, cublasDiagType_t) {
+    let fill = if triangle.is_lower() {
+        cublasFillMode_t::CUBLAS_FILL_MODE_LOWER
+    } else {
+        cublasFillMode_t::CUBLAS_FILL_MODE_UPPER
+    };
+    let diagonal = if triangle.is_unit() {
+        cublasDiagType_t::CUBLAS_DIAG_UNIT
+    } else {
+        cublasDiagType_t::CUBLAS_DIAG_NON_UNIT
+    };
+    (cublasSideMode_t::CUBLAS_SIDE_LEFT, fill, diagonal)
+}
+
 /// Part of each matrix of a batch, as an operand of a product.
 #[derive(Clone, Copy)]
 pub(super) struct Window<'a> {
@@ -47,6 +61,16 @@ impl<'a> Slab<'a> {
 }
 
 impl Window<'_> {
+    pub(super) fn shifted(self, rows: usize, cols: usize) -> Self {
+        Self { corner: (self.corner.0 + rows, self.corner.1 + cols), ..self }
+    }
+
+    /// The kernels' `Window`.
+    pub(super) fn packed(self) -> [u64; 3] {
+        let (corner, pitch, stride) = self.raw();
+        [corner as u64, pitch as u64, stride as u64]
+    }
+
     /// The address, the leading dimension and the batch's stride.
     fn raw(self) -> (*mut std::ffi::c_void, i64, i64) {
         (
@@ -105,49 +129,60 @@ impl Job<'_> {
         }?)
     }
 
+    /// Overwrites `x`, which is `[n, cols]`, with the solution for the first matrix of `a`.
+    ///
+    /// # Safety
+    /// The extents fit the windows, which are disjoint.
+    pub(super) unsafe fn trsm_single(
+        self,
+        x: Window<'_>,
+        a: Window<'_>,
+        extents: [usize; 2],
+        triangle: Triangle,
+    ) -> Result<()> {
+        let (handle, (left, fill, diagonal), op) = (self.scope.cublas()?, modes(triangle), operation(a.op));
+        let ([(x, ldx, _), (a, lda, _)], [n, cols]) =
+            ([x, a].map(Window::raw), extents.map(|extent| extent as i64));
+        let one: *const u128 = &self.kind.encode(Complex64::ONE);
+        // SAFETY: as the caller promises; `one` is read before the call returns.
+        Ok(unsafe {
+            per_type!(
+                self.kind,
+                [cublasStrsm_v2_64, cublasDtrsm_v2_64, cublasCtrsm_v2_64, cublasZtrsm_v2_64](
+                    handle,
+                    left,
+                    fill,
+                    op,
+                    diagonal,
+                    n,
+                    cols,
+                    one.cast(),
+                    a.cast(),
+                    lda,
+                    x.cast(),
+                    ldx
+                )
+            )
+        }?)
+    }
+
     /// Overwrites `x` with the solution. `a` has the batch of `x` or is one matrix, and is square with its rows.
     pub(super) fn trsm(self, x: Slab<'_>, a: Slab<'_>, triangle: Triangle, op: Op) -> Result<()> {
-        let (handle, n, left, op) =
-            (self.scope.cublas()?, a.shape.rows, cublasSideMode_t::CUBLAS_SIDE_LEFT, operation(op));
-        let fill = if triangle.is_lower() {
-            cublasFillMode_t::CUBLAS_FILL_MODE_LOWER
-        } else {
-            cublasFillMode_t::CUBLAS_FILL_MODE_UPPER
-        };
-        let diagonal = if triangle.is_unit() {
-            cublasDiagType_t::CUBLAS_DIAG_UNIT
-        } else {
-            cublasDiagType_t::CUBLAS_DIAG_NON_UNIT
-        };
-        let one = &self.kind.encode(Complex64::ONE);
-        let one = std::ptr::from_ref(one);
         if !is_batched(a, x) {
-            return each_system(x, a, |index, x| {
-                let (a, n, cols) = (a.at(index), n as i64, x.shape.cols as i64);
-                // SAFETY: the extents are the slabs' own.
-                Ok(unsafe {
-                    per_type!(
-                        self.kind,
-                        [cublasStrsm_v2_64, cublasDtrsm_v2_64, cublasCtrsm_v2_64, cublasZtrsm_v2_64](
-                            handle,
-                            left,
-                            fill,
-                            op,
-                            diagonal,
-                            n,
-                            cols,
-                            one.cast(),
-                            a.pointer(),
-                            n,
-                            x.pointer(),
-                            n
-                        )
-                    )
-                }?)
+            // SAFETY: the extents are the slabs' own.
+            return each_system(x, a, |index, x| unsafe {
+                self.trsm_single(
+                    x.window(0, 0),
+                    Window { op, ..a.at(index).window(0, 0) },
+                    [x.shape.rows, x.shape.cols],
+                    triangle,
+                )
             });
         }
+        let (handle, (left, fill, diagonal), op) = (self.scope.cublas()?, modes(triangle), operation(op));
+        let one: *const u128 = &self.kind.encode(Complex64::ONE);
         let (factors, solutions, n, cols) =
-            (self.pointers(a)?, self.pointers(x)?, n as i32, x.shape.cols as i32);
+            (self.pointers(a)?, self.pointers(x)?, a.shape.rows as i32, x.shape.cols as i32);
         runs(x.shape.batch, MOST_IN_A_CALL).try_for_each(|run| {
             let (a, x, count) =
                 (factors.slab().part(run.clone()), solutions.slab().part(run.clone()), run.len() as i32);

@@ -1,6 +1,6 @@
 //! The library's own kernels: their sources, and every variant for the tests that compile them.
 
-use super::philox;
+use super::{blocked, philox, small};
 use crate::Result;
 use crate::backend::philox::polynomials_in_cuda;
 use crate::cuda::{BuiltinKey, Context, Module, Source, has_compiler};
@@ -10,8 +10,19 @@ macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
 }
 
-const HEADERS: &[(&str, &str)] =
-    files!["checks.cuh", "determinant.cuh", "elementwise.cuh", "reduce.cuh", "scalar.cuh", "status.cuh"];
+const HEADERS: &[(&str, &str)] = files![
+    "checks.cuh",
+    "cluster.cuh",
+    "determinant.cuh",
+    "elementwise.cuh",
+    "pivots.cuh",
+    "reduce.cuh",
+    "scalar.cuh",
+    "status.cuh",
+    "team.cuh",
+    "triangles.cuh",
+    "window.cuh"
+];
 
 /// In the order of [`Kind::ALL`].
 const SUPPORT_PTX: &[(&str, &str)] = files![
@@ -67,10 +78,10 @@ impl Kernel {
     fn source(self) -> Source {
         let (kind, file) = (self.key.kind, self.file);
         let double = kind.real() == Kind::F64;
-        let mut source = Source::text(file.name, file.code)
+        let mut source = Source::text(file.name, text(file.name, file.code))
             .define("DOUBLE", u8::from(double))
             .define("COMPLEX", u8::from(kind.is_complex()));
-        source = HEADERS.iter().fold(source, |source, &(name, code)| source.header(name, code));
+        source = HEADERS.iter().fold(source, |source, &(name, code)| source.header(name, text(name, code)));
         source = file
             .macros
             .iter()
@@ -88,6 +99,15 @@ impl Kernel {
     }
 }
 
+/// With feature `tuning`, the folder `CUSAFE_TEST_KERNELS` overrides the built-in sources.
+fn text(name: &str, built_in: &str) -> String {
+    let overridden = || {
+        std::fs::read_to_string(std::path::Path::new(&std::env::var_os("CUSAFE_TEST_KERNELS")?).join(name))
+            .ok()
+    };
+    cfg!(feature = "tuning").then(overridden).flatten().unwrap_or_else(|| built_in.to_owned())
+}
+
 /// The name of each committed PTX file, with its source.
 pub fn precompiled() -> Vec<(&'static str, Source)> {
     SUPPORT_PTX
@@ -99,5 +119,6 @@ pub fn precompiled() -> Vec<(&'static str, Source)> {
 
 /// Each kernel in each of its forms, with a description.
 pub fn all() -> Vec<(String, Source)> {
-    Kind::ALL.map(Kernel::support).into_iter().chain(philox::variants()).map(Kernel::described).collect()
+    let of_kind = |kind| small::variants(kind).chain(blocked::variants(kind)).chain([Kernel::support(kind)]);
+    Kind::ALL.into_iter().flat_map(of_kind).chain(philox::variants()).map(Kernel::described).collect()
 }

@@ -126,6 +126,10 @@ impl Job<'_> {
         self.workspace(shape, self.kind.size())
     }
 
+    pub(super) fn multiprocessors(self) -> usize {
+        self.scope.running().context().properties().multiprocessors as usize
+    }
+
     pub(super) fn scalar(self, value: Complex64) -> Arg<'static> {
         Arg::scalar(self.kind.encode(value), self.kind.size())
     }

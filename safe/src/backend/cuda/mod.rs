@@ -1,12 +1,15 @@
 //! The CUDA backend: fences the operands, and hands each operation to a route.
 
 mod blas;
+mod blocked;
 pub mod catalogue;
 mod job;
 mod lapack;
 mod philox;
 mod route;
+mod small;
 mod support;
+mod tuning;
 mod vendor;
 
 use super::philox::Draw;
@@ -52,6 +55,13 @@ struct Product<'a> {
     depth: usize,
     alpha: Complex64,
     beta: Complex64,
+}
+
+impl Product<'_> {
+    /// Whether all columns of `c` come from the same `a` and the matching columns of `b`.
+    fn shares_left(&self) -> bool {
+        self.a.0.shape.batch == 1 && self.b.1 == Op::Plain && self.b.0.shape.batch == self.c.shape.batch
+    }
 }
 
 impl CudaBackend {
@@ -100,13 +110,13 @@ impl Backend for CudaBackend {
 
     fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
         self.run(x.kind, [Some(x), a], |job| {
-            route::eliminate(job, Slab::of(x), Slab::of(a.unwrap_or(x)), None, outcome(codes))
+            route::inverse(job, Slab::of(x), Slab::of(a.unwrap_or(x)), outcome(codes))
         })
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
         self.run(x.kind, [x, a, b].map(Some), |job| {
-            route::eliminate(job, Slab::of(x), Slab::of(a), Some(Slab::of(b)), outcome(codes))
+            route::solve(job, Slab::of(x), Slab::of(a), Slab::of(b), outcome(codes))
         })
     }
 

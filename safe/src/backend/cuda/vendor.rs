@@ -7,33 +7,13 @@ use super::{Factors, Product, Substitution};
 use crate::backend::{Op, code};
 use crate::{Result, Triangle};
 
-/// Solves for `b`, or inverts. `a` may be `x`.
-pub(super) fn eliminate(
-    job: Job<'_>,
-    x: Slab<'_>,
-    a: Slab<'_>,
-    b: Option<Slab<'_>>,
-    outcome: Outcome<'_>,
-) -> Result<()> {
-    let (factors, pivots) = (job.matrices(a.shape)?, job.workspace((a.shape.batch, a.shape.rows, 1), 4)?);
-    factor_lu(job, factors.slab(), pivots.slab(), a, outcome.codes)?;
-    job.getrs(x, factors.slab(), pivots.slab(), b)?;
-    job.screen(None, x, Part::WHOLE, outcome.codes)?;
-    job.settle(x, outcome, None)
-}
-
-pub(super) fn lu(
+pub(super) fn factor_lu(
     job: Job<'_>,
     lu: Slab<'_>,
     pivots: Slab<'_>,
     a: Slab<'_>,
-    outcome: Outcome<'_>,
+    codes: Slab<'_>,
 ) -> Result<()> {
-    factor_lu(job, lu, pivots, a, outcome.codes)?;
-    job.settle(lu, outcome, None)
-}
-
-fn factor_lu(job: Job<'_>, lu: Slab<'_>, pivots: Slab<'_>, a: Slab<'_>, codes: Slab<'_>) -> Result<()> {
     let info = job.workspace(codes.shape, 4)?;
     job.clear(codes)?;
     job.screen(Some(lu), a, Part::WHOLE, codes)?;
@@ -82,7 +62,7 @@ pub(super) fn substitute(job: Job<'_>, task: Substitution<'_>, outcome: Outcome<
 
 pub(super) fn product(job: Job<'_>, task: Product<'_>) -> Result<()> {
     let Product { mut c, a, mut b, depth, alpha, beta } = task;
-    if a.0.shape.batch == 1 && b.1 == Op::Plain && b.0.shape.batch == c.shape.batch {
+    if task.shares_left() {
         (c, b.0) = (c.joined(), b.0.joined());
     }
     let [a, b] = [a, b].map(|(slab, op)| Window { op, ..slab.window(0, 0) });

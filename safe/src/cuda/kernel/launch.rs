@@ -13,13 +13,14 @@ pub struct LaunchShape {
     grid: [u64; 3],
     block: [u32; 3],
     shared_bytes: u32,
+    cluster: u32,
 }
 
 impl LaunchShape {
     /// So many blocks of so many threads, each in x, y and z. An empty grid launches nothing.
     #[inline]
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid: grid.map(u64::from), block, shared_bytes: 0 }
+        Self { grid: grid.map(u64::from), block, shared_bytes: 0, cluster: 1 }
     }
 
     /// At least one thread for each of `count` elements, in blocks of 256 along x.
@@ -36,7 +37,23 @@ impl LaunchShape {
 
     #[inline]
     pub(crate) fn blocks(count: usize, threads: u32) -> Self {
-        Self { grid: [count as u64, 1, 1], block: [threads, 1, 1], shared_bytes: 0 }
+        Self { grid: [count as u64, 1, 1], block: [threads, 1, 1], shared_bytes: 0, cluster: 1 }
+    }
+
+    /// Groups the blocks along x; more than one needs sm_90.
+    pub(crate) fn with_cluster(self, blocks: u32) -> Self {
+        Self { cluster: blocks, ..self }
+    }
+
+    fn config(self, stream: cuda_sys::CUstream) -> cuda_sys::CUlaunchConfig {
+        let mut config = cuda_sys::CUlaunchConfig {
+            sharedMemBytes: self.shared_bytes,
+            hStream: stream,
+            ..Default::default()
+        };
+        [config.gridDimX, config.gridDimY, config.gridDimZ] = self.grid.map(|count| count as u32);
+        [config.blockDimX, config.blockDimY, config.blockDimZ] = self.block;
+        config
     }
 }
 
@@ -89,6 +106,26 @@ impl Function {
             .at_caller()
     }
 
+    /// The most blocks of `threads` threads, the kernel's only size, that this card runs as a cluster.
+    /// The context must be current.
+    pub(crate) fn largest_cluster(&self, threads: u32) -> Result<usize> {
+        if let Some(&blocks) = self.entry.largest_cluster.get() {
+            return Ok(blocks);
+        }
+        let (mut blocks, beyond_eight) =
+            (0, cuda_sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+        // SAFETY: the function is alive, and the pointers are valid.
+        unsafe {
+            cuda_sys::cuFuncSetAttribute(self.entry.raw, beyond_eight, 1)?;
+            cuda_sys::cuOccupancyMaxPotentialClusterSize(
+                &mut blocks,
+                self.entry.raw,
+                &LaunchShape::blocks(16, threads).config(null_mut()),
+            )?;
+        }
+        Ok(*self.entry.largest_cluster.get_or_init(|| blocks as usize))
+    }
+
     /// The launch itself, for a caller that has fenced the buffers.
     ///
     /// # Safety
@@ -119,6 +156,18 @@ impl Function {
         }
         let ([x, y, z], [width, height, depth]) = (shape.grid.map(|count| count as u32), shape.block);
         let mut pointers = parameters.map(|(pointer, _)| pointer);
+        if shape.cluster > 1 {
+            let id = cuda_sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            let mut cluster = cuda_sys::CUlaunchAttribute { id, ..Default::default() };
+            (cluster.value.clusterDim.x, cluster.value.clusterDim.y, cluster.value.clusterDim.z) =
+                (shape.cluster, 1, 1);
+            let config =
+                cuda_sys::CUlaunchConfig { attrs: &mut cluster, numAttrs: 1, ..shape.config(scope.stream()) };
+            // SAFETY: as below, and the configuration has its one attribute.
+            return Ok(unsafe {
+                cuda_sys::cuLaunchKernelEx(&config, self.entry.raw, pointers.as_mut_ptr(), null_mut())
+            }?);
+        }
         // SAFETY: the function is alive, and the driver copies the parameters before it returns.
         Ok(unsafe {
             cuda_sys::cuLaunchKernel(

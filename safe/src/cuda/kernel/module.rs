@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// Compiled code on one GPU, from [`Context::module`]. It stays loaded while this value or one of
 /// its functions lives.
@@ -42,6 +42,7 @@ pub(super) struct Entry {
     pub(super) name: String,
     /// The parameters' sizes, where the driver can tell them.
     pub(super) sizes: Option<Vec<usize>>,
+    pub(super) largest_cluster: OnceLock<usize>,
 }
 
 // SAFETY: modules and functions are not changed after set-up, and any thread may use them.
@@ -135,7 +136,7 @@ impl Loaded {
                 Err(error) => return Err(error.into()),
             }
         };
-        Ok(Entry { raw, name: name.to_owned(), sizes })
+        Ok(Entry { raw, name: name.to_owned(), sizes, largest_cluster: OnceLock::new() })
     }
 }
 

@@ -1,0 +1,116 @@
+//! Timing, and the table of results.
+
+use anyhow::{Context, Result, ensure};
+use cusafe::Device;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::io::{Seek, Write};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+pub(crate) const OURS: &str = "cusafe";
+/// Shown beside the peers, but not counted among them.
+pub(crate) const VENDOR_ROUTE: &str = "vendor route";
+pub(crate) const CEILING: &str = "ceiling";
+
+#[derive(Default, Serialize)]
+pub(crate) struct Table {
+    pub(crate) device: String,
+    rows: Vec<Row>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Row {
+    operation: String,
+    element: &'static str,
+    n: usize,
+    batch: usize,
+    milliseconds: BTreeMap<String, f64>,
+    /// The work of one run in GB or TFLOP, with the unit of its rate.
+    #[serde(skip)]
+    pub(crate) work: Option<(f64, &'static str)>,
+}
+
+impl Row {
+    /// Records the median wall time of warm runs, each with a synchronisation.
+    pub(crate) fn time<R>(
+        &mut self,
+        who: &str,
+        device: &Device,
+        mut run: impl FnMut() -> Result<R>,
+    ) -> Result<&mut Self> {
+        let mut once = || -> Result<f64> {
+            let start = Instant::now();
+            let _result = std::hint::black_box(
+                run().with_context(|| format!("{who}: {} {} {}", self.operation, self.element, self.n))?,
+            );
+            device.synchronize()?;
+            Ok(start.elapsed().as_secs_f64() * 1e3)
+        };
+        once()?;
+        let mut times = vec![once()?];
+        for _ in 0..((20.0 / times[0]) as usize).clamp(2, 40) {
+            times.push(once()?);
+        }
+        times.sort_by(f64::total_cmp);
+        Ok(self.record(who, times[times.len() / 2]))
+    }
+
+    pub(crate) fn record(&mut self, who: &str, milliseconds: f64) -> &mut Self {
+        self.milliseconds.insert(who.to_owned(), milliseconds);
+        self
+    }
+}
+
+impl Table {
+    pub(crate) fn row(&mut self, operation: &str, element: &'static str, n: usize, batch: usize) -> &mut Row {
+        self.rows.push(Row {
+            operation: operation.to_owned(),
+            element,
+            n,
+            batch,
+            milliseconds: BTreeMap::new(),
+            work: None,
+        });
+        self.rows.last_mut().expect("a row was just added")
+    }
+
+    pub(crate) fn add_python_peers(&mut self) -> Result<()> {
+        let mut rows = tempfile::tempfile()?;
+        rows.write_all(&serde_json::to_vec(&self.rows)?)?;
+        rows.rewind()?;
+        let output = Command::new("python3")
+            .args(["-c", include_str!("../peers.py")])
+            .stdin(rows)
+            .stderr(Stdio::inherit())
+            .output()?;
+        ensure!(output.status.success(), "the Python peers failed; --no-python leaves them out");
+        let times: Vec<BTreeMap<String, f64>> = serde_json::from_slice(&output.stdout)?;
+        self.rows.iter_mut().zip(times).for_each(|(row, times)| row.milliseconds.extend(times));
+        Ok(())
+    }
+
+    pub(crate) fn print(&self) {
+        println!(
+            "{}\noperation, type, n, batch: our ms; speed-up over the best peer and over the vendor route; share of the ceiling",
+            self.device
+        );
+        for Row { operation, element, n, batch, milliseconds, work } in &self.rows {
+            let Some(ours) = milliseconds.get(OURS) else { continue };
+            let peers =
+                milliseconds.iter().filter(|(who, _)| ![OURS, VENDOR_ROUTE, CEILING].contains(&who.as_str()));
+            let notes = [
+                peers
+                    .min_by(|a, b| a.1.total_cmp(b.1))
+                    .map(|(who, time)| format!("{:.2}× {who}", time / ours)),
+                milliseconds.get(VENDOR_ROUTE).map(|time| format!("{:.2}× route", time / ours)),
+                milliseconds.get(CEILING).map(|time| format!("{:.0}%", 100.0 * time / ours)),
+                work.map(|(work, unit)| format!("{:.1} {unit}", work / ours * 1e3)),
+            ];
+            println!(
+                "{operation} {element} {n} {batch}: {ours:.4}  {}",
+                notes.into_iter().flatten().collect::<Vec<_>>().join("  ")
+            );
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Products, sums and reductions against a plain reference, on seeded shapes.
+
+use cusafe::{Axis, Complex64, Device, Layout, Matrix, Norm, Operand, Result};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use cusafe_tests::{for_each_type, on_each_backend};
+use rayon::prelude::*;
+
+on_each_backend!(products, products_keep_full_precision, sums_and_diagonals, reductions, layouts_agree);
+
+fn read_as<T: Number>(matrix: &Matrix<T>, op: usize) -> Operand<'_, T> {
+    [matrix.into(), matrix.t(), matrix.adjoint()][op]
+}
+
+fn products(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, seed: usize) -> Result<()> {
+        let mut samples = Samples::new(seed);
+        let (most, batch) = ([4, 9, 17, 33, 70][seed % 5], 1 + samples.below(40));
+        let [rows, cols, depth] =
+            if seed < 10 { [most - 1; 3] } else { [(); 3].map(|()| 1 + samples.below(most)) };
+        let mut side = |rows, cols| {
+            let (op, batch) = (samples.below(3), if samples.below(4) == 0 { 1 } else { batch });
+            let hosts = samples.batch::<T>((batch, rows, cols));
+            let stored: Vec<_> =
+                hosts.iter().map(|a| [a.clone(), a.transpose().to_owned(), adjoint(a)][op].clone()).collect();
+            upload::<T>(device, &stored).map(|matrix| (hosts, matrix, op))
+        };
+        let ((lefts, a, op_a), (rights, b, op_b)) = (side(rows, depth)?, side(depth, cols)?);
+        let products: Vec<_> = (0..batch)
+            .map(|index| product(&lefts[index % lefts.len()], &rights[index % rights.len()]))
+            .collect();
+        let (a, b) = (read_as(&a, op_a), read_as(&b, op_b));
+        // Against a bound from the terms, since a sum may cancel.
+        let expect = |c: &Matrix<T>, right: &[Host]| {
+            let worst = download(c)?
+                .iter()
+                .zip(right)
+                .flat_map(|(c, right)| elements(&(c - right)).collect::<Vec<_>>())
+                .all(|error| error.norm() < 16.0 * T::EPS * depth as f64);
+            assert!(worst, "seed {seed}: {a:?} by {b:?}");
+            Ok::<_, cusafe::Error>(())
+        };
+        expect(&a.matmul(b)?, &products)?;
+        let (olds, alpha, beta) = (
+            samples.batch::<T>((batch, rows, cols)),
+            T::of(Complex64::new(0.5, -1.0)),
+            T::of(Complex64::new(-0.25, 0.5)),
+        );
+        let mut c = upload::<T>(device, &olds)?;
+        c.gemm(alpha, a, b, beta)?;
+        expect(
+            &c,
+            &products
+                .iter()
+                .zip(&olds)
+                .map(|(new, old)| scaled(new, alpha.wide()) + scaled(old, beta.wide()))
+                .collect::<Vec<_>>(),
+        )?;
+        c.scale(T::of(f64::NAN))?;
+        c.gemm(T::of(1.0), a, b, T::of(0.0))?;
+        expect(&c, &products)
+    }
+    (0..40).into_par_iter().try_for_each(|seed| for_each_type!(check(device, seed)))
+}
+
+fn products_keep_full_precision(device: &Device) -> Result<()> {
+    for n in [1, 256] {
+        let one = Matrix::<f32>::identity(device, (n, n))?;
+        assert_eq!(one.scaled(1024.5)?.matmul(&one)?.to_vec(Layout::RowMajor)?[0], 1024.5);
+    }
+    Ok(())
+}
+
+const SHAPES: [(usize, usize, usize); 5] = [(1, 1, 1), (5, 3, 4), (2, 70, 33), (1500, 2, 2), (1, 2000, 3)];
+
+fn sums_and_diagonals(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, shape @ (batch, rows, cols): (usize, usize, usize)) -> Result<()> {
+        let mut samples = Samples::new(rows);
+        let (hosts, single, factor) =
+            (samples.batch::<T>(shape), samples.random::<T>(rows, cols), T::of(Complex64::new(2.0, 0.5)));
+        let (a, b) = (upload::<T>(device, &hosts)?, upload::<T>(device, std::slice::from_ref(&single))?);
+        let expect = |found: &Matrix<T>, right: &dyn Fn(&Host) -> Host| {
+            assert_close(found, &hosts.iter().map(right).collect::<Vec<_>>(), 16.0)
+        };
+        expect(&a.add(&b)?, &|a| a + &single)?;
+        expect(&b.sub(&a)?, &|a| &single - a)?;
+        expect(&a.scaled(factor)?, &|a| scaled(a, factor.wide()))?;
+        expect(&a.adjoint().to_matrix()?, &adjoint)?;
+        expect(&a.diagonal()?, &|a| Host::from_fn(rows.min(cols), 1, |k, _| a[(k, k)]))?;
+        let mut c = Matrix::<T>::zeros(device, (batch + 2, rows, cols))?;
+        let mut inner = c.view_mut(1..=batch)?;
+        inner.copy_from(&b)?;
+        inner.add_scaled(factor, &a)?;
+        inner.add_to_diagonal(T::of(8.0))?;
+        expect(&inner, &|a| &single + scaled(a, factor.wide()) + scaled(&Host::identity(rows, cols), 8.0))?;
+        [0, batch + 1]
+            .into_iter()
+            .try_for_each(|edge| assert_close(&*c.view(edge..=edge)?, &[Host::zeros(rows, cols)], 0.0))
+    }
+    SHAPES.into_iter().try_for_each(|shape| for_each_type!(check(device, shape)))
+}
+
+fn reductions(device: &Device) -> Result<()> {
+    fn check<T: Number<Real: Number>>(
+        device: &Device,
+        shape @ (batch, rows, cols): (usize, usize, usize),
+    ) -> Result<()> {
+        let hosts: Vec<_> = Samples::new(rows)
+            .batch::<T>(shape)
+            .iter()
+            .map(|a| rounded::<T>(&(a + Host::ones(rows, cols))))
+            .collect();
+        let (a, each) = (upload::<T>(device, &hosts)?, |right: &dyn Fn(&Host) -> Host| {
+            hosts.iter().map(right).collect::<Vec<_>>()
+        });
+        let (total, single) = (hosts.iter().fold(Host::zeros(rows, cols), |sum, a| sum + a), |value| {
+            Host::from_fn(1, 1, |_, _| value)
+        });
+        assert_close(&a.sum(Axis::Rows)?, &each(&|a| product(&Host::ones(1, rows), a)), 64.0)?;
+        assert_close(&a.sum(Axis::Cols)?, &each(&|a| product(a, &Host::ones(cols, 1))), 64.0)?;
+        assert_close(&a.mean(Axis::Batch)?, &[scaled(&total, 1.0 / batch as f64)], 64.0)?;
+        assert_close(&a.sum(Axis::All)?, &[single(elements(&total).sum())], 64.0)?;
+        let frobenius: fn(&Host) -> f64 = |a| elements(a).map(|value| value.norm_sqr()).sum::<f64>().sqrt();
+        let largest = |a: &Host| elements(a).map(|value| value.norm()).fold(0.0, f64::max);
+        for (norm, right) in [
+            (Norm::Frobenius, frobenius),
+            (Norm::One, one_norm),
+            (Norm::Infinity, |a| one_norm(&adjoint(a))),
+            (Norm::Max, largest),
+        ] {
+            let huge = T::LEAST_NORMAL.powf(-0.75);
+            assert_close(
+                &a.scaled(T::of(huge))?.norm(norm)?,
+                &each(&|a| single((huge * right(a)).into())),
+                64.0,
+            )?;
+            assert!(is_all_nan(&download(&a.scaled(T::of(f64::NAN))?.norm(norm)?)?[0]));
+        }
+        Ok(())
+    }
+    SHAPES.into_iter().try_for_each(|shape| for_each_type!(check(device, shape)))
+}
+
+fn layouts_agree(device: &Device) -> Result<()> {
+    let b = Matrix::from_slice(device, (2, 2), Layout::RowMajor, &[4.0, 3.0, 8.0, 4.0])?;
+    for (layout, data) in [(Layout::RowMajor, [2.0, 1.0, 0.0, 4.0]), (Layout::ColMajor, [2.0, 0.0, 1.0, 4.0])]
+    {
+        let a = Matrix::from_slice(device, (2, 2), layout, &data)?;
+        assert_eq!(a.to_vec(layout)?, data);
+        assert_eq!(a.solve(&b)?.to_vec(Layout::RowMajor)?, [1.0, 1.0, 2.0, 1.0]);
+    }
+    Ok(())
+}

@@ -1,0 +1,63 @@
+//! Matrices of the SuiteSparse collection, from the folder that `CUSAFE_TEST_MATRICES` names.
+
+use crate::accuracy::{check_definite, check_general};
+use cusafe::{Complex64, Device, Error, Result};
+use cusafe_tests::host::*;
+use cusafe_tests::{assert_fails, for_each_type};
+use nalgebra_sparse::io::load_coo_from_matrix_market_str as parse;
+
+#[test]
+#[ignore = "needs the folder CUSAFE_TEST_MATRICES"]
+fn on_the_cpu() -> Result<()> {
+    for_each_type!(check(&Device::cpu()?))
+}
+
+#[test]
+#[cfg(feature = "gpu")]
+#[ignore = "needs the folder CUSAFE_TEST_MATRICES"]
+fn on_the_gpu() -> Result<()> {
+    for_each_type!(check(&Device::cuda(0)?))?;
+    for_each_type!(check(&Device::cuda(0)?.with_route(cusafe::settings::Route::Vendor)))
+}
+
+fn read<T: Number>(name: &str) -> [(String, Host); 1] {
+    let folder =
+        std::env::var("CUSAFE_TEST_MATRICES").expect("CUSAFE_TEST_MATRICES names the matrices' folder");
+    let text = std::fs::read_to_string(format!("{folder}/{name}.mtx")).unwrap();
+    macro_rules! dense {
+        ($type:ty, $convert:expr) => {
+            parse::<$type>(&text).map(|sparse| {
+                let mut a = Host::zeros(sparse.nrows(), sparse.ncols());
+                sparse.triplet_iter().for_each(|(row, col, &value)| a[(row, col)] += $convert(value));
+                a
+            })
+        };
+    }
+    let a = dense!(f64, Complex64::from)
+        .or_else(|_| dense!(Complex64, Complex64::from))
+        .or_else(|_| dense!((), |()| Complex64::ONE));
+    [(name.to_owned(), rounded::<T>(&a.unwrap()))]
+}
+
+fn check<T: Number>(device: &Device) -> Result<()> {
+    let general = ["cage5", "west0067", "west0479", "olm500", "LFAT5", "494_bus", "tumorAntiAngiogenesis_2"];
+    for name in general.into_iter().chain(T::COMPLEX.then_some("young1c")) {
+        check_general::<T>(device, &read::<T>(name))?;
+    }
+    for name in ["LFAT5", "494_bus"] {
+        check_definite::<T>(device, &read::<T>(name))?;
+    }
+    let on_device = |name| upload::<T>(device, &read::<T>(name).map(|(_, a)| a));
+    assert_fails!(on_device("tumorAntiAngiogenesis_2")?.cholesky(), NotPositiveDefinite);
+    for name in ["gent113", "GD97_b"] {
+        let a = on_device(name)?;
+        let rcond: f64 = a.lu_each()?.0.rcond()?[0].into();
+        assert!(rcond < T::EPS, "{name}: rcond is {rcond:e}");
+        assert!(
+            matches!(a.inverse(), Ok(_) | Err(Error::Singular { .. })),
+            "{name}, {a:?}: {:?}",
+            a.inverse()
+        );
+    }
+    Ok(())
+}

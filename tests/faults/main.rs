@@ -1,0 +1,148 @@
+//! On the fake driver, each call fails in turn. The driver aborts on a double free, a wrong context
+//! or a use that is not ordered before its free.
+
+use cusafe::cuda::{Context, LaunchShape, PinnedBuffer, Source, Stream};
+use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Norm, Result, Triangle};
+use cusafe_tests::child::{in_child, in_children};
+use cusafe_tests::{assert_fails, fake};
+use std::thread;
+
+/// A scenario gets a device, another queue on the same GPU, and a second GPU.
+type Scenario = fn(&[Device; 3]) -> Result<()>;
+
+const SCENARIOS: [Scenario; 8] = [copies, pinned, kernel, arithmetic, random, |devices| factors(devices, (1, 4)), |devices| factors(devices, (3, 4)), |devices| factors(devices, (1, 130))];
+
+fn copies([main, side, second]: &[Device; 3]) -> Result<()> {
+    let mut buffer = Buffer::from_slice(main, &[1u32, 2, 3])?;
+    buffer.view_mut(1..)?.copy_from(&Buffer::zeros(side, 2)?)?;
+    assert_eq!(buffer.to_device(second)?.to_vec()?, [1, 0, 0]);
+    main.stream()?.context().memory_stats().and_then(|_| main.stream()?.context().trim())
+}
+
+fn pinned([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (stream, mut buffer) = (side.stream()?, Buffer::<u8>::zeros(main, 4)?);
+    let (start, host) = (stream.record()?, buffer.upload_async(PinnedBuffer::from_slice(stream.context(), &[1; 4])?)?.wait()?);
+    assert_eq!(*buffer.download_async(host)?.wait()?, [1; 4]);
+    stream.record()?.elapsed_since(&start).map(drop)
+}
+
+fn kernel([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (stream, mut buffer) = (side.stream()?, Buffer::<u8>::zeros(main, 4)?);
+    let function = stream.context().function(&Source::ptx("k.ptx", ".entry k(.param .u64 x)"), "k")?;
+    // SAFETY: the fake driver runs no kernel.
+    unsafe { function.launch(stream, LaunchShape::for_elements(4), (&mut buffer,)) }?;
+    stream.with_raw((&buffer,), |scope, _| scope.cublas().map(drop))
+}
+
+fn arithmetic([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (a, mut b) = (Matrix::<f32>::identity(main, (2, 50, 50))?, Matrix::<f32>::zeros(side, (2, 50, 50))?);
+    b.gemm(1.0, a.t(), &a, 1.0)?;
+    b.add_scaled(2.0, &a.diagonal()?.matmul(a.diagonal()?.t())?)?;
+    a.sub(&b)?.mean(Axis::Batch)?.adjoint().to_matrix()?.norm(Norm::One)?.to_vec(Layout::RowMajor).map(drop)
+}
+
+fn random([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (mut here, mut there) = (Buffer::<f32>::zeros(main, 5)?, Buffer::<f32>::zeros(side, 5)?);
+    Generator::new(main, 1)?.fill_poisson(&mut Buffer::zeros(side, 3)?, 2.0)?;
+    let mut generator = Generator::with_engine(main, Engine::Xorwow, 1)?;
+    generator.fill_normal(&mut there.view_mut(1..)?, 0, 1)?;
+    generator.fill_normal(&mut here, 0, 1)?;
+    generator.set_seed(2)
+}
+
+fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<()> {
+    let (a, b) = (Matrix::<f32>::zeros(main, (batch, n, n))?, Matrix::<f32>::zeros(side, (batch, n, 2))?);
+    a.solve(&b).and_then(|_| a.solve_triangular(Triangle::Upper, &b))?;
+    a.lu_each()?.0.log_determinant()?;
+    a.cholesky_each()?.0.solve_each(&b)?;
+    a.into_inverse()?.to_vec(Layout::ColMajor).map(drop)
+}
+
+/// Opens everything anew, so that set-up and tear-down fail too.
+fn run(scenario: Scenario) -> Result<()> {
+    let first = Context::new(0)?;
+    scenario(&[Stream::new(&first)?.into(), Stream::new(&first)?.into(), Stream::new(&Context::new(1)?)?.into()])
+}
+
+fn fail_each_call(root: &str) {
+    in_children(&[&[("CUSAFE_CUDA_ROOT", root)][..]; SCENARIOS.len()], |case| {
+        let mut errors = 0;
+        for nth in 1.. {
+            fake::fail(nth, 999);
+            let outcome = run(SCENARIOS[case]);
+            if !fake::has_failed() {
+                assert!(outcome.is_ok() && errors * 10 > nth * 8, "{outcome:?} after {errors} errors in {nth} calls");
+                break;
+            }
+            // The rest are retried, or were made by a drop.
+            errors += i64::from(outcome.is_err());
+            assert!(matches!(outcome, Ok(()) | Err(Error::Cuda { .. })), "call {nth}: {outcome:?}");
+            // Pinned memory is left alone when the wait for its transfer fails, and holds its context.
+            let is_in_doubt = matches!(&outcome, Err(error) if error.to_string().contains("cuEventSynchronize")) && fake::alive()[7] > 0;
+            assert!(fake::alive() == [0; 8] || is_in_doubt, "call {nth} leaks {:?}: {outcome:?}", fake::alive());
+            run(SCENARIOS[case])?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn each_call_fails_in_turn_on_the_vendors_route() {
+    fail_each_call(&fake::root(&[]));
+}
+
+#[test]
+#[cfg(feature = "toolkit")]
+fn each_call_fails_in_turn_on_our_route() {
+    let folder = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13/nvidia/cu13/lib"));
+    fail_each_call(&fake::root(&[&folder.join("libnvrtc.so.13"), &folder.join("libnvrtc-builtins.so.13.0")]));
+}
+
+#[test]
+fn a_fatal_error_is_named_ever_after() {
+    let root = fake::root(&[]);
+    in_children(&[&[("CUSAFE_CUDA_ROOT", &*root)][..]; 30], |case| {
+        let devices = [Device::cuda(0)?, Device::cuda(0)?.new_stream()?, Device::cuda(1)?];
+        fake::fail(1 + 7 * case as i64, 700);
+        assert_fails!(SCENARIOS.iter().try_for_each(|scenario| scenario(&devices)), ContextLost, "ILLEGAL_ADDRESS");
+        assert_fails!(devices[0].synchronize(), ContextLost, "ILLEGAL_ADDRESS");
+        Ok(())
+    });
+}
+
+#[test]
+fn operands_of_two_gpus_are_refused_and_errors_name_the_caller() {
+    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[]))], || {
+        let [a, mut b] = [0, 1].map(|ordinal| Matrix::<f32>::zeros(&Device::cuda(ordinal).unwrap(), (2, 2)).unwrap());
+        assert_fails!(a.solve(&b), DeviceMismatch, "cuda:0", "cuda:1");
+        assert_fails!(Generator::new(a.device(), 1)?.fill_uniform(&mut b), DeviceMismatch);
+        // Dropped on another thread, with the other GPU current.
+        thread::scope(|threads| threads.spawn(|| a.device().stream()?.with_raw((), |_, []| Ok(drop(b)))).join().unwrap())?;
+        fake::fail(1, 999);
+        assert_fails!(a.inverse(), Cuda, "cuMemAllocFromPoolAsync", "CUDA_ERROR_UNKNOWN", &format!("{}:{}", file!(), line!()));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_thousand_short_threads_share_one_handle() {
+    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[]))], || {
+        let work = || Matrix::<f32>::zeros(&Device::cuda(0)?.new_stream()?, (3, 3))?.inverse().map(drop);
+        (0..1000).try_for_each(|_| thread::spawn(work).join().unwrap())?;
+        assert_eq!(fake::live_handles(), 1);
+        Ok(())
+    });
+}
+
+#[test]
+#[should_panic(expected = "not ordered")]
+fn the_fake_notices_a_missing_fence() {
+    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[])), ("FAKE_IGNORES_FENCES", "1")], || run(kernel));
+}
+
+#[test]
+fn the_fake_notices_a_missing_free() {
+    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[])), ("FAKE_IGNORES_FREES", "1")], || {
+        run(kernel).map(|()| assert_eq!(fake::alive(), [0, 0, 0, 0, 0, 0, 1, 0]))
+    });
+}

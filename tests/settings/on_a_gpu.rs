@@ -1,0 +1,101 @@
+//! What needs both a real GPU and a process of its own.
+
+use cusafe::cuda::{LaunchShape, Source};
+use cusafe::cuda_sys::Library;
+use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result};
+use cusafe_tests::assert_fails;
+use cusafe_tests::child::{in_child, in_children, shared_folder};
+use std::{fs, thread};
+
+fn invert(device: &Device) -> Result<()> {
+    let a = Matrix::from_slice(device, (2, 2), Layout::RowMajor, &[0.0, 2.0, 4.0, 1.0])?;
+    assert_eq!(a.inverse()?.to_vec(Layout::RowMajor)?, [-0.125, 0.25, 0.5, 0.0]);
+    Ok(())
+}
+
+#[test]
+fn the_route_and_the_compiler_are_chosen() {
+    let cases: [&[_]; 3] = [&[], &[("CUSAFE_ROUTE", "vendor")], &[("CUSAFE_COMPILER", "nvcc")]];
+    let logs = in_children(&cases, |_| invert(&Device::cuda(0)?));
+    assert_eq!(logs.iter().map(|log| log.contains("eliminate.cu")).collect::<Vec<_>>(), [true, false, true]);
+}
+
+#[test]
+fn tf32_rounds_products_but_no_inverse() {
+    in_child(&[("CUSAFE_TF32", "on")], || {
+        let one = Matrix::<f32>::identity(&Device::cuda(0)?, (1024, 1024))?;
+        assert_ne!(one.scaled(1024.5)?.matmul(&one)?.to_vec(Layout::RowMajor)?[0], 1024.5);
+        assert_eq!(one.scaled(1024.5)?.inverse()?.to_vec(Layout::RowMajor)?[0], 1.0 / 1024.5);
+        Ok(())
+    });
+}
+
+#[test]
+fn without_nvrtc_results_are_the_same() {
+    let (root, keep) = shared_folder();
+    if keep.is_some() {
+        let folder = Library::Cusolver.load().unwrap().path().parent().unwrap();
+        for entry in fs::read_dir(folder).unwrap().flatten().filter(|entry| !entry.file_name().to_string_lossy().contains("nvrtc")) {
+            std::os::unix::fs::symlink(entry.path(), std::path::Path::new(&root).join(entry.file_name())).unwrap();
+        }
+    }
+    let log = in_child(&[("CUSAFE_CUDA_ROOT", &root)], || {
+        assert!(Library::Nvrtc.load().is_err());
+        invert(&Device::cuda(0)?)?;
+        let [cpu, gpu] = [Device::cpu()?, Device::cuda(0)?].map(|device| {
+            let mut normals = Buffer::<f64>::zeros(&device, 10_000_001)?;
+            Generator::new(&device, 1)?.fill_normal(&mut normals, 0, 1).and_then(|()| normals.to_vec())
+        });
+        assert!(cpu? == gpu?);
+        Ok(())
+    });
+    assert!(log.contains("WARN") && log.contains("NVRTC is missing"), "{log}");
+}
+
+#[test]
+fn the_pool_keeps_trims_and_survives_a_refusal() {
+    in_child(&[], || {
+        let device = Device::cuda(0)?;
+        let context = device.stream()?.context();
+        drop(Buffer::<u8>::zeros(&device, 1 << 28)?);
+        device.synchronize()?;
+        assert!(context.memory_stats()?.cached >= 1 << 28);
+        assert_fails!(Buffer::<u8>::zeros(&device, context.properties().total_memory as usize), OutOfMemory, "free memory");
+        assert_eq!(context.memory_stats()?.cached, 0);
+        invert(&device)
+    });
+}
+
+#[test]
+fn a_trap_is_one_error_and_drops_survive_it() {
+    in_child(&[], || {
+        let device = Device::cuda(0)?;
+        let (stream, _held) = (device.stream()?, (Buffer::<u8>::zeros(&device, 8)?, Generator::with_engine(&device, cusafe::Engine::Xorwow, 1)?));
+        let trap = stream.context().function(&Source::text("trap.cu", r#"extern "C" __global__ void k() { __trap(); }"#), "k")?;
+        // SAFETY: the kernel touches no memory.
+        unsafe { trap.launch(stream, LaunchShape::for_elements(1), ()) }?;
+        assert_fails!(device.synchronize(), ContextLost, "cuStreamSynchronize");
+        assert_fails!(invert(&device), ContextLost, "cuStreamSynchronize");
+        Ok(())
+    });
+}
+
+#[test]
+fn a_fork_is_named_and_exit_is_clean_while_threads_work() {
+    in_child(&[], || {
+        let device = Device::cuda(0)?.with_route(cusafe::settings::Route::Vendor);
+        invert(&device)?;
+        // SAFETY: the child only meets the check for a fork, and exits at once.
+        unsafe {
+            let (child, mut status) = (libc::fork(), 1);
+            if child == 0 {
+                libc::_exit(i32::from(!matches!(invert(&device), Err(Error::Forked))));
+            }
+            assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+        }
+        for device in [(); 4].map(|()| device.clone()) {
+            thread::spawn(move || while thread::scope(|threads| threads.spawn(|| invert(&device).is_ok()).join().unwrap_or(false)) {});
+        }
+        (0..200).try_for_each(|_| invert(&device))
+    });
+}
