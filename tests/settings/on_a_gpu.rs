@@ -89,7 +89,7 @@ fn a_fork_is_named_and_exit_is_clean_while_threads_work() {
         unsafe {
             let (child, mut status) = (libc::fork(), 1);
             if child == 0 {
-                libc::_exit(i32::from(!matches!(invert(&device), Err(Error::Forked))));
+                libc::_exit(i32::from(!matches!(invert(&device), Err(Error::Forked { .. }))));
             }
             assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
         }
