@@ -10,7 +10,16 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 8] = [copies, pinned, kernel, arithmetic, random, |devices| factors(devices, (1, 4)), |devices| factors(devices, (3, 4)), |devices| factors(devices, (1, 130))];
+const SCENARIOS: [Scenario; 8] = [
+    copies,
+    pinned,
+    kernel,
+    arithmetic,
+    random,
+    |devices| factors(devices, (1, 4)),
+    |devices| factors(devices, (3, 4)),
+    |devices| factors(devices, (1, 130)),
+];
 
 fn copies([main, side, second]: &[Device; 3]) -> Result<()> {
     let mut buffer = Buffer::from_slice(main, &[1u32, 2, 3])?;
@@ -21,7 +30,10 @@ fn copies([main, side, second]: &[Device; 3]) -> Result<()> {
 
 fn pinned([main, side, _]: &[Device; 3]) -> Result<()> {
     let (stream, mut buffer) = (side.stream()?, Buffer::<u8>::zeros(main, 4)?);
-    let (start, host) = (stream.record()?, buffer.upload_async(PinnedBuffer::from_slice(stream.context(), &[1; 4])?)?.wait()?);
+    let (start, host) = (
+        stream.record()?,
+        buffer.upload_async(PinnedBuffer::from_slice(stream.context(), &[1; 4])?)?.wait()?,
+    );
     assert_eq!(*buffer.download_async(host)?.wait()?, [1; 4]);
     stream.record()?.elapsed_since(&start).map(drop)
 }
@@ -61,7 +73,11 @@ fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<
 /// Opens everything anew, so that set-up and tear-down fail too.
 fn run(scenario: Scenario) -> Result<()> {
     let first = Context::new(0)?;
-    scenario(&[Stream::new(&first)?.into(), Stream::new(&first)?.into(), Stream::new(&Context::new(1)?)?.into()])
+    scenario(&[
+        Stream::new(&first)?.into(),
+        Stream::new(&first)?.into(),
+        Stream::new(&Context::new(1)?)?.into(),
+    ])
 }
 
 fn fail_each_call(root: &str) {
@@ -71,15 +87,23 @@ fn fail_each_call(root: &str) {
             fake::fail(nth, 999);
             let outcome = run(SCENARIOS[case]);
             if !fake::has_failed() {
-                assert!(outcome.is_ok() && errors * 10 > nth * 8, "{outcome:?} after {errors} errors in {nth} calls");
+                assert!(
+                    outcome.is_ok() && errors * 10 > nth * 8,
+                    "{outcome:?} after {errors} errors in {nth} calls"
+                );
                 break;
             }
             // The rest are retried, or were made by a drop.
             errors += i64::from(outcome.is_err());
             assert!(matches!(outcome, Ok(()) | Err(Error::Cuda { .. })), "call {nth}: {outcome:?}");
             // Pinned memory is left alone when the wait for its transfer fails, and holds its context.
-            let is_in_doubt = matches!(&outcome, Err(error) if error.to_string().contains("cuEventSynchronize")) && fake::alive()[7] > 0;
-            assert!(fake::alive() == [0; 8] || is_in_doubt, "call {nth} leaks {:?}: {outcome:?}", fake::alive());
+            let is_in_doubt = matches!(&outcome, Err(error) if error.to_string().contains("cuEventSynchronize"))
+                && fake::alive()[7] > 0;
+            assert!(
+                fake::alive() == [0; 8] || is_in_doubt,
+                "call {nth} leaks {:?}: {outcome:?}",
+                fake::alive()
+            );
             run(SCENARIOS[case])?;
         }
         Ok(())
@@ -94,7 +118,8 @@ fn each_call_fails_in_turn_on_the_vendors_route() {
 #[test]
 #[cfg(feature = "toolkit")]
 fn each_call_fails_in_turn_on_our_route() {
-    let folder = std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13/nvidia/cu13/lib"));
+    let folder =
+        std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13/nvidia/cu13/lib"));
     fail_each_call(&fake::root(&[&folder.join("libnvrtc.so.13"), &folder.join("libnvrtc-builtins.so.13.0")]));
 }
 
@@ -104,7 +129,11 @@ fn a_fatal_error_is_named_ever_after() {
     in_children(&[&[("CUSAFE_CUDA_ROOT", &*root)][..]; 30], |case| {
         let devices = [Device::cuda(0)?, Device::cuda(0)?.new_stream()?, Device::cuda(1)?];
         fake::fail(1 + 7 * case as i64, 700);
-        assert_fails!(SCENARIOS.iter().try_for_each(|scenario| scenario(&devices)), ContextLost, "ILLEGAL_ADDRESS");
+        assert_fails!(
+            SCENARIOS.iter().try_for_each(|scenario| scenario(&devices)),
+            ContextLost,
+            "ILLEGAL_ADDRESS"
+        );
         assert_fails!(devices[0].synchronize(), ContextLost, "ILLEGAL_ADDRESS");
         Ok(())
     });
@@ -113,13 +142,22 @@ fn a_fatal_error_is_named_ever_after() {
 #[test]
 fn operands_of_two_gpus_are_refused_and_errors_name_the_caller() {
     in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[]))], || {
-        let [a, mut b] = [0, 1].map(|ordinal| Matrix::<f32>::zeros(&Device::cuda(ordinal).unwrap(), (2, 2)).unwrap());
+        let [a, mut b] =
+            [0, 1].map(|ordinal| Matrix::<f32>::zeros(&Device::cuda(ordinal).unwrap(), (2, 2)).unwrap());
         assert_fails!(a.solve(&b), DeviceMismatch, "cuda:0", "cuda:1");
         assert_fails!(Generator::new(a.device(), 1)?.fill_uniform(&mut b), DeviceMismatch);
         // Dropped on another thread, with the other GPU current.
-        thread::scope(|threads| threads.spawn(|| a.device().stream()?.with_raw((), |_, []| Ok(drop(b)))).join().unwrap())?;
+        thread::scope(|threads| {
+            threads.spawn(|| a.device().stream()?.with_raw((), |_, []| Ok(drop(b)))).join().unwrap()
+        })?;
         fake::fail(1, 999);
-        assert_fails!(a.inverse(), Cuda, "cuMemAllocFromPoolAsync", "CUDA_ERROR_UNKNOWN", &format!("{}:{}", file!(), line!()));
+        assert_fails!(
+            a.inverse(),
+            Cuda,
+            "cuMemAllocFromPoolAsync",
+            "CUDA_ERROR_UNKNOWN",
+            &format!("{}:{}", file!(), line!())
+        );
         Ok(())
     });
 }

@@ -28,33 +28,54 @@ fn settings_steer_the_best_device() {
 
 #[test]
 fn only_the_allowed_gpus_open() {
-    on_the_fake(&[&[], &[("CUSAFE_DEVICES", "0")], &[("CUSAFE_SINGLE_GPU", "on")], &[("CUSAFE_DEVICES", "0,5")]], |case| {
-        match case {
-            0 => assert_eq!(Device::all_cuda()?.len(), 2),
-            1 | 2 => assert!(Device::all_cuda()?.len() == 1 && matches!(Device::cuda(1), Err(Error::Unavailable { .. }))),
-            _ => assert_fails!(Device::best(), Setting, "CUSAFE_DEVICES", "below 2"),
-        }
-        Ok(())
-    });
+    on_the_fake(
+        &[&[], &[("CUSAFE_DEVICES", "0")], &[("CUSAFE_SINGLE_GPU", "on")], &[("CUSAFE_DEVICES", "0,5")]],
+        |case| {
+            match case {
+                0 => assert_eq!(Device::all_cuda()?.len(), 2),
+                1 | 2 => assert!(
+                    Device::all_cuda()?.len() == 1
+                        && matches!(Device::cuda(1), Err(Error::Unavailable { .. }))
+                ),
+                _ => assert_fails!(Device::best(), Setting, "CUSAFE_DEVICES", "below 2"),
+            }
+            Ok(())
+        },
+    );
 }
 
 #[test]
 fn an_unusable_driver_is_explained_and_never_a_silent_fallback() {
-    let cases: [(&[_], _); 3] = [(&[("FAKE_INIT_STATUS", "34")], "stub"), (&[("FAKE_VERSION", "11080")], "driver 525"), (&[("FAKE_INIT_STATUS", "4242")], "unknown status 4242")];
+    let cases: [(&[_], _); 3] = [
+        (&[("FAKE_INIT_STATUS", "34")], "stub"),
+        (&[("FAKE_VERSION", "11080")], "driver 525"),
+        (&[("FAKE_INIT_STATUS", "4242")], "unknown status 4242"),
+    ];
     on_the_fake(&cases.map(|case| case.0), |case| {
         let message = Device::cuda(0).unwrap_err().to_string();
         assert!(message.contains(cases[case].1) && !Device::best()?.is_cuda(), "{message}");
         Ok(())
     });
     // The fake's libraries are CUDA 13's.
-    let logs = on_the_fake(&[&[("FAKE_VERSION", "12040")], &[("FAKE_VERSION", "12040"), ("CUSAFE_BACKEND", "cuda")]], |case| {
-        match case {
-            0 => assert!(!Device::best()?.is_cuda() && !Device::best()?.is_cuda()),
-            _ => assert_fails!(Device::best(), Cuda, "newer than the driver", "pip install", "==12"),
-        }
-        Ok(())
-    });
-    assert_eq!(logs[0].lines().filter(|line| line.contains("WARN") && line.contains("falls back to the CPU")).count(), 1, "{}", logs[0]);
+    let logs = on_the_fake(
+        &[&[("FAKE_VERSION", "12040")], &[("FAKE_VERSION", "12040"), ("CUSAFE_BACKEND", "cuda")]],
+        |case| {
+            match case {
+                0 => assert!(!Device::best()?.is_cuda() && !Device::best()?.is_cuda()),
+                _ => assert_fails!(Device::best(), Cuda, "newer than the driver", "pip install", "==12"),
+            }
+            Ok(())
+        },
+    );
+    assert_eq!(
+        logs[0]
+            .lines()
+            .filter(|line| line.contains("WARN") && line.contains("falls back to the CPU"))
+            .count(),
+        1,
+        "{}",
+        logs[0]
+    );
 }
 
 #[test]
@@ -63,8 +84,17 @@ fn the_report_says_what_is_missing() {
     in_child(&[("CUSAFE_CUDA_ROOT", &empty)], || {
         let report = Report::collect();
         let (text, json) = (report.to_string(), serde_json::to_value(&report).unwrap());
-        assert!(report.is_healthy() && text.contains(&empty) && text.contains("pip install") && text.contains("cpu (priority 0) chosen"), "{text}");
-        assert!(json["backends"][0]["problem"].is_string() && json["libraries"][3]["remedy"].is_string(), "{json}");
+        assert!(
+            report.is_healthy()
+                && text.contains(&empty)
+                && text.contains("pip install")
+                && text.contains("cpu (priority 0) chosen"),
+            "{text}"
+        );
+        assert!(
+            json["backends"][0]["problem"].is_string() && json["libraries"][3]["remedy"].is_string(),
+            "{json}"
+        );
         Ok(())
     });
 }
@@ -99,5 +129,10 @@ fn a_program_adds_providers_and_folders() {
         assert_eq!(Device::best()?.to_string(), "cuda:1 (Fake 1)");
         Ok(())
     });
-    assert!(log.contains("skipped the backend broken") && log.contains("no licence") && log.contains("chose the backend second"), "{log}");
+    assert!(
+        log.contains("skipped the backend broken")
+            && log.contains("no licence")
+            && log.contains("chose the backend second"),
+        "{log}"
+    );
 }

@@ -18,11 +18,22 @@ fn stats() -> Result<MemoryStats> {
 
 #[test]
 fn each_limit_refuses_and_leaves_the_device_usable() {
-    let cases: [&[_]; 4] = [&[("CUSAFE_MAX_DEVICE_MEMORY", "25%")], &[("CUSAFE_MAX_TOTAL_MEMORY", "350 MiB")], &[("CUSAFE_MAX_ALLOCATION", "150MiB")], &[("FAKE_OTHERS_HOLD", "800000000")]];
+    let cases: [&[_]; 4] = [
+        &[("CUSAFE_MAX_DEVICE_MEMORY", "25%")],
+        &[("CUSAFE_MAX_TOTAL_MEMORY", "350 MiB")],
+        &[("CUSAFE_MAX_ALLOCATION", "150MiB")],
+        &[("FAKE_OTHERS_HOLD", "800000000")],
+    ];
     on_the_fake(&cases, |case| {
         let _held = (mebibytes(0, 100)?, mebibytes(1, 100)?);
         let limit = if case == 3 { "free memory" } else { cases[case][0].0 };
-        assert_fails!(mebibytes(0, 160), OutOfMemory, "160.0 MiB", if case == 1 { "200.0 MiB" } else { "100.0 MiB" }, limit);
+        assert_fails!(
+            mebibytes(0, 160),
+            OutOfMemory,
+            "160.0 MiB",
+            if case == 1 { "200.0 MiB" } else { "100.0 MiB" },
+            limit
+        );
         mebibytes(0, 150).map(drop)
     });
     on_the_fake(&[&[("CUSAFE_MAX_WORKSPACE", "1MiB")]], |_| {
@@ -35,17 +46,27 @@ fn each_limit_refuses_and_leaves_the_device_usable() {
 
 #[test]
 fn pool_modes() {
-    let cases: [&[_]; 5] = [&[], &[("CUSAFE_POOL", "release")], &[("CUSAFE_POOL", "off")], &[("CUSAFE_SYNC_BEFORE_FREE", "1")], &[("CUSAFE_MANAGED_MEMORY", "1")]];
+    let cases: [&[_]; 5] = [
+        &[],
+        &[("CUSAFE_POOL", "release")],
+        &[("CUSAFE_POOL", "off")],
+        &[("CUSAFE_SYNC_BEFORE_FREE", "1")],
+        &[("CUSAFE_MANAGED_MEMORY", "1")],
+    ];
     on_the_fake(&cases, |case| {
         let buffer = mebibytes(0, 600)?;
         assert_eq!(stats()?.live as usize, 600 * MIB);
         assert_fails!(mebibytes(0, 600), OutOfMemory);
         drop(buffer);
-        let calls = ["cuMemAllocFromPoolAsync", "cuMemAlloc_v2", "cuMemAllocManaged", "cuStreamSynchronize"].map(fake::count);
+        let calls = ["cuMemAllocFromPoolAsync", "cuMemAlloc_v2", "cuMemAllocManaged", "cuStreamSynchronize"]
+            .map(fake::count);
         assert_eq!(calls, [[1, 0, 0, 0], [1, 0, 0, 0], [0, 1, 0, 1], [1, 0, 0, 1], [0, 0, 1, 1]][case]);
         Device::cuda(0)?.synchronize()?;
         let MemoryStats { live, cached, peak, .. } = stats()?;
-        assert_eq!([live, cached, peak].map(|bytes| bytes as usize / MIB), [0, [600, 0, 0, 600, 0][case], 600]);
+        assert_eq!(
+            [live, cached, peak].map(|bytes| bytes as usize / MIB),
+            [0, [600, 0, 0, 600, 0][case], 600]
+        );
         Context::new(0)?.trim()?;
         assert_eq!(stats()?.cached, 0);
         Ok(())
@@ -79,27 +100,49 @@ fn a_full_pool_is_trimmed_for_memory_and_for_handles() {
 
 #[test]
 fn transfers_are_split_counted_and_traced() {
-    on_the_fake(&[&[], &[("CUSAFE_MAX_TRANSFER", "1KiB"), ("CUSAFE_TRANSFER_STATS", "on"), ("CUSAFE_ALLOCATION_BACKTRACES", "on")]], |on| {
-        let (context, data) = (Context::new(0)?, (0..1000).collect::<Vec<u32>>());
-        let buffer = Buffer::from_slice(&Device::cuda(0)?, &data)?;
-        assert_eq!(*buffer.download_async(PinnedBuffer::zeros(&context, 1000)?)?.wait()?, data);
-        assert_eq!(["cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2"].map(fake::count), [[1, 4][on]; 2]);
-        for totals in [context.transfer_stats().uploads, context.transfer_stats().downloads] {
-            assert_eq!((totals.count as usize, totals.bytes as usize, totals.time.as_millis() as usize), (on, 4000 * on, on));
-        }
-        assert_eq!(context.allocations().iter().map(|record| record.bytes).collect::<Vec<_>>(), [4000][..on]);
-        assert_eq!(buffer.to_device(&Device::cuda(1)?)?.to_vec()?, data);
-        drop(buffer);
-        assert!(context.allocations().is_empty());
-        Ok(())
-    });
+    on_the_fake(
+        &[
+            &[],
+            &[
+                ("CUSAFE_MAX_TRANSFER", "1KiB"),
+                ("CUSAFE_TRANSFER_STATS", "on"),
+                ("CUSAFE_ALLOCATION_BACKTRACES", "on"),
+            ],
+        ],
+        |on| {
+            let (context, data) = (Context::new(0)?, (0..1000).collect::<Vec<u32>>());
+            let buffer = Buffer::from_slice(&Device::cuda(0)?, &data)?;
+            assert_eq!(*buffer.download_async(PinnedBuffer::zeros(&context, 1000)?)?.wait()?, data);
+            assert_eq!(["cuMemcpyHtoDAsync_v2", "cuMemcpyDtoHAsync_v2"].map(fake::count), [[1, 4][on]; 2]);
+            for totals in [context.transfer_stats().uploads, context.transfer_stats().downloads] {
+                assert_eq!(
+                    (totals.count as usize, totals.bytes as usize, totals.time.as_millis() as usize),
+                    (on, 4000 * on, on)
+                );
+            }
+            assert_eq!(
+                context.allocations().iter().map(|record| record.bytes).collect::<Vec<_>>(),
+                [4000][..on]
+            );
+            assert_eq!(buffer.to_device(&Device::cuda(1)?)?.to_vec()?, data);
+            drop(buffer);
+            assert!(context.allocations().is_empty());
+            Ok(())
+        },
+    );
 }
 
 #[test]
 fn ended_threads_leave_only_so_many_handles() {
     on_the_fake(&[&[], &[("CUSAFE_IDLE_HANDLES", "1")]], |case| {
-        let (barrier, lease) = (std::sync::Barrier::new(5), || Device::cuda(0)?.stream()?.with_raw((), |scope, []| scope.cublas().map(drop)));
-        thread::scope(|threads| [(); 5].map(|()| threads.spawn(|| (lease().unwrap(), barrier.wait()))).map(|thread| thread.join().unwrap()));
+        let (barrier, lease) = (std::sync::Barrier::new(5), || {
+            Device::cuda(0)?.stream()?.with_raw((), |scope, []| scope.cublas().map(drop))
+        });
+        thread::scope(|threads| {
+            [(); 5]
+                .map(|()| threads.spawn(|| (lease().unwrap(), barrier.wait())))
+                .map(|thread| thread.join().unwrap())
+        });
         lease()?;
         assert_eq!((fake::count("cublasCreate_v2"), fake::live_handles()), (5, [5, 2][case]));
         Ok(())
@@ -110,8 +153,11 @@ fn ended_threads_leave_only_so_many_handles() {
 fn modules_load_once_and_only_unused_ones_leave() {
     on_the_fake(&[&[("CUSAFE_MAX_MODULES", "2")]], |_| {
         let context = Context::new(0)?;
-        let function = |number: usize| context.function(&Source::ptx("k.ptx", format!(".entry k() // {number}")), "k");
-        let _held = thread::scope(|threads| [(); 8].map(|()| threads.spawn(|| function(0))).map(|thread| thread.join().unwrap().unwrap()));
+        let function =
+            |number: usize| context.function(&Source::ptx("k.ptx", format!(".entry k() // {number}")), "k");
+        let _held = thread::scope(|threads| {
+            [(); 8].map(|()| threads.spawn(|| function(0))).map(|thread| thread.join().unwrap().unwrap())
+        });
         assert_eq!(fake::count("cuModuleLoadDataEx"), 1);
         (1..10).chain([9, 0]).try_for_each(|number| function(number).map(drop))?;
         assert_eq!(["cuModuleLoadDataEx", "cuModuleUnload"].map(fake::count), [10, 8]);

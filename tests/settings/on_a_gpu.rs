@@ -35,8 +35,13 @@ fn without_nvrtc_results_are_the_same() {
     let (root, keep) = shared_folder();
     if keep.is_some() {
         let folder = Library::Cusolver.load().unwrap().path().parent().unwrap();
-        for entry in fs::read_dir(folder).unwrap().flatten().filter(|entry| !entry.file_name().to_string_lossy().contains("nvrtc")) {
-            std::os::unix::fs::symlink(entry.path(), std::path::Path::new(&root).join(entry.file_name())).unwrap();
+        for entry in fs::read_dir(folder)
+            .unwrap()
+            .flatten()
+            .filter(|entry| !entry.file_name().to_string_lossy().contains("nvrtc"))
+        {
+            std::os::unix::fs::symlink(entry.path(), std::path::Path::new(&root).join(entry.file_name()))
+                .unwrap();
         }
     }
     let log = in_child(&[("CUSAFE_CUDA_ROOT", &root)], || {
@@ -60,7 +65,11 @@ fn the_pool_keeps_trims_and_survives_a_refusal() {
         drop(Buffer::<u8>::zeros(&device, 1 << 28)?);
         device.synchronize()?;
         assert!(context.memory_stats()?.cached >= 1 << 28);
-        assert_fails!(Buffer::<u8>::zeros(&device, context.properties().total_memory as usize), OutOfMemory, "free memory");
+        assert_fails!(
+            Buffer::<u8>::zeros(&device, context.properties().total_memory as usize),
+            OutOfMemory,
+            "free memory"
+        );
         assert_eq!(context.memory_stats()?.cached, 0);
         invert(&device)
     });
@@ -70,8 +79,13 @@ fn the_pool_keeps_trims_and_survives_a_refusal() {
 fn a_trap_is_one_error_and_drops_survive_it() {
     in_child(&[], || {
         let device = Device::cuda(0)?;
-        let (stream, _held) = (device.stream()?, (Buffer::<u8>::zeros(&device, 8)?, Generator::with_engine(&device, cusafe::Engine::Xorwow, 1)?));
-        let trap = stream.context().function(&Source::text("trap.cu", r#"extern "C" __global__ void k() { __trap(); }"#), "k")?;
+        let (stream, _held) = (
+            device.stream()?,
+            (Buffer::<u8>::zeros(&device, 8)?, Generator::with_engine(&device, cusafe::Engine::Xorwow, 1)?),
+        );
+        let trap = stream
+            .context()
+            .function(&Source::text("trap.cu", r#"extern "C" __global__ void k() { __trap(); }"#), "k")?;
         // SAFETY: the kernel touches no memory.
         unsafe { trap.launch(stream, LaunchShape::for_elements(1), ()) }?;
         assert_fails!(device.synchronize(), ContextLost, "cuStreamSynchronize");
@@ -94,7 +108,11 @@ fn a_fork_is_named_and_exit_is_clean_while_threads_work() {
             assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
         }
         for device in [(); 4].map(|()| device.clone()) {
-            thread::spawn(move || while thread::scope(|threads| threads.spawn(|| invert(&device).is_ok()).join().unwrap_or(false)) {});
+            thread::spawn(move || {
+                while thread::scope(|threads| {
+                    threads.spawn(|| invert(&device).is_ok()).join().unwrap_or(false)
+                }) {}
+            });
         }
         (0..200).try_for_each(|_| invert(&device))
     });

@@ -7,12 +7,24 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-const SOURCES: [(&str, &str); 3] = [("driver.c", include_str!("../fake/driver.c")), ("ledger.h", include_str!("../fake/ledger.h")), ("libraries.h", include_str!("../fake/libraries.h"))];
-const LIBRARIES: [&str; 6] = ["cublas.so.13", "cublasLt.so.13", "cusolver.so.12", "cusparse.so.12", "nvJitLink.so.13", "curand.so.10"];
+const SOURCES: [(&str, &str); 3] = [
+    ("driver.c", include_str!("../fake/driver.c")),
+    ("ledger.h", include_str!("../fake/ledger.h")),
+    ("libraries.h", include_str!("../fake/libraries.h")),
+];
+const LIBRARIES: [&str; 6] =
+    ["cublas.so.13", "cublasLt.so.13", "cusolver.so.12", "cusparse.so.12", "nvJitLink.so.13", "curand.so.10"];
 
 pub fn c_compiler() -> Command {
     let target = format!("{}-unknown-linux-gnu", env::consts::ARCH);
-    cc::Build::new().target(&target).host(&target).opt_level(1).warnings(false).cargo_metadata(false).get_compiler().to_command()
+    cc::Build::new()
+        .target(&target)
+        .host(&target)
+        .opt_level(1)
+        .warnings(false)
+        .cargo_metadata(false)
+        .get_compiler()
+        .to_command()
 }
 
 /// A folder for `CUSAFE_CUDA_ROOT` with the fake driver and libraries, and links to the `real` files.
@@ -23,9 +35,20 @@ pub fn root(real: &[&Path]) -> String {
     if !root.exists() {
         let stage = tempfile::tempdir_in(root.parent().unwrap()).unwrap();
         SOURCES.iter().for_each(|(name, code)| fs::write(stage.path().join(name), code).unwrap());
-        assert!(c_compiler().current_dir(&stage).args(["-shared", "-pthread", "driver.c", "-o", "libcuda.so.1"]).status().unwrap().success());
-        LIBRARIES.iter().for_each(|name| std::os::unix::fs::symlink("libcuda.so.1", stage.path().join(format!("lib{name}"))).unwrap());
-        real.iter().for_each(|path| std::os::unix::fs::symlink(path, stage.path().join(path.file_name().unwrap())).unwrap());
+        assert!(
+            c_compiler()
+                .current_dir(&stage)
+                .args(["-shared", "-pthread", "driver.c", "-o", "libcuda.so.1"])
+                .status()
+                .unwrap()
+                .success()
+        );
+        LIBRARIES.iter().for_each(|name| {
+            std::os::unix::fs::symlink("libcuda.so.1", stage.path().join(format!("lib{name}"))).unwrap()
+        });
+        real.iter().for_each(|path| {
+            std::os::unix::fs::symlink(path, stage.path().join(path.file_name().unwrap())).unwrap()
+        });
         // Another test may have been quicker.
         _ = fs::rename(&stage, &root);
     }

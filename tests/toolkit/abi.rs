@@ -54,13 +54,18 @@ fn facts(bindings: &str, headers: &str) -> Vec<(String, String)> {
         match words(line).collect::<Vec<_>>()[..] {
             ["impl", name] => owner = name,
             // These tell the headers' version, or count the values of an enum that has grown.
-            ["pub", "const", name, ..] if name.contains("_VER") || name.ends_with("_MAX") || name == "CU_JIT_NUM_OPTIONS" => {}
+            ["pub", "const", name, ..]
+                if name.contains("_VER") || name.ends_with("_MAX") || name == "CU_JIT_NUM_OPTIONS" => {}
             ["pub", "const", name, kind, ..] if declared.contains(name) => {
-                facts.push((name.into(), if kind == owner { format!("{owner}::{name}.0") } else { name.into() }));
+                facts.push((
+                    name.into(),
+                    if kind == owner { format!("{owner}::{name}.0") } else { name.into() },
+                ));
             }
             ["pub", keyword @ ("struct" | "union"), name] if line.ends_with('{') => {
                 let tagged = format!("{keyword} {name}");
-                let is_defined = headers.contains(&format!("{tagged} {{")) || headers.contains(&format!("{tagged}\n"));
+                let is_defined =
+                    headers.contains(&format!("{tagged} {{")) || headers.contains(&format!("{tagged}\n"));
                 record = is_defined.then_some((tagged, name));
                 if let Some((tagged, name)) = &record {
                     facts.push((format!("sizeof({tagged})"), format!("size_of::<{name}>()")));
@@ -90,7 +95,8 @@ fn sizes_offsets_and_constants_match_the_headers() {
         let (headers, mut main) = (with_headers(toolkit, &["-E", "-dD", "-P"], ""), String::new());
         for (index, bindings) in modules.iter().enumerate() {
             // Each file takes the stream from the driver's, and cuSOLVER's takes cuBLAS's types.
-            write!(program, "mod m{index} {{ use crate::{{m1::*, m4::*}}; {bindings} pub fn print() {{").unwrap();
+            write!(program, "mod m{index} {{ use crate::{{m1::*, m4::*}}; {bindings} pub fn print() {{")
+                .unwrap();
             for (in_c, in_rust) in facts(bindings, &headers) {
                 let assertion = format!("_Static_assert((long long)({in_c}) == {{}}LL, \"{in_c}\");");
                 writeln!(program, "println!({assertion:?}, {in_rust} as i64);").unwrap();
@@ -102,7 +108,12 @@ fn sizes_offsets_and_constants_match_the_headers() {
         program.truncate(program.find("mod m0").unwrap());
         output(Command::new("rustc").current_dir(&folder).args(["--edition=2024", "abi.rs"]));
         let assertions = output(&mut Command::new(folder.path().join("abi")));
-        for needed in ["offsetof(struct CUlaunchConfig_st, attrs)", "CUBLAS_OP_C", "CUSOLVER_EIG_MODE_VECTOR", "CURAND_RNG_QUASI_SOBOL64"] {
+        for needed in [
+            "offsetof(struct CUlaunchConfig_st, attrs)",
+            "CUBLAS_OP_C",
+            "CUSOLVER_EIG_MODE_VECTOR",
+            "CURAND_RNG_QUASI_SOBOL64",
+        ] {
             assert!(assertions.contains(needed), "{needed} is not checked");
         }
         with_headers(toolkit, &["-fsyntax-only", "-w"], &assertions);
@@ -124,19 +135,24 @@ fn every_status_in_the_headers_has_its_name_and_a_sentence() {
         let words: Vec<_> = words(&headers).collect();
         for (prefix, describe) in tables {
             let statuses = words.windows(2).filter(|pair| pair[0].starts_with(prefix) && pair[1] != "0");
-            let check = |pair: &[&str]| assert_eq!(describe(pair[1].parse().unwrap()).map(|status| status.0), Some(pair[0]));
+            let check = |pair: &[&str]| {
+                assert_eq!(describe(pair[1].parse().unwrap()).map(|status| status.0), Some(pair[0]))
+            };
             assert!(statuses.map(check).count() > 5, "{prefix}");
         }
     }
 }
 
 fn files_under(folder: PathBuf) -> Vec<PathBuf> {
-    fs::read_dir(&folder).map_or(vec![folder], |entries| entries.flat_map(|entry| files_under(entry.unwrap().path())).collect())
+    fs::read_dir(&folder).map_or(vec![folder], |entries| {
+        entries.flat_map(|entry| files_under(entry.unwrap().path())).collect()
+    })
 }
 
 #[test]
 fn the_libraries_export_what_the_safe_crate_calls() {
-    let sources: String = files_under(in_project("safe/src")).iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let sources: String =
+        files_under(in_project("safe/src")).iter().map(|path| fs::read_to_string(path).unwrap()).collect();
     let used: BTreeSet<_> = words(&sources).collect();
     in_children(&[&[("CUSAFE_CUDA_ROOT", TOOLKITS[0])], &[("CUSAFE_CUDA_ROOT", TOOLKITS[1])]], |_| {
         for (library, file) in LIBRARIES {

@@ -23,8 +23,9 @@ fn ptx(source: &Source) -> Result<String> {
 #[track_caller]
 fn with_each_compiler(work: impl FnOnce(Compiler) -> Result<()>) {
     let (cache, _keep) = shared_folder();
-    let cases = [(0, "nvrtc"), (1, "nvrtc"), (1, "nvcc")]
-        .map(|(toolkit, name)| [("CUSAFE_CUDA_ROOT", TOOLKITS[toolkit]), ("CUSAFE_COMPILER", name), ("CUSAFE_CACHE_DIR", &cache)]);
+    let cases = [(0, "nvrtc"), (1, "nvrtc"), (1, "nvcc")].map(|(toolkit, name)| {
+        [("CUSAFE_CUDA_ROOT", TOOLKITS[toolkit]), ("CUSAFE_COMPILER", name), ("CUSAFE_CACHE_DIR", &cache)]
+    });
     in_children(&cases.each_ref().map(|case| &case[..]), |_| work(cusafe::Settings::current()?.compiler()));
 }
 
@@ -34,9 +35,17 @@ fn strings_templates_and_errors() {
         assert!(kernel(1).compile(HOPPER)?.bytes().starts_with(b"\x7fELF"));
         let template = Source::text("t.cu", "template <class T> __global__ void t(T* x) { *x = 1; }");
         assert!(ptx(&template.instantiate("t<float>"))?.contains(".entry _Z1tIfEvPT_"));
-        let by_compiler = Source::text("set.cu", format!("#ifdef __CUDACC_RTC__\n#define VALUE 1111\n#else\n#define VALUE 2222\n#endif\n{KERNEL}"));
+        let by_compiler = Source::text(
+            "set.cu",
+            format!("#ifdef __CUDACC_RTC__\n#define VALUE 1111\n#else\n#define VALUE 2222\n#endif\n{KERNEL}"),
+        );
         assert!(ptx(&by_compiler)?.contains(if compiler == Compiler::Nvcc { "2222" } else { "1111" }));
-        assert_fails!(Source::text("set.cu", KERNEL).compile(HOPPER), Compile, "set.cu", "\"VALUE\" is undefined");
+        assert_fails!(
+            Source::text("set.cu", KERNEL).compile(HOPPER),
+            Compile,
+            "set.cu",
+            "\"VALUE\" is undefined"
+        );
         assert_fails!(Source::text("set.cu", "int a;\0 int b;").compile(HOPPER), Compile, "NUL");
         assert_fails!(kernel(1).option("--no-such-option").compile(HOPPER), Compile, "no-such-option");
         assert_fails!(kernel(1).compile(Architecture::new(2, 0)), Compile, "too old");
@@ -51,7 +60,12 @@ fn a_newer_card_or_a_virtual_target_gets_ptx() {
         if compiler == Compiler::Nvrtc {
             images.push(kernel(1).option("--gpu-architecture=compute_90").compile(HOPPER)?);
         }
-        assert!(images.iter().all(|image| !image.is_cubin() && String::from_utf8_lossy(image.bytes()).contains(".entry set")));
+        assert!(
+            images
+                .iter()
+                .all(|image| !image.is_cubin()
+                    && String::from_utf8_lossy(image.bytes()).contains(".entry set"))
+        );
         Ok(())
     });
 }
@@ -70,7 +84,10 @@ fn files_as_people_save_them_and_edits_to_their_headers() {
         }
         assert_fails!(Source::file(folder.path().join("src/set.cu"))?.compile(HOPPER), Compile, "far.cuh");
         assert_fails!(Source::file(folder.path().join("absent.cu")), Io, "absent.cu");
-        assert!(ptx(&Source::text("set.cu", KERNEL).define("VALUE", "(sizeof(\"$(exit 1); `x`\") + 4307)"))?.contains("4322"));
+        assert!(
+            ptx(&Source::text("set.cu", KERNEL).define("VALUE", "(sizeof(\"$(exit 1); `x`\") + 4307)"))?
+                .contains("4322")
+        );
         Ok(())
     });
 }
@@ -82,7 +99,8 @@ fn nvcc_stands_in_for_an_absent_nvrtc() {
         fs::create_dir(format!("{root}/bin")).unwrap();
         let script = format!("#!/bin/sh\nexec '{}/nvidia/cu13/bin/nvcc' \"$@\"", TOOLKITS[1]);
         fs::write(format!("{root}/bin/nvcc"), script).unwrap();
-        fs::set_permissions(format!("{root}/bin/nvcc"), std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        fs::set_permissions(format!("{root}/bin/nvcc"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
+            .unwrap();
     }
     in_children(&[&[("CUSAFE_CUDA_ROOT", &root), ("CUSAFE_MAX_DISK_CACHE", "0")]], |_| {
         assert!(kernel(1).compile(HOPPER)?.is_cubin());
@@ -102,11 +120,18 @@ fn a_later_process_hits_unless_the_compiler_or_the_folder_differs() {
     let cases = [(1, &*cache), (1, &cache), (0, &cache), (1, "/proc/read-only")]
         .map(|(toolkit, cache)| [("CUSAFE_CUDA_ROOT", TOOLKITS[toolkit]), ("CUSAFE_CACHE_DIR", cache)]);
     let logs = in_children(&cases.each_ref().map(|case| &case[..]), |_| {
-        let images = [kernel(1).compile(HOPPER)?, kernel(2).compile(HOPPER)?, kernel(1).compile(Architecture::new(8, 0))?];
+        let images = [
+            kernel(1).compile(HOPPER)?,
+            kernel(2).compile(HOPPER)?,
+            kernel(1).compile(Architecture::new(8, 0))?,
+        ];
         assert!(images[0] != images[1] && images[0] != images[2]);
         Ok(())
     });
-    assert_eq!(logs.iter().map(|log| log.matches("came from the disk cache").count()).collect::<Vec<_>>(), [0, 3, 0, 0]);
+    assert_eq!(
+        logs.iter().map(|log| log.matches("came from the disk cache").count()).collect::<Vec<_>>(),
+        [0, 3, 0, 0]
+    );
 }
 
 #[test]
@@ -121,7 +146,10 @@ fn a_damaged_entry_is_a_miss() {
             flipped[at] ^= 1 << (at % 8);
             for damaged in [&flipped[..], &whole[..at]] {
                 fs::write(path, damaged).unwrap();
-                assert!(kernel(1).compile(HOPPER)? == image && fs::read(path).unwrap() == whole, "at byte {at}");
+                assert!(
+                    kernel(1).compile(HOPPER)? == image && fs::read(path).unwrap() == whole,
+                    "at byte {at}"
+                );
             }
         }
         Ok(())
@@ -131,11 +159,20 @@ fn a_damaged_entry_is_a_miss() {
 #[test]
 fn the_cache_stays_within_its_size_when_threads_race() {
     let (cache, _keep) = shared_folder();
-    in_children(&[&[("CUSAFE_CUDA_ROOT", TOOLKITS[1]), ("CUSAFE_CACHE_DIR", &cache), ("CUSAFE_MAX_DISK_CACHE", "20 kB")]], |_| {
-        let compile = || (0..12).map(|value| kernel(value).compile(HOPPER).unwrap()).collect::<Vec<_>>();
-        let [first, second] = std::thread::scope(|threads| [(); 2].map(|()| threads.spawn(compile)).map(|thread| thread.join().unwrap()));
-        let bytes: u64 = entries(&cache).iter().map(|path| path.metadata().unwrap().len()).sum();
-        assert!(first == second && (10_000..=20_000).contains(&bytes), "{bytes}");
-        Ok(())
-    });
+    in_children(
+        &[&[
+            ("CUSAFE_CUDA_ROOT", TOOLKITS[1]),
+            ("CUSAFE_CACHE_DIR", &cache),
+            ("CUSAFE_MAX_DISK_CACHE", "20 kB"),
+        ]],
+        |_| {
+            let compile = || (0..12).map(|value| kernel(value).compile(HOPPER).unwrap()).collect::<Vec<_>>();
+            let [first, second] = std::thread::scope(|threads| {
+                [(); 2].map(|()| threads.spawn(compile)).map(|thread| thread.join().unwrap())
+            });
+            let bytes: u64 = entries(&cache).iter().map(|path| path.metadata().unwrap().len()).sum();
+            assert!(first == second && (10_000..=20_000).contains(&bytes), "{bytes}");
+            Ok(())
+        },
+    );
 }

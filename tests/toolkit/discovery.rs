@@ -18,7 +18,10 @@ fn expect_all_from(toolkit: &str) -> Result<()> {
     }
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
     let mut nvidias = maps.lines().filter(|line| line.contains("/nvidia/"));
-    assert!(maps.contains("libnvJitLink") && nvidias.all(|line| line.contains(toolkit.to_str().unwrap())), "{maps}");
+    assert!(
+        maps.contains("libnvJitLink") && nvidias.all(|line| line.contains(toolkit.to_str().unwrap())),
+        "{maps}"
+    );
     Ok(())
 }
 
@@ -44,7 +47,12 @@ fn places_are_tried_in_order() {
 #[test]
 fn libraries_newer_than_the_driver_are_passed_over() {
     let driver = fake::root(&[]);
-    let variables = [("LD_LIBRARY_PATH", &*driver), ("FAKE_VERSION", "12040"), ("CUDA_PATH", TOOLKITS[1]), ("CUDA_HOME", TOOLKITS[0])];
+    let variables = [
+        ("LD_LIBRARY_PATH", &*driver),
+        ("FAKE_VERSION", "12040"),
+        ("CUDA_PATH", TOOLKITS[1]),
+        ("CUDA_HOME", TOOLKITS[0]),
+    ];
     in_child(&variables, || expect_all_from(TOOLKITS[0]));
 }
 
@@ -53,10 +61,18 @@ fn a_root_is_final_and_a_failure_lists_what_was_tried() {
     let (root, keep) = shared_folder();
     if keep.is_some() {
         fs::write(format!("{root}/libcurand.so.10"), "cut short").unwrap();
-        symlink(format!("{}/nvidia/cu13/lib/libnvrtc.so.13", TOOLKITS[1]), format!("{root}/libnvrtc.so")).unwrap();
+        symlink(format!("{}/nvidia/cu13/lib/libnvrtc.so.13", TOOLKITS[1]), format!("{root}/libnvrtc.so"))
+            .unwrap();
     }
     in_child(&[("CUSAFE_CUDA_ROOT", &root), ("CUDA_PATH", TOOLKITS[1])], || {
-        assert_fails!(Library::Nvrtc.load(), Cuda, &root, "no libnvrtc.so.13", "no libnvrtc.so.12", "pip install");
+        assert_fails!(
+            Library::Nvrtc.load(),
+            Cuda,
+            &root,
+            "no libnvrtc.so.13",
+            "no libnvrtc.so.12",
+            "pip install"
+        );
         assert_fails!(Library::Curand.load(), Cuda, "libcurand.so.10", "too short");
         cuda_sys::set_root(TOOLKITS[0]);
         assert_fails!(Library::Nvrtc.load()?.symbol("nvrtcAbsent"), Cuda, "nvrtcAbsent");

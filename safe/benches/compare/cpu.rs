@@ -1,6 +1,6 @@
 //! The CPU backend beside faer and rand_distr.
 
-use crate::linalg::random;
+use crate::problem::{Number, random};
 use crate::table::{OURS, Table};
 use anyhow::Result;
 use cusafe::{Buffer, Device, Generator, Layout};
@@ -27,7 +27,7 @@ pub(crate) fn run(table: &mut Table) -> Result<()> {
     normals::<f64>(device, table)
 }
 
-fn normals<T: crate::raw::Number>(device: &Device, table: &mut Table) -> Result<()>
+fn normals<T: Number>(device: &Device, table: &mut Table) -> Result<()>
 where
     StandardNormal: Distribution<T>,
 {

@@ -1,20 +1,15 @@
 //! Linear algebra on the GPU, through the public API with the status checked.
 
-use crate::raw::{Number, Raw};
+use crate::problem::{Number, Problem, full_batch, random};
+use crate::raw::Raw;
 use crate::table::{CEILING, OURS, Table, VENDOR_ROUTE};
 use crate::{Group, Options};
 use anyhow::Result;
 use cusafe::settings::Route;
-use cusafe::{Buffer, Device, Generator, Matrix};
+use cusafe::{Buffer, Device, Matrix};
 
 const SINGLE: &[usize] = &[32, 64, 100, 128, 256, 512, 1000, 1024, 2048, 3001, 4096, 8192, 16384];
 const BATCHED: &[usize] = &[2, 3, 4, 5, 7, 8, 12, 13, 16, 17, 24, 31, 32, 33, 48, 64, 128, 256];
-
-pub(crate) fn random<T: Number>(device: &Device, shape: (usize, usize, usize)) -> Result<Matrix<T>> {
-    let mut a = Matrix::zeros(device, shape)?;
-    Generator::new(device, shape.2 as u64)?.fill_normal(&mut a, 0, 1)?;
-    Ok(a)
-}
 
 pub(crate) fn run<T: Number>(
     device: &Device,
@@ -32,8 +27,8 @@ pub(crate) fn run<T: Number>(
             _ => Vec::new(),
         };
         for &n in if options.sizes.is_empty() { &own } else { &options.sizes } {
-            let batch = if group == Group::Single { 1 } else { ((1 << 26) / (n * n)).clamp(2, 1 << 22) };
-            case::<T>(device, operation, (batch, n, n), options.alone, table)?;
+            let batch = if group == Group::Single { 1 } else { full_batch(n) };
+            case::<T>(device, operation, (batch, n), options.alone, table)?;
         }
     }
     Ok(())
@@ -42,33 +37,12 @@ pub(crate) fn run<T: Number>(
 fn case<T: Number>(
     device: &Device,
     operation: &str,
-    shape @ (batch, n, _): (usize, usize, usize),
+    (batch, n): (usize, usize),
     alone: bool,
     table: &mut Table,
 ) -> Result<()> {
-    let mut a = random::<T>(device, shape)?;
-    if operation == "cholesky" {
-        a = a.matmul(a.adjoint())?;
-        a.add_to_diagonal(T::of(n as f32))?;
-    }
-    let b = match operation {
-        "inverse" => Matrix::identity(device, (n, n))?,
-        "product" => random(device, shape)?,
-        _ => random(device, (batch, n, 1))?,
-    };
-    // Among millions of random matrices in single precision, one may be singular.
-    let ours = |a: &Matrix<T>| {
-        let status = match operation {
-            "inverse" => a.inverse_each()?.1,
-            "solve" => a.solve_each(&b)?.1,
-            "lu" => a.lu_each()?.1,
-            "cholesky" => a.cholesky_each()?.1,
-            _ => return Ok(a.matmul(&b).map(drop)?),
-        };
-        anyhow::ensure!(status.failures()?.len() <= batch / 100_000, "random matrices failed");
-        Ok(())
-    };
-    let row = table.row(operation, T::NAME, n, batch).time(OURS, device, || ours(&a))?;
+    let problem = Problem::<T>::new(device, operation, n, batch)?;
+    let row = table.row(operation, T::NAME, n, batch).time(OURS, device, || problem.run())?;
     if batch > 1 && ["inverse", "product"].contains(&operation) {
         // A copy reads and writes, so this moves as many bytes as the operation must.
         let len = batch * n * n * if operation == "product" { 3 } else { 2 } / 2;
@@ -78,8 +52,8 @@ fn case<T: Number>(
     if alone {
         return Ok(());
     }
-    let (elsewhere, mut raw) = (a.to_device(&device.with_route(Route::Vendor))?, Raw::new(&a, &b)?);
-    row.time(VENDOR_ROUTE, device, || ours(&elsewhere))?.time("raw", device, || raw.run(operation))?;
+    let (elsewhere, mut raw) = (problem.on(&device.with_route(Route::Vendor))?, Raw::new(&problem)?);
+    row.time(VENDOR_ROUTE, device, || elsewhere.run())?.time("raw", device, || raw.run(operation))?;
     if operation == "inverse" && batch > 1 && n <= 32 {
         row.time("raw matinv", device, || raw.run("matinv"))?;
     }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod linalg;
+mod problem;
 mod random;
 mod raw;
 mod runtime;

@@ -1,26 +1,9 @@
 //! The same jobs through NVIDIA's libraries directly, with all memory allocated beforehand.
 
+use crate::problem::{Number, Problem};
 use anyhow::Result;
 use cusafe::cusolver_sys::*;
-use cusafe::{Buffer, Complex32, Complex64, Element, Matrix};
-
-pub(crate) trait Number: Element {
-    const NAME: &'static str;
-    fn of(value: f32) -> Self;
-}
-
-macro_rules! numbers {
-    ($($type:ty: $name:literal),*) => {$(
-        impl Number for $type {
-            const NAME: &'static str = $name;
-
-            fn of(value: f32) -> Self {
-                <Self as Element>::Real::from(value).into()
-            }
-        }
-    )*};
-}
-numbers!(f32: "f32", f64: "f64", Complex32: "c32", Complex64: "c64");
+use cusafe::{Buffer, Matrix};
 
 macro_rules! call {
     ([$s:ident, $d:ident, $c:ident, $z:ident] $arguments:tt) => {
@@ -46,8 +29,7 @@ pub(crate) struct Raw<'a, T> {
 }
 
 impl<'a, T: Number> Raw<'a, T> {
-    /// `b` is the right-hand side, the identity for an inverse, or a product's second operand.
-    pub(crate) fn new(a: &'a Matrix<T>, b: &'a Matrix<T>) -> Result<Self> {
+    pub(crate) fn new(Problem { a, b, .. }: &'a Problem<'_, T>) -> Result<Self> {
         let (device, (batch, n, _)) = (a.device(), a.shape());
         let (factors, x, mut elements) =
             (a.to_device(device)?, Matrix::zeros(device, (batch, n, b.cols()))?, [0; 2]);

@@ -1,12 +1,12 @@
 //! Timing, and the table of results.
 
+use crate::problem::median_milliseconds;
 use anyhow::{Context, Result, ensure};
 use cusafe::Device;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::io::{Seek, Write};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 pub(crate) const OURS: &str = "cusafe";
 /// Shown beside the peers, but not counted among them.
@@ -32,28 +32,15 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    /// Records the median wall time of warm runs, each with a synchronisation.
     pub(crate) fn time<R>(
         &mut self,
         who: &str,
         device: &Device,
-        mut run: impl FnMut() -> Result<R>,
+        run: impl FnMut() -> Result<R>,
     ) -> Result<&mut Self> {
-        let mut once = || -> Result<f64> {
-            let start = Instant::now();
-            let _result = std::hint::black_box(
-                run().with_context(|| format!("{who}: {} {} {}", self.operation, self.element, self.n))?,
-            );
-            device.synchronize()?;
-            Ok(start.elapsed().as_secs_f64() * 1e3)
-        };
-        once()?;
-        let mut times = vec![once()?];
-        for _ in 0..((20.0 / times[0]) as usize).clamp(2, 40) {
-            times.push(once()?);
-        }
-        times.sort_by(f64::total_cmp);
-        Ok(self.record(who, times[times.len() / 2]))
+        let time = median_milliseconds(device, run);
+        let time = time.with_context(|| format!("{who}: {} {} {}", self.operation, self.element, self.n))?;
+        Ok(self.record(who, time))
     }
 
     pub(crate) fn record(&mut self, who: &str, milliseconds: f64) -> &mut Self {

@@ -44,8 +44,13 @@ impl Stream {
         Self::with_priority(context, 0).at_caller()
     }
 
+    /// A queue whose blocks start before those of ordinary ones.
+    pub(crate) fn urgent(context: &Context) -> Result<Self> {
+        Self::with_priority(context, -100)
+    }
+
     /// Lower numbers run first; the driver clamps them to its range.
-    pub(crate) fn with_priority(context: &Context, priority: i32) -> Result<Self> {
+    fn with_priority(context: &Context, priority: i32) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
         let primary = &context.0.primary;

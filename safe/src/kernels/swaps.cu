@@ -12,19 +12,43 @@ enum Role : u32 {
     JORDAN_OUTSIDE,
 };
 
+// Divides the block's rows, of which thread j holds row j, by the unit triangle in `lower`.
+// Each warp in turn finishes its own rows, and the later ones subtract them.
+INLINE void solve_rows(Scalar (&tops)[AT_ONCE], Scalar (&multipliers)[32], Window lower, int width) {
+    alignas(16) __shared__ Scalar known[2][32][AT_ONCE];
+    int j = threadIdx.x;
+    NO_UNROLL for (int first = 0; first < width; first += 32) {
+        if (width > 32 && j >= first) {
+            UNROLL for (int k = 0; k < 32; k++) multipliers[k] = j < width && first + k < j ? lower(j, first + k) : scalar(0);
+        }
+        auto& finished = known[first / 32 % 2];
+        if (j / 32 == first / 32) {
+            UNROLL for (int k = 0; k < 31; k++) {
+                UNROLL for (int c = 0; c < AT_ONCE; c++) tops[c] = minus_product(tops[c], multipliers[k], shuffled<32>(tops[c], k));
+            }
+            UNROLL for (int c = 0; c < AT_ONCE; c++) finished[j % 32][c] = tops[c];
+        }
+        __syncthreads();
+        if (j < first + 32) continue;
+        UNROLL for (int k = 0; k < 32; k++) {
+            UNROLL for (int c = 0; c < AT_ONCE; c++) tops[c] = minus_product(tops[c], multipliers[k], finished[k][c]);
+        }
+    }
+}
+
 // Applies the swaps of steps `first` to `first + width` to the `cols` columns of `x`, among which the
 // block's own start at `own`. Thread j fetches pivot row j and the row that it displaces, for
-// AT_ONCE columns at a time. With `solves`, the block is one warp, and divides the rows that go to
-// `right` by the unit triangle in `lower`.
+// AT_ONCE columns at a time. With `solves`, it divides the rows that go to `right` by `lower`.
 template <bool solves> INLINE void swap_rows(Window x, Window left, Window right, Window lower, const int* pivots, int n, int first, int width, int cols, int own, u32 role, u32 blocks) {
-    __shared__ int swaps[solves ? 32 : 1024];
+    __shared__ int swaps[solves ? WIDEST_SOLVE : 1024];
     u64 matrix = blockIdx.x / blocks;
     x = x.of(matrix), left = left.of(matrix), right = right.of(matrix), lower = lower.of(matrix);
     int j = threadIdx.x;
     bool is_active = j < width;
     int displaced = is_active ? (swaps[j] = pivots[matrix * n + first + j]) - 1 : 0;
-    Scalar multipliers[31];
-    UNROLL for (int k = 0; k < 31; k++) multipliers[k] = solves && is_active && k < j ? lower(j, k) : scalar(0);
+    // One warp's triangle stays in its registers.
+    Scalar multipliers[32];
+    UNROLL for (int k = 0; k < 32; k++) multipliers[k] = solves && width <= 32 && is_active && k < j ? lower(j, k) : scalar(0);
     __syncthreads();
     bool displaces = displaced >= first + width;
     int origin = origin_of(first + j, swaps, first, width), other_origin = origin_of(displaced, swaps, first, width);
@@ -38,22 +62,18 @@ template <bool solves> INLINE void swap_rows(Window x, Window left, Window right
             if (is_read && displaces) others[c] = x(other_origin, col);
         }
         __syncthreads();
-        // `own` is a multiple of AT_ONCE, so these columns are all on one side of it.
-        bool goes_left = start < own && role != JORDAN_OUTSIDE;
-        UNROLL for (int k = 0; k < 31; k++) {
-            if (!solves || goes_left || k + 1 >= width) break;
-            UNROLL for (int c = 0; c < AT_ONCE; c++) {
-                Scalar known = shuffled<32>(tops[c], k);
-                if (k < j) tops[c] = minus_product(tops[c], multipliers[k], known);
-            }
-        }
         UNROLL for (int c = 0; c < AT_ONCE; c++) {
             int col = start + c;
-            bool is_own = col >= own && col < own + width;
-            if (!is_active || col >= cols || (is_own && role != JORDAN_OUTSIDE)) continue;
+            if (displaces && col < cols && (col < own || col >= own + width)) x(displaced, col) = others[c];
+        }
+        // `own` is a multiple of AT_ONCE, so these columns are all on one side of it.
+        bool goes_left = start < own && role != JORDAN_OUTSIDE;
+        if (solves && !goes_left) solve_rows(tops, multipliers, lower, width);
+        UNROLL for (int c = 0; c < AT_ONCE; c++) {
+            int col = start + c;
+            if (!is_active || col >= cols || (col >= own && col < own + width && role != JORDAN_OUTSIDE)) continue;
             (goes_left ? left(j, col) : right(j, col)) = tops[c];
             if (role != LU) x(first + j, col) = scalar(0);
-            if (displaces && !is_own) x(displaced, col) = others[c];
         }
     }
 }
@@ -62,7 +82,7 @@ KERNEL void __launch_bounds__(1024) swap(Window x, Window left, Window right, Wi
     swap_rows<false>(x, left, right, lower, pivots, n, first, width, cols, own, role, blocks);
 }
 
-KERNEL void __launch_bounds__(32) swap_and_solve(Window x, Window left, Window right, Window lower, const int* pivots, int n, int first, int width, int cols, int own, u32 role, u32 blocks) {
+KERNEL void __launch_bounds__(WIDEST_SOLVE) swap_and_solve(Window x, Window left, Window right, Window lower, const int* pivots, int n, int first, int width, int cols, int own, u32 role, u32 blocks) {
     swap_rows<true>(x, left, right, lower, pivots, n, first, width, cols, own, role, blocks);
 }
 

@@ -8,7 +8,7 @@ use std::{env, fs};
 
 const MOST_BYTES: u64 = 50 << 20;
 
-pub(crate) fn pack(tuning: bool) -> Result<()> {
+pub(crate) fn pack() -> Result<()> {
     let bundle = in_project(".bundle");
     let stage = in_project("target/bundle");
     if stage.exists() {
@@ -19,15 +19,8 @@ pub(crate) fn pack(tuning: bool) -> Result<()> {
 
     let messages = run(Command::new(env::var_os("CARGO").context("run this as `cargo xtask`")?)
         .current_dir(in_project(""))
-        .args([
-            "build",
-            "--release",
-            "--features",
-            if tuning { "gpu,tuning" } else { "gpu" },
-            "--bins",
-            "--examples",
-        ])
-        .args(["--test", "behaviour", "--test", "settings", "--bench", "compare"])
+        .args(["build", "--release", "--features", "gpu", "--bins", "--examples"])
+        .args(["--test", "behaviour", "--test", "settings", "--bench", "compare", "--bench", "sweep"])
         .arg("--message-format=json-render-diagnostics"))?;
     for line in messages.lines() {
         let message: Value = serde_json::from_str(line)?;

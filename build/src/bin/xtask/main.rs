@@ -21,18 +21,14 @@ enum Task {
         check: bool,
     },
     /// Pack the GPU tests, examples and benchmarks into .bundle/, for a machine without Rust
-    Bundle {
-        /// Let variables override the kernels' sources and parameters
-        #[arg(long)]
-        tuning: bool,
-    },
+    Bundle,
 }
 
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Toolkit => toolkit::install(),
         Task::Bindings { check } => bindings::regenerate(check),
-        Task::Bundle { tuning } => bundle::pack(tuning),
+        Task::Bundle => bundle::pack(),
     }
 }
 

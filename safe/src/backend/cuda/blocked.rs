@@ -11,16 +11,14 @@ use super::catalogue::{File, Kernel, kernel_file};
 use super::job::{Job, Outcome, Slab, runs};
 use super::support::Part;
 use super::tuning::{self, Blocking, MOST_BLOCKED_IN_BATCH};
-use crate::cuda::{Arg, LaunchShape};
+use crate::cuda::{Arg, LaunchShape, Stream};
 use crate::element::Kind;
 use crate::{Complex64, Result};
 use std::ops::Range;
 
 static PANEL: File = kernel_file!("panel.cu", "JORDAN", "WIDTH", "ROWS", "THREADS", "MOST_BLOCKS", "STAGES");
-static SWAPS: File = kernel_file!("swaps.cu", "AT_ONCE", "STRIP");
+static SWAPS: File = kernel_file!("swaps.cu", "AT_ONCE", "STRIP", "WIDEST_SOLVE");
 
-/// The columns that a block swaps at a time. It divides every block's width.
-const AT_ONCE: usize = 4;
 /// The bytes of each column that a block moves at a time, when it puts columns in order.
 const STRIP_BYTES: usize = 64;
 /// The largest cluster of any card.
@@ -35,18 +33,21 @@ enum Role {
 }
 
 fn panel_kernel(kind: Kind, blocking: Blocking, jordan: bool) -> Kernel {
-    let Blocking { widths: [.., width], rows_a_thread, threads, most_blocks, stages } = blocking;
+    let Blocking { widths: [.., width], rows_a_thread, threads, most_blocks, stages, .. } = blocking;
     Kernel::new(&PANEL, kind, &[jordan.into(), width, rows_a_thread, threads, most_blocks, stages])
 }
 
-fn swaps_kernel(kind: Kind) -> Kernel {
-    Kernel::new(&SWAPS, kind, &[AT_ONCE, STRIP_BYTES / kind.size()])
+fn swaps_kernel(kind: Kind, blocking: Blocking) -> Kernel {
+    Kernel::new(&SWAPS, kind, &[blocking.at_once, STRIP_BYTES / kind.size(), blocking.widest_solve])
 }
 
 pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
-    let panel =
-        move |(n, jordan)| Some(panel_kernel(kind, tuning::blocking(kind, n, 1, MOST_BLOCKS)?, jordan));
-    [(256, false), (16_384, true)].into_iter().filter_map(panel).chain([swaps_kernel(kind)])
+    let [small, large] = [256, 16_384].map(|n| tuning::blocking(kind, n, 1, MOST_BLOCKS));
+    let small = small.map(|blocking| panel_kernel(kind, blocking, false));
+    large
+        .into_iter()
+        .flat_map(move |blocking| [panel_kernel(kind, blocking, true), swaps_kernel(kind, blocking)])
+        .chain(small)
 }
 
 /// How to eliminate `a`, if this card can hold one of its panels.
@@ -103,6 +104,10 @@ pub(super) fn invert(
     for group in groups(x) {
         let ([x, pivots, codes], batch) =
             ([x, pivots.slab(), outcome.codes].map(|slab| slab.part(group.clone())), group.len());
+        if blocking.looks_ahead {
+            sweep_ahead(job, blocking, x, pivots, codes)?;
+            continue;
+        }
         let (block, lower, rows) = (
             job.matrices((batch, n, outer))?,
             job.matrices((batch, outer, outer))?,
@@ -122,8 +127,56 @@ pub(super) fn invert(
             sweep.catch_up(steps, x.window(0, 0), 0..n, Role::JordanOutside)?;
         }
     }
-    order_columns(job, x, pivots.slab(), outcome.codes)?;
+    order_columns(job, blocking, x, pivots.slab(), outcome.codes)?;
     job.settle(x, outcome, None)
+}
+
+/// Eliminates one matrix on two streams. An urgent one keeps a copy of the next block up to date and
+/// factors it, while the job's own updates the whole matrix.
+fn sweep_ahead(
+    job: Job<'_>,
+    blocking: Blocking,
+    x: Slab<'_>,
+    pivots: Slab<'_>,
+    codes: Slab<'_>,
+) -> Result<()> {
+    // One block is filled while the second is factored and the third still read.
+    const RING: usize = 3;
+    let (n, outer, own) = (x.shape.rows, blocking.widths[0], job.scope.running());
+    let (blocks, lowers) = (job.matrices((RING, n, outer))?, job.matrices((RING, outer, outer))?);
+    let (near_rows, far_rows) = (job.matrices((outer, outer))?, job.matrices((outer, n))?);
+    let fetch = |turn: usize| {
+        let columns = n.min(turn * outer)..n.min((turn + 1) * outer);
+        let block = blocks.slab().at(turn % RING);
+        job.copy(block.split_columns().part(0..columns.len()), x.split_columns().part(columns.clone()))?;
+        Ok::<_, crate::Error>((block, columns))
+    };
+    let (urgent, mut current) = (Stream::urgent(own.context())?, fetch(0)?);
+    urgent.enqueue(&[Some(own)], |scope| {
+        for turn in 0..n.div_ceil(outer) {
+            let ((block, steps), lower) = (current.clone(), lowers.slab().at(turn % RING));
+            let sweep = |job, rows| Sweep {
+                job,
+                blocking,
+                x: block,
+                start: steps.start,
+                pivots,
+                codes,
+                jordan: Some(Jordan { lower, rows }),
+            };
+            let (near, far) = (sweep(Job { scope, ..job }, near_rows.slab()), sweep(job, far_rows.slab()));
+            near.factor(steps.clone(), &blocking.widths[1..])?;
+            current = fetch(turn + 1)?;
+            job.clear(x.split_columns().part(steps.clone()))?;
+            urgent.follow(own)?;
+            own.follow(&urgent)?;
+            if steps.end < n {
+                near.catch_up(steps.clone(), current.0.window(0, 0), current.1.clone(), Role::JordanOutside)?;
+            }
+            far.catch_up(steps.clone(), x.window(0, 0), 0..n, Role::JordanOutside)?;
+        }
+        Ok(())
+    })
 }
 
 /// The runs of matrices that are eliminated together.
@@ -131,9 +184,15 @@ fn groups(a: Slab<'_>) -> impl Iterator<Item = Range<usize>> {
     runs(a.shape.batch, if a.shape.rows > MOST_BLOCKED_IN_BATCH { 1 } else { a.shape.batch })
 }
 
-fn order_columns(job: Job<'_>, x: Slab<'_>, pivots: Slab<'_>, codes: Slab<'_>) -> Result<()> {
+fn order_columns(
+    job: Job<'_>,
+    blocking: Blocking,
+    x: Slab<'_>,
+    pivots: Slab<'_>,
+    codes: Slab<'_>,
+) -> Result<()> {
     let (kernel, (batch, n), strip) =
-        (swaps_kernel(job.kind), (x.shape.batch, x.shape.rows), STRIP_BYTES / job.kind.size());
+        (swaps_kernel(job.kind, blocking), (x.shape.batch, x.shape.rows), STRIP_BYTES / job.kind.size());
     let blocks = (batch * n.div_ceil(strip))
         .min(job.multiprocessors() * if n > MOST_BLOCKED_IN_BATCH { 1 } else { 2 });
     let (origins, scratch) = (job.workspace(pivots.shape, 4)?, job.matrices((blocks, strip, n))?);
@@ -234,13 +293,14 @@ impl<'a> Sweep<'a> {
         role: Role,
     ) -> Result<()> {
         let (job, n, batch, width) = (self.job, self.x.shape.rows, self.x.shape.batch, steps.len());
-        let (lower, own) = (self.lower(steps.start, steps.start), steps.start - columns.start);
+        let (lower, own) = (self.lower(steps.start, steps.start), steps.start.wrapping_sub(columns.start));
         let right = self.jordan.map_or(target.shifted(steps.start, 0), |jordan| jordan.rows.window(0, 0));
         let left = if role == Role::JordanOutside { right } else { self.lower(steps.start, columns.start) };
 
-        let (solves, threads) = (width <= 32, width.next_multiple_of(32));
-        let blocks =
-            (job.multiprocessors() * (1024 / threads)).div_ceil(batch).min(columns.len().div_ceil(AT_ONCE));
+        let (solves, threads) = (width <= self.blocking.widest_solve, width.next_multiple_of(32));
+        let blocks = (job.multiprocessors() * (1024 / threads))
+            .div_ceil(batch)
+            .min(columns.len().div_ceil(self.blocking.at_once));
         let windows = [target, left, right, lower].map(Window::packed);
         let ([a, b, c, d], [e, f, g, h, i]) = (
             windows.each_ref().map(Arg::plain),
@@ -253,7 +313,7 @@ impl<'a> Sweep<'a> {
         // SAFETY: each window holds the columns that go to it, and the panels left the pivots within range.
         unsafe {
             job.launch(
-                swaps_kernel(job.kind),
+                swaps_kernel(job.kind, self.blocking),
                 name,
                 shape,
                 (a, b, c, d, self.pivots, e, f, g, h, i, role as u32, blocks as u32),

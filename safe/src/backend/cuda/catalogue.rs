@@ -6,6 +6,8 @@ use crate::backend::philox::polynomials_in_cuda;
 use crate::cuda::{BuiltinKey, Context, Module, Source, has_compiler};
 use crate::element::Kind;
 
+pub use super::tuning::override_tuning;
+
 macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
 }
@@ -78,10 +80,10 @@ impl Kernel {
     fn source(self) -> Source {
         let (kind, file) = (self.key.kind, self.file);
         let double = kind.real() == Kind::F64;
-        let mut source = Source::text(file.name, text(file.name, file.code))
+        let mut source = Source::text(file.name, file.code)
             .define("DOUBLE", u8::from(double))
             .define("COMPLEX", u8::from(kind.is_complex()));
-        source = HEADERS.iter().fold(source, |source, &(name, code)| source.header(name, text(name, code)));
+        source = HEADERS.iter().fold(source, |source, &(name, code)| source.header(name, code));
         source = file
             .macros
             .iter()
@@ -97,15 +99,6 @@ impl Kernel {
         let values = &self.key.parameters[..self.file.macros.len()];
         (format!("{} {:?} {values:?}", self.file.name, self.key.kind), self.source())
     }
-}
-
-/// With feature `tuning`, the folder `CUSAFE_TEST_KERNELS` overrides the built-in sources.
-fn text(name: &str, built_in: &str) -> String {
-    let overridden = || {
-        std::fs::read_to_string(std::path::Path::new(&std::env::var_os("CUSAFE_TEST_KERNELS")?).join(name))
-            .ok()
-    };
-    cfg!(feature = "tuning").then(overridden).flatten().unwrap_or_else(|| built_in.to_owned())
 }
 
 /// The name of each committed PTX file, with its source.

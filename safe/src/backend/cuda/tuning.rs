@@ -1,11 +1,24 @@
 //! The one table of sizes: which route takes what, and how each kernel is shaped. Measured on an H100.
 
 use crate::element::Kind;
+use std::cell::RefCell;
 
-/// With feature `tuning`, `CUSAFE_TEST_<NAME>` overrides a value, so that a sweep needs no rebuild.
+thread_local! {
+    static OVERRIDES: RefCell<Vec<(String, usize)>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Replaces values of this table on the calling thread, so that a sweep needs no rebuild.
+///
+/// # Safety
+/// The values suit the kernels that they shape; nothing checks them.
+pub unsafe fn override_tuning(values: Vec<(String, usize)>) {
+    OVERRIDES.set(values);
+}
+
 fn tuned(name: &str, value: usize) -> usize {
-    let overridden = || std::env::var(format!("CUSAFE_TEST_{name}")).ok()?.parse().ok();
-    cfg!(feature = "tuning").then(overridden).flatten().unwrap_or(value)
+    let find =
+        |all: &RefCell<Vec<(String, usize)>>| Some(all.borrow().iter().find(|(key, _)| key == name)?.1);
+    OVERRIDES.try_with(find).ok().flatten().unwrap_or(value)
 }
 
 /// The 32-bit registers that one element takes.
@@ -105,6 +118,12 @@ pub(super) struct Blocking {
     pub(super) threads: usize,
     pub(super) most_blocks: usize,
     pub(super) stages: usize,
+    /// Whether an inversion factors each outer block during the update with the one before.
+    pub(super) looks_ahead: bool,
+    /// The columns that a block of `swaps.cu` takes at a time. It divides every width.
+    pub(super) at_once: usize,
+    /// The widest block whose triangle `swaps.cu` solves; cuBLAS takes wider ones.
+    pub(super) widest_solve: usize,
 }
 
 /// The largest batched order; larger matrices fill the card one at a time.
@@ -134,5 +153,8 @@ pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -
         threads,
         most_blocks,
         stages: tuned("STAGES", if panel < 16 { 1 } else { 4 }),
+        looks_ahead: tuned("AHEAD", 0) == 1,
+        at_once: tuned("AT_ONCE", 4),
+        widest_solve: tuned("WIDEST_SOLVE", 256),
     })
 }
