@@ -141,7 +141,7 @@ pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -
         .flat_map(|width| [(width, tuned("FEWEST_BLOCKS", 1)), (width, tuned("MOST_BLOCKS", most_blocks))]);
     let (panel, most_blocks) = shapes.find(|&(width, blocks)| fits(width, blocks))?;
     let outer = match n {
-        _ if batch > 1 => panel,
+        _ if batch > 1 => tuned("OUTER", panel),
         ..=2500 => tuned("OUTER", panel),
         2501..=6000 => tuned("OUTER", 256),
         _ => tuned("OUTER", 512),
