@@ -8,7 +8,7 @@ usage: run.sh                      the tests, the examples and the benchmark
        run.sh test [FILTER...]     the GPU tests; those on real matrices if CUSAFE_TEST_MATRICES is set
        run.sh examples             the doctor and the examples
        run.sh sanitize TOOL [FILTER...]   the tests under compute-sanitizer's memcheck, racecheck, initcheck or synccheck
-       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, compare, invert or cusafe-doctor
+       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, soak, compare, sweep, cusafe-doctor or an example
 END
 }
 
@@ -28,7 +28,9 @@ tests() {
 }
 
 examples() {
-    "$programs/cusafe-doctor" && "$programs/invert"
+    for program in cusafe-doctor invert basket_option kalman gaussian_process mimo eigenvalues; do
+        "$programs/$program" || return
+    done
 }
 
 case ${1:-all} in

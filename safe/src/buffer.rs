@@ -164,6 +164,21 @@ impl<T: Pod> Buffer<T> {
     }
 }
 
+impl<T: Pod> View<'_, T> {
+    /// # Safety
+    /// As for [`Span::alias`], while the view lives.
+    pub(crate) unsafe fn over(span: &Span, len: usize) -> Self {
+        // SAFETY: as the caller promises.
+        Self { part: Buffer::from_span(unsafe { span.alias(0..usize::MAX) }, len), borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// The memory is borrowed exclusively while the result lives.
+    pub(crate) unsafe fn writable<'a>(self) -> ViewMut<'a, T> {
+        ViewMut { part: self.part, borrow: PhantomData }
+    }
+}
+
 fn as_bytes<T: Pod>(data: &[T]) -> &[u8] {
     bytemuck::try_cast_slice(data).unwrap_or_default()
 }

@@ -17,6 +17,7 @@
 //! - [`Matrix`] is a batch of matrices, and has the linear algebra.
 //! - [`Generator`] fills matrices and [`Buffer`]s with random numbers.
 //! - [`cuda`] has streams, pinned memory, your own kernels and raw calls.
+//! - [`interop`] exchanges matrices with ndarray, nalgebra, faer, cudarc and DLPack.
 //! - [`Settings`] steer all of it, and a [`Report`] says what was found.
 
 mod backend;
@@ -25,6 +26,7 @@ pub mod cuda;
 mod device;
 mod element;
 mod error;
+pub mod interop;
 mod linalg;
 mod matrix;
 mod random;

@@ -7,6 +7,7 @@ use cusafe::{Buffer, Complex32, Complex64, Device, Generator, Layout, Matrix, No
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::{assert_fails, for_each_type};
+use rayon::prelude::*;
 
 const SCALE: &str = r#"
     struct Affine { float factor, shift; };
@@ -70,6 +71,9 @@ fn pinned_transfers_and_events() -> Result<()> {
     let download = buffer.download_async(PinnedBuffer::zeros(stream.context(), data.len())?)?;
     drop(buffer);
     assert!(*download.wait()? == data && upload.is_done()? && *upload.wait()? == data);
+    std::mem::forget(
+        Buffer::<u32>::zeros(&device, 9)?.download_async(PinnedBuffer::zeros(stream.context(), 9)?)?,
+    );
     assert!(!stream.record()?.elapsed_since(&start)?.is_zero());
     Ok(())
 }
@@ -78,8 +82,8 @@ fn pinned_transfers_and_events() -> Result<()> {
 fn raw_calls_and_their_errors() -> Result<()> {
     let device = Device::cuda(0)?.new_stream()?;
     let mut x = Buffer::from_slice(&Device::cuda(0)?, &[1.0f32, 2.0])?;
-    // SAFETY: `x` holds two floats.
     device.stream()?.with_raw((&mut x,), |scope, [x]| {
+        // SAFETY: `x` holds two floats.
         Ok(unsafe { cusolver_sys::cublasSscal_v2(scope.cublas()?, 2, &10.0, x as _, 1) }?)
     })?;
     assert_eq!(x.to_vec()?, [10.0, 20.0]);
@@ -91,6 +95,22 @@ fn raw_calls_and_their_errors() -> Result<()> {
     assert_fails!(Device::cuda(4096), Unavailable, "cuda:4096");
     assert!(Device::best()?.is_cuda() && cusafe::Report::collect().is_healthy());
     Ok(())
+}
+
+#[test]
+fn one_handle_alternates_between_streams() -> Result<()> {
+    let vendor = Device::cuda(0)?.with_route(Route::Vendor);
+    let host = [Samples::new(1).dominant::<f32>(8)];
+    let (both, right) =
+        ([vendor.new_stream()?, vendor.new_stream()?], upload::<f32>(&vendor, &host)?.inverse()?);
+    let operands = [upload::<f32>(&both[0], &host)?, upload::<f32>(&both[1], &host)?];
+    let mut errors = [Matrix::<f32>::zeros(&both[0], (1, 1))?, Matrix::zeros(&both[1], (1, 1))?];
+    let rights = [right.to_device(&both[0])?, right.to_device(&both[1])?];
+    for side in (0..20_000).map(|turn| turn % 2) {
+        errors[side]
+            .add_scaled(1.0, &operands[side].inverse_each()?.0.sub(&rights[side])?.sum(cusafe::Axis::All)?)?;
+    }
+    errors.iter().try_for_each(|error| assert_close(error, &[Host::zeros(1, 1)], 0.0))
 }
 
 #[test]
@@ -144,25 +164,32 @@ fn huge_matrices() -> Result<()> {
     device.stream()?.context().trim()
 }
 
+fn forward_errors<T: Number, Wide: Number>(device: &Device, n: usize) -> Result<()> {
+    let (vendor, mut ratios) = (device.with_route(Route::Vendor), Vec::new());
+    for (kind, a) in Samples::new(n).invertible::<T>(n).into_iter().filter(|(kind, _)| kind.contains(',')) {
+        let a = &[a];
+        let right = &download(&upload::<Wide>(&vendor, a)?.inverse()?)?[0];
+        let error =
+            |device| download(&upload::<T>(device, a)?.inverse()?).map(|x| one_norm(&(&x[0] - right)));
+        ratios.push((error(device)? / error(&vendor)?, kind));
+    }
+    println!("n = {n}: the worst is {:.1?}", ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0)));
+    assert!(ratios.iter().all(|(ratio, _)| *ratio <= 10.0), "n = {n}: {ratios:.1?}");
+    Ok(())
+}
+
 #[test]
 fn forward_errors_are_near_the_vendors() -> Result<()> {
-    fn check<T: Number, Wide: Number>(device: &Device, n: usize) -> Result<()> {
-        let vendor = device.with_route(Route::Vendor);
-        for (kind, a) in Samples::new(n).invertible::<T>(n).iter().filter(|(kind, _)| kind.contains(',')) {
-            let a = std::slice::from_ref(a);
-            let right = &download(&upload::<Wide>(&vendor, a)?.inverse()?)?[0];
-            let error = |device| {
-                Ok::<_, cusafe::Error>(
-                    one_norm(&(&download(&upload::<T>(device, a)?.inverse()?)?[0] - right)) / one_norm(right),
-                )
-            };
-            let (ours, theirs) = (error(device)?, error(&vendor)?);
-            assert!(ours <= 10.0 * theirs, "n = {n}, {kind}: {ours:e} against {theirs:e}");
-        }
-        Ok(())
-    }
     let device = Device::cuda(0)?.new_stream()?;
-    [100, 250, 600, 1100].into_iter().try_for_each(|n| {
-        check::<f32, f64>(&device, n).and_then(|()| check::<Complex32, Complex64>(&device, n))
+    [100, 250, 600, 1100].into_par_iter().try_for_each(|n| {
+        forward_errors::<f32, f64>(&device, n)
+            .and_then(|()| forward_errors::<Complex32, Complex64>(&device, n))
     })
+}
+
+#[test]
+#[ignore = "takes minutes on few cores"]
+fn nested_blocks() -> Result<()> {
+    let device = Device::cuda(0)?.new_stream()?;
+    forward_errors::<f32, f64>(&device, 3300)
 }

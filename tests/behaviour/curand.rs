@@ -167,6 +167,7 @@ fn sobol(device: &Device) -> Result<()> {
         assert_eq!(uniforms(generator, 3)?, [points[5], points[69], points[133]]);
         assert_multivariate(generator, 0.002)?;
     }
+    crate::examples::basket_option::run(device, Engine::ScrambledSobol64, 1 << 16).unwrap();
     let corner = drawn::<f32>(&mut generator(device, Engine::Sobol32)?, 1, |generator, out| {
         generator.fill_normal(out, 0, 1)
     })?;

@@ -6,7 +6,9 @@ mod arithmetic;
 mod cuda;
 #[cfg(any(feature = "gpu", feature = "toolkit"))]
 mod curand;
+mod examples;
 mod failures;
+mod interop;
 mod memory;
 mod philox;
 mod real_matrices;

@@ -96,14 +96,7 @@ fn fail_each_call(root: &str) {
             // The rest are retried, or were made by a drop.
             errors += i64::from(outcome.is_err());
             assert!(matches!(outcome, Ok(()) | Err(Error::Cuda { .. })), "call {nth}: {outcome:?}");
-            // Pinned memory is left alone when the wait for its transfer fails, and holds its context.
-            let is_in_doubt = matches!(&outcome, Err(error) if error.to_string().contains("cuEventSynchronize"))
-                && fake::alive()[7] > 0;
-            assert!(
-                fake::alive() == [0; 8] || is_in_doubt,
-                "call {nth} leaks {:?}: {outcome:?}",
-                fake::alive()
-            );
+            assert_eq!(fake::alive(), [0; 8], "call {nth} leaks: {outcome:?}");
             run(SCENARIOS[case])?;
         }
         Ok(())
@@ -148,16 +141,19 @@ fn operands_of_two_gpus_are_refused_and_errors_name_the_caller() {
         assert_fails!(Generator::new(a.device(), 1)?.fill_uniform(&mut b), DeviceMismatch);
         // Dropped on another thread, with the other GPU current.
         thread::scope(|threads| {
-            threads.spawn(|| a.device().stream()?.with_raw((), |_, []| Ok(drop(b)))).join().unwrap()
+            threads
+                .spawn(|| {
+                    a.device().stream()?.with_raw((), |_, []| {
+                        drop(b);
+                        Ok(())
+                    })
+                })
+                .join()
+                .unwrap()
         })?;
         fake::fail(1, 999);
-        assert_fails!(
-            a.inverse(),
-            Cuda,
-            "cuMemAllocFromPoolAsync",
-            "CUDA_ERROR_UNKNOWN",
-            &format!("{}:{}", file!(), line!())
-        );
+        let (outcome, place) = (a.inverse(), format!("{}:{}", file!(), line!()));
+        assert_fails!(outcome, Cuda, "cuMemAllocFromPoolAsync", "CUDA_ERROR_UNKNOWN", &place);
         Ok(())
     });
 }

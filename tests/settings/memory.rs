@@ -22,7 +22,7 @@ fn each_limit_refuses_and_leaves_the_device_usable() {
         &[("CUSAFE_MAX_DEVICE_MEMORY", "25%")],
         &[("CUSAFE_MAX_TOTAL_MEMORY", "350 MiB")],
         &[("CUSAFE_MAX_ALLOCATION", "150MiB")],
-        &[("FAKE_OTHERS_HOLD", "800000000")],
+        &[("FAKE_OTHERS_HOLD", "805000000")],
     ];
     on_the_fake(&cases, |case| {
         let _held = (mebibytes(0, 100)?, mebibytes(1, 100)?);

@@ -21,6 +21,24 @@ fn the_route_and_the_compiler_are_chosen() {
 }
 
 #[test]
+fn hidden_gpus_leave_the_cpu() {
+    in_child(&[("CUDA_VISIBLE_DEVICES", "")], || {
+        assert_fails!(Device::cuda(0), Cuda, "CUDA_ERROR_NO_DEVICE");
+        invert(&Device::best()?)
+    });
+}
+
+#[test]
+fn a_thousand_short_threads_share_their_handles() {
+    in_child(&[("CUSAFE_ROUTE", "vendor")], || {
+        (0..1000)
+            .try_for_each(|_| thread::spawn(|| invert(&Device::cuda(0)?.new_stream()?)).join().unwrap())?;
+        assert_eq!(Device::cuda(0)?.stream()?.context().handle_count(), 1);
+        Ok(())
+    });
+}
+
+#[test]
 fn tf32_rounds_products_but_no_inverse() {
     in_child(&[("CUSAFE_TF32", "on")], || {
         let one = Matrix::<f32>::identity(&Device::cuda(0)?, (1024, 1024))?;
@@ -70,6 +88,8 @@ fn the_pool_keeps_trims_and_survives_a_refusal() {
             OutOfMemory,
             "free memory"
         );
+        assert!(context.memory_stats()?.cached < 1 << 29);
+        context.trim()?;
         assert_eq!(context.memory_stats()?.cached, 0);
         invert(&device)
     });

@@ -1,7 +1,7 @@
 //! Builds and steers the fake driver of `tests/fake`, which the real discovery code loads.
 
 use cusafe::cuda_sys::Library;
-use std::ffi::{CString, c_long};
+use std::ffi::{CString, c_long, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::process::Command;
@@ -58,7 +58,11 @@ pub fn root(real: &[&Path]) -> String {
 fn call(name: &str, first: c_long, second: c_long) -> i64 {
     let address = Library::Driver.load().unwrap().symbol(name).unwrap();
     // SAFETY: each function for the tests takes up to two words.
-    unsafe { std::mem::transmute::<_, extern "C" fn(c_long, c_long) -> c_long>(address)(first, second) }
+    unsafe {
+        std::mem::transmute::<*mut c_void, extern "C" fn(c_long, c_long) -> c_long>(address.as_ptr())(
+            first, second,
+        )
+    }
 }
 
 /// How often a function has been called.

@@ -2,6 +2,8 @@
 
 pub mod accuracy;
 pub mod child;
+#[cfg(doctest)]
+pub mod compile_fail;
 pub mod fake;
 pub mod host;
 pub mod samples;

@@ -40,8 +40,11 @@ fn output(command: &mut Command) -> String {
 fn with_headers(toolkit: &str, flags: &[&str], code: &str) -> String {
     let (folder, mut compiler) = (tempfile::tempdir().unwrap(), c_compiler());
     fs::write(folder.path().join("abi.c"), [INCLUDES, code].concat()).unwrap();
-    for component in fs::read_dir(Path::new(toolkit).join("nvidia")).unwrap() {
-        compiler.arg("-I").arg(component.unwrap().path().join("include"));
+    let components = fs::read_dir(Path::new(toolkit).join("nvidia")).unwrap();
+    for include in
+        components.map(|component| component.unwrap().path().join("include")).filter(|path| path.is_dir())
+    {
+        compiler.arg("-I").arg(include);
     }
     output(compiler.current_dir(&folder).args(flags).arg("abi.c"))
 }
@@ -75,7 +78,7 @@ fn facts(bindings: &str, headers: &str) -> Vec<(String, String)> {
             // Later versions give meaning to padding.
             ["pub", field, ..] if !field.starts_with('_') && !field.contains("reserved") => {
                 facts.extend(record.iter().map(|(tagged, name)| {
-                    let in_c = field.trim_end_matches('_');
+                    let in_c = field.strip_suffix('_').filter(|&word| word != "default").unwrap_or(field);
                     (format!("offsetof({tagged}, {in_c})"), format!("core::mem::offset_of!({name}, {field})"))
                 }));
             }
@@ -89,14 +92,13 @@ fn facts(bindings: &str, headers: &str) -> Vec<(String, String)> {
 #[test]
 fn sizes_offsets_and_constants_match_the_headers() {
     let folder = tempfile::tempdir().unwrap();
-    let mut program = "#![allow(warnings)]\nmacro_rules! functions { ($($any:tt)*) => {} }\n".to_owned();
+    let mut program = "#![allow(warnings)]\nmacro_rules! functions { ($($any:tt)*) => {} }\nmod shared { pub use crate::{m1::*, m4::*}; }\n".to_owned();
     let modules: Vec<_> = LIBRARIES.iter().map(|library| library.1).chain([DRIVER]).map(read).collect();
     for toolkit in TOOLKITS {
         let (headers, mut main) = (with_headers(toolkit, &["-E", "-dD", "-P"], ""), String::new());
         for (index, bindings) in modules.iter().enumerate() {
             // Each file takes the stream from the driver's, and cuSOLVER's takes cuBLAS's types.
-            write!(program, "mod m{index} {{ use crate::{{m1::*, m4::*}}; {bindings} pub fn print() {{")
-                .unwrap();
+            write!(program, "mod m{index} {{ use crate::shared::*; {bindings} pub fn print() {{").unwrap();
             for (in_c, in_rust) in facts(bindings, &headers) {
                 let assertion = format!("_Static_assert((long long)({in_c}) == {{}}LL, \"{in_c}\");");
                 writeln!(program, "println!({assertion:?}, {in_rust} as i64);").unwrap();

@@ -7,6 +7,7 @@ mod random;
 mod raw;
 mod runtime;
 mod table;
+mod workloads;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -25,6 +26,8 @@ enum Group {
     Random,
     /// Launches, allocation, transfers and the kernel cache
     Runtime,
+    /// A step of the Kalman and MIMO examples
+    Workloads,
     /// The CPU backend; needs no GPU
     Cpu,
 }
@@ -70,6 +73,7 @@ fn main() -> Result<()> {
             Group::Ceilings => linalg::ceilings(device, table)?,
             Group::Random => random::run(device, table)?,
             Group::Runtime => runtime::run(device, table)?,
+            Group::Workloads => workloads::run(device, table)?,
             _ => options.types.iter().try_for_each(|name| match name.as_str() {
                 "f32" => linalg::run::<f32>(device, group, &options, table),
                 "f64" => linalg::run::<f64>(device, group, &options, table),

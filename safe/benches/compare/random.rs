@@ -39,8 +39,8 @@ fn fills<T: Number>(device: &Device, law: &str, table: &mut Table) -> Result<()>
     let row = table.row(law, T::NAME, LEN, 1);
     ours(row, Engine::Philox, out)?;
     row.work = Some(((LEN * size_of::<T>()) as f64 / 1e9, "GB/s"));
-    // SAFETY: these are the buffer's own bytes.
     let fill = |scope: &cusafe::cuda::Scope<'_>, [out]: [u64; 1]| {
+        // SAFETY: these are the buffer's own bytes.
         Ok(unsafe { cuda_sys::cuMemsetD8Async(out, 1, LEN * size_of::<T>(), scope.stream()) }?)
     };
     row.time(CEILING, device, || Ok(device.stream()?.with_raw((&mut *out,), fill)?))?;

@@ -22,8 +22,8 @@ pub(crate) fn run(device: &Device, table: &mut Table) -> Result<()> {
     let row = table.row("allocate and free", "u8", bytes, 1);
     // SAFETY: the memory is never read.
     row.time(OURS, device, || Ok(unsafe { Buffer::<u8>::uninit(device, bytes) }.map(drop)?))?;
-    // SAFETY: as above.
     row.time("cudarc", &Device::cpu()?, || {
+        // SAFETY: as above.
         Ok(unsafe { peer.alloc::<u8>(bytes) }.map(drop).and_then(|()| peer.synchronize())?)
     })?;
 
@@ -59,8 +59,8 @@ fn launches(
         Buffer::<f32>::zeros(device, 32)?,
     );
     let (row, shape) = (table.row(name, "f32", 32, LAUNCHES), LaunchShape::new([1; 3], [32, 1, 1]));
-    // SAFETY: 32 threads each touch one of 32 floats.
     row.time(OURS, device, || {
+        // SAFETY: 32 threads each touch one of 32 floats.
         Ok((0..LAUNCHES).try_for_each(|_| unsafe { add.launch(stream, shape, (&mut c, &a, &b)) })?)
     })?;
 

@@ -46,8 +46,8 @@ impl Alarm {
             }
             let page = Pinned::new(&context.0.primary, WORDS_A_PAGE * 4)?;
             let (host, mut device) = (page.start.as_ptr().cast::<u32>(), 0);
-            // SAFETY: the out-pointer is valid, and the page was allocated as mapped.
             context.0.primary.enter(|| {
+                // SAFETY: the out-pointer is valid, and the page was allocated as mapped.
                 Ok(unsafe { cuda_sys::cuMemHostGetDevicePointer_v2(&mut device, host.cast(), 0) }?)
             })?;
             store.free.extend(

@@ -102,6 +102,16 @@ impl Context {
         self.0.transfers.stats()
     }
 
+    /// How many cuSOLVER and cuBLAS handles exist, with threads or idle.
+    pub fn handle_count(&self) -> usize {
+        self.0.handles.count()
+    }
+
+    #[cfg(feature = "cudarc")]
+    pub(crate) fn is(&self, raw: cuda_sys::CUcontext) -> bool {
+        self.0.primary.raw() == raw
+    }
+
     pub(crate) fn settings(&self) -> &'static Settings {
         self.0.primary.settings
     }

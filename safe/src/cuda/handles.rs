@@ -70,6 +70,10 @@ impl Handles {
         Self { owned: Mutex::default(), idle: Arc::default(), primary }
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.owned.lock().len()
+    }
+
     fn take_kept(&self, role: Role) -> Option<Ticket> {
         let take = |kept: &RefCell<Vec<Kept>>| {
             let mut kept = kept.borrow_mut();
@@ -116,6 +120,7 @@ impl Handles {
                 }
             }
         }
+        super::exit::watch();
         self.owned.lock().push((ticket, last_work));
         Ok(ticket)
     }

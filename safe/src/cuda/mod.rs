@@ -8,6 +8,7 @@ mod alarm;
 mod args;
 mod context;
 mod event;
+mod exit;
 mod handles;
 mod kernel;
 mod pinned;
@@ -29,6 +30,7 @@ pub use stream::Stream;
 pub use transfer::{TransferStats, TransferTotals};
 
 pub(crate) use alarm::Alarm;
-pub(crate) use kernel::{BuiltinKey, has_compiler};
+pub(crate) use exit::Inside;
+pub(crate) use kernel::{BuiltinKey, compiler_version, has_compiler};
 pub(crate) use pool::Allocation;
 pub(crate) use primary::{allowed_devices, worker_device};

@@ -183,7 +183,7 @@ impl<T> Transfer<T> {
 impl<T> Drop for Transfer<T> {
     fn drop(&mut self) {
         if self.host.is_some() && self.land().is_err() {
-            std::mem::forget(self.host.take());
+            std::mem::forget(self.host.take_if(|host| host.memory.primary.synchronize().is_err()));
         }
     }
 }

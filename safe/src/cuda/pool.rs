@@ -110,8 +110,10 @@ impl Pool {
             primary: primary.clone(),
         };
         if settings.pool() != PoolMode::Off && !settings.managed_memory() && primary.has_pools()? {
-            let mut properties = cuda_sys::CUmemPoolProps::default();
-            properties.allocType = cuda_sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+            let mut properties = cuda_sys::CUmemPoolProps {
+                allocType: cuda_sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED,
+                ..Default::default()
+            };
             properties.location.type_ = cuda_sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
             properties.location.id = primary.properties.ordinal as _;
             let mut kept =
@@ -148,25 +150,25 @@ impl Pool {
     }
 
     pub(super) fn stats(&self) -> Result<MemoryStats> {
-        let (mut reserved, live) = (0u64, self.live.load(Relaxed));
+        let (live, peak) = (self.live.load(Relaxed), self.peak.load(Relaxed));
         self.primary.enter(|| {
-            if !self.raw.is_null() {
-                // SAFETY: the pool is alive, and this attribute is a 64-bit integer.
-                unsafe {
-                    cuda_sys::cuMemPoolGetAttribute(
-                        self.raw,
-                        Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-                        (&raw mut reserved).cast(),
-                    )
-                }?;
-            }
             Ok(MemoryStats {
                 live,
-                cached: reserved.saturating_sub(live),
-                peak: self.peak.load(Relaxed),
+                cached: self.reserved()?.saturating_sub(live),
+                peak,
                 free: free_memory()?,
             })
         })
+    }
+
+    /// The bytes that the pool holds, alive or cached. The context must be current.
+    fn reserved(&self) -> Result<u64> {
+        let (mut bytes, attribute) = (0u64, Attribute::CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+        if !self.raw.is_null() {
+            // SAFETY: the pool is alive, and this attribute is a 64-bit integer.
+            unsafe { cuda_sys::cuMemPoolGetAttribute(self.raw, attribute, (&raw mut bytes).cast()) }?;
+        }
+        Ok(bytes)
     }
 
     pub(super) fn records(&self) -> Vec<AllocationRecord> {
@@ -233,16 +235,18 @@ impl Pool {
         let requested = bytes as u64;
         let live = self.claim(requested)?;
         let attempts = || {
-            if let Some(address) = self.try_allocate(stream, bytes)? {
-                return Ok(address);
+            // A pool that fails has first taken all the card's memory, which is slow and starves others.
+            let is_large = requested > self.primary.properties.total_memory / 8;
+            if !is_large || free_memory()? + self.reserved()?.saturating_sub(live - requested) >= requested {
+                for _ in 0..2 {
+                    if let Some(address) = self.try_allocate(stream, bytes)? {
+                        return Ok(address);
+                    }
+                    self.trim()?;
+                }
             }
-            self.trim()?;
             let limit = format!("the card's free memory ({})", ByteSize(free_memory()?));
-            self.try_allocate(stream, bytes)?.ok_or(Error::OutOfMemory {
-                requested,
-                in_use: live - requested,
-                limit,
-            })
+            Err(Error::OutOfMemory { requested, in_use: live - requested, limit })
         };
         let address = self.primary.enter(attempts).inspect_err(|_| self.unclaim(requested))?;
         self.peak.fetch_max(live, Relaxed);

@@ -1,6 +1,6 @@
 //! A device's primary context: which devices may be opened, entering one, and noticing its end.
 
-use super::Architecture;
+use super::{Architecture, Inside};
 use crate::{Error, Result, Settings};
 use cuda_sys::{CUcontext, CUdevice, CUdevice_attribute as Attribute, Library};
 use std::ffi::CStr;
@@ -74,7 +74,7 @@ fn listed_devices(settings: &Settings) -> Result<Vec<usize>> {
     if settings.disable_cuda() {
         return Err(Error::unavailable("CUDA", "it is switched off by CUSAFE_DISABLE_CUDA"));
     }
-    check_fork()?;
+    let _inside = admit()?;
     let (mut version, mut count) = (0, 0);
     // SAFETY: the flags must be 0, and the out-pointers are valid.
     unsafe {
@@ -127,8 +127,14 @@ fn watch_for_fork() {
 }
 
 #[inline]
-fn check_fork() -> Result<()> {
-    if FORKED.load(Ordering::Relaxed) { Err(Error::Forked) } else { Ok(()) }
+pub(super) fn has_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+/// Checks that this process may still call the driver.
+#[inline]
+fn admit() -> Result<Inside> {
+    if has_forked() { Err(Error::Forked) } else { Inside::enter() }
 }
 
 /// One retain of a primary context. Everything that the context owns holds it alive.
@@ -148,6 +154,7 @@ unsafe impl Sync for Primary {}
 
 impl Primary {
     pub(super) fn retain(ordinal: usize) -> Result<Self> {
+        let _inside = admit()?;
         let (properties, settings, device) =
             (Properties::query(ordinal)?, Settings::current()?, device_handle(ordinal)?);
         let mut raw = null_mut();
@@ -167,7 +174,7 @@ impl Primary {
     /// Runs `work` with this context current, and restores the caller's.
     #[inline]
     pub(super) fn enter<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        check_fork()?;
+        let _inside = admit()?;
         if let Some(cause) = self.fatal.get() {
             return Err(Error::ContextLost { cause: cause.clone() });
         }
@@ -209,7 +216,7 @@ impl Primary {
 
 impl Drop for Primary {
     fn drop(&mut self) {
-        if check_fork().is_ok() {
+        if let Ok(_inside) = admit() {
             // SAFETY: this balances the one retain, and nothing that the context owns is left.
             _ = unsafe { cuda_sys::cuDevicePrimaryCtxRelease_v2(self.device) };
         }

@@ -126,6 +126,21 @@ impl Stream {
         self.wait(&leader.0.tail)
     }
 
+    /// Orders the later work of one stream after the other's so far. The other belongs to another library.
+    ///
+    /// # Safety
+    /// `other` is alive.
+    #[cfg(feature = "cudarc")]
+    pub(crate) unsafe fn order_with(&self, other: CUstream, self_leads: bool) -> Result<()> {
+        let (leader, follower) = if self_leads { (self.0.raw, other) } else { (other, self.0.raw) };
+        let event = Event::new(self.primary(), false)?;
+        // SAFETY: both streams and the event are alive.
+        self.primary().enter(|| unsafe {
+            event.record_on(leader)?;
+            Ok(cuda_sys::cuStreamWaitEvent(follower, event.raw(), 0)?)
+        })
+    }
+
     pub(super) fn mark(&self, event: &Event) -> Result<()> {
         // SAFETY: the stream is alive.
         unsafe { event.record_on(self.0.raw) }

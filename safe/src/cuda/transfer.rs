@@ -140,8 +140,8 @@ impl Job<'_> {
         let (mut attribute, mut memory_type) =
             (cuda_sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
         let mut value = (&raw mut memory_type).cast();
-        // SAFETY: the one attribute is a 32-bit integer, and the address is only looked up.
         self.stream.enqueue(&[], |_| {
+            // SAFETY: the one attribute is a 32-bit integer, and the address is only looked up.
             Ok(unsafe { cuda_sys::cuPointerGetAttributes(1, &mut attribute, &mut value, self.host as _) }?)
         })?;
         Ok(memory_type != 0)

@@ -34,9 +34,14 @@ KERNEL void find_zero_pivots(const Scalar* a, u64 count, u64 n, u8* codes) {
     if (at < count && equals(a[at * n + at % n], 0)) fail(codes + at / n, SINGULAR);
 }
 
-KERNEL void take_info(const int* info, u64 count, u8 reason, u8* codes) {
+// With the factors `lu`, a pivot that overflowed earlier is the true cause.
+KERNEL void take_info(const int* info, u64 count, u8 reason, const Scalar* lu, u64 n, u8* codes) {
     u64 at = thread_index();
-    if (at < count && info[at] != 0) fail(codes + at, reason);
+    if (at >= count || info[at] == 0) return;
+    for (u64 k = 0; lu && k < min(u64(info[at]), n); k++) {
+        if (!is_finite(lu[(at * n + k) * n + k])) reason = NOT_FINITE;
+    }
+    fail(codes + at, reason);
 }
 
 // Leaves the same pivots in both widths, and within range even if a search met NaN.

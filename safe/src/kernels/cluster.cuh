@@ -1,4 +1,4 @@
-// Messages between the blocks of a cluster, on sm_90 and later.
+// Messages between the blocks of a cluster, from sm_90 and CUDA 12.1 on.
 // A cluster barrier would wait for each thread's earlier stores to global memory; these do not.
 #pragma once
 #include "scalar.cuh"

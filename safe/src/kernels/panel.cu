@@ -7,11 +7,12 @@
 //
 // For LU, the result is L and U. With JORDAN, rows above the pivots are eliminated too, and the result
 // is the M of blocked.rs, with the unit triangle of the pivot rows moved out to `lower`.
+#include "overlap.cuh"
 #include "pivots.cuh"
 #include "status.cuh"
 #include "window.cuh"
 
-#define HAS_CLUSTERS (__CUDA_ARCH__ >= 900 && MOST_BLOCKS > 1)
+#define HAS_CLUSTERS (__CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201 && MOST_BLOCKS > 1)
 #if HAS_CLUSTERS
 #include "cluster.cuh"
 #endif
@@ -130,16 +131,18 @@ struct Panel {
 };
 
 // The windows start at row 0 of the panel's first column, and `lower` at the panel's diagonal.
-// A `source` that is not the `target` is left as zeros.
-KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Window lower, int n, int first, int width, int blocks, int* pivots, u8* codes) {
+// A `source` that is not the `target` is left as zeros. With JORDAN, `origins` follows the rows.
+KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Window lower, int n, int first, int width, int blocks, int* pivots, int* origins, u8* codes) {
     __shared__ Shared shared;
+    await_earlier_kernel();
     u64 matrix = blockIdx.x / blocks;
-    target = target.of(matrix), source = source.of(matrix), lower = lower.of(matrix);
+    target = target.of(matrix), source = source.of(matrix), lower = lower.of(matrix), origins += matrix * n;
     int block = blockIdx.x % blocks, spacing = blocks * blockDim.x, top = (JORDAN ? 0 : first) + block * blockDim.x + threadIdx.x;
     Panel panel = {shared, &target(top, 0), pivots + matrix * n, target.pitch, first, width, blocks, block, spacing};
     UNROLL for (int r = 0; r < ROWS; r++) {
         panel.places[r] = top + r * spacing < n ? top + r * spacing : -1;
         panel.scales[r] = scalar(1);
+        if (JORDAN && first == 0 && panel.places[r] >= 0) origins[panel.places[r]] = panel.places[r];
     }
     // Columns past the width repeat the last one, and are never stored.
     Scalar* column = &source(top, 0);
@@ -163,10 +166,13 @@ KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Windo
     }
 
     panel.run<0>();
+    admit_next_kernel();
 
     if (threadIdx.x == 0 && block == 0 && panel.outcome != OK) fail(codes + matrix, panel.outcome);
+    int carried[ROWS];
     UNROLL for (int r = 0; r < ROWS; r++) {
         int place = panel.places[r];
+        carried[r] = JORDAN && place >= 0 && place != top + r * spacing ? origins[top + r * spacing] : -1;
         if (place < first || (place == top + r * spacing && !(JORDAN && place < first + width))) continue;
         int move = atomicAdd(&shared.moves, 1);
         shared.sources[move] = top + r * spacing;
@@ -185,6 +191,9 @@ KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Windo
         }
     }
     panel.sync();
+    UNROLL for (int r = 0; r < ROWS; r++) {
+        if (carried[r] >= 0) origins[panel.places[r]] = carried[r];
+    }
     NO_UNROLL for (u32 at = threadIdx.x; at < count; at += blockDim.x) {
         int place = shared.targets[at / WIDTH], c = at % WIDTH;
         bool is_lower = JORDAN && place < first + width && c < place - first;

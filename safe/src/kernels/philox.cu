@@ -1,6 +1,7 @@
 // Philox4x32-10 and the portable distributions; backend/philox is the CPU's twin, bit for bit.
 // A thread takes BLOCKS_A_THREAD blocks of four words, THREADS apart, and stores each in one piece.
-// Contraction is off, so each operation rounds exactly as it is written.
+// IS_UNIT marks the uniforms in (0, 1], which need no scaling. Contraction is off, so each operation
+// rounds exactly as it is written.
 #include "scalar.cuh"
 #include "coefficients.cuh"
 
@@ -48,14 +49,21 @@ struct Draw {
     u64 seed, substream, parameters[4];
 };
 
+// In C++, the compiler adds a needless carry to each.
+INLINE uint2 halves_of_product(u32 a, u32 b) {
+    uint2 halves;
+    asm("{ .reg .u64 product; mul.wide.u32 product, %2, %3; mov.b64 {%0, %1}, product; }" : "=r"(halves.x), "=r"(halves.y) : "r"(a), "r"(b));
+    return halves;
+}
+
 INLINE Words philox(const Draw& draw, u64 block, u32 attempt) {
     u32 a = block >> 16, b = block >> 48, c = (block & 0xffff) | attempt << 16, d = draw.substream;
     UNROLL for (u32 round = 0; round < 10; round++) {
-        u64 left = u64(a) * 0xd2511f53u, right = u64(c) * 0xcd9e8d57u;
-        a = u32(right >> 32) ^ b ^ (u32(draw.seed) + round * 0x9e3779b9u);
-        c = u32(left >> 32) ^ d ^ (u32(draw.seed >> 32) + round * 0xbb67ae85u);
-        b = right;
-        d = left;
+        uint2 left = halves_of_product(a, 0xd2511f53u), right = halves_of_product(c, 0xcd9e8d57u);
+        a = right.y ^ b ^ (u32(draw.seed) + round * 0x9e3779b9u);
+        c = left.y ^ d ^ (u32(draw.seed >> 32) + round * 0xbb67ae85u);
+        b = right.x;
+        d = left.x;
     }
 #if DOUBLE
     return {a | u64(b) << 32, c | u64(d) << 32};
@@ -79,8 +87,17 @@ INLINE Real exponential(Real x) {
     return fma(r, exp_polynomial(r), Real(1)) * from_bits(Word(half + BIAS) << MANTISSA) * from_bits(Word(power - half + BIAS) << MANTISSA);
 }
 
+// The correctly rounded root of zero or of a number far from underflow, without sqrt's branch for the others.
+INLINE Real square_root(Real x) {
+    if (DOUBLE) return sqrt(x);
+    float reciprocal;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(fmaxf(x, 0x1p-60f)));
+    Real root = x * reciprocal;
+    return fma(fma(-root, root, x), Real(0.5) * reciprocal, root);
+}
+
 INLINE void box_muller(Word length, Word angle, Real& first, Real& second) {
-    Real radius = sqrt(-2 * logarithm(unit(length)));
+    Real radius = square_root(-2 * logarithm(unit(length)));
     Real x = from_bits(Word(BIAS) << MANTISSA | angle >> (8 * sizeof(Word) - MANTISSA)) - Real(1.5);
     x += from_bits(Word(BIAS - MANTISSA - 1) << MANTISSA);
     Real square = x * x, sine = x * sin_polynomial(square), cosine = fma(square, cos_polynomial(square), Real(1));
@@ -99,6 +116,8 @@ INLINE Values values_of(const Draw& draw, u64 block, const u32* table) {
         Value& value = values.at[slot];
         if constexpr (LAW == BITS) {
             value = word;
+        } else if constexpr (LAW == UNIFORM && IS_UNIT) {
+            value = to_bits(unit(word));
         } else if constexpr (LAW == UNIFORM) {
             Real x = fma(unit(word), from_bits(p[1]), from_bits(p[0]));
             x = x < from_bits(p[2]) ? from_bits(p[2]) : x;

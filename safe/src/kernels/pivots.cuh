@@ -21,17 +21,16 @@ template <int INDEX_BITS> struct Keys {
 // The maximum over each GROUP neighbouring lanes.
 template <int GROUP> INLINE u32 greatest(u32 key) {
 #if __CUDA_ARCH__ >= 800
-    if constexpr (GROUP == 32) key = __reduce_max_sync(WHOLE_WARP, key);
-    else
+    if (GROUP == 32) return __reduce_max_sync(WHOLE_WARP, key);
 #endif
-        UNROLL for (int distance = 1; distance < GROUP; distance *= 2) key = max(key, __shfl_xor_sync(WHOLE_WARP, key, distance));
+    UNROLL for (int distance = 1; distance < GROUP; distance *= 2) key = max(key, __shfl_xor_sync(WHOLE_WARP, key, distance));
     return key;
 }
 
 // Where the row that ends at `place` was before the swaps of steps `first` to `first + count`.
 // `pivots` starts at step `first`, and counts rows from 1.
 INLINE int origin_of(int place, const int* pivots, int first, int count) {
-    _Pragma("unroll 8") for (int step = count - 1; step >= 0; step--) {
+    _Pragma("unroll 4") for (int step = count - 1; step >= 0; step--) {
         int other = pivots[step] - 1;
         place = place == first + step ? other : place == other ? first + step : place;
     }

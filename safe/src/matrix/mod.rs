@@ -1,6 +1,7 @@
 //! Batches of matrices: making them, reading them, and viewing part of a batch.
 
 mod array;
+mod display;
 mod shape;
 
 pub(crate) use array::Array;
@@ -10,7 +11,7 @@ use crate::buffer::{kernel_arguments, sealed, views_of};
 use crate::cuda::Arg;
 use crate::error::AtCaller;
 use crate::span::{Span, within};
-use crate::{Buffer, Device, Element, Refused, Result, Storage};
+use crate::{Buffer, Device, Element, Refused, Result, Storage, View, ViewMut};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, RangeBounds};
@@ -82,6 +83,12 @@ impl<T: Element> Matrix<T> {
         Buffer::from_span(self.array.span, self.array.shape.len())
     }
 
+    /// The elements in column-major order, for reading.
+    pub fn as_buffer(&self) -> View<'_, T> {
+        // SAFETY: the view borrows `self`, and only reads.
+        unsafe { View::over(&self.array.span, self.array.shape.len()) }
+    }
+
     /// Waits for the work on the matrices, and copies them to the host.
     #[track_caller]
     pub fn to_vec(&self, layout: Layout) -> Result<Vec<T>> {
@@ -143,6 +150,30 @@ impl<'a, T: Element> MatrixView<'a, T> {
     }
 }
 
+impl<T: Element> Buffer<T> {
+    /// The elements as column-major matrices, for reading. With [`Matrix::as_buffer`], this reshapes.
+    pub fn as_matrix(&self, shape: impl Into<Shape>) -> Result<MatrixView<'_, T>> {
+        let shape = shape.into();
+        array::expect_len(shape, self.len())?;
+        // SAFETY: the view borrows `self`, and only reads.
+        let span = unsafe { self.span.alias(0..usize::MAX) };
+        Ok(MatrixView { part: Matrix::wrap(Array { span, kind: T::KIND, shape }), borrow: PhantomData })
+    }
+}
+
+macro_rules! writable_buffer {
+    ($type:ty) => {
+        impl<T: Element> $type {
+            /// The elements as column-major matrices, for writing.
+            pub fn as_matrix_mut(&mut self, shape: impl Into<Shape>) -> Result<MatrixViewMut<'_, T>> {
+                Ok(MatrixViewMut { part: self.as_matrix(shape)?.part, borrow: PhantomData })
+            }
+        }
+    };
+}
+writable_buffer!(Buffer<T>);
+writable_buffer!(ViewMut<'_, T>);
+
 macro_rules! writable {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
@@ -150,6 +181,12 @@ macro_rules! writable {
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<MatrixViewMut<'_, T>> {
                 // SAFETY: the view borrows `self` exclusively.
                 Ok(MatrixViewMut { part: unsafe { self.part(range) }?, borrow: PhantomData })
+            }
+
+            /// The elements in column-major order, for writing.
+            pub fn as_buffer_mut(&mut self) -> ViewMut<'_, T> {
+                // SAFETY: the view borrows `self` exclusively.
+                unsafe { self.as_buffer().writable() }
             }
         }
 

@@ -160,7 +160,9 @@ impl Settings {
         let mut first = false;
         let current = CURRENT.get_or_init(|| {
             first = true;
-            self.cuda_root().map(cuda_sys::set_root);
+            if let Some(root) = self.cuda_root() {
+                cuda_sys::set_root(root);
+            }
             self
         });
         if first {

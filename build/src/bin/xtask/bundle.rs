@@ -20,7 +20,18 @@ pub(crate) fn pack() -> Result<()> {
     let messages = run(Command::new(env::var_os("CARGO").context("run this as `cargo xtask`")?)
         .current_dir(in_project(""))
         .args(["build", "--release", "--features", "gpu", "--bins", "--examples"])
-        .args(["--test", "behaviour", "--test", "settings", "--bench", "compare", "--bench", "sweep"])
+        .args([
+            "--test",
+            "behaviour",
+            "--test",
+            "settings",
+            "--test",
+            "soak",
+            "--bench",
+            "compare",
+            "--bench",
+            "sweep",
+        ])
         .arg("--message-format=json-render-diagnostics"))?;
     for line in messages.lines() {
         let message: Value = serde_json::from_str(line)?;

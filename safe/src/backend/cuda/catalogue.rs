@@ -17,6 +17,7 @@ const HEADERS: &[(&str, &str)] = files![
     "cluster.cuh",
     "determinant.cuh",
     "elementwise.cuh",
+    "overlap.cuh",
     "pivots.cuh",
     "reduce.cuh",
     "scalar.cuh",

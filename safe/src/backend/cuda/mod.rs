@@ -9,6 +9,7 @@ mod philox;
 mod route;
 mod small;
 mod support;
+mod sweep;
 mod tuning;
 mod vendor;
 

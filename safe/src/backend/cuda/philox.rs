@@ -9,9 +9,10 @@ use crate::element::Kind;
 use crate::span::{Span, zeroed_vec};
 use std::sync::Once;
 
-pub(super) static FILE: File = kernel_file!("philox.cu", "LAW", "VALUE_BYTES", "THREADS", "BLOCKS_A_THREAD");
+pub(super) static FILE: File =
+    kernel_file!("philox.cu", "LAW", "VALUE_BYTES", "IS_UNIT", "THREADS", "BLOCKS_A_THREAD");
 const THREADS: usize = 256;
-const BLOCKS_A_THREAD: usize = 4;
+const BLOCKS_A_THREAD: usize = 8;
 /// The most that a fill without a compiler holds on the host.
 const STAGED_BYTES: usize = 64 << 20;
 
@@ -19,18 +20,16 @@ fn kind(wide: bool) -> Kind {
     if wide { Kind::F64 } else { Kind::F32 }
 }
 
-fn kernel(law: Law, wide: bool, value_bytes: usize) -> Kernel {
-    Kernel::new(&FILE, kind(wide), &[law as usize, value_bytes, THREADS, BLOCKS_A_THREAD])
+fn kernel(law: Law, wide: bool, value_bytes: usize, is_unit: bool) -> Kernel {
+    Kernel::new(&FILE, kind(wide), &[law as usize, value_bytes, is_unit.into(), THREADS, BLOCKS_A_THREAD])
 }
 
 pub(super) fn variants() -> impl Iterator<Item = Kernel> {
     let laws = [Law::Bits, Law::Uniform, Law::Normal, Law::LogNormal, Law::Exponential, Law::Integers];
-    let both_widths = laws.into_iter().flat_map(|law| [kernel(law, false, 4), kernel(law, true, 8)]);
-    both_widths.chain([1, 4, 8].map(|bytes| kernel(Law::Bernoulli, false, bytes))).chain([kernel(
-        Law::Poisson,
-        false,
-        4,
-    )])
+    let both_widths =
+        laws.into_iter().flat_map(|law| [kernel(law, false, 4, false), kernel(law, true, 8, false)]);
+    let others = [kernel(Law::Poisson, false, 4, false), kernel(Law::Uniform, false, 4, true)];
+    both_widths.chain([1, 4, 8].map(|bytes| kernel(Law::Bernoulli, false, bytes, false))).chain(others)
 }
 
 pub(super) fn fill(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<()> {
@@ -42,6 +41,8 @@ pub(super) fn fill(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<(
     let shape =
         LaunchShape::blocks((count + skip).div_ceil(per_block * THREADS * BLOCKS_A_THREAD), THREADS as u32);
     let [a, b, c, d] = draw.parameters;
+    let one = if draw.wide { 1f64.to_bits() } else { 1f32.to_bits().into() };
+    let is_unit = draw.law == Law::Uniform && [a, b] == [0, one];
     let packed = [draw.key.seed, draw.key.substream.into(), a, b, c, d];
     let args = (
         out.address(),
@@ -55,7 +56,7 @@ pub(super) fn fill(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<(
         // SAFETY: `out` holds `count` values, and Poisson's parameters give its table's length.
         unsafe {
             Job { scope, kind: kind(draw.wide), route: crate::settings::Route::Auto }.launch(
-                kernel(draw.law, draw.wide, draw.value_bytes),
+                kernel(draw.law, draw.wide, draw.value_bytes, is_unit),
                 "fill",
                 shape,
                 args,

@@ -2,7 +2,7 @@
 
 use super::catalogue::Kernel;
 use super::job::{Job, Outcome, Slab, Workspace, nullable};
-use crate::backend::Fold;
+use crate::backend::{Fold, code};
 use crate::cuda::{Args, LaunchShape};
 use crate::{Complex64, Result, Triangle};
 
@@ -62,9 +62,11 @@ impl Job<'_> {
         unsafe { self.support("find_zero_pivots", count, (a, count, a.shape.rows, codes)) }
     }
 
-    pub(super) fn take_info(self, info: Slab<'_>, reason: u8, codes: Slab<'_>) -> Result<()> {
-        // SAFETY: both have one number for each matrix.
-        unsafe { self.support("take_info", codes.len(), (info, codes.len(), reason, codes)) }
+    /// Records the failures in `info`: that of these `lu` factors, or else of Cholesky's.
+    pub(super) fn take_info(self, info: Slab<'_>, lu: Option<Slab<'_>>, codes: Slab<'_>) -> Result<()> {
+        let (reason, n) = lu.map_or((code::NOT_POSITIVE_DEFINITE, 0), |lu| (code::SINGULAR, lu.shape.rows));
+        // SAFETY: all three have the same batch, and the factors are square.
+        unsafe { self.support("take_info", codes.len(), (info, codes.len(), reason, nullable(lu), n, codes)) }
     }
 
     /// Brings the pivots within range, and leaves them in both widths.

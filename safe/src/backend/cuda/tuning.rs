@@ -1,5 +1,6 @@
 //! The one table of sizes: which route takes what, and how each kernel is shaped. Measured on an H100.
 
+use crate::Shape;
 use crate::element::Kind;
 use std::cell::RefCell;
 
@@ -57,11 +58,11 @@ impl Team {
 pub(super) fn elimination(kind: Kind, n: usize, batch: usize) -> Option<Team> {
     let registers = |warps: usize| n.div_ceil(32) * n.div_ceil(warps) * words(kind);
     // A few matrices leave the card idle, so each is spread thin.
-    let most = if batch < 128 { 16 } else { 64 };
+    let most = if batch < 128 { 16 } else { 136 };
     match n {
         _ if n > tuned("MOST_IN_REGISTERS", 128) => None,
-        ..=16 => Some(Team::within_a_warp(kind, n, 32 * words(kind).min(2))),
-        17..=32 if batch >= 128 => Some(Team::within_a_warp(kind, n, 64 * words(kind).min(2))),
+        ..=16 => Some(Team::within_a_warp(kind, n, if words(kind) == 1 { 64 } else { 72 })),
+        17..=32 if batch >= 128 => Some(Team::within_a_warp(kind, n, 72 * words(kind).min(2))),
         _ => [1, 2, 4, 8]
             .into_iter()
             .find(|&warps| registers(warps) <= most)
@@ -96,7 +97,14 @@ pub(super) fn cholesky(kind: Kind, n: usize, batch: usize) -> Option<Cholesky> {
             if n <= 16 { 32 } else { 64 } * words(kind).min(2),
         )));
     }
-    let width = tuned("WIDTH", if words(kind) == 1 { 32 } else { 16 });
+    let width = tuned(
+        "WIDTH",
+        match n {
+            ..=40 => 8,
+            192.. if words(kind) == 1 => 32,
+            _ => 16,
+        },
+    );
     (n <= if batch < 32 { 128 } else { 512 })
         .then(|| Cholesky::InBlock { width, threads: n.next_power_of_two() })
 }
@@ -104,9 +112,12 @@ pub(super) fn cholesky(kind: Kind, n: usize, batch: usize) -> Option<Cholesky> {
 /// The elements of C for one thread, and a block's threads; see `product.cu`.
 pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3]) -> Option<([usize; 2], usize)> {
     let longest = rows.max(cols).max(depth);
-    let most = tuned("TILE", if longest <= 8 || words(kind) == 4 { 2 } else { 4 });
+    let most = tuned("TILE", if longest <= 32 || words(kind) == 4 { 2 } else { 4 });
     let tile = [rows, cols].map(|extent| extent.div_ceil(extent.div_ceil(most)));
-    (longest <= tuned("MOST_IN_PRODUCT", 40)).then(|| (tile, tuned("THREADS", 128)))
+    // cuBLAS is at its best on shapes that fill its tiles.
+    let fills_tiles = [rows, cols].iter().all(|&extent| extent >= 32 && extent % 4 == 0);
+    let most = tuned("MOST_IN_PRODUCT", if fills_tiles { 0 } else { 40 });
+    (longest <= most).then(|| (tile, tuned("THREADS", 128)))
 }
 
 /// The shape of a blocked elimination; see `panel.cu`.
@@ -120,10 +131,9 @@ pub(super) struct Blocking {
     pub(super) stages: usize,
     /// Whether an inversion factors each outer block during the update with the one before.
     pub(super) looks_ahead: bool,
-    /// The columns that a block of `swaps.cu` takes at a time. It divides every width.
-    pub(super) at_once: usize,
-    /// The widest block whose triangle `swaps.cu` solves; cuBLAS takes wider ones.
-    pub(super) widest_solve: usize,
+    /// Whether each kind of kernel starts before the one before it has ended.
+    pub(super) panels_start_early: bool,
+    pub(super) updates_start_early: bool,
 }
 
 /// The largest batched order; larger matrices fill the card one at a time.
@@ -131,30 +141,66 @@ pub(super) const MOST_BLOCKED_IN_BATCH: usize = 1024;
 
 /// For a card whose clusters have up to `most_blocks` blocks.
 pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -> Option<Blocking> {
-    let threads = tuned("THREADS", 256);
+    let has_clusters = most_blocks > 1;
+    let is_spread = has_clusters && batch == 1 && n > 256;
+    let threads = tuned("THREADS", if is_spread && n <= 2048 { 128 } else { 256 });
     let rows = |blocks: usize| n.div_ceil(threads * blocks).next_power_of_two();
     let fits = |width: usize, blocks| rows(blocks) * width * words(kind) <= 128 && rows(blocks) <= 16;
     let widest = tuned("WIDTH", if words(kind) == 4 { 16 } else { 32 });
-    let mut shapes = [32, 16, 8, 4]
-        .into_iter()
-        .filter(|&width| width <= widest)
-        .flat_map(|width| [(width, tuned("FEWEST_BLOCKS", 1)), (width, tuned("MOST_BLOCKS", most_blocks))]);
+    let mut shapes = [32, 16, 8, 4].into_iter().filter(|&width| width <= widest).flat_map(|width| {
+        [
+            (width, tuned("FEWEST_BLOCKS", if is_spread { most_blocks } else { 1 })),
+            (width, tuned("MOST_BLOCKS", most_blocks)),
+        ]
+    });
     let (panel, most_blocks) = shapes.find(|&(width, blocks)| fits(width, blocks))?;
+    // Narrow updates are quickest while the matrix stays in the cache.
     let outer = match n {
-        _ if batch > 1 => tuned("OUTER", panel),
-        ..=2500 => tuned("OUTER", panel),
-        2501..=6000 => tuned("OUTER", 256),
-        _ => tuned("OUTER", 512),
+        _ if batch > 1 => panel,
+        _ if n * n * words(kind) * 32 / panel <= 10 << 20 => tuned("OUTER", panel),
+        ..=3500 => tuned("OUTER", 128),
+        3501..=12_000 => tuned("OUTER", 256),
+        _ => tuned("OUTER", if kind.is_complex() { 512 } else { 1024 }),
     };
-    let middle = tuned("MIDDLE", if panel < 32 { 128 } else { outer }).min(outer);
+    let middle = tuned("MIDDLE", if outer > 256 { 128 } else { outer }).min(outer);
+    let early = if has_clusters { tuned("EARLY", 0) } else { 0 };
     Some(Blocking {
         widths: [outer, middle, panel],
         rows_a_thread: rows(most_blocks),
         threads,
         most_blocks,
         stages: tuned("STAGES", if panel < 16 { 1 } else { 4 }),
-        looks_ahead: tuned("AHEAD", 0) == 1,
-        at_once: tuned("AT_ONCE", 4),
-        widest_solve: tuned("WIDEST_SOLVE", 256),
+        looks_ahead: outer > panel && tuned("AHEAD", 1) == 1,
+        panels_start_early: early & 1 != 0,
+        updates_start_early: early & 2 != 0,
     })
+}
+
+/// The shape of `catch_up.cu`.
+#[derive(Clone, Copy)]
+pub(super) struct CatchUp {
+    pub(super) depth: usize,
+    pub(super) columns: usize,
+    pub(super) threads: usize,
+    /// Otherwise, cuBLAS solves.
+    pub(super) solves: bool,
+    /// At 0, cuBLAS updates.
+    pub(super) rows_a_thread: usize,
+}
+
+/// For applying `width` steps to columns of this `shape`.
+pub(super) fn catch_up(kind: Kind, Shape { batch, rows, cols }: Shape, width: usize) -> CatchUp {
+    // About a block for each multiprocessor.
+    let spread = (batch * cols).div_ceil(128).next_power_of_two();
+    if width <= 32 && rows <= tuned("MOST_UPDATED", 2600) {
+        let columns = tuned("COLUMNS", spread.clamp(2, 32 / words(kind).max(2)));
+        let threads =
+            tuned("UPDATERS", if batch > 1 { 128 } else { rows.next_power_of_two().clamp(128, 512) });
+        let most_rows = tuned("UPDATED_ROWS", (64 / (columns * words(kind))).clamp(1, 4));
+        let rows_a_thread = rows.div_ceil(threads).next_power_of_two().min(most_rows);
+        return CatchUp { depth: 32, columns, threads, solves: true, rows_a_thread };
+    }
+    let (depth, solves) = (width.next_power_of_two().max(32), width <= tuned("WIDEST_SOLVE", 256));
+    let columns = spread.clamp(8, 8 * (2048 / (depth * words(kind))).clamp(1, 4));
+    CatchUp { depth, columns, threads: 256, solves, rows_a_thread: 0 }
 }

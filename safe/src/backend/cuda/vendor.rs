@@ -4,7 +4,7 @@ use super::blas::{Gemm, Window};
 use super::job::{Job, Outcome, Slab};
 use super::support::Part;
 use super::{Factors, Product, Substitution};
-use crate::backend::{Op, code};
+use crate::backend::Op;
 use crate::{Result, Triangle};
 
 pub(super) fn factor_lu(
@@ -18,7 +18,7 @@ pub(super) fn factor_lu(
     job.clear(codes)?;
     job.screen(Some(lu), a, Part::WHOLE, codes)?;
     job.getrf(lu, pivots, info.slab())?;
-    job.take_info(info.slab(), code::SINGULAR, codes)?;
+    job.take_info(info.slab(), Some(lu), codes)?;
     // A pivot that overflowed would give a finite, wrong solution.
     job.screen(None, lu, Part::WHOLE, codes)
 }
@@ -28,7 +28,7 @@ pub(super) fn cholesky(job: Job<'_>, l: Slab<'_>, a: Slab<'_>, outcome: Outcome<
     job.clear(outcome.codes)?;
     job.screen(Some(l), a, Part::HERMITIAN, outcome.codes)?;
     job.potrf(l, info.slab())?;
-    job.take_info(info.slab(), code::NOT_POSITIVE_DEFINITE, outcome.codes)?;
+    job.take_info(info.slab(), None, outcome.codes)?;
     job.screen(Some(l), l, Part::HERMITIAN, outcome.codes)?;
     job.settle(l, outcome, None)
 }

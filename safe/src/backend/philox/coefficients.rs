@@ -1,6 +1,6 @@
 //! Chebyshev fits from `build/fit_polynomials.py`, the highest power first.
 
-#![allow(clippy::approx_constant)]
+#![allow(clippy::approx_constant, clippy::excessive_precision)]
 
 pub(super) const LOG_F32: &[f32] = &[
     8.7888544e-02,

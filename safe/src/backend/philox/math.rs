@@ -121,11 +121,14 @@ pub(crate) fn polynomials_in_cuda(double: bool) -> String {
     let function = |(name, narrow, wide): (&str, &[f32], &[f64])| {
         let terms: Vec<f64> =
             if double { wide.to_vec() } else { narrow.iter().map(|&term| term.into()).collect() };
-        let sum = terms
-            .iter()
-            .map(|term| format!("Real({term:e})"))
-            .reduce(|sum, term| format!("fma({sum}, x, {term})"));
-        format!("INLINE Real {name}_polynomial(Real x) {{ return {}; }}\n", sum.unwrap_or_default())
+        let list = terms.iter().map(|term| format!("{term:e}")).collect::<Vec<_>>().join(", ");
+        let sum = (1..terms.len())
+            .fold(format!("{name}_terms[0]"), |sum, at| format!("fma({sum}, x, {name}_terms[{at}])"));
+        // A double does not fit into an instruction, but its address in constant memory does.
+        let storage = if double { "__constant__" } else { "__device__ constexpr" };
+        format!(
+            "{storage} Real {name}_terms[] = {{{list}}};\nINLINE Real {name}_polynomial(Real x) {{ return {sum}; }}\n"
+        )
     };
     all.map(function).concat()
 }

@@ -5,6 +5,7 @@ use super::includes;
 use super::nvcc::Nvcc;
 use super::nvrtc::Nvrtc;
 use super::source::{Code, Recipe, Source, digest};
+use crate::cuda::Inside;
 use crate::settings::Compiler;
 use crate::{Error, Result, Settings};
 use std::collections::BTreeMap;
@@ -82,6 +83,7 @@ impl Target {
 pub(super) trait Toolchain: Sync {
     /// Differs between any two builds of the compiler.
     fn identity(&self) -> &str;
+    fn version(&self) -> (u32, u32);
     fn architectures(&self) -> &[Architecture];
     fn compile(&self, recipe: &Recipe, code: &str, target: Target) -> Result<Image>;
 }
@@ -96,11 +98,15 @@ fn toolchain(choice: Compiler) -> Result<&'static dyn Toolchain> {
     }
 }
 
-/// Whether the library's own kernels can be specialised at run time.
-pub(crate) fn has_compiler(settings: &Settings) -> bool {
+/// The CUDA version of the compiler that specialises the library's own kernels, if there is one.
+pub(crate) fn compiler_version(settings: &Settings) -> Option<(u32, u32)> {
     // nvcc takes seconds for each kernel and needs a host compiler, so it must be asked for.
-    toolchain(if settings.compiler() == Compiler::Auto { Compiler::Nvrtc } else { settings.compiler() })
-        .is_ok()
+    let choice = if settings.compiler() == Compiler::Auto { Compiler::Nvrtc } else { settings.compiler() };
+    toolchain(choice).ok().map(Toolchain::version)
+}
+
+pub(crate) fn has_compiler(settings: &Settings) -> bool {
+    compiler_version(settings).is_some()
 }
 
 impl Source {
@@ -152,7 +158,7 @@ impl Source {
             tracing::debug!("{} came from the disk cache", recipe.name);
             return Ok(image);
         }
-        let image = toolchain.compile(recipe, code, target)?;
+        let image = Inside::enter().and_then(|_inside| toolchain.compile(recipe, code, target))?;
         tracing::debug!("compiled {} for {architecture}", recipe.name);
         // A header that changed since it was scanned must not be stored under its old contents.
         if let Some(disk) = disk.filter(|_| digest(&includes::scan(recipe)) == digest(includes)) {

@@ -14,13 +14,14 @@ pub struct LaunchShape {
     block: [u32; 3],
     shared_bytes: u32,
     cluster: u32,
+    starts_early: bool,
 }
 
 impl LaunchShape {
     /// So many blocks of so many threads, each in x, y and z. An empty grid launches nothing.
     #[inline]
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid: grid.map(u64::from), block, shared_bytes: 0, cluster: 1 }
+        Self { grid: grid.map(u64::from), block, shared_bytes: 0, cluster: 1, starts_early: false }
     }
 
     /// At least one thread for each of `count` elements, in blocks of 256 along x.
@@ -37,12 +38,35 @@ impl LaunchShape {
 
     #[inline]
     pub(crate) fn blocks(count: usize, threads: u32) -> Self {
-        Self { grid: [count as u64, 1, 1], block: [threads, 1, 1], shared_bytes: 0, cluster: 1 }
+        Self {
+            grid: [count as u64, 1, 1],
+            block: [threads, 1, 1],
+            shared_bytes: 0,
+            cluster: 1,
+            starts_early: false,
+        }
     }
 
     /// Groups the blocks along x; more than one needs sm_90.
     pub(crate) fn with_cluster(self, blocks: u32) -> Self {
         Self { cluster: blocks, ..self }
+    }
+
+    /// Lets the blocks start before the stream's last kernel has ended, which needs sm_90; see `overlap.cuh`.
+    pub(crate) fn starting_early(self, starts_early: bool) -> Self {
+        Self { starts_early, ..self }
+    }
+
+    /// The attributes beyond those of a plain launch, and how many of them apply.
+    fn attributes(self) -> ([cuda_sys::CUlaunchAttribute; 2], u32) {
+        use cuda_sys::{CUlaunchAttribute as Attribute, CUlaunchAttributeID as Id};
+        let mut cluster = Attribute { id: Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, ..Default::default() };
+        (cluster.value.clusterDim.x, cluster.value.clusterDim.y, cluster.value.clusterDim.z) =
+            (self.cluster, 1, 1);
+        let mut early =
+            Attribute { id: Id::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, ..Default::default() };
+        early.value.programmaticStreamSerializationAllowed = self.starts_early.into();
+        ([early, cluster], 1 + u32::from(self.cluster > 1))
     }
 
     fn config(self, stream: cuda_sys::CUstream) -> cuda_sys::CUlaunchConfig {
@@ -156,14 +180,14 @@ impl Function {
         }
         let ([x, y, z], [width, height, depth]) = (shape.grid.map(|count| count as u32), shape.block);
         let mut pointers = parameters.map(|(pointer, _)| pointer);
-        if shape.cluster > 1 {
-            let id = cuda_sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-            let mut cluster = cuda_sys::CUlaunchAttribute { id, ..Default::default() };
-            (cluster.value.clusterDim.x, cluster.value.clusterDim.y, cluster.value.clusterDim.z) =
-                (shape.cluster, 1, 1);
-            let config =
-                cuda_sys::CUlaunchConfig { attrs: &mut cluster, numAttrs: 1, ..shape.config(scope.stream()) };
-            // SAFETY: as below, and the configuration has its one attribute.
+        if shape.cluster > 1 || shape.starts_early {
+            let (mut attributes, count) = shape.attributes();
+            let config = cuda_sys::CUlaunchConfig {
+                attrs: attributes.as_mut_ptr(),
+                numAttrs: count,
+                ..shape.config(scope.stream())
+            };
+            // SAFETY: as below, and the configuration has at least `count` attributes.
             return Ok(unsafe {
                 cuda_sys::cuLaunchKernelEx(&config, self.entry.raw, pointers.as_mut_ptr(), null_mut())
             }?);

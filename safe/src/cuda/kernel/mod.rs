@@ -17,4 +17,4 @@ pub use source::Source;
 
 pub(crate) use cache::BuiltinKey;
 pub(super) use cache::ModuleCache;
-pub(crate) use compile::has_compiler;
+pub(crate) use compile::{compiler_version, has_compiler};

@@ -14,6 +14,7 @@ use std::{env, fs};
 pub(super) struct Nvcc {
     program: PathBuf,
     identity: String,
+    version: (u32, u32),
     architectures: Vec<Architecture>,
 }
 
@@ -43,10 +44,18 @@ impl Nvcc {
                 program.clone()
             };
             let ask = |flag| String::from_utf8(Command::new(&program).arg(flag).output().ok()?.stdout).ok();
-            let identity = format!("nvcc {}", ask("--version")?.lines().last()?);
+            let about = ask("--version")?;
+            let (major, minor) = about.split("release ").nth(1)?.split(',').next()?.split_once('.')?;
+            let (identity, version) =
+                (format!("nvcc {}", about.lines().last()?), (major.parse().ok()?, minor.parse().ok()?));
             let list = ask("--list-gpu-arch")?;
             let numbers = list.lines().filter_map(|line| line.trim().strip_prefix("compute_")?.parse().ok());
-            Some(Self { identity, architectures: numbers.map(Architecture::from_number).collect(), program })
+            Some(Self {
+                identity,
+                version,
+                architectures: numbers.map(Architecture::from_number).collect(),
+                program,
+            })
         };
         programs
             .iter()
@@ -72,6 +81,10 @@ impl Nvcc {
 impl Toolchain for Nvcc {
     fn identity(&self) -> &str {
         &self.identity
+    }
+
+    fn version(&self) -> (u32, u32) {
+        self.version
     }
 
     fn architectures(&self) -> &[Architecture] {

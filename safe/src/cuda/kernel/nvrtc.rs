@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 
 pub(super) struct Nvrtc {
     identity: String,
+    version: (u32, u32),
     architectures: Vec<Architecture>,
     /// The toolkit's header folders, for `cuda_fp16.h` and the like.
     includes: Vec<PathBuf>,
@@ -42,6 +43,7 @@ impl Nvrtc {
         });
         Ok(Self {
             identity: format!("NVRTC {major}.{minor} ({}, {file:?})", path.display()),
+            version: (major as u32, minor as u32),
             architectures: numbers
                 .into_iter()
                 .map(|number| Architecture::from_number(number as u32))
@@ -57,6 +59,10 @@ impl Nvrtc {
 impl Toolchain for Nvrtc {
     fn identity(&self) -> &str {
         &self.identity
+    }
+
+    fn version(&self) -> (u32, u32) {
+        self.version
     }
 
     fn architectures(&self) -> &[Architecture] {

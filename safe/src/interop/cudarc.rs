@@ -1,0 +1,165 @@
+//! Borrowing device memory from cudarc and lending it, with no copy.
+//!
+//! Each borrow is a closure, so that the fence at its end cannot be forgotten.
+
+use crate::cuda::Stream;
+use crate::error::AtCaller;
+use crate::span::Span;
+use crate::{Buffer, Device, Error, Result, ViewMut};
+use bytemuck::Pod;
+use cuda_sys::CUstream;
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
+use std::sync::Arc;
+
+impl<T: Pod> Buffer<T> {
+    /// Lets cudarc read the buffer inside `work`. What that enqueues on `stream` is ordered with all
+    /// other use of the buffer; cudarc's own events order its other streams.
+    ///
+    /// ```no_run
+    /// let buffer = cusafe::Buffer::from_slice(&cusafe::Device::cuda(0)?, &[1.0f32, 2.0])?;
+    /// let stream = cudarc::driver::CudaContext::new(0)?.default_stream();
+    /// assert_eq!(buffer.lend_to_cudarc(&stream, |view| stream.clone_dtoh(&view))??, [1.0, 2.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[track_caller]
+    pub fn lend_to_cudarc<R>(
+        &self,
+        stream: &Arc<CudaStream>,
+        work: impl FnOnce(CudaView<'_, T>) -> R,
+    ) -> Result<R> {
+        // SAFETY: the view only reads.
+        unsafe { self.lend(stream, |slice| work(slice.as_view())) }.at_caller()
+    }
+
+    /// Lets cusafe read cudarc's memory inside `work`, as a buffer on `device`, in order with all
+    /// other use of it. [`as_matrix`](Self::as_matrix) gives it a shape.
+    #[track_caller]
+    pub fn borrow_from_cudarc<R>(
+        device: &Device,
+        view: &CudaView<'_, T>,
+        work: impl FnOnce(&Self) -> R,
+    ) -> Result<R> {
+        let (address, _records_the_read) = view.device_ptr(view.stream());
+        // SAFETY: the view's memory is now ordered before its stream's tail, and `work` only reads.
+        unsafe { Self::borrow(device, view.stream(), address, view.len(), |buffer| work(buffer)) }.at_caller()
+    }
+
+    /// [`borrow_from_cudarc`](Self::borrow_from_cudarc), for writing.
+    #[track_caller]
+    pub fn borrow_mut_from_cudarc<R>(
+        device: &Device,
+        view: &mut CudaViewMut<'_, T>,
+        work: impl FnOnce(ViewMut<'_, T>) -> R,
+    ) -> Result<R> {
+        let (stream, len) = (view.stream().clone(), view.len());
+        let (address, _records_the_write) = view.device_ptr_mut(&stream);
+        // SAFETY: the view's memory is now ordered before its stream's tail, and is borrowed
+        // exclusively. A view cannot take the buffer along.
+        unsafe { Self::borrow(device, &stream, address, len, |buffer| buffer.view_mut(..).map(work)) }
+            .at_caller()?
+    }
+
+    /// # Safety
+    /// `work` leaves the slice in its place, and writes only if the buffer is borrowed exclusively.
+    unsafe fn lend<R>(
+        &self,
+        stream: &Arc<CudaStream>,
+        work: impl FnOnce(&mut CudaSlice<T>) -> R,
+    ) -> Result<R> {
+        let _fence = Fence::new(self.device().stream()?, stream, Borrower::Cudarc)?;
+        // SAFETY: the buffer has these elements, and outlives the slice, which is never freed.
+        let mut lent = Lent(Some(unsafe { stream.upgrade_device_ptr(self.span.address(), self.len()) }));
+        let slice = lent.0.as_mut().ok_or_else(|| Error::unsupported("the loan has ended"))?;
+        // Counts as a write on `stream`, for which cudarc's other streams then wait.
+        drop(slice.device_ptr_mut(stream));
+        Ok(work(slice))
+    }
+
+    /// # Safety
+    /// `address` holds `len` elements whose earlier use is ordered before `stream`'s tail. `work`
+    /// leaves the buffer in its place, and writes only if the memory is borrowed exclusively.
+    unsafe fn borrow<R>(
+        device: &Device,
+        stream: &CudaStream,
+        address: u64,
+        len: usize,
+        work: impl FnOnce(&mut Self) -> R,
+    ) -> Result<R> {
+        let _fence = Fence::new(device.stream()?, stream, Borrower::Cusafe)?;
+        // Kernels load a complex number in one piece.
+        if address.trailing_zeros() < size_of::<T>().trailing_zeros().min(4) {
+            return Err(Error::argument("view", "it is not aligned to its elements' size"));
+        }
+        // SAFETY: the memory outlives the span, and between the fences its home is the device's stream.
+        let span = unsafe { Span::new(device, address as *mut u8, len * size_of::<T>(), ()) };
+        Ok(work(&mut Self::from_span(span, len)))
+    }
+}
+
+macro_rules! writable {
+    ($type:ty) => {
+        impl<T: Pod> $type {
+            /// [`lend_to_cudarc`](Buffer::lend_to_cudarc), for writing.
+            #[track_caller]
+            pub fn lend_mut_to_cudarc<R>(
+                &mut self,
+                stream: &Arc<CudaStream>,
+                work: impl FnOnce(CudaViewMut<'_, T>) -> R,
+            ) -> Result<R> {
+                // SAFETY: the borrow is exclusive, and a view cannot take the slice along.
+                unsafe { self.lend(stream, |slice| work(slice.as_view_mut())) }.at_caller()
+            }
+        }
+    };
+}
+writable!(Buffer<T>);
+writable!(ViewMut<'_, T>);
+
+/// A slice that does not own its memory.
+struct Lent<T>(Option<CudaSlice<T>>);
+
+impl<T> Drop for Lent<T> {
+    fn drop(&mut self) {
+        // This also makes the slice's stream wait for its use on others.
+        self.0.take().map(CudaSlice::leak);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Borrower {
+    Cudarc,
+    Cusafe,
+}
+
+/// The borrower's stream waits for the owner's at the start, and the owner's waits back on drop.
+struct Fence<'a> {
+    ours: &'a Stream,
+    theirs: CUstream,
+    borrower: Borrower,
+}
+
+impl<'a> Fence<'a> {
+    fn new(ours: &'a Stream, theirs: &'a CudaStream, borrower: Borrower) -> Result<Self> {
+        let context = theirs.context();
+        if !ours.context().is(context.cu_ctx().cast()) {
+            let found = format!(
+                "a cudarc context of cuda:{} that is not this device's primary one",
+                context.ordinal()
+            );
+            return Err(Error::DeviceMismatch { expected: ours.context().to_string(), found });
+        }
+        let theirs = theirs.cu_stream().cast();
+        // SAFETY: the stream is borrowed, and so alive.
+        unsafe { ours.order_with(theirs, borrower == Borrower::Cudarc) }?;
+        Ok(Self { ours, theirs, borrower })
+    }
+}
+
+impl Drop for Fence<'_> {
+    fn drop(&mut self) {
+        // SAFETY: as in `new`.
+        if unsafe { self.ours.order_with(self.theirs, self.borrower == Borrower::Cusafe) }.is_err() {
+            _ = self.ours.context().synchronize();
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! Many threads with streams of their own share operands under a tight memory limit, and check every result.
+
+use cusafe::settings::{Route, Size};
+use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result, Settings, Status};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use std::sync::Barrier;
+use std::time::{Duration, Instant};
+
+const THREADS: usize = 16;
+const LIMIT: usize = 96 << 20;
+const SHAPES: [(usize, usize); 8] =
+    [(300, 3), (40, 8), (1, 13), (9, 20), (1, 48), (3, 70), (1, 130), (1, 300)];
+const OPERATIONS: usize = 6;
+
+/// Operands on the GPU, with what the CPU makes of them.
+struct Problem {
+    operands: [Matrix<f64>; 2],
+    answers: Vec<Answer>,
+}
+
+struct Answer {
+    values: Vec<f64>,
+    failed: Vec<usize>,
+}
+
+/// `first` is on the calling thread's stream, and the shared operands are on another.
+fn apply(operation: usize, first: &Matrix<f64>, [a, b]: &[Matrix<f64>; 2]) -> Result<Answer> {
+    let (x, status): (_, Option<Status>) = match operation {
+        0 => first.inverse_each().map(|(x, status)| (x, Some(status)))?,
+        1 => first.solve_each(b).map(|(x, status)| (x, Some(status)))?,
+        2 => first.cholesky_each()?.0.solve_each(b).map(|(x, status)| (x, Some(status)))?,
+        3 => a.lu_each()?.0.solve_each(first).map(|(x, status)| (x, Some(status)))?,
+        4 => (first.matmul(a)?.matmul(b)?, None),
+        _ => {
+            let mut noise = Matrix::zeros(first.device(), b.shape())?;
+            Generator::new(first.device(), 1)?.fill_normal(&mut noise, 0, 1)?;
+            (noise.add(b)?, None)
+        }
+    };
+    let failed = status.map_or(Ok(Vec::new()), |status| status.failures())?;
+    Ok(Answer {
+        values: x.to_vec(Layout::ColMajor)?,
+        failed: failed.iter().map(|failure| failure.index).collect(),
+    })
+}
+
+impl Problem {
+    fn new(device: &Device, (batch, n): (usize, usize), has_failure: bool) -> Result<Self> {
+        let (cpu, mut samples) = (Device::cpu()?, Samples::new(n));
+        let mut hosts: Vec<_> =
+            (0..batch).map(|_| samples.dominant::<f64>(n)).map(|a| &a + adjoint(&a)).collect();
+        if has_failure {
+            hosts[batch / 2] = scaled(&hosts[0], if n % 2 == 0 { 0.0 } else { f64::NAN });
+        }
+        let on_cpu = [upload(&cpu, &hosts)?, upload(&cpu, &samples.batch::<f64>((batch, n, 2)))?];
+        let answers =
+            (0..OPERATIONS).map(|operation| apply(operation, &on_cpu[0], &on_cpu)).collect::<Result<_>>()?;
+        Ok(Self { operands: [on_cpu[0].to_device(device)?, on_cpu[1].to_device(device)?], answers })
+    }
+
+    fn check(&self, device: &Device, operation: usize) -> Result<()> {
+        let (found, right) = (
+            apply(operation, &self.operands[0].to_device(device)?, &self.operands)?,
+            &self.answers[operation],
+        );
+        let agree = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-11 || (a.is_nan() && b.is_nan());
+        assert!(
+            found.failed == right.failed && found.values.iter().zip(&right.values).all(agree),
+            "operation {operation} on {:?}",
+            self.operands[0]
+        );
+        Ok(())
+    }
+}
+
+/// Gives the results that were checked, and the calls that the limit refused.
+fn work(devices: &[Device; 2], problems: &[Problem], samples: &mut Samples, time: Duration) -> [usize; 2] {
+    let (start, mut counts) = (Instant::now(), [0; 2]);
+    while start.elapsed() < time {
+        let device = &devices[usize::from(samples.below(4) == 0)];
+        let _ballast = (samples.below(20) == 0).then(|| Buffer::<u8>::zeros(device, samples.below(LIMIT)));
+        match problems[samples.below(problems.len())].check(device, samples.below(OPERATIONS)) {
+            Ok(()) => counts[0] += 1,
+            Err(Error::OutOfMemory { .. }) => counts[1] += 1,
+            Err(error) => panic!("{error}"),
+        }
+    }
+    counts
+}
+
+fn resident_mebibytes() -> usize {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
+}
+
+#[test]
+#[ignore = "takes two minutes"]
+fn two_minutes() -> Result<()> {
+    Settings::default().with_max_device_memory(Size::Bytes(LIMIT as u64)).install()?;
+    let device = Device::cuda(0)?;
+    let context = device.stream()?.context();
+    let problems =
+        SHAPES.iter().flat_map(|&shape| [false, true].map(|fails| Problem::new(&device, shape, fails)));
+    let (problems, pause) = (problems.collect::<Result<Vec<_>>>()?, Barrier::new(THREADS + 1));
+    let (problems, pause, device) = (&problems, &pause, &device);
+    let thread = move |index| {
+        let own = device.new_stream().unwrap();
+        let (devices, mut samples) = ([own.clone(), own.with_route(Route::Vendor)], Samples::new(index));
+        // The first phase compiles the kernels and makes the handles.
+        [20, 100].map(|seconds| {
+            let phase = || work(&devices, problems, &mut samples, Duration::from_secs(seconds));
+            let counts = std::panic::catch_unwind(std::panic::AssertUnwindSafe(phase));
+            // The levels are read between these two.
+            pause.wait();
+            pause.wait();
+            counts
+        })
+    };
+    let (levels, counts) = std::thread::scope(|threads| {
+        let running: Vec<_> = (0..THREADS).map(|index| threads.spawn(move || thread(index))).collect();
+        let levels = [(); 2].map(|()| {
+            pause.wait();
+            let level = (
+                context.memory_stats().map(|stats| stats.live).ok(),
+                context.handle_count(),
+                resident_mebibytes(),
+            );
+            pause.wait();
+            level
+        });
+        (
+            levels,
+            running
+                .into_iter()
+                .flat_map(|thread| thread.join().unwrap())
+                .map(|counts| counts.unwrap())
+                .collect::<Vec<_>>(),
+        )
+    });
+    let [checked, refused] = [0, 1].map(|which| counts.iter().map(|counts| counts[which]).sum::<usize>());
+    println!("{checked} results are right, and {refused} calls were refused");
+    println!("live bytes, handles and resident MiB, after the first phase and at the end: {levels:?}");
+    let [early, late] = levels;
+    assert!(checked >= 200_000 && refused > 0);
+    assert!(early.0.is_some() && (early.0, early.1) == (late.0, late.1) && late.2 <= early.2 + early.2 / 50);
+    Ok(())
+}
