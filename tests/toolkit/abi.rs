@@ -22,6 +22,13 @@ const LIBRARIES: [(Library, &str); 4] = [
 const INCLUDES: &str = "#include <stddef.h>\n#include <cuda.h>\n#include <nvrtc.h>\n#include <cublas_v2.h>\n\
                         #include <cusolverDn.h>\n#include <curand.h>\n";
 
+/// `docs/raw-calls.md` tells users. The two structs reach the driver only inside padded unions.
+const GROWN_IN_13: [&str; 3] = [
+    "_Alignof(struct CUtensorMap_st)",
+    "sizeof(struct CUDA_CHILD_GRAPH_NODE_PARAMS_st)",
+    "sizeof(struct CUdevSmResource_st)",
+];
+
 fn read(path: &str) -> String {
     fs::read_to_string(in_project(path)).unwrap()
 }
@@ -100,7 +107,9 @@ fn sizes_offsets_and_constants_match_the_headers() {
             // Each file takes the stream from the driver's, and cuSOLVER's takes cuBLAS's types.
             write!(program, "mod m{index} {{ use crate::shared::*; {bindings} pub fn print() {{").unwrap();
             for (in_c, in_rust) in facts(bindings, &headers) {
-                let assertion = format!("_Static_assert((long long)({in_c}) == {{}}LL, \"{in_c}\");");
+                let relation =
+                    if toolkit == TOOLKITS[1] && GROWN_IN_13.contains(&&*in_c) { ">" } else { "==" };
+                let assertion = format!("_Static_assert((long long)({in_c}) {relation} {{}}LL, \"{in_c}\");");
                 writeln!(program, "println!({assertion:?}, {in_rust} as i64);").unwrap();
             }
             program += "}}\n";
