@@ -1,13 +1,11 @@
 //! What only a GPU has: pinned memory, events, the pool, kernels and raw calls.
 
-use crate::accuracy::all_kinds;
 use cusafe::cuda::{Arg, LaunchShape, PinnedBuffer, Source};
 use cusafe::settings::{Compiler, Route};
-use cusafe::{Buffer, Complex32, Complex64, Device, Generator, Layout, Matrix, Norm, Result, cusolver_sys};
+use cusafe::{Buffer, Device, Matrix, Result, cusolver_sys};
+use cusafe_tests::assert_fails;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{assert_fails, for_each_type};
-use rayon::prelude::*;
 
 const SCALE: &str = r#"
     struct Affine { float factor, shift; };
@@ -111,85 +109,4 @@ fn one_handle_alternates_between_streams() -> Result<()> {
             .add_scaled(1.0, &operands[side].inverse_each()?.0.sub(&rights[side])?.sum(cusafe::Axis::All)?)?;
     }
     errors.iter().try_for_each(|error| assert_close(error, &[Host::zeros(1, 1)], 0.0))
-}
-
-#[test]
-fn large_orders() -> Result<()> {
-    for_each_type!(all_kinds(&Device::cuda(0)?.new_stream()?, 1025, true))
-}
-
-/// ‖A X v − v‖ / (n ‖A‖ ‖X‖ ‖v‖ eps) for random probes, which bounds the inverse's ratio from below in n² steps.
-fn probe<T: Number>(device: &Device, n: usize) -> Result<()> {
-    let (mut a, mut v, mut generator) = (
-        Matrix::<T>::zeros(device, (n, n))?,
-        Matrix::<T>::zeros(device, (n, 4))?,
-        Generator::new(device, n as u64)?,
-    );
-    generator.fill_normal(&mut a, 0, 1)?;
-    generator.fill_normal(&mut v, 0, 1)?;
-    let norm =
-        |a: &Matrix<T>| Ok::<f64, cusafe::Error>(a.norm(Norm::One)?.to_vec(Layout::ColMajor)?[0].into());
-    let (x, y) = (a.inverse()?, a.solve(&v)?);
-    let errors = [norm(&x.matmul(&a.matmul(&v)?)?.sub(&v)?)?, norm(&a.matmul(&x.matmul(&v)?)?.sub(&v)?)?];
-    let error = errors[0].min(errors[1]) / norm(&v)?;
-    let ratios = [error / (norm(&a)? * norm(&x)?), norm(&a.matmul(&y)?.sub(&v)?)? / (norm(&a)? * norm(&y)?)]
-        .map(|error| error / (n as f64 * T::EPS));
-    println!("{a:?}: the probes are off by {error:.1e}; ratios {:.1e}, {:.1e}", ratios[0], ratios[1]);
-    // For a large n in single precision, the ratio alone would let a wrong result pass.
-    assert!(ratios.iter().all(|&ratio| ratio < 30.0) && error < 0.5, "{a:?}: {error:e}, {ratios:?}");
-    Ok(())
-}
-
-#[test]
-fn probes_of_large_inverses() -> Result<()> {
-    let device = Device::cuda(0)?.new_stream()?;
-    [1000, 2049, 3001, 4097, 8193].into_iter().try_for_each(|n| for_each_type!(probe(&device, n)))
-}
-
-#[test]
-#[ignore = "needs 60 GB on the card"]
-fn huge_matrices() -> Result<()> {
-    let device = Device::cuda(0)?.new_stream()?;
-    probe::<f64>(&device, 16_385)?;
-    [Route::Auto, Route::Vendor]
-        .into_iter()
-        .try_for_each(|route| probe::<f32>(&device.with_route(route), 46_341))?;
-
-    // More than half of an 80 GB card.
-    let n = 73_000;
-    let (mut a, x) = (Matrix::<f64>::zeros(&device, (n, n))?, upload::<f64>(&device, &[Host::ones(n, 1)])?);
-    Generator::new(&device, 1)?.fill_normal(&mut a, 0, 1)?;
-    let b = a.matmul(&x)?;
-    assert_close(&a.into_lu()?.solve(&b)?, &download(&x)?, 1e-5 / f64::EPS)?;
-    device.stream()?.context().trim()
-}
-
-fn forward_errors<T: Number, Wide: Number>(device: &Device, n: usize) -> Result<()> {
-    let (vendor, mut ratios) = (device.with_route(Route::Vendor), Vec::new());
-    for (kind, a) in Samples::new(n).invertible::<T>(n).into_iter().filter(|(kind, _)| kind.contains(',')) {
-        let a = &[a];
-        let right = &download(&upload::<Wide>(&vendor, a)?.inverse()?)?[0];
-        let error =
-            |device| download(&upload::<T>(device, a)?.inverse()?).map(|x| one_norm(&(&x[0] - right)));
-        ratios.push((error(device)? / error(&vendor)?, kind));
-    }
-    println!("n = {n}: the worst is {:.1?}", ratios.iter().max_by(|a, b| a.0.total_cmp(&b.0)));
-    assert!(ratios.iter().all(|(ratio, _)| *ratio <= 10.0), "n = {n}: {ratios:.1?}");
-    Ok(())
-}
-
-#[test]
-fn forward_errors_are_near_the_vendors() -> Result<()> {
-    let device = Device::cuda(0)?.new_stream()?;
-    [100, 250, 600, 1100].into_par_iter().try_for_each(|n| {
-        forward_errors::<f32, f64>(&device, n)
-            .and_then(|()| forward_errors::<Complex32, Complex64>(&device, n))
-    })
-}
-
-#[test]
-#[ignore = "takes minutes on few cores"]
-fn nested_blocks() -> Result<()> {
-    let device = Device::cuda(0)?.new_stream()?;
-    forward_errors::<f32, f64>(&device, 3300)
 }

@@ -3,6 +3,8 @@
 mod accuracy;
 mod arithmetic;
 #[cfg(feature = "gpu")]
+mod blocked;
+#[cfg(feature = "gpu")]
 mod cuda;
 #[cfg(any(feature = "gpu", feature = "toolkit"))]
 mod curand;

@@ -17,6 +17,8 @@ pub(crate) fn run(table: &mut Table) -> Result<()> {
         let invert = |a| {
             drop(std::hint::black_box(MatRef::from_column_major_slice(a, n, n).partial_piv_lu().inverse()))
         };
+        // Threads only slow faer down on tiny matrices.
+        faer::set_global_parallelism(if batch > 1 { faer::Par::Seq } else { faer::Par::rayon(0) });
         let row = table.row("cpu inverse", "f64", n, batch).time(OURS, device, || Ok(a.inverse()?))?;
         row.time("faer", device, || {
             data.chunks(n * n).for_each(invert);

@@ -73,6 +73,9 @@ fn time_raw<T: Number>(
         curandCreateGenerator(&mut generator, engine)?;
         curandSetGeneratorOrdering(generator, ordering)?;
         curandSetStream(generator, scope.stream())?;
+        // Part of the set-up runs on the default stream, for which ours does not wait.
+        curandGenerateSeeds(generator)?;
+        cuda_sys::cuCtxSynchronize()?;
         let timed = row.time(who, &device, || {
             Ok(match (law, T::NAME) {
                 ("uniform", "f32") => curandGenerateUniform(generator, out as _, LEN),

@@ -19,7 +19,7 @@ enum Role : u32 {
 constexpr int HELD = DEPTH / 32, WARPS = THREADS / 32, PER_WARP = (COLUMNS + WARPS - 1) / WARPS;
 static_assert(ROWS == 0 || (SOLVES && DEPTH == 32), "an update needs the solved rows of one panel");
 
-// How many columns of `rows` elements a thread fetches before it uses the first.
+// How many columns of `rows` elements are fetched together, within so many bytes.
 __device__ constexpr int in_flight(int rows, int bytes) {
     int columns = bytes / sizeof(Scalar) / rows;
     return columns < 1 ? 1 : columns > 32 ? 32 : columns;
@@ -30,48 +30,53 @@ struct Steps {
     int n, first, width, cols, own;
     u32 role;
 
-    INLINE bool is_own(int col) const { return col >= own && col < own + width; }
-    INLINE bool is_swapped(int col) const { return col < cols && !is_own(col); }
-    INLINE bool is_updated(int col) const { return col < cols && (role == JORDAN_OUTSIDE || col >= own + width); }
+    INLINE bool is_own(int col) const { return u32(col - own) < u32(width); }
+    INLINE bool is_swapped(int col) const { return (col < cols) & !is_own(col); }
+    INLINE bool is_updated(int col) const { return (col < cols) & ((role == JORDAN_OUTSIDE) | (col >= own + width)); }
 };
 
 struct alignas(16) Line {
     Scalar at[COLUMNS];
 };
 
-// A lane's pivot rows in its warp's columns, and the rows that they displace.
-struct Held {
-    Scalar tops[HELD][PER_WARP], others[HELD][PER_WARP];
+// The unit triangle passes through shared memory CHUNK columns at a time. Each thread holds its
+// share of the next chunk while the block works on the current one.
+struct Triangle {
+    static constexpr int CHUNK = in_flight(DEPTH, 16 << 10), SHARE = (CHUNK * DEPTH + THREADS - 1) / THREADS;
+    Window lower;
+    int width;
+    Scalar next[SHARE];
 
-    template <class Visit> INLINE void each(int left, Visit visit) {
-        UNROLL for (int r = 0; r < HELD; r++) {
-            UNROLL for (int c = 0; c < PER_WARP; c++) visit(threadIdx.x % 32 + 32 * r, left + c, tops[r][c], others[r][c]);
+    INLINE void fetch(int start) {
+        UNROLL for (int pass = 0; pass < SHARE; pass++) {
+            u32 at = pass * THREADS + threadIdx.x;
+            int row = at % DEPTH, col = start + at / DEPTH;
+            next[pass] = row > col && row < width ? lower.beside(lower.corner + row, col) : scalar(0);
+        }
+    }
+
+    // By all threads, once the first chunk is fetched.
+    INLINE void solve(Scalar (&tops)[HELD][PER_WARP], bool has_columns) {
+        __shared__ Scalar chunk[SHARE * THREADS];
+        UNROLL for (int stage = 0; stage < HELD; stage++) {
+            NO_UNROLL for (int start = 32 * stage; start < min(32 * stage + 32, width); start += CHUNK) {
+                if (start > 0) __syncthreads();
+                UNROLL for (int pass = 0; pass < SHARE; pass++) chunk[pass * THREADS + threadIdx.x] = next[pass];
+                if (CHUNK < DEPTH) fetch(start + CHUNK);
+                __syncthreads();
+                if (!has_columns) continue;
+                _Pragma("unroll 4") for (int k = 0; k < CHUNK; k++) {
+                    Scalar known[PER_WARP];
+                    UNROLL for (int c = 0; c < PER_WARP; c++) known[c] = shuffled<32>(tops[stage][c], start + k);
+                    UNROLL for (int r = stage; r < HELD; r++) {
+                        Scalar multiplier = chunk[k * DEPTH + 32 * r + threadIdx.x % 32];
+                        UNROLL for (int c = 0; c < PER_WARP; c++) tops[r][c] = minus_product(tops[r][c], multiplier, known[c]);
+                    }
+                }
+            }
         }
     }
 };
-
-INLINE void solve(Scalar (&tops)[HELD][PER_WARP], Window lower, int width) {
-    constexpr int AT_ONCE = in_flight(HELD, HELD == 1 ? 128 : 256);
-    int lane = threadIdx.x % 32;
-    UNROLL for (int stage = 0; stage < HELD; stage++) {
-        NO_UNROLL for (int start = 32 * stage; start < min(32 * stage + 32, width); start += AT_ONCE) {
-            Scalar multipliers[AT_ONCE][HELD];
-            const Scalar* column = &lower(lane, start);
-            UNROLL for (int k = 0; k < AT_ONCE; k++, column += lower.pitch) {
-                UNROLL for (int r = stage; r < HELD; r++) {
-                    bool is_below = lane + 32 * r < width && (r > stage || lane + 32 * r > start + k);
-                    multipliers[k][r] = is_below ? column[32 * r] : scalar(0);
-                }
-            }
-            UNROLL for (int k = 0; k < AT_ONCE; k++) {
-                UNROLL for (int c = 0; c < PER_WARP; c++) {
-                    Scalar known = shuffled<32>(tops[stage][c], start + k);
-                    UNROLL for (int r = stage; r < HELD; r++) tops[r][c] = minus_product(tops[r][c], multipliers[k][r], known);
-                }
-            }
-        }
-    }
-}
 
 // The sums start from the old values. A product that starts from zero would round the small terms
 // against a large one that cancels afterwards.
@@ -117,6 +122,8 @@ KERNEL void __launch_bounds__(THREADS) catch_up(Window x, Window left, Window ri
     u32 strips = (steps.cols + COLUMNS - 1) / COLUMNS, matrix = blockIdx.x / strips;
     x = x.of(matrix), left = left.of(matrix), right = right.of(matrix);
     int first = steps.first, width = steps.width;
+    Triangle triangle = {lower.of(matrix), width};
+    if (SOLVES) triangle.fetch(0);
     NO_UNROLL for (int j = threadIdx.x; j < width; j += THREADS) swaps[j] = pivots[u64(matrix) * steps.n + first + j];
     __syncthreads();
     NO_UNROLL for (u32 at = threadIdx.x; at < 2 * width; at += THREADS) {
@@ -124,28 +131,46 @@ KERNEL void __launch_bounds__(THREADS) catch_up(Window x, Window left, Window ri
     }
     __syncthreads();
 
-    int strip = blockIdx.x % strips * COLUMNS, within = threadIdx.x / 32 * PER_WARP;
-    if (within < COLUMNS) {
-        Held held;
-        held.each(strip + within, [&](int j, int col, Scalar& top, Scalar& other) {
-            bool is_read = j < width && steps.is_swapped(col);
-            top = is_read ? x(origins[0][j], col) : scalar(j < width && col == steps.own + j);
-            other = is_read ? x(origins[1][j], col) : scalar(0);
-        });
-        __syncwarp();
-        held.each(strip + within, [&](int j, int col, Scalar top, Scalar other) {
-            if (j >= width || !steps.is_swapped(col)) return;
-            if (swaps[j] > first + width) x(swaps[j] - 1, col) = other;
-            if (steps.role != LU) x(first + j, col) = scalar(0);
-            if (!steps.is_updated(col)) left(j, col) = top;
-        });
-        if (SOLVES) solve(held.tops, lower.of(matrix), width);
-        held.each(strip + within, [&](int j, int col, Scalar top, Scalar) {
-            if (ROWS > 0) solved[j].at[col - strip] = top;
-            if (j < width && steps.is_updated(col) && (ROWS == 0 || steps.role == LU)) right(j, col) = top;
-        });
+    int strip = blockIdx.x % strips * COLUMNS, left_most = strip + threadIdx.x / 32 * PER_WARP;
+    bool has_columns = COLUMNS == WARPS * PER_WARP || left_most < strip + COLUMNS;
+    // Reads past an edge repeat the last step or column, which costs less than a test for each.
+    Scalar tops[HELD][PER_WARP], others[HELD][PER_WARP];
+    int lane = threadIdx.x % 32;
+    UNROLL for (int c = 0; c < PER_WARP; c++) {
+        if (!has_columns) break;
+        Scalar* column = &x(0, min(left_most + c, steps.cols - 1));
+        UNROLL for (int r = 0; r < HELD; r++) {
+            int j = min(lane + 32 * r, width - 1);
+            tops[r][c] = column[origins[0][j]], others[r][c] = column[origins[1][j]];
+        }
     }
-    if (ROWS == 0 || !steps.is_updated(min(strip + COLUMNS, steps.cols) - 1)) return;
+    __syncwarp();
+    UNROLL for (int c = 0; c < PER_WARP; c++) {
+        if (!has_columns) break;
+        int col = left_most + c;
+        bool is_swapped = steps.is_swapped(col), goes_left = !steps.is_updated(col);
+        Scalar *column = &x(0, col), *to_left = &left(lane, col);
+        UNROLL for (int r = 0; r < HELD; r++) {
+            int j = lane + 32 * r, pivot = swaps[min(j, width - 1)] - 1;
+            bool moves = is_swapped & (j < width);
+            if (moves & (pivot >= first + width)) column[pivot] = others[r][c];
+            if (moves & (steps.role != LU)) column[first + j] = scalar(0);
+            if (moves & goes_left) to_left[32 * r] = tops[r][c];
+            tops[r][c] = moves ? tops[r][c] : scalar((j < width) & (col == steps.own + j));
+        }
+    }
+    if (!steps.is_updated(min(strip + COLUMNS, steps.cols) - 1)) return;
+    if constexpr (SOLVES) triangle.solve(tops, has_columns);
+    UNROLL for (int c = 0; c < PER_WARP; c++) {
+        if (!has_columns) break;
+        bool is_stored = steps.is_updated(left_most + c) & (ROWS == 0 || steps.role == LU);
+        Scalar* to_right = &right(lane, left_most + c);
+        if (ROWS > 0) solved[lane].at[left_most + c - strip] = tops[0][c];
+        UNROLL for (int r = 0; r < HELD; r++) {
+            if (is_stored & (lane + 32 * r < width)) to_right[32 * r] = tops[r][c];
+        }
+    }
+    if (ROWS == 0) return;
     __syncthreads();
     update(x, multipliers.of(matrix), solved, steps, strip);
 }

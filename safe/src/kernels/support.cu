@@ -3,3 +3,6 @@
 #include "determinant.cuh"
 #include "elementwise.cuh"
 #include "reduce.cuh"
+#if COMPLEX
+#include "plain_lu.cuh"
+#endif

@@ -31,7 +31,7 @@ pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
     let panel =
         move |(n, jordan)| Some(panel_kernel(kind, tuning::blocking(kind, n, 1, MOST_BLOCKS)?, jordan));
     let catch_up = |(n, width)| catch_up_kernel(kind, tuning::catch_up(kind, (1, n, n).into(), width));
-    let others = [(1024, 32), (4096, 256), (16_384, 512)].map(catch_up);
+    let others = [(1024, 32), (4096, 256), (16_384, 1024)].map(catch_up);
     [(256, false), (16_384, true)].into_iter().filter_map(panel).chain(others).chain([order_kernel(kind)])
 }
 
@@ -91,7 +91,8 @@ pub(super) fn invert(
         let [x, pivots, origins, codes] =
             [x, pivots.slab(), origins.slab(), outcome.codes].map(|slab| slab.part(group.clone()));
         let inversion = Inversion { job, blocking, x, pivots, origins, codes };
-        if blocking.looks_ahead { inversion.look_ahead() } else { inversion.in_turn() }?;
+        let [outer, .., panel] = blocking.widths;
+        if outer > panel { inversion.look_ahead() } else { inversion.in_turn() }?;
     }
     order_columns(job, x, origins.slab(), outcome.codes)?;
     job.settle(x, outcome, None)
@@ -115,20 +116,15 @@ impl<'a> Inversion<'a> {
         Sweep { job, blocking, x: block, start, pivots, codes, jordan: Some(Jordan { lower, rows, origins }) }
     }
 
+    /// A panel at a time.
     fn in_turn(self) -> Result<()> {
-        let Self { job, x, blocking: Blocking { widths: widths @ [outer, .., panel], .. }, .. } = self;
+        let Self { job, x, blocking: Blocking { widths: [.., panel], .. }, .. } = self;
         let (batch, n) = (x.shape.batch, x.shape.rows);
-        let (block, lower) = (job.matrices((batch, n, outer))?, job.matrices((batch, outer, outer))?);
-        let rows = job.matrices((batch, outer, n.max(outer)))?;
-        runs(n, outer).try_for_each(|steps| {
+        let (block, lower) = (job.matrices((batch, n, panel))?, job.matrices((batch, panel, panel))?);
+        let rows = job.matrices((batch, panel, n))?;
+        runs(n, panel).try_for_each(|steps| {
             let sweep = self.sweep(job, steps.start, [block.slab(), lower.slab(), rows.slab()]);
-            if outer == panel {
-                sweep.panel(steps.clone(), x.window(0, steps.start))?;
-            } else {
-                self.fetch(block.slab(), steps.clone())?;
-                job.clear(x.split_columns().part(steps.clone()))?;
-                sweep.factor(steps.clone(), &widths[1..])?;
-            }
+            sweep.panel(steps.clone(), x.window(0, steps.start))?;
             sweep.catch_up(steps, x.window(0, 0), 0..n, Role::JordanOutside)
         })
     }
@@ -155,9 +151,10 @@ impl<'a> Inversion<'a> {
                 job.clear(x.split_columns().part(steps.clone()))?;
                 urgent.follow(own)?;
                 own.follow(&urgent)?;
-                near.catch_up(steps.clone(), next_block.window(0, 0), next, Role::JordanOutside)?;
+                near.catch_up(steps.clone(), next_block.window(0, 0), next.clone(), Role::JordanOutside)?;
                 let far = self.sweep(job, steps.start, [block, lower, far_rows.slab()]);
-                far.catch_up(steps, x.window(0, 0), 0..n, Role::JordanOutside)
+                let unwanted = if outer >= tuning::narrowest_skipped() { next } else { 0..0 };
+                far.catch_up_around(steps, x.window(0, 0), 0..n, Role::JordanOutside, unwanted)
             })
         })
     }

@@ -19,6 +19,7 @@ const HEADERS: &[(&str, &str)] = files![
     "elementwise.cuh",
     "overlap.cuh",
     "pivots.cuh",
+    "plain_lu.cuh",
     "reduce.cuh",
     "scalar.cuh",
     "status.cuh",

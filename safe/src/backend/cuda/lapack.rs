@@ -14,24 +14,20 @@ const PLAIN: cublasOperation_t = cublasOperation_t::CUBLAS_OP_N;
 impl Job<'_> {
     /// Factors the square, finite `a`. `pivots` and `info` are `i32`, n and one for each matrix.
     pub(super) fn getrf(self, a: Slab<'_>, pivots: Slab<'_>, info: Slab<'_>) -> Result<()> {
+        if is_batched(a, a) && self.kind.is_complex() {
+            return self.plain_lu(a, pivots, info);
+        }
         if is_batched(a, a) {
             let (handle, list, n) = (self.scope.cublas()?, self.pointers(a)?, a.shape.rows as i32);
             for run in runs(a.shape.batch, MOST_IN_A_CALL) {
                 let [list, pivots, info] = [list.slab(), pivots, info].map(|slab| slab.part(run.clone()));
+                let (pivots, info, count) = (pivots.pointer(), info.pointer(), run.len() as i32);
                 // SAFETY: each part is for this run's matrices.
                 unsafe {
-                    per_type!(
-                        self.kind,
-                        [cublasSgetrfBatched, cublasDgetrfBatched, cublasCgetrfBatched, cublasZgetrfBatched](
-                            handle,
-                            n,
-                            list.pointer(),
-                            n,
-                            pivots.pointer(),
-                            info.pointer(),
-                            run.len() as i32
-                        )
-                    )
+                    match self.kind {
+                        Kind::F32 => cublasSgetrfBatched(handle, n, list.pointer(), n, pivots, info, count),
+                        _ => cublasDgetrfBatched(handle, n, list.pointer(), n, pivots, info, count),
+                    }
                 }?;
             }
             return self.convert_pivots(pivots, None, false);

@@ -69,6 +69,13 @@ impl Job<'_> {
         unsafe { self.support("take_info", codes.len(), (info, codes.len(), reason, nullable(lu), n, codes)) }
     }
 
+    /// As [`getrf`](Self::getrf), for complex matrices of under 2³¹ elements.
+    pub(super) fn plain_lu(self, a: Slab<'_>, pivots: Slab<'_>, info: Slab<'_>) -> Result<()> {
+        let (batch, n) = (a.shape.batch, a.shape.rows as u32);
+        // SAFETY: `a` is square, and each matrix has n pivots and one `info`.
+        unsafe { self.support("plain_lu", 32 * batch, (a, batch, n, pivots, info)) }
+    }
+
     /// Brings the pivots within range, and leaves them in both widths.
     pub(super) fn convert_pivots(
         self,

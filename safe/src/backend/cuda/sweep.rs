@@ -87,7 +87,7 @@ impl<'a> Sweep<'a> {
             self.x.shape.batch * blocks,
             threads.div_ceil(blocks).next_multiple_of(32) as u32,
         );
-        let shape = shape.with_cluster(blocks as u32).starting_early(blocking.panels_start_early);
+        let shape = shape.with_cluster(blocks as u32).starting_early(blocking.starts_early);
 
         let windows =
             [self.columns(steps.start), source, self.lower(steps.start, steps.start)].map(Window::packed);
@@ -109,6 +109,18 @@ impl<'a> Sweep<'a> {
         columns: Range<usize>,
         role: Role,
     ) -> Result<()> {
+        self.catch_up_around(steps, target, columns, role, 0..0)
+    }
+
+    /// May leave nonsense in the `unwanted` columns, counted from the first.
+    pub(super) fn catch_up_around(
+        self,
+        steps: Range<usize>,
+        target: Window<'_>,
+        columns: Range<usize>,
+        role: Role,
+        unwanted: Range<usize>,
+    ) -> Result<()> {
         let (job, n, batch, width) = (self.job, self.x.shape.rows, self.x.shape.batch, steps.len());
         let (lower, multipliers) = (self.lower(steps.start, steps.start), self.columns(steps.start));
         let right = self.jordan.map_or(target.shifted(steps.start, 0), |jordan| jordan.rows.window(0, 0));
@@ -116,7 +128,7 @@ impl<'a> Sweep<'a> {
 
         let plan = tuning::catch_up(job.kind, (batch, n, columns.len()).into(), width);
         let shape = LaunchShape::blocks(batch * columns.len().div_ceil(plan.columns), plan.threads as u32);
-        let shape = shape.starting_early(self.blocking.updates_start_early);
+        let shape = shape.starting_early(self.blocking.starts_early);
         // Negative when the columns come after the steps.
         let own = steps.start.wrapping_sub(columns.start);
         let packed = [n, steps.start, width, columns.len(), own, role as usize].map(|value| value as i32);
@@ -129,17 +141,21 @@ impl<'a> Sweep<'a> {
 
         let skipped = if role == Role::JordanOutside { 0 } else { own + width };
         let top = if role == Role::Lu { steps.end } else { 0 };
-        let (b, extents) = (right.shifted(0, skipped), [n - top, columns.len() - skipped, width]);
-        if plan.rows_a_thread > 0 || extents[1] == 0 {
+        if plan.rows_a_thread > 0 || skipped == columns.len() {
             return Ok(());
         }
-        let (c, a, one) = (target.shifted(top, skipped), multipliers.shifted(top, 0), Complex64::ONE);
-        // SAFETY: the extents fit the windows, and the three are disjoint. Only a batch of one has wide blocks.
-        unsafe {
-            if !plan.solves {
-                job.trsm_single(b, lower, [width, extents[1]], Triangle::UnitLower)?;
-            }
-            job.gemm(Gemm { c, a, b, extents, alpha: -one, beta: one, tf32: false })
+        if !plan.solves {
+            let extents = [width, columns.len() - skipped];
+            // SAFETY: the extents fit the windows, which are disjoint. Only a batch of one has wide blocks.
+            unsafe { job.trsm_single(right.shifted(0, skipped), lower, extents, Triangle::UnitLower) }?;
         }
+        let parts = [skipped..unwanted.start, unwanted.end.max(skipped)..columns.len()];
+        parts.into_iter().filter(|part| !part.is_empty()).try_for_each(|part| {
+            let (c, a, b) =
+                (target.shifted(top, part.start), multipliers.shifted(top, 0), right.shifted(0, part.start));
+            let (extents, one) = ([n - top, part.len(), width], Complex64::ONE);
+            // SAFETY: the extents fit the windows, and the three are disjoint.
+            unsafe { job.gemm(Gemm { c, a, b, extents, alpha: -one, beta: one, tf32: false }) }
+        })
     }
 }

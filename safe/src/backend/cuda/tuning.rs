@@ -112,12 +112,21 @@ pub(super) fn cholesky(kind: Kind, n: usize, batch: usize) -> Option<Cholesky> {
 /// The elements of C for one thread, and a block's threads; see `product.cu`.
 pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3]) -> Option<([usize; 2], usize)> {
     let longest = rows.max(cols).max(depth);
-    let most = tuned("TILE", if longest <= 32 || words(kind) == 4 { 2 } else { 4 });
+    let most = tuned(
+        "TILE",
+        match words(kind) {
+            1 if longest > 32 => 3,
+            2 if longest > 32 => 4,
+            _ => 2,
+        },
+    );
     let tile = [rows, cols].map(|extent| extent.div_ceil(extent.div_ceil(most)));
     // cuBLAS is at its best on shapes that fill its tiles.
-    let fills_tiles = [rows, cols].iter().all(|&extent| extent >= 32 && extent % 4 == 0);
+    let fills_tiles = [rows, cols]
+        .iter()
+        .all(|&extent| (extent >= 32 && extent % 4 == 0) || (words(kind) == 1 && (28..32).contains(&extent)));
     let most = tuned("MOST_IN_PRODUCT", if fills_tiles { 0 } else { 40 });
-    (longest <= most).then(|| (tile, tuned("THREADS", 128)))
+    (longest <= most).then(|| (tile, tuned("THREADS", if longest > 8 { 256 } else { 128 })))
 }
 
 /// The shape of a blocked elimination; see `panel.cu`.
@@ -129,51 +138,49 @@ pub(super) struct Blocking {
     pub(super) threads: usize,
     pub(super) most_blocks: usize,
     pub(super) stages: usize,
-    /// Whether an inversion factors each outer block during the update with the one before.
-    pub(super) looks_ahead: bool,
-    /// Whether each kind of kernel starts before the one before it has ended.
-    pub(super) panels_start_early: bool,
-    pub(super) updates_start_early: bool,
+    /// Whether each kernel starts before the one before it has ended.
+    pub(super) starts_early: bool,
 }
 
 /// The largest batched order; larger matrices fill the card one at a time.
 pub(super) const MOST_BLOCKED_IN_BATCH: usize = 1024;
 
+/// The largest order whose updates are ours, a panel at a time; beyond it, cuBLAS's are faster.
+const MOST_UPDATED: usize = 1280;
+
 /// For a card whose clusters have up to `most_blocks` blocks.
 pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -> Option<Blocking> {
     let has_clusters = most_blocks > 1;
-    let is_spread = has_clusters && batch == 1 && n > 256;
+    let is_spread = has_clusters && batch == 1 && n > tuned("MOST_IN_A_BLOCK", 256);
     let threads = tuned("THREADS", if is_spread && n <= 2048 { 128 } else { 256 });
     let rows = |blocks: usize| n.div_ceil(threads * blocks).next_power_of_two();
     let fits = |width: usize, blocks| rows(blocks) * width * words(kind) <= 128 && rows(blocks) <= 16;
     let widest = tuned("WIDTH", if words(kind) == 4 { 16 } else { 32 });
-    let mut shapes = [32, 16, 8, 4].into_iter().filter(|&width| width <= widest).flat_map(|width| {
-        [
-            (width, tuned("FEWEST_BLOCKS", if is_spread { most_blocks } else { 1 })),
-            (width, tuned("MOST_BLOCKS", most_blocks)),
-        ]
-    });
+    let fewest_blocks = if is_spread { most_blocks } else { 1 };
+    let widths = [32, 16, 8, 4].into_iter().filter(|&width| width <= widest);
+    let mut shapes = widths.flat_map(|width| [(width, fewest_blocks), (width, most_blocks)]);
     let (panel, most_blocks) = shapes.find(|&(width, blocks)| fits(width, blocks))?;
-    // Narrow updates are quickest while the matrix stays in the cache.
     let outer = match n {
         _ if batch > 1 => panel,
-        _ if n * n * words(kind) * 32 / panel <= 10 << 20 => tuned("OUTER", panel),
-        ..=3500 => tuned("OUTER", 128),
-        3501..=12_000 => tuned("OUTER", 256),
-        _ => tuned("OUTER", if kind.is_complex() { 512 } else { 1024 }),
+        ..=MOST_UPDATED => tuned("OUTER", panel),
+        _ if n <= 4500 => tuned("OUTER", 128),
+        _ if n <= 12_000 => tuned("OUTER", 256),
+        _ => tuned("OUTER", 512),
     };
     let middle = tuned("MIDDLE", if outer > 256 { 128 } else { outer }).min(outer);
-    let early = if has_clusters { tuned("EARLY", 0) } else { 0 };
     Some(Blocking {
         widths: [outer, middle, panel],
         rows_a_thread: rows(most_blocks),
         threads,
         most_blocks,
         stages: tuned("STAGES", if panel < 16 { 1 } else { 4 }),
-        looks_ahead: outer > panel && tuned("AHEAD", 1) == 1,
-        panels_start_early: early & 1 != 0,
-        updates_start_early: early & 2 != 0,
+        starts_early: has_clusters,
     })
+}
+
+/// From this width on, leaving the next block out of an update pays for splitting it in two.
+pub(super) fn narrowest_skipped() -> usize {
+    tuned("NARROWEST_SKIPPED", 512)
 }
 
 /// The shape of `catch_up.cu`.
@@ -192,15 +199,22 @@ pub(super) struct CatchUp {
 pub(super) fn catch_up(kind: Kind, Shape { batch, rows, cols }: Shape, width: usize) -> CatchUp {
     // About a block for each multiprocessor.
     let spread = (batch * cols).div_ceil(128).next_power_of_two();
-    if width <= 32 && rows <= tuned("MOST_UPDATED", 2600) {
-        let columns = tuned("COLUMNS", spread.clamp(2, 32 / words(kind).max(2)));
-        let threads =
-            tuned("UPDATERS", if batch > 1 { 128 } else { rows.next_power_of_two().clamp(128, 512) });
+    if width <= 32 && rows <= tuned("MOST_UPDATED", MOST_UPDATED) {
+        let columns = tuned("COLUMNS", spread.clamp(4, if words(kind) == 2 { 16 } else { 8 }));
+        let threads = tuned(
+            "UPDATERS",
+            if batch > 1 {
+                128
+            } else {
+                rows.next_power_of_two().clamp(128, if rows > 512 && words(kind) > 1 { 256 } else { 512 })
+            },
+        );
         let most_rows = tuned("UPDATED_ROWS", (64 / (columns * words(kind))).clamp(1, 4));
         let rows_a_thread = rows.div_ceil(threads).next_power_of_two().min(most_rows);
         return CatchUp { depth: 32, columns, threads, solves: true, rows_a_thread };
     }
-    let (depth, solves) = (width.next_power_of_two().max(32), width <= tuned("WIDEST_SOLVE", 256));
-    let columns = spread.clamp(8, 8 * (2048 / (depth * words(kind))).clamp(1, 4));
+    let (depth, solves) = (width.next_power_of_two().max(32), width <= tuned("WIDEST_SOLVE", 512));
+    let columns =
+        spread.clamp(8, tuned("WIDE_COLUMNS", 8 * (2048 / (depth * words(kind).max(2))).clamp(1, 4)));
     CatchUp { depth, columns, threads: 256, solves, rows_a_thread: 0 }
 }

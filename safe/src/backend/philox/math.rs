@@ -105,9 +105,17 @@ macro_rules! reals {
     )*};
 }
 
+/// A number up to 2⁵³ as a float, by steps that AVX2 has.
+#[inline(always)]
+fn exactly(number: u64) -> f64 {
+    let (low, high) = ((1u64 << 52) as f64, (1u128 << 84) as f64);
+    f64::from_bits(high.to_bits() | number >> 32) - (high + low)
+        + f64::from_bits(low.to_bits() | number & 0xffff_ffff)
+}
+
 reals! {
     f32: u32, i32, 150.0, [LOG_F32, EXP_F32, SIN_F32, COS_F32], |word| (word as f32).fma(power_of_two(-32), power_of_two(-33));
-    f64: u64, i64, 1000.0, [LOG_F64, EXP_F64, SIN_F64, COS_F64], |word| ((word >> 11) as i64 + 1) as f64 * power_of_two(-53);
+    f64: u64, i64, 1000.0, [LOG_F64, EXP_F64, SIN_F64, COS_F64], |word| exactly((word >> 11) + 1) * power_of_two(-53);
 }
 
 /// The kernel's `coefficients.cuh`, so that the numbers stand in one place.

@@ -36,13 +36,14 @@ impl Nvrtc {
             cuda_sys::nvrtcGetSupportedArchs(numbers.as_mut_ptr())?;
             numbers
         };
-        // The version omits the patch level, which the file's size and age stand in for.
-        let file = path.metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        // The version omits the patch level, which the file's size stands in for. Its path and age
+        // stay out, so that a filled cache can be copied to another machine.
+        let bytes = path.metadata().map_or(0, |file| file.len());
         let bases = path.ancestors().nth(2).into_iter().flat_map(|base| {
             ["", "../cuda_runtime", "../cuda_cccl", "../cuda_nvcc"].map(|sibling| base.join(sibling))
         });
         Ok(Self {
-            identity: format!("NVRTC {major}.{minor} ({}, {file:?})", path.display()),
+            identity: format!("NVRTC {major}.{minor} ({bytes} bytes)"),
             version: (major as u32, minor as u32),
             architectures: numbers
                 .into_iter()

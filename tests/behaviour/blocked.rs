@@ -1,0 +1,166 @@
+//! Large orders on a GPU.
+
+use crate::accuracy::{all_kinds, check_definite, check_general};
+use cusafe::settings::Route;
+use cusafe::{Complex32, Complex64, Device, Generator, Layout, Matrix, Norm, Result};
+use cusafe_tests::for_each_type;
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use rayon::prelude::*;
+
+/// Forces small orders through the clusters, nested blocks and cuBLAS calls of the large ones, so
+/// that all kinds of matrix meet them, and a race checker can.
+fn as_if_large<R>(widest_solve: usize, work: impl FnOnce() -> R) -> R {
+    let values = [
+        ("MOST_IN_REGISTERS", 0),
+        ("THREADS", 32),
+        ("MOST_IN_A_BLOCK", 0),
+        ("WIDTH", 16),
+        ("OUTER", 64),
+        ("MIDDLE", 32),
+        ("MOST_UPDATED", 0),
+        ("NARROWEST_SKIPPED", 64),
+        ("WIDEST_SOLVE", widest_solve),
+    ];
+    // SAFETY: these shapes suit every element type up to order 256.
+    unsafe {
+        cusafe::__kernels::override_tuning(values.map(|(name, value)| (name.to_owned(), value)).into())
+    };
+    let outcome = work();
+    // SAFETY: this restores the table.
+    unsafe { cusafe::__kernels::override_tuning(Vec::new()) };
+    outcome
+}
+
+#[test]
+fn the_paths_of_large_orders_take_all_kinds() -> Result<()> {
+    let device = Device::cuda(0)?.new_stream()?;
+    [(65, 64), (150, 64), (201, 32)].into_iter().try_for_each(|(n, widest_solve)| {
+        as_if_large(widest_solve, || {
+            let check = |kind: &(String, Host)| check_general::<f64>(&device, std::slice::from_ref(kind));
+            Samples::new(n).invertible::<f64>(n).iter().try_for_each(check)
+        })
+    })
+}
+
+/// Little work for each kernel, which suits compute-sanitizer's slowest tools.
+mod briefly {
+    use super::*;
+
+    fn each_kernel<T: Number>() -> Result<()> {
+        let device = &Device::cuda(0)?.new_stream()?;
+        let kinds = |batch, n| {
+            let a = Samples::new(n).random::<T>(n, n);
+            let gram = rounded::<T>(&(product(&a, &adjoint(&a)) + Host::identity(n, n)));
+            [a, gram].map(|a| vec![("random".to_owned(), a); batch])
+        };
+        for (batch, n) in [(130, 3), (5, 13), (2, 40), (1, 130)] {
+            let [general, definite] = kinds(batch, n);
+            check_general::<T>(device, &general)?;
+            check_definite::<T>(device, &definite)?;
+            let a = upload::<T>(device, &[general[0].1.clone(), Host::zeros(n, n)])?;
+            assert_eq!(
+                a.matmul(a.adjoint())?.inverse_each()?.1.failures()?.last().map(|failure| failure.index),
+                Some(1)
+            );
+        }
+        check_general::<T>(&device.with_route(Route::Vendor), &kinds(2, 33)[0])?;
+        as_if_large(64, || probe::<T>(device, 100))
+    }
+
+    #[test]
+    fn in_f32() -> Result<()> {
+        each_kernel::<f32>()
+    }
+
+    #[test]
+    fn in_f64() -> Result<()> {
+        each_kernel::<f64>()
+    }
+
+    #[test]
+    fn in_complex() -> Result<()> {
+        each_kernel::<Complex64>()
+    }
+}
+
+#[test]
+fn large_orders() -> Result<()> {
+    for_each_type!(all_kinds(&Device::cuda(0)?.new_stream()?, 1025, true))
+}
+
+/// ‖A X v − v‖ / (n ‖A‖ ‖X‖ ‖v‖ eps) for random probes, which bounds the inverse's ratio from below in n² steps.
+fn probe<T: Number>(device: &Device, n: usize) -> Result<()> {
+    let (mut a, mut v, mut generator) = (
+        Matrix::<T>::zeros(device, (n, n))?,
+        Matrix::<T>::zeros(device, (n, 4))?,
+        Generator::new(device, n as u64)?,
+    );
+    generator.fill_normal(&mut a, 0, 1)?;
+    generator.fill_normal(&mut v, 0, 1)?;
+    let norm =
+        |a: &Matrix<T>| Ok::<f64, cusafe::Error>(a.norm(Norm::One)?.to_vec(Layout::ColMajor)?[0].into());
+    let (x, y) = (a.inverse()?, a.solve(&v)?);
+    let errors = [norm(&x.matmul(&a.matmul(&v)?)?.sub(&v)?)?, norm(&a.matmul(&x.matmul(&v)?)?.sub(&v)?)?];
+    let error = errors[0].min(errors[1]) / norm(&v)?;
+    let ratios = [error / (norm(&a)? * norm(&x)?), norm(&a.matmul(&y)?.sub(&v)?)? / (norm(&a)? * norm(&y)?)]
+        .map(|error| error / (n as f64 * T::EPS));
+    println!("{a:?}: the probes are off by {error:.1e}; ratios {:.1e}, {:.1e}", ratios[0], ratios[1]);
+    // For a large n in single precision, the ratio alone would let a wrong result pass.
+    assert!(ratios.iter().all(|&ratio| ratio < 30.0) && error < 0.5, "{a:?}: {error:e}, {ratios:?}");
+    Ok(())
+}
+
+#[test]
+fn probes_of_large_inverses() -> Result<()> {
+    let device = Device::cuda(0)?.new_stream()?;
+    [1000, 2049, 3001, 4097, 8193].into_iter().try_for_each(|n| for_each_type!(probe(&device, n)))
+}
+
+#[test]
+#[ignore = "needs 60 GB on the card"]
+fn huge_matrices() -> Result<()> {
+    let device = Device::cuda(0)?.new_stream()?;
+    probe::<f64>(&device, 16_385)?;
+    [Route::Auto, Route::Vendor]
+        .into_iter()
+        .try_for_each(|route| probe::<f32>(&device.with_route(route), 46_341))?;
+
+    // More than half of an 80 GB card.
+    let n = 73_000;
+    let (mut a, x) = (Matrix::<f64>::zeros(&device, (n, n))?, upload::<f64>(&device, &[Host::ones(n, 1)])?);
+    Generator::new(&device, 1)?.fill_normal(&mut a, 0, 1)?;
+    let b = a.matmul(&x)?;
+    assert_close(&a.into_lu()?.solve(&b)?, &download(&x)?, 1e-5 / f64::EPS)?;
+    device.stream()?.context().trim()
+}
+
+fn forward_errors<T: Number, Wide: Number>(device: &Device, n: usize) -> Result<()> {
+    let (vendor, mut ratios) = (device.with_route(Route::Vendor), Vec::new());
+    for (kind, a) in Samples::new(n).invertible::<T>(n).into_iter().filter(|(kind, _)| kind.contains(',')) {
+        let a = &[a];
+        let right = &download(&upload::<Wide>(&vendor, a)?.inverse()?)?[0];
+        let error =
+            |device| download(&upload::<T>(device, a)?.inverse()?).map(|x| one_norm(&(&x[0] - right)));
+        ratios.push((error(device)? / error(&vendor)?, kind));
+    }
+    println!("n = {n}: {:.1?}", ratios.iter().map(|ratio| ratio.0).collect::<Vec<_>>());
+    assert!(ratios.iter().all(|(ratio, _)| *ratio <= 10.0), "n = {n}: {ratios:.1?}");
+    Ok(())
+}
+
+#[test]
+fn forward_errors_are_near_the_vendors() -> Result<()> {
+    let device = Device::cuda(0)?.new_stream()?;
+    [100, 250, 600, 1300].into_par_iter().try_for_each(|n| {
+        forward_errors::<f32, f64>(&device, n)
+            .and_then(|()| forward_errors::<Complex32, Complex64>(&device, n))
+    })
+}
+
+#[test]
+#[ignore = "takes minutes on few cores"]
+fn nested_blocks() -> Result<()> {
+    let device = Device::cuda(0)?.new_stream()?;
+    forward_errors::<f32, f64>(&device, 3300)
+}
