@@ -97,7 +97,11 @@ def kalman(batch: int) -> Runs:
     with torch.device("cuda"):
         eye, h = torch.eye(6), torch.eye(3, 6)
         f, q, r = eye + torch.diag(torch.ones(3), 3), 0.01 * eye, 0.25 * torch.eye(3)
-        state, covariance, measured = torch.randn(batch, 6), eye.repeat(batch, 1, 1), torch.randn(batch, 3)
+        state, covariance, measured = (
+            torch.randn(batch, 6),
+            eye.repeat(batch, 1, 1),
+            torch.randn(batch, 3),
+        )
 
     # P is symmetric, so each product with a shared matrix can be one large GEMM from the right.
     def step(solve: Callable[[Any, Any], Any]) -> Any:
@@ -112,7 +116,9 @@ def kalman(batch: int) -> Runs:
 
 
 def mimo(senders: int, batch: int) -> Runs:
-    h, y = (torch.randn(batch, 16, cols, dtype=torch.complex64, device="cuda") for cols in (senders, 1))
+    h, y = (
+        torch.randn(batch, 16, cols, dtype=torch.complex64, device="cuda") for cols in (senders, 1)
+    )
     noise = 0.1 * torch.eye(senders, dtype=torch.complex64, device="cuda")
 
     def detect(solve: Callable[[Any, Any], Any]) -> Any:

@@ -6,6 +6,8 @@ pub mod child;
 pub mod compile_fail;
 pub mod fake;
 pub mod host;
+#[cfg(doctest)]
+pub mod manual;
 pub mod samples;
 
 /// Turns each function of a `&Device` into a test on the CPU and, with feature `gpu`, on both GPU routes.
