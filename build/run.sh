@@ -33,11 +33,15 @@ examples() {
     done
 }
 
+# NVIDIA's own kernels do not pass these two tools. Unlike ours, their names are mangled or hold digits.
+only_ours=()
+if [[ ${2:-} == racecheck || ${2:-} == synccheck ]]; then only_ours=(--kernel-name 'regex=^[a-z][a-z_]*$'); fi
+
 case ${1:-all} in
 all) tests && examples && "$programs/compare" ;;
 test) tests "${@:2}" ;;
 examples) examples ;;
 # Counting a kernel's parameters ends in an expected API error.
-sanitize) compute-sanitizer --tool "${2:?name a tool}" --report-api-errors no --error-exitcode 1 "$programs/behaviour" "${@:3}" ;;
+sanitize) compute-sanitizer --tool "${2:?name a tool}" --report-api-errors no --error-exitcode 1 "${only_ours[@]}" "$programs/behaviour" "${@:3}" ;;
 *) if [[ -f $programs/$1 ]]; then "$programs/$1" "${@:2}"; else usage >&2 && exit 2; fi ;;
 esac

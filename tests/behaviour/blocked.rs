@@ -1,8 +1,8 @@
 //! Large orders on a GPU.
 
-use crate::accuracy::{all_kinds, check_definite, check_general};
+use crate::accuracy::{check_definite, check_general};
 use cusafe::settings::Route;
-use cusafe::{Complex32, Complex64, Device, Generator, Layout, Matrix, Norm, Result};
+use cusafe::{Complex32, Complex64, Device, Error, Generator, Layout, Matrix, Norm, Result};
 use cusafe_tests::for_each_type;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
@@ -19,7 +19,7 @@ fn as_if_large<R>(widest_solve: usize, work: impl FnOnce() -> R) -> R {
         ("OUTER", 64),
         ("MIDDLE", 32),
         ("MOST_UPDATED", 0),
-        ("NARROWEST_SKIPPED", 64),
+        ("LEAST_SKIPPING", 0),
         ("WIDEST_SOLVE", widest_solve),
     ];
     // SAFETY: these shapes suit every element type up to order 256.
@@ -65,7 +65,7 @@ mod briefly {
             );
         }
         check_general::<T>(&device.with_route(Route::Vendor), &kinds(2, 33)[0])?;
-        as_if_large(64, || probe::<T>(device, 100))
+        as_if_large(64, || probe_random::<T>(device, 100))
     }
 
     #[test]
@@ -86,45 +86,70 @@ mod briefly {
 
 #[test]
 fn large_orders() -> Result<()> {
-    for_each_type!(all_kinds(&Device::cuda(0)?.new_stream()?, 1025, true))
+    fn check<T: Number>(device: &Device) -> Result<()> {
+        let mut samples = Samples::new(1025);
+        samples.invertible::<T>(1025).chunks(1).try_for_each(|kind| check_general::<T>(device, kind))?;
+        samples.definite::<T>(1025).chunks(1).try_for_each(|kind| {
+            // Cholesky need not get through once n · condition · eps is above one.
+            let is_borderline = kind[0].0.ends_with(&format!("{:.0e}", 0.1 / T::EPS));
+            match upload::<T>(device, &[kind[0].1.clone()])?.cholesky() {
+                Err(Error::NotPositiveDefinite { .. }) if is_borderline => Ok(()),
+                _ => check_definite::<T>(device, kind),
+            }
+        })
+    }
+    for_each_type!(check(&Device::cuda(0)?.new_stream()?))
 }
 
-/// ‖A X v − v‖ / (n ‖A‖ ‖X‖ ‖v‖ eps) for random probes, which bounds the inverse's ratio from below in n² steps.
-fn probe<T: Number>(device: &Device, n: usize) -> Result<()> {
-    let (mut a, mut v, mut generator) = (
-        Matrix::<T>::zeros(device, (n, n))?,
-        Matrix::<T>::zeros(device, (n, 4))?,
-        Generator::new(device, n as u64)?,
-    );
-    generator.fill_normal(&mut a, 0, 1)?;
-    generator.fill_normal(&mut v, 0, 1)?;
-    let norm =
-        |a: &Matrix<T>| Ok::<f64, cusafe::Error>(a.norm(Norm::One)?.to_vec(Layout::ColMajor)?[0].into());
+fn random<T: Number>(device: &Device, rows: usize, cols: usize) -> Result<Matrix<T>> {
+    let mut a = Matrix::zeros(device, (rows, cols))?;
+    Generator::new(device, (rows + cols) as u64)?.fill_normal(&mut a, 0, 1).map(|()| a)
+}
+
+/// Random, with a large entry half a column below each diagonal one: well conditioned, and in need of swaps.
+fn shuffled<T: Number>(device: &Device, n: usize) -> Result<Matrix<T>> {
+    let (mut a, half) = (random::<T>(device, n, n)?, n / 2);
+    for (start, cols) in [(half, n - half), ((n - half) * n, half)] {
+        let mut elements = a.as_buffer_mut();
+        let mut part = elements.view_mut(start..start + n * cols)?;
+        part.as_matrix_mut((n, cols))?.add_to_diagonal(T::of(4.0 * (n as f64).sqrt()))?;
+    }
+    Ok(a)
+}
+
+/// Checks the inverse and a solve on random vectors, in n² steps. For a large n in single precision,
+/// the ratios alone would let a wrong result pass, so ‖A X v − v‖ / ‖v‖ stays below `most` too.
+fn probe<T: Number>(a: &Matrix<T>, most: f64) -> Result<()> {
+    let v = random::<T>(a.device(), a.rows(), 4)?;
+    let norm = |a: &Matrix<T>| Ok::<f64, Error>(a.norm(Norm::One)?.to_vec(Layout::ColMajor)?[0].into());
     let (x, y) = (a.inverse()?, a.solve(&v)?);
     let errors = [norm(&x.matmul(&a.matmul(&v)?)?.sub(&v)?)?, norm(&a.matmul(&x.matmul(&v)?)?.sub(&v)?)?];
     let error = errors[0].min(errors[1]) / norm(&v)?;
-    let ratios = [error / (norm(&a)? * norm(&x)?), norm(&a.matmul(&y)?.sub(&v)?)? / (norm(&a)? * norm(&y)?)]
-        .map(|error| error / (n as f64 * T::EPS));
+    let ratios = [error / (norm(a)? * norm(&x)?), norm(&a.matmul(&y)?.sub(&v)?)? / (norm(a)? * norm(&y)?)]
+        .map(|error| error / (a.rows() as f64 * T::EPS));
     println!("{a:?}: the probes are off by {error:.1e}; ratios {:.1e}, {:.1e}", ratios[0], ratios[1]);
-    // For a large n in single precision, the ratio alone would let a wrong result pass.
-    assert!(ratios.iter().all(|&ratio| ratio < 30.0) && error < 0.5, "{a:?}: {error:e}, {ratios:?}");
+    assert!(ratios.iter().all(|&ratio| ratio < 30.0) && error < most, "{a:?}: {error:e}, {ratios:?}");
     Ok(())
+}
+
+fn probe_random<T: Number>(device: &Device, n: usize) -> Result<()> {
+    probe(&random::<T>(device, n, n)?, 0.5)
 }
 
 #[test]
 fn probes_of_large_inverses() -> Result<()> {
     let device = Device::cuda(0)?.new_stream()?;
-    [1000, 2049, 3001, 4097, 8193].into_iter().try_for_each(|n| for_each_type!(probe(&device, n)))
+    [1000, 2049, 3001, 4097, 8193].into_iter().try_for_each(|n| for_each_type!(probe_random(&device, n)))
 }
 
 #[test]
 #[ignore = "needs 60 GB on the card"]
 fn huge_matrices() -> Result<()> {
     let device = Device::cuda(0)?.new_stream()?;
-    probe::<f64>(&device, 16_385)?;
+    probe_random::<f64>(&device, 16_385)?;
     [Route::Auto, Route::Vendor]
         .into_iter()
-        .try_for_each(|route| probe::<f32>(&device.with_route(route), 46_341))?;
+        .try_for_each(|route| probe(&shuffled::<f32>(&device.with_route(route), 46_341)?, 1e-3))?;
 
     // More than half of an 80 GB card.
     let n = 73_000;

@@ -128,6 +128,7 @@ fn bad_shapes_are_refused(device: &Device) -> Result<()> {
     assert_fails!(zeros((0, 2, 2))?.mean(Axis::Batch), Shape);
     assert_fails!(Matrix::from_slice(device, (2, 2), Layout::RowMajor, &[1.0; 5]), Shape, "4", "5");
     assert_fails!(Matrix::from_slice(device, (1 << 32, 1 << 32), Layout::RowMajor, &[0.0; 0]), Shape);
+    assert_fails!(Matrix::from_slice(device, (0, 1 << 31, 1 << 31), Layout::ColMajor, &[0.0; 0]), Shape);
     assert_fails!(zeros((1 << 40, 1 << 20, 1 << 20)), OutOfMemory);
     assert_fails!(zeros((1 << 20, 1 << 15, 1 << 15)), OutOfMemory);
     Ok(())

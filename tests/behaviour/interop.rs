@@ -69,7 +69,8 @@ fn dlpack(device: &Device) -> Result<()> {
             assert_eq!(((*raw).version, (*raw).device, (*raw).element), ([1, 0], place, [2, 32, 1, 0]));
             assert_eq!([*(*raw).shape, *(*raw).strides], [[2, 2, 3], [6, 1, 2]]);
             edit(&mut *raw, &mut *(*raw).strides);
-            let a = Matrix::<f32>::from_dlpack(device, tensor).inspect_err(|_| ((*raw).deleter)(raw))?;
+            let a = Matrix::<f32>::from_dlpack(device, tensor)
+                .inspect_err(|_| DLManagedTensorVersioned::delete(tensor))?;
             let (shape, found) = (a.shape(), a.to_vec(Layout::ColMajor)?);
             let again: NonNull<DLManagedTensorVersioned> = a.into_dlpack()?;
             let again = again.cast::<Tensor>().as_ptr();

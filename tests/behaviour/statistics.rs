@@ -164,7 +164,7 @@ pub fn assert_multivariate(generator: &mut Generator, tolerance: f64) -> Result<
     for means in [&means[..1], &means] {
         let (mean, mut x) =
             (upload::<f64>(device, means)?, Matrix::<f64>::zeros(device, (means.len(), 3, count))?);
-        generator.fill_multivariate_normal(&mut x, &mean, &factor)?;
+        generator.fill_multivariate_normal(&mut x.view_mut(..)?, &mean, &factor)?;
         assert_close(&x.mean(Axis::Cols)?, means, tolerance / f64::EPS)?;
         let spread = x.matmul(x.t())?.scaled(1.0 / count as f64)?.sub(&mean.matmul(mean.t())?)?;
         assert_close(&spread, &vec![covariance.clone(); means.len()], 2.0 * tolerance / f64::EPS)?;

@@ -158,6 +158,7 @@ fn modules_load_once_and_only_unused_ones_leave() {
         let _held = thread::scope(|threads| {
             [(); 8].map(|()| threads.spawn(|| function(0))).map(|thread| thread.join().unwrap().unwrap())
         });
+        assert_fails!(context.module(&Source::ptx("k.ptx", "\x7fELF\x02\x01\x01")), Compile, "not PTX");
         assert_eq!(fake::count("cuModuleLoadDataEx"), 1);
         (1..10).chain([9, 0]).try_for_each(|number| function(number).map(drop))?;
         assert_eq!(["cuModuleLoadDataEx", "cuModuleUnload"].map(fake::count), [10, 8]);

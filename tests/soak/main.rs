@@ -65,11 +65,10 @@ impl Problem {
             &self.answers[operation],
         );
         let agree = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-11 || (a.is_nan() && b.is_nan());
-        assert!(
-            found.failed == right.failed && found.values.iter().zip(&right.values).all(agree),
-            "operation {operation} on {:?}",
-            self.operands[0]
-        );
+        let wrong = found.values.iter().zip(&right.values).enumerate().filter(|&(_, pair)| !agree(pair));
+        let wrong: Vec<_> = wrong.take(8).collect();
+        let case = format_args!("operation {operation} on {:?}", self.operands[0]);
+        assert!(wrong.is_empty() && found.failed == right.failed, "{case}: {wrong:?}, {:?}", found.failed);
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! cuRAND's generators, on a GPU or on the host.
 
-use crate::cuda::Stream;
+use crate::cuda::{Inside, Stream};
 use crate::element::Kind;
 use crate::span::Span;
 use crate::{Device, Result};
@@ -56,7 +56,7 @@ unsafe impl Sync for Curand {}
 
 impl Curand {
     pub(crate) fn new(device: &Device, setup: Setup) -> Result<Self> {
-        let home = device.cuda_stream().cloned();
+        let (_inside, home) = (Inside::enter()?, device.cuda_stream().cloned());
         let mut generator =
             Self { raw: std::ptr::null_mut(), setup, home: home.clone(), is_started: false, lambda: None };
         // SAFETY: the out-pointer is valid, and cuRAND checks the values.
@@ -109,7 +109,7 @@ impl Curand {
     }
 
     fn generate(&mut self, out: &mut Span, request: Request) -> Result<()> {
-        let raw = self.raw;
+        let (_inside, raw) = (Inside::enter()?, self.raw);
         let Some(stream) = out.home().cloned() else {
             // SAFETY: the generator and `out` are both on the host.
             return unsafe { call(raw, out, request) };
@@ -178,7 +178,7 @@ impl Drop for Curand {
             Some(home) => home.enqueue(&[], |_| {
                 home.synchronize().or_else(|_| home.context().synchronize()).and_then(|()| destroy())
             }),
-            None => destroy(),
+            None => Inside::enter().and_then(|_inside| destroy()),
         };
     }
 }

@@ -12,7 +12,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Once, Weak};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -120,7 +120,8 @@ impl Handles {
                 }
             }
         }
-        super::exit::watch();
+        static STARTED: [Once; 2] = [Once::new(), Once::new()];
+        STARTED[role as usize].call_once(super::exit::watch);
         self.owned.lock().push((ticket, last_work));
         Ok(ticket)
     }

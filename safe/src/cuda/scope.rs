@@ -97,7 +97,11 @@ impl<'a> Scope<'a> {
         let slot = &self.leases[role as usize];
         match slot.get() {
             Some(lease) => Ok(lease),
-            None => Lease::take(self.stream, role).map(|lease| slot.get_or_init(|| lease)),
+            None => {
+                // A user's closure may have made another context current.
+                let lease = self.stream.primary().enter(|| Lease::take(self.stream, role))?;
+                Ok(slot.get_or_init(|| lease))
+            }
         }
     }
 }

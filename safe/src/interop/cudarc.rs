@@ -12,8 +12,8 @@ use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, De
 use std::sync::Arc;
 
 impl<T: Pod> Buffer<T> {
-    /// Lets cudarc read the buffer inside `work`. What that enqueues on `stream` is ordered with all
-    /// other use of the buffer; cudarc's own events order its other streams.
+    /// Lets cudarc read the buffer inside `work`, once `stream` has caught up with it. Afterwards this
+    /// waits for the GPU, since cudarc may have used the view on any stream.
     ///
     /// ```no_run
     /// let buffer = cusafe::Buffer::from_slice(&cusafe::Device::cuda(0)?, &[1.0f32, 2.0])?;
@@ -67,6 +67,8 @@ impl<T: Pod> Buffer<T> {
         work: impl FnOnce(&mut CudaSlice<T>) -> R,
     ) -> Result<R> {
         let _fence = Fence::new(self.device().stream()?, stream, Borrower::Cudarc)?;
+        // This reports a deferred error, on which the next call would panic.
+        stream.context().bind_to_thread().map_err(|error| Error::unavailable("cudarc's context", error))?;
         // SAFETY: the buffer has these elements, and outlives the slice, which is never freed.
         let mut lent = Lent(Some(unsafe { stream.upgrade_device_ptr(self.span.address(), self.len()) }));
         let slice = lent.0.as_mut().ok_or_else(|| Error::unsupported("the loan has ended"))?;
@@ -120,7 +122,6 @@ struct Lent<T>(Option<CudaSlice<T>>);
 
 impl<T> Drop for Lent<T> {
     fn drop(&mut self) {
-        // This also makes the slice's stream wait for its use on others.
         self.0.take().map(CudaSlice::leak);
     }
 }
@@ -131,7 +132,7 @@ enum Borrower {
     Cusafe,
 }
 
-/// The borrower's stream waits for the owner's at the start, and the owner's waits back on drop.
+/// The borrower's stream waits for the owner's at the start. On drop, the owner waits back.
 struct Fence<'a> {
     ours: &'a Stream,
     theirs: CUstream,
@@ -158,7 +159,7 @@ impl<'a> Fence<'a> {
 impl Drop for Fence<'_> {
     fn drop(&mut self) {
         // SAFETY: as in `new`.
-        if unsafe { self.ours.order_with(self.theirs, self.borrower == Borrower::Cusafe) }.is_err() {
+        if self.borrower == Borrower::Cudarc || unsafe { self.ours.order_with(self.theirs, true) }.is_err() {
             _ = self.ours.context().synchronize();
         }
     }

@@ -74,11 +74,9 @@ unsafe impl Sync for Import {}
 
 impl Drop for Import {
     fn drop(&mut self) {
-        // SAFETY: the tensor is deleted once, after our work on it has ended; after an error it leaks.
-        unsafe {
-            if let (Ok(()), Some(deleter)) = (self.1.synchronize(), self.0.as_ref().deleter) {
-                deleter(self.0.as_ptr());
-            }
+        if self.1.synchronize().is_ok() {
+            // SAFETY: the tensor is deleted once, after our work on it has ended.
+            unsafe { DLManagedTensorVersioned::delete(self.0) };
         }
     }
 }
@@ -183,6 +181,19 @@ unsafe fn import(device: &Device, kind: Kind, pointer: NonNull<DLManagedTensorVe
 }
 
 impl DLManagedTensorVersioned {
+    /// Calls the tensor's deleter, as its owner must if no one has taken it over.
+    ///
+    /// # Safety
+    /// The tensor is valid, and is not used again.
+    pub unsafe fn delete(tensor: NonNull<Self>) {
+        // SAFETY: as the caller promises; every version has the deleter in this place.
+        unsafe {
+            if let Some(deleter) = (*tensor.as_ptr()).deleter {
+                deleter(tensor.as_ptr());
+            }
+        }
+    }
+
     /// The shape, and whether the matrices are column-major as opposed to row-major.
     ///
     /// # Safety

@@ -113,25 +113,23 @@ INLINE void update(Window x, Window multipliers, const Line* solved, Steps steps
     }
 }
 
-KERNEL void __launch_bounds__(THREADS) catch_up(Window x, Window left, Window right, Window lower, Window multipliers, const int* pivots, Steps steps) {
-    // Each step's pivot, and the rows that end in the step's own place and in the pivot's.
-    __shared__ int swaps[DEPTH], origins[2][DEPTH];
-    __shared__ Line solved[ROWS > 0 ? 32 : 1];
-    await_earlier_kernel();
-    admit_next_kernel();
-    u32 strips = (steps.cols + COLUMNS - 1) / COLUMNS, matrix = blockIdx.x / strips;
-    x = x.of(matrix), left = left.of(matrix), right = right.of(matrix);
-    int first = steps.first, width = steps.width;
-    Triangle triangle = {lower.of(matrix), width};
-    if (SOLVES) triangle.fetch(0);
-    NO_UNROLL for (int j = threadIdx.x; j < width; j += THREADS) swaps[j] = pivots[u64(matrix) * steps.n + first + j];
-    __syncthreads();
-    NO_UNROLL for (u32 at = threadIdx.x; at < 2 * width; at += THREADS) {
-        origins[at % 2][at / 2] = origin_of(at % 2 ? swaps[at / 2] - 1 : first + at / 2, swaps, first, width);
-    }
-    __syncthreads();
+// Each step's pivot, and the rows that end in the step's own place and in the pivot's.
+struct Swaps {
+    int pivots[DEPTH], origins[2][DEPTH];
 
-    int strip = blockIdx.x % strips * COLUMNS, left_most = strip + threadIdx.x / 32 * PER_WARP;
+    INLINE void trace(const int* all_pivots, int first, int width) {
+        NO_UNROLL for (int j = threadIdx.x; j < width; j += THREADS) pivots[j] = all_pivots[first + j];
+        __syncthreads();
+        NO_UNROLL for (u32 at = threadIdx.x; at < 2 * width; at += THREADS) {
+            origins[at % 2][at / 2] = origin_of(at % 2 ? pivots[at / 2] - 1 : first + at / 2, pivots, first, width);
+        }
+    }
+};
+
+// The columns from `strip` on.
+INLINE void catch_up_strip(Window x, Window left, Window right, Window multipliers, Triangle& triangle, const Swaps& swaps, Steps steps, int strip) {
+    __shared__ Line solved[ROWS > 0 ? 32 : 1];
+    int first = steps.first, width = steps.width, left_most = strip + threadIdx.x / 32 * PER_WARP;
     bool has_columns = COLUMNS == WARPS * PER_WARP || left_most < strip + COLUMNS;
     // Reads past an edge repeat the last step or column, which costs less than a test for each.
     Scalar tops[HELD][PER_WARP], others[HELD][PER_WARP];
@@ -141,7 +139,7 @@ KERNEL void __launch_bounds__(THREADS) catch_up(Window x, Window left, Window ri
         Scalar* column = &x(0, min(left_most + c, steps.cols - 1));
         UNROLL for (int r = 0; r < HELD; r++) {
             int j = min(lane + 32 * r, width - 1);
-            tops[r][c] = column[origins[0][j]], others[r][c] = column[origins[1][j]];
+            tops[r][c] = column[swaps.origins[0][j]], others[r][c] = column[swaps.origins[1][j]];
         }
     }
     __syncwarp();
@@ -151,7 +149,7 @@ KERNEL void __launch_bounds__(THREADS) catch_up(Window x, Window left, Window ri
         bool is_swapped = steps.is_swapped(col), goes_left = !steps.is_updated(col);
         Scalar *column = &x(0, col), *to_left = &left(lane, col);
         UNROLL for (int r = 0; r < HELD; r++) {
-            int j = lane + 32 * r, pivot = swaps[min(j, width - 1)] - 1;
+            int j = lane + 32 * r, pivot = swaps.pivots[min(j, width - 1)] - 1;
             bool moves = is_swapped & (j < width);
             if (moves & (pivot >= first + width)) column[pivot] = others[r][c];
             if (moves & (steps.role != LU)) column[first + j] = scalar(0);
@@ -172,5 +170,23 @@ KERNEL void __launch_bounds__(THREADS) catch_up(Window x, Window left, Window ri
     }
     if (ROWS == 0) return;
     __syncthreads();
-    update(x, multipliers.of(matrix), solved, steps, strip);
+    update(x, multipliers, solved, steps, strip);
+}
+
+// `blocks` share a matrix. With SOLVES there is one for each strip; otherwise tracing the swaps is
+// most of the work, and a block takes several.
+KERNEL void __launch_bounds__(THREADS) catch_up(Window x, Window left, Window right, Window lower, Window multipliers, const int* pivots, Steps steps, u32 blocks) {
+    __shared__ Swaps swaps;
+    await_earlier_kernel();
+    admit_next_kernel();
+    u64 matrix = blockIdx.x / blocks;
+    Triangle triangle = {lower.of(matrix), steps.width};
+    if (SOLVES) triangle.fetch(0);
+    swaps.trace(pivots + matrix * steps.n, steps.first, steps.width);
+    for (int strip = blockIdx.x % blocks * COLUMNS;;) {
+        __syncthreads();
+        catch_up_strip(x.of(matrix), left.of(matrix), right.of(matrix), multipliers.of(matrix), triangle, swaps, steps, strip);
+        strip += blocks * COLUMNS;
+        if (SOLVES || strip >= steps.cols) return;
+    }
 }

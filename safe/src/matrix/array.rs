@@ -52,7 +52,7 @@ impl Array {
         layout: Layout,
         data: &[u8],
     ) -> Result<Self> {
-        expect_len(shape, data.len() / kind.size())?;
+        expect_len(shape, kind, data.len() / kind.size())?;
         let span = Span::from_bytes(device, data)?;
         if is_col_major(shape, layout) {
             Ok(Self { span, kind, shape })
@@ -99,8 +99,8 @@ fn is_col_major(shape: Shape, layout: Layout) -> bool {
     layout == Layout::ColMajor || shape.rows == 1 || shape.cols == 1
 }
 
-pub(super) fn expect_len(shape: Shape, len: usize) -> Result<()> {
-    match shape.bytes(1) {
+pub(super) fn expect_len(shape: Shape, kind: Kind, len: usize) -> Result<()> {
+    match shape.bytes(kind.size()).map(|_| shape.len()) {
         Ok(needed) if needed == len => Ok(()),
         Ok(needed) => {
             Err(Error::shape(format!("the shape {shape} needs {needed} elements, but there are {len}")))

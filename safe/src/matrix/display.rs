@@ -3,6 +3,9 @@
 use crate::{Element, Matrix, MatrixView, MatrixViewMut, Result};
 use std::fmt;
 
+/// Enough for any `f64`, and within what `format!` can pad.
+const MOST_DECIMALS: usize = 1074;
+
 /// The indices that are printed, with `None` for those left out between the two edges.
 fn shown(len: usize, edge: usize) -> Vec<Option<usize>> {
     if len <= 2 * edge + 1 {
@@ -32,7 +35,7 @@ impl<T: Element> Matrix<T> {
 }
 
 fn number<T: Element>(value: T, precision: Option<usize>) -> String {
-    let (value, digits) = (value.widen(), precision.unwrap_or(4));
+    let (value, digits) = (value.widen(), precision.unwrap_or(4).min(MOST_DECIMALS));
     let part = |x: f64| match x == 0.0 || (1e-3..1e6).contains(&x.abs()) || precision.is_some() {
         true => format!("{x:.digits$}"),
         false => format!("{x:.digits$e}"),

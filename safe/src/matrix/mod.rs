@@ -72,7 +72,7 @@ impl<T: Element> Matrix<T> {
     /// Takes `buffer` as column-major matrices, without copying.
     pub fn from_buffer(buffer: Buffer<T>, shape: impl Into<Shape>) -> Result<Self, Refused<Buffer<T>>> {
         let shape = shape.into();
-        match array::expect_len(shape, buffer.len()) {
+        match array::expect_len(shape, T::KIND, buffer.len()) {
             Ok(()) => Ok(Self::wrap(Array { span: buffer.span, kind: T::KIND, shape })),
             Err(error) => Err(Refused { error, value: buffer }),
         }
@@ -154,7 +154,7 @@ impl<T: Element> Buffer<T> {
     /// The elements as column-major matrices, for reading. With [`Matrix::as_buffer`], this reshapes.
     pub fn as_matrix(&self, shape: impl Into<Shape>) -> Result<MatrixView<'_, T>> {
         let shape = shape.into();
-        array::expect_len(shape, self.len())?;
+        array::expect_len(shape, T::KIND, self.len())?;
         // SAFETY: the view borrows `self`, and only reads.
         let span = unsafe { self.span.alias(0..usize::MAX) };
         Ok(MatrixView { part: Matrix::wrap(Array { span, kind: T::KIND, shape }), borrow: PhantomData })
@@ -187,6 +187,12 @@ macro_rules! writable {
             pub fn as_buffer_mut(&mut self) -> ViewMut<'_, T> {
                 // SAFETY: the view borrows `self` exclusively.
                 unsafe { self.as_buffer().writable() }
+            }
+        }
+
+        impl<'a, T: Element> From<&'a mut $type> for MatrixViewMut<'a, T> {
+            fn from(matrix: &'a mut $type) -> Self {
+                Self { part: MatrixView::of(&matrix.array).part, borrow: PhantomData }
             }
         }
 

@@ -6,7 +6,7 @@ use crate::backend::{Op, Side, Term};
 use crate::error::AtCaller;
 use crate::linalg::{accumulate, combine, term};
 use crate::matrix::Array;
-use crate::{Cholesky, Complex64, Element, Error, Matrix, Result, Shape};
+use crate::{Cholesky, Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
 
 impl Generator {
     /// Fills each column of `out` with `mean + L · z`, where `z` is standard normal.
@@ -27,13 +27,13 @@ impl Generator {
     /// # Ok::<(), cusafe::Error>(())
     /// ```
     #[track_caller]
-    pub fn fill_multivariate_normal<T: Element>(
+    pub fn fill_multivariate_normal<'a, T: Element>(
         &mut self,
-        out: &mut Matrix<T>,
+        out: impl Into<MatrixViewMut<'a, T>>,
         mean: &Matrix<T>,
         factor: &Cholesky<T>,
     ) -> Result<()> {
-        self.correlate(&mut out.array, &mean.array, &factor.l().array).at_caller()
+        self.correlate(&mut out.into().part.array, &mean.array, &factor.l().array).at_caller()
     }
 
     fn correlate(&mut self, out: &mut Array, mean: &Array, l: &Array) -> Result<()> {

@@ -31,7 +31,7 @@ pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
     let panel =
         move |(n, jordan)| Some(panel_kernel(kind, tuning::blocking(kind, n, 1, MOST_BLOCKS)?, jordan));
     let catch_up = |(n, width)| catch_up_kernel(kind, tuning::catch_up(kind, (1, n, n).into(), width));
-    let others = [(1024, 32), (4096, 256), (16_384, 1024)].map(catch_up);
+    let others = [(1024, 32), (4096, 256), (16_384, 512)].map(catch_up);
     [(256, false), (16_384, true)].into_iter().filter_map(panel).chain(others).chain([order_kernel(kind)])
 }
 
@@ -153,7 +153,7 @@ impl<'a> Inversion<'a> {
                 own.follow(&urgent)?;
                 near.catch_up(steps.clone(), next_block.window(0, 0), next.clone(), Role::JordanOutside)?;
                 let far = self.sweep(job, steps.start, [block, lower, far_rows.slab()]);
-                let unwanted = if outer >= tuning::narrowest_skipped() { next } else { 0..0 };
+                let unwanted = if tuning::skips_next_block(n) { next } else { 0..0 };
                 far.catch_up_around(steps, x.window(0, 0), 0..n, Role::JordanOutside, unwanted)
             })
         })

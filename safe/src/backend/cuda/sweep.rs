@@ -127,14 +127,16 @@ impl<'a> Sweep<'a> {
         let left = if role == Role::JordanOutside { right } else { self.lower(steps.start, columns.start) };
 
         let plan = tuning::catch_up(job.kind, (batch, n, columns.len()).into(), width);
-        let shape = LaunchShape::blocks(batch * columns.len().div_ceil(plan.columns), plan.threads as u32);
+        let strips = columns.len().div_ceil(plan.columns);
+        let blocks = if plan.solves { strips } else { strips.min(2 * job.multiprocessors()) };
+        let shape = LaunchShape::blocks(batch * blocks, plan.threads as u32);
         let shape = shape.starting_early(self.blocking.starts_early);
         // Negative when the columns come after the steps.
         let own = steps.start.wrapping_sub(columns.start);
         let packed = [n, steps.start, width, columns.len(), own, role as usize].map(|value| value as i32);
         let windows = [target, left, right, lower, multipliers].map(Window::packed);
         let [a, b, c, d, e] = windows.each_ref().map(Arg::plain);
-        let args = (a, b, c, d, e, self.pivots, Arg::plain(&packed));
+        let args = (a, b, c, d, e, self.pivots, Arg::plain(&packed), blocks as u32);
         // SAFETY: each window holds the columns that go to it, and the panels left the pivots within
         // range. The kernel awaits the one before it.
         unsafe { job.launch(catch_up_kernel(job.kind, plan), "catch_up", shape, args) }?;

@@ -163,7 +163,7 @@ pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -
     let outer = match n {
         _ if batch > 1 => panel,
         ..=MOST_UPDATED => tuned("OUTER", panel),
-        _ if n <= 4500 => tuned("OUTER", 128),
+        _ if n <= 2500 => tuned("OUTER", 128),
         _ if n <= 12_000 => tuned("OUTER", 256),
         _ => tuned("OUTER", 512),
     };
@@ -178,9 +178,9 @@ pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -
     })
 }
 
-/// From this width on, leaving the next block out of an update pays for splitting it in two.
-pub(super) fn narrowest_skipped() -> usize {
-    tuned("NARROWEST_SKIPPED", 512)
+/// Whether leaving the next block out of an update pays for splitting that in two.
+pub(super) fn skips_next_block(n: usize) -> bool {
+    n >= tuned("LEAST_SKIPPING", 6000)
 }
 
 /// The shape of `catch_up.cu`.
@@ -213,8 +213,14 @@ pub(super) fn catch_up(kind: Kind, Shape { batch, rows, cols }: Shape, width: us
         let rows_a_thread = rows.div_ceil(threads).next_power_of_two().min(most_rows);
         return CatchUp { depth: 32, columns, threads, solves: true, rows_a_thread };
     }
-    let (depth, solves) = (width.next_power_of_two().max(32), width <= tuned("WIDEST_SOLVE", 512));
-    let columns =
-        spread.clamp(8, tuned("WIDE_COLUMNS", 8 * (2048 / (depth * words(kind).max(2))).clamp(1, 4)));
+    let (depth, solves) = (width.next_power_of_two().max(32), width <= tuned("WIDEST_SOLVE", 256));
+    let most = if !solves {
+        8
+    } else if words(kind) == 2 {
+        32
+    } else {
+        16
+    };
+    let columns = spread.clamp(8, tuned("WIDE_COLUMNS", most));
     CatchUp { depth, columns, threads: 256, solves, rows_a_thread: 0 }
 }

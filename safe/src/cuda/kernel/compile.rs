@@ -140,6 +140,10 @@ impl Source {
             );
         }
         if let Code::Ptx(_) = recipe.code {
+            // The driver would take other text for a binary, and follow its offsets.
+            if !code.trim_ascii_start().starts_with(['.', '/', '#']) {
+                return Err(recipe.error("this is not PTX, which starts with a directive or a comment"));
+            }
             return ready(code.as_bytes(), false);
         }
 
