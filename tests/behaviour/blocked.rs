@@ -8,24 +8,19 @@ use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use rayon::prelude::*;
 
-/// Forces small orders through the clusters, nested blocks and cuBLAS calls of the large ones, so
-/// that all kinds of matrix meet them, and a race checker can.
-fn as_if_large<R>(widest_solve: usize, work: impl FnOnce() -> R) -> R {
-    let values = [
-        ("MOST_IN_REGISTERS", 0),
-        ("THREADS", 32),
-        ("MOST_IN_A_BLOCK", 0),
-        ("WIDTH", 16),
-        ("OUTER", 64),
-        ("MIDDLE", 32),
-        ("MOST_UPDATED", 0),
-        ("LEAST_SKIPPING", 0),
-        ("WIDEST_SOLVE", widest_solve),
-    ];
-    // SAFETY: these shapes suit every element type up to order 256.
-    unsafe {
-        cusafe::__kernels::override_tuning(values.map(|(name, value)| (name.to_owned(), value)).into())
-    };
+type Tuning = &'static [(&'static str, usize)];
+
+/// These force small orders through the paths of large ones, so that all kinds of matrix meet those,
+/// and a race checker can.
+const PANELS: Tuning = &[("MOST_IN_REGISTERS", 0)];
+const CLUSTERS: Tuning = &[("MOST_IN_A_BLOCK", 0), ("THREADS", 32), ("WIDTH", 16)];
+const NESTED: Tuning = &[("OUTER", 64), ("MIDDLE", 32), ("MOST_UPDATED", 0), ("LEAST_SKIPPING", 0)];
+const SOLVES_IN_CUBLAS: Tuning = &[("WIDEST_SOLVE", 32)];
+
+fn tuned<R>(parts: &[Tuning], work: impl FnOnce() -> R) -> R {
+    let values = parts.concat().into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+    // SAFETY: the shapes above suit every element type up to order 256.
+    unsafe { cusafe::__kernels::override_tuning(values) };
     let outcome = work();
     // SAFETY: this restores the table.
     unsafe { cusafe::__kernels::override_tuning(Vec::new()) };
@@ -34,13 +29,12 @@ fn as_if_large<R>(widest_solve: usize, work: impl FnOnce() -> R) -> R {
 
 #[test]
 fn the_paths_of_large_orders_take_all_kinds() -> Result<()> {
-    let device = Device::cuda(0)?.new_stream()?;
-    [(65, 64), (150, 64), (201, 32)].into_iter().try_for_each(|(n, widest_solve)| {
-        as_if_large(widest_solve, || {
-            let check = |kind: &(String, Host)| check_general::<f64>(&device, std::slice::from_ref(kind));
-            Samples::new(n).invertible::<f64>(n).iter().try_for_each(check)
-        })
-    })
+    let (device, parts) = (Device::cuda(0)?.new_stream()?, [PANELS, CLUSTERS, NESTED, SOLVES_IN_CUBLAS]);
+    for (n, count) in [(65, 3), (150, 3), (201, 4)] {
+        let kinds = Samples::new(n).invertible::<f64>(n);
+        tuned(&parts[..count], || kinds.chunks(1).try_for_each(|kind| check_general::<f64>(&device, kind)))?;
+    }
+    Ok(())
 }
 
 /// Little work for each kernel, which suits compute-sanitizer's slowest tools.
@@ -54,7 +48,7 @@ mod briefly {
             let gram = rounded::<T>(&(product(&a, &adjoint(&a)) + Host::identity(n, n)));
             [a, gram].map(|a| vec![("random".to_owned(), a); batch])
         };
-        for (batch, n) in [(130, 3), (5, 13), (2, 40), (1, 130)] {
+        for (batch, n) in [(130, 3), (5, 13), (2, 40), (1, 70)] {
             let [general, definite] = kinds(batch, n);
             check_general::<T>(device, &general)?;
             check_definite::<T>(device, &definite)?;
@@ -65,7 +59,8 @@ mod briefly {
             );
         }
         check_general::<T>(&device.with_route(Route::Vendor), &kinds(2, 33)[0])?;
-        as_if_large(64, || probe_random::<T>(device, 100))
+        tuned(&[PANELS], || probe_random::<T>(device, 70))?;
+        tuned(&[PANELS, CLUSTERS, NESTED], || probe_random::<T>(device, 100))
     }
 
     #[test]

@@ -165,7 +165,7 @@ pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -
         ..=MOST_UPDATED => tuned("OUTER", panel),
         _ if n <= 2500 => tuned("OUTER", 128),
         _ if n <= 12_000 => tuned("OUTER", 256),
-        _ => tuned("OUTER", 512),
+        _ => tuned("OUTER", if words(kind) == 1 { 1024 } else { 512 }),
     };
     let middle = tuned("MIDDLE", if outer > 256 { 128 } else { outer }).min(outer);
     Some(Blocking {
@@ -180,7 +180,7 @@ pub(super) fn blocking(kind: Kind, n: usize, batch: usize, most_blocks: usize) -
 
 /// Whether leaving the next block out of an update pays for splitting that in two.
 pub(super) fn skips_next_block(n: usize) -> bool {
-    n >= tuned("LEAST_SKIPPING", 6000)
+    n >= tuned("LEAST_SKIPPING", 4000)
 }
 
 /// The shape of `catch_up.cu`.
