@@ -214,13 +214,7 @@ pub(super) fn catch_up(kind: Kind, Shape { batch, rows, cols }: Shape, width: us
         return CatchUp { depth: 32, columns, threads, solves: true, rows_a_thread };
     }
     let (depth, solves) = (width.next_power_of_two().max(32), width <= tuned("WIDEST_SOLVE", 256));
-    let most = if !solves {
-        8
-    } else if words(kind) == 2 {
-        32
-    } else {
-        16
-    };
+    let most = if solves && words(kind) == 2 { 32 } else { 8 };
     let columns = spread.clamp(8, tuned("WIDE_COLUMNS", most));
     CatchUp { depth, columns, threads: 256, solves, rows_a_thread: 0 }
 }
