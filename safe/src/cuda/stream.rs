@@ -5,6 +5,7 @@ use super::{Context, Event, Scope};
 use crate::Result;
 use crate::error::AtCaller;
 use cuda_sys::{CUstream, CUstream_flags};
+use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -25,8 +26,8 @@ struct Shared {
     raw: CUstream,
     /// Never reused, unlike the address.
     id: u64,
-    /// Marks the tail for others to wait on. Threads may share it: a later mark only waits for more.
-    tail: Event,
+    /// Marks the tail for others to wait on. It is locked from the mark to the wait.
+    tail: Mutex<Event>,
     /// Set when work elsewhere could not be ordered before this stream's tail.
     in_doubt: AtomicBool,
     context: Context,
@@ -54,7 +55,7 @@ impl Stream {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 
         let primary = &context.0.primary;
-        let tail = Event::new(primary, false)?;
+        let tail = Mutex::new(Event::new(primary, false)?);
         let (mut raw, flags) = (std::ptr::null_mut(), CUstream_flags::CU_STREAM_NON_BLOCKING.0 as _);
         // SAFETY: the out-pointer is valid.
         primary.enter(|| Ok(unsafe { cuda_sys::cuStreamCreateWithPriority(&mut raw, flags, priority) }?))?;
@@ -122,8 +123,9 @@ impl Stream {
 
     /// Orders this stream's later work after everything on `leader` so far.
     pub(crate) fn follow(&self, leader: &Stream) -> Result<()> {
-        leader.mark(&leader.0.tail)?;
-        self.wait(&leader.0.tail)
+        let tail = leader.0.tail.lock();
+        leader.mark(&tail)?;
+        self.wait(&tail)
     }
 
     /// Orders the later work of one stream after the other's so far. The other belongs to another library.
