@@ -33,15 +33,21 @@ examples() {
     done
 }
 
-# NVIDIA's own kernels do not pass these two tools. Unlike ours, their names are mangled or hold digits.
-only_ours=()
-if [[ ${2:-} == racecheck || ${2:-} == synccheck ]]; then only_ours=(--kernel-name 'regex=^[a-z][a-z_]*$'); fi
+sanitize() {
+    # Counting a kernel's parameters ends in an expected API error.
+    local options=(--tool "$1" --report-api-errors no --error-exitcode 1)
+    if [[ $1 == synccheck ]]; then options+=(--num-cuda-barriers 64); fi
+    # The other tools are slow, or fault cuBLAS's triangular solves, so they get the brief tests.
+    local tests=(briefly --test-threads=1)
+    if [[ $1 == memcheck ]]; then tests=(--skip ::cpu::); fi
+    if (($# > 1)); then tests=("${@:2}"); fi
+    compute-sanitizer "${options[@]}" "$programs/behaviour" "${tests[@]}"
+}
 
 case ${1:-all} in
 all) tests && examples && "$programs/compare" ;;
 test) tests "${@:2}" ;;
 examples) examples ;;
-# Counting a kernel's parameters ends in an expected API error.
-sanitize) compute-sanitizer --tool "${2:?name a tool}" --report-api-errors no --error-exitcode 1 "${only_ours[@]}" "$programs/behaviour" "${@:3}" ;;
+sanitize) sanitize "${2:?name a tool}" "${@:3}" ;;
 *) if [[ -f $programs/$1 ]]; then "$programs/$1" "${@:2}"; else usage >&2 && exit 2; fi ;;
 esac

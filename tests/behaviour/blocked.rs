@@ -48,7 +48,7 @@ mod briefly {
             let gram = rounded::<T>(&(product(&a, &adjoint(&a)) + Host::identity(n, n)));
             [a, gram].map(|a| vec![("random".to_owned(), a); batch])
         };
-        for (batch, n) in [(130, 3), (5, 13), (2, 40), (1, 70)] {
+        for (batch, n) in [(600, 2), (130, 3), (5, 13), (2, 40), (1, 70)] {
             let [general, definite] = kinds(batch, n);
             check_general::<T>(device, &general)?;
             check_definite::<T>(device, &definite)?;

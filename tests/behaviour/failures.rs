@@ -91,7 +91,7 @@ fn a_failure_spares_its_neighbours(device: &Device) -> Result<()> {
         assert_fails!(a.view(..1)?.solve(&b.scaled(T::of(f64::NAN))?), NotFinite);
         Ok(())
     }
-    [1, 3, 8, 13, 32, 48, 100, 300].par_iter().try_for_each(|&n| for_each_type!(check(device, n)))
+    [1, 2, 3, 8, 13, 32, 48, 100, 300].par_iter().try_for_each(|&n| for_each_type!(check(device, n)))
 }
 
 fn overflow_is_not_finite(device: &Device) -> Result<()> {

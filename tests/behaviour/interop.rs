@@ -104,6 +104,9 @@ fn reshaping(device: &Device) -> Result<()> {
     assert_eq!(square.as_buffer().as_matrix((2, 1, 2))?.view(1..)?.to_vec(Layout::RowMajor)?, [4.0, 15.0]);
     assert_eq!(buffer.to_vec()?, [1.0, 12.0, 0.0, 4.0, 15.0]);
     assert_fails!(buffer.as_matrix((2, 2)), Shape);
+    let unaligned = Buffer::from_slice(device, &[9.0f32, 0.0, 4.0, 2.0, 1.0])?;
+    let inverse = unaligned.view(1..)?.as_matrix((2, 2))?.inverse()?;
+    assert_eq!(inverse.to_vec(Layout::RowMajor)?, [-0.125, 0.25, 0.5, 0.0]);
     Ok(())
 }
 

@@ -79,7 +79,7 @@ int cuEventElapsedTime(float* milliseconds, Object* start, Object* end) { FALLIB
 
 int cuMemPoolCreate(Object** pool, void* properties) { FALLIBLE; return *pool = create(POOL, current_device()), SUCCESS; }
 int cuMemPoolDestroy(Object* pool) { ENTER; return trim(pool->device, 0), destroy(pool, POOL); }
-int cuMemPoolSetAttribute(Object* pool, int attribute, size_t* bytes) { FALLIBLE; return threshold[checked(pool, POOL)->device] = *bytes, SUCCESS; }
+int cuMemPoolSetAttribute(Object* pool, int attribute, size_t* bytes) { FALLIBLE; return attribute == 4 ? threshold[checked(pool, POOL)->device] = *bytes : 0, SUCCESS; }
 int cuMemPoolGetAttribute(Object* pool, int attribute, size_t* bytes) { FALLIBLE; return *bytes = reserved[checked(pool, POOL)->device], SUCCESS; }
 int cuMemPoolTrimTo(Object* pool, size_t keep) { FALLIBLE; return trim(checked(pool, POOL)->device, keep), SUCCESS; }
 int cuMemGetInfo_v2(size_t* free, size_t* total) { FALLIBLE; return *free = (*total = CARD_BYTES) - reserved[current_device()], SUCCESS; }

@@ -118,13 +118,19 @@ impl Pool {
             properties.location.id = primary.properties.ordinal as _;
             let mut kept =
                 if settings.pool() == PoolMode::Cache { pool.device.bytes.min(pool.total.bytes) } else { 0 };
-            // SAFETY: the pointers are valid, and the threshold attribute is a 64-bit integer.
+            let (threshold, follows_events) = (
+                Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                Attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES,
+            );
+            // SAFETY: the pointers are valid; the first attribute is a 64-bit integer, and the second an `int`.
             primary.enter(|| unsafe {
                 cuda_sys::cuMemPoolCreate(&mut pool.raw, &properties)?;
+                cuda_sys::cuMemPoolSetAttribute(pool.raw, threshold, (&raw mut kept).cast())?;
+                // Memory passes to another stream only once its free has run, whatever events are in flight.
                 Ok(cuda_sys::cuMemPoolSetAttribute(
                     pool.raw,
-                    Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-                    (&raw mut kept).cast(),
+                    follows_events,
+                    std::ptr::from_mut(&mut 0i32).cast(),
                 )?)
             })?;
         }

@@ -27,6 +27,10 @@ fn blocking(job: Job<'_>, a: Slab<'_>, jordan: bool) -> Result<Option<tuning::Bl
 
 /// `x` may be `a`.
 pub(super) fn inverse(job: Job<'_>, x: Slab<'_>, a: Slab<'_>, outcome: Outcome<'_>) -> Result<()> {
+    let is_aligned = [x, a].iter().all(|slab| slab.entry(0, 0) % 16 == 0);
+    if let Some(plan) = usable(job, Plan::inverse_2x2(job.kind).filter(|_| a.shape.rows == 2 && is_aligned)) {
+        return small::invert_2x2(job, plan, x, a, outcome);
+    }
     if let Some(plan) = elimination(job, a, Goal::Inverse) {
         return small::eliminate(job, plan, x, a, None, outcome);
     }

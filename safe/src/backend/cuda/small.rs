@@ -14,6 +14,7 @@ static ELIMINATE: File =
     kernel_file!("eliminate.cu", "N", "LANES", "WARPS", "THREADS", "PITCH", "STRIDE", "GOAL");
 static SUBSTITUTE: File =
     kernel_file!("substitute.cu", "N", "LANES", "WARPS", "THREADS", "PITCH", "STRIDE", "FORM", "PART", "OP");
+static INVERT_2X2: File = kernel_file!("invert_2x2.cu", "THREADS", "PER_THREAD");
 static CHOLESKY: File = kernel_file!("cholesky.cu", "N", "LANES", "WARPS", "THREADS", "PITCH", "STRIDE");
 static CHOLESKY_BLOCK: File = kernel_file!("cholesky_block.cu", "WIDTH", "THREADS");
 static PRODUCT: File = kernel_file!(
@@ -69,6 +70,16 @@ impl Plan {
     pub(super) fn elimination(kind: Kind, n: usize, batch: usize, goal: Goal) -> Option<Self> {
         tuning::elimination(kind, n, batch)
             .map(|team| Self::for_team(&ELIMINATE, kind, n, team, n, &[goal as usize]))
+    }
+
+    pub(super) fn inverse_2x2(kind: Kind) -> Option<Self> {
+        tuning::inverse_2x2(kind).map(|[threads, per_thread]| Self {
+            kernel: Kernel::new(&INVERT_2X2, kind, &[threads, per_thread]),
+            matrices_a_block: threads * per_thread,
+            threads,
+            tile_bytes: 0,
+            shared_bytes: 0,
+        })
     }
 
     fn substitution(kind: Kind, n: usize, cols: usize, (form, part, op): (usize, Part, Op)) -> Option<Self> {
@@ -176,6 +187,19 @@ pub(super) fn eliminate(
     }
 }
 
+/// `x` may be `a`. Both are aligned to 16 bytes.
+pub(super) fn invert_2x2(
+    job: Job<'_>,
+    plan: Plan,
+    x: Slab<'_>,
+    a: Slab<'_>,
+    outcome: Outcome<'_>,
+) -> Result<()> {
+    let args = (x, a, a.shape.batch, outcome.codes, outcome.alarm);
+    // SAFETY: both have this batch of matrices of order 2, and so have the codes.
+    unsafe { job.launch(plan.kernel, "invert_2x2", plan.shape(a.shape.batch), args) }
+}
+
 pub(super) fn substitute(
     job: Job<'_>,
     plan: Plan,
@@ -250,6 +274,7 @@ pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
         .chain(substitutions)
         .chain(choleskys)
         .chain(products)
+        .chain([Plan::inverse_2x2(kind)])
         .flatten()
         .map(|plan| plan.kernel)
 }

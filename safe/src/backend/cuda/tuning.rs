@@ -71,6 +71,11 @@ pub(super) fn elimination(kind: Kind, n: usize, batch: usize) -> Option<Team> {
     }
 }
 
+/// A block's threads, and each one's matrices; see `invert_2x2.cu`.
+pub(super) fn inverse_2x2(kind: Kind) -> Option<[usize; 2]> {
+    (words(kind) == 1).then(|| [tuned("THREADS", 256), tuned("PER_THREAD", 2)])
+}
+
 /// Whether one team is quick enough for all of a matrix's right-hand sides.
 pub(super) fn has_few_sides(n: usize, cols: usize, batch: usize) -> bool {
     cols <= n.max(32) || (batch >= 1024 && cols <= 4096)
