@@ -6,6 +6,7 @@ use cusafe::{Buffer, Device, Matrix, Result, cusolver_sys};
 use cusafe_tests::assert_fails;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 const SCALE: &str = r#"
     struct Affine { float factor, shift; };
@@ -109,4 +110,33 @@ fn one_handle_alternates_between_streams() -> Result<()> {
             .add_scaled(1.0, &operands[side].inverse_each()?.0.sub(&rights[side])?.sum(cusafe::Axis::All)?)?;
     }
     errors.iter().try_for_each(|error| assert_close(error, &[Host::zeros(1, 1)], 0.0))
+}
+
+/// Every thread fences against the shared operand's stream, while frees are pending on its own.
+#[test]
+fn a_workspace_in_use_never_goes_to_another_stream() -> Result<()> {
+    let (shared, n) = (Device::cuda(0)?.new_stream()?, 300);
+    let (b, is_solving) = (upload::<f64>(&shared, &[Host::ones(n, 1)])?, AtomicBool::new(true));
+    let solve = |seed| {
+        let a = upload::<f64>(&shared.new_stream()?, &[Samples::new(seed).dominant::<f64>(n)])?;
+        let right = download(&a.solve(&b)?)?;
+        (0..500).try_for_each(|_| assert_close(&a.solve(&b)?, &right, 64.0))
+    };
+    let scribble = || {
+        let own = shared.new_stream()?;
+        while is_solving.load(Ordering::Relaxed) {
+            own.stream()?.with_raw((&b,), |_, _| Matrix::<f64>::zeros(&own, (n, n)))?;
+        }
+        own.synchronize()
+    };
+    std::thread::scope(|threads| {
+        let scribblers = [(); 6].map(|()| threads.spawn(scribble));
+        let solvers = [0, 1, 2, 3, 4, 5, 6, 7].map(|seed| threads.spawn(move || solve(seed)));
+        let outcomes = solvers.map(|solver| solver.join());
+        is_solving.store(false, Ordering::Relaxed);
+        outcomes
+            .into_iter()
+            .chain(scribblers.map(|thread| thread.join()))
+            .try_for_each(|outcome| outcome.unwrap())
+    })
 }

@@ -126,7 +126,7 @@ impl Pool {
             primary.enter(|| unsafe {
                 cuda_sys::cuMemPoolCreate(&mut pool.raw, &properties)?;
                 cuda_sys::cuMemPoolSetAttribute(pool.raw, threshold, (&raw mut kept).cast())?;
-                // Memory passes to another stream only once its free has run, whatever events are in flight.
+                // Reuse across streams does not rely on events; see `tail` in stream.rs.
                 Ok(cuda_sys::cuMemPoolSetAttribute(
                     pool.raw,
                     follows_events,

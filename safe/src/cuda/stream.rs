@@ -26,7 +26,8 @@ struct Shared {
     raw: CUstream,
     /// Never reused, unlike the address.
     id: u64,
-    /// Marks the tail for others to wait on. It is locked from the mark to the wait.
+    /// Marks the tail for others to wait on. It is locked from the mark to the wait: if another
+    /// thread records it in between, the driver's pool may hand out memory that is still in use.
     tail: Mutex<Event>,
     /// Set when work elsewhere could not be ordered before this stream's tail.
     in_doubt: AtomicBool,
