@@ -175,3 +175,9 @@ int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsig
     }
     return SUCCESS;
 }
+
+typedef struct { unsigned extents[7]; Object* stream; } Launch;
+
+int cuLaunchKernelEx(Launch* launch, Function* function, uintptr_t** arguments) {
+    return cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, launch->stream, arguments);
+}

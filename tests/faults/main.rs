@@ -2,6 +2,7 @@
 //! or a use that is not ordered before its free.
 
 use cusafe::cuda::{Context, LaunchShape, PinnedBuffer, Source, Stream};
+use cusafe::interop::DLManagedTensorVersioned;
 use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Norm, Result, Triangle};
 use cusafe_tests::child::{in_child, in_children};
 use cusafe_tests::{assert_fails, fake};
@@ -10,12 +11,14 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 8] = [
+const SCENARIOS: [Scenario; 10] = [
     copies,
     pinned,
     kernel,
     arithmetic,
     random,
+    exchange,
+    look_ahead,
     |devices| factors(devices, (1, 4)),
     |devices| factors(devices, (3, 4)),
     |devices| factors(devices, (1, 130)),
@@ -60,6 +63,24 @@ fn random([main, side, _]: &[Device; 3]) -> Result<()> {
     generator.fill_normal(&mut there.view_mut(1..)?, 0, 1)?;
     generator.fill_normal(&mut here, 0, 1)?;
     generator.set_seed(2)
+}
+
+fn exchange([main, side, _]: &[Device; 3]) -> Result<()> {
+    let tensor = Matrix::<f32>::identity(main, (2, 2))?.into_dlpack()?;
+    // SAFETY: the tensor is valid, and is deleted only if the import leaves it with us.
+    let a = unsafe {
+        Matrix::<f32>::from_dlpack(side, tensor).inspect_err(|_| DLManagedTensorVersioned::delete(tensor))
+    }?;
+    let (mut samples, factor) = (Matrix::zeros(main, (2, 3))?, a.cholesky()?);
+    Generator::new(main, 1)?.fill_multivariate_normal(&mut samples, &a.diagonal()?, &factor)?;
+    factor.rcond().map(drop)
+}
+
+/// The two streams of a large inverse, at an order that keeps the calls few.
+fn look_ahead([main, ..]: &[Device; 3]) -> Result<()> {
+    // SAFETY: the fake driver runs no kernel.
+    unsafe { cusafe::__kernels::override_tuning(vec![("OUTER".into(), 64), ("MOST_UPDATED".into(), 0)]) };
+    Matrix::<f32>::zeros(main, (200, 200))?.inverse().map(drop)
 }
 
 fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<()> {

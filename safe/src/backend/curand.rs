@@ -175,9 +175,7 @@ impl Drop for Curand {
         // SAFETY: the generator is destroyed once, after its work has ended; after an error it leaks.
         let destroy = || Ok(unsafe { curand_sys::curandDestroyGenerator(self.raw) }?);
         _ = match &self.home {
-            Some(home) => home.enqueue(&[], |_| {
-                home.synchronize().or_else(|_| home.context().synchronize()).and_then(|()| destroy())
-            }),
+            Some(home) => home.enqueue(&[], |_| home.settle().and_then(|()| destroy())),
             None => Inside::enter().and_then(|_inside| destroy()),
         };
     }

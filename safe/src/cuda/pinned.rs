@@ -151,7 +151,7 @@ impl<T: Pod> Transfer<T> {
         match enqueued {
             Ok((end, timer)) => Ok(Self { host: Some(host), end, timer }),
             Err(error) => {
-                home.settle();
+                _ = home.settle();
                 Err(Refused { error, value: host })
             }
         }

@@ -153,7 +153,7 @@ impl Job<'_> {
             unsafe { self.direction.enqueue(scope, self.device, self.host, self.bytes) }?;
             self.stream.synchronize()
         };
-        self.stream.enqueue(&[], copy).inspect_err(|_| self.stream.settle())
+        self.stream.enqueue(&[], copy).inspect_err(|_| _ = self.stream.settle())
     }
 
     fn staged(&self) -> Result<()> {
@@ -202,7 +202,7 @@ impl Job<'_> {
             }
         });
         if outcome.is_err() {
-            self.stream.settle();
+            _ = self.stream.settle();
         }
         let mut stages = stages.lock();
         if stages.len() < MOST_STAGES {
@@ -270,11 +270,9 @@ impl Stream {
         })
     }
 
-    /// Makes sure, after an error, that no copy still touches host memory. A wait that fails again
-    /// means that the context is dead, and then nothing runs on it.
-    pub(super) fn settle(&self) {
-        if self.synchronize().is_err() {
-            _ = self.context().synchronize();
-        }
+    /// Makes sure, before memory is let go, that no work still touches it. If this fails, the context
+    /// is dead or the process is ending.
+    pub(crate) fn settle(&self) -> Result<()> {
+        self.synchronize().or_else(|_| self.context().synchronize())
     }
 }

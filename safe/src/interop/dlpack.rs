@@ -74,7 +74,7 @@ unsafe impl Sync for Import {}
 
 impl Drop for Import {
     fn drop(&mut self) {
-        if self.1.synchronize().is_ok() {
+        if self.1.cuda_stream().is_none_or(|stream| stream.settle().is_ok()) {
             // SAFETY: the tensor is deleted once, after our work on it has ended.
             unsafe { DLManagedTensorVersioned::delete(self.0) };
         }
