@@ -36,7 +36,7 @@ examples() {
 sanitize() {
     # Counting a kernel's parameters ends in an expected API error.
     local options=(--tool "$1" --report-api-errors no --error-exitcode 1)
-    if [[ $1 == synccheck ]]; then options+=(--num-cuda-barriers 64); fi
+    if [[ $1 == synccheck ]]; then options+=(--num-cuda-barriers 16); fi
     # The other tools are slow, or fault cuBLAS's triangular solves, so they get the brief tests.
     local tests=(briefly --test-threads=1)
     if [[ $1 == memcheck ]]; then tests=(--skip ::cpu::); fi

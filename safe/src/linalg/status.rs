@@ -87,9 +87,9 @@ impl Status {
         Ok(bytes.into_iter().enumerate().filter_map(|(index, code)| {
             let reason = match code {
                 code::OK => return None,
-                code::SINGULAR => Reason::Singular,
+                code::NOT_FINITE => Reason::NotFinite,
                 code::NOT_POSITIVE_DEFINITE => Reason::NotPositiveDefinite,
-                _ => Reason::NotFinite,
+                _ => Reason::Singular,
             };
             Some(Failure { index, reason })
         }))
