@@ -155,7 +155,8 @@ KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Windo
     if (threadIdx.x == 0) shared.moves = 0;
 #if HAS_CLUSTERS
     if (blocks > 1) {
-        if (threadIdx.x < 2) shared.mailboxes[threadIdx.x].open();
+        // An instruction for each: the compiler counts barriers by those, and sanitizers track only that many.
+        if (threadIdx.x == 0) shared.mailboxes[0].open(), shared.mailboxes[1].open();
         sync_cluster();
     }
 #endif
