@@ -57,6 +57,9 @@ mod briefly {
                 a.matmul(a.adjoint())?.inverse_each()?.1.failures()?.last().map(|failure| failure.index),
                 Some(1)
             );
+            let negated = Matrix::<T>::identity(device, (n, n))?.scaled(T::of(-1.0))?;
+            let sign = scaled(&Host::ones(1, 1), (-1f64).powi(n as i32));
+            assert_close(&negated.lu()?.determinant()?, &[sign], 4.0)?;
         }
         check_general::<T>(&device.with_route(Route::Vendor), &kinds(2, 33)[0])?;
         tuned(&[PANELS], || probe_random::<T>(device, 70))?;
