@@ -11,11 +11,12 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 10] = [
+const SCENARIOS: [Scenario; 11] = [
     copies,
     pinned,
     kernel,
     arithmetic,
+    one_handle_on_two_streams,
     random,
     exchange,
     look_ahead,
@@ -54,6 +55,14 @@ fn arithmetic([main, side, _]: &[Device; 3]) -> Result<()> {
     b.gemm(1.0, a.t(), &a, 1.0)?;
     b.add_scaled(2.0, &a.diagonal()?.matmul(a.diagonal()?.t())?)?;
     a.sub(&b)?.mean(Axis::Batch)?.adjoint().to_matrix()?.norm(Norm::One)?.to_vec(Layout::RowMajor).map(drop)
+}
+
+/// The streams share no operand, so only the handle's own fence orders them.
+fn one_handle_on_two_streams([main, side, _]: &[Device; 3]) -> Result<()> {
+    [main, side].into_iter().try_for_each(|device| {
+        let a = Matrix::<f32>::zeros(device, (50, 50))?;
+        a.matmul(&a).map(drop)
+    })
 }
 
 fn random([main, side, _]: &[Device; 3]) -> Result<()> {
