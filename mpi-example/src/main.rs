@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use cusafe::{Axis, Device, Generator, Layout, Matrix};
 use mpi::collective::SystemOperation;
 use mpi::traits::*;
+use std::io::Write;
 
 const CHUNKS: usize = 64;
 const MATRICES_A_CHUNK: usize = 1 << 14;
@@ -16,7 +17,8 @@ fn main() -> Result<()> {
     let world = universe.world();
     // Each rank gets the GPU that its local rank picks.
     let device = Device::best()?;
-    eprintln!("rank {} runs on {device}", world.rank());
+    // In one write, so that the ranks' lines do not mix.
+    std::io::stderr().write_all(format!("rank {} runs on {device}\n", world.rank()).as_bytes())?;
 
     let (mut generator, mut own) = (Generator::new(&device, 42)?, [0.0; CHUNKS]);
     let mut a = Matrix::<f64>::zeros(&device, (MATRICES_A_CHUNK, 4, 4))?;
