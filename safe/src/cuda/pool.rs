@@ -126,7 +126,7 @@ impl Pool {
             primary.enter(|| unsafe {
                 cuda_sys::cuMemPoolCreate(&mut pool.raw, &properties)?;
                 cuda_sys::cuMemPoolSetAttribute(pool.raw, threshold, (&raw mut kept).cast())?;
-                // Reuse across streams does not rely on events; see `tail` in stream.rs.
+                // Memory goes to another stream only once it is free; docs/architecture.md says why.
                 Ok(cuda_sys::cuMemPoolSetAttribute(
                     pool.raw,
                     follows_events,

@@ -26,8 +26,8 @@ struct Shared {
     raw: CUstream,
     /// Never reused, unlike the address.
     id: u64,
-    /// Marks the tail for others to wait on. It is locked from the mark to the wait: if another
-    /// thread records it in between, the driver's pool may hand out memory that is still in use.
+    /// Marks the tail for others to wait on. It is locked from the mark to the wait, so that a wait
+    /// is for the caller's own mark, and the driver never sees it recorded and awaited at once.
     tail: Mutex<Event>,
     /// Set when work elsewhere could not be ordered before this stream's tail.
     in_doubt: AtomicBool,
