@@ -1,19 +1,16 @@
 // Products of small matrices: C (M × N) = alpha op(A) op(B) + beta C, with sums of K terms.
 // A block takes MATRICES of them through shared memory, which keeps global accesses contiguous.
 // A thread computes TILE_ROWS × TILE_COLS elements, its rows and columns spread evenly over C.
-// With a RUN above 1 its rows are neighbours instead, and shared memory is read RUN elements at a time.
 #include "status.cuh"
 
 constexpr int DOWN = (M + TILE_ROWS - 1) / TILE_ROWS, ACROSS = (N + TILE_COLS - 1) / TILE_COLS;
 static_assert(MATRICES * DOWN * ACROSS <= THREADS, "too few threads");
-static_assert(RUN == 1 || (RUN == TILE_ROWS && OP_A == PLAIN), "a run lies in one column of A, or its padding");
 
-// COUNT stored matrices in shared memory, with strides of an odd number of runs against bank conflicts.
+// COUNT stored matrices in shared memory, with odd strides against bank conflicts.
 template <int HEIGHT, int WIDTH, int COUNT> struct Tiles {
-    static constexpr int SIZE = HEIGHT * WIDTH, PADDED = (HEIGHT + RUN - 1) / RUN * RUN;
-    static constexpr int PITCH = PADDED % 8 == 0 ? PADDED + RUN : PADDED, STRIDE = PITCH * WIDTH | RUN;
+    static constexpr int SIZE = HEIGHT * WIDTH, PITCH = HEIGHT % 8 == 0 ? HEIGHT + 1 : HEIGHT, STRIDE = PITCH * WIDTH | 1;
     static constexpr int PASSES = (COUNT * SIZE + THREADS - 1) / THREADS;
-    alignas(RUN * sizeof(Scalar)) Scalar values[COUNT * STRIDE];
+    Scalar values[COUNT * STRIDE];
 
     INLINE Scalar& at(int matrix, int row, int col) { return values[(COUNT == 1 ? 0 : matrix * STRIDE) + col * PITCH + row]; }
     INLINE Scalar& linear(u32 index) { return values[index + index / SIZE * (STRIDE - PITCH * WIDTH) + index / HEIGHT * (PITCH - HEIGHT)]; }
@@ -59,13 +56,13 @@ KERNEL void __launch_bounds__(THREADS) product(Scalar* c, const Scalar* a, const
     shared.operands.right.keep(from_b);
     __syncthreads();
 
-    int matrix = threadIdx.x / (DOWN * ACROSS), row = threadIdx.x % DOWN * RUN, col = threadIdx.x / DOWN % ACROSS;
+    int matrix = threadIdx.x / (DOWN * ACROSS), row = threadIdx.x % DOWN, col = threadIdx.x / DOWN % ACROSS;
     Scalar sums[TILE_ROWS][TILE_COLS] = {};
     if (matrix < matrices) {
         _Pragma("unroll 8") for (int k = 0; k < K; k++) {
             UNROLL for (int i = 0; i < TILE_ROWS; i++) {
                 UNROLL for (int j = 0; j < TILE_COLS; j++) {
-                    Scalar left = shared.operands.left.read<OP_A>(matrix, RUN > 1 ? row + i : M % DOWN == 0 ? row + i * DOWN : min(row + i * DOWN, M - 1), k);
+                    Scalar left = shared.operands.left.read<OP_A>(matrix, M % DOWN == 0 ? row + i * DOWN : min(row + i * DOWN, M - 1), k);
                     Scalar right = shared.operands.right.read<OP_B>(matrix, k, N % ACROSS == 0 ? col + j * ACROSS : min(col + j * ACROSS, N - 1));
                     sums[i][j] = plus_product(sums[i][j], left, right);
                 }
@@ -73,11 +70,9 @@ KERNEL void __launch_bounds__(THREADS) product(Scalar* c, const Scalar* a, const
         }
     }
     __syncthreads();
-    UNROLL for (int i = 0; i < TILE_ROWS; i += RUN) {
+    UNROLL for (int i = 0; i < TILE_ROWS; i++) {
         UNROLL for (int j = 0; j < TILE_COLS; j++) {
-            if (matrix < matrices && row + i * DOWN < M && col + j * ACROSS < N) {
-                UNROLL for (int next = 0; next < RUN; next++) shared.result.at(matrix, row + i * DOWN + next, col + j * ACROSS) = sums[i + next][j];
-            }
+            if (matrix < matrices && row + i * DOWN < M && col + j * ACROSS < N) shared.result.at(matrix, row + i * DOWN, col + j * ACROSS) = sums[i][j];
         }
     }
     __syncthreads();

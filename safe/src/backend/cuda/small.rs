@@ -3,7 +3,7 @@
 use super::catalogue::{File, Kernel, kernel_file};
 use super::job::{Job, Outcome, Slab, nullable};
 use super::support::Part;
-use super::tuning::{self, Cholesky, Team, Tiling};
+use super::tuning::{self, Cholesky, Team};
 use super::{Factors, Product, Substitution};
 use crate::backend::Op;
 use crate::cuda::{Arg, LaunchShape};
@@ -28,7 +28,6 @@ static PRODUCT: File = kernel_file!(
     "REPEATS_B",
     "TILE_ROWS",
     "TILE_COLS",
-    "RUN",
     "MATRICES",
     "THREADS"
 );
@@ -118,11 +117,10 @@ impl Plan {
         ops: [Op; 2],
         repeats: [bool; 2],
     ) -> Option<Self> {
-        let Tiling { tile: [tile_rows, tile_cols], run, threads } = tuning::product(kind, extents, ops[0])?;
-        let team = m.div_ceil(tile_rows) * n.div_ceil(tile_cols);
-        // At least what `Tiles` takes with its padding, whichever way the matrix is stored.
-        let bytes =
-            |rows: usize, cols: usize| (rows * cols + (2 * run - 1) * rows.max(cols) + run) * kind.size();
+        let ([tile_rows, tile_cols], threads) = tuning::product(kind, extents)?;
+        let (team, bytes) = (m.div_ceil(tile_rows) * n.div_ceil(tile_cols), |rows: usize, cols: usize| {
+            (rows * cols + rows.max(cols) + 1) * kind.size()
+        });
         let own = |size, repeats| if repeats { 0 } else { size };
         let (operands, varying) =
             (bytes(m, k) + bytes(k, n), own(bytes(m, k), repeats[0]) + own(bytes(k, n), repeats[1]));
@@ -143,7 +141,6 @@ impl Plan {
             repeats[1].into(),
             tile_rows,
             tile_cols,
-            run,
             matrices_a_block,
             threads,
         ];

@@ -1,7 +1,6 @@
 //! The one table of sizes: which route takes what, and how each kernel is shaped. Measured on an H100.
 
 use crate::Shape;
-use crate::backend::Op;
 use crate::element::Kind;
 use std::cell::RefCell;
 
@@ -115,15 +114,8 @@ pub(super) fn cholesky(kind: Kind, n: usize, batch: usize) -> Option<Cholesky> {
         .then(|| Cholesky::InBlock { width, threads: n.next_power_of_two() })
 }
 
-/// The shape of `product.cu`.
-pub(super) struct Tiling {
-    /// The rows and columns of C for one thread.
-    pub(super) tile: [usize; 2],
-    pub(super) run: usize,
-    pub(super) threads: usize,
-}
-
-pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3], left: Op) -> Option<Tiling> {
+/// The elements of C for one thread, and a block's threads; see `product.cu`.
+pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3]) -> Option<([usize; 2], usize)> {
     let longest = rows.max(cols).max(depth);
     let most = tuned(
         "TILE",
@@ -133,19 +125,13 @@ pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3], left: Op) -> 
             _ => 2,
         },
     );
-    let [tile_rows, tile_cols] = [rows, cols].map(|extent| extent.div_ceil(extent.div_ceil(most)));
-    let run = if matches!(left, Op::Plain) { tuned("RUN", 1) } else { 1 };
-    let tile = [if run > 1 { run } else { tile_rows }, tile_cols];
+    let tile = [rows, cols].map(|extent| extent.div_ceil(extent.div_ceil(most)));
     // cuBLAS is at its best on shapes that fill its tiles.
     let fills_tiles = [rows, cols]
         .iter()
         .all(|&extent| (extent >= 32 && extent % 4 == 0) || (words(kind) == 1 && (28..32).contains(&extent)));
     let most = tuned("MOST_IN_PRODUCT", if fills_tiles { 0 } else { 40 });
-    (longest <= most).then(|| Tiling {
-        tile,
-        run,
-        threads: tuned("THREADS", if longest > 8 { 256 } else { 128 }),
-    })
+    (longest <= most).then(|| (tile, tuned("THREADS", if longest > 8 { 256 } else { 128 })))
 }
 
 /// The shape of a blocked elimination; see `panel.cu`.
