@@ -267,7 +267,7 @@ pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
     ];
     let substitutions = readings.map(|(n, reading)| Plan::substitution(kind, n, 1, reading));
     let choleskys = [3, 32, 256].map(|n| Plan::cholesky(kind, n, 1 << 20));
-    let products = [([3, 5, 8], [Op::Adjoint, Op::Transposed], true), ([32; 3], [Op::Plain; 2], false)]
+    let products = [([3, 5, 8], [Op::Adjoint, Op::Transposed], true), ([33; 3], [Op::Plain; 2], false)]
         .map(|(extents, ops, repeats)| Plan::product(kind, extents, ops, [repeats, false]));
     eliminations
         .into_iter()
