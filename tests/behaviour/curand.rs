@@ -20,7 +20,7 @@ const PSEUDO: [Engine; 5] =
 
 fn generator(device: &Device, engine: Engine) -> Result<Generator> {
     #[cfg(feature = "toolkit")]
-    cusafe::add_search_folder(concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13"));
+    cusafe::add_search_folder(cusafe_tests::TOOLKITS[1]);
     Generator::with_engine(device, engine, 21)
 }
 

@@ -18,7 +18,7 @@ typedef struct { uint32_t at[SLOTS]; } Clock;
 // Objects are never freed, so that a later use is noticed.
 typedef struct Object {
     enum Kind kind;
-    int is_alive, device, slot, is_pooled;
+    int is_alive, device, slot;
     // What a stream has waited for, what an event stands for, or the last uses of anything else.
     Clock clock;
     uint32_t born_at;

@@ -4,8 +4,9 @@
 use cusafe::cuda::{Context, LaunchShape, PinnedBuffer, Source, Stream};
 use cusafe::interop::DLManagedTensorVersioned;
 use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Norm, Result, Triangle};
-use cusafe_tests::child::{in_child, in_children};
-use cusafe_tests::{assert_fails, fake};
+use cusafe_tests::assert_fails;
+use cusafe_tests::child::in_children;
+use cusafe_tests::fake::{self, on_the_fake};
 use std::thread;
 
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
@@ -141,15 +142,13 @@ fn each_call_fails_in_turn_on_the_vendors_route() {
 #[test]
 #[cfg(feature = "toolkit")]
 fn each_call_fails_in_turn_on_our_route() {
-    let folder =
-        std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13/nvidia/cu13/lib"));
+    let folder = std::path::Path::new(cusafe_tests::TOOLKITS[1]).join("nvidia/cu13/lib");
     fail_each_call(&fake::root(&[&folder.join("libnvrtc.so.13"), &folder.join("libnvrtc-builtins.so.13.0")]));
 }
 
 #[test]
 fn a_fatal_error_is_named_ever_after() {
-    let root = fake::root(&[]);
-    in_children(&[&[("CUSAFE_CUDA_ROOT", &*root)][..]; 30], |case| {
+    on_the_fake(&[&[][..]; 30], |case| {
         let devices = [Device::cuda(0)?, Device::cuda(0)?.new_stream()?, Device::cuda(1)?];
         fake::fail(1 + 7 * case as i64, 700);
         assert_fails!(
@@ -164,7 +163,7 @@ fn a_fatal_error_is_named_ever_after() {
 
 #[test]
 fn operands_of_two_gpus_are_refused_and_errors_name_the_caller() {
-    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[]))], || {
+    on_the_fake(&[&[]], |_| {
         let [a, mut b] =
             [0, 1].map(|ordinal| Matrix::<f32>::zeros(&Device::cuda(ordinal).unwrap(), (2, 2)).unwrap());
         assert_fails!(a.solve(&b), DeviceMismatch, "cuda:0", "cuda:1");
@@ -190,7 +189,7 @@ fn operands_of_two_gpus_are_refused_and_errors_name_the_caller() {
 
 #[test]
 fn a_thousand_short_threads_share_one_handle() {
-    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[]))], || {
+    on_the_fake(&[&[]], |_| {
         let work = || Matrix::<f32>::zeros(&Device::cuda(0)?.new_stream()?, (3, 3))?.inverse().map(drop);
         (0..1000).try_for_each(|_| thread::spawn(work).join().unwrap())?;
         assert_eq!(fake::live_handles(), 1);
@@ -201,12 +200,12 @@ fn a_thousand_short_threads_share_one_handle() {
 #[test]
 #[should_panic(expected = "not ordered")]
 fn the_fake_notices_a_missing_fence() {
-    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[])), ("FAKE_IGNORES_FENCES", "1")], || run(kernel));
+    on_the_fake(&[&[("FAKE_IGNORES_FENCES", "1")]], |_| run(kernel));
 }
 
 #[test]
 fn the_fake_notices_a_missing_free() {
-    in_child(&[("CUSAFE_CUDA_ROOT", &fake::root(&[])), ("FAKE_IGNORES_FREES", "1")], || {
+    on_the_fake(&[&[("FAKE_IGNORES_FREES", "1")]], |_| {
         run(kernel).map(|()| assert_eq!(fake::alive(), [0, 0, 0, 0, 0, 0, 1, 0]))
     });
 }

@@ -1,9 +1,9 @@
 //! Which backend and which GPU is chosen.
 
-use crate::on_the_fake;
 use cusafe::{Device, Error, Provider, Report, Result};
+use cusafe_tests::assert_fails;
 use cusafe_tests::child::{in_child, shared_folder};
-use cusafe_tests::{assert_fails, fake};
+use cusafe_tests::fake::{self, on_the_fake};
 
 #[test]
 fn settings_steer_the_best_device() {

@@ -1,9 +1,9 @@
 //! Limits, the pool, transfers, handles and modules.
 
-use crate::on_the_fake;
 use cusafe::cuda::{Context, MemoryStats, PinnedBuffer, Source};
 use cusafe::{Buffer, Device, Matrix, Result};
-use cusafe_tests::{assert_fails, fake};
+use cusafe_tests::assert_fails;
+use cusafe_tests::fake::{self, on_the_fake};
 use std::thread;
 
 const MIB: usize = 1 << 20;

@@ -1,5 +1,7 @@
 //! Builds and steers the fake driver of `tests/fake`, which the real discovery code loads.
 
+use crate::child::in_children;
+use cusafe::Result;
 use cusafe::cuda_sys::Library;
 use std::ffi::{CString, c_long, c_void};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -53,6 +55,14 @@ pub fn root(real: &[&Path]) -> String {
         _ = fs::rename(&stage, &root);
     }
     root.display().to_string()
+}
+
+/// One child on the fake driver for each set of variables.
+#[track_caller]
+pub fn on_the_fake(cases: &[&[(&str, &str)]], work: impl FnOnce(usize) -> Result<()>) -> Vec<String> {
+    let root = root(&[]);
+    let cases: Vec<_> = cases.iter().map(|case| [&[("CUSAFE_CUDA_ROOT", &*root)], *case].concat()).collect();
+    in_children(&cases.iter().map(Vec::as_slice).collect::<Vec<_>>(), work)
 }
 
 fn call(name: &str, first: c_long, second: c_long) -> i64 {

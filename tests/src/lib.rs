@@ -10,6 +10,12 @@ pub mod host;
 pub mod manual;
 pub mod samples;
 
+/// The folders of CUDA 12 and 13.
+pub const TOOLKITS: [&str; 2] = [
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu12"),
+    concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13"),
+];
+
 /// Turns each function of a `&Device` into a test on the CPU and, with feature `gpu`, on both GPU routes.
 #[macro_export]
 macro_rules! on_each_backend {

@@ -5,11 +5,7 @@ mod compiler;
 mod discovery;
 mod kernels;
 
-/// The folders of CUDA 12 and 13.
-const TOOLKITS: [&str; 2] = [
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu12"),
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13"),
-];
+use cusafe_tests::TOOLKITS;
 
 fn in_project(path: &str) -> std::path::PathBuf {
     std::path::Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
