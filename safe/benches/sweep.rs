@@ -1,4 +1,5 @@
-//! Times variants of the tuning table, with no rebuild: `cargo bench --bench sweep -- PLAN`.
+//! Times variants of the tuning table, with no rebuild:
+//! `cargo bench --features __internals --bench sweep -- PLAN`.
 //!
 //! Each line of the plan is `operations types orders batch variant...`, the first three as lists:
 //!
@@ -82,7 +83,7 @@ fn variants<T: Number>(device: &Device, case: &Case<'_>, timed: bool) -> Result<
         let values =
             pairs.map(|(name, value)| Ok((name.to_owned(), value.parse()?))).collect::<Result<_>>()?;
         // SAFETY: the plan's author vouches for the values.
-        unsafe { cusafe::__kernels::override_tuning(values) };
+        unsafe { cusafe::__internals::override_tuning(values) };
         let problem = if variant == "vendor" { &vendors } else { &problem };
         let answer = problem.answer()?;
         let Some(right) = &right else { return Ok(String::new()) };
@@ -93,6 +94,8 @@ fn variants<T: Number>(device: &Device, case: &Case<'_>, timed: bool) -> Result<
             .zip(sizes?)
             .filter(|&(error, size)| !(0.0..0.1).contains(&(error.into() / size.into())));
         let mark = if wrong.count() > case.batch / 1000 { " (wrong)" } else { "" };
+        // A card at its power limit would hold the last variant's work against this one.
+        std::thread::sleep(std::time::Duration::from_millis(100));
         Ok(format!(" {:.4}{mark}", median_milliseconds(device, || problem.run())?))
     };
     Ok(case

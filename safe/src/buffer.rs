@@ -42,14 +42,12 @@ pub struct ViewMut<'a, T> {
 
 /// Elements of type `T` that may be written: a [`Buffer`], a [`Matrix`](crate::Matrix), or a
 /// mutable view of either.
-pub trait Storage<T>: sealed::Storage {}
+#[expect(private_bounds, reason = "sealed")]
+pub trait Storage<T>: sealed::Storage<T> {}
 
 pub(crate) mod sealed {
-    /// Keeps generic code outside the crate from calling the method below.
-    pub struct Token(pub(crate) ());
-
-    pub trait Storage {
-        fn span_mut(&mut self, _: Token) -> &mut super::Span;
+    pub(crate) trait Storage<T> {
+        fn span_mut(&mut self) -> &mut super::Span;
     }
 }
 
@@ -217,8 +215,8 @@ macro_rules! writable {
 
         impl<T: Pod> Storage<T> for $type {}
 
-        impl<T> sealed::Storage for $type {
-            fn span_mut(&mut self, _: sealed::Token) -> &mut Span {
+        impl<T> sealed::Storage<T> for $type {
+            fn span_mut(&mut self) -> &mut Span {
                 &mut self$(.$field)?.span
             }
         }

@@ -4,35 +4,32 @@ use num_complex::{Complex32, Complex64};
 use std::fmt::{Debug, Display};
 
 /// A matrix element: `f32`, `f64`, [`Complex32`] or [`Complex64`].
+#[expect(private_bounds, reason = "sealed")]
 pub trait Element: sealed::Element + bytemuck::Pod + PartialEq + Debug + Display + Send + Sync {
     /// The type of magnitudes: `f32` or `f64`.
     type Real: Element<Real = Self::Real> + PartialOrd + Into<f64>;
 }
 
 pub(crate) mod sealed {
-    use super::Complex64;
+    use super::{Complex64, Kind};
 
-    /// An element type as a value, which keeps the backends free of generics and so compiled once.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-    pub enum Kind {
-        F32,
-        F64,
-        C32,
-        C64,
-    }
-
-    pub trait Element {
+    pub(crate) trait Element {
         const KIND: Kind;
         fn widen(self) -> Complex64;
         fn narrow(value: Complex64) -> Self;
     }
 }
 
-pub(crate) use sealed::Kind;
+/// An element type as a value, which keeps the backends free of generics and so compiled once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    F32,
+    F64,
+    C32,
+    C64,
+}
 
 impl Kind {
-    pub(crate) const ALL: [Self; 4] = [Self::F32, Self::F64, Self::C32, Self::C64];
-
     pub(crate) fn size(self) -> usize {
         match self {
             Self::F32 => 4,

@@ -148,6 +148,10 @@ impl Error {
         Self::Unsupported { message: message.into() }
     }
 
+    pub(crate) fn host_is_full(bytes: usize) -> Self {
+        Self::OutOfMemory { requested: bytes as u64, in_use: 0, limit: "the host's memory".into() }
+    }
+
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         |cause| Self::Io { path: path.into(), cause: Arc::new(cause) }
     }
@@ -162,6 +166,10 @@ impl From<cuda_sys::Error> for Error {
     fn from(cause: cuda_sys::Error) -> Self {
         Self::Cuda { cause }
     }
+}
+
+pub(crate) fn has_status(error: &cuda_sys::Error, status: cuda_sys::CUresult) -> bool {
+    error.code(cuda_sys::Library::Driver) == Some(status.0 as _)
 }
 
 /// The size of `count` elements of `size` bytes, refused if no address space could hold it.

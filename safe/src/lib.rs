@@ -45,10 +45,11 @@ pub use matrix::{Layout, Matrix, MatrixView, MatrixViewMut, Shape};
 pub use num_complex::{Complex32, Complex64};
 #[cfg(feature = "rand_core")]
 pub use random::PhiloxRng;
-pub use random::{Engine, Generator, GeneratorState, Indicator, Integer, Ordering};
+pub use random::{CurandOrdering, Engine, Generator, GeneratorState, Indicator, Integer};
 pub use report::Report;
 pub use settings::Settings;
-pub use {cuda_sys, curand_sys, cusolver_sys};
+pub use {bytemuck, cuda_sys, curand_sys, cusolver_sys};
 
+#[cfg(feature = "__internals")]
 #[doc(hidden)]
-pub use backend::cuda::catalogue as __kernels;
+pub use backend::cuda::internals as __internals;

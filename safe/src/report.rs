@@ -19,7 +19,7 @@ use std::path::PathBuf;
 /// println!("{report}");
 /// assert!(report.is_healthy());
 /// ```
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Report {
     /// cusafe's version.
@@ -83,7 +83,16 @@ pub struct Check {
 impl Report {
     /// Loads every library, opens the best device and runs the jobs. This can take seconds.
     pub fn collect() -> Self {
-        let mut report = Self { version: env!("CARGO_PKG_VERSION"), ..Self::default() };
+        let (backends, libraries, devices, settings, warnings, checks) = Default::default();
+        let mut report = Self {
+            version: env!("CARGO_PKG_VERSION"),
+            backends,
+            libraries,
+            devices,
+            settings,
+            warnings,
+            checks,
+        };
         let Some(settings) = report.check("settings", Settings::current()) else { return report };
         (report.settings, report.warnings) = (settings.entries(), settings.warnings().to_vec());
         if !settings.disable_cuda() {

@@ -8,7 +8,7 @@ use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
 /// A range of one allocation. Only the holder of a `&mut Span` writes to its bytes.
-pub struct Span {
+pub(crate) struct Span {
     start: *mut u8,
     bytes: usize,
     owner: Arc<Owner<dyn Any + Send + Sync>>,
@@ -164,12 +164,8 @@ impl Span {
 
 /// Zeros from the host's allocator, which maps large ones lazily; an error in place of an abort.
 pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
-    let requested = crate::error::checked_bytes(len, size_of::<T>())? as u64;
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory {
-        requested,
-        in_use: 0,
-        limit: "the host's memory".into(),
-    })
+    let bytes = crate::error::checked_bytes(len, size_of::<T>())?;
+    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::host_is_full(bytes))
 }
 
 pub(crate) fn as_bytes_mut<T: Pod>(values: &mut [T]) -> &mut [u8] {

@@ -181,5 +181,7 @@ fn determinants_and_conditions(device: &Device) -> Result<()> {
         }
         Ok(())
     }
+    let norm_overflows = upload::<f32>(device, &[from_rows(&[[2e38, 0.0], [2e38, 2e38]])])?;
+    assert!((norm_overflows.lu()?.rcond()?[0] - 0.25).abs() < 1e-4);
     [2, 7, 40, 150].par_iter().try_for_each(|&n| for_each_type!(check(device, n)))
 }

@@ -6,61 +6,78 @@ use cusafe_tests::samples::Samples;
 use cusafe_tests::{for_each_type, on_each_backend};
 use rayon::prelude::*;
 
-on_each_backend!(products, products_keep_full_precision, sums_and_diagonals, reductions, layouts_agree);
+on_each_backend!(
+    products,
+    products_keep_full_precision,
+    sums_and_diagonals,
+    reductions,
+    means_of_ones_are_one,
+    real_scales_keep_infinities,
+    layouts_agree
+);
 
 fn read_as<T: Number>(matrix: &Matrix<T>, op: usize) -> Operand<'_, T> {
     [matrix.into(), matrix.t(), matrix.adjoint()][op]
 }
 
+/// The seed also chooses how each operand is read and, from 9 on, which are one matrix for the whole batch.
+pub fn check_product<T: Number>(
+    device: &Device,
+    seed: usize,
+    batch: usize,
+    [rows, cols, depth]: [usize; 3],
+) -> Result<()> {
+    let mut samples = Samples::new(seed);
+    let mut side = |rows, cols, op: usize, repeats: usize| {
+        let batch = if (seed / 9) & repeats != 0 { 1 } else { batch };
+        let hosts = samples.batch::<T>((batch, rows, cols));
+        let stored: Vec<_> =
+            hosts.iter().map(|a| [a.clone(), a.transpose().to_owned(), adjoint(a)][op].clone()).collect();
+        upload::<T>(device, &stored).map(|matrix| (hosts, matrix, op))
+    };
+    let ((lefts, a, op_a), (rights, b, op_b)) =
+        (side(rows, depth, seed % 3, 1)?, side(depth, cols, seed / 3 % 3, 2)?);
+    let products: Vec<_> =
+        (0..batch).map(|index| product(&lefts[index % lefts.len()], &rights[index % rights.len()])).collect();
+    let (a, b) = (read_as(&a, op_a), read_as(&b, op_b));
+    // Against a bound from the terms, since a sum may cancel.
+    let expect = |c: &Matrix<T>, right: &[Host]| {
+        let worst = download(c)?
+            .iter()
+            .zip(right)
+            .flat_map(|(c, right)| elements(&(c - right)).collect::<Vec<_>>())
+            .all(|error| error.norm() < 16.0 * T::EPS * depth as f64);
+        assert!(worst, "seed {seed}: {a:?} by {b:?}");
+        Ok::<_, cusafe::Error>(())
+    };
+    expect(&a.matmul(b)?, &products)?;
+    let (olds, alpha, beta) = (
+        samples.batch::<T>((batch, rows, cols)),
+        T::of(Complex64::new(0.5, -1.0)),
+        T::of(Complex64::new(-0.25, 0.5)),
+    );
+    let mut c = upload::<T>(device, &olds)?;
+    c.gemm(alpha, a, b, beta)?;
+    expect(
+        &c,
+        &products
+            .iter()
+            .zip(&olds)
+            .map(|(new, old)| scaled(new, alpha.wide()) + scaled(old, beta.wide()))
+            .collect::<Vec<_>>(),
+    )?;
+    c.scale(T::of(f64::NAN))?;
+    c.gemm(T::of(1.0), a, b, T::of(0.0))?;
+    expect(&c, &products)
+}
+
 fn products(device: &Device) -> Result<()> {
-    fn check<T: Number>(device: &Device, seed: usize) -> Result<()> {
+    (0..45).into_par_iter().try_for_each(|seed| {
         let mut samples = Samples::new(seed);
         let (most, batch) = ([4, 9, 17, 33, 70][seed % 5], 1 + samples.below(40));
-        let [rows, cols, depth] =
-            if seed < 10 { [most - 1; 3] } else { [(); 3].map(|()| 1 + samples.below(most)) };
-        let mut side = |rows, cols| {
-            let (op, batch) = (samples.below(3), if samples.below(4) == 0 { 1 } else { batch });
-            let hosts = samples.batch::<T>((batch, rows, cols));
-            let stored: Vec<_> =
-                hosts.iter().map(|a| [a.clone(), a.transpose().to_owned(), adjoint(a)][op].clone()).collect();
-            upload::<T>(device, &stored).map(|matrix| (hosts, matrix, op))
-        };
-        let ((lefts, a, op_a), (rights, b, op_b)) = (side(rows, depth)?, side(depth, cols)?);
-        let products: Vec<_> = (0..batch)
-            .map(|index| product(&lefts[index % lefts.len()], &rights[index % rights.len()]))
-            .collect();
-        let (a, b) = (read_as(&a, op_a), read_as(&b, op_b));
-        // Against a bound from the terms, since a sum may cancel.
-        let expect = |c: &Matrix<T>, right: &[Host]| {
-            let worst = download(c)?
-                .iter()
-                .zip(right)
-                .flat_map(|(c, right)| elements(&(c - right)).collect::<Vec<_>>())
-                .all(|error| error.norm() < 16.0 * T::EPS * depth as f64);
-            assert!(worst, "seed {seed}: {a:?} by {b:?}");
-            Ok::<_, cusafe::Error>(())
-        };
-        expect(&a.matmul(b)?, &products)?;
-        let (olds, alpha, beta) = (
-            samples.batch::<T>((batch, rows, cols)),
-            T::of(Complex64::new(0.5, -1.0)),
-            T::of(Complex64::new(-0.25, 0.5)),
-        );
-        let mut c = upload::<T>(device, &olds)?;
-        c.gemm(alpha, a, b, beta)?;
-        expect(
-            &c,
-            &products
-                .iter()
-                .zip(&olds)
-                .map(|(new, old)| scaled(new, alpha.wide()) + scaled(old, beta.wide()))
-                .collect::<Vec<_>>(),
-        )?;
-        c.scale(T::of(f64::NAN))?;
-        c.gemm(T::of(1.0), a, b, T::of(0.0))?;
-        expect(&c, &products)
-    }
-    (0..40).into_par_iter().try_for_each(|seed| for_each_type!(check(device, seed)))
+        let extents = if seed < 10 { [most - 1; 3] } else { [(); 3].map(|()| 1 + samples.below(most)) };
+        for_each_type!(check_product(device, seed, batch, extents))
+    })
 }
 
 fn products_keep_full_precision(device: &Device) -> Result<()> {
@@ -139,6 +156,24 @@ fn reductions(device: &Device) -> Result<()> {
         Ok(())
     }
     SHAPES.into_iter().try_for_each(|shape| for_each_type!(check(device, shape)))
+}
+
+fn means_of_ones_are_one(device: &Device) -> Result<()> {
+    [49, 49 * 128].into_iter().try_for_each(|rows| {
+        assert_close(
+            &upload::<f64>(device, &[Host::ones(rows, 1)])?.mean(Axis::All)?,
+            &[Host::ones(1, 1)],
+            0.0,
+        )
+    })
+}
+
+fn real_scales_keep_infinities(device: &Device) -> Result<()> {
+    let infinite = Complex64::from(f64::INFINITY);
+    let a = Matrix::from_slice(device, (1, 1), Layout::RowMajor, &[infinite])?;
+    assert_eq!(Matrix::zeros(device, (1, 1))?.sub(&a)?.to_vec(Layout::RowMajor)?, [-infinite]);
+    assert_eq!(a.scaled(2.0.into())?.to_vec(Layout::RowMajor)?, [infinite]);
+    Ok(())
 }
 
 fn layouts_agree(device: &Device) -> Result<()> {

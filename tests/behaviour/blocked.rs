@@ -6,9 +6,8 @@ use cusafe::{Complex32, Complex64, Device, Error, Generator, Layout, Matrix, Nor
 use cusafe_tests::for_each_type;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
+use cusafe_tests::tuning::{self, Tuning};
 use rayon::prelude::*;
-
-type Tuning = &'static [(&'static str, usize)];
 
 /// These force small orders through the paths of large ones, so that all kinds of matrix meet those,
 /// and a race checker can.
@@ -18,13 +17,8 @@ const NESTED: Tuning = &[("OUTER", 64), ("MIDDLE", 32), ("MOST_UPDATED", 0), ("L
 const SOLVES_IN_CUBLAS: Tuning = &[("WIDEST_SOLVE", 32)];
 
 fn tuned<R>(parts: &[Tuning], work: impl FnOnce() -> R) -> R {
-    let values = parts.concat().into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
     // SAFETY: the shapes above suit every element type up to order 256.
-    unsafe { cusafe::__kernels::override_tuning(values) };
-    let outcome = work();
-    // SAFETY: this restores the table.
-    unsafe { cusafe::__kernels::override_tuning(Vec::new()) };
-    outcome
+    unsafe { tuning::tuned(parts, work) }
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use cusafe::cuda::{Arg, LaunchShape, PinnedBuffer, Source};
 use cusafe::settings::{Compiler, Route};
 use cusafe::{Buffer, Device, Matrix, Result, cusolver_sys};
-use cusafe_tests::assert_fails;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
+use cusafe_tests::{assert_fails, repeats};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 const SCALE: &str = r#"
@@ -60,6 +60,22 @@ fn kernels_run_from_each_compiler_and_from_ready_code() -> Result<()> {
 }
 
 #[test]
+fn a_new_source_sees_an_edit_to_a_header_that_a_macro_names() -> Result<()> {
+    let (device, folder) = (Device::cuda(0)?.new_stream()?, tempfile::tempdir().unwrap());
+    let (stream, mut x) = (device.stream()?, Buffer::<u32>::zeros(&device, 1)?);
+    for value in [1, 2] {
+        std::fs::write(folder.path().join("value.cuh"), format!("#define VALUE {value}")).unwrap();
+        let code = "#include HEADER\nextern \"C\" __global__ void set(int* x) { *x = VALUE; }";
+        let source = Source::text("set.cu", code).define("HEADER", "<value.cuh>").include_folder(&folder);
+        let set = stream.context().function(&source, "set")?;
+        // SAFETY: one thread writes one word.
+        unsafe { set.launch(stream, LaunchShape::new([1; 3], [1; 3]), (&mut x,)) }?;
+        assert_eq!(x.to_vec()?, [value]);
+    }
+    Ok(())
+}
+
+#[test]
 fn pinned_transfers_and_events() -> Result<()> {
     let device = Device::cuda(0)?.new_stream()?;
     let (stream, data) = (device.stream()?, (0..1 << 22).collect::<Vec<u32>>());
@@ -105,7 +121,7 @@ fn one_handle_alternates_between_streams() -> Result<()> {
     let operands = [upload::<f32>(&both[0], &host)?, upload::<f32>(&both[1], &host)?];
     let mut errors = [Matrix::<f32>::zeros(&both[0], (1, 1))?, Matrix::zeros(&both[1], (1, 1))?];
     let rights = [right.to_device(&both[0])?, right.to_device(&both[1])?];
-    for side in (0..20_000).map(|turn| turn % 2) {
+    for side in (0..repeats(20_000)).map(|turn| turn % 2) {
         errors[side]
             .add_scaled(1.0, &operands[side].inverse_each()?.0.sub(&rights[side])?.sum(cusafe::Axis::All)?)?;
     }
@@ -120,7 +136,7 @@ fn a_workspace_in_use_never_goes_to_another_stream() -> Result<()> {
     let solve = |seed| {
         let a = upload::<f64>(&shared.new_stream()?, &[Samples::new(seed).dominant::<f64>(n)])?;
         let right = download(&a.solve(&b)?)?;
-        (0..500).try_for_each(|_| assert_close(&a.solve(&b)?, &right, 64.0))
+        (0..repeats(500)).try_for_each(|_| assert_close(&a.solve(&b)?, &right, 64.0))
     };
     let scribble = || {
         let own = shared.new_stream()?;

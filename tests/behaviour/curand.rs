@@ -2,7 +2,7 @@
 
 use crate::philox::{drawn, in_pieces};
 use crate::statistics::{COUNT, assert_follows, assert_mean, assert_multivariate, normal_below};
-use cusafe::{Buffer, Complex32, Device, Engine, Generator, Ordering, Result};
+use cusafe::{Buffer, Complex32, CurandOrdering, Device, Engine, Generator, Result};
 use cusafe_tests::host::Number;
 use cusafe_tests::{assert_fails, on_each_backend};
 
@@ -132,17 +132,21 @@ fn philox_equals_curands(device: &Device) -> Result<()> {
 fn orderings(device: &Device) -> Result<()> {
     let xorwow = &mut generator(device, Engine::Xorwow)?;
     let default = words(xorwow, COUNT)?;
-    for ordering in [Ordering::Seeded].into_iter().chain(device.is_cuda().then_some(Ordering::Dynamic)) {
+    for ordering in
+        [CurandOrdering::Seeded].into_iter().chain(device.is_cuda().then_some(CurandOrdering::Dynamic))
+    {
         xorwow.set_ordering(ordering)?;
         let other = words(xorwow, COUNT)?;
         assert!(other != default, "{ordering:?}");
         assert_follows(other, |x| x / 2f64.powi(32));
     }
-    xorwow.set_ordering(Ordering::Default)?;
+    xorwow.set_ordering(CurandOrdering::Default)?;
     assert!(words(xorwow, COUNT)? == default);
-    PSEUDO.into_iter().try_for_each(|engine| generator(device, engine)?.set_ordering(Ordering::Legacy))?;
+    PSEUDO
+        .into_iter()
+        .try_for_each(|engine| generator(device, engine)?.set_ordering(CurandOrdering::Legacy))?;
     assert_fails!(
-        generator(device, Engine::Mt19937)?.set_ordering(Ordering::Dynamic),
+        generator(device, Engine::Mt19937)?.set_ordering(CurandOrdering::Dynamic),
         InvalidArgument,
         "`ordering`"
     );
@@ -167,6 +171,11 @@ fn sobol(device: &Device) -> Result<()> {
         assert_eq!(uniforms(generator, 3)?, [points[5], points[69], points[133]]);
         assert_multivariate(generator, 0.002)?;
     }
+    let near_the_end = &mut generator(device, Engine::Sobol32)?;
+    near_the_end.set_offset((1 << 32) - 3)?;
+    uniforms(near_the_end, 2)?;
+    assert_fails!(uniforms(near_the_end, 2), InvalidArgument, "last point");
+    uniforms(near_the_end, 1)?;
     crate::examples::basket_option::run(device, Engine::ScrambledSobol64, 1 << 16).unwrap();
     let corner = drawn::<f32>(&mut generator(device, Engine::Sobol32)?, 1, |generator, out| {
         generator.fill_normal(out, 0, 1)

@@ -15,3 +15,5 @@ mod memory;
 mod philox;
 mod real_matrices;
 mod statistics;
+#[cfg(feature = "gpu")]
+mod tensor;

@@ -7,6 +7,7 @@ use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Nor
 use cusafe_tests::assert_fails;
 use cusafe_tests::child::in_children;
 use cusafe_tests::fake::{self, on_the_fake};
+use cusafe_tests::tuning::tuned;
 use std::thread;
 
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
@@ -89,8 +90,11 @@ fn exchange([main, side, _]: &[Device; 3]) -> Result<()> {
 /// The two streams of a large inverse, at an order that keeps the calls few.
 fn look_ahead([main, ..]: &[Device; 3]) -> Result<()> {
     // SAFETY: the fake driver runs no kernel.
-    unsafe { cusafe::__kernels::override_tuning(vec![("OUTER".into(), 64), ("MOST_UPDATED".into(), 0)]) };
-    Matrix::<f32>::zeros(main, (200, 200))?.inverse().map(drop)
+    unsafe {
+        tuned(&[&[("OUTER", 64), ("MOST_UPDATED", 0)]], || {
+            Matrix::<f32>::zeros(main, (200, 200))?.inverse().map(drop)
+        })
+    }
 }
 
 fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<()> {

@@ -133,3 +133,11 @@ fn a_bad_value_is_an_error_that_names_it() {
         Ok(())
     });
 }
+
+#[test]
+fn the_settings_in_force_install_again() {
+    in_child(&[("CUSAFE_STRAY", "1")], || {
+        assert_eq!(Settings::current()?.clone().install()?.warnings().len(), 1);
+        Ok(())
+    });
+}

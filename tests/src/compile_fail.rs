@@ -33,6 +33,7 @@ cases! {
     elements_that_are_not_plain_data: "Buffer::<String>::zeros(&device, 1)?;", but "Buffer::<[u8; 3]>::zeros(&device, 1)?;";
     elements_with_invalid_values: "Buffer::<bool>::zeros(&device, 1)?;", but "Buffer::<u8>::zeros(&device, 1)?;";
     matrices_of_integers: "Matrix::<i32>::zeros(&device, (1, 1))?;", but "Matrix::<f64>::zeros(&device, (1, 1))?;";
+    the_items_of_a_sealed_trait: "fn f<T: Element>(x: T) { x.widen(); }", but "fn f<T: Element>(x: T) { x.to_string(); }";
     a_scope_that_escapes: "device.stream()?.with_raw((), |scope, []| Ok(scope))?;", but "device.stream()?.with_raw((), |scope, []| Ok(scope.stream()))?;";
     a_safe_launch: "|kernel: Function, stream| kernel.launch(stream, LaunchShape::for_elements(1), ());", but "|kernel: Function, stream| unsafe { kernel.launch(stream, LaunchShape::for_elements(1), ()) };";
     a_loan_that_escapes: "|stream| buffer.lend_to_cudarc(stream, |view| view);", but "|stream| buffer.lend_to_cudarc(stream, |view| view.len());";

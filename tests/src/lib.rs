@@ -9,12 +9,18 @@ pub mod host;
 #[cfg(doctest)]
 pub mod manual;
 pub mod samples;
+pub mod tuning;
 
 /// The folders of CUDA 12 and 13.
 pub const TOOLKITS: [&str; 2] = [
     concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu12"),
     concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13"),
 ];
+
+/// How often a stress test repeats its work. A sanitizer slows each launch, and sees no more in the last than in the first.
+pub fn repeats(usual: usize) -> usize {
+    if std::env::var_os("CUSAFE_TEST_SANITIZED").is_some() { usual / 50 } else { usual }
+}
 
 /// Turns each function of a `&Device` into a test on the CPU and, with feature `gpu`, on both GPU routes.
 #[macro_export]

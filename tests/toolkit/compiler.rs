@@ -47,6 +47,7 @@ fn strings_templates_and_errors() {
             "\"VALUE\" is undefined"
         );
         assert_fails!(Source::text("set.cu", "int a;\0 int b;").compile(HOPPER), Compile, "NUL");
+        assert_fails!(kernel(1).define("SUM", "1 +\n2").compile(HOPPER), Compile, "more than one line");
         assert_fails!(kernel(1).option("--no-such-option").compile(HOPPER), Compile, "no-such-option");
         assert_fails!(kernel(1).compile(Architecture::new(2, 0)), Compile, "too old");
         Ok(())
@@ -77,7 +78,7 @@ fn files_as_people_save_them_and_edits_to_their_headers() {
         let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
         fs::create_dir(folder.path().join("src")).unwrap();
         write("src/set.cu", &format!("\u{feff}#include \"near.cuh\"\r\n{KERNEL}\r\n"));
-        write("src/near.cuh", "#include <far.cuh>\r\n");
+        write("src/near.cuh", "/* Further on. */ # include <far.cuh>\r\n");
         for value in ["1234", "5678"] {
             write("far.cuh", &format!("#define VALUE {value}"));
             assert!(ptx(&Source::folder(&folder, "src/set.cu")?)?.contains(value));

@@ -57,6 +57,25 @@ fn libraries_newer_than_the_driver_are_passed_over() {
 }
 
 #[test]
+fn a_root_of_auto_leaves_the_usual_places() {
+    in_child(&[("CUSAFE_CUDA_ROOT", "auto"), ("CUDA_PATH", TOOLKITS[1])], || {
+        cusafe::Settings::current().and_then(|_| expect_all_from(TOOLKITS[1]))
+    });
+}
+
+#[test]
+fn a_damaged_family_is_passed_over() {
+    let (damaged, keep) = shared_folder();
+    if keep.is_some() {
+        for name in ["cusolver.so.12", "cusparse.so.12", "cublas.so.13", "cublasLt.so.13", "nvJitLink.so.13"]
+        {
+            fs::write(format!("{damaged}/lib{name}"), "cut short").unwrap();
+        }
+    }
+    in_child(&[("CONDA_PREFIX", &damaged), ("CUDA_PATH", TOOLKITS[0])], || expect_all_from(TOOLKITS[0]));
+}
+
+#[test]
 fn a_root_is_final_and_a_failure_lists_what_was_tried() {
     let (root, keep) = shared_folder();
     if keep.is_some() {
@@ -74,7 +93,7 @@ fn a_root_is_final_and_a_failure_lists_what_was_tried() {
             "pip install"
         );
         assert_fails!(Library::Curand.load(), Cuda, "libcurand.so.10", "too short");
-        cuda_sys::set_root(TOOLKITS[0]);
+        cuda_sys::set_root(Some(TOOLKITS[0].into()));
         assert_fails!(Library::Nvrtc.load()?.symbol("nvrtcAbsent"), Cuda, "nvrtcAbsent");
         expect_all_from(TOOLKITS[0])
     });

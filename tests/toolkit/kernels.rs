@@ -1,7 +1,7 @@
 //! The library's own kernels compile.
 
 use crate::{TOOLKITS, in_project};
-use cusafe::__kernels as kernels;
+use cusafe::__internals::{kernels, precompiled};
 use cusafe::cuda::Architecture;
 use cusafe_tests::child::in_child;
 use rayon::prelude::*;
@@ -10,7 +10,7 @@ fn compile_all(toolkit: &str, architectures: &[(u32, u32)]) {
     in_child(&[("CUSAFE_CUDA_ROOT", toolkit), ("CUSAFE_MAX_DISK_CACHE", "0")], || {
         for &(major, minor) in architectures {
             let architecture = Architecture::new(major, minor);
-            kernels::all().par_iter().for_each(|(name, source)| {
+            kernels(architecture).par_iter().for_each(|(name, source)| {
                 assert!(
                     source
                         .compile(architecture)
@@ -37,7 +37,7 @@ fn every_kernel_compiles_with_cuda_12() {
 #[test]
 fn the_committed_ptx_is_current() {
     in_child(&[("CUSAFE_CUDA_ROOT", TOOLKITS[0])], || {
-        for (name, source) in kernels::precompiled() {
+        for (name, source) in precompiled() {
             let (path, image) =
                 (in_project("safe/src/kernels").join(name), source.compile_to_ptx(Architecture::new(6, 0))?);
             let lines = str::from_utf8(image.bytes())

@@ -124,11 +124,12 @@ pub fn add_search_folder(folder: impl Into<PathBuf>) {
     change_places(|places| places.added.push(folder.into()));
 }
 
-/// Takes the place of `CUSAFE_CUDA_ROOT`: libraries not yet loaded come from `root` alone.
+/// Takes the place of `CUSAFE_CUDA_ROOT`: libraries not yet loaded come from `root` alone, or with
+/// `None` from all the usual places.
 ///
 /// Only the driver, which is no part of a toolkit, is still asked of the system's loader.
-pub fn set_root(root: impl Into<PathBuf>) {
-    change_places(|places| places.root = Some(root.into()));
+pub fn set_root(root: Option<PathBuf>) {
+    change_places(|places| places.root = Some(root));
 }
 
 fn change_places(change: impl FnOnce(&mut places::Places)) {

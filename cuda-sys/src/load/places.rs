@@ -17,13 +17,14 @@ pub(super) enum Place {
 
 /// What the program has said about where to look.
 pub(super) struct Places {
-    pub(super) root: Option<PathBuf>,
+    /// If set, this stands in for the variable.
+    pub(super) root: Option<Option<PathBuf>>,
     pub(super) added: Vec<PathBuf>,
 }
 
 impl Places {
     pub(super) fn in_order(&self, driver: bool) -> Vec<Place> {
-        if let Some(root) = self.root.clone().or_else(|| variable("CUSAFE_CUDA_ROOT")) {
+        if let Some(root) = self.root.clone().unwrap_or_else(|| variable("CUSAFE_CUDA_ROOT")) {
             let root = Place::Root("CUSAFE_CUDA_ROOT", root);
             return if driver { vec![root, Place::System] } else { vec![root] };
         }

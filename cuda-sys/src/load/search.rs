@@ -20,15 +20,16 @@ impl Search {
 
     pub(super) fn load(&mut self, library: Library, newest: Option<u32>) -> Result<Loaded, LoadError> {
         let attempt = |place: &Place, major| Ok((open(library, place, major, newest)?, place.clone(), major));
-        if library == Library::Cublas && self.family.is_none() {
-            // Prefer a cuBLAS that has its cuSOLVER beside it.
-            let whole = self.first(Library::Cusolver, newest, |place, major| {
-                locate(Library::Cusolver, place, major)?;
-                Ok((place.clone(), major))
-            });
-            self.family = whole.ok();
-        }
-        let (loaded, place, major) = self.first(library, newest, attempt)?;
+        // Prefer a cuBLAS that has its cuSOLVER beside it.
+        let whole = (library == Library::Cublas).then(|| {
+            self.first(library, newest, |place, major| {
+                locate(Library::Cusolver, place, major).and_then(|_| attempt(place, major))
+            })
+        });
+        let (loaded, place, major) = match whole {
+            Some(Ok(found)) => found,
+            _ => self.first(library, newest, attempt)?,
+        };
         if in_family(library) {
             self.family = Some((place, major));
         }

@@ -42,6 +42,8 @@ impl Request {
 pub(crate) struct Curand {
     raw: curandGenerator_t,
     pub(crate) setup: Setup,
+    /// The values filled since the set-up.
+    pub(crate) drawn: u64,
     /// On a GPU, the stream of the last fill: the home of the generator's state.
     home: Option<Stream>,
     is_started: bool,
@@ -57,8 +59,14 @@ unsafe impl Sync for Curand {}
 impl Curand {
     pub(crate) fn new(device: &Device, setup: Setup) -> Result<Self> {
         let (_inside, home) = (Inside::enter()?, device.cuda_stream().cloned());
-        let mut generator =
-            Self { raw: std::ptr::null_mut(), setup, home: home.clone(), is_started: false, lambda: None };
+        let mut generator = Self {
+            raw: std::ptr::null_mut(),
+            setup,
+            drawn: 0,
+            home: home.clone(),
+            is_started: false,
+            lambda: None,
+        };
         // SAFETY: the out-pointer is valid, and cuRAND checks the values.
         let mut create = || unsafe {
             match home {
@@ -105,6 +113,7 @@ impl Curand {
                 part.copy_from(&unsafe { staged.alias(0..range.len()) })?;
             }
         }
+        self.drawn += (out.bytes() / request.value_bytes()) as u64;
         Ok(())
     }
 

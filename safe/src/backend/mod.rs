@@ -8,6 +8,7 @@ pub(crate) mod philox;
 pub(crate) mod registry;
 
 use crate::cuda::Alarm;
+use crate::element::Kind;
 use crate::matrix::Array;
 use crate::settings::Route;
 use crate::span::Span;
@@ -139,12 +140,20 @@ pub(crate) struct Term<'a> {
     pub(crate) array: Option<&'a Array>,
 }
 
-/// The kernels have the same numbers.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Fold {
-    Sum = 0,
-    SumAbs = 1,
-    MaxAbs = 2,
+    Sum {
+        divisor: usize,
+    },
+    SumAbs,
+    MaxAbs,
     /// The root of the sum of squares, without overflow on the way.
-    Hypot = 3,
+    Hypot,
+}
+
+impl Fold {
+    /// The type of the result for elements of `kind`.
+    pub(crate) fn result(self, kind: Kind) -> Kind {
+        if matches!(self, Self::Sum { .. }) { kind } else { kind.real() }
+    }
 }

@@ -77,10 +77,11 @@ macro_rules! scalars {
 scalars!(bool, u8, i8, u16, i16, u32, i32, u64, i64, usize, isize, f32, f64, Complex32, Complex64);
 
 /// `N` arguments: a tuple of up to 16 values that convert to [`Arg`], or an array of `Arg`.
+#[expect(private_bounds, reason = "sealed")]
 pub trait Args<'a, const N: usize>: sealed::Args<'a, N> {}
 
 pub(super) mod sealed {
-    pub trait Args<'a, const N: usize> {
+    pub(crate) trait Args<'a, const N: usize> {
         fn into_args(self) -> [super::Arg<'a>; N];
     }
 }

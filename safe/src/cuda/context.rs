@@ -1,10 +1,11 @@
 //! A GPU and what cusafe keeps for it.
 
 use super::alarm::Alarms;
+use super::devices::allowed_devices;
 use super::handles::Handles;
 use super::kernel::ModuleCache;
 use super::pool::Pool;
-use super::primary::{Primary, allowed_devices};
+use super::primary::Primary;
 use super::transfer::Transfers;
 use super::{AllocationRecord, MemoryStats, Properties, TransferStats};
 use crate::error::AtCaller;
@@ -103,6 +104,8 @@ impl Context {
     }
 
     /// How many cuSOLVER and cuBLAS handles exist, with threads or idle.
+    #[cfg(feature = "__internals")]
+    #[doc(hidden)]
     pub fn handle_count(&self) -> usize {
         self.0.handles.count()
     }
@@ -110,6 +113,11 @@ impl Context {
     #[cfg(feature = "cudarc")]
     pub(crate) fn is(&self, raw: cuda_sys::CUcontext) -> bool {
         self.0.primary.raw() == raw
+    }
+
+    /// Whether its tensor cores do double precision as fast as its other units do single.
+    pub(crate) fn has_double_tensor_cores(&self) -> bool {
+        self.0.primary.has_double_tensor_cores
     }
 
     pub(crate) fn settings(&self) -> &'static Settings {

@@ -2,8 +2,8 @@
 
 use super::primary::Primary;
 use crate::Result;
-use crate::error::AtCaller;
-use cuda_sys::{CUevent, CUevent_flags, CUresult, CUstream, Library};
+use crate::error::{AtCaller, has_status};
+use cuda_sys::{CUevent, CUevent_flags, CUresult, CUstream};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -62,9 +62,7 @@ impl Event {
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the event is alive.
         let query = || match unsafe { cuda_sys::cuEventQuery(self.raw) } {
-            Err(error) if error.code(Library::Driver) == Some(CUresult::CUDA_ERROR_NOT_READY.0 as _) => {
-                Ok(false)
-            }
+            Err(error) if has_status(&error, CUresult::CUDA_ERROR_NOT_READY) => Ok(false),
             outcome => Ok(outcome.map(|()| true)?),
         };
         self.primary.enter(query).at_caller()

@@ -70,6 +70,7 @@ impl Handles {
         Self { owned: Mutex::default(), idle: Arc::default(), primary }
     }
 
+    #[cfg(feature = "__internals")]
     pub(super) fn count(&self) -> usize {
         self.owned.lock().len()
     }

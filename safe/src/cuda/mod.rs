@@ -7,6 +7,7 @@
 mod alarm;
 mod args;
 mod context;
+mod devices;
 mod event;
 mod exit;
 mod handles;
@@ -20,17 +21,17 @@ mod transfer;
 
 pub use args::{Arg, Args};
 pub use context::Context;
+pub use devices::Properties;
 pub use event::Event;
 pub use kernel::{Architecture, Function, Image, LaunchShape, Module, Source};
 pub use pinned::{PinnedBuffer, Transfer};
 pub use pool::{AllocationRecord, MemoryStats};
-pub use primary::Properties;
 pub use scope::Scope;
 pub use stream::Stream;
 pub use transfer::{TransferStats, TransferTotals};
 
 pub(crate) use alarm::Alarm;
+pub(crate) use devices::{allowed_devices, worker_device};
 pub(crate) use exit::Inside;
 pub(crate) use kernel::{BuiltinKey, compiler_version, has_compiler};
 pub(crate) use pool::Allocation;
-pub(crate) use primary::{allowed_devices, worker_device};

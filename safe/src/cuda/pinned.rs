@@ -3,10 +3,11 @@
 use super::primary::Primary;
 use super::transfer::{Direction, Timer};
 use super::{Context, Event, Stream};
+use crate::error::has_status;
 use crate::error::{AtCaller, checked_bytes};
 use crate::{Error, Refused, Result};
 use bytemuck::Pod;
-use cuda_sys::{CUdeviceptr, CUresult, Library};
+use cuda_sys::{CUdeviceptr, CUresult};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -31,11 +32,7 @@ impl Pinned {
         // SAFETY: the out-pointer is valid.
         let start =
             primary.enter(|| match unsafe { cuda_sys::cuMemHostAlloc(&mut start, bytes.max(1), flags) } {
-                Err(error)
-                    if error.code(Library::Driver) == Some(CUresult::CUDA_ERROR_OUT_OF_MEMORY.0 as _) =>
-                {
-                    Ok(None)
-                }
+                Err(error) if has_status(&error, CUresult::CUDA_ERROR_OUT_OF_MEMORY) => Ok(None),
                 outcome => Ok(outcome.map(|()| NonNull::new(start.cast()))?),
             })?;
         let refuse = || Error::OutOfMemory {

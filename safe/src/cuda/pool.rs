@@ -2,10 +2,11 @@
 
 use super::primary::Primary;
 use super::{Properties, Stream};
+use crate::error::has_status;
 use crate::settings::PoolMode;
 use crate::{Error, Result};
 use bytesize::ByteSize;
-use cuda_sys::{CUdeviceptr, CUmemPool_attribute as Attribute, CUmemoryPool, CUresult, Library};
+use cuda_sys::{CUdeviceptr, CUmemPool_attribute as Attribute, CUmemoryPool, CUresult};
 use parking_lot::Mutex;
 use std::backtrace::Backtrace;
 use std::collections::BTreeMap;
@@ -230,9 +231,7 @@ impl Pool {
             }
         };
         match outcome {
-            Err(error) if error.code(Library::Driver) == Some(CUresult::CUDA_ERROR_OUT_OF_MEMORY.0 as _) => {
-                Ok(None)
-            }
+            Err(error) if has_status(&error, CUresult::CUDA_ERROR_OUT_OF_MEMORY) => Ok(None),
             outcome => Ok(outcome.map(|()| Some(address))?),
         }
     }

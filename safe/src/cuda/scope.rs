@@ -15,6 +15,12 @@ pub struct Scope<'a> {
     leases: [OnceCell<Lease>; 2],
 }
 
+impl std::fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Scope").field(self.stream).finish()
+    }
+}
+
 impl Stream {
     /// Runs `work` with the context current and the operands' device pointers, for calls through
     /// the `-sys` crates.

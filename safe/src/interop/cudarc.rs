@@ -69,9 +69,9 @@ impl<T: Pod> Buffer<T> {
         let _fence = Fence::new(self.device().stream()?, stream, Borrower::Cudarc)?;
         // This reports a deferred error, on which the next call would panic.
         stream.context().bind_to_thread().map_err(|error| Error::unavailable("cudarc's context", error))?;
+        let mut lent = Lent(None);
         // SAFETY: the buffer has these elements, and outlives the slice, which is never freed.
-        let mut lent = Lent(Some(unsafe { stream.upgrade_device_ptr(self.span.address(), self.len()) }));
-        let slice = lent.0.as_mut().ok_or_else(|| Error::unsupported("the loan has ended"))?;
+        let slice = lent.0.insert(unsafe { stream.upgrade_device_ptr(self.span.address(), self.len()) });
         // Counts as a write on `stream`, for which cudarc's other streams then wait.
         drop(slice.device_ptr_mut(stream));
         Ok(work(slice))

@@ -8,9 +8,11 @@ use crate::{Device, Element, Error, Layout, Matrix, Result, Shape};
 
 /// What [`Matrix::from_host`] takes, with any strides: ndarray's arrays of two or three axes, the
 /// first of three being the batch, and the matrices and views of nalgebra and faer.
+#[expect(private_bounds, reason = "sealed")]
 pub trait ToMatrix<T>: sealed::ToMatrix<T> {}
 
 /// What [`Matrix::to_host`] gives: ndarray's `Array2` and `Array3`, nalgebra's `DMatrix` and faer's `Mat`.
+#[expect(private_bounds, reason = "sealed")]
 pub trait FromMatrix<T>: sealed::FromMatrix<T> {}
 
 impl<T, H: sealed::ToMatrix<T> + ?Sized> ToMatrix<T> for H {}
@@ -19,11 +21,11 @@ impl<T, H: sealed::FromMatrix<T>> FromMatrix<T> for H {}
 mod sealed {
     use super::*;
 
-    pub trait ToMatrix<T> {
+    pub(crate) trait ToMatrix<T> {
         fn upload(&self, device: &Device) -> Result<Matrix<T>>;
     }
 
-    pub trait FromMatrix<T>: Sized {
+    pub(crate) trait FromMatrix<T>: Sized {
         fn download(matrix: &Matrix<T>) -> Result<Self>;
     }
 }

@@ -2,10 +2,10 @@
 #pragma once
 #include "status.cuh"
 
-// Multiplying by a complex one would turn an infinity into NaN.
+// A scale's imaginary part of zero would turn an infinity into NaN.
 INLINE Scalar term(Scalar scale, const Scalar* values, u64 period, u64 at) {
     Scalar value = values[at < period ? at : at % period];
-    return equals(scale, 1) ? value : scale * value;
+    return imaginary_part(scale) == 0 ? value * real_part(scale) : scale * value;
 }
 
 // out = alpha a + beta b, where a and b repeat and may be `out`. b may be null.

@@ -3,7 +3,7 @@
 #pragma once
 #include "status.cuh"
 
-KERNEL void reduce(void* out, const Scalar* a, u64 count, u64 len, u64 stride, u64 parts, u32 fold) {
+KERNEL void reduce(void* out, const Scalar* a, u64 count, u64 len, u64 stride, u64 parts, u32 fold, u64 divisor) {
     u64 at = thread_index();
     if (at >= count) return;
     a += at / stride / parts * len * stride + at % stride;
@@ -20,6 +20,6 @@ KERNEL void reduce(void* out, const Scalar* a, u64 count, u64 len, u64 stride, u
         else if (fold == HYPOT) total = hypot(total, size);
         else if (size > total || size != size) total = size;
     }
-    if (fold == SUM) static_cast<Scalar*>(out)[at] = sum;
+    if (fold == SUM) static_cast<Scalar*>(out)[at] = scalar(real_part(sum) / Real(divisor), imaginary_part(sum) / Real(divisor));
     else static_cast<Real*>(out)[at] = total;
 }

@@ -1,4 +1,4 @@
-// The numbers that kernels share with backend/mod.rs.
+// The numbers that kernels share with the backend.
 #pragma once
 #include "scalar.cuh"
 

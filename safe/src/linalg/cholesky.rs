@@ -40,6 +40,7 @@ impl<T: Element> Matrix<T> {
 
     /// [`cholesky`](Self::cholesky) in the matrix's own memory. An error hands that memory back:
     /// unchanged if the shape was wrong, and otherwise partly overwritten.
+    #[track_caller]
     pub fn into_cholesky(self) -> Result<Cholesky<T>, Refused<Self>> {
         Factored::in_place(Method::Cholesky, self).map(Cholesky::wrap)
     }

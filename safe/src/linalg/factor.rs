@@ -2,7 +2,8 @@
 
 use super::reduce::norm;
 use super::{Norm, Status, Triangle, broadcast, combine, expect_square, product::product, term};
-use crate::backend::{Factor, Form, Op, Side};
+use crate::backend::{Factor, Form, Op, Side, Term};
+use crate::error::AtCaller;
 use crate::matrix::Array;
 use crate::span::Span;
 use crate::{Element, Error, Layout, Matrix, Refused, Result, Shape};
@@ -48,9 +49,10 @@ impl Factored {
     }
 
     /// Factors in the matrix's own memory, and waits.
+    #[track_caller]
     pub(super) fn in_place<T: Element>(method: Method, mut a: Matrix<T>) -> Result<Self, Refused<Matrix<T>>> {
         let outcome = method.expect_square(&a.array).and_then(|()| method.run(&mut a.array, None));
-        match outcome.and_then(|(pivots, status)| status.check().map(|()| (pivots, status))) {
+        match outcome.and_then(|(pivots, status)| status.check().map(|()| (pivots, status))).at_caller() {
             Ok((pivots, status)) => Ok(Self { array: a.array, pivots, status }),
             Err(error) => Err(Refused { error, value: a }),
         }
@@ -88,19 +90,25 @@ impl Factored {
 
     /// Both norms come from the factors, so that factoring itself pays nothing for this.
     pub(super) fn rcond<R: Element + Into<f64>>(&self) -> Result<Vec<R>> {
-        let one_norms = |a: Array| norm(&a, Norm::One)?.to_vec::<R>(Layout::ColMajor);
+        let one_norms = |a: &Array| norm(a, Norm::One)?.to_vec::<R>(Layout::ColMajor);
         let side = |array, op| Side { array, op };
-        let norms = match self.pivots {
+        let mut a = match self.pivots {
             // Swapping rows leaves the 1-norm as it is.
-            Some(_) => one_norms(product(
+            Some(_) => product(
                 side(&self.triangle(Triangle::UnitLower)?, Op::Plain),
                 side(&self.triangle(Triangle::Upper)?, Op::Plain),
-            )?)?,
-            None => one_norms(product(side(&self.array, Op::Plain), side(&self.array, Op::Adjoint))?)?,
+            )?,
+            None => product(side(&self.array, Op::Plain), side(&self.array, Op::Adjoint))?,
         };
-        let mut rconds = one_norms(substitute(self.as_factor(), None)?.0)?;
-        for (rcond, norm) in rconds.iter_mut().zip(norms) {
-            let value = 1.0 / (norm.into() * (*rcond).into());
+        // Near the top of the range, only a shrunken matrix has a finite norm.
+        let (norms, shrink) = (one_norms(&a)?, (2 * a.shape.rows).next_power_of_two() as f64);
+        combine(&mut a, Term { scale: shrink.recip().into(), array: None }, None)?;
+        let shrunken = one_norms(&a)?;
+        drop(a);
+        let mut rconds = one_norms(&substitute(self.as_factor(), None)?.0)?;
+        for ((rcond, norm), shrunken) in rconds.iter_mut().zip(norms).zip(shrunken) {
+            let (norm, scale) = if norm.into().is_finite() { (norm, 1.0) } else { (shrunken, shrink) };
+            let value = 1.0 / (norm.into() * (*rcond).into() * scale);
             // NaN is a failed factor or an inverse that overflowed; infinity is an empty matrix.
             *rcond = R::narrow(if value.is_nan() { 0.0 } else { value.min(1.0) }.into());
         }

@@ -40,6 +40,7 @@ impl<T: Element> Matrix<T> {
 
     /// [`lu`](Self::lu) in the matrix's own memory. An error hands that memory back: unchanged if
     /// the shape was wrong, and otherwise partly overwritten.
+    #[track_caller]
     pub fn into_lu(self) -> Result<Lu<T>, Refused<Self>> {
         Factored::in_place(Method::Lu, self).map(Lu::wrap)
     }

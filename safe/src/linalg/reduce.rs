@@ -3,7 +3,7 @@
 use crate::backend::Fold;
 use crate::error::AtCaller;
 use crate::matrix::Array;
-use crate::{Complex64, Element, Error, Matrix, Result, Shape};
+use crate::{Element, Error, Matrix, Result, Shape};
 
 /// A matrix norm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,18 +63,17 @@ impl<T: Element> Matrix<T> {
     /// The sum over `axis`.
     #[track_caller]
     pub fn sum(&self, axis: Axis) -> Result<Self> {
-        fold(&self.array, axis.split(self.array.shape), Fold::Sum).map(Self::wrap).at_caller()
+        fold(&self.array, axis.split(self.array.shape), Fold::Sum { divisor: 1 }).map(Self::wrap).at_caller()
     }
 
-    /// The mean over `axis`, which must not be empty.
+    /// The mean over `axis`, which must not be empty. On a GPU, it overflows if the sum does.
     #[track_caller]
     pub fn mean(&self, axis: Axis) -> Result<Self> {
-        let (shape, len, _) = axis.split(self.array.shape);
+        let runs @ (shape, len, _) = axis.split(self.array.shape);
         if len == 0 && shape.len() > 0 {
             return Err(Error::shape(format!("{} has no mean over {axis:?}", self.array.shape)));
         }
-        let mut mean = self.sum(axis)?;
-        mean.scale(T::narrow(Complex64::from(1.0 / len as f64))).map(|()| mean)
+        fold(&self.array, runs, Fold::Sum { divisor: len }).map(Self::wrap).at_caller()
     }
 }
 
@@ -89,7 +88,7 @@ pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
 }
 
 fn fold(a: &Array, (shape, len, stride): (Shape, usize, usize), how: Fold) -> Result<Array> {
-    let kind = if how == Fold::Sum { a.kind } else { a.kind.real() };
+    let kind = how.result(a.kind);
     if a.is_empty() {
         return Array::zeros(a.device(), kind, shape);
     }

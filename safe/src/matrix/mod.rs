@@ -198,8 +198,8 @@ macro_rules! writable {
 
         impl<T: Element> Storage<T> for $type {}
 
-        impl<T> sealed::Storage for $type {
-            fn span_mut(&mut self, _: sealed::Token) -> &mut Span {
+        impl<T> sealed::Storage<T> for $type {
+            fn span_mut(&mut self) -> &mut Span {
                 &mut self$(.$field)?.array.span
             }
         }

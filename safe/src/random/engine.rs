@@ -62,7 +62,7 @@ impl Engine {
 /// How cuRAND deals a pseudo-random sequence out to memory. Each gives other values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Ordering {
+pub enum CurandOrdering {
     /// The same on every GPU.
     #[default]
     Default,
@@ -74,7 +74,7 @@ pub enum Ordering {
     Dynamic,
 }
 
-impl Ordering {
+impl CurandOrdering {
     pub(super) fn in_curand(self) -> Option<curandOrdering> {
         match self {
             Self::Default => None,

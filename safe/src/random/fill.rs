@@ -2,7 +2,6 @@
 
 use super::distribution::{Distribution, require};
 use super::{Generator, Indicator, Integer, Source, vendor};
-use crate::buffer::sealed::Token;
 use crate::error::AtCaller;
 use crate::span::Span;
 use crate::{Element, Error, Result, Storage};
@@ -119,7 +118,7 @@ impl Generator {
 
     #[track_caller]
     fn fill<T>(&mut self, out: &mut impl Storage<T>, distribution: Distribution) -> Result<()> {
-        self.draw(out.span_mut(Token(())), distribution).at_caller()
+        self.draw(out.span_mut(), distribution).at_caller()
     }
 
     pub(super) fn draw(&mut self, out: &mut Span, distribution: Distribution) -> Result<()> {

@@ -13,7 +13,7 @@ mod state;
 mod types;
 mod vendor;
 
-pub use engine::{Engine, Ordering};
+pub use engine::{CurandOrdering, Engine};
 #[cfg(feature = "rand_core")]
 pub use rng::PhiloxRng;
 pub use state::GeneratorState;
@@ -166,7 +166,7 @@ impl Generator {
 
     /// Sets the ordering of one of cuRAND's pseudo-random engines, and goes back to the offset last set.
     #[track_caller]
-    pub fn set_ordering(&mut self, ordering: Ordering) -> Result<()> {
+    pub fn set_ordering(&mut self, ordering: CurandOrdering) -> Result<()> {
         if !ordering.suits(self.engine, self.device.is_cuda()) {
             let message =
                 format!("Engine::{:?} on {} has no {ordering:?} ordering", self.engine, self.device);

@@ -1,18 +1,20 @@
 //! The types that whole numbers are drawn as.
 
 /// `u32`, `i32`, `u64` or `i64`.
+#[expect(private_bounds, reason = "sealed")]
 pub trait Integer: sealed::Integer + bytemuck::Pod {}
 
 /// What a Bernoulli draw is stored as, zero or one: `u8`, an [`Integer`], `f32` or `f64`.
+#[expect(private_bounds, reason = "sealed")]
 pub trait Indicator: sealed::Indicator + bytemuck::Pod {}
 
 pub(super) mod sealed {
-    pub trait Integer: Into<i128> {
+    pub(crate) trait Integer: Into<i128> {
         const LEAST: i128;
         const GREATEST: i128;
     }
 
-    pub trait Indicator {
+    pub(crate) trait Indicator {
         const BITS_OF_ONE: u64;
     }
 }

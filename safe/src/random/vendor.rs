@@ -63,6 +63,12 @@ pub(super) fn draw(
             "`out` has {len} elements, which {dimensions} dimensions do not divide"
         )));
     }
+    // cuRAND would start again from the first point.
+    let end =
+        u128::from(curand.setup.offset) + u128::from((curand.drawn + len as u64) / u64::from(dimensions));
+    if engine.is_sobol() && end > 1 << if engine.has_long_words() { 64 } else { 32 } {
+        return Err(Error::argument("offset", format!("the fill would pass the last point of {engine:?}")));
+    }
     let Some((kind, scale, shift)) = affine else { return curand.fill(out, request) };
     let shift = Array::scalar(out.device(), kind, shift.into())?;
     curand.fill(out, request)?;

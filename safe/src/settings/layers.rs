@@ -81,6 +81,9 @@ impl Settings {
                 settings.read_variable(key, rank)?;
             }
         }
+        // Resolving again meets the same causes.
+        settings.warnings.sort();
+        settings.warnings.dedup();
         Ok(settings)
     }
 

@@ -103,7 +103,7 @@ settings! {
     max_total_memory, with_max_total_memory: Size = Size::Percent(100.0);
     /// The largest single allocation on a GPU.
     max_allocation, with_max_allocation: Size = Size::Percent(100.0);
-    /// The largest temporary that an operation may take on a GPU.
+    /// The largest workspace that a kernel or a vendor's routine may take on a GPU.
     max_workspace, with_max_workspace: Size = Size::Percent(100.0);
     /// The largest piece of a transfer to or from the host; larger ones are split.
     max_transfer, with_max_transfer: Size = Size::Percent(2.0);
@@ -160,8 +160,9 @@ impl Settings {
         let mut first = false;
         let current = CURRENT.get_or_init(|| {
             first = true;
-            if let Some(root) = self.cuda_root() {
-                cuda_sys::set_root(root);
+            // The loader would take the variable's `auto` for a folder.
+            if self.cuda_root.is_some() || std::env::var_os("CUSAFE_CUDA_ROOT").is_some() {
+                cuda_sys::set_root(self.cuda_root());
             }
             self
         });

@@ -31,9 +31,9 @@ pub(super) fn combine<T: Scalar>(out: &mut Array, first: Term<'_>, second: Optio
 
 /// Merges `term` into `out`, which starts at element `first` of its array.
 fn apply<T: Scalar>(mut out: &mut [T], first: usize, term: Term<'_>, merge: impl Fn(T, T) -> T) {
-    let (scale, is_one) = (T::narrow(term.scale), term.scale == Complex64::ONE);
-    // Multiplying by a complex one would turn an infinity into NaN.
-    let scaled = |value: T| if is_one { value } else { scale * value };
+    let (scale, by_parts) = (T::narrow(term.scale), T::KIND.is_complex() && term.scale.im == 0.0);
+    // An imaginary part of zero would turn an infinity into NaN.
+    let scaled = |value: T| if by_parts { T::narrow(value.widen() * term.scale.re) } else { scale * value };
     let Some(values) = term.array.map(|array| array.span.host::<T>()) else {
         return out.iter_mut().for_each(|old| *old = merge(*old, scaled(*old)));
     };
@@ -97,7 +97,14 @@ pub(super) fn reduce<T: Scalar>(
     let values = a.span.host::<T>();
     let real = |value: f64| <T as Element>::Real::narrow(value.into());
     match fold {
-        Fold::Sum => fold_runs(out, values, (len, stride), T::widen, |a, b| a + b, T::narrow),
+        Fold::Sum { divisor } => fold_runs(
+            out,
+            values,
+            (len, stride),
+            T::widen,
+            |a, b| a + b,
+            |sum| T::narrow(sum / divisor as f64),
+        ),
         Fold::SumAbs => fold_runs(out, values, (len, stride), T::magnitude, |a, b| a + b, real),
         Fold::MaxAbs => fold_runs(
             out,

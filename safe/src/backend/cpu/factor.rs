@@ -29,13 +29,8 @@ impl Scratch {
             llt::factor::cholesky_in_place_scratch::<T>(n, par, Default::default()),
             more,
         ]);
-        let refuse = |_| Error::OutOfMemory {
-            requested: need.size_bytes() as u64,
-            in_use: 0,
-            limit: "the host's memory".into(),
-        };
         Ok(Self {
-            stack: MemBuffer::try_new(need).map_err(refuse)?,
+            stack: MemBuffer::try_new(need).map_err(|_| Error::host_is_full(need.size_bytes()))?,
             permutations: [zeroed_vec(n)?, zeroed_vec(n)?],
             par,
         })

@@ -9,7 +9,7 @@
 use super::catalogue::{File, Kernel, kernel_file};
 use super::job::{Job, Outcome, Slab, runs};
 use super::support::Part;
-use super::sweep::{Jordan, Role, Sweep, catch_up_kernel, panel_kernel};
+use super::sweep::{Jordan, Role, Sweep, panel_kernel};
 use super::tuning::{self, Blocking, MOST_BLOCKED_IN_BATCH};
 use crate::Result;
 use crate::cuda::{LaunchShape, Stream, compiler_version};
@@ -27,10 +27,12 @@ fn order_kernel(kind: Kind) -> Kernel {
     Kernel::new(&ORDER_COLUMNS, kind, &[STRIP_BYTES / kind.size()])
 }
 
+#[cfg(feature = "__internals")]
 pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
     let panel =
         move |(n, jordan)| Some(panel_kernel(kind, tuning::blocking(kind, n, 1, MOST_BLOCKS)?, jordan));
-    let catch_up = |(n, width)| catch_up_kernel(kind, tuning::catch_up(kind, (1, n, n).into(), width));
+    let catch_up =
+        |(n, width)| super::sweep::catch_up_kernel(kind, tuning::catch_up(kind, (1, n, n).into(), width));
     let others = [(1024, 32), (4096, 256), (16_384, 512)].map(catch_up);
     [(256, false), (16_384, true)].into_iter().filter_map(panel).chain(others).chain([order_kernel(kind)])
 }
@@ -38,7 +40,7 @@ pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
 /// How to eliminate `a`, if this card can hold one of its panels.
 pub(super) fn plan(job: Job<'_>, a: Slab<'_>, jordan: bool) -> Result<Option<Blocking>> {
     let (context, n) = (job.scope.running().context(), a.shape.rows);
-    let batch = if n > MOST_BLOCKED_IN_BATCH { 1 } else { a.shape.batch };
+    let batch = group_size(a);
     let has_clusters = context.properties().architecture.major() >= 9
         && compiler_version(context.settings()) >= Some((12, 1));
     let sizes: &[usize] = if has_clusters { &[MOST_BLOCKS, 8, 1] } else { &[1] };
@@ -164,9 +166,13 @@ impl<'a> Inversion<'a> {
     }
 }
 
-/// The runs of matrices that are eliminated together.
+/// How many matrices are eliminated together.
+fn group_size(a: Slab<'_>) -> usize {
+    if a.shape.rows > MOST_BLOCKED_IN_BATCH { 1 } else { a.shape.batch }
+}
+
 fn groups(a: Slab<'_>) -> impl Iterator<Item = Range<usize>> {
-    runs(a.shape.batch, if a.shape.rows > MOST_BLOCKED_IN_BATCH { 1 } else { a.shape.batch })
+    runs(a.shape.batch, group_size(a))
 }
 
 fn order_columns(job: Job<'_>, x: Slab<'_>, origins: Slab<'_>, codes: Slab<'_>) -> Result<()> {

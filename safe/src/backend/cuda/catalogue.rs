@@ -1,12 +1,11 @@
-//! The library's own kernels: their sources, and every variant for the tests that compile them.
+//! The library's own kernels: their sources, and how each is specialised and loaded.
 
-use super::{blocked, philox, small};
+use super::philox;
 use crate::Result;
 use crate::backend::philox::polynomials_in_cuda;
 use crate::cuda::{BuiltinKey, Context, Module, Source, has_compiler};
 use crate::element::Kind;
-
-pub use super::tuning::override_tuning;
+use std::fmt;
 
 macro_rules! files {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../../kernels/", $name)))),*] };
@@ -24,12 +23,13 @@ const HEADERS: &[(&str, &str)] = files![
     "scalar.cuh",
     "status.cuh",
     "team.cuh",
+    "tensor_core.cuh",
     "triangles.cuh",
     "window.cuh"
 ];
 
-/// In the order of [`Kind::ALL`].
-const SUPPORT_PTX: &[(&str, &str)] = files![
+/// In the order of [`Kind`]'s variants.
+pub(super) const SUPPORT_PTX: &[(&str, &str)] = files![
     "generated/support_f32.ptx",
     "generated/support_f64.ptx",
     "generated/support_c32.ptx",
@@ -79,7 +79,7 @@ impl Kernel {
         })
     }
 
-    fn source(self) -> Source {
+    pub(super) fn source(self) -> Source {
         let (kind, file) = (self.key.kind, self.file);
         let double = kind.real() == Kind::F64;
         let mut source = Source::text(file.name, file.code)
@@ -96,24 +96,16 @@ impl Kernel {
         }
         source
     }
+}
 
-    fn described(self) -> (String, Source) {
-        let values = &self.key.parameters[..self.file.macros.len()];
-        (format!("{} {:?} {values:?}", self.file.name, self.key.kind), self.source())
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} {:?} {:?}",
+            self.file.name,
+            self.key.kind,
+            &self.key.parameters[..self.file.macros.len()]
+        )
     }
-}
-
-/// The name of each committed PTX file, with its source.
-pub fn precompiled() -> Vec<(&'static str, Source)> {
-    SUPPORT_PTX
-        .iter()
-        .zip(Kind::ALL)
-        .map(|(&(name, _), kind)| (name, Kernel::support(kind).source()))
-        .collect()
-}
-
-/// Each kernel in each of its forms, with a description.
-pub fn all() -> Vec<(String, Source)> {
-    let of_kind = |kind| small::variants(kind).chain(blocked::variants(kind)).chain([Kernel::support(kind)]);
-    Kind::ALL.into_iter().flat_map(of_kind).chain(philox::variants()).map(Kernel::described).collect()
 }

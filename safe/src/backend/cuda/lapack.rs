@@ -14,10 +14,10 @@ const PLAIN: cublasOperation_t = cublasOperation_t::CUBLAS_OP_N;
 impl Job<'_> {
     /// Factors the square, finite `a`. `pivots` and `info` are `i32`, n and one for each matrix.
     pub(super) fn getrf(self, a: Slab<'_>, pivots: Slab<'_>, info: Slab<'_>) -> Result<()> {
-        if is_batched(a, a) && self.kind.is_complex() {
-            return self.plain_lu(a, pivots, info);
-        }
         if is_batched(a, a) {
+            if self.kind.is_complex() {
+                return self.plain_lu(a, pivots, info);
+            }
             let (handle, list, n) = (self.scope.cublas()?, self.pointers(a)?, a.shape.rows as i32);
             for run in runs(a.shape.batch, MOST_IN_A_CALL) {
                 let [list, pivots, info] = [list.slab(), pivots, info].map(|slab| slab.part(run.clone()));

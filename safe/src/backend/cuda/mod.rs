@@ -2,7 +2,9 @@
 
 mod blas;
 mod blocked;
-pub mod catalogue;
+mod catalogue;
+#[cfg(feature = "__internals")]
+pub mod internals;
 mod job;
 mod lapack;
 mod philox;
@@ -10,6 +12,7 @@ mod route;
 mod small;
 mod support;
 mod sweep;
+mod tensor;
 mod tuning;
 mod vendor;
 

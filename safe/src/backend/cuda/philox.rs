@@ -24,6 +24,7 @@ fn kernel(law: Law, wide: bool, value_bytes: usize, is_unit: bool) -> Kernel {
     Kernel::new(&FILE, kind(wide), &[law as usize, value_bytes, is_unit.into(), THREADS, BLOCKS_A_THREAD])
 }
 
+#[cfg(feature = "__internals")]
 pub(super) fn variants() -> impl Iterator<Item = Kernel> {
     let laws = [Law::Bits, Law::Uniform, Law::Normal, Law::LogNormal, Law::Exponential, Law::Integers];
     let both_widths =

@@ -2,7 +2,7 @@
 
 use super::job::{Job, Outcome, Slab};
 use super::small::{self, Goal, Plan};
-use super::{Factors, Product, Substitution, blocked, tuning, vendor};
+use super::{Factors, Product, Substitution, blocked, tensor, tuning, vendor};
 use crate::Result;
 use crate::backend::Op;
 use crate::cuda::has_compiler;
@@ -108,6 +108,9 @@ pub(super) fn substitute(job: Job<'_>, task: Substitution<'_>, outcome: Outcome<
 }
 
 pub(super) fn product(job: Job<'_>, task: Product<'_>) -> Result<()> {
+    if let Some(plan) = tensor::Plan::new(job, task).filter(|_| allows_ours(job)) {
+        return tensor::product(job, plan, task);
+    }
     let plan = |Product { c, a, b, depth, .. }: Product<'_>| {
         let repeats = [a.0, b.0].map(|operand| operand.shape.batch < c.shape.batch);
         usable(job, Plan::product(job.kind, [c.shape.rows, c.shape.cols, depth], [a.1, b.1], repeats))

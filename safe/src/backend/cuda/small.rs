@@ -256,6 +256,7 @@ pub(super) fn product(job: Job<'_>, plan: Plan, task: Product<'_>) -> Result<()>
 }
 
 /// Every branch of each kernel's source, and the largest orders.
+#[cfg(feature = "__internals")]
 pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
     let eliminations =
         [(3, Goal::Lu), (13, Goal::Solve), (32, Goal::Inverse), (70, Goal::Solve), (128, Goal::Inverse)];

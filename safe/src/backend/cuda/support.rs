@@ -194,12 +194,19 @@ impl Job<'_> {
         fold: Fold,
     ) -> Result<()> {
         let parts = len.div_ceil(FOLDED);
-        let next = Self { kind: if fold == Fold::Sum { self.kind } else { self.kind.real() }, ..self };
+        let next = Self { kind: fold.result(self.kind), ..self };
         let partial = (parts > 1).then(|| next.matrices((out.len(), parts))).transpose()?;
         let target = partial.as_ref().map_or(out, Workspace::slab);
+        // The kernels' `Fold`. Only the last pass divides.
+        let (code, divisor) = match fold {
+            Fold::Sum { divisor } => (0u32, if parts > 1 { 1 } else { divisor }),
+            Fold::SumAbs => (1, 1),
+            Fold::MaxAbs => (2, 1),
+            Fold::Hypot => (3, 1),
+        };
         // SAFETY: `a` has `len` elements for each of `out`, and the target has `parts`.
         unsafe {
-            self.support("reduce", target.len(), (target, a, target.len(), len, stride, parts, fold as u32))
+            self.support("reduce", target.len(), (target, a, target.len(), len, stride, parts, code, divisor))
         }?;
         if parts > 1 { next.reduce(out, target, parts, stride, fold) } else { Ok(()) }
     }

@@ -1,25 +1,18 @@
 //! The one table of sizes: which route takes what, and how each kernel is shaped. Measured on an H100.
 
+#[cfg(feature = "__internals")]
+use super::internals::overridden;
 use crate::Shape;
 use crate::element::Kind;
-use std::cell::RefCell;
 
-thread_local! {
-    static OVERRIDES: RefCell<Vec<(String, usize)>> = const { RefCell::new(Vec::new()) };
+#[cfg(not(feature = "__internals"))]
+fn overridden(_name: &str) -> Option<usize> {
+    None
 }
 
-/// Replaces values of this table on the calling thread, so that a sweep needs no rebuild.
-///
-/// # Safety
-/// The values suit the kernels that they shape; nothing checks them.
-pub unsafe fn override_tuning(values: Vec<(String, usize)>) {
-    OVERRIDES.set(values);
-}
-
+/// A value that a sweep or a test may replace.
 fn tuned(name: &str, value: usize) -> usize {
-    let find =
-        |all: &RefCell<Vec<(String, usize)>>| Some(all.borrow().iter().find(|(key, _)| key == name)?.1);
-    OVERRIDES.try_with(find).ok().flatten().unwrap_or(value)
+    overridden(name).unwrap_or(value)
 }
 
 /// The 32-bit registers that one element takes.
@@ -125,13 +118,94 @@ pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3]) -> Option<([u
             _ => 2,
         },
     );
-    let tile = [rows, cols].map(|extent| extent.div_ceil(extent.div_ceil(most)));
+    let tile = [rows, cols].map(|extent| even_part(extent, most));
     // cuBLAS is at its best on shapes that fill its tiles.
     let fills_tiles = [rows, cols]
         .iter()
         .all(|&extent| (extent >= 32 && extent % 4 == 0) || (words(kind) == 1 && (28..32).contains(&extent)));
     let most = tuned("MOST_IN_PRODUCT", if fills_tiles { 0 } else { 40 });
     (longest <= most).then(|| (tile, tuned("THREADS", if longest > 8 { 256 } else { 128 })))
+}
+
+/// The shape of `tensor_product.cu`.
+#[derive(Clone, Copy)]
+pub(super) struct TensorTiling {
+    /// The rows and columns of C for one warp.
+    pub(super) warp: [usize; 2],
+    /// A block's warps, down and across.
+    pub(super) warps: [usize; 2],
+    pub(super) depth: usize,
+    pub(super) stages: usize,
+    /// The blocks that a multiprocessor must have registers for.
+    pub(super) resident: usize,
+    /// Whether those blocks take all tiles in turn, and not one each.
+    pub(super) persists: bool,
+}
+
+impl TensorTiling {
+    pub(super) fn tile(self) -> [usize; 2] {
+        [0, 1].map(|axis| self.warp[axis] * self.warps[axis])
+    }
+}
+
+/// The length of the fewest even parts of at most `most`.
+fn even_part(extent: usize, most: usize) -> usize {
+    extent.div_ceil(extent.div_ceil(most))
+}
+
+pub(super) fn tensor_product(
+    kind: Kind,
+    extents @ [rows, cols, depth]: [usize; 3],
+    batch: usize,
+    repeats: bool,
+) -> Option<TensorTiling> {
+    let is_middling = extents.iter().all(|extent| (20..=256).contains(extent));
+    // Less work would not repay a compilation.
+    if kind.is_complex() || !is_middling || batch * rows * cols < tuned("LEAST_ELEMENTS", 1 << 22) {
+        return None;
+    }
+    let (shortest, longest) = (rows.min(cols), rows.max(cols));
+    let fills_tiles = [120..=128, 224..=256].iter().any(|full| full.contains(&rows) && full.contains(&cols));
+    let cublas_is_faster = match kind {
+        Kind::F32 => repeats && shortest < 64,
+        _ => repeats || (shortest > 96 && !fills_tiles && rows % 2 == 0 && depth > 32),
+    };
+    if cublas_is_faster {
+        return None;
+    }
+    // The most rows and columns for a block and for a warp, and the most terms in a stage.
+    let (tile, warp, terms, resident) = match (shortest, longest) {
+        (_, ..=64) if (33..=48).contains(&rows) => ([64, 64], [16, 64], 64, 1),
+        (_, ..=64) => ([64, 64], [64, 16], 64, 1),
+        (..=96, _) => ([128, 64], [64, 32], 32 / words(kind), 1),
+        _ if words(kind) == 1 => ([64, 64], [32, 32], 32, 3),
+        (_, ..=128) => ([128, 128], [32, 64], 32, 1),
+        _ => ([128, 128], [32, 64], 16, 1),
+    };
+    let split = |extent, tile, warp: usize, unit| {
+        let tile = even_part(extent, tile);
+        (even_part(tile, warp).next_multiple_of(unit), tile.div_ceil(warp))
+    };
+    let down = split(rows, tuned("TILE_ROWS", tile[0]), tuned("WARP_ROWS", warp[0]), 16);
+    let across = split(cols, tuned("TILE_COLS", tile[1]), tuned("WARP_COLS", warp[1]), 8);
+    let (terms, persists) = (tuned("DEPTH", terms), words(kind) == 2 && shortest > 96 && longest > 128);
+    let (depth, stages) = if depth <= terms && !persists {
+        (depth.next_multiple_of(8), 1)
+    } else {
+        let choices = [32, 24, 16].into_iter().filter(|&each| each <= terms);
+        (
+            choices.min_by_key(|&each| depth.next_multiple_of(each))?,
+            tuned("STAGES", 3 + usize::from(persists)),
+        )
+    };
+    Some(TensorTiling {
+        warp: [down.0, across.0],
+        warps: [down.1, across.1],
+        depth,
+        stages,
+        resident,
+        persists,
+    })
 }
 
 /// The shape of a blocked elimination; see `panel.cu`.

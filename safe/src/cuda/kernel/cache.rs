@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) struct BuiltinKey {
     pub(crate) file: &'static str,
     pub(crate) kind: Kind,
-    pub(crate) parameters: [u32; 12],
+    pub(crate) parameters: [u32; 16],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -139,6 +139,9 @@ impl Source {
                 recipe.error("the source, a header or an option holds a NUL character; is it UTF-16?")
             );
         }
+        if let Some(option) = recipe.options.iter().find(|option| option.contains(['\n', '\r'])) {
+            return Err(recipe.error(format!("an option or a macro has more than one line: {option:?}")));
+        }
         if let Code::Ptx(_) = recipe.code {
             // The driver would take other text for a binary, and follow its offsets.
             if !code.trim_ascii_start().starts_with(['.', '/', '#']) {

@@ -12,7 +12,7 @@ pub(super) struct Includes {
     pub(super) incomplete: bool,
 }
 
-/// Conditions and search order are ignored, so this may find too much but never too little.
+/// Comments, conditions and search order are ignored, so this may find too much.
 pub(super) fn scan(recipe: &Recipe) -> Includes {
     let mut includes = Includes::default();
     let Code::Cuda(code) = &recipe.code else { return includes };
@@ -24,10 +24,7 @@ pub(super) fn scan(recipe: &Recipe) -> Includes {
     let mut pending: Vec<_> =
         recipe.headers.values().chain([code]).map(|text| (text.clone(), beside_name.clone())).collect();
     while let Some((text, beside)) = pending.pop() {
-        for target in text
-            .lines()
-            .filter_map(|line| line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include"))
-        {
+        for target in text.split('#').skip(1).filter_map(|rest| rest.trim_start().strip_prefix("include")) {
             let Some(name) =
                 target.trim_start().strip_prefix(['"', '<']).and_then(|rest| rest.split(['"', '>']).next())
             else {

@@ -38,13 +38,7 @@ impl LaunchShape {
 
     #[inline]
     pub(crate) fn blocks(count: usize, threads: u32) -> Self {
-        Self {
-            grid: [count as u64, 1, 1],
-            block: [threads, 1, 1],
-            shared_bytes: 0,
-            cluster: 1,
-            starts_early: false,
-        }
+        Self { grid: [count as u64, 1, 1], ..Self::new([1; 3], [threads, 1, 1]) }
     }
 
     /// Groups the blocks along x; more than one needs sm_90.

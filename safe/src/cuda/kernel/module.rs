@@ -3,9 +3,9 @@
 use super::Source;
 use crate::cuda::Context;
 use crate::cuda::primary::Primary;
-use crate::error::AtCaller;
+use crate::error::{AtCaller, has_status};
 use crate::{Error, Result};
-use cuda_sys::{CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUmodule, CUresult, Library};
+use cuda_sys::{CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUmodule, CUresult};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
@@ -53,10 +53,6 @@ unsafe impl Sync for Loaded {}
 unsafe impl Send for Entry {}
 // SAFETY: as above.
 unsafe impl Sync for Entry {}
-
-fn is(error: &cuda_sys::Error, status: CUresult) -> bool {
-    error.code(Library::Driver) == Some(status.0 as _)
-}
 
 impl Loaded {
     pub(super) fn new(context: &Context, source: &Source) -> Result<Self> {
@@ -108,7 +104,7 @@ impl Loaded {
         // SAFETY: the module is alive, the name ends in NUL, and the out-pointers are valid.
         unsafe {
             match cuda_sys::cuModuleGetFunction(&mut raw, self.raw, symbol.as_ptr()) {
-                Err(error) if is(&error, CUresult::CUDA_ERROR_NOT_FOUND) => return Err(missing()),
+                Err(error) if has_status(&error, CUresult::CUDA_ERROR_NOT_FOUND) => return Err(missing()),
                 outcome => outcome?,
             }
             // More than 48 KiB needs opting in, which costs nothing if unused.
@@ -131,7 +127,7 @@ impl Loaded {
             match unsafe { cuda_sys::cuFuncGetParamInfo(raw, sizes.len(), &mut 0, &mut size) } {
                 Ok(()) => sizes.push(size),
                 // Only an index past the last parameter tells their number.
-                Err(error) if is(&error, CUresult::CUDA_ERROR_INVALID_VALUE) => break Some(sizes),
+                Err(error) if has_status(&error, CUresult::CUDA_ERROR_INVALID_VALUE) => break Some(sizes),
                 Err(cuda_sys::Error::MissingSymbol { .. }) => break None,
                 Err(error) => return Err(error.into()),
             }

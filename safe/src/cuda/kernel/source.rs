@@ -9,6 +9,7 @@ use std::fmt::Display;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 pub(super) type Digest = [u8; 32];
 
@@ -138,7 +139,10 @@ impl Source {
     pub(super) fn identity(&self) -> &(Digest, Includes) {
         self.identity.get_or_init(|| {
             let includes = includes::scan(&self.recipe);
-            (digest(&(&self.recipe, &includes)), includes)
+            // Such a source may have changed unseen, so it shares a module only with its clones.
+            static SERIAL: AtomicU64 = AtomicU64::new(0);
+            let serial = includes.incomplete.then(|| SERIAL.fetch_add(1, Relaxed));
+            (digest(&(&self.recipe, &includes, serial)), includes)
         })
     }
 }

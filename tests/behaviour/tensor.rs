@@ -1,0 +1,88 @@
+//! Products of middling matrices in large batches, which run on the tensor cores of a card that has fast ones.
+
+use crate::arithmetic::check_product;
+use cusafe::settings::Route;
+use cusafe::{Buffer, Device, Generator, Layout, Matrix, Norm, Result};
+use cusafe_tests::host::*;
+use cusafe_tests::tuning::tuned;
+use rayon::prelude::*;
+
+fn in_any_batch<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: the kernel takes any batch, and this limit is only for speed.
+    unsafe { tuned(&[&[("LEAST_ELEMENTS", 0)]], work) }
+}
+
+#[test]
+fn every_layout_at_the_edges_of_tiles_and_routes() -> Result<()> {
+    let device = &Device::cuda(0)?.new_stream()?;
+    let squares =
+        [19, 20, 32, 33, 48, 49, 64, 65, 96, 97, 118, 120, 128, 129, 222, 224, 256, 257].map(|n| [n; 3]);
+    let oblongs = [
+        [31, 70, 45],
+        [100, 44, 52],
+        [30, 250, 90],
+        [255, 29, 256],
+        [96, 160, 20],
+        [40, 60, 200],
+        [256, 128, 21],
+    ];
+    let cases: Vec<_> = squares
+        .into_iter()
+        .chain(oblongs)
+        .flat_map(|extents| [0, 1, 3, 8, 9, 18].map(|seed| (extents, seed)))
+        .collect();
+    cases.into_par_iter().try_for_each(|(extents, seed)| {
+        in_any_batch(|| {
+            check_product::<f32>(device, seed, 3, extents)?;
+            check_product::<f64>(device, seed, 3, extents)
+        })
+    })
+}
+
+/// The operands start `offset` elements into their buffers, and the first matrix of `a` is NaN.
+fn agrees_with_cublas<T: Number>(n: usize, batch: usize, offset: usize) -> Result<()> {
+    let (device, shape) = (&Device::cuda(0)?.new_stream()?, (batch, n, n));
+    let (mut generator, len) = (Generator::new(device, n as u64)?, offset + batch * n * n);
+    let mut random =
+        || Buffer::<T>::zeros(device, len).and_then(|mut x| generator.fill_normal(&mut x, 0, 1).map(|()| x));
+    let (mut a, b, mut c) = (random()?, random()?, random()?);
+    a.view_mut(offset..offset + n * n)?.as_matrix_mut((n, n))?.scale(T::of(f64::NAN))?;
+    let (a, b, mut c) = (a.view(offset..)?, b.view(offset..)?, c.view_mut(offset..)?);
+    let (a, b, mut c) = (a.as_matrix(shape)?, b.as_matrix(shape)?, c.as_matrix_mut(shape)?);
+    c.gemm(T::of(1.0), &a, &b, T::of(0.0))?;
+
+    let mut right = Matrix::<T>::zeros(&device.with_route(Route::Vendor), shape)?;
+    right.gemm(T::of(1.0), &a, &b, T::of(0.0))?;
+    let errors = right.sub(&c)?.norm(Norm::Max)?.to_vec(Layout::ColMajor)?;
+    let wrong = errors
+        .into_iter()
+        .enumerate()
+        .filter(|&(_, error)| !(0.0..16.0 * T::EPS * n as f64).contains(&error.into()));
+    assert_eq!(wrong.map(|(index, _)| index).collect::<Vec<_>>(), [0], "{c:?} at {offset}");
+    assert!(is_all_nan(&download(&*c.view(..1)?)?[0]));
+    Ok(())
+}
+
+#[test]
+fn full_batches_at_any_alignment() -> Result<()> {
+    let cases =
+        [(31, 0), (32, 0), (32, 1), (48, 0), (64, 0), (64, 2), (100, 0), (128, 0), (128, 3), (256, 0)];
+    cases.into_par_iter().try_for_each(|(n, offset)| {
+        let batch = (1 << 24) / (n * n) + 1;
+        agrees_with_cublas::<f32>(n, batch, offset).and_then(|()| agrees_with_cublas::<f64>(n, batch, offset))
+    })
+}
+
+/// Little work, for compute-sanitizer's slowest tools, but more tiles than blocks.
+#[test]
+fn briefly() -> Result<()> {
+    let device = &Device::cuda(0)?.new_stream()?;
+    [(0, 2, [31, 70, 45]), (4, 2, [64; 3]), (0, 40, [224, 224, 40])].into_iter().try_for_each(
+        |(seed, batch, extents)| {
+            in_any_batch(|| {
+                check_product::<f32>(device, seed, batch, extents)
+                    .and_then(|()| check_product::<f64>(device, seed, batch, extents))
+            })
+        },
+    )
+}
