@@ -39,14 +39,15 @@ sanitize() {
     local filters=(briefly ::gpu::sums_and_diagonals)
     if [[ $1 == memcheck ]]; then filters=(""); fi
     if (($# > 1)); then filters=("${@:2}"); fi
-    local skipped=(::cpu:: on_the_cpu huge_matrices nested_blocks a_trap_is_one_error)
+    # Under the sanitizer, an empty CUDA_VISIBLE_DEVICES hides no GPU.
+    local skipped=(::cpu:: on_the_cpu huge_matrices nested_blocks a_trap_is_one_error hidden_gpus)
     [[ -n ${CUSAFE_TEST_MATRICES:-} ]] || skipped+=(real_matrices)
     local names
     names=$(for program in behaviour settings; do
         "$programs/$program" --list "${filters[@]}" "${skipped[@]/#/--skip=}" | sed -n "s/\(.*\): test$/$program \1/p"
     done | grep -E '^(behaviour |settings on_a_gpu::)') || { echo "no GPU test matches" >&2 && return 2; }
     export -f sanitize_one
-    export programs
+    export programs CUSAFE_TEST_SANITIZED=1
     xargs -n 2 -P "$(nproc)" bash -c 'sanitize_one "$@"' - "$1" <<<"$names" || return 1
     echo "$1: all $(wc -l <<<"$names") tests are clean"
 }
@@ -55,7 +56,7 @@ sanitize_one() {
     local log
     # Counting a kernel's parameters ends in an expected API error, and some tests never start CUDA.
     if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no --require-cuda-init no \
-        --target-processes all "$programs/$2" --include-ignored --exact "$3" 2>&1); then
+        --show-backtrace no --target-processes all "$programs/$2" --include-ignored --exact "$3" 2>&1); then
         echo "clean in $SECONDS s: $3"
     else
         printf 'FAILED in %s s: %s\n%s\n' "$SECONDS" "$3" "$log"
