@@ -11,6 +11,7 @@ mod curand;
 mod examples;
 mod failures;
 mod interop;
+mod matrix_market;
 mod memory;
 mod philox;
 mod real_matrices;

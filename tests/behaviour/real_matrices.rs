@@ -1,10 +1,11 @@
 //! Matrices of the SuiteSparse collection, from the folder that `CUSAFE_TEST_MATRICES` names.
 
 use crate::accuracy::{check_definite, check_general};
-use cusafe::{Complex64, Device, Error, Result};
+use crate::matrix_market::{reader::read_file, to_host};
+use cusafe::{Device, Error, Result};
 use cusafe_tests::host::*;
 use cusafe_tests::{assert_fails, for_each_type};
-use nalgebra_sparse::io::load_coo_from_matrix_market_str as parse;
+use std::path::Path;
 
 #[test]
 #[ignore = "needs the folder CUSAFE_TEST_MATRICES"]
@@ -23,20 +24,8 @@ fn on_the_gpu() -> Result<()> {
 fn read<T: Number>(name: &str) -> [(String, Host); 1] {
     let folder =
         std::env::var("CUSAFE_TEST_MATRICES").expect("CUSAFE_TEST_MATRICES names the matrices' folder");
-    let text = std::fs::read_to_string(format!("{folder}/{name}.mtx")).unwrap();
-    macro_rules! dense {
-        ($type:ty, $convert:expr) => {
-            parse::<$type>(&text).map(|sparse| {
-                let mut a = Host::zeros(sparse.nrows(), sparse.ncols());
-                sparse.triplet_iter().for_each(|(row, col, &value)| a[(row, col)] += $convert(value));
-                a
-            })
-        };
-    }
-    let a = dense!(f64, Complex64::from)
-        .or_else(|_| dense!(Complex64, Complex64::from))
-        .or_else(|_| dense!((), |()| Complex64::ONE));
-    [(name.to_owned(), rounded::<T>(&a.unwrap()))]
+    let a = to_host(read_file(&Path::new(&folder).join(format!("{name}.mtx"))).unwrap());
+    [(name.to_owned(), rounded::<T>(&a))]
 }
 
 fn check<T: Number>(device: &Device) -> Result<()> {
