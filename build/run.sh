@@ -8,7 +8,7 @@ usage: run.sh                      the tests, the examples and the benchmark
        run.sh test [FILTER...]     the GPU tests; those on real matrices if CUSAFE_TEST_MATRICES is set
        run.sh examples             the doctor and the examples
        run.sh sanitize TOOL [FILTER...]   the tests under compute-sanitizer's memcheck, racecheck, initcheck or synccheck
-       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, soak, compare, sweep, cusafe-doctor or an example
+       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, sweep, cusafe-doctor or an example
 END
 }
 
@@ -24,6 +24,7 @@ tests() {
     "$programs/behaviour" "$@" || status=1
     if [[ -n ${CUSAFE_TEST_MATRICES:-} ]]; then "$programs/behaviour" --ignored real_matrices || status=1; fi
     "$programs/settings" "$@" || status=1
+    "$programs/release" "$@" || status=1
     return $status
 }
 

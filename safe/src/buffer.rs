@@ -123,6 +123,7 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The elements in `range`.
+    #[track_caller]
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
         // SAFETY: the view borrows `self`, and only reads.
         Ok(View { part: unsafe { self.part(range) }?, borrow: PhantomData })
@@ -130,6 +131,7 @@ impl<T: Pod> Buffer<T> {
 
     /// # Safety
     /// As for [`Span::alias`].
+    #[track_caller]
     unsafe fn part(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = within(range, self.len)?;
         // SAFETY: as the caller promises.
@@ -141,6 +143,7 @@ impl<T: Pod> Buffer<T> {
 
     /// # Safety
     /// For an upload, the buffer is borrowed exclusively.
+    #[track_caller]
     unsafe fn start_transfer(
         &self,
         host: PinnedBuffer<T>,
@@ -153,6 +156,7 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
+    #[track_caller]
     fn expect_len(&self, len: usize) -> Result<()> {
         if len == self.len {
             Ok(())
@@ -207,6 +211,7 @@ macro_rules! writable {
             }
 
             /// The elements in `range`, for writing.
+            #[track_caller]
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
                 // SAFETY: the view borrows `self` exclusively.
                 Ok(ViewMut { part: unsafe { self.part(range) }?, borrow: PhantomData })

@@ -35,11 +35,13 @@ pub enum Error {
         index: usize,
     },
     /// Shapes, lengths or ranges do not fit.
-    #[error("{message}")]
+    #[error("{message} (at {}:{})", location.file(), location.line())]
     #[non_exhaustive]
     Shape {
         /// What was needed and what was given.
         message: String,
+        /// The caller's file and line.
+        location: &'static Location<'static>,
     },
     /// An argument has a value that the call does not accept.
     #[error("invalid `{name}`: {message}")]
@@ -136,8 +138,9 @@ pub enum Error {
 }
 
 impl Error {
+    #[track_caller]
     pub(crate) fn shape(message: impl Into<String>) -> Self {
-        Self::Shape { message: message.into() }
+        Self::Shape { message: message.into(), location: Location::caller() }
     }
 
     pub(crate) fn argument(name: &'static str, message: impl Into<String>) -> Self {
@@ -205,7 +208,7 @@ impl<V> From<Refused<V>> for Error {
 }
 
 pub(crate) trait AtCaller {
-    /// Points a failed CUDA call at the user's line, which says more than a line of this crate.
+    /// Points a wrong shape or a failed CUDA call at the user's line, which says more than a line of this crate.
     #[track_caller]
     fn at_caller(self) -> Self;
 }
@@ -213,8 +216,10 @@ pub(crate) trait AtCaller {
 impl<T> AtCaller for Result<T> {
     #[inline]
     fn at_caller(mut self) -> Self {
-        if let Err(Error::Cuda { cause: cuda_sys::Error::Call(call) }) = &mut self {
-            call.location = Location::caller();
+        match &mut self {
+            Err(Error::Cuda { cause: cuda_sys::Error::Call(call) }) => call.location = Location::caller(),
+            Err(Error::Shape { location, .. }) => *location = Location::caller(),
+            _ => {}
         }
         self
     }

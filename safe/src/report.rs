@@ -10,6 +10,9 @@ use serde::Serialize;
 use std::fmt;
 use std::path::PathBuf;
 
+const TF32_WARNING: &str = "NVIDIA_TF32_OVERRIDE is set, so cuSOLVER may lose three digits in f32 and Complex32; \
+    unset it, or set it to 0";
+
 /// The backends, libraries, devices and settings, and the outcome of a few small jobs.
 ///
 /// It prints as text and serialises as data.
@@ -32,7 +35,7 @@ pub struct Report {
     pub devices: Vec<Properties>,
     /// The settings in force.
     pub settings: Vec<Setting>,
-    /// What was ignored while reading them.
+    /// What was ignored while reading them, and variables that cost accuracy.
     pub warnings: Vec<String>,
     /// The jobs, run on [`Device::best`].
     pub checks: Vec<Check>,
@@ -95,6 +98,9 @@ impl Report {
         };
         let Some(settings) = report.check("settings", Settings::current()) else { return report };
         (report.settings, report.warnings) = (settings.entries(), settings.warnings().to_vec());
+        if cuda::is_tf32_forced() {
+            report.warnings.push(TF32_WARNING.to_owned());
+        }
         if !settings.disable_cuda() {
             report.libraries =
                 [Library::Driver, Library::Nvrtc, Library::Cublas, Library::Cusolver, Library::Curand]

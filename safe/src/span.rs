@@ -173,6 +173,7 @@ pub(crate) fn as_bytes_mut<T: Pod>(values: &mut [T]) -> &mut [u8] {
 }
 
 /// `range` as indices within `len` items.
+#[track_caller]
 pub(crate) fn within(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => start as u128,

@@ -160,7 +160,7 @@ fn determinants_and_conditions(device: &Device) -> Result<()> {
         let swapped =
             Host::from_fn(n, n, |row, col| upper[(if row % (n - 1) == 0 { n - 1 - row } else { row }, col)]);
         let (right, slack) = (-(0..n).map(|k| upper[(k, k)]).product::<cusafe::Complex64>(), 8.0 * n as f64);
-        let (single, huge) = (|value| Host::from_fn(1, 1, |_, _| value), 2f64.powi(60));
+        let huge = 2f64.powi(60);
         let lu = upload::<T>(device, &[swapped.clone(), scaled(&swapped, huge)])?.lu()?;
         assert_close(&*lu.determinant()?.view(..1)?, &[single(right)], slack)?;
         let (sign, log) = lu.log_determinant()?;

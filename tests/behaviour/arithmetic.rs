@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 on_each_backend!(
     products,
+    long_products,
     products_keep_full_precision,
     sums_and_diagonals,
     reductions,
@@ -80,6 +81,14 @@ fn products(device: &Device) -> Result<()> {
     })
 }
 
+/// These are summed in runs, with a shorter one at the end.
+fn long_products(device: &Device) -> Result<()> {
+    (0..36).into_par_iter().try_for_each(|seed| {
+        let batch = [1, 2, 11][seed % 4 % 3];
+        for_each_type!(check_product(device, seed, batch, [3, 2, 4500]))
+    })
+}
+
 fn products_keep_full_precision(device: &Device) -> Result<()> {
     for n in [1, 256] {
         let one = Matrix::<f32>::identity(device, (n, n))?;
@@ -130,9 +139,7 @@ fn reductions(device: &Device) -> Result<()> {
         let (a, each) = (upload::<T>(device, &hosts)?, |right: &dyn Fn(&Host) -> Host| {
             hosts.iter().map(right).collect::<Vec<_>>()
         });
-        let (total, single) = (hosts.iter().fold(Host::zeros(rows, cols), |sum, a| sum + a), |value| {
-            Host::from_fn(1, 1, |_, _| value)
-        });
+        let total = hosts.iter().fold(Host::zeros(rows, cols), |sum, a| sum + a);
         assert_close(&a.sum(Axis::Rows)?, &each(&|a| product(&Host::ones(1, rows), a)), 64.0)?;
         assert_close(&a.sum(Axis::Cols)?, &each(&|a| product(a, &Host::ones(cols, 1))), 64.0)?;
         assert_close(&a.mean(Axis::Batch)?, &[scaled(&total, 1.0 / batch as f64)], 64.0)?;

@@ -54,6 +54,11 @@ mod briefly {
             let negated = Matrix::<T>::identity(device, (n, n))?.scaled(T::of(-1.0))?;
             let sign = scaled(&Host::ones(1, 1), (-1f64).powi(n as i32));
             assert_close(&negated.lu()?.determinant()?, &[sign], 4.0)?;
+            let tiny = |kinds: &[(String, Host)]| {
+                [("tiny".to_owned(), rounded::<T>(&scaled(&kinds[0].1, T::LEAST_NORMAL.sqrt() * T::EPS)))]
+            };
+            check_general::<T>(device, &tiny(&general))?;
+            check_definite::<T>(device, &tiny(&definite))?;
         }
         check_general::<T>(&device.with_route(Route::Vendor), &kinds(2, 33)[0])?;
         tuned(&[PANELS], || probe_random::<T>(device, 70))?;

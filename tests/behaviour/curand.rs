@@ -1,6 +1,6 @@
 //! cuRAND's engines. On the CPU they need the library too.
 
-use crate::philox::{drawn, in_pieces};
+use crate::philox::{assert_poisson_of_zero_is_zeros, drawn, in_pieces};
 use crate::statistics::{COUNT, assert_follows, assert_mean, assert_multivariate, normal_below};
 use cusafe::{Buffer, Complex32, CurandOrdering, Device, Engine, Generator, Result};
 use cusafe_tests::host::Number;
@@ -8,6 +8,7 @@ use cusafe_tests::{assert_fails, on_each_backend};
 
 on_each_backend!(
     laws,
+    each_poisson_mean_meets_its_own_table,
     odd_lengths_and_views,
     seeds_rewind_and_offsets_skip,
     philox_equals_curands,
@@ -66,7 +67,18 @@ fn laws(device: &Device) -> Result<()> {
             InvalidArgument,
             "`lambda`"
         );
+        assert_poisson_of_zero_is_zeros(generator)?;
         assert_fails!(generator.state(), Unsupported, "Philox");
+    }
+    Ok(())
+}
+
+/// cuRAND uploads a table for each new mean. A kernel that ran before that would use the last one.
+fn each_poisson_mean_meets_its_own_table(device: &Device) -> Result<()> {
+    let generator = &mut generator(device, Engine::Xorwow)?;
+    for lambda in [5.0, 400_000.0, 3_000.0].into_iter().cycle().take(60) {
+        let counts = drawn(generator, 4096, |generator, out| generator.fill_poisson(out, lambda))?;
+        assert_mean(counts.into_iter().map(f64::from), lambda, lambda);
     }
     Ok(())
 }

@@ -1,6 +1,8 @@
 //! Bad matrices, bad shapes and empty ones.
 
-use cusafe::{Axis, Device, Error, Layout, Matrix, Norm, Reason, Result, Status, Triangle};
+use cusafe::{
+    Axis, Buffer, Device, Error, Generator, Layout, Matrix, Norm, Reason, Result, Status, Triangle,
+};
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
@@ -10,7 +12,8 @@ use rayon::prelude::*;
 on_each_backend!(
     small_bad_matrices_are_named,
     a_failure_spares_its_neighbours,
-    overflow_is_not_finite,
+    a_late_pivot_that_is_not_positive_is_named,
+    shape_errors_name_the_callers_line,
     bad_shapes_are_refused,
     empty_inputs_give_empty_results,
     the_tail_of_a_long_batch_is_right,
@@ -94,24 +97,53 @@ fn a_failure_spares_its_neighbours(device: &Device) -> Result<()> {
     [1, 2, 3, 8, 13, 32, 48, 100, 300].par_iter().try_for_each(|&n| for_each_type!(check(device, n)))
 }
 
-fn overflow_is_not_finite(device: &Device) -> Result<()> {
+fn a_late_pivot_that_is_not_positive_is_named(device: &Device) -> Result<()> {
     fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
-        let with_corner = |corner: [[f64; 2]; 2]| {
-            let a = Host::from_fn(n, n, |row, col| {
-                if row < 2 && col < 2 { corner[row][col] } else { f64::from(row == col) }.into()
-            });
-            upload::<T>(device, &[a.clone(), a])
-        };
-        let (tiny, huge) = (T::LEAST_NORMAL.powf(0.75), 3.0 / T::LEAST_NORMAL);
-        // The first has an inverse out of range, and the second a pivot.
-        for a in [with_corner([[tiny, 1.0], [0.0, tiny]])?, with_corner([[huge, huge], [-huge, huge]])?] {
-            assert_fails!(a.inverse(), NotFinite);
-            assert_fails!(a.view(..1)?.inverse(), NotFinite);
-            assert_fails!(a.solve(&upload(device, &[Host::ones(n, 1)])?), NotFinite);
+        for last in [-1.0, 0.0] {
+            let mut a = Host::identity(n, n);
+            a[(n - 1, n - 1)] = last.into();
+            assert_fails!(upload::<T>(device, &[a.clone()])?.cholesky(), NotPositiveDefinite);
+            assert_fails!(
+                upload::<T>(device, &[Host::identity(n, n), a])?.cholesky(),
+                NotPositiveDefinite,
+                "matrix 1"
+            );
         }
         Ok(())
     }
-    [2, 20, 70, 300].par_iter().try_for_each(|&n| for_each_type!(check(device, n)))
+    [1, 32, 64, 128, 256, 257, 512].par_iter().try_for_each(|&n| for_each_type!(check(device, n)))
+}
+
+/// Asserts that each call fails with a shape error that names the line of this macro's use.
+macro_rules! assert_blames_this_line {
+    ($($call:expr),* $(,)?) => {$(
+        assert_fails!($call, Shape, &format!("{}:{})", file!(), line!()));
+    )*};
+}
+
+fn shape_errors_name_the_callers_line(device: &Device) -> Result<()> {
+    let mut a = Matrix::<f64>::zeros(device, (2, 3))?;
+    let b = Matrix::<f64>::zeros(device, (5, 5))?;
+    let copy = || b.as_buffer().view(..6)?.as_matrix((2, 3))?.to_device(device);
+    let mut buffer = Buffer::<f64>::zeros(device, 3)?;
+    let identity = Matrix::<f64>::identity(device, (2, 2))?;
+    let factor = identity.cholesky()?;
+
+    assert_blames_this_line!(a.inverse(), a.lu(), a.cholesky(), a.determinant(), a.log_determinant());
+    assert_blames_this_line!(copy()?.into_inverse(), copy()?.into_lu(), copy()?.into_cholesky());
+    assert_blames_this_line!(identity.solve(&b), factor.solve(&b), identity.lu()?.solve_each(&b));
+    assert_blames_this_line!(b.solve_triangular(Triangle::Lower, &a), a.matmul(&b), a.t().matmul(&b));
+    assert_blames_this_line!(a.add(&b), a.sub(&b), a.add_scaled(1.0, &b), a.copy_from(&b));
+    assert_blames_this_line!(a.gemm(1.0, &b, &b, 0.0), a.view(..9), a.view_mut(..9));
+    assert_blames_this_line!(a.view(..0)?.mean(Axis::Batch), a.view_mut(..)?.add_scaled(1.0, &b));
+    assert_blames_this_line!(Matrix::from_slice(device, (2, 2), Layout::RowMajor, &[1.0]));
+    assert_blames_this_line!(Matrix::from_buffer(buffer.to_device(device)?, (2, 2)));
+    assert_blames_this_line!(buffer.as_matrix((2, 2)), buffer.as_matrix_mut((2, 2)));
+    assert_blames_this_line!(buffer.view(..9), buffer.view_mut(..9), buffer.copy_from(&b.as_buffer()));
+    assert_blames_this_line!(buffer.copy_from_slice(&[1.0]), buffer.copy_to_slice(&mut [1.0]));
+    assert_blames_this_line!(Generator::new(device, 1)?.fill_multivariate_normal(&mut a, &b, &factor));
+    assert_blames_this_line!(a.view(..0)?.to_host::<faer::Mat<f64>>());
+    Ok(())
 }
 
 fn bad_shapes_are_refused(device: &Device) -> Result<()> {
@@ -149,6 +181,8 @@ fn empty_inputs_give_empty_results(device: &Device) -> Result<()> {
             assert_eq!((result.shape(), result.to_vec(Layout::RowMajor)?), (shape, vec![]));
         }
         assert_eq!(a.lu()?.determinant()?.to_vec(Layout::RowMajor)?, vec![1.0; shape.0]);
+        assert_eq!(a.determinant()?.to_vec(Layout::RowMajor)?, vec![1.0; shape.0]);
+        assert_eq!(a.log_determinant()?.1.to_vec(Layout::RowMajor)?, vec![0.0; shape.0]);
         assert_eq!(a.norm(Norm::One)?.to_vec(Layout::RowMajor)?, vec![0.0; shape.0]);
     }
     assert_eq!(Matrix::<f32>::identity(device, (3, 3))?.solve(&zeros((1, 3, 0))?)?.shape(), (1, 3, 0));

@@ -8,12 +8,16 @@ mod blocked;
 mod cuda;
 #[cfg(any(feature = "gpu", feature = "toolkit"))]
 mod curand;
+mod determinants;
 mod examples;
 mod failures;
 mod interop;
+mod long_sums;
 mod matrix_market;
 mod memory;
 mod philox;
+mod pivots;
+mod range;
 mod real_matrices;
 mod statistics;
 #[cfg(feature = "gpu")]

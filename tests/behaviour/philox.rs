@@ -1,7 +1,7 @@
 //! The default engine's sequence, which is a promise.
 
 use bytemuck::Pod;
-use cusafe::{Buffer, Complex32, Complex64, Device, Generator, PhiloxRng, Result, ViewMut};
+use cusafe::{Buffer, Complex32, Complex64, Device, Generator, Layout, Matrix, PhiloxRng, Result, ViewMut};
 use cusafe_tests::{assert_fails, on_each_backend};
 use rand_core::Rng;
 
@@ -12,6 +12,9 @@ on_each_backend!(
     seeds_offsets_and_substreams,
     state_survives_storage,
     bad_parameters_leave_it_in_place,
+    poisson_of_zero,
+    an_exponential_can_be_zero,
+    a_failed_factor_gives_nan_samples,
 );
 
 pub fn drawn<T: Pod>(
@@ -173,6 +176,47 @@ fn state_survives_storage(device: &Device) -> Result<()> {
     Ok(())
 }
 
+/// It also moves the generator on as far as any other mean does.
+pub fn assert_poisson_of_zero_is_zeros(generator: &mut Generator) -> Result<()> {
+    let mut counts = Buffer::from_slice(generator.device(), &[7u32; 1000])?;
+    let mut words_after = |lambda: f64| {
+        generator.set_seed(1)?;
+        generator.fill_poisson(&mut counts, lambda)?;
+        drawn::<u32>(generator, 8, |generator, out| generator.fill_bits(out))
+    };
+    assert_eq!(words_after(3.0)?, words_after(0.0)?);
+    assert_eq!(counts.to_vec()?, [0; 1000]);
+    Ok(())
+}
+
+fn poisson_of_zero(device: &Device) -> Result<()> {
+    assert_poisson_of_zero_is_zeros(&mut Generator::new(device, 1)?)
+}
+
+fn an_exponential_can_be_zero(device: &Device) -> Result<()> {
+    let generator = &mut Generator::new(device, 3)?;
+    // The uniform at this offset is exactly 1.
+    generator.set_offset(15_281_378)?;
+    assert_eq!(drawn::<f32>(generator, 1, |generator, out| generator.fill_exponential(out, 1))?, [0.0]);
+    Ok(())
+}
+
+fn a_failed_factor_gives_nan_samples(device: &Device) -> Result<()> {
+    let (factor, _) =
+        Matrix::from_slice(device, (2, 1, 1), Layout::RowMajor, &[-1.0f32, 1.0])?.cholesky_each()?;
+    let mut samples = Matrix::zeros(device, (2, 1, 1))?;
+    Generator::new(device, 1)?.fill_multivariate_normal(
+        &mut samples,
+        &Matrix::zeros(device, (1, 1))?,
+        &factor,
+    )?;
+    assert_eq!(
+        samples.to_vec(Layout::RowMajor)?.iter().map(|x| x.is_nan()).collect::<Vec<_>>(),
+        [true, false]
+    );
+    Ok(())
+}
+
 fn bad_parameters_leave_it_in_place(device: &Device) -> Result<()> {
     let (mut generator, reals, words) = (
         Generator::new(device, 1)?,
@@ -189,7 +233,7 @@ fn bad_parameters_leave_it_in_place(device: &Device) -> Result<()> {
     assert_fails!(generator.fill_exponential(reals, 0), InvalidArgument, "`rate`");
     assert_fails!(generator.fill_bernoulli(reals, 1.5), InvalidArgument, "`p`");
     assert_fails!(generator.fill_integers(words, 3..3), InvalidArgument, "`range`");
-    for lambda in [f64::NAN, 0.0, -1.0, 1e10] {
+    for lambda in [f64::NAN, -1e-300, -1.0, 1e10] {
         assert_fails!(generator.fill_poisson(words, lambda), InvalidArgument, "`lambda`");
     }
     assert_fails!(generator.set_dimensions(2), Unsupported, "Sobol");

@@ -82,7 +82,7 @@ int cuMemPoolDestroy(Object* pool) { ENTER; return trim(pool->device, 0), destro
 int cuMemPoolSetAttribute(Object* pool, int attribute, size_t* bytes) { FALLIBLE; return attribute == 4 ? threshold[checked(pool, POOL)->device] = *bytes : 0, SUCCESS; }
 int cuMemPoolGetAttribute(Object* pool, int attribute, size_t* bytes) { FALLIBLE; return *bytes = reserved[checked(pool, POOL)->device], SUCCESS; }
 int cuMemPoolTrimTo(Object* pool, size_t keep) { FALLIBLE; return trim(checked(pool, POOL)->device, keep), SUCCESS; }
-int cuMemGetInfo_v2(size_t* free, size_t* total) { FALLIBLE; return *free = (*total = CARD_BYTES) - reserved[current_device()], SUCCESS; }
+int cuMemGetInfo_v2(size_t* free, size_t* total) { FALLIBLE; return *free = variable("FAKE_REPORTS_FREE", (*total = CARD_BYTES) - reserved[current_device()]), SUCCESS; }
 
 // Cached memory serves only a request that it covers alone, as in a fragmented pool.
 static int take_memory(uintptr_t* address, size_t bytes, Object* stream) {

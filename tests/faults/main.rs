@@ -55,6 +55,8 @@ fn kernel([main, side, _]: &[Device; 3]) -> Result<()> {
 fn arithmetic([main, side, _]: &[Device; 3]) -> Result<()> {
     let (a, mut b) = (Matrix::<f32>::identity(main, (2, 50, 50))?, Matrix::<f32>::zeros(side, (2, 50, 50))?);
     b.gemm(1.0, a.t(), &a, 1.0)?;
+    let long = Matrix::<f32>::zeros(side, (2, 5000, 1))?;
+    long.t().matmul(&long)?;
     b.add_scaled(2.0, &a.diagonal()?.matmul(a.diagonal()?.t())?)?;
     a.sub(&b)?.mean(Axis::Batch)?.adjoint().to_matrix()?.norm(Norm::One)?.to_vec(Layout::RowMajor).map(drop)
 }
@@ -101,6 +103,7 @@ fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<
     let (a, b) = (Matrix::<f32>::zeros(main, (batch, n, n))?, Matrix::<f32>::zeros(side, (batch, n, 2))?);
     a.solve(&b).and_then(|_| a.solve_triangular(Triangle::Upper, &b))?;
     a.lu_each()?.0.log_determinant()?;
+    a.determinant()?;
     a.cholesky_each()?.0.solve_each(&b)?;
     a.into_inverse()?.to_vec(Layout::ColMajor).map(drop)
 }

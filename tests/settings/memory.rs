@@ -73,6 +73,20 @@ fn pool_modes() {
     });
 }
 
+/// A GPU that shares the host's memory reports less than it can allocate.
+#[test]
+fn a_large_request_is_tried_although_the_driver_reports_too_little() {
+    on_the_fake(&[&[("FAKE_REPORTS_FREE", "1000")]], |_| {
+        assert_eq!(mebibytes(0, 600)?.len(), 600 * MIB);
+        Ok(())
+    });
+    on_the_fake(&[&[("FAKE_REPORTS_FREE", "1000"), ("FAKE_OTHERS_HOLD", "805000000")]], |_| {
+        assert_fails!(mebibytes(0, 600), OutOfMemory, "free memory");
+        assert_eq!(fake::count("cuMemAllocFromPoolAsync"), 0, "the pool must not drain the card");
+        Ok(())
+    });
+}
+
 #[test]
 fn cached_memory_expires() {
     on_the_fake(&[&[("CUSAFE_POOL_TTL", "20ms")]], |_| {

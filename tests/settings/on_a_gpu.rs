@@ -3,8 +3,10 @@
 use cusafe::cuda::{LaunchShape, Source};
 use cusafe::cuda_sys::Library;
 use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result};
-use cusafe_tests::assert_fails;
 use cusafe_tests::child::{in_child, in_children, shared_folder};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use cusafe_tests::{accuracy, assert_fails};
 use std::{fs, thread};
 
 fn invert(device: &Device) -> Result<()> {
@@ -135,5 +137,77 @@ fn a_fork_is_named_and_exit_is_clean_while_threads_work() {
             });
         }
         (0..200).try_for_each(|_| invert(&device))
+    });
+}
+
+/// The largest element of A X − I, for a well-conditioned `f32` matrix of order `n`.
+fn residual_of_inverse(device: &Device, n: usize) -> Result<f64> {
+    let host = Samples::new(n).dominant::<f32>(n);
+    let x = download(&upload::<f32>(device, std::slice::from_ref(&host))?.inverse()?)?;
+    let residual = product(&host, &x[0]) - Host::identity(n, n);
+    Ok(elements(&residual).map(|value| value.norm()).fold(0.0, f64::max))
+}
+
+#[test]
+fn a_module_that_was_evicted_still_runs_in_large_clusters() {
+    in_child(&[("CUSAFE_MAX_MODULES", "1")], || {
+        assert!(residual_of_inverse(&Device::cuda(0)?, 1300)? < 1e-5);
+        Ok(())
+    });
+}
+
+#[test]
+fn nvidias_tf32_override_costs_our_route_no_digit() {
+    in_child(&[("NVIDIA_TF32_OVERRIDE", "1")], || {
+        let device = Device::cuda(0)?;
+        let one = Matrix::<f32>::identity(&device, (1024, 1024))?;
+        assert_eq!(one.scaled(1024.5)?.matmul(&one)?.to_vec(Layout::RowMajor)?[0], 1024.5);
+
+        let host = Samples::new(1300).random::<f32>(1300, 1300);
+        let x = download(&upload::<f32>(&device, std::slice::from_ref(&host))?.inverse()?)?;
+        // The ratio is far below its usual limit at this order, and TF32 would raise it a thousandfold.
+        let ratio = accuracy::inverse::<f32>(&host, &x[0]);
+        assert!(ratio < 0.05, "the ratio is {ratio}");
+        assert!(cusafe::Report::collect().to_string().contains("warning: NVIDIA_TF32_OVERRIDE"));
+        Ok(())
+    });
+}
+
+/// It has a process to itself, since a capture forbids some calls to every thread.
+#[test]
+fn a_stream_that_is_being_captured_is_refused() {
+    use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
+    in_child(&[], || {
+        let device = Device::cuda(0)?;
+        let stream = cudarc::driver::CudaContext::new(0).unwrap().new_stream().unwrap();
+        let mut theirs = stream.clone_htod(&[1u32, 2]).unwrap();
+        let mut ours = Buffer::<u32>::zeros(&device, 2)?;
+        let begin = || stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+        let end = || stream.end_capture(CUgraphInstantiate_flags(0)).unwrap();
+
+        begin();
+        assert_fails!(
+            Buffer::borrow_from_cudarc(&device, &theirs.as_view(), |_| ()),
+            Unsupported,
+            "captured"
+        );
+        assert_fails!(
+            Buffer::borrow_mut_from_cudarc(&device, &mut theirs.as_view_mut(), |_| ()),
+            Unsupported
+        );
+        assert_fails!(ours.lend_to_cudarc(&stream, |_| ()), Unsupported, "captured");
+        assert_fails!(ours.lend_mut_to_cudarc(&stream, |_| ()), Unsupported, "captured");
+        // Our stream has not joined the capture, and the capture is still valid.
+        invert(&device)?;
+        end();
+
+        // Nor does it join one that begins during a borrow.
+        Buffer::borrow_from_cudarc(&device, &theirs.as_view(), |view| {
+            begin();
+            ours.copy_from(view)
+        })??;
+        assert_eq!(ours.to_vec()?, [1, 2]);
+        end();
+        Ok(())
     });
 }

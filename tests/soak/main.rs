@@ -4,13 +4,18 @@ use cusafe::settings::{Route, Size};
 use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result, Settings, Status};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
+use cusafe_tests::tuning::{Tuning, tuned};
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
 const THREADS: usize = 16;
-const LIMIT: usize = 96 << 20;
+const LIMIT: usize = 384 << 20;
 const SHAPES: [(usize, usize); 8] =
     [(300, 3), (40, 8), (1, 13), (9, 20), (1, 48), (3, 70), (1, 130), (1, 300)];
+/// From this order on, an inverse factors its next block on a second stream.
+const LOOK_AHEAD_ORDER: usize = 1281;
+/// These settings give smaller inverses that stream too, so that it runs thousands of times.
+const EARLY_LOOK_AHEAD: Tuning = &[("OUTER", 64), ("MOST_UPDATED", 0)];
 const OPERATIONS: usize = 6;
 
 /// Operands on the GPU, with what the CPU makes of them.
@@ -79,7 +84,14 @@ fn work(devices: &[Device; 2], problems: &[Problem], samples: &mut Samples, time
     while start.elapsed() < time {
         let device = &devices[usize::from(samples.below(4) == 0)];
         let _ballast = (samples.below(20) == 0).then(|| Buffer::<u8>::zeros(device, samples.below(LIMIT)));
-        match problems[samples.below(problems.len())].check(device, samples.below(OPERATIONS)) {
+        // The large problem is the last one, and takes as long to check as hundreds of the others.
+        let is_large = samples.below(200) == 0;
+        let problem =
+            &problems[if is_large { problems.len() - 1 } else { samples.below(problems.len() - 1) }];
+        let operation = if is_large { 0 } else { samples.below(OPERATIONS) };
+        let tuning = if !is_large && samples.below(2) == 0 { EARLY_LOOK_AHEAD } else { &[] };
+        // SAFETY: blocks of 64 columns suit every order here.
+        match unsafe { tuned(&[tuning], || problem.check(device, operation)) } {
             Ok(()) => counts[0] += 1,
             Err(Error::OutOfMemory { .. }) => counts[1] += 1,
             Err(error) => panic!("{error}"),
@@ -101,6 +113,7 @@ fn two_minutes() -> Result<()> {
     let context = device.stream()?.context();
     let problems =
         SHAPES.iter().flat_map(|&shape| [false, true].map(|fails| Problem::new(&device, shape, fails)));
+    let problems = problems.chain([Problem::new(&device, (1, LOOK_AHEAD_ORDER), false)]);
     let (problems, pause) = (problems.collect::<Result<Vec<_>>>()?, Barrier::new(THREADS + 1));
     let (problems, pause, device) = (&problems, &pause, &device);
     let thread = move |index| {

@@ -45,6 +45,17 @@ pub fn from_rows<const N: usize>(rows: &[[f64; N]]) -> Host {
     Host::from_fn(rows.len(), N, |row, col| rows[row][col].into())
 }
 
+pub fn single(value: Complex64) -> Host {
+    Host::from_fn(1, 1, |_, _| value)
+}
+
+/// The identity of order `n`, with `corner` at its top left.
+pub fn in_identity(n: usize, corner: &Host) -> Host {
+    let mut a = Host::identity(n, n);
+    a.submatrix_mut(0, 0, corner.nrows(), corner.ncols()).copy_from(corner);
+    a
+}
+
 pub fn elements(a: &Host) -> impl Iterator<Item = Complex64> {
     (0..a.ncols()).flat_map(|col| a.col_as_slice(col).iter().copied())
 }
@@ -59,6 +70,20 @@ pub fn download<T: Number>(matrix: &Matrix<T>) -> Result<Vec<Host>> {
     Ok((0..batch)
         .map(|index| Host::from_fn(rows, cols, |row, col| data[(index * cols + col) * rows + row].wide()))
         .collect())
+}
+
+/// Matrices whose elements all have this value.
+pub fn filled<T: Number>(
+    device: &Device,
+    shape: (usize, usize, usize),
+    value: Complex64,
+) -> Result<Matrix<T>> {
+    Matrix::from_slice(device, shape, Layout::ColMajor, &vec![T::of(value); shape.0 * shape.1 * shape.2])
+}
+
+/// All elements of a batch, such as one of determinants.
+pub fn numbers<T: Number>(matrix: &Matrix<T>) -> Result<Vec<Complex64>> {
+    Ok(matrix.to_vec(Layout::ColMajor)?.into_iter().map(T::wide).collect())
 }
 
 /// Infinite where there is a NaN, so that no comparison passes by accident.

@@ -5,6 +5,16 @@ use cusafe::{Complex64, PhiloxRng};
 use rand_core::Rng;
 use std::f64::consts::TAU;
 
+/// Ones on the diagonal and in the last column, and −`below` under the diagonal.
+///
+/// With a `below` of 1 this is Wilkinson's matrix, whose last column doubles at each step. Just above 1,
+/// that happens only if the pivot search takes the diagonal for as large as the entries under it.
+pub fn growth_matrix(n: usize, below: f64) -> Host {
+    Host::from_fn(n, n, |row, col| {
+        if row > col { -below } else { f64::from(row == col || col == n - 1) }.into()
+    })
+}
+
 pub struct Samples(PhiloxRng);
 
 impl Samples {
@@ -86,6 +96,8 @@ impl Samples {
         all.push(("lower".into(), masked(&dominant, |row, col| row >= col)));
         all.push(("upper".into(), masked(&dominant, |row, col| row <= col)));
         all.extend((n > 1).then(|| ("zero diagonal".into(), masked(&random, |row, col| row != col))));
+        all.push(("growth by near-ties".into(), growth_matrix(n, 1.0001)));
+        all.push(("growth by last bits".into(), growth_matrix(n, 1.0 + 2.0 * T::EPS)));
         all.push(("random".into(), random));
         all.into_iter().map(|(name, a)| (name, rounded::<T>(&a))).collect()
     }

@@ -135,9 +135,13 @@ impl Curand {
                 self.is_started = true;
             }
             if let Request::Poisson(lambda) = request
-                && self.lambda.replace(lambda).is_some_and(|earlier| earlier != lambda)
+                && self.lambda != Some(lambda)
             {
-                stream.synchronize()?;
+                self.lambda = None;
+                // SAFETY: both are on this GPU, and ordered before this stream's tail.
+                unsafe { call_on_default_stream(raw, out, request, &stream) }?;
+                self.lambda = Some(lambda);
+                return Ok(());
             }
             // SAFETY: both are on this GPU, and ordered before this stream's tail.
             unsafe { call(raw, out, request) }
@@ -174,6 +178,26 @@ unsafe fn call(raw: curandGenerator_t, out: &mut Span, request: Request) -> Resu
             Request::Poisson(lambda) => curandGeneratePoisson(raw, start.cast(), count, lambda),
         }
     }?)
+}
+
+/// For a call that builds a table on the host. cuRAND uploads that through the default stream, for
+/// which ours do not wait, so its kernel must follow on the same stream.
+///
+/// # Safety
+/// As for [`call`]. All work on the generator and on `out` is ordered before the tail of `stream`.
+unsafe fn call_on_default_stream(
+    raw: curandGenerator_t,
+    out: &mut Span,
+    request: Request,
+    stream: &Stream,
+) -> Result<()> {
+    stream.synchronize()?;
+    // SAFETY: as the caller promises; the earlier work has ended, and this work ends before we return.
+    let outcome = unsafe {
+        curand_sys::curandSetStream(raw, std::ptr::null_mut())?;
+        call(raw, out, request)
+    };
+    stream.await_foreign_work().and(outcome)
 }
 
 impl Drop for Curand {

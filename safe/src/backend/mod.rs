@@ -28,7 +28,17 @@ pub(crate) trait Backend: Send + Sync {
     /// `a` has the batch of `x`.
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()>;
     /// Packs L and U as LAPACK does. At step k, row k is swapped with row `pivots[k] - 1` (`i32`).
-    fn lu(&self, lu: &mut Array, pivots: &mut Span, a: Option<&Array>, codes: &mut Codes) -> Result<()>;
+    ///
+    /// With `shifts`, an extreme matrix keeps the factors of its equilibrated form, which are in range
+    /// even where its own are not. Each matrix gets [`shift_count`] of `i16` there.
+    fn lu(
+        &self,
+        lu: &mut Array,
+        pivots: &mut Span,
+        shifts: Option<&mut Span>,
+        a: Option<&Array>,
+        codes: &mut Codes,
+    ) -> Result<()>;
     /// Reads the lower triangle, and leaves zeros above the diagonal.
     fn cholesky(&self, l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()>;
     /// Solves from a factor. Without `b`, the right-hand side is the identity.
@@ -40,7 +50,14 @@ pub(crate) trait Backend: Send + Sync {
         codes: &mut Codes,
     ) -> Result<()>;
     /// From the factor's diagonal and swaps: the determinant, or with `log_abs` its sign and logarithm.
-    fn determinant(&self, value: &mut Array, log_abs: Option<&mut Array>, factor: Factor<'_>) -> Result<()>;
+    /// A factor that failed as singular gives 0, and any other failure is passed on.
+    fn determinant(
+        &self,
+        value: &mut Array,
+        log_abs: Option<&mut Array>,
+        factor: Factor<'_>,
+        codes: &mut Codes,
+    ) -> Result<()>;
 
     /// `c = alpha a b + beta c`; `c` is not read when `beta` is zero.
     fn product(
@@ -69,6 +86,12 @@ pub(crate) fn cpu() -> Result<Arc<dyn Backend>> {
     return Ok(Arc::new(cpu::CpuBackend));
     #[cfg(not(feature = "cpu"))]
     Err(crate::Error::unavailable("the CPU backend", "cusafe was built without its `cpu` feature"))
+}
+
+/// The numbers that describe how a matrix of order `n` was equilibrated: a flag, which says whether it
+/// was, then the exponent that each row was scaled by, and then that of each column.
+pub(crate) fn shift_count(n: usize) -> usize {
+    1 + 2 * n
 }
 
 /// The outcome for one matrix. The kernels have the same numbers in `status.cuh`.
@@ -106,6 +129,8 @@ pub(crate) struct Factor<'a> {
 pub(crate) enum Form<'a> {
     Lu {
         pivots: &'a Span,
+        /// Present if these are the factors of equilibrated matrices.
+        shifts: Option<&'a Span>,
     },
     Cholesky,
     /// The triangle is named before `Op` is applied. Its entries are not yet checked.

@@ -12,7 +12,15 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Once, Weak};
+use std::sync::{Arc, LazyLock, Once, Weak};
+
+/// Whether `NVIDIA_TF32_OVERRIDE` has NVIDIA's libraries round `f32` inputs to TF32 unless a call
+/// asks for pedantic arithmetic. Without the variable, the default mode is as precise and may be faster.
+pub(crate) fn is_tf32_forced() -> bool {
+    static IS_FORCED: LazyLock<bool> =
+        LazyLock::new(|| std::env::var_os("NVIDIA_TF32_OVERRIDE").is_some_and(|value| value != "0"));
+    *IS_FORCED
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -184,7 +192,12 @@ impl Ticket {
                         self.raw.cast(),
                         cublasPointerMode_t::CUBLAS_POINTER_MODE_HOST,
                     )?;
-                    cusolver_sys::cublasSetMathMode(self.raw.cast(), cublasMath_t::CUBLAS_DEFAULT_MATH)
+                    let mode = if is_tf32_forced() {
+                        cublasMath_t::CUBLAS_PEDANTIC_MATH
+                    } else {
+                        cublasMath_t::CUBLAS_DEFAULT_MATH
+                    };
+                    cusolver_sys::cublasSetMathMode(self.raw.cast(), mode)
                 }
             }
         }

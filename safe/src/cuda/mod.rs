@@ -10,6 +10,8 @@ mod context;
 mod devices;
 mod event;
 mod exit;
+#[cfg(feature = "cudarc")]
+mod foreign;
 mod handles;
 mod kernel;
 mod pinned;
@@ -33,5 +35,8 @@ pub use transfer::{TransferStats, TransferTotals};
 pub(crate) use alarm::Alarm;
 pub(crate) use devices::{allowed_devices, worker_device};
 pub(crate) use exit::Inside;
+#[cfg(feature = "cudarc")]
+pub(crate) use foreign::ForeignStream;
+pub(crate) use handles::is_tf32_forced;
 pub(crate) use kernel::{BuiltinKey, compiler_version, has_compiler};
 pub(crate) use pool::Allocation;

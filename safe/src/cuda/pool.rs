@@ -236,13 +236,35 @@ impl Pool {
         }
     }
 
+    /// Whether a request is worth putting to the pool, while `live` bytes are in use. A pool that fails
+    /// has first taken all the card's memory, which is slow and starves other processes.
+    fn may_have_room(&self, bytes: usize, live: u64) -> Result<bool> {
+        let is_large = bytes as u64 > self.primary.properties.total_memory / 8;
+        if self.raw.is_null() || !is_large {
+            return Ok(true);
+        }
+        let cached = self.reserved()?.saturating_sub(live);
+        if free_memory()? + cached >= bytes as u64 {
+            return Ok(true);
+        }
+        // The driver reports too little where the GPU shares memory with the host, which can reclaim its
+        // page cache. A plain allocation finds out, and fails without taking anything.
+        self.trim()?;
+        let mut address = 0;
+        // SAFETY: the out-pointer is valid, and the memory is freed once and never used.
+        match unsafe {
+            cuda_sys::cuMemAlloc_v2(&mut address, bytes).and_then(|()| cuda_sys::cuMemFree_v2(address))
+        } {
+            Err(error) if has_status(&error, CUresult::CUDA_ERROR_OUT_OF_MEMORY) => Ok(false),
+            outcome => Ok(outcome.map(|()| true)?),
+        }
+    }
+
     fn allocate(&self, stream: &Stream, bytes: usize) -> Result<CUdeviceptr> {
         let requested = bytes as u64;
         let live = self.claim(requested)?;
         let attempts = || {
-            // A pool that fails has first taken all the card's memory, which is slow and starves others.
-            let is_large = requested > self.primary.properties.total_memory / 8;
-            if !is_large || free_memory()? + self.reserved()?.saturating_sub(live - requested) >= requested {
+            if self.may_have_room(bytes, live - requested)? {
                 for _ in 0..2 {
                     if let Some(address) = self.try_allocate(stream, bytes)? {
                         return Ok(address);

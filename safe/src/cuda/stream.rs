@@ -129,19 +129,10 @@ impl Stream {
         self.wait(&tail)
     }
 
-    /// Orders the later work of one stream after the other's so far. The other belongs to another library.
-    ///
-    /// # Safety
-    /// `other` is alive.
-    #[cfg(feature = "cudarc")]
-    pub(crate) unsafe fn order_with(&self, other: CUstream, self_leads: bool) -> Result<()> {
-        let (leader, follower) = if self_leads { (self.0.raw, other) } else { (other, self.0.raw) };
-        let event = Event::new(self.primary(), false)?;
-        // SAFETY: both streams and the event are alive.
-        self.primary().enter(|| unsafe {
-            event.record_on(leader)?;
-            Ok(cuda_sys::cuStreamWaitEvent(follower, event.raw(), 0)?)
-        })
+    /// Waits for the whole GPU, since work on other streams has touched memory whose home this is.
+    /// If that fails, the work may still be running, so this stream's memory leaks from now on.
+    pub(crate) fn await_foreign_work(&self) -> Result<()> {
+        self.context().synchronize().inspect_err(|_| self.0.in_doubt.store(true, Ordering::Release))
     }
 
     pub(super) fn mark(&self, event: &Event) -> Result<()> {

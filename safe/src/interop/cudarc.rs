@@ -1,13 +1,13 @@
 //! Borrowing device memory from cudarc and lending it, with no copy.
 //!
-//! Each borrow is a closure, so that the fence at its end cannot be forgotten.
+//! Each borrow is a closure, so that the fence at its end cannot be forgotten. A stream that is
+//! being captured into a graph is refused.
 
-use crate::cuda::Stream;
+use crate::cuda::{ForeignStream, Stream};
 use crate::error::AtCaller;
 use crate::span::Span;
 use crate::{Buffer, Device, Error, Result, ViewMut};
 use bytemuck::Pod;
-use cuda_sys::CUstream;
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
 use std::sync::Arc;
 
@@ -39,6 +39,8 @@ impl<T: Pod> Buffer<T> {
         view: &CudaView<'_, T>,
         work: impl FnOnce(&Self) -> R,
     ) -> Result<R> {
+        // Taking the pointer enqueues on the stream, so a capture is refused before that.
+        foreign(view.stream(), device.stream()?).at_caller()?;
         let (address, _records_the_read) = view.device_ptr(view.stream());
         // SAFETY: the view's memory is now ordered before its stream's tail, and `work` only reads.
         unsafe { Self::borrow(device, view.stream(), address, view.len(), |buffer| work(buffer)) }.at_caller()
@@ -52,6 +54,8 @@ impl<T: Pod> Buffer<T> {
         work: impl FnOnce(ViewMut<'_, T>) -> R,
     ) -> Result<R> {
         let (stream, len) = (view.stream().clone(), view.len());
+        // Taking the pointer enqueues on the stream, so a capture is refused before that.
+        foreign(&stream, device.stream()?).at_caller()?;
         let (address, _records_the_write) = view.device_ptr_mut(&stream);
         // SAFETY: the view's memory is now ordered before its stream's tail, and is borrowed
         // exclusively. A view cannot take the buffer along.
@@ -66,7 +70,9 @@ impl<T: Pod> Buffer<T> {
         stream: &Arc<CudaStream>,
         work: impl FnOnce(&mut CudaSlice<T>) -> R,
     ) -> Result<R> {
-        let _fence = Fence::new(self.device().stream()?, stream, Borrower::Cudarc)?;
+        let ours = self.device().stream()?;
+        foreign(stream, ours)?.follow()?;
+        let _end = EndOfLoan(ours);
         // This reports a deferred error, on which the next call would panic.
         stream.context().bind_to_thread().map_err(|error| Error::unavailable("cudarc's context", error))?;
         let mut lent = Lent(None);
@@ -87,7 +93,9 @@ impl<T: Pod> Buffer<T> {
         len: usize,
         work: impl FnOnce(&mut Self) -> R,
     ) -> Result<R> {
-        let _fence = Fence::new(device.stream()?, stream, Borrower::Cusafe)?;
+        let ours = device.stream()?;
+        foreign(stream, ours)?.lead()?;
+        let _end = EndOfBorrow { ours, theirs: stream };
         // Kernels load a complex number in one piece.
         if address.trailing_zeros() < size_of::<T>().trailing_zeros().min(4) {
             return Err(Error::argument("view", "it is not aligned to its elements' size"));
@@ -126,41 +134,38 @@ impl<T> Drop for Lent<T> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Borrower {
-    Cudarc,
-    Cusafe,
+/// cudarc's stream, if it is in the same context as `ours` and is not being captured.
+fn foreign<'a>(theirs: &'a CudaStream, ours: &'a Stream) -> Result<ForeignStream<'a>> {
+    let context = theirs.context();
+    if !ours.context().is(context.cu_ctx().cast()) {
+        let found =
+            format!("a cudarc context of cuda:{} that is not this device's primary one", context.ordinal());
+        return Err(Error::DeviceMismatch { expected: ours.context().to_string(), found });
+    }
+    // SAFETY: the stream is borrowed, and so alive, and its context is ours.
+    unsafe { ForeignStream::new(theirs.cu_stream().cast(), ours) }
 }
 
-/// The borrower's stream waits for the owner's at the start. On drop, the owner waits back.
-struct Fence<'a> {
-    ours: &'a Stream,
-    theirs: CUstream,
-    borrower: Borrower,
-}
+/// Ends a loan to cudarc, also when its closure panics.
+struct EndOfLoan<'a>(&'a Stream);
 
-impl<'a> Fence<'a> {
-    fn new(ours: &'a Stream, theirs: &'a CudaStream, borrower: Borrower) -> Result<Self> {
-        let context = theirs.context();
-        if !ours.context().is(context.cu_ctx().cast()) {
-            let found = format!(
-                "a cudarc context of cuda:{} that is not this device's primary one",
-                context.ordinal()
-            );
-            return Err(Error::DeviceMismatch { expected: ours.context().to_string(), found });
-        }
-        let theirs = theirs.cu_stream().cast();
-        // SAFETY: the stream is borrowed, and so alive.
-        unsafe { ours.order_with(theirs, borrower == Borrower::Cudarc) }?;
-        Ok(Self { ours, theirs, borrower })
+impl Drop for EndOfLoan<'_> {
+    fn drop(&mut self) {
+        _ = self.0.await_foreign_work();
     }
 }
 
-impl Drop for Fence<'_> {
+/// Ends a borrow from cudarc, also when its closure panics.
+struct EndOfBorrow<'a> {
+    ours: &'a Stream,
+    theirs: &'a CudaStream,
+}
+
+impl Drop for EndOfBorrow<'_> {
     fn drop(&mut self) {
-        // SAFETY: as in `new`.
-        if self.borrower == Borrower::Cudarc || unsafe { self.ours.order_with(self.theirs, true) }.is_err() {
-            _ = self.ours.context().synchronize();
+        // If their stream cannot wait, as when the closure began to capture it, the host does.
+        if foreign(self.theirs, self.ours).and_then(|theirs| theirs.follow()).is_err() {
+            _ = self.ours.settle();
         }
     }
 }

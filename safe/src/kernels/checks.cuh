@@ -1,11 +1,12 @@
 // What goes around the vendor's routines: screening, pivots, pointer lists and failures.
 // A thread takes one element, pivot or matrix.
 #pragma once
-#include "status.cuh"
+#include "equilibrate.cuh"
 
 // Marks the matrices whose `part` is not finite. The copy, if wanted, has zeros in those places and
-// outside the part, since some of cuSOLVER's routines hang on NaN.
-KERNEL void screen(Scalar* copy, const Scalar* a, u64 count, u64 rows, u64 size, u32 part, u8* codes) {
+// outside the part, since some of cuSOLVER's routines hang on NaN. If `all_shifts` is not null, a matrix
+// with an extreme entry gets its flag set there.
+KERNEL void screen(Scalar* copy, const Scalar* a, u64 count, u64 rows, u64 size, u32 part, u8 reason, u8* codes, short* all_shifts) {
     u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
     Scalar values[4];
     UNROLL for (int step = 0; step < 4; step++) {
@@ -22,16 +23,20 @@ KERNEL void screen(Scalar* copy, const Scalar* a, u64 count, u64 rows, u64 size,
             if (row == col && part & REAL_DIAGONAL) value = scalar(real_part(value));
         }
         if (!is_finite(value)) {
-            fail(codes + at / size, NOT_FINITE);
+            fail(codes + at / size, reason);
             value = scalar(0);
+        }
+        if (all_shifts && is_extreme(value)) {
+            short& flag = Shifts::of(all_shifts, at / size, rows).flag();
+            if (!flag) flag = true;
         }
         if (copy) copy[at] = value;
     }
 }
 
-KERNEL void find_zero_pivots(const Scalar* a, u64 count, u64 n, u8* codes) {
+KERNEL void find_zero_pivots(const Scalar* a, u64 count, u64 n, u8 reason, u8* codes) {
     u64 at = thread_index();
-    if (at < count && equals(a[at * n + at % n], 0)) fail(codes + at / n, SINGULAR);
+    if (at < count && equals(a[at * n + at % n], 0)) fail(codes + at / n, reason);
 }
 
 // With the factors `lu`, a pivot that overflowed earlier is the true cause.

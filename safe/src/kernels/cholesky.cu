@@ -6,6 +6,12 @@
 KERNEL void __launch_bounds__(THREADS) cholesky(Scalar* l, const Scalar* a, u64 batch, u8* codes, u32* alarm) {
     Team team(batch);
     team.load<BELOW | DIAGONAL>(a);
+    bool has_tiny_diagonal = false;
+    UNROLL for (int r = 0; r < ROWS; r++) has_tiny_diagonal |= is_tiny_diagonal(team.tile[min(team.row(r), N - 1) * (PITCH + 1)]);
+    bool is_scaled = team.any_nearby(has_tiny_diagonal);
+    // There is no pivot order, so the shifts take its place.
+    short* row_shifts = reinterpret_cast<short*>(team.order);
+    if (__builtin_expect(is_scaled, 0)) equilibrate_hermitian(team.group(), team.square(), team.tile, row_shifts);
     Scalar values[ROWS][N];
     Real input_taint = 0;
     UNROLL for (int c = 0; c < N; c++) {
@@ -31,7 +37,11 @@ KERNEL void __launch_bounds__(THREADS) cholesky(Scalar* l, const Scalar* a, u64 
             UNROLL for (int r = c / LANES; r < ROWS; r++) values[r][c] = minus_product(values[r][c], values[r][k], top);
         }
     }
-    u8 outcome = team.judge(input_taint, !is_definite, NOT_POSITIVE_DEFINITE, 0);
+    if (__builtin_expect(is_scaled, 0)) {
+        team.group().sync();
+        unscale_cholesky(team.group(), team.square(), row_shifts);
+    }
+    u8 outcome = team.judge(input_taint != 0, !is_definite, NOT_POSITIVE_DEFINITE, 0);
     if (team.leads()) report(codes + team.matrix, outcome, alarm);
     team.store<false>(l, outcome);
 }

@@ -1,7 +1,7 @@
 // Cholesky factors with a block for each matrix, and at least a thread for each row.
 // It goes through the columns WIDTH at a time: a thread holds one row of them, subtracts the earlier
 // columns, which it reads back from memory, and then helps to factor them.
-#include "status.cuh"
+#include "equilibrate.cuh"
 
 struct alignas(16) Line {
     Scalar at[WIDTH];
@@ -14,6 +14,12 @@ KERNEL void __launch_bounds__(THREADS) cholesky(Scalar* l, const Scalar* a, int 
     a += u64(blockIdx.x) * n * n;
     l += u64(blockIdx.x) * n * n;
     int own = threadIdx.x;
+    __shared__ short row_shifts[THREADS];
+    bool is_scaled = __syncthreads_or(own < n && is_tiny_diagonal(a[own * (n + 1)]));
+    if (__builtin_expect(is_scaled, 0)) {
+        equilibrate_hermitian(Group::whole_block(), {l, u64(n), n}, a, row_shifts);
+        a = l;
+    }
     Real input_taint = 0;
     bool is_definite = true;
     for (int first = 0; first < n; first += WIDTH) {
@@ -59,5 +65,6 @@ KERNEL void __launch_bounds__(THREADS) cholesky(Scalar* l, const Scalar* a, int 
     bool bad_input = __syncthreads_or(input_taint != 0), bad_pivot = __syncthreads_or(!is_definite);
     u8 outcome = bad_input ? NOT_FINITE : bad_pivot ? NOT_POSITIVE_DEFINITE : OK;
     if (own == 0) report(codes + blockIdx.x, outcome, alarm);
+    if (__builtin_expect(is_scaled && outcome == OK, 0)) unscale_cholesky(Group::whole_block(), {l, u64(n), n}, row_shifts);
     for (int at = own; at < n * n && outcome != OK; at += blockDim.x) l[at] = not_a_number();
 }

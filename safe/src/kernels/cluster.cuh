@@ -30,10 +30,11 @@ struct Mailbox {
             ::"r"(shared_address(target)), "r"(shared_address(this)), "r"(to), "r"(data.x), "r"(data.y), "r"(data.z), "r"(data.w) : "memory");
     }
 
+    // The senders release their data at the scope of the cluster, so this must acquire at that scope.
     INLINE void wait(u32 round) {
         u32 is_done;
         do {
-            asm volatile("{ .reg .pred done; mbarrier.try_wait.parity.shared::cta.b64 done, [%1], %2; selp.u32 %0, 1, 0, done; }"
+            asm volatile("{ .reg .pred done; mbarrier.try_wait.parity.acquire.cluster.shared::cta.b64 done, [%1], %2; selp.u32 %0, 1, 0, done; }"
                          : "=r"(is_done) : "r"(shared_address(this)), "r"(round % 2) : "memory");
         } while (!is_done);
     }

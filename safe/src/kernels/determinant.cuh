@@ -1,44 +1,38 @@
-// Determinants from a factor's diagonal. `lanes` neighbouring threads, a power of two up to 32, share a matrix.
+// Determinants from a factor's diagonal. The product has an unbounded exponent, so only the final
+// value can overflow.
 #pragma once
-#include "status.cuh"
+#include "equilibrate.cuh"
 
-// Mantissa and exponent are kept apart, so that only the final value can overflow.
-struct Product {
-    Scalar mantissa;
-    long long exponent;
+// `lane_count` neighbouring threads share a matrix. If `log_abs` is not null, `value` gets only the sign.
+// A singular matrix has the determinant 0 and is no failure; `all_shifts` may be null.
+KERNEL void determinant(Scalar* value, Real* log_abs, const Scalar* a, u32 form, const int* pivots, short* all_shifts, const u8* factor_codes, u64 batch, int n, int lane_count, u8* codes, u32* alarm) {
+    Lanes lanes(lane_count);
+    u64 matrix = thread_index() / lane_count;
+    if (matrix >= batch) return;
+    Shifts shifts = Shifts::of(all_shifts, matrix, n);
+    bool is_scaled = shifts.apply();
 
-    INLINE Scalar split(Scalar value) {
-        int shift;
-        frexp(fmax(fabs(real_part(value)), fabs(imaginary_part(value))), &shift);
-        exponent += shift;
-        return scalar(ldexp(real_part(value), -shift), ldexp(imaginary_part(value), -shift));
-    }
-
-    INLINE void multiply(Scalar value) { mantissa = split(mantissa * split(value)); }
-};
-
-// Without pivots, the factor is Cholesky's. With `log_abs`, `value` gets only the sign.
-KERNEL void determinant(Scalar* value, Real* log_abs, const Scalar* a, const int* pivots, u64 batch, u64 n, u32 lanes) {
-    u64 matrix = thread_index() / lanes;
-    Product product = {scalar(1), 0};
-    for (u64 k = threadIdx.x % lanes; k < n && matrix < batch; k += lanes) {
+    Wide product(scalar(1));
+    for (int k = lanes.lane; k < n; k += lanes.count) {
         Scalar entry = a[(matrix * n + k) * n + k];
-        product.multiply(pivots && pivots[matrix * n + k] != k + 1 ? -entry : entry);
-        if (!pivots) product.multiply(entry);
+        bool is_swapped = form == LU_FORM && pivots[matrix * n + k] != k + 1;
+        Wide factor(is_swapped ? -entry : entry, is_scaled ? -shifts.row(k) - shifts.col(k) : 0);
+        product = product * factor;
+        if (form == CHOLESKY_FORM) product = product * factor;
     }
-    for (u32 distance = 1; distance < lanes; distance *= 2) {
-        Real re = __shfl_xor_sync(WHOLE_WARP, real_part(product.mantissa), distance);
-        Real im = __shfl_xor_sync(WHOLE_WARP, imaginary_part(product.mantissa), distance);
-        product.exponent += __shfl_xor_sync(WHOLE_WARP, product.exponent, distance);
-        product.multiply(scalar(re, im));
+    for (int distance = 1; distance < lanes.count; distance *= 2) product = product * product.across(lanes, distance);
+    if (lanes.lane != 0) return;
+
+    // The factors of a failed matrix are NaN, which the product passes on.
+    bool is_singular = factor_codes[matrix] == SINGULAR;
+    report(codes + matrix, is_singular ? u8(OK) : factor_codes[matrix], alarm);
+    if (!log_abs) {
+        value[matrix] = is_singular ? scalar(0) : product.narrow();
+        return;
     }
-    if (matrix >= batch || threadIdx.x % lanes != 0) return;
-    Real re = real_part(product.mantissa), im = imaginary_part(product.mantissa), size = magnitude(product.mantissa);
-    if (log_abs) {
-        log_abs[matrix] = log(double(size)) + product.exponent * 0.6931471805599453;
-        value[matrix] = scalar(re / size, im / size);
-    } else {
-        int shift = max(-4000LL, min(product.exponent, 4000LL));
-        value[matrix] = scalar(ldexp(re, shift), ldexp(im, shift));
-    }
+    constexpr double LN_2 = 0.6931471805599453;
+    Real size = magnitude(product.fraction);
+    Scalar sign = scalar(real_part(product.fraction) / size, imaginary_part(product.fraction) / size);
+    value[matrix] = is_singular ? scalar(0) : sign;
+    log_abs[matrix] = is_singular ? -real_infinity() : log(double(size)) + product.exponent * LN_2;
 }

@@ -3,23 +3,32 @@
 #include "status.cuh"
 
 // A scale's imaginary part of zero would turn an infinity into NaN.
-INLINE Scalar term(Scalar scale, const Scalar* values, u64 period, u64 at) {
-    Scalar value = values[at < period ? at : at % period];
-    return imaginary_part(scale) == 0 ? value * real_part(scale) : scale * value;
-}
+INLINE Scalar term(Scalar scale, Scalar value) { return imaginary_part(scale) == 0 ? value * real_part(scale) : scale * value; }
 
 // out = alpha a + beta b, where a and b repeat and may be `out`. b may be null.
 KERNEL void combine(Scalar* out, u64 count, Scalar alpha, const Scalar* a, u64 a_count, Scalar beta, const Scalar* b, u64 b_count) {
+    auto sum = [&](Scalar left, Scalar right) { return b ? term(alpha, left) + term(beta, right) : term(alpha, left); };
     u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
-    Scalar sums[4];
+    Scalar lefts[4];
+    Scalar rights[4];
     UNROLL for (int step = 0; step < 4; step++) {
         u64 at = first + step * blockDim.x;
         if (at >= count) break;
-        sums[step] = term(alpha, a, a_count, at);
-        if (b) sums[step] = sums[step] + term(beta, b, b_count, at);
+        lefts[step] = a[at < a_count ? at : at % a_count];
+        rights[step] = b ? b[at < b_count ? at : at % b_count] : scalar(0);
     }
     UNROLL for (int step = 0; step < 4; step++) {
-        if (first + step * blockDim.x < count) out[first + step * blockDim.x] = sums[step];
+        u64 at = first + step * blockDim.x;
+        if (at >= count) break;
+        Scalar value = sum(lefts[step], rights[step]);
+        if (!is_finite(value)) {
+            // If the result is in range, no product on the way to it is four times too large.
+            Scalar again = sum(lefts[step] * Real(0.25), rights[step] * Real(0.25)) * Real(4);
+            Real re = isfinite(real_part(value)) ? real_part(value) : real_part(again);
+            Real im = isfinite(imaginary_part(value)) ? imaginary_part(value) : imaginary_part(again);
+            value = scalar(re, im);
+        }
+        out[at] = value;
     }
 }
 

@@ -11,7 +11,7 @@
 enum Goal { INVERSE, LU, SOLVE };
 
 constexpr int COLS = (N + WARPS - 1) / WARPS;
-typedef Keys<(N < 8 ? 3 : N < 32 ? 5 : 8)> RowKeys;
+static_assert(STRIDE * sizeof(Scalar) >= N * PITCH * sizeof(Scalar) + 6 * N + 2, "the shifts need room behind the pivot order");
 
 struct Elimination {
     const Team& team;
@@ -20,21 +20,21 @@ struct Elimination {
     u32 spent;
 
     // Finds the pivot of the first column, and turns that column into multipliers.
-    INLINE int choose(int k, Scalar (&multipliers)[ROWS]) {
-        u32 own = 0;
-        Scalar best = scalar(1);
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            u32 key = spent >> r & 1 ? 0 : RowKeys::of(values[r][0], team.row(r));
-            if (key > own) best = values[r][0];
-            own = max(own, key);
+    INLINE u32 choose(int k, Scalar (&multipliers)[ROWS]) {
+        OwnCandidate own;
+        UNROLL for (int r = 0; r < ROWS; r++) own.consider(!(spent >> r & 1), values[r][0], team.row(r));
+        PivotSearch<LANES, N> search(own.key(), own.row);
+        Scalar own_scale = reciprocal(own.value);
+        u32 pivot = search.winner_unless_tied();
+        Scalar scale = shuffled<LANES>(own_scale, pivot % LANES);
+        if (__builtin_expect(search.is_tied, 0)) {
+            pivot = search.winner_of_tie();
+            scale = shuffled<LANES>(own_scale, pivot % LANES);
         }
-        u32 key = greatest<LANES>(own);
-        int pivot = RowKeys::index(key);
-        Scalar scale = shuffled<LANES>(reciprocal(best), pivot % LANES);
-        if (own == key) {
+        if (team.lane == pivot % LANES) {
             team.order[k] = pivot;
             team.step_of[pivot] = k;
-            if (GOAL == INVERSE) team.tile[k] = best;
+            if (GOAL == INVERSE) team.tile[k] = own.value;
         }
         UNROLL for (int r = 0; r < ROWS; r++) {
             bool rests = team.row(r) == pivot || (GOAL != INVERSE && spent >> r & 1);
@@ -48,7 +48,7 @@ struct Elimination {
     // One step, on the first LIVE columns.
     template <int LIVE> INLINE void step(int k) {
         Scalar multipliers[ROWS];
-        int pivot;
+        u32 pivot;
         if constexpr (WARPS == 1) {
             pivot = choose(k, multipliers);
         } else {
@@ -96,26 +96,42 @@ INLINE void write_pivots(const Team& team, int* pivots) {
     }
 }
 
-// `systems.x` is the output for every goal, and may be `a`.
-KERNEL void __launch_bounds__(THREADS) eliminate(Systems systems, const Scalar* a, u64 batch, int* pivots, u8* codes, u32* alarm) {
+// A zero pivot makes the matrix singular, unless an earlier pivot had overflowed.
+INLINE u8 reason_for_zero_pivot(const Team& team) {
+    NO_UNROLL for (int k = 0; k < N; k++) {
+        Scalar pivot = team.tile[GOAL == INVERSE ? k : k * PITCH + team.order[k]];
+        if (!is_finite(pivot)) return NOT_FINITE;
+        if (equals(pivot, 0)) break;
+    }
+    return SINGULAR;
+}
+
+// `systems.x` is the output for every goal, and may be `a`. If `kept_shifts` is not null, the LU factors
+// stay those of the equilibrated matrix, and its shifts go there.
+KERNEL void __launch_bounds__(THREADS) eliminate(Systems systems, const Scalar* a, u64 batch, int* pivots, short* kept_shifts, u8* codes, u32* alarm) {
     Team team(batch);
-    team.load<WHOLE>(a);
+    RangeCheck check = team.load<WHOLE>(a);
+    Shifts shifts = {reinterpret_cast<short*>(team.step_of + N), N};
+    bool has_bad_input = false;
+    // This is the same for all teams nearby, of which some may have shifts of zero.
+    bool is_scaled = team.any_nearby(check.has_extreme());
+    if (__builtin_expect(is_scaled, 0)) has_bad_input = !equilibrate(team.group(), team.square(), shifts, GOAL != LU || kept_shifts);
+
     Elimination elimination = {team};
     auto& values = elimination.values;
     auto has_col = [&](int c) { return WARPS * COLS == N || team.warp * COLS + c < N; };
-    Real input_taint = 0, taint = 0;
     UNROLL for (int r = 0; r < ROWS; r++) {
         elimination.spent |= !team.has_row(r) << r;
         UNROLL for (int c = 0; c < COLS; c++) {
             if (team.has_row(r) && has_col(c)) values[r][c] = team.tile[(team.warp * COLS + c) * PITCH + team.row(r)];
-            input_taint = tainted(input_taint, values[r][c]);
         }
     }
     team.sync();
     elimination.run<0>();
     team.sync();
 
-    bool is_singular = false;
+    Real taint = 0;
+    bool has_zero_pivot = false;
     int steps[ROWS], origins[ROWS];
     Scalar row_pivots[ROWS];
     UNROLL for (int r = 0; r < ROWS; r++) {
@@ -123,11 +139,13 @@ KERNEL void __launch_bounds__(THREADS) eliminate(Systems systems, const Scalar* 
         steps[r] = team.step_of[row];
         origins[r] = team.order[row];
         row_pivots[r] = team.tile[GOAL == INVERSE ? steps[r] : steps[r] * PITCH + row];
-        is_singular |= equals(row_pivots[r], 0);
+        has_zero_pivot |= equals(row_pivots[r], 0);
         taint = tainted(taint, row_pivots[r]);
     }
+    if (__builtin_expect(has_zero_pivot, 0)) has_zero_pivot = reason_for_zero_pivot(team) == SINGULAR;
     team.sync();
 
+    Square tile = team.square();
     if constexpr (GOAL == INVERSE) {
         UNROLL for (int r = 0; r < ROWS; r++) row_pivots[r] = reciprocal(row_pivots[r]);
         UNROLL for (int c = 0; c < COLS; c++) {
@@ -137,16 +155,39 @@ KERNEL void __launch_bounds__(THREADS) eliminate(Systems systems, const Scalar* 
                 if (team.has_row(r)) taint = tainted(taint, column[steps[r]] = values[r][c] * row_pivots[r]);
             }
         }
+        if (__builtin_expect(is_scaled, 0)) {
+            team.group().sync();
+            tile.for_each(team.group(), [&](int row, int col) {
+                tile(row, col) = shifted(tile(row, col), shifts.col(row) + shifts.row(col));
+                taint = tainted(taint, tile(row, col));
+            });
+        }
     } else if constexpr (GOAL == SOLVE) {
-        taint += systems.solve_each(team, origins, [&](Scalar (&x)[ROWS]) {
+        taint += systems.solve_each(team, origins, shifts, is_scaled, [&](Scalar (&x)[ROWS]) {
             solve_triangle<BELOW, PLAIN>(team, x, origins);
             solve_triangle<ABOVE | DIAGONAL, PLAIN>(team, x, origins);
         });
-    } else if (team.leads()) {
-        write_pivots(team, pivots + team.matrix * N);
+    } else {
+        if (kept_shifts && team.leads()) {
+            Shifts kept = Shifts::of(kept_shifts, team.matrix, N);
+            kept.flag() = is_scaled && shifts.flag();
+            NO_UNROLL for (int k = 0; k < N && is_scaled; k++) {
+                kept.row(k) = shifts.row(k);
+                kept.col(k) = shifts.col(k);
+            }
+        } else if (!kept_shifts && is_scaled) {
+            tile.for_each(team.group(), [&](int row, int col) {
+                if (team.step_of[row] > col) return;
+                tile(row, col) = shifted(tile(row, col), -shifts.col(col));
+                taint = tainted(taint, tile(row, col));
+                has_zero_pivot |= team.step_of[row] == col && equals(tile(row, col), 0);
+            });
+            team.group().sync();
+        }
+        if (team.leads()) write_pivots(team, pivots + team.matrix * N);
     }
 
-    u8 outcome = team.judge(input_taint, is_singular, SINGULAR, taint);
+    u8 outcome = team.judge(has_bad_input, has_zero_pivot, SINGULAR, taint);
     if (team.leads()) report(codes + team.matrix, outcome, alarm);
     if (GOAL != SOLVE) team.store<GOAL == LU>(systems.x, outcome);
     else if (outcome != OK) systems.spoil(team);

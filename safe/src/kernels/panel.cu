@@ -17,10 +17,8 @@
 #include "cluster.cuh"
 #endif
 
-typedef Keys<(ROWS <= 2 ? 7 : ROWS <= 4 ? 8 : 10)> RowKeys;
-
 struct alignas(16) Candidate {
-    u32 key;
+    PivotKey key;
     int place;
     u32 outcome;
     // The first is replaced by its reciprocal.
@@ -39,15 +37,14 @@ struct Shared {
 };
 
 INLINE const Candidate& best_of(const Candidate* candidates, u32 count) {
-    u32 lane = threadIdx.x % 32, key = lane < count ? candidates[lane].key : 0;
-    key = greatest<32>(key ? RowKeys::reindexed(key, lane) : 0);
-    return candidates[key ? RowKeys::index(key) : 0];
+    u32 lane = threadIdx.x % 32;
+    PivotKey key = lane < count ? candidates[lane].key : NO_CANDIDATE;
+    return candidates[PivotSearch<32, 32>(key, lane).winner()];
 }
 
 struct Panel {
     Shared& shared;
     Scalar* column;
-    int* pivots;
     u64 pitch;
     int first, width, blocks, block;
     // Row r of this thread is `r * spacing` after its first, which `column` points to.
@@ -58,22 +55,21 @@ struct Panel {
     Scalar values[ROWS][WIDTH];
     // A pivot row is scaled only as it is stored.
     Scalar scales[ROWS];
+    // Thread k keeps the pivot of step k, which spares the steps a store to global memory.
+    int pivot_of_own_step;
 
     template <int LIVE> INLINE const Candidate& choose(int k) {
-        u32 own = 0, lane = threadIdx.x % 32;
-        Scalar best = scalar(1);
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            u32 key = places[r] >= first + k ? RowKeys::of(values[r][0], r * 32 + lane) : 0;
-            if (key > own) best = values[r][0];
-            own = max(own, key);
-        }
-        u32 key = greatest<32>(own);
-        u32 verdict = equals(best, 0) ? SINGULAR : is_finite(best) ? OK : NOT_FINITE;
-        Scalar scale = reciprocal(verdict == OK ? best : scalar(1));
+        u32 lane = threadIdx.x % 32;
+        OwnCandidate own;
+        UNROLL for (int r = 0; r < ROWS; r++) own.consider(places[r] >= first + k, values[r][0], r);
+        PivotSearch<32, 32> search(own.key(), lane);
+        u32 verdict = equals(own.value, 0) ? SINGULAR : is_finite(own.value) ? OK : NOT_FINITE;
+        Scalar scale = reciprocal(verdict == OK ? own.value : scalar(1));
         Candidate& offer = shared.of_warps[k % 2][threadIdx.x / 32];
-        if (lane == 0) offer.key = key;
+        bool wins = search.winner() == lane;
         UNROLL for (int r = 0; r < ROWS; r++) {
-            if (key == 0 || RowKeys::index(key) != r * 32 + lane) continue;
+            if (!wins || own.row != r) continue;
+            offer.key = own.key();
             offer.place = places[r];
             offer.outcome = verdict;
             UNROLL for (int c = 0; c < LIVE; c++) offer.row[c] = c == 0 ? scale : values[r][c];
@@ -111,7 +107,7 @@ struct Panel {
             if (is_pivot) scales[r] = tops[0];
             places[r] = is_pivot ? first + k : places[r] == first + k ? place : places[r];
         }
-        if (threadIdx.x == 0 && block == 0) pivots[first + k] = place + 1;
+        if (threadIdx.x == k) pivot_of_own_step = place;
         column += pitch;
     }
 
@@ -138,7 +134,7 @@ KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Windo
     u64 matrix = blockIdx.x / blocks;
     target = target.of(matrix), source = source.of(matrix), lower = lower.of(matrix), origins += matrix * n;
     int block = blockIdx.x % blocks, spacing = blocks * blockDim.x, top = (JORDAN ? 0 : first) + block * blockDim.x + threadIdx.x;
-    Panel panel = {shared, &target(top, 0), pivots + matrix * n, target.pitch, first, width, blocks, block, spacing};
+    Panel panel = {shared, &target(top, 0), target.pitch, first, width, blocks, block, spacing};
     UNROLL for (int r = 0; r < ROWS; r++) {
         panel.places[r] = top + r * spacing < n ? top + r * spacing : -1;
         panel.scales[r] = scalar(1);
@@ -170,6 +166,7 @@ KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Windo
     admit_next_kernel();
 
     if (threadIdx.x == 0 && block == 0 && panel.outcome != OK) fail(codes + matrix, panel.outcome);
+    if (threadIdx.x < width && block == 0) pivots[matrix * n + first + threadIdx.x] = panel.pivot_of_own_step + 1;
     int carried[ROWS];
     UNROLL for (int r = 0; r < ROWS; r++) {
         int place = panel.places[r];

@@ -2,30 +2,92 @@
 #pragma once
 #include "scalar.cuh"
 
-// A candidate's leading bits above its index, so that one maximum finds both; the lower index wins a
-// tie. NaN ranks highest, and no key is 0, which stands for "no candidate".
-template <int INDEX_BITS> struct Keys {
-    static constexpr u32 MASK = (1u << INDEX_BITS) - 1;
-
-    static INLINE u32 reindexed(u32 key, u32 index) { return (key | MASK) - index; }
-    static INLINE u32 index(u32 key) { return ~key & MASK; }
-    static INLINE u32 of(Scalar value, u32 index) {
+// A candidate's rank as an integer with the same order, where NaN is the highest. The top bit is set,
+// so that NO_CANDIDATE is below every candidate.
 #if DOUBLE
-        return reindexed(u32(__double2hiint(rank(value))) << 1, index);
+typedef u64 PivotKey;
+INLINE PivotKey key_of_rank(Real rank) { return __double_as_longlong(rank) | 1ull << 63; }
+INLINE u32 leading_word(PivotKey key) { return key >> 32; }
 #else
-        return reindexed(__float_as_uint(rank(value)) << 1, index);
+typedef u32 PivotKey;
+INLINE PivotKey key_of_rank(Real rank) { return __float_as_uint(rank) | 1u << 31; }
+INLINE u32 leading_word(PivotKey key) { return key; }
 #endif
+constexpr PivotKey NO_CANDIDATE = 0;
+
+// The best pivot among one thread's own rows. The first of equals wins.
+struct OwnCandidate {
+    bool exists = false;
+    Scalar value = scalar(1);
+    u32 row = 0;
+
+    INLINE void consider(bool is_eligible, Scalar entry, u32 entry_row) {
+        bool is_better = is_eligible & (!exists | (rank(entry) > rank(value)));
+        value = is_better ? entry : value;
+        row = is_better ? entry_row : row;
+        exists |= is_eligible;
     }
+
+    INLINE PivotKey key() const { return exists ? key_of_rank(rank(value)) : NO_CANDIDATE; }
 };
 
 // The maximum over each GROUP neighbouring lanes.
 template <int GROUP> INLINE u32 greatest(u32 key) {
 #if __CUDA_ARCH__ >= 800
-    if (GROUP == 32) return __reduce_max_sync(WHOLE_WARP, key);
+    if constexpr (GROUP == 32) return __reduce_max_sync(WHOLE_WARP, key);
+    else
 #endif
-    UNROLL for (int distance = 1; distance < GROUP; distance *= 2) key = max(key, __shfl_xor_sync(WHOLE_WARP, key, distance));
-    return key;
+    {
+        UNROLL for (int distance = 1; distance < GROUP; distance *= 2) key = max(key, __shfl_xor_sync(WHOLE_WARP, key, distance));
+        return key;
+    }
 }
+
+// Finds the index, below COUNT, of the greatest key among each GROUP neighbouring lanes. The lowest index
+// wins among equal keys. All lanes of the warp take part.
+//
+// One maximum over words that hold a key's leading bits above its index usually decides. If another
+// key has the same leading bits, the keys are compared in full: anything less would let the entries
+// of a matrix with near-ties double at every step.
+template <int GROUP, int COUNT> class PivotSearch {
+    static constexpr u32 INDEX_MASK = COUNT <= 8 ? 7 : COUNT <= 32 ? 31 : COUNT <= 128 ? 127 : 255;
+    static_assert(COUNT <= 256, "the index has eight bits");
+    PivotKey key;
+    u32 index;
+    // The greatest leading bits, above the complement of the lowest index that has them.
+    u32 best;
+
+public:
+    // The same in the whole warp.
+    bool is_tied = false;
+
+    // This only starts the search, so that independent work can hide its latency.
+    INLINE PivotSearch(PivotKey key, u32 index) : key(key), index(index) {
+        u32 leading = leading_word(key) & ~INDEX_MASK;
+        u32 own = leading | (index ^ INDEX_MASK);
+        best = greatest<GROUP>(own);
+        if constexpr (GROUP == 32 && __CUDA_ARCH__ >= 800) {
+            // This reduction finds the highest such index, and runs beside the first one.
+            u32 last = greatest<GROUP>(leading | index);
+            is_tied = (best ^ last) != INDEX_MASK && best > INDEX_MASK;
+        } else if constexpr (GROUP > 1) {
+            is_tied = __any_sync(WHOLE_WARP, own != best && (own ^ best) <= INDEX_MASK);
+        }
+    }
+
+    INLINE u32 winner() const { return __builtin_expect(is_tied, 0) ? winner_of_tie() : winner_unless_tied(); }
+
+    INLINE u32 winner_unless_tied() const { return GROUP == 1 ? index : ~best & INDEX_MASK; }
+
+    INLINE u32 winner_of_tie() const {
+        bool is_greatest = leading_word(key) == greatest<GROUP>(leading_word(key));
+        if constexpr (DOUBLE) {
+            u32 trailing = is_greatest ? u32(key) : 0;
+            is_greatest &= trailing == greatest<GROUP>(trailing);
+        }
+        return ~greatest<GROUP>(is_greatest ? ~index : 0) & INDEX_MASK;
+    }
+};
 
 // Where the row that ends at `place` was before the swaps of steps `first` to `first + count`.
 // `pivots` starts at step `first`, and counts rows from 1.

@@ -51,6 +51,8 @@ INLINE Scalar reciprocal(Scalar a) {
     return Scalar{unit.re, -unit.im} * (scale / (unit.re * unit.re + unit.im * unit.im));
 }
 
+INLINE Scalar quotient(Scalar a, Scalar b) { return a * reciprocal(b); }
+
 #else
 
 typedef Real Scalar;
@@ -63,6 +65,7 @@ INLINE Real magnitude(Scalar a) { return fabs(a); }
 INLINE bool is_finite(Scalar a) { return fabs(a) < real_infinity(); }
 INLINE Real rank(Scalar a) { return fabs(a); }
 INLINE Scalar reciprocal(Scalar a) { return 1 / a; }
+INLINE Scalar quotient(Scalar a, Scalar b) { return a / b; }
 
 #endif
 

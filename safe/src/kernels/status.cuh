@@ -4,6 +4,7 @@
 
 enum Code : u8 { OK = 0, SINGULAR = 1, NOT_FINITE = 2, NOT_POSITIVE_DEFINITE = 3 };
 enum Op : u32 { PLAIN = 0, TRANSPOSED = 1, ADJOINT = 2 };
+enum Form : u32 { LU_FORM = 0, CHOLESKY_FORM = 1, TRIANGULAR_FORM = 2 };
 enum Fold : u32 { SUM = 0, SUM_ABS = 1, MAX_ABS = 2, HYPOT = 3 };
 
 // Flags for the part of a square matrix that is read. REAL_DIAGONAL drops the diagonal's imaginary part.

@@ -3,6 +3,7 @@
 #include "determinant.cuh"
 #include "elementwise.cuh"
 #include "reduce.cuh"
+#include "scaling.cuh"
 #if COMPLEX
 #include "plain_lu.cuh"
 #endif

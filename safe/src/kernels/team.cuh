@@ -5,7 +5,7 @@
 // through their tiles, which keeps global accesses contiguous. A tile's columns are PITCH apart and
 // tiles are STRIDE apart; the 2 N bytes after each are for the pivot order.
 #pragma once
-#include "status.cuh"
+#include "equilibrate.cuh"
 
 constexpr int ROWS = (N + LANES - 1) / LANES;
 constexpr int PER_WARP = 32 / LANES;
@@ -46,19 +46,24 @@ struct Team {
         else __syncthreads();
     }
 
-    INLINE bool any(bool holds) const {
-        if (WARPS > 1) return __syncthreads_or(holds);
-        return __ballot_sync(WHOLE_WARP, holds) >> (threadIdx.x % 32 - lane) & WHOLE_WARP >> (32 - LANES);
-    }
+    INLINE Group group() const { return {Lanes::in_step(LANES), warp, WARPS}; }
+    INLINE Square square() const { return {tile, PITCH, N}; }
+
+    INLINE bool any(bool holds) const { return WARPS > 1 ? __syncthreads_or(holds) : Lanes::in_step(LANES).any(holds); }
 
     // The outcome, with the same order of precedence as on the other routes.
-    INLINE u8 judge(Real input_taint, bool has_bad_pivot, u8 reason, Real result_taint) const {
-        bool bad_input = any(input_taint != 0), bad_pivot = any(has_bad_pivot), bad_result = any(result_taint != 0);
+    INLINE u8 judge(bool has_bad_input, bool has_bad_pivot, u8 reason, Real result_taint) const {
+        bool bad_input = any(has_bad_input), bad_pivot = any(has_bad_pivot), bad_result = any(result_taint != 0);
         return bad_input ? NOT_FINITE : bad_pivot ? reason : bad_result ? NOT_FINITE : OK;
     }
 
+    // Over all teams that share a warp or a block, so a branch on it does not diverge.
+    INLINE bool any_nearby(bool holds) const { return WARPS > 1 ? __syncthreads_or(holds) : __any_sync(WHOLE_WARP, holds); }
+
     // Loads the `part` of each matrix, or with `repeats` of the only one; the rest is zero.
-    template <u32 part> INLINE void load(const Scalar* a, bool repeats = false) const {
+    // Gives a check of the elements that this thread moved, which may belong to neighbouring teams.
+    template <u32 part> INLINE RangeCheck load(const Scalar* a, bool repeats = false) const {
+        RangeCheck check;
         if (!repeats) a += first * (N * N);
         constexpr int AT_ONCE = 256 / sizeof(Scalar) < PASSES ? 256 / sizeof(Scalar) : PASSES;
         NO_UNROLL for (int done = 0; done < PASSES; done += AT_ONCE) {
@@ -71,9 +76,11 @@ struct Team {
             UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
                 u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
                 if (at < PER_WARP * N * N) tiles[place(at)] = values[pass];
+                check.see(values[pass]);
             }
         }
         sync();
+        return check;
     }
 
     // Stores the tiles, with their rows in pivot order if `ordered`, and NaN for a failure.

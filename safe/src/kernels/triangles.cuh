@@ -33,14 +33,34 @@ struct Systems {
     u64 b_stride, cols;
 
     // Calls `solve` on each column, whose row `row(r)` is row `origin[r]` of b. Gives the solutions' taint.
-    template <class Solve> INLINE Real solve_each(const Team& team, const int (&origin)[ROWS], Solve solve) const {
+    // If `is_scaled`, the factors are those of a matrix with these shifts.
+    template <class Solve> INLINE Real solve_each(const Team& team, const int (&origin)[ROWS], Shifts shifts, bool is_scaled, Solve solve) const {
         Real taint = 0;
         NO_UNROLL for (u32 col = team.warp; col < cols; col += WARPS) {
             Scalar values[ROWS];
+            RangeCheck check;
             UNROLL for (int r = 0; r < ROWS; r++) {
                 values[r] = b && team.exists ? b[team.matrix * b_stride + col * N + origin[r]] : scalar(origin[r] == col);
+                check.see(values[r]);
+            }
+            // The whole warp takes this branch together. It leaves an ordinary column as it is.
+            bool is_shifted = __any_sync(WHOLE_WARP, check.has_extreme() || is_scaled);
+            int side_shift = 0;
+            if (__builtin_expect(is_shifted, 0)) {
+                auto row_shift = [&](int r) { return is_scaled ? shifts.row(origin[r]) : 0; };
+                ExponentRange range;
+                UNROLL for (int r = 0; r < ROWS; r++) range.see(values[r], row_shift(r));
+                range.merge(Lanes::in_step(LANES));
+                side_shift = range.column_shift();
+                UNROLL for (int r = 0; r < ROWS; r++) values[r] = shifted(values[r], row_shift(r) + side_shift);
             }
             solve(values);
+            if (__builtin_expect(is_shifted, 0)) {
+                UNROLL for (int r = 0; r < ROWS; r++) {
+                    int column_shift = is_scaled ? shifts.col(min(team.row(r), N - 1)) : 0;
+                    values[r] = shifted(values[r], column_shift - side_shift);
+                }
+            }
             UNROLL for (int r = 0; r < ROWS; r++) {
                 if (!team.exists || !team.has_row(r)) continue;
                 taint = tainted(taint, values[r]);

@@ -111,6 +111,7 @@ fn assign(out: &mut Array, source: &Array) -> Result<()> {
     combine(out, term(1.0, source), None)
 }
 
+#[track_caller]
 fn expect_fits(out: &Array, operand: &Array) -> Result<()> {
     out.device().expect_same(operand.device())?;
     if operand.shape == out.shape || operand.shape == (Shape { batch: 1, ..out.shape }) {

@@ -52,7 +52,7 @@ impl<T: Element> Cholesky<T> {
     /// The logarithms of A's determinants, as a batch of 1×1 matrices.
     #[track_caller]
     pub fn log_determinant(&self) -> Result<Matrix<T::Real>> {
-        self.factored.determinant(true).map(|(_, log)| Matrix::wrap(log)).at_caller()
+        self.factored.determinant(true).map(|(_, log, _)| Matrix::wrap(log)).at_caller()
     }
 
     /// L, with zeros above its diagonal.

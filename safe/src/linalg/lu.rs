@@ -33,6 +33,7 @@ impl<T: Element> Matrix<T> {
     }
 
     /// [`lu`](Self::lu) without waiting. A failed matrix's factors are NaN; the others are right.
+    /// A singular matrix still has its [`determinant`](Lu::determinant), which is 0.
     #[track_caller]
     pub fn lu_each(&self) -> Result<(Lu<T>, Status)> {
         Factored::lu(&self.array).map(Lu::with_status).at_caller()
@@ -50,9 +51,13 @@ factor_methods!(Lu);
 
 impl<T: Element> Lu<T> {
     /// `(sign, log)` with determinant = sign · exp(log), each a batch of 1×1 matrices.
+    /// A singular matrix has a sign of 0 and a logarithm of −∞.
     #[track_caller]
     pub fn log_determinant(&self) -> Result<(Matrix<T>, Matrix<T::Real>)> {
-        self.factored.determinant(true).map(|(sign, log)| (Matrix::wrap(sign), Matrix::wrap(log))).at_caller()
+        self.factored
+            .determinant(true)
+            .map(|(sign, log, _)| (Matrix::wrap(sign), Matrix::wrap(log)))
+            .at_caller()
     }
 
     /// A copy of L, which is lower triangular with ones on its diagonal.

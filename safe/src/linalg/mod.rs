@@ -4,6 +4,7 @@
 
 mod arithmetic;
 mod cholesky;
+mod determinant;
 mod factor;
 mod lu;
 mod operand;

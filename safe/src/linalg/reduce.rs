@@ -66,7 +66,7 @@ impl<T: Element> Matrix<T> {
         fold(&self.array, axis.split(self.array.shape), Fold::Sum { divisor: 1 }).map(Self::wrap).at_caller()
     }
 
-    /// The mean over `axis`, which must not be empty. On a GPU, it overflows if the sum does.
+    /// The mean over `axis`, which must not be empty.
     #[track_caller]
     pub fn mean(&self, axis: Axis) -> Result<Self> {
         let runs @ (shape, len, _) = axis.split(self.array.shape);

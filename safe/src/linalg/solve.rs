@@ -129,7 +129,7 @@ fn inverse(a: &Array) -> Result<(Array, Status)> {
 fn solve(a: &Array, b: &Array) -> Result<(Array, Status)> {
     let shape = solution_shape(a, b)?;
     if shape.batch > a.shape.batch {
-        return substitute(Factored::lu(a)?.as_factor(), Some(b));
+        return substitute(Factored::equilibrated_lu(a, "solve")?.as_factor(), Some(b));
     }
     let mut x = a.sibling(shape)?;
     Status::of(&mut x, |device, x, codes| device.backend().solve(x, a, b, codes)).map(|status| (x, status))

@@ -99,6 +99,7 @@ fn is_col_major(shape: Shape, layout: Layout) -> bool {
     layout == Layout::ColMajor || shape.rows == 1 || shape.cols == 1
 }
 
+#[track_caller]
 pub(super) fn expect_len(shape: Shape, kind: Kind, len: usize) -> Result<()> {
     match shape.bytes(kind.size()).map(|_| shape.len()) {
         Ok(needed) if needed == len => Ok(()),

@@ -70,6 +70,7 @@ impl<T: Element> Matrix<T> {
     }
 
     /// Takes `buffer` as column-major matrices, without copying.
+    #[track_caller]
     pub fn from_buffer(buffer: Buffer<T>, shape: impl Into<Shape>) -> Result<Self, Refused<Buffer<T>>> {
         let shape = shape.into();
         match array::expect_len(shape, T::KIND, buffer.len()) {
@@ -127,6 +128,7 @@ impl<T: Element> Matrix<T> {
     }
 
     /// The matrices whose places in the batch are in `range`.
+    #[track_caller]
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<MatrixView<'_, T>> {
         // SAFETY: the view borrows `self`, and only reads.
         Ok(MatrixView { part: unsafe { self.part(range) }?, borrow: PhantomData })
@@ -134,6 +136,7 @@ impl<T: Element> Matrix<T> {
 
     /// # Safety
     /// As for [`Span::alias`].
+    #[track_caller]
     unsafe fn part(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let (range, bytes) = (within(range, self.batch())?, self.array.shape.size() * size_of::<T>());
         // SAFETY: as the caller promises.
@@ -152,6 +155,7 @@ impl<'a, T: Element> MatrixView<'a, T> {
 
 impl<T: Element> Buffer<T> {
     /// The elements as column-major matrices, for reading. With [`Matrix::as_buffer`], this reshapes.
+    #[track_caller]
     pub fn as_matrix(&self, shape: impl Into<Shape>) -> Result<MatrixView<'_, T>> {
         let shape = shape.into();
         array::expect_len(shape, T::KIND, self.len())?;
@@ -165,6 +169,7 @@ macro_rules! writable_buffer {
     ($type:ty) => {
         impl<T: Element> $type {
             /// The elements as column-major matrices, for writing.
+            #[track_caller]
             pub fn as_matrix_mut(&mut self, shape: impl Into<Shape>) -> Result<MatrixViewMut<'_, T>> {
                 Ok(MatrixViewMut { part: self.as_matrix(shape)?.part, borrow: PhantomData })
             }
@@ -178,6 +183,7 @@ macro_rules! writable {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
             /// The matrices whose places in the batch are in `range`, for writing.
+            #[track_caller]
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<MatrixViewMut<'_, T>> {
                 // SAFETY: the view borrows `self` exclusively.
                 Ok(MatrixViewMut { part: unsafe { self.part(range) }?, borrow: PhantomData })

@@ -56,6 +56,8 @@ impl Generator {
     }
 
     /// Exponential with mean 1 / `rate`. For complex elements, each part is. Default engine only.
+    ///
+    /// A value is exactly 0 when its uniform is 1, which is about once in 2²⁵ draws of `f32`.
     #[track_caller]
     pub fn fill_exponential<T: Element>(
         &mut self,
@@ -107,12 +109,12 @@ impl Generator {
         self.fill(out, Distribution::Bernoulli { bytes: size_of::<T>(), p, one: T::BITS_OF_ONE })
     }
 
-    /// Poisson with mean `lambda`: above 0, and up to 10⁹, or 400,000 for cuRAND's engines.
-    /// A `lambda` other than the last one waits for the device.
+    /// Poisson with mean `lambda`, from 0 to 10⁹, or to 400,000 for cuRAND's engines. A mean of 0 gives
+    /// zeros. A `lambda` other than the last one waits for the device.
     #[track_caller]
     pub fn fill_poisson(&mut self, out: &mut impl Storage<u32>, lambda: impl Into<f64>) -> Result<()> {
         let lambda = lambda.into();
-        require(lambda > 0.0 && lambda <= GREATEST_LAMBDA, "lambda", lambda, "above 0 and at most 1e9")?;
+        require((0.0..=GREATEST_LAMBDA).contains(&lambda), "lambda", lambda, "from 0 to 1e9")?;
         self.fill(out, Distribution::Poisson { lambda })
     }
 

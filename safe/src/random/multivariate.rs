@@ -15,6 +15,8 @@ impl Generator {
     /// engine needs as many dimensions as `out` has rows, and spends one point on each column.
     /// The product may round differently on each backend.
     ///
+    /// A factor that failed in [`cholesky_each`](Matrix::cholesky_each) is NaN, and so are its samples.
+    ///
     /// ```
     /// use cusafe::{Axis, Device, Generator, Layout, Matrix};
     ///

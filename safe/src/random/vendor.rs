@@ -51,7 +51,8 @@ pub(super) fn draw(
         }
         Distribution::Poisson { lambda } => {
             require(lambda <= GREATEST_LAMBDA, "lambda", lambda, "at most 400000 for cuRAND's engines")?;
-            Request::Poisson(lambda)
+            // cuRAND refuses a mean of 0. Any other mean moves the generator on by as many values.
+            Request::Poisson(if lambda == 0.0 { 1.0 } else { lambda })
         }
         Distribution::Exponential { .. } => return Err(engine.lacks("exponential distribution", "Philox")),
         Distribution::Integers { .. } => return Err(engine.lacks("bounded integers", "Philox")),
@@ -68,6 +69,11 @@ pub(super) fn draw(
         u128::from(curand.setup.offset) + u128::from((curand.drawn + len as u64) / u64::from(dimensions));
     if engine.is_sobol() && end > 1 << if engine.has_long_words() { 64 } else { 32 } {
         return Err(Error::argument("offset", format!("the fill would pass the last point of {engine:?}")));
+    }
+    if matches!(distribution, Distribution::Poisson { lambda: 0.0 }) {
+        let zero = Array::zeros(out.device(), Kind::F32, (1, 1).into())?;
+        curand.fill(out, request)?;
+        return Array::over(out, Kind::F32, |out| combine(out, term(1.0, &zero), None));
     }
     let Some((kind, scale, shift)) = affine else { return curand.fill(out, request) };
     let shift = Array::scalar(out.device(), kind, shift.into())?;

@@ -27,6 +27,8 @@ pub(crate) fn pack() -> Result<()> {
             "settings",
             "--test",
             "soak",
+            "--test",
+            "release",
             "--bench",
             "compare",
             "--bench",

@@ -17,12 +17,13 @@ pub(super) struct Part<'a, T> {
     pub(super) count: usize,
     pub(super) values: &'a mut [T],
     pub(super) pivots: &'a mut [i32],
+    pub(super) shifts: &'a mut [i16],
     pub(super) codes: &'a mut [u8],
 }
 
 impl<'a, T: Send> Part<'a, T> {
     pub(super) fn new(count: usize, values: &'a mut [T]) -> Self {
-        Self { first: 0, count, values, pivots: &mut [], codes: &mut [] }
+        Self { first: 0, count, values, pivots: &mut [], shifts: &mut [], codes: &mut [] }
     }
 
     /// Calls `work` on a few runs that together cover the batch, with the parallelism that is left
@@ -44,20 +45,23 @@ impl<'a, T: Send> Part<'a, T> {
     }
 
     fn halve(self, most: usize, work: &(dyn Fn(Part<'_, T>, Par) -> Result<()> + Sync)) -> Result<()> {
-        let Self { first, count, values, pivots, codes } = self;
+        let Self { first, count, values, pivots, shifts, codes } = self;
         if count <= most {
-            return work(Self { first, count, values, pivots, codes }, Par::Seq);
+            return work(Self { first, count, values, pivots, shifts, codes }, Par::Seq);
         }
         let half = count / 2;
         let values = values.split_at_mut(values.len() / count * half);
         let pivots = pivots.split_at_mut(pivots.len() / count * half);
+        let shifts = shifts.split_at_mut(shifts.len() / count * half);
         let codes = codes.split_at_mut(codes.len() / count * half);
-        let left = Part { first, count: half, values: values.0, pivots: pivots.0, codes: codes.0 };
+        let left =
+            Part { first, count: half, values: values.0, pivots: pivots.0, shifts: shifts.0, codes: codes.0 };
         let right = Part {
             first: first + half,
             count: count - half,
             values: values.1,
             pivots: pivots.1,
+            shifts: shifts.1,
             codes: codes.1,
         };
         let (left, right) = rayon::join(|| left.halve(most, work), || right.halve(most, work));
@@ -66,12 +70,18 @@ impl<'a, T: Send> Part<'a, T> {
 }
 
 impl<T: Scalar> Part<'_, T> {
-    /// Calls `work` with each matrix's index, values and pivots, and records the code it returns.
+    /// Calls `work` with each matrix's index, values, pivots and shifts, and records the code it returns.
     #[inline(always)]
-    pub(super) fn each(self, mut work: impl FnMut(usize, &mut [T], &mut [i32]) -> u8) {
+    pub(super) fn each(self, mut work: impl FnMut(usize, &mut [T], &mut [i32], &mut [i16]) -> u8) {
         let (size, order) = (self.values.len() / self.count, self.pivots.len() / self.count);
+        let shift_count = self.shifts.len() / self.count;
         for (at, values) in self.values.chunks_exact_mut(size).enumerate() {
-            let outcome = work(self.first + at, values, &mut self.pivots[at * order..][..order]);
+            let outcome = work(
+                self.first + at,
+                values,
+                &mut self.pivots[at * order..][..order],
+                &mut self.shifts[at * shift_count..][..shift_count],
+            );
             if outcome != code::OK {
                 values.fill(T::not_a_number());
                 self.codes[at] = outcome;

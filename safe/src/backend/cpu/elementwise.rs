@@ -1,19 +1,22 @@
 //! Operations that pass over the elements once.
 
 use super::batch::{Inputs, Part};
-use super::scalar::Scalar;
-use crate::backend::{Fold, Term, code};
-use crate::element::sealed::Element as _;
+use super::range::shifted;
+use super::reduce::finite_parts_or;
+use super::scalar::{Scalar, all_finite};
+use crate::backend::{Term, code};
 use crate::matrix::Array;
-use crate::{Complex64, Element, Result, Triangle};
+use crate::{Complex64, Result, Triangle};
 
 /// The side of a transpose's tiles, two of which fit the first-level cache.
 const TILE: usize = 32;
+/// The elements that `combine` keeps a copy of at a time, since it may need them twice.
+const COMBINED: usize = 256;
 
 /// Calls `work` with the index and values of each matrix of `out`.
 fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut [T]) + Sync) -> Result<()> {
     Part::new(out.shape.batch, out.span.host_mut()).spread(out.shape.size(), &|part, _| {
-        part.each(|index, values, _| {
+        part.each(|index, values, _, _| {
             work(index, values);
             code::OK
         });
@@ -22,26 +25,58 @@ fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut [T]) + Sync
 }
 
 pub(super) fn combine<T: Scalar>(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
+    let (alpha, beta) =
+        (scaling_by::<T>(first.scale), scaling_by::<T>(second.map_or(first.scale, |term| term.scale)));
     Part::new(out.shape.len(), out.span.host_mut::<T>()).spread(1, &|part, _| {
-        apply(part.values, part.first, first, |_, term| term);
-        second.inspect(|&second| apply(part.values, part.first, second, |old, term| old + term));
+        for (index, out) in part.values.chunks_mut(COMBINED).enumerate() {
+            let start = part.first + index * COMBINED;
+            let mut staged = [[T::of(0.0); COMBINED]; 2];
+            let [lefts, rights] = staged.each_mut().map(|values| &mut values[..out.len()]);
+            read_term(lefts, first, start, out);
+            match second {
+                None => combine_run(out, lefts, rights, |left, _| alpha(left)),
+                Some(second) => {
+                    read_term(rights, second, start, out);
+                    combine_run(out, lefts, rights, |left, right| alpha(left) + beta(right));
+                }
+            }
+        }
         Ok(())
     })
 }
 
-/// Merges `term` into `out`, which starts at element `first` of its array.
-fn apply<T: Scalar>(mut out: &mut [T], first: usize, term: Term<'_>, merge: impl Fn(T, T) -> T) {
-    let (scale, by_parts) = (T::narrow(term.scale), T::KIND.is_complex() && term.scale.im == 0.0);
+fn scaling_by<T: Scalar>(scale: Complex64) -> impl Fn(T) -> T + Sync {
     // An imaginary part of zero would turn an infinity into NaN.
-    let scaled = |value: T| if by_parts { T::narrow(value.widen() * term.scale.re) } else { scale * value };
+    let by_parts = T::KIND.is_complex() && scale.im == 0.0;
+    let narrow_scale = T::narrow(scale);
+    move |value| if by_parts { T::narrow(value.widen() * scale.re) } else { narrow_scale * value }
+}
+
+/// Fills `target` with the term's elements from `start` on, which for the output itself are `old`.
+fn read_term<T: Scalar>(mut target: &mut [T], term: Term<'_>, start: usize, old: &[T]) {
     let Some(values) = term.array.map(|array| array.span.host::<T>()) else {
-        return out.iter_mut().for_each(|old| *old = merge(*old, scaled(*old)));
+        return target.copy_from_slice(old);
     };
-    let mut source = &values[first % values.len()..];
-    while !out.is_empty() {
-        let (run, rest) = out.split_at_mut(source.len().min(out.len()));
-        run.iter_mut().zip(source).for_each(|(old, &value)| *old = merge(*old, scaled(value)));
-        (out, source) = (rest, values);
+    let mut source = &values[start % values.len()..];
+    while !target.is_empty() {
+        let (run, rest) = target.split_at_mut(source.len().min(target.len()));
+        run.copy_from_slice(&source[..run.len()]);
+        (target, source) = (rest, values);
+    }
+}
+
+#[inline(always)]
+fn combine_run<T: Scalar>(out: &mut [T], lefts: &[T], rights: &[T], sum: impl Fn(T, T) -> T) {
+    for (value, (&left, &right)) in out.iter_mut().zip(lefts.iter().zip(rights)) {
+        *value = sum(left, right);
+    }
+    if all_finite(out) {
+        return;
+    }
+    // If the result is in range, no product on the way to it is four times too large.
+    for (value, (&left, &right)) in out.iter_mut().zip(lefts.iter().zip(rights)) {
+        let again = shifted(sum(shifted(left, -2), shifted(right, -2)), 2);
+        *value = T::narrow(finite_parts_or(value.widen(), again.widen()));
     }
 }
 
@@ -84,60 +119,5 @@ pub(super) fn triangle<T: Scalar>(out: &mut Array, a: &Array, triangle: Triangle
                 column[k] = T::of(1.0);
             }
         }
-    })
-}
-
-pub(super) fn reduce<T: Scalar>(
-    out: &mut Array,
-    a: &Array,
-    len: usize,
-    stride: usize,
-    fold: Fold,
-) -> Result<()> {
-    let values = a.span.host::<T>();
-    let real = |value: f64| <T as Element>::Real::narrow(value.into());
-    match fold {
-        Fold::Sum { divisor } => fold_runs(
-            out,
-            values,
-            (len, stride),
-            T::widen,
-            |a, b| a + b,
-            |sum| T::narrow(sum / divisor as f64),
-        ),
-        Fold::SumAbs => fold_runs(out, values, (len, stride), T::magnitude, |a, b| a + b, real),
-        Fold::MaxAbs => fold_runs(
-            out,
-            values,
-            (len, stride),
-            T::magnitude,
-            |a, b| if b > a || b.is_nan() { b } else { a },
-            real,
-        ),
-        Fold::Hypot => fold_runs(out, values, (len, stride), T::magnitude, f64::hypot, real),
-    }
-}
-
-/// Folds up to `TILE` neighbouring runs at once, which keeps the reads contiguous, in double precision.
-fn fold_runs<T: Scalar, W: Copy + Default, R: Element>(
-    out: &mut Array,
-    values: &[T],
-    (len, stride): (usize, usize),
-    widen: impl Fn(T) -> W + Sync,
-    merge: impl Fn(W, W) -> W + Sync,
-    narrow: impl Fn(W) -> R + Sync,
-) -> Result<()> {
-    Part::new(out.shape.len(), out.span.host_mut::<R>()).spread(len, &|part, _| {
-        let mut done = 0;
-        while done < part.count {
-            let (outer, inner) = ((part.first + done) / stride, (part.first + done) % stride);
-            let totals = &mut [W::default(); TILE][..TILE.min(stride - inner).min(part.count - done)];
-            for step in values[outer * len * stride + inner..].chunks(stride).take(len) {
-                totals.iter_mut().zip(step).for_each(|(total, &value)| *total = merge(*total, widen(value)));
-            }
-            part.values[done..].iter_mut().zip(&*totals).for_each(|(out, &total)| *out = narrow(total));
-            done += totals.len();
-        }
-        Ok(())
     })
 }

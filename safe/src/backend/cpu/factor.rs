@@ -1,12 +1,15 @@
-//! LU and Cholesky factors, and determinants from them.
+//! LU and Cholesky factors.
 
 use super::batch::{Inputs, Part, SMALL, with_order};
+use super::equilibrate::{
+    Lines, Shifts, equilibrate, equilibrate_hermitian, is_tiny_diagonal, shift_elements,
+};
+use super::range::all_ordinary;
 use super::scalar::{Scalar, all_finite};
-use crate::backend::{Codes, Factor, Form, code};
-use crate::element::sealed::Element as _;
+use crate::backend::{Codes, code, shift_count};
 use crate::matrix::Array;
 use crate::span::{Span, zeroed_vec};
-use crate::{Complex64, Element, Error, Result};
+use crate::{Error, Result};
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::cholesky::llt;
 use faer::linalg::lu::partial_pivoting;
@@ -40,44 +43,84 @@ impl Scratch {
 pub(super) fn lu<T: Scalar>(
     lu: &mut Array,
     pivots: &mut Span,
+    shifts: Option<&mut Span>,
     a: Option<&Array>,
     codes: &mut Codes,
 ) -> Result<()> {
     let (n, a) = (lu.shape.rows, a.map(Inputs::<T>::of));
+    let stays_scaled = shifts.is_some();
     let part = Part {
         pivots: pivots.host_mut(),
+        shifts: shifts.map_or(&mut [], Span::host_mut),
         codes: codes.span.host_mut(),
         ..Part::new(lu.shape.batch, lu.span.host_mut())
     };
     part.spread(n * n * n, &|part, par| {
         let scratch = &mut Scratch::new::<T>(n, par, StackReq::EMPTY)?;
-        part.each(|index, lu, pivots| {
+        let own_shifts = &mut zeroed_vec(shift_count(n))?;
+        part.each(|index, lu, pivots, kept_shifts| {
             a.inspect(|a| lu.copy_from_slice(a.at(index)));
-            with_order!(n, lu_in_place(lu, n, pivots, scratch))
+            let (lines, shifts) = if stays_scaled {
+                (Lines::RowsAndColumns, kept_shifts)
+            } else {
+                (Lines::Columns, &mut own_shifts[..])
+            };
+            let outcome = with_order!(n, lu_in_place(lu, n, pivots, lines, shifts, scratch));
+            match Shifts::if_any(shifts) {
+                Some(shifts) if outcome == code::OK && !stays_scaled => unscale_lu(lu, n, shifts),
+                _ => outcome,
+            }
         });
         Ok(())
     })
 }
 
+/// Factors `a`, which is first equilibrated along `lines` if it is extreme.
 #[inline(always)]
-pub(super) fn lu_in_place<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32], scratch: &mut Scratch) -> u8 {
+pub(super) fn lu_in_place<T: Scalar>(
+    a: &mut [T],
+    n: usize,
+    pivots: &mut [i32],
+    lines: Lines,
+    shifts: &mut [i16],
+    scratch: &mut Scratch,
+) -> u8 {
     let (a, pivots) = (&mut a[..n * n], &mut pivots[..n]);
     pivots.iter_mut().zip(1..).for_each(|(pivot, row)| *pivot = row);
-    if !all_finite(a) {
-        return code::NOT_FINITE;
+    shifts[0] = 0;
+    if !all_ordinary(a) {
+        if !all_finite(a) {
+            return code::NOT_FINITE;
+        }
+        equilibrate(a, n, lines, shifts);
     }
     if n <= SMALL {
         small_lu(a, n, pivots)
     } else {
         large_lu(a, n, pivots, scratch)
     }
-    if (0..n).any(|k| a[k * n + k] == T::of(0.0)) {
-        code::SINGULAR
-    } else if all_finite(a) && (0..n).all(|k| a[k * n + k].can_divide()) {
-        code::OK
-    } else {
-        code::NOT_FINITE
+    judge_factors(a, n, Scalar::can_divide)
+}
+
+/// The first bad pivot decides, since a zero after an overflow says nothing about the matrix.
+#[inline(always)]
+fn judge_factors<T: Scalar>(lu: &[T], n: usize, is_usable: impl Fn(T) -> bool) -> u8 {
+    for pivot in (0..n).map(|k| lu[k * n + k]) {
+        if pivot == T::of(0.0) {
+            return code::SINGULAR;
+        }
+        if !all_finite(&[pivot]) || !is_usable(pivot) {
+            return code::NOT_FINITE;
+        }
     }
+    if all_finite(lu) { code::OK } else { code::NOT_FINITE }
+}
+
+/// Turns the factors of a matrix with shifted columns into those of the original one.
+#[cold]
+fn unscale_lu<T: Scalar>(lu: &mut [T], n: usize, shifts: Shifts<'_>) -> u8 {
+    shift_elements(lu, n, |row, col| if row <= col { -shifts.col(col) } else { 0 });
+    judge_factors(lu, n, |_| true)
 }
 
 #[inline(always)]
@@ -121,7 +164,7 @@ pub(super) fn cholesky<T: Scalar>(l: &mut Array, a: Option<&Array>, codes: &mut 
     let part = Part { codes: codes.span.host_mut(), ..Part::new(l.shape.batch, l.span.host_mut()) };
     part.spread(n * n * n, &|part, par| {
         let scratch = &mut Scratch::new::<T>(n, par, StackReq::EMPTY)?;
-        part.each(|index, l, _| with_order!(n, cholesky_of(l, a.map(|a| a.at(index)), n, scratch)));
+        part.each(|index, l, _, _| with_order!(n, cholesky_of(l, a.map(|a| a.at(index)), n, scratch)));
         Ok(())
     })
 }
@@ -141,12 +184,16 @@ fn cholesky_of<T: Scalar>(l: &mut [T], a: Option<&[T]>, n: usize, scratch: &mut 
     if !finite {
         return code::NOT_FINITE;
     }
+    let shifts = (0..n).any(|k| is_tiny_diagonal(l[k * n + k])).then(|| equilibrate_hermitian(l, n));
     // Overflow on the way ends in a pivot that is not positive.
-    if if n <= SMALL { small_cholesky(l, n) } else { large_cholesky(l, n, scratch) } {
-        code::OK
-    } else {
-        code::NOT_POSITIVE_DEFINITE
+    let is_definite = if n <= SMALL { small_cholesky(l, n) } else { large_cholesky(l, n, scratch) };
+    if !is_definite {
+        return code::NOT_POSITIVE_DEFINITE;
     }
+    if let Some(shifts) = shifts {
+        shift_elements(l, n, |row, _| -shifts[row]);
+    }
+    code::OK
 }
 
 #[inline(always)]
@@ -180,54 +227,4 @@ fn large_cholesky<T: Scalar>(l: &mut [T], n: usize, scratch: &mut Scratch) -> bo
     // faer may write above the diagonal.
     l.chunks_exact_mut(n).enumerate().for_each(|(k, column)| column[..k].fill(T::of(0.0)));
     outcome.is_ok()
-}
-
-pub(super) fn determinant<T: Scalar>(
-    value: &mut Array,
-    mut log_abs: Option<&mut Array>,
-    factor: Factor<'_>,
-) -> Result<()> {
-    let (n, factors) = (factor.array.shape.rows, Inputs::<T>::of(factor.array));
-    let (pivots, repeats) = match factor.form {
-        Form::Lu { pivots } => (pivots.host::<i32>(), 1),
-        _ => (&[][..], 2),
-    };
-    let mut logs = log_abs.as_mut().map(|logs| logs.span.host_mut::<<T as Element>::Real>());
-    for (index, value) in value.span.host_mut::<T>().iter_mut().enumerate() {
-        let swaps =
-            pivots.iter().skip(index * n).take(n).zip(1..).filter(|&(&pivot, row)| pivot != row).count();
-        // Mantissa and exponent are kept apart, so that only the final value can overflow.
-        let (mut mantissa, mut exponent) = (Complex64::from(if swaps % 2 == 0 { 1.0 } else { -1.0 }), 0);
-        for entry in factors
-            .at(index)
-            .iter()
-            .step_by(n + 1)
-            .flat_map(|entry| std::iter::repeat_n(entry.widen(), repeats))
-        {
-            let (entry, entry_exponent) = split(entry);
-            let (product, product_exponent) = split(mantissa * entry);
-            (mantissa, exponent) = (product, exponent + entry_exponent + product_exponent);
-        }
-        *value = T::narrow(match &mut logs {
-            Some(logs) => {
-                logs[index] = <T as Element>::Real::narrow(
-                    (mantissa.norm().ln() + exponent as f64 * std::f64::consts::LN_2).into(),
-                );
-                mantissa / mantissa.norm()
-            }
-            None => times_power_of_two(mantissa, exponent),
-        });
-    }
-    Ok(())
-}
-
-fn split(value: Complex64) -> (Complex64, i64) {
-    let exponent = (value.re.abs().max(value.im.abs()).to_bits() >> 52) as i64 - 1023;
-    (times_power_of_two(value, -exponent), exponent)
-}
-
-fn times_power_of_two(value: Complex64, exponent: i64) -> Complex64 {
-    let (exponent, power) =
-        (exponent.clamp(-2000, 2000), |exponent: i64| f64::from_bits(((exponent + 1023) as u64) << 52));
-    value * power(exponent / 2) * power(exponent - exponent / 2)
 }

@@ -1,11 +1,16 @@
 //! The CPU backend: faer for large matrices, plain loops for small ones, and rayon over a batch.
 
 mod batch;
+mod determinant;
 mod elementwise;
+mod equilibrate;
 mod factor;
 mod product;
+mod range;
+mod reduce;
 mod scalar;
 mod solve;
+mod wide_substitution;
 
 use super::{Backend, Codes, Factor, Fold, Side, Term, philox};
 use crate::element::Kind;
@@ -51,8 +56,15 @@ impl Backend for CpuBackend {
         typed!(x.kind, solve::eliminate(x, Some(a), Some(b), codes))
     }
 
-    fn lu(&self, lu: &mut Array, pivots: &mut Span, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
-        typed!(lu.kind, factor::lu(lu, pivots, a, codes))
+    fn lu(
+        &self,
+        lu: &mut Array,
+        pivots: &mut Span,
+        shifts: Option<&mut Span>,
+        a: Option<&Array>,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        typed!(lu.kind, factor::lu(lu, pivots, shifts, a, codes))
     }
 
     fn cholesky(&self, l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
@@ -69,8 +81,14 @@ impl Backend for CpuBackend {
         typed!(x.kind, solve::substitute(x, factor, b, codes))
     }
 
-    fn determinant(&self, value: &mut Array, log_abs: Option<&mut Array>, factor: Factor<'_>) -> Result<()> {
-        typed!(value.kind, factor::determinant(value, log_abs, factor))
+    fn determinant(
+        &self,
+        value: &mut Array,
+        log_abs: Option<&mut Array>,
+        factor: Factor<'_>,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        typed!(value.kind, determinant::determinant(value, log_abs, factor, codes))
     }
 
     fn product(
@@ -105,7 +123,7 @@ impl Backend for CpuBackend {
     }
 
     fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Fold) -> Result<()> {
-        typed!(a.kind, elementwise::reduce(out, a, len, stride, fold))
+        typed!(a.kind, reduce::reduce(out, a, len, stride, fold))
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()> {

@@ -4,9 +4,10 @@ use super::batch::{Inputs, Part};
 use super::scalar::Scalar;
 use crate::backend::{Op, Side, code};
 use crate::matrix::Array;
+use crate::span::zeroed_vec;
 use crate::{Complex64, Result};
 use faer::linalg::matmul::matmul_with_conj;
-use faer::{Accum, Conj, MatMut, MatRef};
+use faer::{Accum, Conj, MatMut, MatRef, Par};
 
 pub(super) fn product<T: Scalar>(
     c: &mut Array,
@@ -16,22 +17,71 @@ pub(super) fn product<T: Scalar>(
     beta: Complex64,
 ) -> Result<()> {
     let (shape, lefts, rights) = (c.shape, Inputs::<T>::of(a.array), Inputs::<T>::of(b.array));
+    let depth = a.shape().cols;
     let accumulate = if beta == Complex64::ZERO { Accum::Replace } else { Accum::Add };
-    Part::new(shape.batch, c.span.host_mut::<T>()).spread(
-        shape.size().saturating_mul(a.shape().cols),
-        &|part, par| {
-            part.each(|index, c, _| {
-                if beta != Complex64::ZERO && beta != Complex64::ONE {
-                    c.iter_mut().for_each(|value| *value *= T::narrow(beta));
-                }
-                let ((a, a_conj), (b, b_conj)) = (read(lefts.at(index), a), read(rights.at(index), b));
-                let c = MatMut::from_column_major_slice_mut(c, shape.rows, shape.cols);
-                matmul_with_conj(c, accumulate, a, a_conj, b, b_conj, T::narrow(alpha), par);
-                code::OK
-            });
-            Ok(())
-        },
-    )
+    // Each run of terms costs a pass over the result, so a large result has long runs.
+    let leaf_terms = (16 * shape.rows.min(shape.cols)).clamp(256, 2048);
+    let levels = depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize;
+    Part::new(shape.batch, c.span.host_mut::<T>()).spread(shape.size().saturating_mul(depth), &|part, par| {
+        let partials = &mut zeroed_vec::<T>(levels * shape.size())?;
+        part.each(|index, c, _, _| {
+            if beta != Complex64::ZERO && beta != Complex64::ONE {
+                c.iter_mut().for_each(|value| *value *= T::narrow(beta));
+            }
+            let (a, a_conj) = read(lefts.at(index), a);
+            let (b, b_conj) = read(rights.at(index), b);
+            let product = Product { a, a_conj, b, b_conj, alpha: T::narrow(alpha), leaf_terms, par };
+            product.sum_pairwise(c, accumulate, partials);
+            code::OK
+        });
+        Ok(())
+    })
+}
+
+/// `alpha a b`, for one matrix.
+#[derive(Clone, Copy)]
+struct Product<'a, T> {
+    a: MatRef<'a, T>,
+    a_conj: Conj,
+    b: MatRef<'a, T>,
+    b_conj: Conj,
+    alpha: T,
+    /// The most terms that faer adds one after another.
+    leaf_terms: usize,
+    par: Par,
+}
+
+impl<T: Scalar> Product<'_, T> {
+    /// Writes or adds the product to `c`. The halves of a long sum are formed apart, which keeps its
+    /// error from growing with its length. `partials` has a matrix like `c` for each level of halves.
+    fn sum_pairwise(self, c: &mut [T], accumulate: Accum, partials: &mut [T]) {
+        let Self { a, a_conj, b, b_conj, alpha, leaf_terms, par } = self;
+        if a.ncols() <= leaf_terms {
+            let c = MatMut::from_column_major_slice_mut(c, a.nrows(), b.ncols());
+            // Waking the threads would cost more than a small leaf does.
+            let is_small = a.nrows() * b.ncols() * a.ncols() < 1 << 20;
+            return matmul_with_conj(
+                c,
+                accumulate,
+                a,
+                a_conj,
+                b,
+                b_conj,
+                alpha,
+                if is_small { Par::Seq } else { par },
+            );
+        }
+        let half = a.ncols().div_ceil(leaf_terms).div_ceil(2) * leaf_terms;
+        let (a_first, a_second) = a.split_at_col(half);
+        let (b_first, b_second) = b.split_at_row(half);
+        let first = Self { a: a_first, b: b_first, ..self };
+        let second = Self { a: a_second, b: b_second, ..self };
+
+        first.sum_pairwise(c, accumulate, partials);
+        let (partial, deeper) = partials.split_at_mut(c.len());
+        second.sum_pairwise(partial, Accum::Replace, deeper);
+        c.iter_mut().zip(partial).for_each(|(sum, &mut term)| *sum += term);
+    }
 }
 
 fn read<'a, T>(values: &'a [T], side: Side<'_>) -> (MatRef<'a, T>, Conj) {

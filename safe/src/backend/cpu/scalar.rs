@@ -41,11 +41,6 @@ pub(super) trait Scalar:
         math_utils::abs1(&self)
     }
 
-    #[inline(always)]
-    fn magnitude(self) -> f64 {
-        if Self::KIND.is_complex() { self.widen().norm() } else { self.widen().re.abs() }
-    }
-
     fn not_a_number() -> Self {
         Self::narrow(Complex64::new(f64::NAN, f64::NAN))
     }

@@ -1,11 +1,14 @@
 //! Solves and inverses.
 
 use super::batch::{Inputs, Part, SMALL, with_order};
+use super::equilibrate::{Lines, Shifts, shift_column, shift_elements};
 use super::factor::{Scratch, lu_in_place};
+use super::range::{all_ordinary, column_shift, is_ordinary};
 use super::scalar::{Scalar, all_finite};
-use crate::backend::{Codes, Factor, Form, Op, code};
+use super::wide_substitution::solve_wide;
+use crate::backend::{Codes, Factor, Form, Op, code, shift_count};
 use crate::matrix::Array;
-use crate::span::zeroed_vec;
+use crate::span::{Span, zeroed_vec};
 use crate::{Result, Triangle};
 use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::lu::partial_pivoting::inverse;
@@ -24,21 +27,26 @@ pub(super) fn eliminate<T: Scalar>(
     let part = Part { codes: codes.span.host_mut(), ..Part::new(x.shape.batch, x.span.host_mut()) };
     part.spread((n * n).saturating_mul(n + cols), &|part, par| {
         let more = if faer_inverts { inverse::inverse_scratch::<usize, T>(n, par) } else { StackReq::EMPTY };
-        let (scratch, lu, pivots) =
-            (&mut Scratch::new::<T>(n, par, more)?, &mut zeroed_vec::<T>(n * n)?, &mut zeroed_vec(n)?);
+        let scratch = &mut Scratch::new::<T>(n, par, more)?;
+        let lu = &mut zeroed_vec::<T>(n * n)?;
+        let pivots = &mut zeroed_vec(n)?;
+        let shifts = &mut zeroed_vec(shift_count(n))?;
         with_order!(
             n,
-            part.each(|index, x, _| {
+            part.each(|index, x, _, _| {
                 lu[..n * n].copy_from_slice(a.map_or(x, |a| a.at(index)));
-                let outcome = lu_in_place(lu, n, pivots, scratch);
+                let outcome = lu_in_place(lu, n, pivots, Lines::RowsAndColumns, shifts, scratch);
                 if outcome != code::OK {
                     return outcome;
                 }
-                if faer_inverts {
-                    large_inverse(x, lu, n, scratch);
-                } else {
-                    load(x, b.map(|b| b.at(index)), n);
-                    solve_lu(x, lu, &pivots[..n], n, par);
+                let shifts = Shifts::if_any(shifts);
+                if !faer_inverts {
+                    let factors = Factors { a: lu, n, triangles: LU_TRIANGLES, pivots: &pivots[..n], shifts };
+                    return factors.solve(x, b.map(|b| b.at(index)), par);
+                }
+                large_inverse(x, lu, n, scratch);
+                if let Some(shifts) = shifts {
+                    shift_elements(x, n, |row, col| shifts.col(row) + shifts.row(col));
                 }
                 judge(x)
             })
@@ -56,11 +64,15 @@ pub(super) fn substitute<T: Scalar>(
     let (n, cols, batch) = (x.shape.rows, x.shape.cols, factor.array.shape.batch);
     let (factors, b) = (Inputs::<T>::of(factor.array), b.map(Inputs::<T>::of));
     let earlier = factor.codes.map(|codes| Inputs::<u8>::new(codes.host(), batch));
-    let pivots =
-        Inputs::<i32>::new(if let Form::Lu { pivots } = factor.form { pivots.host() } else { &[] }, batch);
+    let (triangles, pivots, shifts): (_, &[i32], &[i16]) = match factor.form {
+        Form::Lu { pivots, shifts } => (LU_TRIANGLES, pivots.host(), shifts.map_or(&[], Span::host)),
+        Form::Cholesky => ((Some((Triangle::Lower, Op::Plain)), (Triangle::Lower, Op::Adjoint)), &[], &[]),
+        Form::Triangular(triangle, op) => ((None, (triangle, op)), &[], &[]),
+    };
+    let (pivots, shifts) = (Inputs::new(pivots, batch), Inputs::new(shifts, batch));
     let part = Part { codes: codes.span.host_mut(), ..Part::new(x.shape.batch, x.span.host_mut()) };
     part.spread((n * n).saturating_mul(cols), &|part, par| {
-        part.each(|index, x, _| {
+        part.each(|index, x, _, _| {
             let a = factors.at(index);
             let outcome = match factor.form {
                 Form::Triangular(triangle, _) => screen(a, n, triangle),
@@ -69,18 +81,107 @@ pub(super) fn substitute<T: Scalar>(
             if outcome != code::OK {
                 return outcome;
             }
-            load(x, b.map(|b| b.at(index)), n);
-            match factor.form {
-                Form::Lu { .. } => solve_lu(x, a, pivots.at(index), n, par),
-                Form::Cholesky => [Op::Plain, Op::Adjoint]
-                    .into_iter()
-                    .for_each(|op| solve_triangle(x, a, n, Triangle::Lower, op, par)),
-                Form::Triangular(triangle, op) => solve_triangle(x, a, n, triangle, op, par),
-            }
-            judge(x)
+            let shifts = Shifts::if_any(shifts.at(index));
+            Factors { a, n, triangles, pivots: pivots.at(index), shifts }.solve(
+                x,
+                b.map(|b| b.at(index)),
+                par,
+            )
         });
         Ok(())
     })
+}
+
+/// The first of two triangles that a solve goes through, if there are two, and the last one.
+type Triangles = (Option<(Triangle, Op)>, (Triangle, Op));
+
+const LU_TRIANGLES: Triangles = (Some((Triangle::UnitLower, Op::Plain)), (Triangle::Upper, Op::Plain));
+
+/// One matrix's factors.
+pub(super) struct Factors<'a, T> {
+    pub(super) a: &'a [T],
+    n: usize,
+    pub(super) triangles: Triangles,
+    pivots: &'a [i32],
+    shifts: Option<Shifts<'a>>,
+}
+
+impl<T: Scalar> Factors<'_, T> {
+    /// Solves for `b`, or for the identity, into `x`.
+    #[inline(always)]
+    fn solve(&self, x: &mut [T], b: Option<&[T]>, par: Par) -> u8 {
+        let Self { a, n, triangles: (first, (last_triangle, last_op)), .. } = *self;
+        load(x, b, n);
+        let is_extreme = self.shifts.is_some() || b.is_some_and(|b| !all_ordinary(b));
+        let side_shifts = is_extreme.then(|| self.scale_sides(x));
+        x.chunks_exact_mut(n).for_each(|column| self.swap_rows(column));
+        if let Some((triangle, op)) = first {
+            solve_triangle(x, a, n, triangle, op, par);
+        }
+        solve_triangle(x, a, n, last_triangle, last_op, par);
+        if let Some(side_shifts) = side_shifts {
+            shift_elements(x, n, |row, col| {
+                self.shifts.map_or(0, |shifts| shifts.col(row)) - side_shifts[col]
+            });
+        }
+
+        let has_extreme_pivot = !last_triangle.is_unit() && !(0..n).all(|k| is_ordinary(a[k * n + k]));
+        if !has_extreme_pivot && all_finite(x) {
+            return code::OK;
+        }
+        // Scaled factors are in range already.
+        if self.shifts.is_none() {
+            self.solve_again(x, b, has_extreme_pivot);
+        }
+        judge(x)
+    }
+
+    /// Applies the factors' row shifts, and brings each extreme column near 1. Gives each column's shift.
+    #[cold]
+    fn scale_sides(&self, x: &mut [T]) -> Vec<i32> {
+        let row_shift = |row| self.shifts.map_or(0, |shifts| shifts.row(row));
+        let scale = |column: &mut [T]| {
+            let shift = column_shift(column, row_shift);
+            shift_column(column, |row| row_shift(row) + shift);
+            shift
+        };
+        x.chunks_exact_mut(self.n).map(scale).collect()
+    }
+
+    /// Solves with unbounded exponents: every column, or only those that are not finite.
+    #[cold]
+    fn solve_again(&self, x: &mut [T], b: Option<&[T]>, every_column: bool) {
+        for (col, column) in x.chunks_exact_mut(self.n).enumerate() {
+            if !every_column && all_finite(column) {
+                continue;
+            }
+            for (row, value) in column.iter_mut().enumerate() {
+                *value = b.map_or(T::of(f64::from(row == col)), |b| b[col * self.n + row]);
+            }
+            if all_finite(column) {
+                solve_wide(column, self);
+            }
+            // One failed column fails the matrix.
+            if !all_finite(column) {
+                return;
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn swap_rows(&self, column: &mut [T]) {
+        self.pivots.iter().enumerate().for_each(|(k, &pivot)| column.swap(k, pivot as usize - 1));
+    }
+}
+
+/// Element (`row`, `col`) of a matrix of order `n`, read through `op`.
+#[inline(always)]
+pub(super) fn entry<T: Scalar>(a: &[T], n: usize, op: Op, row: usize, col: usize) -> T {
+    match op {
+        Op::Plain => a[col * n + row],
+        Op::Transposed => a[row * n + col],
+        Op::Adjoint => a[row * n + col].conjugated(),
+    }
 }
 
 fn screen<T: Scalar>(a: &[T], n: usize, triangle: Triangle) -> u8 {
@@ -91,7 +192,6 @@ fn screen<T: Scalar>(a: &[T], n: usize, triangle: Triangle) -> u8 {
     match finite {
         false => code::NOT_FINITE,
         true if skip == 0 && a.iter().step_by(n + 1).any(|&pivot| pivot == T::of(0.0)) => code::SINGULAR,
-        true if skip == 0 && !a.iter().step_by(n + 1).all(|pivot| pivot.can_divide()) => code::NOT_FINITE,
         true => code::OK,
     }
 }
@@ -113,24 +213,11 @@ fn load<T: Scalar>(x: &mut [T], b: Option<&[T]>, n: usize) {
 }
 
 #[inline(always)]
-fn solve_lu<T: Scalar>(x: &mut [T], lu: &[T], pivots: &[i32], n: usize, par: Par) {
-    for column in x.chunks_exact_mut(n) {
-        pivots.iter().enumerate().for_each(|(k, &pivot)| column.swap(k, pivot as usize - 1));
-    }
-    solve_triangle(x, lu, n, Triangle::UnitLower, Op::Plain, par);
-    solve_triangle(x, lu, n, Triangle::Upper, Op::Plain, par);
-}
-
-#[inline(always)]
 fn solve_triangle<T: Scalar>(x: &mut [T], a: &[T], n: usize, triangle: Triangle, op: Op, par: Par) {
     if n > SMALL {
         return large_triangle(x, a, n, triangle, op, par);
     }
-    let entry = |row: usize, col: usize| match op {
-        Op::Plain => a[col * n + row],
-        Op::Transposed => a[row * n + col],
-        Op::Adjoint => a[row * n + col].conjugated(),
-    };
+    let entry = |row, col| entry(a, n, op, row, col);
     let forward = triangle.is_lower() == (op == Op::Plain);
     for step in 0..n {
         let (k, rest) = if forward { (step, step + 1..n) } else { (n - 1 - step, 0..n - 1 - step) };

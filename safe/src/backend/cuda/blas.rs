@@ -2,6 +2,7 @@
 
 use super::job::{Job, Slab, runs};
 use crate::backend::Op;
+use crate::cuda::is_tf32_forced;
 use crate::element::Kind;
 use crate::{Complex64, Result, Triangle};
 use cusolver_sys::*;
@@ -49,20 +50,37 @@ fn modes(triangle: Triangle) -> (cublasSideMode_t, cublasFillMode_t, cublasDiagT
 /// Part of each matrix of a batch, as an operand of a product.
 #[derive(Clone, Copy)]
 pub(super) struct Window<'a> {
-    pub(super) slab: Slab<'a>,
-    pub(super) corner: (usize, usize),
+    slab: Slab<'a>,
+    /// The elements from the slab's start to the window's.
+    offset: usize,
+    /// The elements from one matrix's window to the next one's.
+    stride: usize,
     pub(super) op: Op,
 }
 
 impl<'a> Slab<'a> {
     pub(super) fn window(self, row: usize, col: usize) -> Window<'a> {
-        Window { slab: self, corner: (row, col), op: Op::Plain }
+        Window { slab: self, offset: 0, stride: self.stride(), op: Op::Plain }.shifted(row, col)
     }
 }
 
 impl Window<'_> {
+    pub(super) fn read_as(self, op: Op) -> Self {
+        Self { op, ..self }
+    }
+
     pub(super) fn shifted(self, rows: usize, cols: usize) -> Self {
-        Self { corner: (self.corner.0 + rows, self.corner.1 + cols), ..self }
+        Self { offset: self.offset + cols * self.slab.shape.rows + rows, ..self }
+    }
+
+    /// Shifted by rows and columns of the operand as it is read, not as it is stored.
+    pub(super) fn shifted_as_read(self, rows: usize, cols: usize) -> Self {
+        if self.op == Op::Plain { self.shifted(rows, cols) } else { self.shifted(cols, rows) }
+    }
+
+    /// A batch of windows that starts at this one's matrix `index`, and whose step is from here to `next`.
+    pub(super) fn stepping_to(self, next: Self, index: usize) -> Self {
+        Self { offset: self.offset + index * self.stride, stride: next.offset - self.offset, ..self }
     }
 
     /// The kernels' `Window`.
@@ -73,11 +91,7 @@ impl Window<'_> {
 
     /// The address, the leading dimension and the batch's stride.
     fn raw(self) -> (*mut std::ffi::c_void, i64, i64) {
-        (
-            self.slab.entry(self.corner.0, self.corner.1) as _,
-            self.slab.shape.rows as i64,
-            self.slab.stride() as i64,
-        )
+        (self.slab.entry(self.offset, 0) as _, self.slab.shape.rows as i64, self.stride as i64)
     }
 }
 
@@ -88,6 +102,7 @@ pub(super) struct Gemm<'a> {
     pub(super) a: Window<'a>,
     pub(super) b: Window<'a>,
     pub(super) extents: [usize; 3],
+    pub(super) batch: usize,
     pub(super) alpha: Complex64,
     pub(super) beta: Complex64,
     pub(super) tf32: bool,
@@ -97,7 +112,7 @@ impl Job<'_> {
     /// # Safety
     /// The extents, `[rows, cols, depth]`, fit the windows, and `c` overlaps neither operand.
     pub(super) unsafe fn gemm(self, gemm: Gemm<'_>) -> Result<()> {
-        let ([m, n, k], batch) = (gemm.extents.map(|extent| extent as i64), gemm.c.slab.shape.batch as i64);
+        let ([m, n, k], batch) = (gemm.extents.map(|extent| extent as i64), gemm.batch as i64);
         let [(a, lda, stride_a), (b, ldb, stride_b), (c, ldc, stride_c)] =
             [gemm.a, gemm.b, gemm.c].map(Window::raw);
         let (op_a, op_b, data, algorithm) = (
@@ -108,6 +123,7 @@ impl Job<'_> {
         );
         let compute = match self.kind.real() {
             Kind::F32 if gemm.tf32 => cublasComputeType_t::CUBLAS_COMPUTE_32F_FAST_TF32,
+            Kind::F32 if is_tf32_forced() => cublasComputeType_t::CUBLAS_COMPUTE_32F_PEDANTIC,
             Kind::F32 => cublasComputeType_t::CUBLAS_COMPUTE_32F,
             _ => cublasComputeType_t::CUBLAS_COMPUTE_64F,
         };
@@ -173,7 +189,7 @@ impl Job<'_> {
             return each_system(x, a, |index, x| unsafe {
                 self.trsm_single(
                     x.window(0, 0),
-                    Window { op, ..a.at(index).window(0, 0) },
+                    a.at(index).window(0, 0).read_as(op),
                     [x.shape.rows, x.shape.cols],
                     triangle,
                 )

@@ -8,7 +8,7 @@
 
 use super::catalogue::{File, Kernel, kernel_file};
 use super::job::{Job, Outcome, Slab, runs};
-use super::support::Part;
+use super::scaling::ScaledFor;
 use super::sweep::{Jordan, Role, Sweep, panel_kernel};
 use super::tuning::{self, Blocking, MOST_BLOCKED_IN_BATCH};
 use crate::Result;
@@ -59,17 +59,14 @@ pub(super) fn plan(job: Job<'_>, a: Slab<'_>, jordan: bool) -> Result<Option<Blo
     Ok(None)
 }
 
-/// Copies `a` to `lu` and factors it there. `lu` may be `a`.
+/// Factors the finite matrices `lu` in place.
 pub(super) fn factor_lu(
     job: Job<'_>,
     blocking: Blocking,
     lu: Slab<'_>,
     pivots: Slab<'_>,
-    a: Slab<'_>,
     codes: Slab<'_>,
 ) -> Result<()> {
-    job.clear(codes)?;
-    job.screen(Some(lu), a, Part::WHOLE, codes)?;
     groups(lu).try_for_each(|group| {
         let [x, pivots, codes] = [lu, pivots, codes].map(|slab| slab.part(group.clone()));
         Sweep { job, blocking, x, start: 0, pivots, codes, jordan: None }
@@ -87,8 +84,8 @@ pub(super) fn invert(
 ) -> Result<()> {
     let shape = (x.shape.batch, x.shape.rows, 1);
     let (pivots, origins) = (job.workspace(shape, 4)?, job.workspace(shape, 4)?);
-    job.clear(outcome.codes)?;
-    job.screen(Some(x), a, Part::WHOLE, outcome.codes)?;
+    let shifts = job.shifts_for(a)?;
+    job.screen_and_equilibrate(x, a, ScaledFor::Solving, shifts.slab(), outcome.codes)?;
     for group in groups(x) {
         let [x, pivots, origins, codes] =
             [x, pivots.slab(), origins.slab(), outcome.codes].map(|slab| slab.part(group.clone()));
@@ -97,6 +94,7 @@ pub(super) fn invert(
         if outer > panel { inversion.look_ahead() } else { inversion.in_turn() }?;
     }
     order_columns(job, x, origins.slab(), outcome.codes)?;
+    job.unscale(x, ScaledFor::Solving, shifts.slab(), outcome.codes)?;
     job.settle(x, outcome, None)
 }
 

@@ -126,6 +126,16 @@ impl Job<'_> {
         self.workspace(shape, self.kind.size())
     }
 
+    /// Matrices on the way to a result, which the limit on workspaces does not count.
+    pub(super) fn intermediate(self, shape: Shape) -> Result<Workspace> {
+        let element = self.kind.size();
+        Ok(Workspace {
+            allocation: Allocation::new(self.scope.running(), shape.bytes(element)?)?,
+            shape,
+            element,
+        })
+    }
+
     pub(super) fn multiprocessors(self) -> usize {
         self.scope.running().context().properties().multiprocessors as usize
     }

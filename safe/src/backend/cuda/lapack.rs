@@ -71,18 +71,14 @@ impl Job<'_> {
         self.convert_pivots(pivots, Some(wide.slab()), true)
     }
 
-    /// Solves into `x` for `b`, or for the identity. `lu` has the batch of `x`, or is one matrix.
-    pub(super) fn getrs(
-        self,
-        x: Slab<'_>,
-        lu: Slab<'_>,
-        pivots: Slab<'_>,
-        b: Option<Slab<'_>>,
-    ) -> Result<()> {
+    /// Overwrites `x` with the solution for it, or if `inverts` for the identity. `lu` has the batch of `x`, or is one matrix.
+    pub(super) fn getrs(self, x: Slab<'_>, lu: Slab<'_>, pivots: Slab<'_>, inverts: bool) -> Result<()> {
         if is_batched(lu, x) {
-            return self.getrs_batched(x, lu, pivots, b);
+            return self.getrs_batched(x, lu, pivots, inverts);
         }
-        b.map_or_else(|| self.identity(x), |b| self.copy(x, b))?;
+        if inverts {
+            self.identity(x)?;
+        }
         let (handle, params, n, data) = (
             self.scope.cusolver()?,
             self.scope.cusolver_params()?,
@@ -114,8 +110,7 @@ impl Job<'_> {
         })
     }
 
-    fn getrs_batched(self, x: Slab<'_>, lu: Slab<'_>, pivots: Slab<'_>, b: Option<Slab<'_>>) -> Result<()> {
-        b.map_or(Ok(()), |b| self.copy(x, b))?;
+    fn getrs_batched(self, x: Slab<'_>, lu: Slab<'_>, pivots: Slab<'_>, inverts: bool) -> Result<()> {
         let (handle, n, cols) = (self.scope.cublas()?, lu.shape.rows as i32, x.shape.cols as i32);
         let (factors, solutions, info) =
             (self.pointers(lu)?, self.pointers(x)?, self.workspace((x.shape.batch, 1, 1), 4)?);
@@ -127,8 +122,8 @@ impl Job<'_> {
             // SAFETY: each part is for this run's matrices, and the pivots are within range. The
             // `info` of getrs is on the host, and that of getri on the device.
             Ok(unsafe {
-                match b {
-                    Some(_) => per_type!(
+                match inverts {
+                    false => per_type!(
                         self.kind,
                         [cublasSgetrsBatched, cublasDgetrsBatched, cublasCgetrsBatched, cublasZgetrsBatched](
                             handle,
@@ -144,7 +139,7 @@ impl Job<'_> {
                             count
                         )
                     ),
-                    None => per_type!(
+                    true => per_type!(
                         self.kind,
                         [cublasSgetriBatched, cublasDgetriBatched, cublasCgetriBatched, cublasZgetriBatched](
                             handle,

@@ -7,8 +7,10 @@ mod catalogue;
 pub mod internals;
 mod job;
 mod lapack;
+mod long_product;
 mod philox;
 mod route;
+mod scaling;
 mod small;
 mod support;
 mod sweep;
@@ -25,6 +27,7 @@ use crate::settings::Route;
 use crate::span::Span;
 use crate::{Complex64, Device, Result, Triangle};
 use job::{Job, Outcome, Slab};
+use support::Part;
 
 pub(crate) struct CudaBackend {
     stream: Stream,
@@ -45,9 +48,39 @@ struct Substitution<'a> {
 
 #[derive(Clone, Copy)]
 enum Factors<'a> {
-    Lu(Slab<'a>),
+    Lu { pivots: Slab<'a>, shifts: Option<Slab<'a>> },
     Cholesky,
     Triangular(Triangle, Op),
+}
+
+impl<'a> Factors<'a> {
+    fn of(factor: Factor<'a>) -> Self {
+        let a = factor.array;
+        match factor.form {
+            Form::Lu { pivots, shifts } => {
+                Self::Lu { pivots: pivots_of(pivots, a), shifts: shifts.map(|shifts| shifts_of(shifts, a)) }
+            }
+            Form::Cholesky => Self::Cholesky,
+            Form::Triangular(triangle, op) => Self::Triangular(triangle, op),
+        }
+    }
+
+    fn pivots(self) -> Option<Slab<'a>> {
+        if let Self::Lu { pivots, .. } = self { Some(pivots) } else { None }
+    }
+
+    fn shifts(self) -> Option<Slab<'a>> {
+        if let Self::Lu { shifts, .. } = self { shifts } else { None }
+    }
+
+    /// The kernels' `Form`, the part that is read, and how.
+    fn reading(self) -> (usize, Part, Op) {
+        match self {
+            Self::Lu { .. } => (0, Part::WHOLE, Op::Plain),
+            Self::Cholesky => (1, Triangle::Lower.into(), Op::Plain),
+            Self::Triangular(triangle, op) => (2, triangle.into(), op),
+        }
+    }
 }
 
 /// `c = alpha a b + beta c`.
@@ -97,6 +130,10 @@ fn pivots_of<'a>(pivots: &'a Span, factors: &Array) -> Slab<'a> {
     Slab::columns(pivots, factors.shape.batch, size_of::<i32>())
 }
 
+fn shifts_of<'a>(shifts: &'a Span, factors: &Array) -> Slab<'a> {
+    Slab::columns(shifts, factors.shape.batch, size_of::<i16>())
+}
+
 impl Backend for CudaBackend {
     fn route(&self) -> Route {
         self.route
@@ -124,9 +161,24 @@ impl Backend for CudaBackend {
         })
     }
 
-    fn lu(&self, lu: &mut Array, pivots: &mut Span, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
+    fn lu(
+        &self,
+        lu: &mut Array,
+        pivots: &mut Span,
+        shifts: Option<&mut Span>,
+        a: Option<&Array>,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let shifts = shifts.map(|shifts| shifts_of(shifts, lu));
         self.run(lu.kind, [Some(lu), a], |job| {
-            route::lu(job, Slab::of(lu), pivots_of(pivots, lu), Slab::of(a.unwrap_or(lu)), outcome(codes))
+            route::lu(
+                job,
+                Slab::of(lu),
+                pivots_of(pivots, lu),
+                shifts,
+                Slab::of(a.unwrap_or(lu)),
+                outcome(codes),
+            )
         })
     }
 
@@ -144,21 +196,30 @@ impl Backend for CudaBackend {
         codes: &mut Codes,
     ) -> Result<()> {
         let a = factor.array;
-        let factors = match factor.form {
-            Form::Lu { pivots } => Factors::Lu(pivots_of(pivots, a)),
-            Form::Cholesky => Factors::Cholesky,
-            Form::Triangular(triangle, op) => Factors::Triangular(triangle, op),
-        };
+        let factors = Factors::of(factor);
         let earlier = factor.codes.map(|codes| Slab::columns(codes, a.shape.batch, 1));
         let task = Substitution { x: Slab::of(x), a: Slab::of(a), factors, b: b.map(Slab::of), earlier };
         self.run(x.kind, [Some(x), Some(a), b], |job| route::substitute(job, task, outcome(codes)))
     }
 
-    fn determinant(&self, value: &mut Array, log_abs: Option<&mut Array>, factor: Factor<'_>) -> Result<()> {
+    fn determinant(
+        &self,
+        value: &mut Array,
+        log_abs: Option<&mut Array>,
+        factor: Factor<'_>,
+        codes: &mut Codes,
+    ) -> Result<()> {
         let (log_abs, a) = (log_abs.as_deref(), factor.array);
-        let pivots = if let Form::Lu { pivots } = factor.form { Some(pivots_of(pivots, a)) } else { None };
+        let earlier = factor.codes.map(|codes| Slab::columns(codes, a.shape.batch, 1));
         self.run(a.kind, [Some(value), log_abs, Some(a)], |job| {
-            job.determinant(Slab::of(value), log_abs.map(Slab::of), Slab::of(a), pivots)
+            job.determinant(
+                Slab::of(value),
+                log_abs.map(Slab::of),
+                Slab::of(a),
+                Factors::of(factor),
+                earlier,
+                outcome(codes),
+            )
         })
     }
 

@@ -1,6 +1,7 @@
 //! Hands each operation to our kernels where `tuning` has a plan for it, and else to the vendor's.
 
 use super::job::{Job, Outcome, Slab};
+use super::scaling::ScaledFor;
 use super::small::{self, Goal, Plan};
 use super::{Factors, Product, Substitution, blocked, tensor, tuning, vendor};
 use crate::Result;
@@ -32,7 +33,7 @@ pub(super) fn inverse(job: Job<'_>, x: Slab<'_>, a: Slab<'_>, outcome: Outcome<'
         return small::invert_2x2(job, plan, x, a, outcome);
     }
     if let Some(plan) = elimination(job, a, Goal::Inverse) {
-        return small::eliminate(job, plan, x, a, None, outcome);
+        return small::eliminate(job, plan, x, a, None, None, outcome);
     }
     match blocking(job, a, true)? {
         Some(blocking) => blocked::invert(job, blocking, x, a, outcome),
@@ -42,7 +43,7 @@ pub(super) fn inverse(job: Job<'_>, x: Slab<'_>, a: Slab<'_>, outcome: Outcome<'
 
 pub(super) fn solve(job: Job<'_>, x: Slab<'_>, a: Slab<'_>, b: Slab<'_>, outcome: Outcome<'_>) -> Result<()> {
     match elimination(job, a, Goal::Solve).filter(|_| has_few_sides(x)) {
-        Some(plan) => small::eliminate(job, plan, x, a, Some(b), outcome),
+        Some(plan) => small::eliminate(job, plan, x, a, Some(b), None, outcome),
         None => solve_by_factors(job, x, a, Some(b), outcome),
     }
 }
@@ -60,13 +61,21 @@ fn solve_by_factors(
 ) -> Result<()> {
     let (factors, pivots) = (job.matrices(a.shape)?, job.workspace((a.shape.batch, a.shape.rows, 1), 4)?);
     let earlier = job.workspace(outcome.codes.shape, 1)?;
-    lu(job, factors.slab(), pivots.slab(), a, Outcome { codes: earlier.slab(), ..outcome })?;
+    let shifts = job.shifts_for(a)?;
+    lu(
+        job,
+        factors.slab(),
+        pivots.slab(),
+        Some(shifts.slab()),
+        a,
+        Outcome { codes: earlier.slab(), ..outcome },
+    )?;
     substitute(
         job,
         Substitution {
             x,
             a: factors.slab(),
-            factors: Factors::Lu(pivots.slab()),
+            factors: Factors::Lu { pivots: pivots.slab(), shifts: Some(shifts.slab()) },
             b,
             earlier: Some(earlier.slab()),
         },
@@ -74,20 +83,33 @@ fn solve_by_factors(
     )
 }
 
-/// `lu` may be `a`.
+/// `lu` may be `a`. With `kept_shifts`, the factors stay those of the equilibrated matrices.
 pub(super) fn lu(
     job: Job<'_>,
     lu: Slab<'_>,
     pivots: Slab<'_>,
+    kept_shifts: Option<Slab<'_>>,
     a: Slab<'_>,
     outcome: Outcome<'_>,
 ) -> Result<()> {
     if let Some(plan) = elimination(job, a, Goal::Lu) {
-        return small::eliminate(job, plan, lu, a, Some(pivots), outcome);
+        return small::eliminate(job, plan, lu, a, Some(pivots), kept_shifts, outcome);
     }
-    match blocking(job, a, false)? {
-        Some(blocking) => blocked::factor_lu(job, blocking, lu, pivots, a, outcome.codes)?,
-        None => vendor::factor_lu(job, lu, pivots, a, outcome.codes)?,
+    let blocking = blocking(job, a, false)?;
+    let factor = |purpose, shifts| {
+        job.screen_and_equilibrate(lu, a, purpose, shifts, outcome.codes)?;
+        match blocking {
+            Some(blocking) => blocked::factor_lu(job, blocking, lu, pivots, outcome.codes),
+            None => vendor::factor_lu(job, lu, pivots, outcome.codes),
+        }
+    };
+    let own_shifts;
+    if let Some(shifts) = kept_shifts {
+        factor(ScaledFor::Solving, shifts)?;
+    } else {
+        own_shifts = job.shifts_for(a)?;
+        factor(ScaledFor::Lu, own_shifts.slab())?;
+        job.unscale(lu, ScaledFor::Lu, own_shifts.slab(), outcome.codes)?;
     }
     job.settle(lu, outcome, None)
 }

@@ -4,11 +4,11 @@ use super::catalogue::{File, Kernel, kernel_file};
 use super::job::{Job, Outcome, Slab, nullable};
 use super::support::Part;
 use super::tuning::{self, Cholesky, Team};
-use super::{Factors, Product, Substitution};
-use crate::backend::Op;
+use super::{Product, Substitution};
+use crate::Result;
+use crate::backend::{Op, shift_count};
 use crate::cuda::{Arg, LaunchShape};
 use crate::element::Kind;
-use crate::{Result, Triangle};
 
 static ELIMINATE: File =
     kernel_file!("eliminate.cu", "N", "LANES", "WARPS", "THREADS", "PITCH", "STRIDE", "GOAL");
@@ -56,8 +56,10 @@ pub(super) struct Plan {
 
 impl Plan {
     fn for_team(file: &'static File, kind: Kind, n: usize, team: Team, pitch: usize, more: &[usize]) -> Self {
+        // The pivot order lies behind each tile, and in an elimination so do the shifts.
+        let side_bytes = 2 * n + if file.name == ELIMINATE.name { 2 * shift_count(n) } else { 0 };
         // An odd multiple of the lanes puts the teams of a warp on different banks.
-        let stride = ((n * pitch + (2 * n).div_ceil(kind.size())).div_ceil(team.lanes) | 1) * team.lanes;
+        let stride = ((n * pitch + side_bytes.div_ceil(kind.size())).div_ceil(team.lanes) | 1) * team.lanes;
         let (Team { lanes, warps, threads }, mut values) = (team, [0; 9]);
         values[..6].copy_from_slice(&[n, lanes, warps, threads, pitch, stride]);
         values[6..][..more.len()].copy_from_slice(more);
@@ -90,12 +92,7 @@ impl Plan {
     }
 
     pub(super) fn for_substitution(kind: Kind, task: &Substitution<'_>) -> Option<Self> {
-        let reading = match task.factors {
-            Factors::Lu(_) => READ_LU,
-            Factors::Cholesky => (1, Triangle::Lower.into(), Op::Plain),
-            Factors::Triangular(triangle, op) => (2, triangle.into(), op),
-        };
-        Self::substitution(kind, task.x.shape.rows, task.x.shape.cols, reading)
+        Self::substitution(kind, task.x.shape.rows, task.x.shape.cols, task.factors.reading())
     }
 
     pub(super) fn cholesky(kind: Kind, n: usize, batch: usize) -> Option<Self> {
@@ -159,8 +156,6 @@ impl Plan {
     }
 }
 
-const READ_LU: (usize, Part, Op) = (0, Part::WHOLE, Op::Plain);
-
 /// The kernels' `Systems`.
 fn systems(x: Slab<'_>, b: Option<Slab<'_>>) -> [u64; 4] {
     [nullable(Some(x)), nullable(b), b.map_or(0, Slab::stride) as u64, x.shape.cols as u64]
@@ -173,6 +168,7 @@ pub(super) fn eliminate(
     out: Slab<'_>,
     a: Slab<'_>,
     extra: Option<Slab<'_>>,
+    kept_shifts: Option<Slab<'_>>,
     outcome: Outcome<'_>,
 ) -> Result<()> {
     let (batch, systems) = (a.shape.batch, systems(out, extra));
@@ -182,7 +178,15 @@ pub(super) fn eliminate(
             plan.kernel,
             "eliminate",
             plan.shape(batch),
-            (Arg::plain(&systems), a, batch, nullable(extra), outcome.codes, outcome.alarm),
+            (
+                Arg::plain(&systems),
+                a,
+                batch,
+                nullable(extra),
+                nullable(kept_shifts),
+                outcome.codes,
+                outcome.alarm,
+            ),
         )
     }
 }
@@ -207,13 +211,13 @@ pub(super) fn substitute(
     outcome: Outcome<'_>,
 ) -> Result<()> {
     let (batch, systems) = (task.x.shape.batch, systems(task.x, task.b));
-    let pivots = if let Factors::Lu(pivots) = task.factors { Some(pivots) } else { None };
     let args = (
         Arg::plain(&systems),
         task.a,
         batch,
         task.a.shape.batch == 1,
-        nullable(pivots),
+        nullable(task.factors.pivots()),
+        nullable(task.factors.shifts()),
         nullable(task.earlier),
         outcome.codes,
         outcome.alarm,
@@ -262,9 +266,9 @@ pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
         [(3, Goal::Lu), (13, Goal::Solve), (32, Goal::Inverse), (70, Goal::Solve), (128, Goal::Inverse)];
     let eliminations = eliminations.map(|(n, goal)| Plan::elimination(kind, n, 1 << 20, goal));
     let readings = [
-        (6, READ_LU),
-        (33, (1, Triangle::Lower.into(), Op::Plain)),
-        (3, (2, Triangle::UnitUpper.into(), Op::Adjoint)),
+        (6, (0, Part::WHOLE, Op::Plain)),
+        (33, (1, crate::Triangle::Lower.into(), Op::Plain)),
+        (3, (2, crate::Triangle::UnitUpper.into(), Op::Adjoint)),
     ];
     let substitutions = readings.map(|(n, reading)| Plan::substitution(kind, n, 1, reading));
     let choleskys = [3, 32, 256].map(|n| Plan::cholesky(kind, n, 1 << 20));

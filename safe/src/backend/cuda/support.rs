@@ -1,9 +1,11 @@
 //! Launches of the kernels in `support.cu`. Each takes its extents from the slabs that it is given.
 
+use super::Factors;
 use super::catalogue::Kernel;
 use super::job::{Job, Outcome, Slab, Workspace, nullable};
 use crate::backend::{Fold, code};
-use crate::cuda::{Args, LaunchShape};
+use crate::cuda::{Arg, Args, LaunchShape};
+use crate::element::Kind;
 use crate::{Complex64, Result, Triangle};
 
 /// The part of a square matrix that is read. `status.cuh` has the same flags.
@@ -25,10 +27,30 @@ impl From<Triangle> for Part {
 /// The elements that one thread of a reduction folds.
 const FOLDED: usize = 32;
 
+/// How many neighbouring threads share a run of `len` elements.
+pub(super) fn lanes_for(len: usize) -> usize {
+    (len / 4).next_power_of_two().min(32)
+}
+
+/// The kernels' `ReductionPass`.
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+struct ReductionPass {
+    out: u64,
+    input: u64,
+    count: u64,
+    len: u64,
+    stride: u64,
+    parts: u64,
+    divisor: u64,
+    fold: u32,
+    is_first: u32,
+}
+
 impl Job<'_> {
     /// # Safety
     /// As for [`Job::launch`].
-    unsafe fn support<'a, const N: usize>(
+    pub(super) unsafe fn support<'a, const N: usize>(
         self,
         name: &str,
         threads: usize,
@@ -46,20 +68,43 @@ impl Job<'_> {
         part: Part,
         codes: Slab<'_>,
     ) -> Result<()> {
-        // SAFETY: the kernel stays within `a`'s shape, and `codes` has its batch.
+        self.screen_for(copy, a, part, code::NOT_FINITE, codes, None)
+    }
+
+    /// [`screen`](Self::screen), which marks with `reason`, and flags the extreme matrices in `shifts`.
+    pub(super) fn screen_for(
+        self,
+        copy: Option<Slab<'_>>,
+        a: Slab<'_>,
+        part: Part,
+        reason: u8,
+        codes: Slab<'_>,
+        shifts: Option<Slab<'_>>,
+    ) -> Result<()> {
+        // SAFETY: the kernel stays within `a`'s shape, and `codes` and `shifts` have its batch.
         unsafe {
             self.support(
                 "screen",
                 a.len().div_ceil(4),
-                (nullable(copy), a, a.len(), a.shape.rows, a.shape.size(), part.0, codes),
+                (
+                    nullable(copy),
+                    a,
+                    a.len(),
+                    a.shape.rows,
+                    a.shape.size(),
+                    part.0,
+                    reason,
+                    codes,
+                    nullable(shifts),
+                ),
             )
         }
     }
 
-    pub(super) fn find_zero_pivots(self, a: Slab<'_>, codes: Slab<'_>) -> Result<()> {
+    pub(super) fn find_zero_pivots(self, a: Slab<'_>, reason: u8, codes: Slab<'_>) -> Result<()> {
         let count = a.shape.batch * a.shape.rows;
         // SAFETY: `a` is square, and `codes` has its batch.
-        unsafe { self.support("find_zero_pivots", count, (a, count, a.shape.rows, codes)) }
+        unsafe { self.support("find_zero_pivots", count, (a, count, a.shape.rows, reason, codes)) }
     }
 
     /// Records the failures in `info`: that of these `lu` factors, or else of Cholesky's.
@@ -193,22 +238,41 @@ impl Job<'_> {
         stride: usize,
         fold: Fold,
     ) -> Result<()> {
-        let parts = len.div_ceil(FOLDED);
-        let next = Self { kind: fold.result(self.kind), ..self };
-        let partial = (parts > 1).then(|| next.matrices((out.len(), parts))).transpose()?;
-        let target = partial.as_ref().map_or(out, Workspace::slab);
-        // The kernels' `Fold`. Only the last pass divides.
-        let (code, divisor) = match fold {
-            Fold::Sum { divisor } => (0u32, if parts > 1 { 1 } else { divisor }),
+        // The kernels' `Fold`.
+        let (fold, divisor) = match fold {
+            Fold::Sum { divisor } => (0, divisor),
             Fold::SumAbs => (1, 1),
             Fold::MaxAbs => (2, 1),
             Fold::Hypot => (3, 1),
         };
-        // SAFETY: `a` has `len` elements for each of `out`, and the target has `parts`.
-        unsafe {
-            self.support("reduce", target.len(), (target, a, target.len(), len, stride, parts, code, divisor))
-        }?;
-        if parts > 1 { next.reduce(out, target, parts, stride, fold) } else { Ok(()) }
+        // The largest accumulator is a sum's, with its bins of `f64` for each part.
+        let bins = if self.kind.real() == Kind::F64 { 3 } else { 1 };
+        let accumulator_bytes = bins * size_of::<f64>() * (1 + usize::from(self.kind.is_complex()));
+        let mut earlier: Option<Workspace> = None;
+        let mut len = len;
+        loop {
+            let parts = len.div_ceil(FOLDED);
+            let partial =
+                (parts > 1).then(|| self.workspace((out.len(), parts), accumulator_bytes)).transpose()?;
+            let target = partial.as_ref().map_or(out, Workspace::slab);
+            let pass = ReductionPass {
+                out: target.entry(0, 0),
+                input: earlier.as_ref().map_or(a, Workspace::slab).entry(0, 0),
+                count: target.len() as u64,
+                len: len as u64,
+                stride: stride as u64,
+                parts: parts as u64,
+                divisor: divisor as u64,
+                fold,
+                is_first: earlier.is_none().into(),
+            };
+            // SAFETY: the input has `len` elements for each of `out`, and the target has `parts`.
+            unsafe { self.support("reduce", target.len(), (Arg::plain(&pass),)) }?;
+            if parts == 1 {
+                return Ok(());
+            }
+            (earlier, len) = (partial, parts);
+        }
     }
 
     pub(super) fn determinant(
@@ -216,17 +280,27 @@ impl Job<'_> {
         value: Slab<'_>,
         log_abs: Option<Slab<'_>>,
         a: Slab<'_>,
-        pivots: Option<Slab<'_>>,
+        factors: Factors<'_>,
+        factor_codes: Option<Slab<'_>>,
+        outcome: Outcome<'_>,
     ) -> Result<()> {
         let (batch, n) = (a.shape.batch, a.shape.rows);
-        let lanes = (n / 4).next_power_of_two().min(32);
-        // SAFETY: the results have one number for each matrix of `a`, and the pivots n.
-        unsafe {
-            self.support(
-                "determinant",
-                batch * lanes,
-                (value, nullable(log_abs), a, nullable(pivots), batch, n, lanes as u32),
-            )
-        }
+        let lanes = lanes_for(n);
+        let args = (
+            value,
+            nullable(log_abs),
+            a,
+            factors.reading().0 as u32,
+            nullable(factors.pivots()),
+            nullable(factors.shifts()),
+            nullable(factor_codes),
+            batch,
+            n as i32,
+            lanes as i32,
+            outcome.codes,
+            outcome.alarm,
+        );
+        // SAFETY: the results and both codes have one number for each matrix of `a`, and the pivots n.
+        unsafe { self.support("determinant", batch * lanes, args) }
     }
 }

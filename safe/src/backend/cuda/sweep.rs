@@ -157,7 +157,7 @@ impl<'a> Sweep<'a> {
                 (target.shifted(top, part.start), multipliers.shifted(top, 0), right.shifted(0, part.start));
             let (extents, one) = ([n - top, part.len(), width], Complex64::ONE);
             // SAFETY: the extents fit the windows, and the three are disjoint.
-            unsafe { job.gemm(Gemm { c, a, b, extents, alpha: -one, beta: one, tf32: false }) }
+            unsafe { job.gemm(Gemm { c, a, b, extents, batch, alpha: -one, beta: one, tf32: false }) }
         })
     }
 }

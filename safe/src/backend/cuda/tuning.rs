@@ -127,6 +127,13 @@ pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3]) -> Option<([u
     (longest <= most).then(|| (tile, tuned("THREADS", if longest > 8 { 256 } else { 128 })))
 }
 
+/// For a product whose sums are too long to leave to cuBLAS, the terms that it adds at a time.
+pub(super) fn terms_in_a_run([rows, cols, depth]: [usize; 3]) -> Option<usize> {
+    const LONGEST: usize = 4096;
+    // Each run costs a pass over the result, so a large result has long runs.
+    (depth > LONGEST).then(|| tuned("TERMS", (16 * rows.min(cols)).clamp(512, LONGEST)))
+}
+
 /// The shape of `tensor_product.cu`.
 #[derive(Clone, Copy)]
 pub(super) struct TensorTiling {

@@ -130,11 +130,9 @@ impl Function {
         if let Some(&blocks) = self.entry.largest_cluster.get() {
             return Ok(blocks);
         }
-        let (mut blocks, beyond_eight) =
-            (0, cuda_sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED);
+        let mut blocks = 0;
         // SAFETY: the function is alive, and the pointers are valid.
         unsafe {
-            cuda_sys::cuFuncSetAttribute(self.entry.raw, beyond_eight, 1)?;
             cuda_sys::cuOccupancyMaxPotentialClusterSize(
                 &mut blocks,
                 self.entry.raw,

@@ -119,6 +119,12 @@ impl Loaded {
                 Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                 dynamic_shared,
             )?;
+            // So does a cluster of more than eight blocks. Both are set here, since a module that was
+            // evicted and loaded again has lost them.
+            if self.primary.properties.architecture.major() >= 9 {
+                let large_clusters = Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+                cuda_sys::cuFuncSetAttribute(raw, large_clusters, 1)?;
+            }
         }
         let mut sizes = Vec::new();
         let sizes = loop {

@@ -5,7 +5,7 @@ use super::source::Recipe;
 use crate::Result;
 use cuda_sys::{Library, nvrtcProgram, nvrtcResult};
 use std::ffi::{CStr, CString, c_char};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 pub(super) struct Nvrtc {
@@ -39,9 +39,6 @@ impl Nvrtc {
         // The version omits the patch level, which the file's size stands in for. Its path and age
         // stay out, so that a filled cache can be copied to another machine.
         let bytes = path.metadata().map_or(0, |file| file.len());
-        let bases = path.ancestors().nth(2).into_iter().flat_map(|base| {
-            ["", "../cuda_runtime", "../cuda_cccl", "../cuda_nvcc"].map(|sibling| base.join(sibling))
-        });
         Ok(Self {
             identity: format!("NVRTC {major}.{minor} ({bytes} bytes)"),
             version: (major as u32, minor as u32),
@@ -49,12 +46,24 @@ impl Nvrtc {
                 .into_iter()
                 .map(|number| Architecture::from_number(number as u32))
                 .collect(),
-            includes: bases
-                .flat_map(|base| [base.join("include"), base.join("include/cccl")])
-                .filter(|folder| folder.is_dir())
-                .collect(),
+            includes: include_folders(path),
         })
     }
+}
+
+/// The header folders of the toolkit or the wheels that hold the library at `path`.
+fn include_folders(path: &Path) -> Vec<PathBuf> {
+    // The library lies in `lib` or `bin`, or with CUDA 13 on Windows in a folder below `bin`.
+    let is_below_bin = path.ancestors().nth(2).is_some_and(|folder| folder.ends_with("bin"));
+    let Some(root) = path.ancestors().nth(if is_below_bin { 3 } else { 2 }) else {
+        return Vec::new();
+    };
+    // The wheels of CUDA 12 keep each component in a folder of its own.
+    ["", "../cuda_runtime", "../cuda_cccl", "../cuda_nvcc"]
+        .into_iter()
+        .flat_map(|component| ["include", "include/cccl"].map(|folder| root.join(component).join(folder)))
+        .filter(|folder| folder.is_dir())
+        .collect()
 }
 
 impl Toolchain for Nvrtc {
@@ -169,6 +178,20 @@ impl Drop for Program {
         if !self.0.is_null() {
             // SAFETY: the program is destroyed once.
             _ = unsafe { cuda_sys::nvrtcDestroyProgram(&mut self.0) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn headers_are_found_from_each_place_of_the_library() {
+        let root = tempfile::tempdir().unwrap();
+        let include = root.path().join("include");
+        std::fs::create_dir(&include).unwrap();
+        for library in ["lib/libnvrtc.so", "bin/nvrtc.dll", "bin/x86_64/nvrtc.dll", "bin/x64/nvrtc.dll"] {
+            let found = super::include_folders(&root.path().join(library));
+            assert_eq!(found, std::slice::from_ref(&include), "{library}");
         }
     }
 }

@@ -1,0 +1,115 @@
+//! Exponents, and arithmetic that neither overflows nor underflows. The GPU has the same in `range.cuh`.
+
+use super::scalar::Scalar;
+use crate::Complex64;
+use crate::element::ExponentLimits;
+use std::ops::{Add, Div, Mul};
+
+/// Whether a number is zero, or so far from both ends of the range that a product or quotient of two
+/// such numbers is too. Any other number is called extreme, NaN and infinity included.
+#[inline(always)]
+pub(super) fn is_ordinary<T: Scalar>(value: T) -> bool {
+    let safe_max = T::KIND.exponent_limits().safe_max();
+    let value = value.widen();
+    let size = if T::KIND.is_complex() { value.l1_norm() } else { value.re.abs() };
+    (size < safe_max) & ((size >= safe_max.recip()) | (size == 0.0))
+}
+
+/// It has no early exit, so that it vectorises.
+#[inline(always)]
+pub(super) fn all_ordinary<T: Scalar>(values: &[T]) -> bool {
+    values.iter().fold(true, |all, &value| all & is_ordinary(value))
+}
+
+/// The exponent of the larger part, which zero lacks. NaN and infinity have 0, so that they pass
+/// through unchanged.
+pub(super) fn exponent_of<T: Scalar>(value: T) -> Option<i32> {
+    let value = value.widen();
+    if !value.is_finite() {
+        return Some(0);
+    }
+    let size = value.re.abs().max(value.im.abs());
+    (size != 0.0).then(|| libm::ilogb(size))
+}
+
+/// The value times 2^`shift`.
+pub(super) fn shifted<T: Scalar>(value: T, shift: i32) -> T {
+    let value = value.widen();
+    T::narrow(Complex64::new(libm::scalbn(value.re, shift), libm::scalbn(value.im, shift)))
+}
+
+/// The shift that brings an extreme column near 1, as far as its least entry stays normal. That also
+/// lifts subnormal entries, which have no reciprocal, while the greatest entry has room to grow.
+///
+/// Entry `i` counts as shifted by `row_shift(i)` already.
+pub(super) fn column_shift<T: Scalar>(column: &[T], row_shift: impl Fn(usize) -> i32) -> i32 {
+    const ROOM_TO_GROW: i32 = 8;
+    let ExponentLimits { min, max, safe } = T::KIND.exponent_limits();
+    let exponents =
+        || column.iter().enumerate().filter_map(|(row, &value)| Some(exponent_of(value)? + row_shift(row)));
+    let (Some(top), Some(bottom)) = (exponents().max(), exponents().min()) else {
+        return 0;
+    };
+    let wanted = if top.abs() > safe { -top } else { 0 };
+    let keeps_bottom_normal = min - bottom;
+    let keeps_top_finite = (max - ROOM_TO_GROW - top).max((max - top).min(0));
+    wanted.max(keeps_bottom_normal.min(keeps_top_finite))
+}
+
+/// A number as `fraction` × 2^`exponent`, where the fraction's larger part is from 1 to 2.
+#[derive(Clone, Copy)]
+pub(super) struct Wide {
+    pub(super) fraction: Complex64,
+    pub(super) exponent: i32,
+}
+
+impl Wide {
+    /// Stands for the exponent of zero, and is below all others in a sum.
+    const NO_EXPONENT: i32 = -30_000;
+
+    /// The value times 2^`shift`.
+    pub(super) fn new<T: Scalar>(value: T, shift: i32) -> Self {
+        match exponent_of(value) {
+            Some(own) => Self { fraction: shifted(value.widen(), -own), exponent: own + shift },
+            None => Self { fraction: Complex64::ZERO, exponent: Self::NO_EXPONENT },
+        }
+    }
+
+    pub(super) fn narrow<T: Scalar>(self) -> T {
+        T::narrow(shifted(self.fraction, self.exponent))
+    }
+}
+
+impl Add for Wide {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let larger = self.exponent.max(other.exponent);
+        let aligned = |term: Self| shifted(term.fraction, term.exponent - larger);
+        Self::new(aligned(self) + aligned(other), larger)
+    }
+}
+
+impl Mul for Wide {
+    type Output = Self;
+
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "exponents add")]
+    fn mul(self, other: Self) -> Self {
+        Self::new(self.fraction * other.fraction, self.exponent + other.exponent)
+    }
+}
+
+impl Div for Wide {
+    type Output = Self;
+
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "exponents subtract")]
+    fn div(self, other: Self) -> Self {
+        // Dividing by a real number rounds only once.
+        let fraction = if other.fraction.im == 0.0 {
+            self.fraction / other.fraction.re
+        } else {
+            self.fraction / other.fraction
+        };
+        Self::new(fraction, self.exponent - other.exponent)
+    }
+}

@@ -1,0 +1,74 @@
+//! Determinants of general matrices.
+
+use super::Status;
+use super::factor::Factored;
+use super::status::checked;
+use crate::error::AtCaller;
+use crate::{Element, Matrix, Result};
+
+impl<T: Element> Matrix<T> {
+    /// The determinant of each matrix, as a batch of 1×1 matrices. It waits for the device.
+    ///
+    /// A matrix with an exactly zero pivot gives 0. A determinant beyond the type's range rounds to
+    /// zero or infinity; [`log_determinant`](Self::log_determinant) has no such limit.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square, and
+    /// [`NotFinite`](crate::Error::NotFinite) for the first one that holds NaN or infinity.
+    ///
+    /// ```
+    /// use cusafe::{Device, Layout, Matrix};
+    ///
+    /// let values = [1.0, 2.0, 2.0, 4.0, 0.0, 2.0, 4.0, 1.0];
+    /// let a = Matrix::from_slice(&Device::best()?, (2, 2, 2), Layout::RowMajor, &values)?;
+    /// assert_eq!(a.determinant()?.to_vec(Layout::RowMajor)?, [0.0, -8.0]);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn determinant(&self) -> Result<Self> {
+        checked(self.determinant_each())
+    }
+
+    /// [`determinant`](Self::determinant) without waiting. A matrix that is not finite gives NaN.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square.
+    #[track_caller]
+    pub fn determinant_each(&self) -> Result<(Self, Status)> {
+        let factors = Factored::equilibrated_lu(&self.array, "determinant").at_caller()?;
+        let (value, _, status) = factors.determinant(false).at_caller()?;
+        Ok((Self::wrap(value), status))
+    }
+
+    /// `(sign, log)` with determinant = sign · exp(log), each a batch of 1×1 matrices. It waits for
+    /// the device. A matrix with an exactly zero pivot has a sign of 0 and a logarithm of −∞.
+    ///
+    /// # Errors
+    /// As for [`determinant`](Self::determinant).
+    ///
+    /// ```
+    /// use cusafe::{Device, Layout, Matrix};
+    ///
+    /// let a = Matrix::identity(&Device::best()?, (3, 3))?.scaled(-1e200)?;
+    /// let (sign, log) = a.log_determinant()?;
+    /// assert_eq!(sign.to_vec(Layout::RowMajor)?, [-1.0]);
+    /// assert!((log.to_vec(Layout::RowMajor)?[0] - 600.0 * 10f64.ln()).abs() < 1e-9);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn log_determinant(&self) -> Result<(Self, Matrix<T::Real>)> {
+        checked(self.log_determinant_each())
+    }
+
+    /// [`log_determinant`](Self::log_determinant) without waiting. A matrix that is not finite gives NaN.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square.
+    #[track_caller]
+    #[expect(clippy::type_complexity, reason = "every `_each` form adds a status to the plain form's result")]
+    pub fn log_determinant_each(&self) -> Result<((Self, Matrix<T::Real>), Status)> {
+        let factors = Factored::equilibrated_lu(&self.array, "log_determinant").at_caller()?;
+        let (sign, log, status) = factors.determinant(true).at_caller()?;
+        Ok(((Self::wrap(sign), Matrix::wrap(log)), status))
+    }
+}
