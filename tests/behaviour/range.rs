@@ -211,7 +211,8 @@ fn definite_integers<T: Number>(n: usize) -> Host {
 
 fn uniformly_extreme_matrices(device: &Device) -> Result<()> {
     fn check<T: Number<Real: Number>>(device: &Device, batch: usize, n: usize) -> Result<()> {
-        let (host, side) = (definite_integers::<T>(n), small_integers::<T>(n, 2));
+        let (host, side) =
+            (definite_integers::<T>(n), small_integers::<T>(n, 2) + scaled(&Host::ones(n, 2), 4.0));
         let ordinary = upload::<T>(device, std::slice::from_ref(&host))?.lu()?;
         let (log, rcond) = (numbers(&ordinary.log_determinant()?.1)?[0].re, ordinary.rcond()?[0].into());
         let least = 2.0 * T::EPS * T::LEAST_NORMAL;
