@@ -172,20 +172,20 @@ fn growth_at_the_top_of_the_range(device: &Device) -> Result<()> {
     fn check<T: Number<Real: Number>>(device: &Device, batch: usize, n: usize) -> Result<()> {
         let (unit, huge) = (unit::<T>(), huge::<T>());
         let rotation = from_rows(&[[1.0, 1.0], [-1.0, 1.0]]);
-        let side = scaled(&padded(n, &[huge, huge]), unit);
+        let side = scaled(&padded(n, &[huge, 0.5 * huge]), unit);
 
         // The second pivot of this one is out of range, but nothing else is.
         let a = repeated::<T>(device, batch, &in_identity(n, &scaled(&rotation, unit * huge)))?;
         assert_fails!(a.lu(), NotFinite);
-        assert_solves(&a, &side, &padded(n, &[0.0, 1.0]))?;
+        assert_solves(&a, &side, &padded(n, &[0.25, 0.75]))?;
         let inverse = scaled(&adjoint(&rotation), unit.inv() * 0.5 / huge);
         assert_each_element("inverse", &a.inverse()?, &in_identity(n, &inverse))?;
         let log = LN_2 + 2.0 * (huge.ln() + unit.norm().ln());
         assert_each_element("log_determinant", &a.log_determinant()?.1, &single(log.into()))?;
 
-        // Here the right-hand side doubles on its way.
+        // Here the right-hand side grows out of range on its way.
         let a = repeated::<T>(device, batch, &in_identity(n, &rotation))?;
-        let solution = scaled(&padded(n, &[0.0, huge]), unit);
+        let solution = scaled(&padded(n, &[0.25 * huge, 0.75 * huge]), unit);
         assert_solves(&a, &side, &solution)?;
         assert_each_element("lu.solve", &a.lu()?.solve(&repeated(device, 1, &side)?)?, &solution)
     }

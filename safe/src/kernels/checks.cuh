@@ -1,12 +1,11 @@
 // What goes around the vendor's routines: screening, pivots, pointer lists and failures.
 // A thread takes one element, pivot or matrix.
 #pragma once
-#include "equilibrate.cuh"
+#include "status.cuh"
 
-// Marks the matrices whose `part` is not finite. The copy, if wanted, has zeros in those places and
-// outside the part, since some of cuSOLVER's routines hang on NaN. If `all_shifts` is not null, a matrix
-// with an extreme entry gets its flag set there.
-KERNEL void screen(Scalar* copy, const Scalar* a, u64 count, u64 rows, u64 size, u32 part, u8 reason, u8* codes, short* all_shifts) {
+// Calls `inspect(at, value)` on four elements of `part` for each thread. The copy, if wanted, has zeros
+// outside the part and in place of NaN and infinity, since some of cuSOLVER's routines hang on those.
+template <class Inspect> INLINE void screen_elements(Scalar* copy, const Scalar* a, u64 count, u64 rows, u32 part, Inspect inspect) {
     u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
     Scalar values[4];
     UNROLL for (int step = 0; step < 4; step++) {
@@ -22,16 +21,16 @@ KERNEL void screen(Scalar* copy, const Scalar* a, u64 count, u64 rows, u64 size,
             if (!is_in(part, row, col)) value = scalar(0);
             if (row == col && part & REAL_DIAGONAL) value = scalar(real_part(value));
         }
-        if (!is_finite(value)) {
-            fail(codes + at / size, reason);
-            value = scalar(0);
-        }
-        if (all_shifts && is_extreme(value)) {
-            short& flag = Shifts::of(all_shifts, at / size, rows).flag();
-            if (!flag) flag = true;
-        }
-        if (copy) copy[at] = value;
+        inspect(at, value);
+        if (copy) copy[at] = is_finite(value) ? value : scalar(0);
     }
+}
+
+// Fails the matrices whose `part` is not finite, with `reason`.
+KERNEL void screen(Scalar* copy, const Scalar* a, u64 count, u64 rows, u64 size, u32 part, u8 reason, u8* codes) {
+    screen_elements(copy, a, count, rows, part, [&](u64 at, Scalar value) {
+        if (!is_finite(value)) fail(codes + at / size, reason);
+    });
 }
 
 KERNEL void find_zero_pivots(const Scalar* a, u64 count, u64 n, u8 reason, u8* codes) {

@@ -25,10 +25,10 @@ struct Elimination {
         UNROLL for (int r = 0; r < ROWS; r++) own.consider(!(spent >> r & 1), values[r][0], team.row(r));
         PivotSearch<LANES, N> search(own.key(), own.row);
         Scalar own_scale = reciprocal(own.value);
-        u32 pivot = search.winner_unless_tied();
+        u32 pivot = search.favourite;
         Scalar scale = shuffled<LANES>(own_scale, pivot % LANES);
         if (__builtin_expect(search.is_tied, 0)) {
-            pivot = search.winner_of_tie();
+            pivot = search.compare_in_full();
             scale = shuffled<LANES>(own_scale, pivot % LANES);
         }
         if (team.lane == pivot % LANES) {

@@ -46,40 +46,45 @@ template <int GROUP> INLINE u32 greatest(u32 key) {
 // Finds the index, below COUNT, of the greatest key among each GROUP neighbouring lanes. The lowest index
 // wins among equal keys. All lanes of the warp take part.
 //
-// One maximum over words that hold a key's leading bits above its index usually decides. If another
-// key has the same leading bits, the keys are compared in full: anything less would let the entries
-// of a matrix with near-ties double at every step.
+// The comparison is exact, since anything less would let the entries of a matrix with near-ties double
+// at every step. Where that takes many instructions, one maximum over words that hold a key's leading
+// bits above its index comes first. It decides, unless another key has the same leading bits.
 template <int GROUP, int COUNT> class PivotSearch {
-    static constexpr u32 INDEX_MASK = COUNT <= 8 ? 7 : COUNT <= 32 ? 31 : COUNT <= 128 ? 127 : 255;
     static_assert(COUNT <= 256, "the index has eight bits");
+    static constexpr u32 INDEX_MASK = COUNT <= 8 ? 7 : COUNT <= 32 ? 31 : COUNT <= 128 ? 127 : 255;
+    static constexpr bool REDUCES_IN_HARDWARE = GROUP == 32 && __CUDA_ARCH__ >= 800;
     PivotKey key;
     u32 index;
-    // The greatest leading bits, above the complement of the lowest index that has them.
-    u32 best;
 
 public:
+    // The winner, unless `is_tied`.
+    u32 favourite;
     // The same in the whole warp.
     bool is_tied = false;
 
-    // This only starts the search, so that independent work can hide its latency.
     INLINE PivotSearch(PivotKey key, u32 index) : key(key), index(index) {
-        u32 leading = leading_word(key) & ~INDEX_MASK;
-        u32 own = leading | (index ^ INDEX_MASK);
-        best = greatest<GROUP>(own);
-        if constexpr (GROUP == 32 && __CUDA_ARCH__ >= 800) {
-            // This reduction finds the highest such index, and runs beside the first one.
-            u32 last = greatest<GROUP>(leading | index);
-            is_tied = (best ^ last) != INDEX_MASK && best > INDEX_MASK;
-        } else if constexpr (GROUP > 1) {
-            is_tied = __any_sync(WHOLE_WARP, own != best && (own ^ best) <= INDEX_MASK);
+        if constexpr (GROUP == 1 || (REDUCES_IN_HARDWARE && !DOUBLE)) {
+            favourite = compare_in_full();
+        } else {
+            u32 leading = leading_word(key) & ~INDEX_MASK;
+            u32 own = leading | (index ^ INDEX_MASK);
+            u32 best = greatest<GROUP>(own);
+            favourite = ~best & INDEX_MASK;
+            if constexpr (REDUCES_IN_HARDWARE) {
+                // This finds the highest index with those leading bits, and runs beside the first reduction.
+                u32 last = greatest<GROUP>(leading | index);
+                is_tied = (best ^ last) != INDEX_MASK && best > INDEX_MASK;
+            } else {
+                // Two words with the same leading bits differ by 1 to INDEX_MASK.
+                is_tied = __any_sync(WHOLE_WARP, (own ^ best) - 1 < INDEX_MASK);
+            }
         }
     }
 
-    INLINE u32 winner() const { return __builtin_expect(is_tied, 0) ? winner_of_tie() : winner_unless_tied(); }
+    INLINE u32 winner() const { return __builtin_expect(is_tied, 0) ? compare_in_full() : favourite; }
 
-    INLINE u32 winner_unless_tied() const { return GROUP == 1 ? index : ~best & INDEX_MASK; }
-
-    INLINE u32 winner_of_tie() const {
+    INLINE u32 compare_in_full() const {
+        if (GROUP == 1) return index;
         bool is_greatest = leading_word(key) == greatest<GROUP>(leading_word(key));
         if constexpr (DOUBLE) {
             u32 trailing = is_greatest ? u32(key) : 0;

@@ -29,17 +29,27 @@ INLINE Scalar shifted(Scalar value, int shift) {
 
 // Notices extreme numbers, NaN and infinity at a few instructions each. It may also report a set of
 // ordinary numbers whose sum is extreme.
-struct RangeCheck {
+class RangeCheck {
     Real total = 0;
-    bool has_tiny = false;
+#if DOUBLE
+    bool is_any_tiny = false;
+    INLINE void see_size(Real size) { is_any_tiny |= (size < SAFE_MIN) & (size != 0); }
+    INLINE bool has_tiny() const { return is_any_tiny; }
+#else
+    // Doubling the bits drops the sign, and subtracting one turns zero into the greatest word.
+    static INLINE u32 word_of(Real size) { return __float_as_uint(size) * 2 - 1; }
+    u32 least_word = ~0u;
+    INLINE void see_size(Real size) { least_word = min(least_word, word_of(size)); }
+    INLINE bool has_tiny() const { return least_word < word_of(SAFE_MIN); }
+#endif
 
+public:
     INLINE void see(Scalar value) {
-        Real size = rank(value);
-        total += size;
-        has_tiny |= (size < SAFE_MIN) & (size != 0);
+        total += rank(value);
+        see_size(COMPLEX || DOUBLE ? rank(value) : real_part(value));
     }
 
-    INLINE bool has_extreme() const { return has_tiny | !(total < SAFE_MAX); }
+    INLINE bool has_extreme() const { return has_tiny() | !(total < SAFE_MAX); }
 };
 
 INLINE bool is_extreme(Scalar value) {

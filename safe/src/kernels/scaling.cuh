@@ -1,64 +1,124 @@
 // The kernels that scale matrices in global memory before a blocked or a vendor's routine, and scale its
 // results back. See equilibrate.cuh.
 #pragma once
+#include "checks.cuh"
 #include "equilibrate.cuh"
 #include "wide_substitution.cuh"
 
 // What a scaled matrix is factored for.
 enum Scaled : u32 {
-    // Rows and columns are shifted. The result is a general inverse, or factors that stay scaled.
+    // Rows and columns are shifted, and the LU factors stay scaled.
     SCALED_FOR_SOLVING = 0,
     // Only columns are shifted, so that the pivots are those of the original matrix.
     SCALED_FOR_LU = 1,
     SCALED_FOR_CHOLESKY = 2,
+    SCALED_FOR_INVERSE = 3,
 };
 
-// Equilibrates the matrices whose flag `screen` has set. A block looks at `per_block` flags, which is at
-// most its number of threads, and then takes the flagged matrices in turn.
-KERNEL void __launch_bounds__(1024) equilibrate_flagged(Scalar* a, u64 batch, int n, short* all_shifts, u32 purpose, u32 per_block) {
+// What `screen_input` found in a matrix. It lies in the place of the shifts' flag, which starts as zero.
+struct Findings {
+    bool is_extreme;
+    bool is_not_finite;
+
+    static INLINE Findings& in(Shifts shifts) { return *reinterpret_cast<Findings*>(shifts.start); }
+};
+
+// Copies `part` of the square matrices `a`, and notes which of them are extreme or not finite.
+KERNEL void screen_input(Scalar* copy, const Scalar* a, u64 count, u64 n, u32 part, short* all_shifts) {
+    screen_elements(copy, a, count, n, part, [&](u64 at, Scalar value) {
+        if (!is_extreme(value)) return;
+        Findings& findings = Findings::in(Shifts::of(all_shifts, at / (n * n), n));
+        bool& finding = is_finite(value) ? findings.is_extreme : findings.is_not_finite;
+        // Most threads of an extreme matrix come here, and reading is cheaper than writing.
+        if (!finding) finding = true;
+    });
+}
+
+// The matrices that a block looks after, of which only the rare ones need work. Each of its threads
+// checks one of them, and then the whole block takes those that need it in turn.
+struct SquareBatch {
+    Scalar* a;
+    u64 batch;
+    short* shifts;
+    u8* codes;
+    int n;
+    // At most the block's number of threads.
+    u32 per_block;
+    u32 purpose;
+    u32 unused;
+
+    INLINE u64 first() const { return u64(blockIdx.x) * per_block; }
+    INLINE u64 end() const { return min(first() + per_block, batch); }
+    INLINE Square square(u64 matrix) const { return {a + matrix * n * n, u64(n), n}; }
+    INLINE Shifts shifts_of(u64 matrix) const { return Shifts::of(shifts, matrix, n); }
+};
+
+// Turns what `screen_input` found into each matrix's code, and equilibrates the extreme matrices.
+KERNEL void __launch_bounds__(1024) equilibrate_flagged(SquareBatch matrices) {
     Group group = Group::whole_block();
-    u64 first = u64(blockIdx.x) * per_block;
-    u64 end = min(first + per_block, batch);
-    bool is_flagged = first + threadIdx.x < end && Shifts::of(all_shifts, first + threadIdx.x, n).flag();
-    if (!group.any(is_flagged)) return;
-    for (u64 matrix = first; matrix < end; matrix++) {
-        Shifts shifts = Shifts::of(all_shifts, matrix, n);
+    u64 own = matrices.first() + threadIdx.x;
+    bool is_extreme = false;
+    if (own < matrices.end()) {
+        Findings findings = Findings::in(matrices.shifts_of(own));
+        is_extreme = findings.is_extreme;
+        matrices.codes[own] = findings.is_not_finite ? NOT_FINITE : OK;
+        matrices.shifts_of(own).flag() = is_extreme;
+    }
+    if (!group.any(is_extreme)) return;
+    for (u64 matrix = matrices.first(); matrix < matrices.end(); matrix++) {
+        Shifts shifts = matrices.shifts_of(matrix);
         // All threads must read the flag before any of them changes it.
         if (!group.any(shifts.flag())) continue;
-        Square square = {a + matrix * n * n, u64(n), n};
-        if (purpose != SCALED_FOR_CHOLESKY) {
-            equilibrate(group, square, shifts, purpose == SCALED_FOR_SOLVING);
+        Square a = matrices.square(matrix);
+        if (matrices.purpose != SCALED_FOR_CHOLESKY) {
+            equilibrate(group, a, shifts, matrices.purpose != SCALED_FOR_LU);
             continue;
         }
         bool has_tiny_diagonal = false;
-        for (int k = group.member(); k < n; k += group.size()) has_tiny_diagonal |= is_tiny_diagonal(square(k, k));
+        for (int k = group.member(); k < a.n; k += group.size()) has_tiny_diagonal |= is_tiny_diagonal(a(k, k));
         if (group.any(has_tiny_diagonal)) {
-            equilibrate_hermitian(group, square, square.start, &shifts.row(0));
+            equilibrate_hermitian(group, a, a.start, &shifts.row(0));
         } else if (group.member() == 0) {
             shifts.flag() = false;
         }
     }
 }
 
-// Turns the inverse or the factors of each scaled matrix into those of the original one.
-// `lane_count` neighbouring threads take a column.
-KERNEL void unscale(Scalar* x, u64 batch, int n, short* all_shifts, u32 purpose, int lane_count, u8* codes) {
-    Lanes lanes(lane_count);
-    u64 column = thread_index() / lane_count;
-    u64 matrix = column / n;
-    int col = column % n;
-    if (matrix >= batch) return;
-    Shifts shifts = Shifts::of(all_shifts, matrix, n);
-    if (!shifts.apply()) return;
-    x += column * n;
-    for (int row = lanes.lane; row < n; row += lanes.count) {
-        int shift = 0;
-        if (purpose == SCALED_FOR_SOLVING) shift = shifts.col(row) + shifts.row(col);
-        if (purpose == SCALED_FOR_LU && row <= col) shift = -shifts.col(col);
-        if (purpose == SCALED_FOR_CHOLESKY) shift = -shifts.row(row);
-        x[row] = shifted(x[row], shift);
-        if (!is_finite(x[row])) fail(codes + matrix, NOT_FINITE);
-        if (purpose == SCALED_FOR_LU && row == col && equals(x[row], 0)) fail(codes + matrix, SINGULAR);
+// Turns the result for a scaled matrix into that for the original one, and gives its outcome.
+INLINE u8 unscale(const Group& group, Square x, Shifts shifts, u32 purpose) {
+    if (purpose == SCALED_FOR_CHOLESKY) {
+        unscale_cholesky(group, x, &shifts.row(0));
+        return OK;
+    }
+    bool has_overflow = false;
+    bool has_zero_pivot = false;
+    x.for_each(group, [&](int row, int col) {
+        int shift_of_u = row <= col ? -shifts.col(col) : 0;
+        Scalar value = shifted(x(row, col), purpose == SCALED_FOR_LU ? shift_of_u : shifts.col(row) + shifts.row(col));
+        has_overflow |= !is_finite(value);
+        has_zero_pivot |= purpose == SCALED_FOR_LU && row == col && equals(value, 0);
+        x(row, col) = value;
+    });
+    return group.any(has_zero_pivot) ? SINGULAR : group.any(has_overflow) ? NOT_FINITE : OK;
+}
+
+// Ends a factorisation or an inversion: scales the results back, and fills the failed ones with NaN.
+KERNEL void __launch_bounds__(1024) finish_factoring(SquareBatch matrices, u32* alarm) {
+    Group group = Group::whole_block();
+    auto is_scaled = [&](u64 matrix) { return matrices.purpose != SCALED_FOR_SOLVING && matrices.shifts_of(matrix).flag(); };
+    u64 own = matrices.first() + threadIdx.x;
+    if (!group.any(own < matrices.end() && (matrices.codes[own] != OK || is_scaled(own)))) return;
+    for (u64 matrix = matrices.first(); matrix < matrices.end(); matrix++) {
+        Square x = matrices.square(matrix);
+        u8 outcome = matrices.codes[matrix];
+        if (outcome == OK && is_scaled(matrix)) {
+            outcome = unscale(group, x, matrices.shifts_of(matrix), matrices.purpose);
+            // All threads have read the code by now, since a failure is found by a vote.
+            if (outcome != OK && threadIdx.x == 0) matrices.codes[matrix] = outcome;
+        }
+        if (outcome == OK) continue;
+        x.for_each(group, [&](int row, int col) { x(row, col) = not_a_number(); });
+        if (threadIdx.x == 0) *alarm = 1;
     }
 }
 

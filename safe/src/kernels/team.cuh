@@ -65,19 +65,11 @@ struct Team {
     template <u32 part> INLINE RangeCheck load(const Scalar* a, bool repeats = false) const {
         RangeCheck check;
         if (!repeats) a += first * (N * N);
-        constexpr int AT_ONCE = 256 / sizeof(Scalar) < PASSES ? 256 / sizeof(Scalar) : PASSES;
-        NO_UNROLL for (int done = 0; done < PASSES; done += AT_ONCE) {
-            Scalar values[AT_ONCE];
-            UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
-                u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
-                bool is_read = at < count && (part == WHOLE || is_in(part, at % N, at / N % N));
-                values[pass] = is_read ? a[repeats ? at % (N * N) : at] : scalar(0);
-            }
-            UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
-                u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
-                if (at < PER_WARP * N * N) tiles[place(at)] = values[pass];
-                check.see(values[pass]);
-            }
+        // All but the last warp of a batch are full, and need no test for the end of the batch.
+        if (__builtin_expect(count == FULL_COUNT, 1)) {
+            load_passes<part, 256 / sizeof(Scalar)>(a, repeats, FULL_COUNT, check);
+        } else {
+            load_passes<part, 8>(a, repeats, count, check);
         }
         sync();
         return check;
@@ -91,19 +83,43 @@ struct Team {
         }
         sync();
         out += first * (N * N);
-        _Pragma("unroll 16") for (int pass = 0; pass < PASSES; pass++) {
+        auto store_pass = [&](int pass, u32 end) {
             u32 at = pass * COPIERS + threadIdx.x % COPIERS;
-            if (at >= count) continue;
+            if (at >= end) return;
             const u8* its_order = reinterpret_cast<u8*>(tiles + at / (N * N) * STRIDE + N * PITCH);
             out[at] = tiles[ordered ? place(at) - at % N + its_order[at % N] : place(at)];
+        };
+        if (__builtin_expect(count == FULL_COUNT, 1)) {
+            _Pragma("unroll 16") for (int pass = 0; pass < PASSES; pass++) store_pass(pass, FULL_COUNT);
+        } else {
+            NO_UNROLL for (int pass = 0; pass * COPIERS < count; pass++) store_pass(pass, count);
         }
     }
 
 private:
+    static constexpr int FULL_COUNT = PER_WARP * N * N;
     static constexpr int PASSES = (PER_WARP * N * N + COPIERS - 1) / COPIERS;
     u64 first;
     u32 count;
     Scalar* tiles;
+
+    // Copies the elements before `end`, with up to MOST loads in flight, and writes zeros for the others.
+    template <u32 part, int MOST> INLINE void load_passes(const Scalar* a, bool repeats, u32 end, RangeCheck& check) const {
+        constexpr int AT_ONCE = MOST < PASSES ? MOST : PASSES;
+        NO_UNROLL for (int done = 0; done < PASSES; done += AT_ONCE) {
+            Scalar values[AT_ONCE];
+            UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
+                u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
+                bool is_read = at < end && (part == WHOLE || is_in(part, at % N, at / N % N));
+                values[pass] = is_read ? a[repeats ? at % (N * N) : at] : scalar(0);
+            }
+            UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
+                u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
+                if (at < FULL_COUNT) tiles[place(at)] = values[pass];
+                check.see(values[pass]);
+            }
+        }
+    }
 
     static INLINE u32 place(u32 at) {
         u32 member = PER_WARP == 1 ? 0 : at / (N * N);

@@ -85,7 +85,7 @@ pub(super) fn invert(
     let shape = (x.shape.batch, x.shape.rows, 1);
     let (pivots, origins) = (job.workspace(shape, 4)?, job.workspace(shape, 4)?);
     let shifts = job.shifts_for(a)?;
-    job.screen_and_equilibrate(x, a, ScaledFor::Solving, shifts.slab(), outcome.codes)?;
+    job.screen_and_equilibrate(x, a, ScaledFor::Inverse, shifts.slab(), outcome.codes)?;
     for group in groups(x) {
         let [x, pivots, origins, codes] =
             [x, pivots.slab(), origins.slab(), outcome.codes].map(|slab| slab.part(group.clone()));
@@ -94,8 +94,7 @@ pub(super) fn invert(
         if outer > panel { inversion.look_ahead() } else { inversion.in_turn() }?;
     }
     order_columns(job, x, origins.slab(), outcome.codes)?;
-    job.unscale(x, ScaledFor::Solving, shifts.slab(), outcome.codes)?;
-    job.settle(x, outcome, None)
+    job.finish_factoring(x, ScaledFor::Inverse, shifts.slab(), outcome)
 }
 
 /// Leaves in `x` the inverse with its columns out of order.

@@ -101,17 +101,13 @@ pub(super) fn lu(
         match blocking {
             Some(blocking) => blocked::factor_lu(job, blocking, lu, pivots, outcome.codes),
             None => vendor::factor_lu(job, lu, pivots, outcome.codes),
-        }
+        }?;
+        job.finish_factoring(lu, purpose, shifts, outcome)
     };
-    let own_shifts;
-    if let Some(shifts) = kept_shifts {
-        factor(ScaledFor::Solving, shifts)?;
-    } else {
-        own_shifts = job.shifts_for(a)?;
-        factor(ScaledFor::Lu, own_shifts.slab())?;
-        job.unscale(lu, ScaledFor::Lu, own_shifts.slab(), outcome.codes)?;
+    match kept_shifts {
+        Some(shifts) => factor(ScaledFor::Solving, shifts),
+        None => factor(ScaledFor::Lu, job.shifts_for(a)?.slab()),
     }
-    job.settle(lu, outcome, None)
 }
 
 /// `l` may be `a`.

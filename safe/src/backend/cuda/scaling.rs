@@ -2,10 +2,10 @@
 
 use super::Substitution;
 use super::catalogue::Kernel;
-use super::job::{Job, Slab, Workspace, nullable};
+use super::job::{Job, Outcome, Slab, Workspace, nullable};
 use super::support::{Part, lanes_for};
 use crate::Result;
-use crate::backend::{Op, code, shift_count};
+use crate::backend::{Op, shift_count};
 use crate::cuda::{Arg, LaunchShape};
 use bytemuck::{Pod, Zeroable};
 
@@ -15,6 +15,21 @@ pub(super) enum ScaledFor {
     Solving = 0,
     Lu = 1,
     Cholesky = 2,
+    Inverse = 3,
+}
+
+/// The kernels' `SquareBatch`.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct SquareBatch {
+    a: u64,
+    batch: u64,
+    shifts: u64,
+    codes: u64,
+    n: i32,
+    per_block: u32,
+    purpose: u32,
+    unused: u32,
 }
 
 /// The kernels' `Sides`.
@@ -87,35 +102,56 @@ impl Job<'_> {
         codes: Slab<'_>,
     ) -> Result<()> {
         let part = match purpose {
-            ScaledFor::Solving | ScaledFor::Lu => Part::WHOLE,
+            ScaledFor::Solving | ScaledFor::Lu | ScaledFor::Inverse => Part::WHOLE,
             ScaledFor::Cholesky => Part::HERMITIAN,
         };
-        self.clear(codes)?;
         self.clear(shifts)?;
-        self.screen_for(Some(copy), a, part, code::NOT_FINITE, codes, Some(shifts))?;
+        let args = (copy, a, a.len(), a.shape.rows, part.0, shifts);
+        // SAFETY: both have the same square shape, and each matrix has its shifts.
+        unsafe { self.support("screen_input", a.len().div_ceil(4), args) }?;
 
-        let (batch, n) = (a.shape.batch, a.shape.rows);
-        let threads = if n <= 64 { 128 } else { 1024 };
-        let per_block = batch.div_ceil(4 * self.multiprocessors()).min(threads);
-        let shape = LaunchShape::blocks(batch.div_ceil(per_block), threads as u32);
-        let args = (copy, batch, n as i32, shifts, purpose as u32, per_block as u32);
-        // SAFETY: the matrices are square, and each has its shifts.
-        unsafe { self.launch(Kernel::support(self.kind), "equilibrate_flagged", shape, args) }
+        let (matrices, shape) = self.square_batch(copy, purpose, shifts, codes);
+        // SAFETY: the matrices are square, and each has its shifts and its code.
+        unsafe {
+            self.launch(Kernel::support(self.kind), "equilibrate_flagged", shape, (Arg::plain(&matrices),))
+        }
     }
 
-    /// Turns the inverses or factors of the scaled matrices into those of the original ones.
-    pub(super) fn unscale(
+    /// Ends a factorisation or an inversion: scales the results back, and fills the failed ones with NaN.
+    pub(super) fn finish_factoring(
         self,
         x: Slab<'_>,
         purpose: ScaledFor,
         shifts: Slab<'_>,
-        codes: Slab<'_>,
+        outcome: Outcome<'_>,
     ) -> Result<()> {
-        let (batch, n) = (x.shape.batch, x.shape.rows);
-        let lanes = lanes_for(n);
-        let args = (x, batch, n as i32, shifts, purpose as u32, lanes as i32, codes);
+        let (matrices, shape) = self.square_batch(x, purpose, shifts, outcome.codes);
+        let args = (Arg::plain(&matrices), outcome.alarm);
         // SAFETY: the matrices are square, and each has its shifts and its code.
-        unsafe { self.support("unscale", batch * n * lanes, args) }
+        unsafe { self.launch(Kernel::support(self.kind), "finish_factoring", shape, args) }
+    }
+
+    fn square_batch(
+        self,
+        a: Slab<'_>,
+        purpose: ScaledFor,
+        shifts: Slab<'_>,
+        codes: Slab<'_>,
+    ) -> (SquareBatch, LaunchShape) {
+        let (batch, n) = (a.shape.batch, a.shape.rows);
+        let threads = if n <= 64 { 128 } else { 1024 };
+        let per_block = batch.div_ceil(4 * self.multiprocessors()).min(threads);
+        let matrices = SquareBatch {
+            a: a.entry(0, 0),
+            batch: batch as u64,
+            shifts: shifts.entry(0, 0),
+            codes: codes.entry(0, 0),
+            n: n as i32,
+            per_block: per_block as u32,
+            purpose: purpose as u32,
+            unused: 0,
+        };
+        (matrices, LaunchShape::blocks(batch.div_ceil(per_block), threads as u32))
     }
 
     /// Copies the right-hand sides, which must be given, to `x`. Extreme columns are scaled on the way.

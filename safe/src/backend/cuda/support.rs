@@ -68,10 +68,10 @@ impl Job<'_> {
         part: Part,
         codes: Slab<'_>,
     ) -> Result<()> {
-        self.screen_for(copy, a, part, code::NOT_FINITE, codes, None)
+        self.screen_for(copy, a, part, code::NOT_FINITE, codes)
     }
 
-    /// [`screen`](Self::screen), which marks with `reason`, and flags the extreme matrices in `shifts`.
+    /// [`screen`](Self::screen), which marks with `reason`.
     pub(super) fn screen_for(
         self,
         copy: Option<Slab<'_>>,
@@ -79,24 +79,13 @@ impl Job<'_> {
         part: Part,
         reason: u8,
         codes: Slab<'_>,
-        shifts: Option<Slab<'_>>,
     ) -> Result<()> {
-        // SAFETY: the kernel stays within `a`'s shape, and `codes` and `shifts` have its batch.
+        // SAFETY: the kernel stays within `a`'s shape, and `codes` has its batch.
         unsafe {
             self.support(
                 "screen",
                 a.len().div_ceil(4),
-                (
-                    nullable(copy),
-                    a,
-                    a.len(),
-                    a.shape.rows,
-                    a.shape.size(),
-                    part.0,
-                    reason,
-                    codes,
-                    nullable(shifts),
-                ),
+                (nullable(copy), a, a.len(), a.shape.rows, a.shape.size(), part.0, reason, codes),
             )
         }
     }

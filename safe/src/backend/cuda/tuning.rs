@@ -131,7 +131,7 @@ pub(super) fn product(kind: Kind, [rows, cols, depth]: [usize; 3]) -> Option<([u
 pub(super) fn terms_in_a_run([rows, cols, depth]: [usize; 3]) -> Option<usize> {
     const LONGEST: usize = 4096;
     // Each run costs a pass over the result, so a large result has long runs.
-    (depth > LONGEST).then(|| tuned("TERMS", (16 * rows.min(cols)).clamp(512, LONGEST)))
+    (depth > LONGEST).then(|| tuned("TERMS", (8 * rows.min(cols)).clamp(512, LONGEST)))
 }
 
 /// The shape of `tensor_product.cu`.

@@ -25,10 +25,9 @@ pub(super) fn cholesky(job: Job<'_>, l: Slab<'_>, a: Slab<'_>, outcome: Outcome<
     job.take_info(info.slab(), None, codes)?;
     // cuSOLVER may report success after a pivot that is not positive. The input was finite, so a root
     // of zero or NaN in the factor has no other cause.
-    job.screen_for(Some(l), l, Part::HERMITIAN, code::NOT_POSITIVE_DEFINITE, codes, None)?;
+    job.screen_for(Some(l), l, Part::HERMITIAN, code::NOT_POSITIVE_DEFINITE, codes)?;
     job.find_zero_pivots(l, code::NOT_POSITIVE_DEFINITE, codes)?;
-    job.unscale(l, ScaledFor::Cholesky, shifts.slab(), codes)?;
-    job.settle(l, outcome, None)
+    job.finish_factoring(l, ScaledFor::Cholesky, shifts.slab(), outcome)
 }
 
 pub(super) fn substitute(job: Job<'_>, task: Substitution<'_>, outcome: Outcome<'_>) -> Result<()> {
