@@ -64,40 +64,74 @@ impl Problem {
         Ok(Self { operands: [on_cpu[0].to_device(device)?, on_cpu[1].to_device(device)?], answers })
     }
 
-    fn check(&self, device: &Device, operation: usize) -> Result<()> {
-        let (found, right) = (
-            apply(operation, &self.operands[0].to_device(device)?, &self.operands)?,
-            &self.answers[operation],
-        );
+    /// Describes what is wrong with the GPU's answer, if anything is.
+    fn check(&self, device: &Device, operation: usize) -> Result<Option<String>> {
+        let found = apply(operation, &self.operands[0].to_device(device)?, &self.operands)?;
+        let right = &self.answers[operation];
         let agree = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-11 || (a.is_nan() && b.is_nan());
         let wrong = found.values.iter().zip(&right.values).enumerate().filter(|&(_, pair)| !agree(pair));
-        let wrong: Vec<_> = wrong.take(8).collect();
-        let case = format_args!("operation {operation} on {:?}", self.operands[0]);
-        assert!(wrong.is_empty() && found.failed == right.failed, "{case}: {wrong:?}, {:?}", found.failed);
-        Ok(())
+        let wrong: Vec<_> = wrong.collect();
+        let is_wrong = !wrong.is_empty() || found.failed != right.failed;
+        Ok(is_wrong.then(|| {
+            let (count, first) = (wrong.len(), &wrong[..wrong.len().min(3)]);
+            format!(
+                "{:?}: {count} wrong values, first {first:?}; failures {:?}",
+                self.operands[0], found.failed
+            )
+        }))
     }
 }
 
-/// Gives the results that were checked, and the calls that the limit refused.
-fn work(devices: &[Device; 2], problems: &[Problem], samples: &mut Samples, time: Duration) -> [usize; 2] {
-    let (start, mut counts) = (Instant::now(), [0; 2]);
+/// What became of a thread's calls.
+#[derive(Default)]
+struct Tally {
+    right: usize,
+    /// The right results of inverses that were planned with a look-ahead.
+    with_look_ahead: usize,
+    /// The calls that the memory limit refused.
+    refused: usize,
+    wrong: usize,
+}
+
+fn work(
+    devices: &[Device; 2],
+    problems: &[Problem],
+    samples: &mut Samples,
+    time: Duration,
+    tally: &mut Tally,
+) {
+    let start = Instant::now();
     while start.elapsed() < time {
-        let device = &devices[usize::from(samples.below(4) == 0)];
+        let is_vendor = samples.below(4) == 0;
+        let device = &devices[usize::from(is_vendor)];
         let _ballast = (samples.below(20) == 0).then(|| Buffer::<u8>::zeros(device, samples.below(LIMIT)));
         // The large problem is the last one, and takes as long to check as hundreds of the others.
         let is_large = samples.below(200) == 0;
         let problem =
             &problems[if is_large { problems.len() - 1 } else { samples.below(problems.len() - 1) }];
         let operation = if is_large { 0 } else { samples.below(OPERATIONS) };
-        let tuning = if !is_large && samples.below(2) == 0 { EARLY_LOOK_AHEAD } else { &[] };
+        let is_tuned = !is_large && samples.below(2) == 0;
+        let tuning = if is_tuned { EARLY_LOOK_AHEAD } else { &[] };
+        let is_blocked_inverse = operation == 0 && !is_vendor && problem.operands[0].rows() > 128;
         // SAFETY: blocks of 64 columns suit every order here.
-        match unsafe { tuned(&[tuning], || problem.check(device, operation)) } {
-            Ok(()) => counts[0] += 1,
-            Err(Error::OutOfMemory { .. }) => counts[1] += 1,
-            Err(error) => panic!("{error}"),
+        let fault = match unsafe { tuned(&[tuning], || problem.check(device, operation)) } {
+            Ok(None) => {
+                tally.right += 1;
+                tally.with_look_ahead += usize::from(is_blocked_inverse && (is_large || is_tuned));
+                continue;
+            }
+            Err(Error::OutOfMemory { .. }) => {
+                tally.refused += 1;
+                continue;
+            }
+            Ok(Some(description)) => description,
+            Err(error) => error.to_string(),
+        };
+        tally.wrong += 1;
+        if tally.wrong <= 3 {
+            println!("operation {operation}, vendor {is_vendor}, early look-ahead {is_tuned}: {fault}");
         }
     }
-    counts
 }
 
 fn resident_mebibytes() -> usize {
@@ -119,17 +153,17 @@ fn two_minutes() -> Result<()> {
     let thread = move |index| {
         let own = device.new_stream().unwrap();
         let (devices, mut samples) = ([own.clone(), own.with_route(Route::Vendor)], Samples::new(index));
+        let mut tally = Tally::default();
         // The first phase compiles the kernels and makes the handles.
-        [20, 100].map(|seconds| {
-            let phase = || work(&devices, problems, &mut samples, Duration::from_secs(seconds));
-            let counts = std::panic::catch_unwind(std::panic::AssertUnwindSafe(phase));
+        for seconds in [20, 100] {
+            work(&devices, problems, &mut samples, Duration::from_secs(seconds), &mut tally);
             // The levels are read between these two.
             pause.wait();
             pause.wait();
-            counts
-        })
+        }
+        tally
     };
-    let (levels, counts) = std::thread::scope(|threads| {
+    let (levels, tallies) = std::thread::scope(|threads| {
         let running: Vec<_> = (0..THREADS).map(|index| threads.spawn(move || thread(index))).collect();
         let levels = [(); 2].map(|()| {
             pause.wait();
@@ -141,20 +175,17 @@ fn two_minutes() -> Result<()> {
             pause.wait();
             level
         });
-        (
-            levels,
-            running
-                .into_iter()
-                .flat_map(|thread| thread.join().unwrap())
-                .map(|counts| counts.unwrap())
-                .collect::<Vec<_>>(),
-        )
+        (levels, running.into_iter().map(|thread| thread.join().unwrap()).collect::<Vec<_>>())
     });
-    let [checked, refused] = [0, 1].map(|which| counts.iter().map(|counts| counts[which]).sum::<usize>());
-    println!("{checked} results are right, and {refused} calls were refused");
+    let total = |count: fn(&Tally) -> usize| tallies.iter().map(count).sum::<usize>();
+    let (right, with_look_ahead) = (total(|tally| tally.right), total(|tally| tally.with_look_ahead));
+    let (refused, wrong) = (total(|tally| tally.refused), total(|tally| tally.wrong));
+    println!("{right} results are right, {with_look_ahead} of them with a look-ahead");
+    println!("{wrong} are wrong, and {refused} calls were refused");
     println!("live bytes, handles and resident MiB, after the first phase and at the end: {levels:?}");
     let [early, late] = levels;
-    assert!(checked >= 200_000 && refused > 0);
+    assert_eq!(wrong, 0);
+    assert!(right >= 200_000 && with_look_ahead >= 1000 && refused > 0);
     assert!(early.0.is_some() && (early.0, early.1) == (late.0, late.1) && late.2 <= early.2 + early.2 / 50);
     Ok(())
 }

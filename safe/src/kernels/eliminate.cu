@@ -110,6 +110,7 @@ INLINE u8 reason_for_zero_pivot(const Team& team) {
 // stay those of the equilibrated matrix, and its shifts go there.
 KERNEL void __launch_bounds__(THREADS) eliminate(Systems systems, const Scalar* a, u64 batch, int* pivots, short* kept_shifts, u8* codes, u32* alarm) {
     Team team(batch);
+    if (GOAL == SOLVE) systems.prefetch(team);
     RangeCheck check = team.load<WHOLE>(a);
     Shifts shifts = {reinterpret_cast<short*>(team.step_of + N), N};
     bool has_bad_input = false;

@@ -42,6 +42,25 @@ INLINE const Candidate& best_of(const Candidate* candidates, u32 count) {
     return candidates[PivotSearch<32, 32>(key, lane).winner()];
 }
 
+// The same shared memory, through an address that the compiler cannot derive. It would otherwise read a
+// slow special register to derive the address again at every step.
+INLINE Shared& kept_in_register(Shared& shared) {
+    u32 address = __shfl_sync(WHOLE_WARP, u32(__cvta_generic_to_shared(&shared)), 0);
+    return *static_cast<Shared*>(__cvta_shared_to_generic(address));
+}
+
+// Stops the compiler from putting off a value's computation until the branch that uses it.
+INLINE void compute_here(Scalar& value) {
+    Real re = real_part(value);
+    Real im = imaginary_part(value);
+#if DOUBLE
+    asm volatile("" : "+d"(re), "+d"(im));
+#else
+    asm volatile("" : "+f"(re), "+f"(im));
+#endif
+    value = scalar(re, im);
+}
+
 struct Panel {
     Shared& shared;
     Scalar* column;
@@ -65,6 +84,7 @@ struct Panel {
         PivotSearch<32, 32> search(own.key(), lane);
         u32 verdict = equals(own.value, 0) ? SINGULAR : is_finite(own.value) ? OK : NOT_FINITE;
         Scalar scale = reciprocal(verdict == OK ? own.value : scalar(1));
+        compute_here(scale);
         Candidate& offer = shared.of_warps[k % 2][threadIdx.x / 32];
         bool wins = search.winner() == lane;
         UNROLL for (int r = 0; r < ROWS; r++) {
@@ -129,7 +149,8 @@ struct Panel {
 // The windows start at row 0 of the panel's first column, and `lower` at the panel's diagonal.
 // A `source` that is not the `target` is left as zeros. With JORDAN, `origins` follows the rows.
 KERNEL void __launch_bounds__(THREADS) panel(Window target, Window source, Window lower, int n, int first, int width, int blocks, int* pivots, int* origins, u8* codes) {
-    __shared__ Shared shared;
+    __shared__ Shared storage;
+    Shared& shared = kept_in_register(storage);
     await_earlier_kernel();
     u64 matrix = blockIdx.x / blocks;
     target = target.of(matrix), source = source.of(matrix), lower = lower.of(matrix), origins += matrix * n;

@@ -80,9 +80,21 @@ INLINE Real tainted(Real taint, Scalar a) {
     return COMPLEX ? fma(imaginary_part(a), Real(0), taint) : taint;
 }
 
+template <int GROUP> INLINE Real shuffled_part(Real value, int from) {
+#if DOUBLE
+    return __shfl_sync(WHOLE_WARP, value, from, GROUP);
+#else
+    // `__shfl_sync` turns a float into an integer first. The compiler may then keep the registers that feed
+    // it in both types, and copy one set to the other at every step of a loop.
+    constexpr int SEGMENT_AND_LAST_LANE = (32 - GROUP) << 8 | 31;
+    asm volatile("shfl.sync.idx.b32 %0, %0, %1, %2, -1;" : "+f"(value) : "r"(from), "n"(SEGMENT_AND_LAST_LANE));
+    return value;
+#endif
+}
+
 // The value in lane `from` of each GROUP neighbouring lanes.
 template <int GROUP> INLINE Scalar shuffled(Scalar a, int from) {
     if (GROUP == 1) return a;
-    Real re = __shfl_sync(WHOLE_WARP, real_part(a), from, GROUP);
-    return scalar(re, COMPLEX ? __shfl_sync(WHOLE_WARP, imaginary_part(a), from, GROUP) : 0);
+    Real re = shuffled_part<GROUP>(real_part(a), from);
+    return scalar(re, COMPLEX ? shuffled_part<GROUP>(imaginary_part(a), from) : 0);
 }

@@ -67,9 +67,10 @@ struct Team {
         if (!repeats) a += first * (N * N);
         // All but the last warp of a batch are full, and need no test for the end of the batch.
         if (__builtin_expect(count == FULL_COUNT, 1)) {
-            load_passes<part, 256 / sizeof(Scalar)>(a, repeats, FULL_COUNT, check);
+            constexpr int AT_ONCE = 256 / sizeof(Scalar);
+            UNROLL for (int done = 0; done < PASSES; done += AT_ONCE) load_passes<part, AT_ONCE>(a, repeats, done, FULL_COUNT, check);
         } else {
-            load_passes<part, 8>(a, repeats, count, check);
+            NO_UNROLL for (int done = 0; done < PASSES; done += 8) load_passes<part, 8>(a, repeats, done, count, check);
         }
         sync();
         return check;
@@ -103,21 +104,19 @@ private:
     u32 count;
     Scalar* tiles;
 
-    // Copies the elements before `end`, with up to MOST loads in flight, and writes zeros for the others.
-    template <u32 part, int MOST> INLINE void load_passes(const Scalar* a, bool repeats, u32 end, RangeCheck& check) const {
-        constexpr int AT_ONCE = MOST < PASSES ? MOST : PASSES;
-        NO_UNROLL for (int done = 0; done < PASSES; done += AT_ONCE) {
-            Scalar values[AT_ONCE];
-            UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
-                u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
-                bool is_read = at < end && (part == WHOLE || is_in(part, at % N, at / N % N));
-                values[pass] = is_read ? a[repeats ? at % (N * N) : at] : scalar(0);
-            }
-            UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
-                u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
-                if (at < FULL_COUNT) tiles[place(at)] = values[pass];
-                check.see(values[pass]);
-            }
+    // Makes AT_ONCE passes after those `done`, with all their loads in flight together. The elements from
+    // `end` on become zeros.
+    template <u32 part, int AT_ONCE> INLINE void load_passes(const Scalar* a, bool repeats, int done, u32 end, RangeCheck& check) const {
+        Scalar values[AT_ONCE];
+        UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
+            u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
+            bool is_read = at < end && (part == WHOLE || is_in(part, at % N, at / N % N));
+            values[pass] = is_read ? a[repeats ? at % (N * N) : at] : scalar(0);
+        }
+        UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
+            u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
+            if (at < FULL_COUNT) tiles[place(at)] = values[pass];
+            if (done + pass < PASSES) check.see(values[pass]);
         }
     }
 

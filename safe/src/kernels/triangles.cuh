@@ -32,6 +32,17 @@ struct Systems {
     const Scalar* b;
     u64 b_stride, cols;
 
+    // Starts fetching each warp's first right-hand side, so that it has arrived when the factors are ready.
+    INLINE void prefetch(const Team& team) const {
+        if (!team.exists || team.warp >= cols) return;
+        const Scalar* column = b + team.matrix * b_stride + team.warp * N;
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            // A fetch brings 32 bytes, which cover the rows between the first and the last of a few lanes.
+            bool is_needed = r == 0 || r == ROWS - 1 || LANES * sizeof(Scalar) >= 32;
+            if (is_needed) asm volatile("prefetch.global.L1 [%0];" ::"l"(column + min(team.row(r), N - 1)));
+        }
+    }
+
     // Calls `solve` on each column, whose row `row(r)` is row `origin[r]` of b. Gives the solutions' taint.
     // If `is_scaled`, the factors are those of a matrix with these shifts.
     template <class Solve> INLINE Real solve_each(const Team& team, const int (&origin)[ROWS], Shifts shifts, bool is_scaled, Solve solve) const {
