@@ -20,7 +20,7 @@ pub enum Error {
         /// The matrix's place in its batch.
         index: usize,
     },
-    /// The input holds NaN or infinity, or the result or a pivot's reciprocal overflowed.
+    /// The input holds NaN or infinity, or the result overflowed.
     #[error("matrix {index} holds NaN or infinity, or its result overflowed")]
     #[non_exhaustive]
     NotFinite {

@@ -49,7 +49,7 @@ struct Options {
     /// Leave out all peers
     #[arg(long)]
     alone: bool,
-    /// Where to write the times
+    /// The file of times, into which this run's rows are merged
     #[arg(long, default_value = "benchmark.json")]
     json: PathBuf,
     /// Cargo passes this
@@ -58,7 +58,10 @@ struct Options {
 }
 
 fn main() -> Result<()> {
-    let (options, table) = (Options::parse(), &mut Table::default());
+    let options = Options::parse();
+    let mut stored = Table::read(&options.json)?;
+    let mut measured = Table::default();
+    let table = &mut measured;
     let wanted = Group::value_variants()
         .iter()
         .filter(|group| options.groups.is_empty() || options.groups.contains(group));
@@ -68,7 +71,8 @@ fn main() -> Result<()> {
             continue;
         }
         let device = &Device::cuda(0)?;
-        table.device = device.to_string();
+        stored.set_device(device)?;
+        table.set_device(device)?;
         match group {
             Group::Ceilings => linalg::ceilings(device, table)?,
             Group::Random => random::run(device, table)?,
@@ -85,6 +89,7 @@ fn main() -> Result<()> {
     }
     let peers = if options.no_python || options.alone { Ok(()) } else { table.add_python_peers() };
     table.print();
-    std::fs::write(&options.json, serde_json::to_string(table)?)?;
+    stored.merge(measured);
+    stored.write(&options.json)?;
     peers
 }

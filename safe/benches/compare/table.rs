@@ -3,9 +3,10 @@
 use crate::problem::median_milliseconds;
 use anyhow::{Context, Result, ensure};
 use cusafe::Device;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io::{Seek, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 pub(crate) const OURS: &str = "cusafe";
@@ -13,16 +14,16 @@ pub(crate) const OURS: &str = "cusafe";
 pub(crate) const VENDOR_ROUTE: &str = "vendor route";
 pub(crate) const CEILING: &str = "ceiling";
 
-#[derive(Default, Serialize)]
+#[derive(Default, Deserialize)]
 pub(crate) struct Table {
-    pub(crate) device: String,
+    device: String,
     rows: Vec<Row>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Row {
     operation: String,
-    element: &'static str,
+    element: String,
     n: usize,
     batch: usize,
     milliseconds: BTreeMap<String, f64>,
@@ -32,6 +33,10 @@ pub(crate) struct Row {
 }
 
 impl Row {
+    fn problem(&self) -> (&str, &str, usize, usize) {
+        (&self.operation, &self.element, self.n, self.batch)
+    }
+
     pub(crate) fn time<R>(
         &mut self,
         who: &str,
@@ -50,10 +55,10 @@ impl Row {
 }
 
 impl Table {
-    pub(crate) fn row(&mut self, operation: &str, element: &'static str, n: usize, batch: usize) -> &mut Row {
+    pub(crate) fn row(&mut self, operation: &str, element: &str, n: usize, batch: usize) -> &mut Row {
         self.rows.push(Row {
             operation: operation.to_owned(),
-            element,
+            element: element.to_owned(),
             n,
             batch,
             milliseconds: BTreeMap::new(),
@@ -75,6 +80,47 @@ impl Table {
         let times: Vec<BTreeMap<String, f64>> = serde_json::from_slice(&output.stdout)?;
         self.rows.iter_mut().zip(times).for_each(|(row, times)| row.milliseconds.extend(times));
         Ok(())
+    }
+
+    /// The results in the file, or none if there is no such file.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        serde_json::from_slice(&std::fs::read(path)?)
+            .with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Notes the card that the times come from. One table never mixes two kinds of card.
+    pub(crate) fn set_device(&mut self, device: &Device) -> Result<()> {
+        let name = device.to_string();
+        ensure!(
+            self.device.is_empty() || self.device == name,
+            "the file has times of {}, not of {name}; name another one with --json",
+            self.device
+        );
+        self.device = name;
+        Ok(())
+    }
+
+    /// Replaces the rows that `newer` has too, and adds its others.
+    pub(crate) fn merge(&mut self, newer: Self) {
+        for row in newer.rows {
+            match self.rows.iter_mut().find(|old| old.problem() == row.problem()) {
+                Some(old) => *old = row,
+                None => self.rows.push(row),
+            }
+        }
+    }
+
+    /// Each row gets a line and each time five digits, which keeps the changes to the file readable.
+    pub(crate) fn write(mut self, path: &Path) -> Result<()> {
+        for time in self.rows.iter_mut().flat_map(|row| row.milliseconds.values_mut()) {
+            *time = format!("{time:.4e}").parse()?;
+        }
+        let device = serde_json::to_string(&self.device)?;
+        let rows = self.rows.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?.join(",\n");
+        Ok(std::fs::write(path, format!("{{\"device\":{device},\"rows\":[\n{rows}\n]}}\n"))?)
     }
 
     pub(crate) fn print(&self) {

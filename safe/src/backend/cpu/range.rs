@@ -83,6 +83,7 @@ impl Wide {
 impl Add for Wide {
     type Output = Self;
 
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "aligning the terms subtracts exponents")]
     fn add(self, other: Self) -> Self {
         let larger = self.exponent.max(other.exponent);
         let aligned = |term: Self| shifted(term.fraction, term.exponent - larger);
@@ -93,7 +94,6 @@ impl Add for Wide {
 impl Mul for Wide {
     type Output = Self;
 
-    #[expect(clippy::suspicious_arithmetic_impl, reason = "exponents add")]
     fn mul(self, other: Self) -> Self {
         Self::new(self.fraction * other.fraction, self.exponent + other.exponent)
     }
@@ -102,7 +102,6 @@ impl Mul for Wide {
 impl Div for Wide {
     type Output = Self;
 
-    #[expect(clippy::suspicious_arithmetic_impl, reason = "exponents subtract")]
     fn div(self, other: Self) -> Self {
         // Dividing by a real number rounds only once.
         let fraction = if other.fraction.im == 0.0 {

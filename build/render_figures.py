@@ -1,0 +1,270 @@
+"""Writes the figures in the README and the manual, and the chart, from docs/benchmark.json.
+
+Each generated block stands between `<!-- figures: NAME -->` and `<!-- end -->`.
+With --check, nothing is written, and the exit status tells whether anything is out of date.
+"""
+
+import argparse
+import io
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+PROJECT = Path(__file__).resolve().parent.parent
+NOT_PEERS = {"cusafe", "vendor route", "ceiling"}
+TYPE_NAMES = {"f32": "f32", "f64": "f64", "c32": "Complex32", "c64": "Complex64"}
+REAL = ["f32", "f64"]
+COMPLEX = ["c32", "c64"]
+
+
+@dataclass
+class Row:
+    """One problem, with everyone's time for it."""
+
+    operation: str
+    element: str
+    n: int
+    batch: int
+    milliseconds: dict[str, float]
+
+    @property
+    def ours(self) -> float:
+        return self.milliseconds["cusafe"]
+
+    @property
+    def fastest_peer(self) -> str:
+        peers = self.milliseconds.keys() - NOT_PEERS
+        return min(sorted(peers), key=self.milliseconds.__getitem__)
+
+    @property
+    def speed_up(self) -> float:
+        return self.milliseconds[self.fastest_peer] / self.ours
+
+    @property
+    def share_of_ceiling(self) -> str:
+        return f"{min(self.milliseconds['ceiling'] / self.ours, 1):.0%}"
+
+
+ROWS = [Row(**row) for row in json.loads((PROJECT / "docs/benchmark.json").read_bytes())["rows"]]
+
+
+def select(operations: list[str], elements: list[str], *, batched: bool) -> list[Row]:
+    return [
+        row
+        for row in ROWS
+        if row.operation in operations and row.element in elements and (row.batch > 1) == batched
+    ]
+
+
+def only(operation: str, element: str | None = None, n: int | None = None) -> Row:
+    (row,) = (
+        row
+        for row in ROWS
+        if row.operation == operation and element in (None, row.element) and n in (None, row.n)
+    )
+    return row
+
+
+def number(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    return f"{float(f'{value:.3g}'):g}"
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 20 else 0}f}×"
+
+
+def table(heading: list[str], lines: Iterable[list[str]]) -> str:
+    text = ["| " + " | ".join(cells) + " |" for cells in [heading, *lines]]
+    return "\n".join([text[0], "|---" * len(heading) + "|", *text[1:]])
+
+
+def by_order(operations: list[str], elements: list[str], *, batched: bool) -> str:
+    def cell(row: Row) -> str:
+        share = f", {row.share_of_ceiling}" if "ceiling" in row.milliseconds else ""
+        return f"{number(row.ours)} ({times(row.speed_up)}{share})"
+
+    rows = select(operations, elements, batched=batched)
+    cells = {(row.n, row.operation, row.element): cell(row) for row in rows}
+    columns = [(operation, element) for operation in operations for element in elements]
+    titles = [
+        f"{'LU' if operation == 'lu' else operation.capitalize()}, `{TYPE_NAMES[element]}`"
+        for operation, element in columns
+    ]
+    orders = sorted({row.n for row in rows})
+    return table(["n", *titles], ([str(n), *(cells[n, *key] for key in columns)] for n in orders))
+
+
+def ceilings() -> str:
+    copy, fill = only("copy"), only("fill")
+    flops = {element: 2e-9 * only("gemm", element).n ** 3 for element in REAL}
+    return table(
+        ["Ceiling", "Rate"],
+        [
+            ["Copy, read plus write", f"{8e-6 * copy.n / copy.ours:,.0f} GB/s"],
+            ["Fill", f"{4e-6 * fill.n / fill.ours:,.0f} GB/s"],
+            *(
+                [f"GEMM, `{element}`", f"{work / only('gemm', element).ours:.0f} TFLOP/s"]
+                for element, work in flops.items()
+            ),
+        ],
+    )
+
+
+def random_numbers() -> str:
+    rows = [only(operation, element) for operation in ["uniform", "normal"] for element in REAL]
+    return table(
+        ["", "ms", "Speed-up", "Share of fill speed", "Fastest peer"],
+        (
+            [
+                f"{row.operation.capitalize()}, `{row.element}`",
+                number(row.ours),
+                times(row.speed_up),
+                row.share_of_ceiling,
+                row.fastest_peer.removeprefix("raw "),
+            ]
+            for row in rows
+        ),
+    )
+
+
+def beside_peers(label: str, row: Row, unit: str = "ms", scale: float = 1) -> list[str]:
+    peers = sorted(row.milliseconds.keys() - NOT_PEERS)
+    others = "; ".join(f"{peer} {number(scale * row.milliseconds[peer])}" for peer in peers)
+    return [label, f"{number(scale * row.ours)} {unit}", others]
+
+
+def workloads() -> str:
+    return table(
+        ["One step of", "cusafe", "Peers"],
+        [
+            beside_peers("A million Kalman filters, `f32`", only("kalman")),
+            beside_peers("2¹⁸ MIMO detections, 16×8, `Complex32`", only("mimo")),
+        ],
+    )
+
+
+def host_side() -> str:
+    def for_each_launch(label: str, row: Row) -> list[str]:
+        return beside_peers(label, row, "µs", 1000 / row.batch)
+
+    return table(
+        ["", "cusafe", "Peers"],
+        [
+            for_each_launch("A launch with three buffers", only("launch")),
+            for_each_launch("The same, beside other streams", only("launch beside other streams")),
+            beside_peers("Allocate and free 256 MiB", only("allocate and free"), "µs", 1000),
+            beside_peers("Load from the disk cache", only("slowest load from the disk cache")),
+            beside_peers("Upload 512 MiB from a slice", only("upload")),
+            beside_peers("Download it", only("download")),
+            beside_peers("Upload it from pinned memory", only("pinned upload")),
+            beside_peers("Download it", only("pinned download")),
+        ],
+    )
+
+
+def cpu_backend() -> str:
+    return table(
+        ["", "cusafe", "Peers"],
+        [
+            beside_peers("Invert n = 2048, `f64`", only("cpu inverse", n=2048)),
+            beside_peers("Invert 2¹⁷ of order 4, `f64`", only("cpu inverse", n=4)),
+            beside_peers("2²² normals on one core, `f32`", only("cpu normal on one core", "f32")),
+            beside_peers("The same, `f64`", only("cpu normal on one core", "f64")),
+        ],
+    )
+
+
+def headlines() -> str:
+    def span(rows: list[Row], least: int = 0, most: int = sys.maxsize) -> str:
+        ratios = [row.speed_up for row in rows if least <= row.n <= most]
+        return f"{times(min(ratios)).removesuffix('×')} to {times(max(ratios))}"
+
+    single = select(["inverse"], REAL, batched=False)
+    batched = select(["inverse"], REAL, batched=True)
+    factors = select(["solve", "cholesky"], REAL, batched=True)
+    products = select(["product"], REAL, batched=True)
+    normals = select(["normal"], REAL, batched=False)
+    return table(
+        ["", "Speed-up"],
+        [
+            ["One real inverse, up to n = 4096", span(single, most=4096)],
+            ["One real inverse, n = 8192 and 16384", span(single, least=8192)],
+            ["Batches of real inverses, n = 2 to 256", span(batched)],
+            ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
+            ["Batched real products, n = 24 to 256", span(products, least=24)],
+            ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
+        ],
+    )
+
+
+BLOCKS: dict[str, Callable[[], str]] = {
+    "headlines": headlines,
+    "ceilings": ceilings,
+    "one inverse": lambda: by_order(["inverse"], REAL + COMPLEX, batched=False),
+    "one factorisation": lambda: by_order(["lu", "solve"], REAL, batched=False),
+    "batched inverses": lambda: by_order(["inverse", "product"], REAL, batched=True),
+    "batched solves": lambda: by_order(["solve", "cholesky"], REAL, batched=True),
+    "complex batches": lambda: by_order(["inverse", "solve"], COMPLEX, batched=True),
+    "random numbers": random_numbers,
+    "workloads": workloads,
+    "host side": host_side,
+    "cpu backend": cpu_backend,
+}
+
+
+def with_figures(page: Path) -> str:
+    return re.sub(
+        r"(<!-- figures: (.+?) -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}\n{BLOCKS[match[2]]()}\n\n{match[3]}",
+        page.read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+
+
+def chart() -> str:
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False})
+    figure, panels = plt.subplots(1, 2, figsize=(9, 3.2))
+    # Fixed margins keep the file the same wherever it is drawn.
+    figure.subplots_adjust(left=0.07, right=0.99, bottom=0.15, top=0.91, wspace=0.14)
+    for panel, title, batched in zip(
+        panels, ["One inverse", "Batched inverses"], [False, True], strict=True
+    ):
+        for element in REAL:
+            rows = sorted(select(["inverse"], [element], batched=batched), key=lambda row: row.n)
+            orders, ratios = [row.n for row in rows], [row.speed_up for row in rows]
+            panel.plot(orders, ratios, "o-", markersize=4, label=element)
+        panel.axhline(1, color="grey", linestyle="--", label="fastest peer")
+        panel.set_xscale("log", base=2)
+        panel.xaxis.set_major_formatter("{x:.0f}")
+        panel.yaxis.set_major_formatter("{x:g}×")
+        panel.spines["right"].set_visible(False)
+        panel.set(title=title, xlabel="order n", ylim=(0, None))
+    panels[0].set_ylabel("speed-up")
+    panels[0].legend(frameon=False, loc="upper right")
+    svg = io.StringIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="only compare")
+    is_check = parser.parse_args().check
+
+    pages = [PROJECT / "README.md", PROJECT / "docs/performance.md"]
+    files = {page: with_figures(page) for page in pages} | {PROJECT / "docs/speed.svg": chart()}
+    for path, text in files.items():
+        if not is_check:
+            path.write_text(text, encoding="utf-8", newline="\n")
+        elif path.read_text(encoding="utf-8") != text:
+            sys.exit(f"{path.name} is out of date; run build/render_figures.py")
+
+
+if __name__ == "__main__":
+    main()
