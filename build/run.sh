@@ -6,9 +6,10 @@ usage() {
     cat <<'END'
 usage: run.sh                      the tests, the examples and the benchmark
        run.sh test [FILTER...]     the GPU tests; those on real matrices if CUSAFE_TEST_MATRICES is set
+       run.sh quick                the GPU tests without the slowest, in about a minute
        run.sh examples             the doctor and the examples
        run.sh sanitize TOOL [FILTER...]   the tests under compute-sanitizer's memcheck, racecheck, initcheck or synccheck
-       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, sweep, cusafe-doctor or an example
+       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, tune, cusafe-doctor or an example
 END
 }
 
@@ -26,6 +27,13 @@ tests() {
     "$programs/settings" "$@" || status=1
     "$programs/release" "$@" || status=1
     return $status
+}
+
+# Leaves out the CPU's tests, and those that compile a kernel for each of many sizes.
+quick() {
+    local skipped=(::cpu:: on_the_cpu orders_up_to_70 orders_at_boundaries large_orders triangular_solves
+        ::products ::long_products every_layout_at_the_edges)
+    "$programs/behaviour" "${skipped[@]/#/--skip=}"
 }
 
 examples() {
@@ -68,6 +76,7 @@ sanitize_one() {
 case ${1:-all} in
 all) tests && examples && "$programs/compare" ;;
 test) tests "${@:2}" ;;
+quick) quick ;;
 examples) examples ;;
 sanitize) sanitize "${2:?name a tool}" "${@:3}" ;;
 *) if [[ -f $programs/$1 ]]; then "$programs/$1" "${@:2}"; else usage >&2 && exit 2; fi ;;

@@ -1,8 +1,8 @@
 //! Typed memory on a device, and views of part of it.
 
 use crate::cuda::{Arg, PinnedBuffer, Transfer};
-use crate::error::{AtCaller, checked_bytes};
-use crate::span::{Span, as_bytes_mut, within};
+use crate::storage::{Span, as_bytes_mut, within};
+use crate::types::error::{AtCaller, checked_bytes};
 use crate::{Device, Error, Refused, Result};
 use bytemuck::Pod;
 use std::fmt;
@@ -61,24 +61,33 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// `len` zeros.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn zeros(device: &Device, len: usize) -> Result<Self> {
-        Self::allocate(len, |bytes| Span::zeros(device, bytes)).at_caller()
+        Self::allocate(len, |bytes| Span::zeros(device.place(), bytes)).at_caller()
     }
 
     /// `len` elements that are not cleared first.
     ///
     /// # Safety
     /// Each element is written before it is read.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub unsafe fn uninit(device: &Device, len: usize) -> Result<Self> {
-        Self::allocate(len, |bytes| Span::scratch(device, bytes)).at_caller()
+        Self::allocate(len, |bytes| Span::scratch(device.place(), bytes)).at_caller()
     }
 
     /// A copy of `data`, which is finished when this returns.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn from_slice(device: &Device, data: &[T]) -> Result<Self> {
-        Self::allocate(data.len(), |_| Span::from_bytes(device, as_bytes(data))).at_caller()
+        Self::allocate(data.len(), |_| Span::from_bytes(device.place(), as_bytes(data))).at_caller()
     }
 
     /// The number of elements.
@@ -91,18 +100,24 @@ impl<T: Pod> Buffer<T> {
         self.len == 0
     }
 
-    /// The device and queue that the buffer lives on.
+    /// The device and stream that the buffer lives on.
     pub fn device(&self) -> &Device {
         self.span.device()
     }
 
     /// Waits for the work on the buffer, and copies it to the host.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if the host has no room for the copy.
     #[track_caller]
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.span.to_vec(self.len).at_caller()
     }
 
     /// Waits for the work on the buffer, and copies it to `data`, which has the same length.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the lengths differ.
     #[track_caller]
     pub fn copy_to_slice(&self, data: &mut [T]) -> Result<()> {
         self.expect_len(data.len())?;
@@ -110,12 +125,19 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// A copy on `device`, which may be this one.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn to_device(&self, device: &Device) -> Result<Self> {
-        Ok(Self::from_span(self.span.to_device(device).at_caller()?, self.len))
+        Ok(Self::from_span(self.span.to_place(device.place()).at_caller()?, self.len))
     }
 
     /// Starts a copy into `host`, which has the same length. The buffer must be on a GPU.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the lengths differ, and [`Unsupported`](crate::Error::Unsupported)
+    /// on the CPU. The error hands the pinned buffer back.
     #[track_caller]
     pub fn download_async(&self, host: PinnedBuffer<T>) -> Result<Transfer<T>, Refused<PinnedBuffer<T>>> {
         // SAFETY: a download only reads the buffer.
@@ -123,6 +145,9 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The elements in `range`.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the range is out of bounds.
     #[track_caller]
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
         // SAFETY: the view borrows `self`, and only reads.
@@ -190,6 +215,9 @@ macro_rules! writable {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Pod> $type {
             /// Overwrites the elements with `data`, of the same length. The copy is finished on return.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the lengths differ.
             #[track_caller]
             pub fn copy_from_slice(&mut self, data: &[T]) -> Result<()> {
                 self.expect_len(data.len())?;
@@ -197,6 +225,9 @@ macro_rules! writable {
             }
 
             /// Overwrites the elements with `source`, of the same length and on any device.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the lengths differ.
             #[track_caller]
             pub fn copy_from(&mut self, source: &Buffer<T>) -> Result<()> {
                 self.expect_len(source.len)?;
@@ -204,6 +235,10 @@ macro_rules! writable {
             }
 
             /// Starts a copy from `host`, which has the same length. The buffer must be on a GPU.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the lengths differ, and
+            /// [`Unsupported`](crate::Error::Unsupported) on the CPU. The error hands the pinned buffer back.
             #[track_caller]
             pub fn upload_async(&mut self, host: PinnedBuffer<T>) -> Result<Transfer<T>, Refused<PinnedBuffer<T>>> {
                 // SAFETY: the borrow is exclusive.
@@ -211,6 +246,9 @@ macro_rules! writable {
             }
 
             /// The elements in `range`, for writing.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the range is out of bounds.
             #[track_caller]
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<ViewMut<'_, T>> {
                 // SAFETY: the view borrows `self` exclusively.

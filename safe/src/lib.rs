@@ -20,36 +20,37 @@
 //! - [`interop`] exchanges matrices with ndarray, nalgebra, faer, cudarc and DLPack.
 //! - [`Settings`] steer all of it, and a [`Report`] says what was found.
 
+#![warn(clippy::missing_errors_doc)]
+
 mod backend;
 mod buffer;
 pub mod cuda;
 mod device;
-mod element;
-mod error;
 pub mod interop;
 mod linalg;
 mod matrix;
 mod random;
 pub mod report;
-pub mod settings;
-mod span;
+mod storage;
+mod types;
 
-pub use backend::registry::{Provider, register_provider};
 pub use buffer::{Buffer, Storage, View, ViewMut};
 pub use cuda_sys::add_search_folder;
 pub use device::Device;
-pub use element::Element;
-pub use error::{Error, Refused, Result};
-pub use linalg::{Axis, Cholesky, Failure, Lu, Norm, Operand, Reason, Status, Triangle};
-pub use matrix::{Layout, Matrix, MatrixView, MatrixViewMut, Shape};
+pub use device::registry::{Provider, register_provider};
+pub use linalg::{Axis, Cholesky, Lu, Norm, Operand, Status};
+pub use matrix::{Matrix, MatrixView, MatrixViewMut};
 pub use num_complex::{Complex32, Complex64};
 #[cfg(feature = "rand_core")]
 pub use random::PhiloxRng;
 pub use random::{CurandOrdering, Engine, Generator, GeneratorState, Indicator, Integer};
 pub use report::Report;
 pub use settings::Settings;
+pub use types::element::Element;
+pub use types::error::{Error, Refused, Result};
+pub use types::{Failure, Layout, Reason, Shape, Triangle, settings};
 pub use {bytemuck, cuda_sys, curand_sys, cusolver_sys};
 
 #[cfg(feature = "__internals")]
 #[doc(hidden)]
-pub use backend::cuda::internals as __internals;
+pub use backend::gpu::internals as __internals;

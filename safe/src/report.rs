@@ -1,7 +1,7 @@
 //! What cusafe finds on this machine, as `cusafe-doctor` prints it.
 
-use crate::backend::registry;
 use crate::cuda::{self, LaunchShape, Properties, Source};
+use crate::device::registry;
 use crate::settings::Setting;
 use crate::{Buffer, Device, Error, Generator, Layout, Matrix, Result, Settings};
 use bytesize::ByteSize;

@@ -6,19 +6,25 @@ use cusafe::{Complex32, Complex64, Device, Error, Generator, Layout, Matrix, Nor
 use cusafe_tests::for_each_type;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::tuning::{self, Tuning};
+use cusafe_tests::tuning::{self, Tunable, Tuning};
 use rayon::prelude::*;
 
 /// These force small orders through the paths of large ones, so that all kinds of matrix meet those,
 /// and a race checker can.
-const PANELS: Tuning = &[("MOST_IN_REGISTERS", 0)];
-const CLUSTERS: Tuning = &[("MOST_IN_A_BLOCK", 0), ("THREADS", 32), ("WIDTH", 16)];
-const NESTED: Tuning = &[("OUTER", 64), ("MIDDLE", 32), ("MOST_UPDATED", 0), ("LEAST_SKIPPING", 0)];
-const SOLVES_IN_CUBLAS: Tuning = &[("WIDEST_SOLVE", 32)];
+const PANELS: Tuning = &[(Tunable::LargestInRegisters, 0)];
+const CLUSTERS: Tuning =
+    &[(Tunable::LargestInOneBlock, 0), (Tunable::PanelThreads, 32), (Tunable::PanelWidth, 16)];
+const NESTED: Tuning = &[
+    (Tunable::OuterWidth, 64),
+    (Tunable::MiddleWidth, 32),
+    (Tunable::LargestOwnUpdate, 0),
+    (Tunable::LeastSkippingOrder, 0),
+];
+const SOLVES_IN_CUBLAS: Tuning = &[(Tunable::WidestOwnSolve, 32)];
 
 fn tuned<R>(parts: &[Tuning], work: impl FnOnce() -> R) -> R {
     // SAFETY: the shapes above suit every element type up to order 256.
-    unsafe { tuning::tuned(parts, work) }
+    unsafe { tuning::tuned(parts, || tuning::following("inverse: Blocked", work)) }
 }
 
 #[test]

@@ -4,12 +4,12 @@ use crate::arithmetic::check_product;
 use cusafe::settings::Route;
 use cusafe::{Buffer, Device, Generator, Layout, Matrix, Norm, Result};
 use cusafe_tests::host::*;
-use cusafe_tests::tuning::tuned;
+use cusafe_tests::tuning::{Tunable, following, tuned};
 use rayon::prelude::*;
 
 fn in_any_batch<R>(work: impl FnOnce() -> R) -> R {
     // SAFETY: the kernel takes any batch, and this limit is only for speed.
-    unsafe { tuned(&[&[("LEAST_ELEMENTS", 0)]], work) }
+    unsafe { tuned(&[&[(Tunable::TensorLeastElements, 0)]], work) }
 }
 
 #[test]
@@ -49,10 +49,10 @@ fn agrees_with_cublas<T: Number>(n: usize, batch: usize, offset: usize) -> Resul
     a.view_mut(offset..offset + n * n)?.as_matrix_mut((n, n))?.scale(T::of(f64::NAN))?;
     let (a, b, mut c) = (a.view(offset..)?, b.view(offset..)?, c.view_mut(offset..)?);
     let (a, b, mut c) = (a.as_matrix(shape)?, b.as_matrix(shape)?, c.as_matrix_mut(shape)?);
-    c.gemm(T::of(1.0), &a, &b, T::of(0.0))?;
+    following("product: TensorCores", || c.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
 
     let mut right = Matrix::<T>::zeros(&device.with_route(Route::Vendor), shape)?;
-    right.gemm(T::of(1.0), &a, &b, T::of(0.0))?;
+    following("product: Cublas", || right.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
     let errors = right.sub(&c)?.norm(Norm::Max)?.to_vec(Layout::ColMajor)?;
     let wrong = errors
         .into_iter()
@@ -69,7 +69,9 @@ fn full_batches_at_any_alignment() -> Result<()> {
         [(31, 0), (32, 0), (32, 1), (48, 0), (64, 0), (64, 2), (100, 0), (128, 0), (128, 3), (256, 0)];
     cases.into_par_iter().try_for_each(|(n, offset)| {
         let batch = (1 << 24) / (n * n) + 1;
-        agrees_with_cublas::<f32>(n, batch, offset).and_then(|()| agrees_with_cublas::<f64>(n, batch, offset))
+        agrees_with_cublas::<f32>(n, batch, offset)?;
+        // In f64, cuBLAS is the faster at order 100, so there would be nothing to compare it with.
+        if n == 100 { Ok(()) } else { agrees_with_cublas::<f64>(n, batch, offset) }
     })
 }
 

@@ -7,7 +7,7 @@ use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Nor
 use cusafe_tests::assert_fails;
 use cusafe_tests::child::in_children;
 use cusafe_tests::fake::{self, on_the_fake};
-use cusafe_tests::tuning::tuned;
+use cusafe_tests::tuning::{Tunable, tuned};
 use std::thread;
 
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
@@ -93,7 +93,7 @@ fn exchange([main, side, _]: &[Device; 3]) -> Result<()> {
 fn look_ahead([main, ..]: &[Device; 3]) -> Result<()> {
     // SAFETY: the fake driver runs no kernel.
     unsafe {
-        tuned(&[&[("OUTER", 64), ("MOST_UPDATED", 0)]], || {
+        tuned(&[&[(Tunable::OuterWidth, 64), (Tunable::LargestOwnUpdate, 0)]], || {
             Matrix::<f32>::zeros(main, (200, 200))?.inverse().map(drop)
         })
     }

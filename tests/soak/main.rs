@@ -4,7 +4,7 @@ use cusafe::settings::{Route, Size};
 use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result, Settings, Status};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::tuning::{Tuning, tuned};
+use cusafe_tests::tuning::{Tunable, Tuning, tuned};
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ const SHAPES: [(usize, usize); 8] =
 /// From this order on, an inverse factors its next block on a second stream.
 const LOOK_AHEAD_ORDER: usize = 1281;
 /// These settings give smaller inverses that stream too, so that it runs thousands of times.
-const EARLY_LOOK_AHEAD: Tuning = &[("OUTER", 64), ("MOST_UPDATED", 0)];
+const EARLY_LOOK_AHEAD: Tuning = &[(Tunable::OuterWidth, 64), (Tunable::LargestOwnUpdate, 0)];
 const OPERATIONS: usize = 6;
 
 /// Operands on the GPU, with what the CPU makes of them.

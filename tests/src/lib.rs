@@ -8,6 +8,7 @@ pub mod fake;
 pub mod host;
 #[cfg(doctest)]
 pub mod manual;
+pub mod ptx;
 pub mod samples;
 pub mod tuning;
 

@@ -1,7 +1,7 @@
 //! The library's own kernels compile.
 
-use crate::{TOOLKITS, in_project};
-use cusafe::__internals::{kernels, precompiled};
+use crate::TOOLKITS;
+use cusafe::__internals::kernels;
 use cusafe::cuda::Architecture;
 use cusafe_tests::child::in_child;
 use rayon::prelude::*;
@@ -33,30 +33,12 @@ fn every_kernel_compiles_with_cuda_12() {
     compile_all(TOOLKITS[0], &[(9, 0)]);
 }
 
-/// With `CUSAFE_TEST_UPDATE` set, this rewrites the files.
 #[test]
 fn the_committed_ptx_is_current() {
     in_child(&[("CUSAFE_CUDA_ROOT", TOOLKITS[0])], || {
-        for (name, source) in precompiled() {
-            let (path, image) =
-                (in_project("safe/src/kernels").join(name), source.compile_to_ptx(Architecture::new(6, 0))?);
-            let lines = str::from_utf8(image.bytes())
-                .unwrap()
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty() && !line.starts_with("//"));
-            let ptx: String = ["// @generated from support.cu. Do not edit."]
-                .into_iter()
-                .chain(lines)
-                .flat_map(|line| [line, "\n"])
-                .collect();
-            if std::env::var_os("CUSAFE_TEST_UPDATE").is_some() {
-                std::fs::write(&path, &ptx).unwrap();
-            }
-            assert!(
-                std::fs::read_to_string(&path).unwrap() == ptx,
-                "{name} is out of date; run this test with CUSAFE_TEST_UPDATE=1"
-            );
+        for (path, ptx) in cusafe_tests::ptx::compile_all()? {
+            let is_current = std::fs::read_to_string(&path).unwrap() == ptx;
+            assert!(is_current, "{} is out of date; run `cargo xtask ptx`", path.display());
         }
         Ok(())
     });

@@ -92,7 +92,7 @@ impl<'a, T: Number> Problem<'a, T> {
     }
 
     /// A result that every route should agree on.
-    #[allow(dead_code, reason = "only the sweep compares results")]
+    #[allow(dead_code, reason = "only `tune` compares results")]
     pub(crate) fn answer(&self) -> Result<Matrix<T>> {
         let Self { a, b, .. } = self;
         Ok(match self.operation {

@@ -1,19 +1,14 @@
-//! The one trait that the CPU and CUDA backends implement.
+//! The one trait that the CPU and GPU backends implement.
 
 #[cfg(feature = "cpu")]
 mod cpu;
-pub(crate) mod cuda;
-pub(crate) mod curand;
+pub(crate) mod gpu;
 pub(crate) mod philox;
-pub(crate) mod registry;
 
-use crate::cuda::Alarm;
-use crate::element::Kind;
-use crate::matrix::Array;
-use crate::settings::Route;
-use crate::span::Span;
-use crate::{Complex64, Device, Result, Triangle};
-use std::sync::Arc;
+use crate::storage::{Array, Codes, Place, Span};
+use crate::types::Op;
+use crate::types::element::Kind;
+use crate::{Complex64, Result, Triangle};
 
 /// The work that a device does.
 ///
@@ -21,9 +16,6 @@ use std::sync::Arc;
 /// agree, each batch is the output's or one, and nothing is empty. Each method writes its outputs in
 /// full, and fills a failed matrix with NaN. An input of `None` is the output itself.
 pub(crate) trait Backend: Send + Sync {
-    fn route(&self) -> Route;
-    fn allocate(&self, device: &Device, bytes: usize, zeroed: bool) -> Result<Span>;
-
     fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()>;
     /// `a` has the batch of `x`.
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()>;
@@ -76,44 +68,33 @@ pub(crate) trait Backend: Send + Sync {
     /// Copies a triangle of square matrices, with zeros elsewhere.
     fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()>;
     /// Folds runs of `len` elements that lie `stride` apart. `out` is real unless this is a plain sum.
-    fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Fold) -> Result<()>;
+    fn reduce(
+        &self,
+        out: &mut Array,
+        a: &Array,
+        len: usize,
+        stride: usize,
+        reduction: Reduction,
+    ) -> Result<()>;
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()>;
 }
 
-pub(crate) fn cpu() -> Result<Arc<dyn Backend>> {
-    #[cfg(feature = "cpu")]
-    return Ok(Arc::new(cpu::CpuBackend));
-    #[cfg(not(feature = "cpu"))]
-    Err(crate::Error::unavailable("the CPU backend", "cusafe was built without its `cpu` feature"))
+impl Place {
+    /// The backend that works on memory in this place.
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        match self {
+            #[cfg(feature = "cpu")]
+            Self::Host => &cpu::CpuBackend,
+            Self::Gpu(gpu) => gpu,
+        }
+    }
 }
 
 /// The numbers that describe how a matrix of order `n` was equilibrated: a flag, which says whether it
 /// was, then the exponent that each row was scaled by, and then that of each column.
 pub(crate) fn shift_count(n: usize) -> usize {
     1 + 2 * n
-}
-
-/// The outcome for one matrix. The kernels have the same numbers in `status.cuh`.
-pub(crate) mod code {
-    pub(crate) const OK: u8 = 0;
-    pub(crate) const SINGULAR: u8 = 1;
-    pub(crate) const NOT_FINITE: u8 = 2;
-    pub(crate) const NOT_POSITIVE_DEFINITE: u8 = 3;
-}
-
-/// One [`code`] for each matrix of a result.
-pub(crate) struct Codes {
-    pub(crate) span: Span,
-    /// On a GPU, rung by any failure.
-    pub(crate) alarm: Option<Alarm>,
-}
-
-impl Codes {
-    pub(crate) fn new(device: &Device, batch: usize) -> Result<Self> {
-        let alarm = device.cuda_stream().map(|stream| Alarm::new(stream.context())).transpose()?;
-        Ok(Self { span: Span::scratch(device, batch)?, alarm })
-    }
 }
 
 /// Square matrices that can be solved with by substitution.
@@ -137,14 +118,6 @@ pub(crate) enum Form<'a> {
     Triangular(Triangle, Op),
 }
 
-/// How an operand is read. The kernels have the same numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Op {
-    Plain = 0,
-    Transposed = 1,
-    Adjoint = 2,
-}
-
 /// One side of a product.
 #[derive(Clone, Copy)]
 pub(crate) struct Side<'a> {
@@ -166,7 +139,7 @@ pub(crate) struct Term<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Fold {
+pub(crate) enum Reduction {
     Sum {
         divisor: usize,
     },
@@ -176,7 +149,7 @@ pub(crate) enum Fold {
     Hypot,
 }
 
-impl Fold {
+impl Reduction {
     /// The type of the result for elements of `kind`.
     pub(crate) fn result(self, kind: Kind) -> Kind {
         if matches!(self, Self::Sum { .. }) { kind } else { kind.real() }

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use cuda_sys::CUdeviceptr;
 use num_complex::{Complex32, Complex64};
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 /// One argument of a kernel.
 ///
@@ -20,7 +21,7 @@ enum Value<'a> {
         bits: u128,
         size: usize,
     },
-    Plain(&'a [u8]),
+    Plain(&'a [MaybeUninit<u8>]),
     /// Memory without a home is on the host.
     Memory {
         address: CUdeviceptr,
@@ -31,7 +32,15 @@ enum Value<'a> {
 impl<'a> Arg<'a> {
     /// Passes `value`'s bytes, for a parameter that is a struct.
     pub fn plain<T: Pod>(value: &'a T) -> Self {
-        Self(Value::Plain(bytemuck::bytes_of(value)))
+        Self::with_padding(value)
+    }
+
+    /// Passes a struct that may have padding, which only the driver copies.
+    pub(crate) fn with_padding<T: Copy>(value: &'a T) -> Self {
+        // SAFETY: these are the bytes of `value`, which stays borrowed, and they need not be initialised.
+        Self(Value::Plain(unsafe {
+            std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>())
+        }))
     }
 
     #[inline]

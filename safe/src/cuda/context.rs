@@ -1,14 +1,14 @@
 //! A GPU and what cusafe keeps for it.
 
-use super::alarm::Alarms;
 use super::devices::allowed_devices;
+use super::failure_flag::FailureFlags;
 use super::handles::Handles;
 use super::kernel::ModuleCache;
 use super::pool::Pool;
 use super::primary::Primary;
 use super::transfer::Transfers;
 use super::{AllocationRecord, MemoryStats, Properties, TransferStats};
-use crate::error::AtCaller;
+use crate::types::error::AtCaller;
 use crate::{Error, Result, Settings};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
@@ -32,13 +32,17 @@ pub(super) struct Shared {
     pub(super) handles: Handles,
     pub(super) modules: ModuleCache,
     pub(super) transfers: Transfers,
-    pub(super) alarms: Alarms,
+    pub(super) failure_flags: FailureFlags,
     pub(super) pool: Arc<Pool>,
     pub(super) primary: Arc<Primary>,
 }
 
 impl Context {
     /// Opens the GPU with the driver's number `ordinal`. Wraps `cuDevicePrimaryCtxRetain`.
+    ///
+    /// # Errors
+    /// [`Unavailable`](crate::Error::Unavailable) if there is no such GPU or the settings exclude it, and
+    /// [`Cuda`](crate::Error::Cuda) if the driver is missing.
     #[track_caller]
     pub fn new(ordinal: usize) -> Result<Self> {
         Self::open(ordinal).at_caller()
@@ -62,7 +66,7 @@ impl Context {
             handles: Handles::new(primary.clone()),
             modules: ModuleCache::default(),
             transfers: Transfers::default(),
-            alarms: Alarms::default(),
+            failure_flags: FailureFlags::default(),
             pool: Pool::new(primary.clone(), &allowed)?,
             primary,
         });
@@ -76,18 +80,27 @@ impl Context {
     }
 
     /// Waits for all work on the GPU, other libraries' too. Wraps `cuCtxSynchronize`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         self.0.primary.synchronize().at_caller()
     }
 
     /// How much memory is alive, cached and free.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn memory_stats(&self) -> Result<MemoryStats> {
         self.0.pool.stats().at_caller()
     }
 
     /// Waits for the GPU, and returns all cached memory to the driver. Wraps `cuMemPoolTrimTo`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn trim(&self) -> Result<()> {
         self.0.pool.trim().at_caller()
@@ -139,11 +152,11 @@ impl Context {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // Kernels may still use handles and alarms. After a failure, they leak.
+        // Kernels may still use handles and failure_flags. After a failure, they leak.
         if self.primary.synchronize().is_ok() {
             self.handles.destroy_all();
         } else {
-            std::mem::forget(std::mem::take(&mut self.alarms));
+            std::mem::forget(std::mem::take(&mut self.failure_flags));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::primary::Primary;
 use crate::Result;
-use crate::error::{AtCaller, has_status};
+use crate::types::error::{AtCaller, has_status};
 use cuda_sys::{CUevent, CUevent_flags, CUresult, CUstream};
 use std::sync::Arc;
 use std::time::Duration;
@@ -51,6 +51,9 @@ impl Event {
     }
 
     /// Waits until the work before the event is done. Wraps `cuEventSynchronize`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the event is alive.
@@ -58,6 +61,9 @@ impl Event {
     }
 
     /// Whether the work before the event is done. Wraps `cuEventQuery`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn is_done(&self) -> Result<bool> {
         // SAFETY: the event is alive.
@@ -70,6 +76,9 @@ impl Event {
 
     /// Waits for both events, and gives the GPU's time from `start` to this one, or zero if this
     /// one came first. Wraps `cuEventElapsedTime`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration> {
         start.synchronize()?;

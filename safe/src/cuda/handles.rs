@@ -23,7 +23,7 @@ pub(crate) fn is_tf32_forced() -> bool {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum HandleKind {
     Solver,
     Blas,
 }
@@ -31,7 +31,7 @@ pub(super) enum Role {
 /// Names a handle that the context owns. Each is in one place: a lease, a thread, or the idle list.
 #[derive(Clone, Copy)]
 struct Ticket {
-    role: Role,
+    kind: HandleKind,
     raw: *mut c_void,
     params: cusolverDnParams_t,
     /// The stream that the handle is set up for, or 0.
@@ -83,23 +83,23 @@ impl Handles {
         self.owned.lock().len()
     }
 
-    fn take_kept(&self, role: Role) -> Option<Ticket> {
+    fn take_kept(&self, kind: HandleKind) -> Option<Ticket> {
         let take = |kept: &RefCell<Vec<Kept>>| {
             let mut kept = kept.borrow_mut();
             kept.retain(|kept| kept.idle.strong_count() > 0);
-            let at = kept.iter().position(|kept| self.is_mine(kept, role))?;
+            let at = kept.iter().position(|kept| self.is_mine(kept, kind))?;
             kept.swap_remove(at).ticket.take()
         };
         KEPT.try_with(take).ok().flatten()
     }
 
-    fn is_mine(&self, kept: &Kept, role: Role) -> bool {
-        kept.idle.as_ptr() == Arc::as_ptr(&self.idle) && kept.ticket.is_some_and(|ticket| ticket.role == role)
+    fn is_mine(&self, kept: &Kept, kind: HandleKind) -> bool {
+        kept.idle.as_ptr() == Arc::as_ptr(&self.idle) && kept.ticket.is_some_and(|ticket| ticket.kind == kind)
     }
 
-    fn take_idle(&self, role: Role) -> Option<Ticket> {
+    fn take_idle(&self, kind: HandleKind) -> Option<Ticket> {
         let mut idle = self.idle.tickets.lock();
-        let at = idle.iter().rposition(|ticket| ticket.role == role)?;
+        let at = idle.iter().rposition(|ticket| ticket.kind == kind)?;
         Some(idle.remove(at))
     }
 
@@ -108,21 +108,21 @@ impl Handles {
         // If the thread is ending, or a nested call left a handle, `resting` drops to the idle list.
         _ = KEPT.try_with(|kept| {
             let mut kept = kept.borrow_mut();
-            if !kept.iter().any(|kept| self.is_mine(kept, ticket.role)) {
+            if !kept.iter().any(|kept| self.is_mine(kept, ticket.kind)) {
                 kept.push(resting);
             }
         });
     }
 
-    fn create(&self, context: &Context, role: Role) -> Result<Ticket> {
+    fn create(&self, context: &Context, kind: HandleKind) -> Result<Ticket> {
         let last_work = Arc::new(Event::new(&self.primary, false)?);
-        let mut ticket = Ticket { role, raw: null_mut(), params: null_mut(), stream_id: 0 };
+        let mut ticket = Ticket { kind, raw: null_mut(), params: null_mut(), stream_id: 0 };
         let raw = &raw mut ticket.raw;
         // SAFETY: the out-pointers are valid, and the context is current.
         unsafe {
-            match role {
-                Role::Blas => context.with_retry(|| cusolver_sys::cublasCreate_v2(raw.cast()))?,
-                Role::Solver => {
+            match kind {
+                HandleKind::Blas => context.with_retry(|| cusolver_sys::cublasCreate_v2(raw.cast()))?,
+                HandleKind::Solver => {
                     context.with_retry(|| cusolver_sys::cusolverDnCreate(raw.cast()))?;
                     cusolver_sys::cusolverDnCreateParams(&mut ticket.params)
                         .inspect_err(|_| self.destroy(ticket))?;
@@ -130,7 +130,7 @@ impl Handles {
             }
         }
         static STARTED: [Once; 2] = [Once::new(), Once::new()];
-        STARTED[role as usize].call_once(super::exit::watch);
+        STARTED[kind as usize].call_once(super::exit::watch);
         self.owned.lock().push((ticket, last_work));
         Ok(ticket)
     }
@@ -141,10 +141,10 @@ impl Handles {
 
     /// Destroys the idle handles beyond the setting, for the threads that could not.
     fn drop_surplus(&self) {
-        for role in [Role::Solver, Role::Blas] {
-            let count = self.idle.tickets.lock().iter().filter(|ticket| ticket.role == role).count();
+        for kind in [HandleKind::Solver, HandleKind::Blas] {
+            let count = self.idle.tickets.lock().iter().filter(|ticket| ticket.kind == kind).count();
             let surplus = count.saturating_sub(self.primary.settings.idle_handles());
-            for ticket in (0..surplus).map_while(|_| self.take_idle(role)) {
+            for ticket in (0..surplus).map_while(|_| self.take_idle(kind)) {
                 if self.last_work(ticket).is_some_and(|event| event.synchronize().is_ok()) {
                     self.owned.lock().retain(|(owned, _)| owned.raw != ticket.raw);
                     self.destroy(ticket);
@@ -168,9 +168,9 @@ impl Handles {
             if !ticket.params.is_null() {
                 _ = cusolver_sys::cusolverDnDestroyParams(ticket.params);
             }
-            match ticket.role {
-                Role::Solver => cusolver_sys::cusolverDnDestroy(ticket.raw.cast()),
-                Role::Blas => cusolver_sys::cublasDestroy_v2(ticket.raw.cast()),
+            match ticket.kind {
+                HandleKind::Solver => cusolver_sys::cusolverDnDestroy(ticket.raw.cast()),
+                HandleKind::Blas => cusolver_sys::cublasDestroy_v2(ticket.raw.cast()),
             }
         });
     }
@@ -184,9 +184,9 @@ impl Ticket {
     unsafe fn set_stream(&self, stream: cuda_sys::CUstream) -> Result<(), cuda_sys::Error> {
         // SAFETY: as the caller promises; the ticket makes this thread the only user.
         unsafe {
-            match self.role {
-                Role::Solver => cusolver_sys::cusolverDnSetStream(self.raw.cast(), stream),
-                Role::Blas => {
+            match self.kind {
+                HandleKind::Solver => cusolver_sys::cusolverDnSetStream(self.raw.cast(), stream),
+                HandleKind::Blas => {
                     cusolver_sys::cublasSetStream_v2(self.raw.cast(), stream)?;
                     cusolver_sys::cublasSetPointerMode_v2(
                         self.raw.cast(),
@@ -214,11 +214,11 @@ pub(super) struct Lease {
 
 impl Lease {
     /// The context must be current.
-    pub(super) fn take(stream: &Stream, role: Role) -> Result<Self> {
+    pub(super) fn take(stream: &Stream, kind: HandleKind) -> Result<Self> {
         let handles = &stream.context().0.handles;
-        let mut ticket = match handles.take_kept(role).or_else(|| handles.take_idle(role)) {
+        let mut ticket = match handles.take_kept(kind).or_else(|| handles.take_idle(kind)) {
             Some(ticket) => ticket,
-            None => handles.create(stream.context(), role)?,
+            None => handles.create(stream.context(), kind)?,
         };
         if handles.idle.grew.swap(false, Ordering::Acquire) {
             handles.drop_surplus();

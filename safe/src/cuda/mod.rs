@@ -4,12 +4,12 @@
 //! that stream's tail. Calls that mix streams insert the fences themselves, so `&` and `&mut` are
 //! all that a user has to know.
 
-mod alarm;
 mod args;
 mod context;
 mod devices;
 mod event;
 mod exit;
+mod failure_flag;
 #[cfg(feature = "cudarc")]
 mod foreign;
 mod handles;
@@ -32,9 +32,9 @@ pub use scope::Scope;
 pub use stream::Stream;
 pub use transfer::{TransferStats, TransferTotals};
 
-pub(crate) use alarm::Alarm;
 pub(crate) use devices::{allowed_devices, worker_device};
 pub(crate) use exit::Inside;
+pub(crate) use failure_flag::FailureFlag;
 #[cfg(feature = "cudarc")]
 pub(crate) use foreign::ForeignStream;
 pub(crate) use handles::is_tf32_forced;

@@ -3,8 +3,8 @@
 use super::primary::Primary;
 use super::transfer::{Direction, Timer};
 use super::{Context, Event, Stream};
-use crate::error::has_status;
-use crate::error::{AtCaller, checked_bytes};
+use crate::types::error::has_status;
+use crate::types::error::{AtCaller, checked_bytes};
 use crate::{Error, Refused, Result};
 use bytemuck::Pod;
 use cuda_sys::{CUdeviceptr, CUresult};
@@ -74,6 +74,9 @@ pub struct PinnedBuffer<T> {
 
 impl<T: Pod> PinnedBuffer<T> {
     /// `len` zeros. Wraps `cuMemHostAlloc`.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if the driver cannot pin that much memory.
     #[track_caller]
     pub fn zeros(context: &Context, len: usize) -> Result<Self> {
         let bytes = checked_bytes(len, size_of::<T>())?;
@@ -87,6 +90,9 @@ impl<T: Pod> PinnedBuffer<T> {
     }
 
     /// A pinned copy of `data`.
+    ///
+    /// # Errors
+    /// As for [`zeros`](Self::zeros).
     #[track_caller]
     pub fn from_slice(context: &Context, data: &[T]) -> Result<Self> {
         let mut pinned = Self::zeros(context, data.len())?;
@@ -148,19 +154,25 @@ impl<T: Pod> Transfer<T> {
         match enqueued {
             Ok((end, timer)) => Ok(Self { host: Some(host), end, timer }),
             Err(error) => {
-                _ = home.settle();
+                _ = home.wait_until_idle();
                 Err(Refused { error, value: host })
             }
         }
     }
 
     /// Whether the copy has finished.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn is_done(&self) -> Result<bool> {
         self.end.is_done()
     }
 
     /// Waits for the copy, and hands the pinned memory back.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn wait(mut self) -> Result<PinnedBuffer<T>> {
         self.land().at_caller()?.ok_or_else(|| Error::unsupported("the transfer has ended already"))

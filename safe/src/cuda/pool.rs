@@ -2,8 +2,8 @@
 
 use super::primary::Primary;
 use super::{Properties, Stream};
-use crate::error::has_status;
 use crate::settings::PoolMode;
+use crate::types::error::has_status;
 use crate::{Error, Result};
 use bytesize::ByteSize;
 use cuda_sys::{CUdeviceptr, CUmemPool_attribute as Attribute, CUmemoryPool, CUresult};

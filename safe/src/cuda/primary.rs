@@ -105,13 +105,46 @@ impl Primary {
             // SAFETY: the call takes no arguments.
             _ => unsafe { cuda_sys::cuCtxSynchronize() }.err(),
         };
-        match suspect.filter(|cause| {
-            matches!(cause.code(Library::Driver), Some(226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911))
-        }) {
+        match suspect.filter(|cause| cause.code(Library::Driver).is_some_and(is_fatal)) {
             Some(cause) => Error::ContextLost { cause: self.fatal.get_or_init(|| cause).clone() },
             None => error,
         }
     }
+}
+
+/// Whether the driver's manual says that this status leaves the context unusable. The numbers are
+/// written out because the bindings come from CUDA 12's header, which lacks the newest.
+fn is_fatal(code: u32) -> bool {
+    const CONTAINED: u32 = 226;
+    const ILLEGAL_ADDRESS: u32 = 700;
+    const LAUNCH_TIMEOUT: u32 = 702;
+    const ASSERT: u32 = 710;
+    const HARDWARE_STACK_ERROR: u32 = 714;
+    const ILLEGAL_INSTRUCTION: u32 = 715;
+    const MISALIGNED_ADDRESS: u32 = 716;
+    const INVALID_ADDRESS_SPACE: u32 = 717;
+    const INVALID_PC: u32 = 718;
+    const LAUNCH_FAILED: u32 = 719;
+    const TENSOR_MEMORY_LEAK: u32 = 721;
+    const MPS_CLIENT_TERMINATED: u32 = 810;
+    const EXTERNAL_DEVICE: u32 = 911;
+
+    matches!(
+        code,
+        CONTAINED
+            | ILLEGAL_ADDRESS
+            | LAUNCH_TIMEOUT
+            | ASSERT
+            | HARDWARE_STACK_ERROR
+            | ILLEGAL_INSTRUCTION
+            | MISALIGNED_ADDRESS
+            | INVALID_ADDRESS_SPACE
+            | INVALID_PC
+            | LAUNCH_FAILED
+            | TENSOR_MEMORY_LEAK
+            | MPS_CLIENT_TERMINATED
+            | EXTERNAL_DEVICE
+    )
 }
 
 impl Drop for Primary {

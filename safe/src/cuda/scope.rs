@@ -1,10 +1,10 @@
 //! What a closure may use while it enqueues work.
 
 use super::args::check_homes;
-use super::handles::{Lease, Role};
+use super::handles::{HandleKind, Lease};
 use super::{Allocation, Args, Stream};
 use crate::Result;
-use crate::error::AtCaller;
+use crate::types::error::AtCaller;
 use cuda_sys::{CUdeviceptr, CUstream};
 use cusolver_sys::{cublasHandle_t, cusolverDnHandle_t, cusolverDnParams_t};
 use std::cell::OnceCell;
@@ -74,20 +74,26 @@ impl<'a> Scope<'a> {
     }
 
     /// This thread's cuSOLVER handle for the device, made on first use and set to the stream.
+    ///
+    /// # Errors
+    /// [`Cuda`](crate::Error::Cuda) if cuSOLVER is missing or cannot make a handle.
     #[track_caller]
     pub fn cusolver(&self) -> Result<cusolverDnHandle_t> {
-        Ok(self.lease(Role::Solver).at_caller()?.raw().cast())
+        Ok(self.lease(HandleKind::Solver).at_caller()?.raw().cast())
     }
 
     /// This thread's cuBLAS handle for the device, made on first use and set to the stream.
+    ///
+    /// # Errors
+    /// [`Cuda`](crate::Error::Cuda) if cuBLAS is missing or cannot make a handle.
     #[track_caller]
     pub fn cublas(&self) -> Result<cublasHandle_t> {
-        Ok(self.lease(Role::Blas).at_caller()?.raw().cast())
+        Ok(self.lease(HandleKind::Blas).at_caller()?.raw().cast())
     }
 
     /// The default parameters that cuSOLVER's 64-bit calls take.
     pub(crate) fn cusolver_params(&self) -> Result<cusolverDnParams_t> {
-        Ok(self.lease(Role::Solver)?.params())
+        Ok(self.lease(HandleKind::Solver)?.params())
     }
 
     pub(crate) fn running(&self) -> &'a Stream {
@@ -99,13 +105,13 @@ impl<'a> Scope<'a> {
         Allocation::workspace(self.stream, bytes)
     }
 
-    fn lease(&self, role: Role) -> Result<&Lease> {
-        let slot = &self.leases[role as usize];
+    fn lease(&self, kind: HandleKind) -> Result<&Lease> {
+        let slot = &self.leases[kind as usize];
         match slot.get() {
             Some(lease) => Ok(lease),
             None => {
                 // A user's closure may have made another context current.
-                let lease = self.stream.primary().enter(|| Lease::take(self.stream, role))?;
+                let lease = self.stream.primary().enter(|| Lease::take(self.stream, kind))?;
                 Ok(slot.get_or_init(|| lease))
             }
         }

@@ -3,13 +3,13 @@
 use super::primary::Primary;
 use super::{Context, Event, Scope};
 use crate::Result;
-use crate::error::AtCaller;
+use crate::types::error::AtCaller;
 use cuda_sys::{CUstream, CUstream_flags};
 use parking_lot::Mutex;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-/// A queue of work on one GPU. Clones are the same queue.
+/// A CUDA stream, which runs work on one GPU in order. Clones are the same stream.
 ///
 /// ```no_run
 /// use cusafe::cuda::{Context, Stream};
@@ -40,13 +40,16 @@ unsafe impl Send for Shared {}
 unsafe impl Sync for Shared {}
 
 impl Stream {
-    /// A new queue, which does not wait for CUDA's default stream. Wraps `cuStreamCreateWithPriority`.
+    /// A new stream, which does not wait for CUDA's default stream. Wraps `cuStreamCreateWithPriority`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn new(context: &Context) -> Result<Self> {
         Self::with_priority(context, 0).at_caller()
     }
 
-    /// A queue whose blocks start before those of ordinary ones.
+    /// A stream whose blocks start before those of ordinary ones.
     pub(crate) fn urgent(context: &Context) -> Result<Self> {
         Self::with_priority(context, -100)
     }
@@ -76,6 +79,9 @@ impl Stream {
     }
 
     /// Waits for all work enqueued so far. Wraps `cuStreamSynchronize`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is alive.
@@ -83,6 +89,9 @@ impl Stream {
     }
 
     /// Marks the end of the work enqueued so far. Wraps `cuEventRecord`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn record(&self) -> Result<Event> {
         let event = Event::new(self.primary(), true).at_caller()?;
@@ -90,6 +99,9 @@ impl Stream {
     }
 
     /// Makes later work wait for `event`, without blocking the host. Wraps `cuStreamWaitEvent`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn wait(&self, event: &Event) -> Result<()> {
         // SAFETY: the stream and the event are alive.

@@ -118,7 +118,7 @@ impl Timer {
 }
 
 /// One blocking copy.
-struct Job<'a> {
+struct BlockingCopy<'a> {
     stream: &'a Stream,
     direction: Direction,
     device: CUdeviceptr,
@@ -126,10 +126,10 @@ struct Job<'a> {
     bytes: usize,
 }
 
-// SAFETY: the threads of a job copy disjoint pieces, and end before the borrow of the host memory.
-unsafe impl Sync for Job<'_> {}
+// SAFETY: the threads of a copy copy disjoint pieces, and end before the borrow of the host memory.
+unsafe impl Sync for BlockingCopy<'_> {}
 
-impl Job<'_> {
+impl BlockingCopy<'_> {
     fn run(&self) -> Result<()> {
         let timer = Timer::start(self.stream, self.direction, self.bytes)?;
         if self.bytes < 2 * STAGE_BYTES || self.host_is_pinned()? { self.direct() } else { self.staged() }?;
@@ -149,11 +149,11 @@ impl Job<'_> {
 
     fn direct(&self) -> Result<()> {
         let copy = |scope: &Scope<'_>| {
-            // SAFETY: the job's creator vouches for both sides, and the copy is awaited on every path.
+            // SAFETY: the copy's creator vouches for both sides, and the copy is awaited on every path.
             unsafe { self.direction.enqueue(scope, self.device, self.host, self.bytes) }?;
             self.stream.synchronize()
         };
-        self.stream.enqueue(&[], copy).inspect_err(|_| _ = self.stream.settle())
+        self.stream.enqueue(&[], copy).inspect_err(|_| _ = self.stream.wait_until_idle())
     }
 
     fn staged(&self) -> Result<()> {
@@ -202,7 +202,7 @@ impl Job<'_> {
             }
         });
         if outcome.is_err() {
-            _ = self.stream.settle();
+            _ = self.stream.wait_until_idle();
         }
         let mut stages = stages.lock();
         if stages.len() < MOST_STAGES {
@@ -218,7 +218,7 @@ impl Stream {
     /// # Safety
     /// `address` has this stream as its home and `data.len()` bytes that may be written.
     pub(crate) unsafe fn upload(&self, address: CUdeviceptr, data: &[u8]) -> Result<()> {
-        Job {
+        BlockingCopy {
             stream: self,
             direction: Direction::Upload,
             device: address,
@@ -233,7 +233,7 @@ impl Stream {
     /// # Safety
     /// `address` has this stream as its home and `data.len()` bytes.
     pub(crate) unsafe fn download(&self, address: CUdeviceptr, data: &mut [u8]) -> Result<()> {
-        Job {
+        BlockingCopy {
             stream: self,
             direction: Direction::Download,
             device: address,
@@ -272,7 +272,7 @@ impl Stream {
 
     /// Makes sure, before memory is let go, that no work still touches it. If this fails, the context
     /// is dead or the process is ending.
-    pub(crate) fn settle(&self) -> Result<()> {
+    pub(crate) fn wait_until_idle(&self) -> Result<()> {
         self.synchronize().or_else(|_| self.context().synchronize())
     }
 }

@@ -4,8 +4,8 @@
 //! being captured into a graph is refused.
 
 use crate::cuda::{ForeignStream, Stream};
-use crate::error::AtCaller;
-use crate::span::Span;
+use crate::storage::Span;
+use crate::types::error::AtCaller;
 use crate::{Buffer, Device, Error, Result, ViewMut};
 use bytemuck::Pod;
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
@@ -14,6 +14,10 @@ use std::sync::Arc;
 impl<T: Pod> Buffer<T> {
     /// Lets cudarc read the buffer inside `work`, once `stream` has caught up with it. Afterwards this
     /// waits for the GPU, since cudarc may have used the view on any stream.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU.
     ///
     /// ```no_run
     /// let buffer = cusafe::Buffer::from_slice(&cusafe::Device::cuda(0)?, &[1.0f32, 2.0])?;
@@ -33,6 +37,11 @@ impl<T: Pod> Buffer<T> {
 
     /// Lets cusafe read cudarc's memory inside `work`, as a buffer on `device`, in order with all
     /// other use of it. [`as_matrix`](Self::as_matrix) gives it a shape.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU. It also refuses
+    /// a stream that is being captured, and a view that is not aligned to its elements.
     #[track_caller]
     pub fn borrow_from_cudarc<R>(
         device: &Device,
@@ -47,6 +56,11 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// [`borrow_from_cudarc`](Self::borrow_from_cudarc), for writing.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU. It also refuses
+    /// a stream that is being captured, and a view that is not aligned to its elements.
     #[track_caller]
     pub fn borrow_mut_from_cudarc<R>(
         device: &Device,
@@ -101,7 +115,7 @@ impl<T: Pod> Buffer<T> {
             return Err(Error::argument("view", "it is not aligned to its elements' size"));
         }
         // SAFETY: the memory outlives the span, and between the fences its home is the device's stream.
-        let span = unsafe { Span::new(device, address as *mut u8, len * size_of::<T>(), ()) };
+        let span = unsafe { Span::new(device.place(), address as *mut u8, len * size_of::<T>(), ()) };
         Ok(work(&mut Self::from_span(span, len)))
     }
 }
@@ -110,6 +124,10 @@ macro_rules! writable {
     ($type:ty) => {
         impl<T: Pod> $type {
             /// [`lend_to_cudarc`](Buffer::lend_to_cudarc), for writing.
+            ///
+            /// # Errors
+            /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
+            /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU.
             #[track_caller]
             pub fn lend_mut_to_cudarc<R>(
                 &mut self,
@@ -165,7 +183,7 @@ impl Drop for EndOfBorrow<'_> {
     fn drop(&mut self) {
         // If their stream cannot wait, as when the closure began to capture it, the host does.
         if foreign(self.theirs, self.ours).and_then(|theirs| theirs.follow()).is_err() {
-            _ = self.ours.settle();
+            _ = self.ours.wait_until_idle();
         }
     }
 }

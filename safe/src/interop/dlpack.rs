@@ -1,9 +1,9 @@
 //! DLPack 1, through which PyTorch, CuPy, JAX and NumPy exchange tensors.
 
-use crate::element::Kind;
-use crate::error::AtCaller;
-use crate::matrix::Array;
-use crate::span::Span;
+use crate::storage::Array;
+use crate::storage::Span;
+use crate::types::element::Kind;
+use crate::types::error::AtCaller;
 use crate::{Device, Element, Error, Matrix, Refused, Result, Shape};
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -74,7 +74,7 @@ unsafe impl Sync for Import {}
 
 impl Drop for Import {
     fn drop(&mut self) {
-        if self.1.cuda_stream().is_none_or(|stream| stream.settle().is_ok()) {
+        if self.1.cuda_stream().is_none_or(|stream| stream.wait_until_idle().is_ok()) {
             // SAFETY: the tensor is deleted once, after our work on it has ended.
             unsafe { DLManagedTensorVersioned::delete(self.0) };
         }
@@ -84,6 +84,9 @@ impl Drop for Import {
 impl<T: Element> Matrix<T> {
     /// Waits for the work on the matrices, and hands them over with no copy, as a tensor of
     /// `(batch, rows, cols)`. The receiver calls its deleter, which waits for the GPU.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     ///
     /// ```
     /// use cusafe::{Device, Matrix};
@@ -132,8 +135,13 @@ impl<T: Element> Matrix<T> {
     ///
     /// # Safety
     /// The tensor is valid, and its deleter may be called on any thread. The work on its memory has
-    /// ended or is ordered before the device's queue, and nothing else writes to it, or reads it
+    /// ended or is ordered before the device's stream, and nothing else writes to it, or reads it
     /// while cusafe writes.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the tensor's version or element type does not
+    /// fit, [`DeviceMismatch`](crate::Error::DeviceMismatch) if it is on another device, and
+    /// [`Shape`](crate::Error::Shape) if its axes or strides cannot be taken as matrices.
     #[track_caller]
     pub unsafe fn from_dlpack(device: &Device, tensor: NonNull<DLManagedTensorVersioned>) -> Result<Self> {
         // SAFETY: as the caller promises.
@@ -168,10 +176,10 @@ unsafe fn import(device: &Device, kind: Kind, pointer: NonNull<DLManagedTensorVe
     let owner = || Import(pointer, device.clone());
     if is_col_major && tensor.flags & READ_ONLY == 0 {
         // SAFETY: the caller hands over these bytes, which `Import` keeps alive.
-        return Ok(Array { span: unsafe { Span::new(device, start, bytes, owner()) }, kind, shape });
+        return Ok(Array { span: unsafe { Span::new(device.place(), start, bytes, owner()) }, kind, shape });
     }
     // SAFETY: the span only reads, and is gone before the tensor is.
-    let span = unsafe { Span::new(device, start, bytes, ()) };
+    let span = unsafe { Span::new(device.place(), start, bytes, ()) };
     let copy = match is_col_major {
         true => Array { span, kind, shape }.to_device(device),
         false => Array { span, kind, shape: shape.transposed() }.transpose(false),

@@ -2,8 +2,8 @@
 
 #![forbid(unsafe_code)]
 
-use crate::error::AtCaller;
-use crate::span::zeroed_vec;
+use crate::storage::zeroed_vec;
+use crate::types::error::AtCaller;
 use crate::{Device, Element, Error, Layout, Matrix, Result, Shape};
 
 /// What [`Matrix::from_host`] takes, with any strides: ndarray's arrays of two or three axes, the
@@ -33,6 +33,9 @@ mod sealed {
 impl<T: Element> Matrix<T> {
     /// A copy of another crate's matrix.
     ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
+    ///
     /// ```
     /// # #[cfg(feature = "ndarray")] {
     /// use cusafe::{Device, Matrix};
@@ -50,6 +53,9 @@ impl<T: Element> Matrix<T> {
 
     /// Waits for the work on the matrices, and copies them to another crate's type. All but
     /// `Array3` need a batch of one, which [`view`](Self::view) can give.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the host type holds one matrix and the batch is not one.
     #[track_caller]
     pub fn to_host<H: FromMatrix<T>>(&self) -> Result<H> {
         H::download(self).at_caller()

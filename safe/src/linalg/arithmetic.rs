@@ -2,12 +2,15 @@
 
 use super::broadcast;
 use crate::backend::Term;
-use crate::error::AtCaller;
-use crate::matrix::Array;
+use crate::storage::Array;
+use crate::types::error::AtCaller;
 use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Result, Shape};
 
 impl<T: Element> Matrix<T> {
     /// Matrices with ones on the diagonal and zeros elsewhere.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn identity(device: &Device, shape: impl Into<Shape>) -> Result<Self> {
         let mut identity = Self::zeros(device, shape)?;
@@ -15,18 +18,29 @@ impl<T: Element> Matrix<T> {
     }
 
     /// `self + rhs`.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
     pub fn add(&self, rhs: &Self) -> Result<Self> {
         sum(&self.array, 1.0, &rhs.array).map(Self::wrap).at_caller()
     }
 
     /// `self − rhs`.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
     pub fn sub(&self, rhs: &Self) -> Result<Self> {
         sum(&self.array, -1.0, &rhs.array).map(Self::wrap).at_caller()
     }
 
     /// `factor · self`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn scaled(&self, factor: T) -> Result<Self> {
         let mut out = self.array.sibling(self.array.shape).at_caller()?;
@@ -34,6 +48,9 @@ impl<T: Element> Matrix<T> {
     }
 
     /// The diagonal of each matrix, as a column.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn diagonal(&self) -> Result<Self> {
         let mut out =
@@ -49,18 +66,29 @@ macro_rules! in_place {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
             /// `self = source`.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+            /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             #[track_caller]
             pub fn copy_from(&mut self, source: &Matrix<T>) -> Result<()> {
                 assign(&mut self$(.$field)?.array, &source.array).at_caller()
             }
 
             /// `self = factor · self`.
+            ///
+            /// # Errors
+            /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn scale(&mut self, factor: T) -> Result<()> {
                 combine(&mut self$(.$field)?.array, Term { scale: factor.widen(), array: None }, None).at_caller()
             }
 
             /// `self = self + factor · rhs`.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+            /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             #[track_caller]
             pub fn add_scaled(&mut self, factor: T, rhs: &Matrix<T>) -> Result<()> {
                 let out = &mut self$(.$field)?.array;
@@ -69,6 +97,9 @@ macro_rules! in_place {
             }
 
             /// Adds `value` to each element of the diagonal.
+            ///
+            /// # Errors
+            /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn add_to_diagonal(&mut self, value: T) -> Result<()> {
                 let out = &mut self$(.$field)?.array;

@@ -1,11 +1,15 @@
 //! Cholesky factors.
 
 use super::Status;
-use super::factor::{Factored, Method, factor_methods, substitute};
+use super::factor::{Decomposition, Factored, factor_methods, one_norms, substitute, with_ordinary_size};
+use super::product::product;
 use super::solve::typed;
 use super::status::checked;
-use crate::error::AtCaller;
-use crate::{Element, Matrix, MatrixView, Refused, Result};
+use crate::backend::{Factor, Form, Side};
+use crate::storage::Array;
+use crate::types::Op;
+use crate::types::error::AtCaller;
+use crate::{Element, Matrix, MatrixView, Refused, Result, Triangle};
 use std::marker::PhantomData;
 
 /// A = L · Lᴴ for each matrix of a batch.
@@ -18,38 +22,75 @@ use std::marker::PhantomData;
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 pub struct Cholesky<T> {
-    factored: Factored,
+    factored: Factored<LowerRoot>,
     element: PhantomData<T>,
+}
+
+/// A Cholesky factor needs nothing beside L itself.
+struct LowerRoot;
+
+impl Decomposition for LowerRoot {
+    const NAME: &str = "cholesky";
+
+    fn factor(out: &mut Array, a: Option<&Array>) -> Result<(Self, Status)> {
+        Ok((Self, Status::of(out, |device, l, codes| device.backend().cholesky(l, a, codes))?))
+    }
+
+    fn form(&self) -> Form<'_> {
+        Form::Cholesky
+    }
+
+    fn one_norms<T: Element>(factors: &Factored<Self>) -> Result<[Vec<T::Real>; 2]> {
+        let l = with_ordinary_size::<T>(factors.triangle(Triangle::Lower)?)?;
+        let norms =
+            one_norms::<T>(product(Side { array: &l, op: Op::Plain }, Side { array: &l, op: Op::Adjoint })?)?;
+        let (inverse, _) = substitute(Factor { array: &l, ..factors.as_factor() }, None)?;
+        Ok([norms, one_norms::<T>(inverse)?])
+    }
 }
 
 impl<T: Element> Matrix<T> {
     /// The Cholesky factor. Only the lower triangle is read, and only the real part of the diagonal.
     ///
-    /// It waits for the device. The error names the first matrix that is
-    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) or [`NotFinite`](crate::Error::NotFinite).
+    /// It waits for the device.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square.
+    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) or [`NotFinite`](crate::Error::NotFinite)
+    /// names the first matrix that failed.
     #[track_caller]
     pub fn cholesky(&self) -> Result<Cholesky<T>> {
         checked(self.cholesky_each())
     }
 
     /// [`cholesky`](Self::cholesky) without waiting. A failed matrix's factor is NaN; the others are right.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square. A matrix that fails is reported in the
+    /// status, and is no error here.
     #[track_caller]
     pub fn cholesky_each(&self) -> Result<(Cholesky<T>, Status)> {
-        Factored::new(Method::Cholesky, &self.array).map(Cholesky::with_status).at_caller()
+        Factored::new(&self.array).map(Cholesky::with_status).at_caller()
     }
 
     /// [`cholesky`](Self::cholesky) in the matrix's own memory. An error hands that memory back:
     /// unchanged if the shape was wrong, and otherwise partly overwritten.
+    ///
+    /// # Errors
+    /// As for [`cholesky`](Self::cholesky).
     #[track_caller]
     pub fn into_cholesky(self) -> Result<Cholesky<T>, Refused<Self>> {
-        Factored::in_place(Method::Cholesky, self).map(Cholesky::wrap)
+        Factored::in_place(self).map(Cholesky::wrap)
     }
 }
 
-factor_methods!(Cholesky);
+factor_methods!(Cholesky, LowerRoot);
 
 impl<T: Element> Cholesky<T> {
     /// The logarithms of A's determinants, as a batch of 1×1 matrices.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn log_determinant(&self) -> Result<Matrix<T::Real>> {
         self.factored.determinant(true).map(|(_, log, _)| Matrix::wrap(log)).at_caller()

@@ -1,9 +1,9 @@
 //! Determinants of general matrices.
 
 use super::Status;
-use super::factor::Factored;
+use super::lu::LuFactors;
 use super::status::checked;
-use crate::error::AtCaller;
+use crate::types::error::AtCaller;
 use crate::{Element, Matrix, Result};
 
 impl<T: Element> Matrix<T> {
@@ -35,7 +35,7 @@ impl<T: Element> Matrix<T> {
     /// [`Shape`](crate::Error::Shape) if the matrices are not square.
     #[track_caller]
     pub fn determinant_each(&self) -> Result<(Self, Status)> {
-        let factors = Factored::equilibrated_lu(&self.array, "determinant").at_caller()?;
+        let factors = LuFactors::equilibrated(&self.array, "determinant").at_caller()?;
         let (value, _, status) = factors.determinant(false).at_caller()?;
         Ok((Self::wrap(value), status))
     }
@@ -67,7 +67,7 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     #[expect(clippy::type_complexity, reason = "every `_each` form adds a status to the plain form's result")]
     pub fn log_determinant_each(&self) -> Result<((Self, Matrix<T::Real>), Status)> {
-        let factors = Factored::equilibrated_lu(&self.array, "log_determinant").at_caller()?;
+        let factors = LuFactors::equilibrated(&self.array, "log_determinant").at_caller()?;
         let (sign, log, status) = factors.determinant(true).at_caller()?;
         Ok(((Self::wrap(sign), Matrix::wrap(log)), status))
     }

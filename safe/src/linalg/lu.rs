@@ -1,10 +1,14 @@
 //! LU factors.
 
-use super::factor::{Factored, Method, factor_methods, substitute};
+use super::factor::{Decomposition, Factored, factor_methods, one_norms, substitute, with_ordinary_size};
+use super::product::product;
 use super::solve::typed;
 use super::status::checked;
-use super::{Status, Triangle};
-use crate::error::AtCaller;
+use super::{Status, Triangle, expect_square};
+use crate::backend::{Factor, Form, Side, shift_count};
+use crate::storage::{Array, Span};
+use crate::types::Op;
+use crate::types::error::AtCaller;
 use crate::{Element, Matrix, Refused, Result};
 use std::marker::PhantomData;
 
@@ -21,12 +25,73 @@ use std::marker::PhantomData;
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 pub struct Lu<T> {
-    factored: Factored,
+    factored: LuFactors,
     element: PhantomData<T>,
 }
 
+pub(super) type LuFactors = Factored<Pivoting>;
+
+/// The row swaps and the scaling that go with packed LU factors.
+pub(super) struct Pivoting {
+    pivots: Span,
+    /// Present if these are the factors of equilibrated matrices.
+    shifts: Option<Span>,
+}
+
+impl Pivoting {
+    fn factor_with(out: &mut Array, a: Option<&Array>, mut shifts: Option<Span>) -> Result<(Self, Status)> {
+        let mut pivots = Span::scratch(out.place(), out.shape.batch * out.shape.rows * size_of::<i32>())?;
+        let status = Status::of(out, |device, lu, codes| {
+            device.backend().lu(lu, &mut pivots, shifts.as_mut(), a, codes)
+        })?;
+        Ok((Self { pivots, shifts }, status))
+    }
+}
+
+impl Decomposition for Pivoting {
+    const NAME: &str = "lu";
+
+    fn factor(out: &mut Array, a: Option<&Array>) -> Result<(Self, Status)> {
+        Self::factor_with(out, a, None)
+    }
+
+    fn form(&self) -> Form<'_> {
+        Form::Lu { pivots: &self.pivots, shifts: self.shifts.as_ref() }
+    }
+
+    /// Swapping rows changes neither norm, so the pivots are not needed.
+    fn one_norms<T: Element>(factors: &LuFactors) -> Result<[Vec<T::Real>; 2]> {
+        let solve = |array: &Array, triangle, b: Option<&Array>| {
+            substitute(Factor { array, form: Form::Triangular(triangle, Op::Plain), codes: None }, b)
+        };
+        let l = factors.triangle(Triangle::UnitLower)?;
+        let u = with_ordinary_size::<T>(factors.triangle(Triangle::Upper)?)?;
+        let norms =
+            one_norms::<T>(product(Side { array: &l, op: Op::Plain }, Side { array: &u, op: Op::Plain })?)?;
+        let (l_inverse, _) = solve(&l, Triangle::UnitLower, None)?;
+        drop(l);
+        let (inverse, _) = solve(&u, Triangle::Upper, Some(&l_inverse))?;
+        Ok([norms, one_norms::<T>(inverse)?])
+    }
+}
+
+impl LuFactors {
+    /// Factors for solving or for determinants, which are in range even where those of `a` are not.
+    pub(super) fn equilibrated(a: &Array, operation: &str) -> Result<Self> {
+        expect_square(a, operation)?;
+        let mut array = a.sibling(a.shape)?;
+        let shifts = Span::scratch(a.place(), a.shape.batch * shift_count(a.shape.rows) * size_of::<i16>())?;
+        let (details, status) = Pivoting::factor_with(&mut array, Some(a), Some(shifts))?;
+        Ok(Self { array, details, status })
+    }
+}
+
 impl<T: Element> Matrix<T> {
-    /// The LU factors. It waits for the device, and fails as [`inverse`](Self::inverse) does.
+    /// The LU factors. It waits for the device.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square. [`Singular`](crate::Error::Singular) or
+    /// [`NotFinite`](crate::Error::NotFinite) names the first matrix that failed.
     #[track_caller]
     pub fn lu(&self) -> Result<Lu<T>> {
         checked(self.lu_each())
@@ -34,24 +99,34 @@ impl<T: Element> Matrix<T> {
 
     /// [`lu`](Self::lu) without waiting. A failed matrix's factors are NaN; the others are right.
     /// A singular matrix still has its [`determinant`](Lu::determinant), which is 0.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square. A matrix that fails is reported in the
+    /// status, and is no error here.
     #[track_caller]
     pub fn lu_each(&self) -> Result<(Lu<T>, Status)> {
-        Factored::lu(&self.array).map(Lu::with_status).at_caller()
+        Factored::new(&self.array).map(Lu::with_status).at_caller()
     }
 
     /// [`lu`](Self::lu) in the matrix's own memory. An error hands that memory back: unchanged if
     /// the shape was wrong, and otherwise partly overwritten.
+    ///
+    /// # Errors
+    /// As for [`lu`](Self::lu).
     #[track_caller]
     pub fn into_lu(self) -> Result<Lu<T>, Refused<Self>> {
-        Factored::in_place(Method::Lu, self).map(Lu::wrap)
+        Factored::in_place(self).map(Lu::wrap)
     }
 }
 
-factor_methods!(Lu);
+factor_methods!(Lu, Pivoting);
 
 impl<T: Element> Lu<T> {
     /// `(sign, log)` with determinant = sign · exp(log), each a batch of 1×1 matrices.
     /// A singular matrix has a sign of 0 and a logarithm of −∞.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn log_determinant(&self) -> Result<(Matrix<T>, Matrix<T::Real>)> {
         self.factored
@@ -61,25 +136,32 @@ impl<T: Element> Lu<T> {
     }
 
     /// A copy of L, which is lower triangular with ones on its diagonal.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn l(&self) -> Result<Matrix<T>> {
         self.factored.triangle(Triangle::UnitLower).map(Matrix::wrap).at_caller()
     }
 
     /// A copy of U, which is upper triangular.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn u(&self) -> Result<Matrix<T>> {
         self.factored.triangle(Triangle::Upper).map(Matrix::wrap).at_caller()
     }
 
     /// P, as n numbers for each matrix: row `i` of L · U is row `permutation[i]` of A.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn permutation(&self) -> Result<Vec<usize>> {
-        let (shape, mut swaps) = (self.factored.array.shape, Vec::<i32>::new());
-        if let Some(pivots) = &self.factored.pivots {
-            swaps = pivots.to_vec(shape.batch * shape.rows).at_caller()?;
-        }
-        let mut permutation = crate::span::zeroed_vec(swaps.len())?;
+        let shape = self.factored.array.shape;
+        let swaps: Vec<i32> = self.factored.details.pivots.to_vec(shape.batch * shape.rows).at_caller()?;
+        let mut permutation = crate::storage::zeroed_vec(swaps.len())?;
         for (rows, swaps) in permutation.chunks_mut(shape.rows.max(1)).zip(swaps.chunks(shape.rows.max(1))) {
             rows.iter_mut().zip(0..).for_each(|(row, index)| *row = index);
             swaps.iter().enumerate().for_each(|(step, &pivot)| rows.swap(step, pivot as usize - 1));

@@ -1,4 +1,4 @@
-//! Linear algebra: checks the arguments once, settles the empty cases, and calls the backend.
+//! Linear algebra: checks the arguments once, handles the empty cases, and calls the backend.
 
 #![forbid(unsafe_code)]
 
@@ -17,14 +17,13 @@ pub use cholesky::Cholesky;
 pub use lu::Lu;
 pub use operand::Operand;
 pub use reduce::{Axis, Norm};
-pub use solve::Triangle;
-pub use status::{Failure, Reason, Status};
+pub use status::Status;
 
 pub(crate) use arithmetic::{combine, term};
 pub(crate) use product::accumulate;
 
-use crate::matrix::Array;
-use crate::{Error, Result};
+use crate::storage::Array;
+use crate::{Error, Result, Triangle};
 
 /// The batch of a result from `a` and `b`, which must be on one device.
 fn broadcast(a: &Array, b: &Array) -> Result<usize> {

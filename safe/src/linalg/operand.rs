@@ -1,7 +1,8 @@
 //! Matrices read as they are, transposed or adjoint, without a copy.
 
-use crate::backend::{Op, Side};
-use crate::error::AtCaller;
+use crate::backend::Side;
+use crate::types::Op;
+use crate::types::error::AtCaller;
 use crate::{Element, Matrix, MatrixView, MatrixViewMut, Result};
 
 /// A matrix as a product or a triangular solve reads it: `&a`, `a.t()` or `a.adjoint()`.
@@ -33,6 +34,9 @@ impl<T: Element> Matrix<T> {
 
 impl<'a, T: Element> Operand<'a, T> {
     /// Writes the operand out as a new matrix.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn to_matrix(self) -> Result<Matrix<T>> {
         let array = &self.matrix.array;

@@ -2,12 +2,16 @@
 
 use super::{Operand, broadcast, combine};
 use crate::backend::{Side, Term};
-use crate::error::AtCaller;
-use crate::matrix::Array;
+use crate::storage::Array;
+use crate::types::error::AtCaller;
 use crate::{Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
 
 impl<T: Element> Matrix<T> {
     /// The product `self · rhs`, in full precision unless [TF32](crate::Settings::tf32) is on.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
     pub fn matmul<'a>(&self, rhs: impl Into<Operand<'a, T>>) -> Result<Self> {
         Operand::from(self).matmul(rhs)
@@ -16,6 +20,10 @@ impl<T: Element> Matrix<T> {
 
 impl<T: Element> Operand<'_, T> {
     /// The product `self · rhs`.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
     pub fn matmul<'a>(self, rhs: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
         product(self.side(), rhs.into().side()).map(Matrix::wrap).at_caller()
@@ -26,6 +34,10 @@ macro_rules! in_place {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
             /// `self = alpha · a · b + beta · self`. With a `beta` of zero, the old values are not read.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+            /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             #[track_caller]
             pub fn gemm<'a>(&mut self, alpha: T, a: impl Into<Operand<'a, T>>, b: impl Into<Operand<'a, T>>, beta: T) -> Result<()> {
                 accumulate(&mut self$(.$field)?.array, alpha.widen(), a.into().side(), b.into().side(), beta.widen()).at_caller()
@@ -69,7 +81,7 @@ pub(crate) fn accumulate(
     } else if a.shape().cols > 0 && alpha != Complex64::ZERO {
         device.backend().product(c, alpha, a, b, beta)
     } else if beta == Complex64::ZERO {
-        let zero = Array::zeros(&device, c.kind, (1, 1).into())?;
+        let zero = Array::zeros(device.place(), c.kind, (1, 1).into())?;
         combine(c, super::term(1.0, &zero), None)
     } else {
         combine(c, Term { scale: beta, array: None }, None)

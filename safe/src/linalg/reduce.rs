@@ -1,8 +1,8 @@
 //! Norms, sums and means.
 
-use crate::backend::Fold;
-use crate::error::AtCaller;
-use crate::matrix::Array;
+use crate::backend::Reduction;
+use crate::storage::Array;
+use crate::types::error::AtCaller;
 use crate::{Element, Error, Matrix, Result, Shape};
 
 /// A matrix norm.
@@ -48,6 +48,9 @@ impl Axis {
 impl<T: Element> Matrix<T> {
     /// The norm of each matrix, as a batch of 1×1 matrices. A matrix with a NaN has no finite norm.
     ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
+    ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix, Norm};
     ///
@@ -61,37 +64,45 @@ impl<T: Element> Matrix<T> {
     }
 
     /// The sum over `axis`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn sum(&self, axis: Axis) -> Result<Self> {
-        fold(&self.array, axis.split(self.array.shape), Fold::Sum { divisor: 1 }).map(Self::wrap).at_caller()
+        fold(&self.array, axis.split(self.array.shape), Reduction::Sum { divisor: 1 })
+            .map(Self::wrap)
+            .at_caller()
     }
 
     /// The mean over `axis`, which must not be empty.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the axis is empty.
     #[track_caller]
     pub fn mean(&self, axis: Axis) -> Result<Self> {
         let runs @ (shape, len, _) = axis.split(self.array.shape);
         if len == 0 && shape.len() > 0 {
             return Err(Error::shape(format!("{} has no mean over {axis:?}", self.array.shape)));
         }
-        fold(&self.array, runs, Fold::Sum { divisor: len }).map(Self::wrap).at_caller()
+        fold(&self.array, runs, Reduction::Sum { divisor: len }).map(Self::wrap).at_caller()
     }
 }
 
 pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
     let whole = |a: &Array, how| fold(a, ((a.shape.batch, 1, 1).into(), a.shape.size(), 1), how);
     match kind {
-        Norm::One => whole(&fold(a, Axis::Rows.split(a.shape), Fold::SumAbs)?, Fold::MaxAbs),
-        Norm::Infinity => whole(&fold(a, Axis::Cols.split(a.shape), Fold::SumAbs)?, Fold::MaxAbs),
-        Norm::Frobenius => whole(a, Fold::Hypot),
-        Norm::Max => whole(a, Fold::MaxAbs),
+        Norm::One => whole(&fold(a, Axis::Rows.split(a.shape), Reduction::SumAbs)?, Reduction::MaxAbs),
+        Norm::Infinity => whole(&fold(a, Axis::Cols.split(a.shape), Reduction::SumAbs)?, Reduction::MaxAbs),
+        Norm::Frobenius => whole(a, Reduction::Hypot),
+        Norm::Max => whole(a, Reduction::MaxAbs),
     }
 }
 
-fn fold(a: &Array, (shape, len, stride): (Shape, usize, usize), how: Fold) -> Result<Array> {
+fn fold(a: &Array, (shape, len, stride): (Shape, usize, usize), how: Reduction) -> Result<Array> {
     let kind = how.result(a.kind);
     if a.is_empty() {
-        return Array::zeros(a.device(), kind, shape);
+        return Array::zeros(a.place(), kind, shape);
     }
-    let mut out = Array::scratch(a.device(), kind, shape)?;
+    let mut out = Array::scratch(a.place(), kind, shape)?;
     a.backend().reduce(&mut out, a, len, stride, how).map(|()| out)
 }

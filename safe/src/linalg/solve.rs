@@ -1,44 +1,24 @@
 //! Inverses and solves in one step.
 
-use super::factor::{Factored, solution_shape, substitute};
+use super::factor::{solution_shape, substitute};
+use super::lu::LuFactors;
 use super::status::checked;
 use super::{Operand, Status, expect_square};
 use crate::backend::{Factor, Form};
-use crate::error::AtCaller;
-use crate::matrix::Array;
-use crate::{Element, Matrix, Refused, Result};
-
-/// The part of a square matrix that a triangular solve reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Triangle {
-    /// The diagonal and below.
-    Lower,
-    /// The diagonal and above.
-    Upper,
-    /// Below the diagonal, which is taken to be ones.
-    UnitLower,
-    /// Above the diagonal, which is taken to be ones.
-    UnitUpper,
-}
-
-impl Triangle {
-    pub(crate) fn is_lower(self) -> bool {
-        matches!(self, Self::Lower | Self::UnitLower)
-    }
-
-    pub(crate) fn is_unit(self) -> bool {
-        matches!(self, Self::UnitLower | Self::UnitUpper)
-    }
-}
+use crate::storage::Array;
+use crate::types::error::AtCaller;
+use crate::{Element, Matrix, Refused, Result, Triangle};
 
 impl<T: Element> Matrix<T> {
     /// The inverse of each matrix. An ill-conditioned or badly scaled one is not refused, and its
-    /// inverse may have no correct digit; [`Lu::rcond`](crate::Lu::rcond) tells.
+    /// inverse may have no correct digit; use [`Lu::rcond`](crate::Lu::rcond) to check.
     ///
-    /// It waits for the device. The error names the first matrix that has an exactly zero pivot
-    /// ([`Singular`](crate::Error::Singular)), or that holds NaN or infinity or overflows
-    /// ([`NotFinite`](crate::Error::NotFinite)).
+    /// It waits for the device.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square. [`Singular`](crate::Error::Singular)
+    /// names the first matrix with an exactly zero pivot, unless an earlier one holds NaN or infinity or
+    /// overflows, which is [`NotFinite`](crate::Error::NotFinite).
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
@@ -53,6 +33,10 @@ impl<T: Element> Matrix<T> {
     }
 
     /// [`inverse`](Self::inverse) without waiting. A failed matrix is all NaN; the others are right.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square. A matrix that fails is reported in the
+    /// status, and is no error here.
     #[track_caller]
     pub fn inverse_each(&self) -> Result<(Self, Status)> {
         inverse(&self.array).map(typed).at_caller()
@@ -60,6 +44,9 @@ impl<T: Element> Matrix<T> {
 
     /// [`inverse`](Self::inverse) in the matrix's own memory. An error hands that memory back:
     /// unchanged if the shape was wrong, and otherwise partly overwritten.
+    ///
+    /// # Errors
+    /// As for [`inverse`](Self::inverse).
     #[track_caller]
     pub fn into_inverse(mut self) -> Result<Self, Refused<Self>> {
         let invert = |a: &mut Array| {
@@ -74,24 +61,46 @@ impl<T: Element> Matrix<T> {
 
     /// The `x` with `self · x = b`, by elimination with partial pivoting. It waits for the device,
     /// and fails as [`inverse`](Self::inverse) does.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
+    /// [`Singular`](crate::Error::Singular) or [`NotFinite`](crate::Error::NotFinite) names the first matrix
+    /// that failed.
     #[track_caller]
     pub fn solve(&self, b: &Self) -> Result<Self> {
         checked(self.solve_each(b))
     }
 
     /// [`solve`](Self::solve) without waiting. A failed matrix is all NaN; the others are right.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A matrix
+    /// that fails is reported in the status, and is no error here.
     #[track_caller]
     pub fn solve_each(&self, b: &Self) -> Result<(Self, Status)> {
         solve(&self.array, &b.array).map(typed).at_caller()
     }
 
     /// The `x` with `self · x = b`, reading only `triangle`. It waits for the device.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
+    /// [`Singular`](crate::Error::Singular) or [`NotFinite`](crate::Error::NotFinite) names the first matrix
+    /// that failed.
     #[track_caller]
     pub fn solve_triangular(&self, triangle: Triangle, b: &Self) -> Result<Self> {
         Operand::from(self).solve_triangular(triangle, b)
     }
 
     /// [`solve_triangular`](Self::solve_triangular) without waiting.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A matrix
+    /// that fails is reported in the status, and is no error here.
     #[track_caller]
     pub fn solve_triangular_each(&self, triangle: Triangle, b: &Self) -> Result<(Self, Status)> {
         Operand::from(self).solve_triangular_each(triangle, b)
@@ -101,12 +110,23 @@ impl<T: Element> Matrix<T> {
 impl<T: Element> Operand<'_, T> {
     /// The `x` with `self · x = b`. `triangle` names the part of the matrix as it is stored, so
     /// `l.t().solve_triangular(Triangle::Lower, &b)` solves with Lᵀ. It waits for the device.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
+    /// [`Singular`](crate::Error::Singular) or [`NotFinite`](crate::Error::NotFinite) names the first matrix
+    /// that failed.
     #[track_caller]
     pub fn solve_triangular(self, triangle: Triangle, b: &Matrix<T>) -> Result<Matrix<T>> {
         checked(self.solve_triangular_each(triangle, b))
     }
 
     /// [`solve_triangular`](Self::solve_triangular) without waiting.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A matrix
+    /// that fails is reported in the status, and is no error here.
     #[track_caller]
     pub fn solve_triangular_each(self, triangle: Triangle, b: &Matrix<T>) -> Result<(Matrix<T>, Status)> {
         let side = self.side();
@@ -129,7 +149,7 @@ fn inverse(a: &Array) -> Result<(Array, Status)> {
 fn solve(a: &Array, b: &Array) -> Result<(Array, Status)> {
     let shape = solution_shape(a, b)?;
     if shape.batch > a.shape.batch {
-        return substitute(Factored::equilibrated_lu(a, "solve")?.as_factor(), Some(b));
+        return substitute(LuFactors::equilibrated(a, "solve")?.as_factor(), Some(b));
     }
     let mut x = a.sibling(shape)?;
     Status::of(&mut x, |device, x, codes| device.backend().solve(x, a, b, codes)).map(|status| (x, status))

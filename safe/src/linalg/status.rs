@@ -1,10 +1,11 @@
 //! Which matrices of a batch failed, and why.
 
-use crate::backend::{Codes, code};
-use crate::error::AtCaller;
-use crate::matrix::Array;
-use crate::span::Span;
-use crate::{Device, Error, Result};
+use crate::storage::Array;
+use crate::storage::Codes;
+use crate::storage::Span;
+use crate::types::Code;
+use crate::types::error::AtCaller;
+use crate::{Device, Failure, Result};
 use std::fmt;
 use std::sync::Arc;
 
@@ -23,28 +24,6 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Status(Option<Arc<Codes>>);
 
-/// One matrix that failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Failure {
-    /// Its place in the batch.
-    pub index: usize,
-    /// Why it failed.
-    pub reason: Reason,
-}
-
-/// Why a matrix failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Reason {
-    /// A pivot is exactly zero.
-    Singular,
-    /// The input holds NaN or infinity, or the result overflowed.
-    NotFinite,
-    /// A Cholesky pivot is not positive.
-    NotPositiveDefinite,
-}
-
 impl Status {
     /// Runs `work` to fill `out`, unless that is empty and so cannot fail.
     pub(super) fn of(
@@ -55,7 +34,7 @@ impl Status {
             return Ok(Self(None));
         }
         let device = out.device().clone();
-        let mut codes = Codes::new(&device, out.shape.batch)?;
+        let mut codes = Codes::new(device.place(), out.shape.batch)?;
         work(&device, out, &mut codes)?;
         Ok(Self(Some(Arc::new(codes))))
     }
@@ -65,34 +44,36 @@ impl Status {
     }
 
     /// Waits for the operation, and lists the matrices that failed, in order.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn failures(&self) -> Result<Vec<Failure>> {
-        Ok(self.wait().at_caller()?.collect())
+        self.wait(usize::MAX).at_caller()
     }
 
     /// Waits for the operation, and gives the first failure as an error.
+    ///
+    /// # Errors
+    /// [`Singular`](crate::Error::Singular), [`NotFinite`](crate::Error::NotFinite) or
+    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite), with the index of the first matrix that
+    /// failed.
     #[track_caller]
     pub fn check(&self) -> Result<()> {
-        self.wait().at_caller()?.next().map_or(Ok(()), |failure| Err(failure.into()))
+        self.wait(1).at_caller()?.pop().map_or(Ok(()), |failure| Err(failure.into()))
     }
 
-    fn wait(&self) -> Result<impl Iterator<Item = Failure>> {
+    /// Waits for the operation, and lists up to `most` failures in order.
+    fn wait(&self, most: usize) -> Result<Vec<Failure>> {
         let mut bytes: Vec<u8> = Vec::new();
-        if let Some(Codes { span, alarm }) = self.0.as_deref() {
+        if let Some(Codes { span, failure_flag }) = self.0.as_deref() {
             span.device().synchronize()?;
-            if alarm.as_ref().is_none_or(|alarm| alarm.has_rung()) {
+            if failure_flag.as_ref().is_none_or(|flag| flag.is_set()) {
                 bytes = span.to_vec(span.bytes())?;
             }
         }
-        Ok(bytes.into_iter().enumerate().filter_map(|(index, code)| {
-            let reason = match code {
-                code::OK => return None,
-                code::NOT_FINITE => Reason::NotFinite,
-                code::NOT_POSITIVE_DEFINITE => Reason::NotPositiveDefinite,
-                _ => Reason::Singular,
-            };
-            Some(Failure { index, reason })
-        }))
+        let failure = |(index, code): (usize, &Code)| code.reason().map(|reason| Failure { index, reason });
+        Ok(Code::from_bytes(&bytes)?.iter().enumerate().filter_map(failure).take(most).collect())
     }
 }
 
@@ -101,16 +82,6 @@ impl Status {
 pub(super) fn checked<R>(outcome: Result<(R, Status)>) -> Result<R> {
     let (result, status) = outcome?;
     status.check().map(|()| result)
-}
-
-impl From<Failure> for Error {
-    fn from(Failure { index, reason }: Failure) -> Self {
-        match reason {
-            Reason::Singular => Self::Singular { index },
-            Reason::NotFinite => Self::NotFinite { index },
-            Reason::NotPositiveDefinite => Self::NotPositiveDefinite { index },
-        }
-    }
 }
 
 impl fmt::Debug for Status {

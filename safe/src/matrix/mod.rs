@@ -2,16 +2,14 @@
 
 mod array;
 mod display;
-mod shape;
-
-pub(crate) use array::Array;
-pub use shape::{Layout, Shape};
 
 use crate::buffer::{kernel_arguments, sealed, views_of};
 use crate::cuda::Arg;
-use crate::error::AtCaller;
-use crate::span::{Span, within};
+use crate::storage::Array;
+use crate::storage::{Span, within};
+use crate::types::error::AtCaller;
 use crate::{Buffer, Device, Element, Refused, Result, Storage, View, ViewMut};
+use crate::{Layout, Shape};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, RangeBounds};
@@ -19,7 +17,7 @@ use std::ops::{Deref, RangeBounds};
 /// A batch of matrices of one shape, on a device.
 ///
 /// Operations work on each matrix of the batch, and a batch of one broadcasts against any other.
-/// They run on the queue of `self`, and operands may come from any queue of the same device.
+/// They run on the stream of `self`, and operands may come from any stream of the same device.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
@@ -56,12 +54,18 @@ impl<T: Element> Matrix<T> {
     }
 
     /// Matrices of zeros.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn zeros(device: &Device, shape: impl Into<Shape>) -> Result<Self> {
-        Array::zeros(device, T::KIND, shape.into()).map(Self::wrap).at_caller()
+        Array::zeros(device.place(), T::KIND, shape.into()).map(Self::wrap).at_caller()
     }
 
     /// A copy of `data`, which is finished when this returns.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the data does not have the shape's number of elements.
     #[track_caller]
     pub fn from_slice(device: &Device, shape: impl Into<Shape>, layout: Layout, data: &[T]) -> Result<Self> {
         Array::from_bytes(device, T::KIND, shape.into(), layout, bytemuck::cast_slice(data))
@@ -70,6 +74,10 @@ impl<T: Element> Matrix<T> {
     }
 
     /// Takes `buffer` as column-major matrices, without copying.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the buffer does not have the shape's number of elements. The error
+    /// hands the buffer back.
     #[track_caller]
     pub fn from_buffer(buffer: Buffer<T>, shape: impl Into<Shape>) -> Result<Self, Refused<Buffer<T>>> {
         let shape = shape.into();
@@ -91,18 +99,24 @@ impl<T: Element> Matrix<T> {
     }
 
     /// Waits for the work on the matrices, and copies them to the host.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for the copy.
     #[track_caller]
     pub fn to_vec(&self, layout: Layout) -> Result<Vec<T>> {
         self.array.to_vec(layout).at_caller()
     }
 
     /// A copy on `device`, which may be this one.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         self.array.to_device(device).map(Self::wrap).at_caller()
     }
 
-    /// The device and queue that the matrices live on.
+    /// The device and stream that the matrices live on.
     pub fn device(&self) -> &Device {
         self.array.device()
     }
@@ -128,6 +142,9 @@ impl<T: Element> Matrix<T> {
     }
 
     /// The matrices whose places in the batch are in `range`.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the range is out of bounds.
     #[track_caller]
     pub fn view(&self, range: impl RangeBounds<usize>) -> Result<MatrixView<'_, T>> {
         // SAFETY: the view borrows `self`, and only reads.
@@ -155,6 +172,9 @@ impl<'a, T: Element> MatrixView<'a, T> {
 
 impl<T: Element> Buffer<T> {
     /// The elements as column-major matrices, for reading. With [`Matrix::as_buffer`], this reshapes.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the length is not the shape's number of elements.
     #[track_caller]
     pub fn as_matrix(&self, shape: impl Into<Shape>) -> Result<MatrixView<'_, T>> {
         let shape = shape.into();
@@ -169,6 +189,9 @@ macro_rules! writable_buffer {
     ($type:ty) => {
         impl<T: Element> $type {
             /// The elements as column-major matrices, for writing.
+            ///
+            /// # Errors
+            /// As for [`as_matrix`](Self::as_matrix).
             #[track_caller]
             pub fn as_matrix_mut(&mut self, shape: impl Into<Shape>) -> Result<MatrixViewMut<'_, T>> {
                 Ok(MatrixViewMut { part: self.as_matrix(shape)?.part, borrow: PhantomData })
@@ -183,6 +206,9 @@ macro_rules! writable {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
             /// The matrices whose places in the batch are in `range`, for writing.
+            ///
+            /// # Errors
+            /// [`Shape`](crate::Error::Shape) if the range is out of bounds.
             #[track_caller]
             pub fn view_mut(&mut self, range: impl RangeBounds<usize>) -> Result<MatrixViewMut<'_, T>> {
                 // SAFETY: the view borrows `self` exclusively.

@@ -2,9 +2,9 @@
 
 use super::state::Last;
 use super::{GeneratorState, poisson};
-use crate::backend::philox::{Draw, Law};
-use crate::element::Kind;
-use crate::span::Span;
+use crate::backend::philox::{Draw, Sampler};
+use crate::storage::Span;
+use crate::types::element::Kind;
 use crate::{Error, Result};
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -105,44 +105,48 @@ impl Distribution {
         tables: &mut poisson::Cache,
     ) -> Result<()> {
         let (device, mut table, mut next) = (out.device().clone(), None, Last::Singles);
-        let reals = |kind: Kind, law, values: [f64; 4]| {
-            (law, kind.real().size(), values.map(|value| bits(kind, value)))
+        let reals = |kind: Kind, sampler, values: [f64; 4]| {
+            (sampler, kind.real().size(), values.map(|value| bits(kind, value)))
         };
-        let (law, value_bytes, parameters) = match self {
-            Self::Bits { bytes } => (Law::Bits, bytes, [0; 4]),
+        let (sampler, value_bytes, parameters) = match self {
+            Self::Bits { bytes } => (Sampler::Bits, bytes, [0; 4]),
             Self::Uniform { kind, low, high } => {
                 let least =
                     if kind.real() == Kind::F32 { (low as f32).next_up().into() } else { low.next_up() };
-                reals(kind, Law::Uniform, [low, high - low, least, high])
+                reals(kind, Sampler::Uniform, [low, high - low, least, high])
             }
             Self::Normal { kind, mean, deviation } => {
                 next = pairs(kind, [Last::NormalF32, Last::NormalF64]);
-                reals(kind, Law::Normal, [mean, if kind.is_complex() { 0.0 } else { mean }, deviation, 0.0])
+                reals(
+                    kind,
+                    Sampler::Normal,
+                    [mean, if kind.is_complex() { 0.0 } else { mean }, deviation, 0.0],
+                )
             }
             Self::LogNormal { kind, mean, deviation } => {
                 next = pairs(kind, [Last::LogNormalF32, Last::LogNormalF64]);
-                reals(kind, Law::LogNormal, [mean, mean, deviation, 0.0])
+                reals(kind, Sampler::LogNormal, [mean, mean, deviation, 0.0])
             }
-            Self::Exponential { kind, mean } => reals(kind, Law::Exponential, [mean, 0.0, 0.0, 0.0]),
+            Self::Exponential { kind, mean } => reals(kind, Sampler::Exponential, [mean, 0.0, 0.0, 0.0]),
             Self::Integers { bytes, low, count } => {
                 let all = 1u128 << (8 * bytes);
-                (Law::Integers, bytes, [low as u64, (count % all) as u64, (all % count) as u64, 0])
+                (Sampler::Integers, bytes, [low as u64, (count % all) as u64, (all % count) as u64, 0])
             }
             Self::Bernoulli { bytes, p, one } => {
-                (Law::Bernoulli, bytes, [(p * poisson::WORDS).round() as u64, one, 0, 0])
+                (Sampler::Bernoulli, bytes, [(p * poisson::WORDS).round() as u64, one, 0, 0])
             }
             Self::Poisson { lambda } => {
                 let (least, span) = tables.get(&device, lambda)?;
                 table = Some(span);
-                (Law::Poisson, 4, [least, span.bytes() as u64 / 4, 0, 0])
+                (Sampler::Poisson, 4, [least, span.bytes() as u64 / 4, 0, 0])
             }
         };
-        let wide = value_bytes == 8 && law != Law::Bernoulli;
+        let wide = value_bytes == 8 && sampler != Sampler::Bernoulli;
         let (offset, after) =
             state.advanced(next, 1 + u64::from(wide), (out.bytes() / value_bytes) as u64)?;
         device.backend().fill_philox(
             out,
-            &Draw { key: state.key(), offset, law, wide, value_bytes, parameters, table },
+            &Draw { key: state.key(), offset, sampler, wide, value_bytes, parameters, table },
         )?;
         *state = after;
         Ok(())

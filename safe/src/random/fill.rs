@@ -2,8 +2,8 @@
 
 use super::distribution::{Distribution, require};
 use super::{Generator, Indicator, Integer, Source, vendor};
-use crate::error::AtCaller;
-use crate::span::Span;
+use crate::storage::Span;
+use crate::types::error::AtCaller;
 use crate::{Element, Error, Result, Storage};
 use std::ops::{Bound, RangeBounds};
 
@@ -11,18 +11,29 @@ const GREATEST_LAMBDA: f64 = 1e9;
 
 impl Generator {
     /// Random bits. A 64-bit value is two words, the low one first, except in 64-bit Sobol.
+    ///
+    /// # Errors
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if `out` is on another device. A cuRAND engine
+    /// refuses a fill that it does not offer, or that does not suit its dimensions.
     #[track_caller]
     pub fn fill_bits<T: Integer>(&mut self, out: &mut impl Storage<T>) -> Result<()> {
         self.fill(out, Distribution::Bits { bytes: size_of::<T>() })
     }
 
     /// Uniform in (0, 1], as in cuRAND: never 0, and sometimes exactly 1. For complex elements, each part is.
+    ///
+    /// # Errors
+    /// As for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_uniform<T: Element>(&mut self, out: &mut impl Storage<T>) -> Result<()> {
         self.fill_uniform_range(out, 0.0, 1.0)
     }
 
     /// Uniform in (`low`, `high`]. With cuRAND's engines, a value may round to just outside.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the range is empty or not finite. Otherwise as
+    /// for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_uniform_range<T: Element>(
         &mut self,
@@ -34,6 +45,10 @@ impl Generator {
     }
 
     /// Normal. A complex value is circular around the real `mean`: each part has half the variance.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if a parameter is not finite or the deviation is
+    /// negative. Otherwise as for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_normal<T: Element>(
         &mut self,
@@ -45,6 +60,10 @@ impl Generator {
     }
 
     /// The exponential of a normal with these parameters. For complex elements, each part is.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if a parameter is not finite or the deviation is
+    /// negative. Otherwise as for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_log_normal<T: Element>(
         &mut self,
@@ -58,6 +77,10 @@ impl Generator {
     /// Exponential with mean 1 / `rate`. For complex elements, each part is. Default engine only.
     ///
     /// A value is exactly 0 when its uniform is 1, which is about once in 2²⁵ draws of `f32`.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the rate is not positive and finite. Otherwise
+    /// as for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_exponential<T: Element>(
         &mut self,
@@ -68,6 +91,10 @@ impl Generator {
     }
 
     /// Whole numbers in `range`, each exactly as likely as the others. Default engine only.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the range is empty. Otherwise as for
+    /// [`fill_bits`](Self::fill_bits).
     ///
     /// ```
     /// use cusafe::{Buffer, Device, Generator};
@@ -98,6 +125,10 @@ impl Generator {
     }
 
     /// One with probability `p`, which is rounded to a multiple of 2⁻³², and else zero. Default engine only.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the probability is not between 0 and 1.
+    /// Otherwise as for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_bernoulli<T: Indicator>(
         &mut self,
@@ -111,6 +142,10 @@ impl Generator {
 
     /// Poisson with mean `lambda`, from 0 to 10⁹, or to 400,000 for cuRAND's engines. A mean of 0 gives
     /// zeros. A `lambda` other than the last one waits for the device.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the rate is negative, not finite or above the
+    /// limit. Otherwise as for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_poisson(&mut self, out: &mut impl Storage<u32>, lambda: impl Into<f64>) -> Result<()> {
         let lambda = lambda.into();
@@ -126,8 +161,8 @@ impl Generator {
     pub(super) fn draw(&mut self, out: &mut Span, distribution: Distribution) -> Result<()> {
         self.device.expect_same(out.device())?;
         match &mut self.source {
-            Source::Own(..) if out.bytes() == 0 => Ok(()),
-            Source::Own(state, tables) => distribution.draw(out, state, tables),
+            Source::Philox(..) if out.bytes() == 0 => Ok(()),
+            Source::Philox(state, tables) => distribution.draw(out, state, tables),
             Source::Vendor(curand) => vendor::draw(distribution, out, curand, self.engine),
         }
     }

@@ -19,14 +19,14 @@ pub use rng::PhiloxRng;
 pub use state::GeneratorState;
 pub use types::{Indicator, Integer};
 
-use crate::backend::curand::{Curand, Setup};
-use crate::error::AtCaller;
+use crate::backend::gpu::curand::{Curand, Setup};
+use crate::types::error::AtCaller;
 use crate::{Device, Error, Result};
 
 /// cuRAND has direction vectors for this many.
 const MOST_DIMENSIONS: usize = 20_000;
 
-/// A source of random numbers on one device. Each fill runs on the queue of what it fills.
+/// A source of random numbers on one device. Each fill runs on the stream of what it fills.
 ///
 /// With the default [`Engine::Philox`], the values depend only on the seed, substream and offset:
 /// not on the backend, on how a fill is split, or on the version of cusafe. A refused call leaves
@@ -50,17 +50,24 @@ pub struct Generator {
 
 #[derive(Debug)]
 enum Source {
-    Own(GeneratorState, poisson::Cache),
+    Philox(GeneratorState, poisson::Cache),
     Vendor(Curand),
 }
 
 impl Generator {
     /// A generator with the default engine.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     pub fn new(device: &Device, seed: u64) -> Result<Self> {
         Self::with_engine(device, Engine::default(), seed)
     }
 
     /// A generator with `engine`. All but the default need cuRAND, on the CPU too.
+    ///
+    /// # Errors
+    /// [`Cuda`](crate::Error::Cuda) if the engine is one of cuRAND's and that library is missing or refuses
+    /// it.
     #[track_caller]
     pub fn with_engine(device: &Device, engine: Engine, seed: u64) -> Result<Self> {
         let Some(raw) = engine.in_curand() else {
@@ -76,23 +83,29 @@ impl Generator {
         Ok(Self {
             device: device.clone(),
             engine,
-            source: Source::Vendor(Curand::new(device, setup).at_caller()?),
+            source: Source::Vendor(Curand::new(device.place(), setup).at_caller()?),
         })
     }
 
     /// A generator that goes on from a saved [`state`](Self::state), on any device.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
     pub fn from_state(device: &Device, state: GeneratorState) -> Result<Self> {
         Ok(Self {
             device: device.clone(),
             engine: Engine::Philox,
-            source: Source::Own(state, poisson::Cache::default()),
+            source: Source::Philox(state, poisson::Cache::default()),
         })
     }
 
     /// Where the generator stands. Only the default engine tells.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::Error::Unsupported) for a cuRAND engine, whose state cannot be saved.
     pub fn state(&self) -> Result<GeneratorState> {
         match &self.source {
-            Source::Own(state, _) => Ok(state.clone()),
+            Source::Philox(state, _) => Ok(state.clone()),
             Source::Vendor(_) => Err(self.engine.lacks("saved state", "Philox")),
         }
     }
@@ -108,9 +121,12 @@ impl Generator {
     }
 
     /// Sets the seed, and rewinds to offset 0. The Sobol engines only rewind.
+    ///
+    /// # Errors
+    /// It fails if the engine has no seed.
     #[track_caller]
     pub fn set_seed(&mut self, seed: u64) -> Result<()> {
-        if let Source::Own(state, _) = &mut self.source {
+        if let Source::Philox(state, _) = &mut self.source {
             *state = GeneratorState::new(seed, state.substream());
         }
         self.restart(|setup| Setup { seed, offset: 0, ..setup })
@@ -118,10 +134,14 @@ impl Generator {
 
     /// Moves to `offset` from the start of the sequence: in 32-bit words for Philox, which takes no
     /// time, and in points for Sobol. MTGP32 and MT19937 have no offsets.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the offset is beyond the engine's range. It also
+    /// fails if the engine has no offset.
     #[track_caller]
     pub fn set_offset(&mut self, offset: u64) -> Result<()> {
         match (&mut self.source, self.engine) {
-            (Source::Own(state, _), _) => state.seek(offset),
+            (Source::Philox(state, _), _) => state.seek(offset),
             (_, Engine::Mtgp32 | Engine::Mt19937) if offset != 0 => {
                 return Err(self.engine.lacks("offsets", "Philox"));
             }
@@ -138,8 +158,11 @@ impl Generator {
 
     /// Moves to the start of one of the seed's 2³² sequences, no two of which overlap. Number them
     /// by thread, rank or device. Only the default engine has them.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::Error::Unsupported) unless this is the default engine.
     pub fn set_substream(&mut self, substream: u32) -> Result<()> {
-        let Source::Own(state, _) = &mut self.source else {
+        let Source::Philox(state, _) = &mut self.source else {
             return Err(self.engine.lacks("substreams", "Philox"));
         };
         *state = GeneratorState::new(state.seed(), substream);
@@ -150,6 +173,10 @@ impl Generator {
     ///
     /// A fill of `n` points holds all `n` values of the first dimension, then those of the second,
     /// and so on. So a matrix of `n` rows has a point in each row.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the number is out of range. It also fails unless
+    /// the engine is quasi-random.
     #[track_caller]
     pub fn set_dimensions(&mut self, dimensions: usize) -> Result<()> {
         if !self.engine.is_sobol() {
@@ -165,6 +192,10 @@ impl Generator {
     }
 
     /// Sets the ordering of one of cuRAND's pseudo-random engines, and goes back to the offset last set.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the engine does not offer the ordering. It also
+    /// fails for the default engine.
     #[track_caller]
     pub fn set_ordering(&mut self, ordering: CurandOrdering) -> Result<()> {
         if !ordering.suits(self.engine, self.device.is_cuda()) {
@@ -178,7 +209,7 @@ impl Generator {
     #[track_caller]
     fn restart(&mut self, change: impl FnOnce(Setup) -> Setup) -> Result<()> {
         if let Source::Vendor(curand) = &mut self.source {
-            *curand = Curand::new(&self.device, change(curand.setup)).at_caller()?;
+            *curand = Curand::new(self.device.place(), change(curand.setup)).at_caller()?;
         }
         Ok(())
     }

@@ -2,10 +2,11 @@
 
 use super::distribution::Distribution;
 use super::{Generator, Source};
-use crate::backend::{Op, Side, Term};
-use crate::error::AtCaller;
+use crate::backend::{Side, Term};
 use crate::linalg::{accumulate, combine, term};
-use crate::matrix::Array;
+use crate::storage::Array;
+use crate::types::Op;
+use crate::types::error::AtCaller;
 use crate::{Cholesky, Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
 
 impl Generator {
@@ -16,6 +17,10 @@ impl Generator {
     /// The product may round differently on each backend.
     ///
     /// A factor that failed in [`cholesky_each`](Matrix::cholesky_each) is NaN, and so are its samples.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     ///
     /// ```
     /// use cusafe::{Axis, Device, Generator, Layout, Matrix};

@@ -1,6 +1,6 @@
 //! Poisson's distribution function as a table of words, from arithmetic that is the same everywhere.
 
-use crate::span::Span;
+use crate::storage::Span;
 use crate::{Device, Result};
 use std::fmt;
 use std::iter::successors;
@@ -21,7 +21,7 @@ impl Cache {
             Some(entry) => entry,
             None => {
                 let (least, words) = table(lambda);
-                (lambda, least, Span::from_bytes(device, bytemuck::cast_slice(&words))?)
+                (lambda, least, Span::from_bytes(device.place(), bytemuck::cast_slice(&words))?)
             }
         };
         let (_, least, span) = self.0.insert(entry);

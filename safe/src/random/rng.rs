@@ -1,6 +1,6 @@
 //! The default engine's words, one at a time on the host.
 
-use crate::backend::philox::{self, Draw, Key, Law};
+use crate::backend::philox::{self, Draw, Key, Sampler};
 use rand_core::{SeedableRng, TryRng};
 use std::convert::Infallible;
 
@@ -40,7 +40,7 @@ impl PhiloxRng {
         let draw = Draw {
             key: self.key,
             offset,
-            law: Law::Bits,
+            sampler: Sampler::Bits,
             wide: false,
             value_bytes: 4,
             parameters: [0; 4],

@@ -3,11 +3,11 @@
 use super::Engine;
 use super::distribution::{Distribution, require};
 use crate::backend::Term;
-use crate::backend::curand::{Curand, Request};
-use crate::element::Kind;
+use crate::backend::gpu::curand::{Curand, Request};
 use crate::linalg::{combine, term};
-use crate::matrix::Array;
-use crate::span::Span;
+use crate::storage::Array;
+use crate::storage::Span;
+use crate::types::element::Kind;
 use crate::{Error, Result};
 
 /// cuRAND's own limit.
@@ -71,7 +71,7 @@ pub(super) fn draw(
         return Err(Error::argument("offset", format!("the fill would pass the last point of {engine:?}")));
     }
     if matches!(distribution, Distribution::Poisson { lambda: 0.0 }) {
-        let zero = Array::zeros(out.device(), Kind::F32, (1, 1).into())?;
+        let zero = Array::zeros(out.place(), Kind::F32, (1, 1).into())?;
         curand.fill(out, request)?;
         return Array::over(out, Kind::F32, |out| combine(out, term(1.0, &zero), None));
     }

@@ -19,7 +19,7 @@ pub(crate) fn pack() -> Result<()> {
 
     let messages = run(Command::new(env::var_os("CARGO").context("run this as `cargo xtask`")?)
         .current_dir(in_project(""))
-        .args(["build", "--release", "--features", "gpu", "--bins", "--examples"])
+        .args(["build", "--release", "--features", "gpu", "--bin", "cusafe-doctor", "--examples"])
         .args([
             "--test",
             "behaviour",
@@ -32,7 +32,7 @@ pub(crate) fn pack() -> Result<()> {
             "--bench",
             "compare",
             "--bench",
-            "sweep",
+            "tune",
         ])
         .arg("--message-format=json-render-diagnostics"))?;
     for line in messages.lines() {

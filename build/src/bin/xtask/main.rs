@@ -20,6 +20,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Regenerate the committed PTX with the toolkit's CUDA 12 compiler
+    Ptx,
     /// Pack the GPU tests, examples and benchmarks into .bundle/, for a machine without Rust
     Bundle,
 }
@@ -28,8 +30,16 @@ fn main() -> Result<()> {
     match Task::parse() {
         Task::Toolkit => toolkit::install(),
         Task::Bindings { check } => bindings::regenerate(check),
+        Task::Ptx => regenerate_ptx(),
         Task::Bundle => bundle::pack(),
     }
+}
+
+/// The kernels' sources are assembled by the library, so a program that links it does the work.
+fn regenerate_ptx() -> Result<()> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "--quiet", "--bin", "ptx"]).current_dir(in_project("."));
+    run(cargo.env("CUSAFE_CUDA_ROOT", in_project(".toolkit/cu12"))).map(drop)
 }
 
 fn in_project(path: &str) -> PathBuf {

@@ -2,37 +2,110 @@
 
 use super::scalar::Scalar;
 use crate::Result;
-use crate::backend::code;
-use crate::matrix::Array;
+use crate::storage::{Array, Codes};
+use crate::types::Code;
 use faer::Par;
 
 /// Up to this order, plain loops beat faer's set-up.
-pub(super) const SMALL: usize = 16;
+pub(super) const LARGEST_UNBLOCKED: usize = 16;
 /// Operations below which a thread is not worth waking.
 const GRAIN: usize = 1 << 17;
 
-/// The outputs for a run of matrices. Any of the slices may be empty.
-pub(super) struct Part<'a, T> {
+/// What an operation writes for each matrix beside its main result, such as pivots.
+pub(super) trait SideOutputs: Send + Sized {
+    /// The share of one matrix.
+    type Share;
+
+    /// The outputs of the first `count` matrices, and those of the rest.
+    fn split(self, count: usize) -> (Self, Self);
+
+    /// Takes the share of the first matrix that is left.
+    fn next_share(&mut self) -> Self::Share;
+}
+
+impl SideOutputs for () {
+    type Share = ();
+
+    fn split(self, _: usize) -> (Self, Self) {
+        ((), ())
+    }
+
+    fn next_share(&mut self) {}
+}
+
+impl<A: SideOutputs, B: SideOutputs> SideOutputs for (A, B) {
+    type Share = (A::Share, B::Share);
+
+    fn split(self, count: usize) -> (Self, Self) {
+        let (a, b) = (self.0.split(count), self.1.split(count));
+        ((a.0, b.0), (a.1, b.1))
+    }
+
+    #[inline(always)]
+    fn next_share(&mut self) -> Self::Share {
+        (self.0.next_share(), self.1.next_share())
+    }
+}
+
+/// The same number of values for each matrix of a batch.
+pub(super) struct PerMatrix<'a, U> {
+    values: &'a mut [U],
+    len: usize,
+}
+
+impl<'a, U> PerMatrix<'a, U> {
+    pub(super) fn new(values: &'a mut [U], batch: usize) -> Self {
+        Self { len: values.len() / batch, values }
+    }
+}
+
+impl<'a, U: Send> SideOutputs for PerMatrix<'a, U> {
+    type Share = &'a mut [U];
+
+    fn split(self, count: usize) -> (Self, Self) {
+        let (left, right) = self.values.split_at_mut(count * self.len);
+        (Self { values: left, len: self.len }, Self { values: right, len: self.len })
+    }
+
+    #[inline(always)]
+    fn next_share(&mut self) -> &'a mut [U] {
+        let (share, rest) = std::mem::take(&mut self.values).split_at_mut(self.len);
+        self.values = rest;
+        share
+    }
+}
+
+/// The outputs for a run of matrices.
+pub(super) struct Chunk<'a, T, S = ()> {
     pub(super) first: usize,
     pub(super) count: usize,
     pub(super) values: &'a mut [T],
-    pub(super) pivots: &'a mut [i32],
-    pub(super) shifts: &'a mut [i16],
-    pub(super) codes: &'a mut [u8],
+    /// Empty for an operation that cannot fail.
+    codes: &'a mut [u8],
+    side_outputs: S,
 }
 
-impl<'a, T: Send> Part<'a, T> {
+impl<'a, T> Chunk<'a, T> {
     pub(super) fn new(count: usize, values: &'a mut [T]) -> Self {
-        Self { first: 0, count, values, pivots: &mut [], shifts: &mut [], codes: &mut [] }
+        Self { first: 0, count, values, codes: &mut [], side_outputs: () }
     }
 
-    /// Calls `work` on a few runs that together cover the batch, with the parallelism that is left
-    /// for each matrix. `cost` is the operations for one matrix.
-    pub(super) fn spread(
-        self,
-        cost: usize,
-        work: &(dyn Fn(Part<'_, T>, Par) -> Result<()> + Sync),
-    ) -> Result<()> {
+    pub(super) fn with_codes(self, codes: &'a mut Codes) -> Self {
+        Self { codes: codes.span.host_mut(), ..self }
+    }
+
+    pub(super) fn with_side_outputs<S>(self, side_outputs: S) -> Chunk<'a, T, S> {
+        let Self { first, count, values, codes, .. } = self;
+        Chunk { first, count, values, codes, side_outputs }
+    }
+}
+
+/// The work on one chunk, with the parallelism that is left for each of its matrices.
+type Work<'w, 'a, T, S> = &'w (dyn Fn(Chunk<'a, T, S>, Par) -> Result<()> + Sync);
+
+impl<'a, T: Send, S: SideOutputs> Chunk<'a, T, S> {
+    /// Calls `work` on a few chunks that together cover the batch. `cost` is the operations for one matrix.
+    pub(super) fn spread(self, cost: usize, work: Work<'_, 'a, T, S>) -> Result<()> {
         if cost.saturating_mul(self.count) < 2 * GRAIN {
             return work(self, Par::Seq);
         }
@@ -44,47 +117,38 @@ impl<'a, T: Send> Part<'a, T> {
         self.halve(most, work)
     }
 
-    fn halve(self, most: usize, work: &(dyn Fn(Part<'_, T>, Par) -> Result<()> + Sync)) -> Result<()> {
-        let Self { first, count, values, pivots, shifts, codes } = self;
-        if count <= most {
-            return work(Self { first, count, values, pivots, shifts, codes }, Par::Seq);
+    fn halve(self, most: usize, work: Work<'_, 'a, T, S>) -> Result<()> {
+        if self.count <= most {
+            return work(self, Par::Seq);
         }
+        let Self { first, count, values, codes, side_outputs } = self;
         let half = count / 2;
         let values = values.split_at_mut(values.len() / count * half);
-        let pivots = pivots.split_at_mut(pivots.len() / count * half);
-        let shifts = shifts.split_at_mut(shifts.len() / count * half);
         let codes = codes.split_at_mut(codes.len() / count * half);
-        let left =
-            Part { first, count: half, values: values.0, pivots: pivots.0, shifts: shifts.0, codes: codes.0 };
-        let right = Part {
+        let sides = side_outputs.split(half);
+        let left = Self { first, count: half, values: values.0, codes: codes.0, side_outputs: sides.0 };
+        let right = Self {
             first: first + half,
             count: count - half,
             values: values.1,
-            pivots: pivots.1,
-            shifts: shifts.1,
             codes: codes.1,
+            side_outputs: sides.1,
         };
         let (left, right) = rayon::join(|| left.halve(most, work), || right.halve(most, work));
         left.and(right)
     }
 }
 
-impl<T: Scalar> Part<'_, T> {
-    /// Calls `work` with each matrix's index, values, pivots and shifts, and records the code it returns.
+impl<T: Scalar, S: SideOutputs> Chunk<'_, T, S> {
+    /// Calls `work` with each matrix's index, values and side outputs, and records the code that it returns.
     #[inline(always)]
-    pub(super) fn each(self, mut work: impl FnMut(usize, &mut [T], &mut [i32], &mut [i16]) -> u8) {
-        let (size, order) = (self.values.len() / self.count, self.pivots.len() / self.count);
-        let shift_count = self.shifts.len() / self.count;
+    pub(super) fn each(mut self, mut work: impl FnMut(usize, &mut [T], S::Share) -> Code) {
+        let size = self.values.len() / self.count;
         for (at, values) in self.values.chunks_exact_mut(size).enumerate() {
-            let outcome = work(
-                self.first + at,
-                values,
-                &mut self.pivots[at * order..][..order],
-                &mut self.shifts[at * shift_count..][..shift_count],
-            );
-            if outcome != code::OK {
+            let outcome = work(self.first + at, values, self.side_outputs.next_share());
+            if outcome != Code::Ok {
                 values.fill(T::not_a_number());
-                self.codes[at] = outcome;
+                self.codes[at] = outcome as u8;
             }
         }
     }
@@ -98,8 +162,11 @@ pub(super) struct Inputs<'a, T> {
     stride: usize,
 }
 
-impl<'a, T: bytemuck::Pod> Inputs<'a, T> {
-    pub(super) fn of(array: &'a Array) -> Self {
+impl<'a, T: Copy> Inputs<'a, T> {
+    pub(super) fn of(array: &'a Array) -> Self
+    where
+        T: bytemuck::Pod,
+    {
         Self::new(array.span.host(), array.shape.batch)
     }
 

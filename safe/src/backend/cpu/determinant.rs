@@ -5,9 +5,11 @@ use super::batch::Inputs;
 use super::equilibrate::Shifts;
 use super::range::Wide;
 use super::scalar::Scalar;
-use crate::backend::{Codes, Factor, Form, code};
-use crate::element::sealed::Element as _;
-use crate::matrix::Array;
+use crate::backend::{Factor, Form};
+use crate::storage::Array;
+use crate::storage::Codes;
+use crate::types::Code;
+use crate::types::element::sealed::Element as _;
 use crate::{Complex64, Element, Result};
 use std::f64::consts::LN_2;
 
@@ -19,13 +21,14 @@ pub(super) fn determinant<T: Scalar>(
 ) -> Result<()> {
     let mut logs = log_abs.map(|logs| logs.span.host_mut::<<T as Element>::Real>());
     let codes = codes.span.host_mut::<u8>();
+    let factor_codes = factor.codes.map(|codes| Code::from_bytes(codes.host())).transpose()?;
     for (index, value) in value.span.host_mut::<T>().iter_mut().enumerate() {
-        let factor_code = factor.codes.map_or(code::OK, |codes| codes.host()[index]);
+        let factor_code = factor_codes.map_or(Code::Ok, |codes| codes[index]);
         // The factors of a failed matrix are NaN, which the product passes on.
-        let product = if factor_code == code::SINGULAR {
+        let product = if factor_code == Code::Singular {
             Wide::new(0.0, 0)
         } else {
-            codes[index] = factor_code;
+            codes[index] = factor_code as u8;
             diagonal_product::<T>(factor, index)
         };
         match &mut logs {

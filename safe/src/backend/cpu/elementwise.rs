@@ -1,11 +1,12 @@
 //! Operations that pass over the elements once.
 
-use super::batch::{Inputs, Part};
+use super::batch::{Chunk, Inputs};
 use super::range::shifted;
 use super::reduce::finite_parts_or;
 use super::scalar::{Scalar, all_finite};
-use crate::backend::{Term, code};
-use crate::matrix::Array;
+use crate::backend::Term;
+use crate::storage::Array;
+use crate::types::Code;
 use crate::{Complex64, Result, Triangle};
 
 /// The side of a transpose's tiles, two of which fit the first-level cache.
@@ -15,10 +16,10 @@ const COMBINED: usize = 256;
 
 /// Calls `work` with the index and values of each matrix of `out`.
 fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut [T]) + Sync) -> Result<()> {
-    Part::new(out.shape.batch, out.span.host_mut()).spread(out.shape.size(), &|part, _| {
-        part.each(|index, values, _, _| {
+    Chunk::new(out.shape.batch, out.span.host_mut()).spread(out.shape.size(), &|chunk, _| {
+        chunk.each(|index, values, ()| {
             work(index, values);
-            code::OK
+            Code::Ok
         });
         Ok(())
     })
@@ -27,9 +28,9 @@ fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut [T]) + Sync
 pub(super) fn combine<T: Scalar>(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
     let (alpha, beta) =
         (scaling_by::<T>(first.scale), scaling_by::<T>(second.map_or(first.scale, |term| term.scale)));
-    Part::new(out.shape.len(), out.span.host_mut::<T>()).spread(1, &|part, _| {
-        for (index, out) in part.values.chunks_mut(COMBINED).enumerate() {
-            let start = part.first + index * COMBINED;
+    Chunk::new(out.shape.len(), out.span.host_mut::<T>()).spread(1, &|chunk, _| {
+        for (index, out) in chunk.values.chunks_mut(COMBINED).enumerate() {
+            let start = chunk.first + index * COMBINED;
             let mut staged = [[T::of(0.0); COMBINED]; 2];
             let [lefts, rights] = staged.each_mut().map(|values| &mut values[..out.len()]);
             read_term(lefts, first, start, out);

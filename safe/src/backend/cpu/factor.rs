@@ -1,14 +1,16 @@
 //! LU and Cholesky factors.
 
-use super::batch::{Inputs, Part, SMALL, with_order};
+use super::batch::{Chunk, Inputs, LARGEST_UNBLOCKED, PerMatrix, with_order};
 use super::equilibrate::{
     Lines, Shifts, equilibrate, equilibrate_hermitian, is_tiny_diagonal, shift_elements,
 };
 use super::range::all_ordinary;
 use super::scalar::{Scalar, all_finite};
-use crate::backend::{Codes, code, shift_count};
-use crate::matrix::Array;
-use crate::span::{Span, zeroed_vec};
+use crate::backend::shift_count;
+use crate::storage::Array;
+use crate::storage::Codes;
+use crate::storage::{Span, zeroed_vec};
+use crate::types::Code;
 use crate::{Error, Result};
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::cholesky::llt;
@@ -25,7 +27,7 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub(super) fn new<T: Scalar>(n: usize, par: Par, more: StackReq) -> Result<Self> {
-        let n = if n <= SMALL { 0 } else { n };
+        let n = if n <= LARGEST_UNBLOCKED { 0 } else { n };
         let lu = partial_pivoting::factor::lu_in_place_scratch::<usize, T>(n, n, par, Default::default());
         let need = StackReq::any_of(&[
             lu,
@@ -49,16 +51,14 @@ pub(super) fn lu<T: Scalar>(
 ) -> Result<()> {
     let (n, a) = (lu.shape.rows, a.map(Inputs::<T>::of));
     let stays_scaled = shifts.is_some();
-    let part = Part {
-        pivots: pivots.host_mut(),
-        shifts: shifts.map_or(&mut [], Span::host_mut),
-        codes: codes.span.host_mut(),
-        ..Part::new(lu.shape.batch, lu.span.host_mut())
-    };
-    part.spread(n * n * n, &|part, par| {
+    let batch = lu.shape.batch;
+    let pivots = PerMatrix::<i32>::new(pivots.host_mut(), batch);
+    let shifts = PerMatrix::<i16>::new(shifts.map_or(&mut [], Span::host_mut), batch);
+    let chunk = Chunk::new(batch, lu.span.host_mut()).with_codes(codes).with_side_outputs((pivots, shifts));
+    chunk.spread(n * n * n, &|chunk, par| {
         let scratch = &mut Scratch::new::<T>(n, par, StackReq::EMPTY)?;
         let own_shifts = &mut zeroed_vec(shift_count(n))?;
-        part.each(|index, lu, pivots, kept_shifts| {
+        chunk.each(|index, lu, (pivots, kept_shifts)| {
             a.inspect(|a| lu.copy_from_slice(a.at(index)));
             let (lines, shifts) = if stays_scaled {
                 (Lines::RowsAndColumns, kept_shifts)
@@ -67,7 +67,7 @@ pub(super) fn lu<T: Scalar>(
             };
             let outcome = with_order!(n, lu_in_place(lu, n, pivots, lines, shifts, scratch));
             match Shifts::if_any(shifts) {
-                Some(shifts) if outcome == code::OK && !stays_scaled => unscale_lu(lu, n, shifts),
+                Some(shifts) if outcome == Code::Ok && !stays_scaled => unscale_lu(lu, n, shifts),
                 _ => outcome,
             }
         });
@@ -84,18 +84,18 @@ pub(super) fn lu_in_place<T: Scalar>(
     lines: Lines,
     shifts: &mut [i16],
     scratch: &mut Scratch,
-) -> u8 {
+) -> Code {
     let (a, pivots) = (&mut a[..n * n], &mut pivots[..n]);
     pivots.iter_mut().zip(1..).for_each(|(pivot, row)| *pivot = row);
     shifts[0] = 0;
     if !all_ordinary(a) {
         if !all_finite(a) {
-            return code::NOT_FINITE;
+            return Code::NotFinite;
         }
         equilibrate(a, n, lines, shifts);
     }
-    if n <= SMALL {
-        small_lu(a, n, pivots)
+    if n <= LARGEST_UNBLOCKED {
+        unblocked_lu(a, n, pivots)
     } else {
         large_lu(a, n, pivots, scratch)
     }
@@ -104,27 +104,27 @@ pub(super) fn lu_in_place<T: Scalar>(
 
 /// The first bad pivot decides, since a zero after an overflow says nothing about the matrix.
 #[inline(always)]
-fn judge_factors<T: Scalar>(lu: &[T], n: usize, is_usable: impl Fn(T) -> bool) -> u8 {
+fn judge_factors<T: Scalar>(lu: &[T], n: usize, is_usable: impl Fn(T) -> bool) -> Code {
     for pivot in (0..n).map(|k| lu[k * n + k]) {
         if pivot == T::of(0.0) {
-            return code::SINGULAR;
+            return Code::Singular;
         }
         if !all_finite(&[pivot]) || !is_usable(pivot) {
-            return code::NOT_FINITE;
+            return Code::NotFinite;
         }
     }
-    if all_finite(lu) { code::OK } else { code::NOT_FINITE }
+    if all_finite(lu) { Code::Ok } else { Code::NotFinite }
 }
 
 /// Turns the factors of a matrix with shifted columns into those of the original one.
 #[cold]
-fn unscale_lu<T: Scalar>(lu: &mut [T], n: usize, shifts: Shifts<'_>) -> u8 {
+fn unscale_lu<T: Scalar>(lu: &mut [T], n: usize, shifts: Shifts<'_>) -> Code {
     shift_elements(lu, n, |row, col| if row <= col { -shifts.col(col) } else { 0 });
     judge_factors(lu, n, |_| true)
 }
 
 #[inline(always)]
-fn small_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32]) {
+fn unblocked_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32]) {
     for k in 0..n {
         let pivot = (k + 1..n)
             .fold(k, |best, row| if a[k * n + row].rank() > a[k * n + best].rank() { row } else { best });
@@ -161,16 +161,16 @@ fn large_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32], scratch: &mut 
 
 pub(super) fn cholesky<T: Scalar>(l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
     let (n, a) = (l.shape.rows, a.map(Inputs::<T>::of));
-    let part = Part { codes: codes.span.host_mut(), ..Part::new(l.shape.batch, l.span.host_mut()) };
-    part.spread(n * n * n, &|part, par| {
+    let chunk = Chunk::new(l.shape.batch, l.span.host_mut()).with_codes(codes);
+    chunk.spread(n * n * n, &|chunk, par| {
         let scratch = &mut Scratch::new::<T>(n, par, StackReq::EMPTY)?;
-        part.each(|index, l, _, _| with_order!(n, cholesky_of(l, a.map(|a| a.at(index)), n, scratch)));
+        chunk.each(|index, l, ()| with_order!(n, cholesky_of(l, a.map(|a| a.at(index)), n, scratch)));
         Ok(())
     })
 }
 
 #[inline(always)]
-fn cholesky_of<T: Scalar>(l: &mut [T], a: Option<&[T]>, n: usize, scratch: &mut Scratch) -> u8 {
+fn cholesky_of<T: Scalar>(l: &mut [T], a: Option<&[T]>, n: usize, scratch: &mut Scratch) -> Code {
     let (l, mut finite) = (&mut l[..n * n], true);
     for (k, column) in l.chunks_exact_mut(n).enumerate() {
         match a {
@@ -182,22 +182,23 @@ fn cholesky_of<T: Scalar>(l: &mut [T], a: Option<&[T]>, n: usize, scratch: &mut 
         finite &= all_finite(&column[k..]);
     }
     if !finite {
-        return code::NOT_FINITE;
+        return Code::NotFinite;
     }
     let shifts = (0..n).any(|k| is_tiny_diagonal(l[k * n + k])).then(|| equilibrate_hermitian(l, n));
     // Overflow on the way ends in a pivot that is not positive.
-    let is_definite = if n <= SMALL { small_cholesky(l, n) } else { large_cholesky(l, n, scratch) };
+    let is_definite =
+        if n <= LARGEST_UNBLOCKED { unblocked_cholesky(l, n) } else { large_cholesky(l, n, scratch) };
     if !is_definite {
-        return code::NOT_POSITIVE_DEFINITE;
+        return Code::NotPositiveDefinite;
     }
     if let Some(shifts) = shifts {
         shift_elements(l, n, |row, _| -shifts[row]);
     }
-    code::OK
+    Code::Ok
 }
 
 #[inline(always)]
-fn small_cholesky<T: Scalar>(l: &mut [T], n: usize) -> bool {
+fn unblocked_cholesky<T: Scalar>(l: &mut [T], n: usize) -> bool {
     for k in 0..n {
         let (done, rest) = l.split_at_mut((k + 1) * n);
         let column = &mut done[k * n..];

@@ -12,15 +12,12 @@ mod scalar;
 mod solve;
 mod wide_substitution;
 
-use super::{Backend, Codes, Factor, Fold, Side, Term, philox};
-use crate::element::Kind;
-use crate::matrix::Array;
-use crate::settings::Route;
-use crate::span::{Span, zeroed_vec};
-use crate::{Complex32, Complex64, Device, Result, Triangle};
-
-/// A cache line, which also suits the widest vectors.
-const ALIGNMENT: usize = 64;
+use super::{Backend, Factor, Reduction, Side, Term, philox};
+use crate::storage::Array;
+use crate::storage::Codes;
+use crate::storage::Span;
+use crate::types::element::Kind;
+use crate::{Complex32, Complex64, Result, Triangle};
 
 pub(super) struct CpuBackend;
 
@@ -37,17 +34,6 @@ macro_rules! typed {
 }
 
 impl Backend for CpuBackend {
-    fn route(&self) -> Route {
-        Route::Auto
-    }
-
-    fn allocate(&self, device: &Device, bytes: usize, _: bool) -> Result<Span> {
-        let mut block = zeroed_vec::<u8>(bytes.saturating_add(ALIGNMENT))?;
-        let start = block.as_mut_ptr();
-        // SAFETY: the aligned range is inside the vector's zeros, which do not move when it does.
-        Ok(unsafe { Span::new(device, start.add(start.addr().wrapping_neg() % ALIGNMENT), bytes, block) })
-    }
-
     fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
         typed!(x.kind, solve::eliminate(x, a, None, codes))
     }
@@ -122,7 +108,7 @@ impl Backend for CpuBackend {
         typed!(out.kind, elementwise::triangle(out, a, triangle))
     }
 
-    fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Fold) -> Result<()> {
+    fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Reduction) -> Result<()> {
         typed!(a.kind, reduce::reduce(out, a, len, stride, fold))
     }
 

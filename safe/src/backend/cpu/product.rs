@@ -1,10 +1,12 @@
 //! Matrix products.
 
-use super::batch::{Inputs, Part};
+use super::batch::{Chunk, Inputs};
 use super::scalar::Scalar;
-use crate::backend::{Op, Side, code};
-use crate::matrix::Array;
-use crate::span::zeroed_vec;
+use crate::backend::Side;
+use crate::storage::Array;
+use crate::storage::zeroed_vec;
+use crate::types::Code;
+use crate::types::Op;
 use crate::{Complex64, Result};
 use faer::linalg::matmul::matmul_with_conj;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
@@ -22,20 +24,23 @@ pub(super) fn product<T: Scalar>(
     // Each run of terms costs a pass over the result, so a large result has long runs.
     let leaf_terms = (16 * shape.rows.min(shape.cols)).clamp(256, 2048);
     let levels = depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize;
-    Part::new(shape.batch, c.span.host_mut::<T>()).spread(shape.size().saturating_mul(depth), &|part, par| {
-        let partials = &mut zeroed_vec::<T>(levels * shape.size())?;
-        part.each(|index, c, _, _| {
-            if beta != Complex64::ZERO && beta != Complex64::ONE {
-                c.iter_mut().for_each(|value| *value *= T::narrow(beta));
-            }
-            let (a, a_conj) = read(lefts.at(index), a);
-            let (b, b_conj) = read(rights.at(index), b);
-            let product = Product { a, a_conj, b, b_conj, alpha: T::narrow(alpha), leaf_terms, par };
-            product.sum_pairwise(c, accumulate, partials);
-            code::OK
-        });
-        Ok(())
-    })
+    Chunk::new(shape.batch, c.span.host_mut::<T>()).spread(
+        shape.size().saturating_mul(depth),
+        &|chunk, par| {
+            let partials = &mut zeroed_vec::<T>(levels * shape.size())?;
+            chunk.each(|index, c, ()| {
+                if beta != Complex64::ZERO && beta != Complex64::ONE {
+                    c.iter_mut().for_each(|value| *value *= T::narrow(beta));
+                }
+                let (a, a_conj) = read(lefts.at(index), a);
+                let (b, b_conj) = read(rights.at(index), b);
+                let product = Product { a, a_conj, b, b_conj, alpha: T::narrow(alpha), leaf_terms, par };
+                product.sum_pairwise(c, accumulate, partials);
+                Code::Ok
+            });
+            Ok(())
+        },
+    )
 }
 
 /// `alpha a b`, for one matrix.

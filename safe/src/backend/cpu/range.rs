@@ -2,7 +2,7 @@
 
 use super::scalar::Scalar;
 use crate::Complex64;
-use crate::element::ExponentLimits;
+use crate::types::element::ExponentLimits;
 use std::ops::{Add, Div, Mul};
 
 /// Whether a number is zero, or so far from both ends of the range that a product or quotient of two

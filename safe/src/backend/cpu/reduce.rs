@@ -1,9 +1,9 @@
 //! Sums and norms, by pairwise summation in double precision.
 
-use super::batch::Part;
+use super::batch::Chunk;
 use super::scalar::Scalar;
-use crate::backend::Fold;
-use crate::matrix::Array;
+use crate::backend::Reduction;
+use crate::storage::Array;
 use crate::{Complex64, Element, Result};
 
 /// The terms that are added one after another, at the leaves of the tree.
@@ -28,7 +28,7 @@ struct Run<'a, T> {
 }
 
 /// One kind of reduction.
-trait Reduction: Sync {
+trait Accumulator: Sync {
     type Total: Copy + Default + Send;
 
     fn term(&self, value: Complex64) -> Self::Total;
@@ -41,7 +41,7 @@ struct Sum {
     divisor: f64,
 }
 
-impl Reduction for Sum {
+impl Accumulator for Sum {
     type Total = Complex64;
 
     fn term(&self, value: Complex64) -> Complex64 {
@@ -64,7 +64,7 @@ impl Reduction for Sum {
 /// The sum of the magnitudes, or with `SQUARES` the root of the sum of their squares.
 struct Norm<const SQUARES: bool>;
 
-impl<const SQUARES: bool> Reduction for Norm<SQUARES> {
+impl<const SQUARES: bool> Accumulator for Norm<SQUARES> {
     type Total = f64;
 
     fn term(&self, value: Complex64) -> f64 {
@@ -89,7 +89,7 @@ impl<const SQUARES: bool> Reduction for Norm<SQUARES> {
 /// The largest magnitude, or NaN if there is one.
 struct Largest;
 
-impl Reduction for Largest {
+impl Accumulator for Largest {
     type Total = f64;
 
     fn term(&self, value: Complex64) -> f64 {
@@ -121,14 +121,14 @@ pub(super) fn reduce<T: Scalar>(
     a: &Array,
     len: usize,
     stride: usize,
-    fold: Fold,
+    fold: Reduction,
 ) -> Result<()> {
     let first = Run { values: a.span.host::<T>(), len, stride };
     match fold {
-        Fold::Sum { divisor } => reduce_runs::<T, T>(out, first, &Sum { divisor: divisor as f64 }),
-        Fold::SumAbs => reduce_runs::<T, <T as Element>::Real>(out, first, &Norm::<false>),
-        Fold::Hypot => reduce_runs::<T, <T as Element>::Real>(out, first, &Norm::<true>),
-        Fold::MaxAbs => reduce_runs::<T, <T as Element>::Real>(out, first, &Largest),
+        Reduction::Sum { divisor } => reduce_runs::<T, T>(out, first, &Sum { divisor: divisor as f64 }),
+        Reduction::SumAbs => reduce_runs::<T, <T as Element>::Real>(out, first, &Norm::<false>),
+        Reduction::Hypot => reduce_runs::<T, <T as Element>::Real>(out, first, &Norm::<true>),
+        Reduction::MaxAbs => reduce_runs::<T, <T as Element>::Real>(out, first, &Largest),
     }
 }
 
@@ -136,7 +136,7 @@ pub(super) fn reduce<T: Scalar>(
 fn reduce_runs<T: Scalar, R: Element>(
     out: &mut Array,
     first: Run<'_, T>,
-    reduction: &impl Reduction,
+    reduction: &impl Accumulator,
 ) -> Result<()> {
     let Run { values, len, stride } = first;
     let run_at =
@@ -144,18 +144,18 @@ fn reduce_runs<T: Scalar, R: Element>(
     let result = |run: Run<'_, T>, total| {
         R::narrow(reduction.finish(total, |factor| fold_pairwise::<_, _, 1>(run, 1, factor, reduction)[0]))
     };
-    Part::new(out.shape.len(), out.span.host_mut::<R>()).spread(len, &|part, _| {
+    Chunk::new(out.shape.len(), out.span.host_mut::<R>()).spread(len, &|chunk, _| {
         let mut done = 0;
-        while done < part.count {
-            let index = part.first + done;
+        while done < chunk.count {
+            let index = chunk.first + done;
             let run = run_at(index);
-            let width = TOGETHER.min(stride - index % stride).min(part.count - done);
+            let width = TOGETHER.min(stride - index % stride).min(chunk.count - done);
             if width == 1 {
-                part.values[done] = result(run, fold_pairwise::<_, _, 1>(run, 1, 1.0, reduction)[0]);
+                chunk.values[done] = result(run, fold_pairwise::<_, _, 1>(run, 1, 1.0, reduction)[0]);
             } else {
                 let totals = fold_pairwise::<_, _, TOGETHER>(run, width, 1.0, reduction);
                 for (offset, &total) in totals[..width].iter().enumerate() {
-                    part.values[done + offset] = result(Run { values: &run.values[offset..], ..run }, total);
+                    chunk.values[done + offset] = result(Run { values: &run.values[offset..], ..run }, total);
                 }
             }
             done += width;
@@ -166,7 +166,7 @@ fn reduce_runs<T: Scalar, R: Element>(
 
 /// The totals of `width` neighbouring runs, at most `MOST` of them, with each element times `factor`.
 /// The tree depends only on the length, so the threads do not change the rounding.
-fn fold_pairwise<T: Scalar, R: Reduction, const MOST: usize>(
+fn fold_pairwise<T: Scalar, R: Accumulator, const MOST: usize>(
     run: Run<'_, T>,
     width: usize,
     factor: f64,

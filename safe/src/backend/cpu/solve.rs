@@ -1,14 +1,17 @@
 //! Solves and inverses.
 
-use super::batch::{Inputs, Part, SMALL, with_order};
+use super::batch::{Chunk, Inputs, LARGEST_UNBLOCKED, with_order};
 use super::equilibrate::{Lines, Shifts, shift_column, shift_elements};
 use super::factor::{Scratch, lu_in_place};
 use super::range::{all_ordinary, column_shift, is_ordinary};
 use super::scalar::{Scalar, all_finite};
 use super::wide_substitution::solve_wide;
-use crate::backend::{Codes, Factor, Form, Op, code, shift_count};
-use crate::matrix::Array;
-use crate::span::{Span, zeroed_vec};
+use crate::backend::{Factor, Form, shift_count};
+use crate::storage::Array;
+use crate::storage::Codes;
+use crate::storage::{Span, zeroed_vec};
+use crate::types::Code;
+use crate::types::Op;
 use crate::{Result, Triangle};
 use faer::dyn_stack::{MemStack, StackReq};
 use faer::linalg::lu::partial_pivoting::inverse;
@@ -23,9 +26,9 @@ pub(super) fn eliminate<T: Scalar>(
     codes: &mut Codes,
 ) -> Result<()> {
     let (n, cols, a, b) = (x.shape.rows, x.shape.cols, a.map(Inputs::<T>::of), b.map(Inputs::<T>::of));
-    let faer_inverts = b.is_none() && n > SMALL;
-    let part = Part { codes: codes.span.host_mut(), ..Part::new(x.shape.batch, x.span.host_mut()) };
-    part.spread((n * n).saturating_mul(n + cols), &|part, par| {
+    let faer_inverts = b.is_none() && n > LARGEST_UNBLOCKED;
+    let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes);
+    chunk.spread((n * n).saturating_mul(n + cols), &|chunk, par| {
         let more = if faer_inverts { inverse::inverse_scratch::<usize, T>(n, par) } else { StackReq::EMPTY };
         let scratch = &mut Scratch::new::<T>(n, par, more)?;
         let lu = &mut zeroed_vec::<T>(n * n)?;
@@ -33,10 +36,10 @@ pub(super) fn eliminate<T: Scalar>(
         let shifts = &mut zeroed_vec(shift_count(n))?;
         with_order!(
             n,
-            part.each(|index, x, _, _| {
+            chunk.each(|index, x, ()| {
                 lu[..n * n].copy_from_slice(a.map_or(x, |a| a.at(index)));
                 let outcome = lu_in_place(lu, n, pivots, Lines::RowsAndColumns, shifts, scratch);
-                if outcome != code::OK {
+                if outcome != Code::Ok {
                     return outcome;
                 }
                 let shifts = Shifts::if_any(shifts);
@@ -63,22 +66,23 @@ pub(super) fn substitute<T: Scalar>(
 ) -> Result<()> {
     let (n, cols, batch) = (x.shape.rows, x.shape.cols, factor.array.shape.batch);
     let (factors, b) = (Inputs::<T>::of(factor.array), b.map(Inputs::<T>::of));
-    let earlier = factor.codes.map(|codes| Inputs::<u8>::new(codes.host(), batch));
+    let earlier = factor.codes.map(|codes| Code::from_bytes(codes.host())).transpose()?;
+    let earlier = earlier.map(|codes| Inputs::new(codes, batch));
     let (triangles, pivots, shifts): (_, &[i32], &[i16]) = match factor.form {
         Form::Lu { pivots, shifts } => (LU_TRIANGLES, pivots.host(), shifts.map_or(&[], Span::host)),
         Form::Cholesky => ((Some((Triangle::Lower, Op::Plain)), (Triangle::Lower, Op::Adjoint)), &[], &[]),
         Form::Triangular(triangle, op) => ((None, (triangle, op)), &[], &[]),
     };
     let (pivots, shifts) = (Inputs::new(pivots, batch), Inputs::new(shifts, batch));
-    let part = Part { codes: codes.span.host_mut(), ..Part::new(x.shape.batch, x.span.host_mut()) };
-    part.spread((n * n).saturating_mul(cols), &|part, par| {
-        part.each(|index, x, _, _| {
+    let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes);
+    chunk.spread((n * n).saturating_mul(cols), &|chunk, par| {
+        chunk.each(|index, x, ()| {
             let a = factors.at(index);
             let outcome = match factor.form {
                 Form::Triangular(triangle, _) => screen(a, n, triangle),
-                _ => earlier.map_or(code::OK, |earlier| earlier.at(index)[0]),
+                Form::Lu { .. } | Form::Cholesky => earlier.map_or(Code::Ok, |earlier| earlier.at(index)[0]),
             };
-            if outcome != code::OK {
+            if outcome != Code::Ok {
                 return outcome;
             }
             let shifts = Shifts::if_any(shifts.at(index));
@@ -109,7 +113,7 @@ pub(super) struct Factors<'a, T> {
 impl<T: Scalar> Factors<'_, T> {
     /// Solves for `b`, or for the identity, into `x`.
     #[inline(always)]
-    fn solve(&self, x: &mut [T], b: Option<&[T]>, par: Par) -> u8 {
+    fn solve(&self, x: &mut [T], b: Option<&[T]>, par: Par) -> Code {
         let Self { a, n, triangles: (first, (last_triangle, last_op)), .. } = *self;
         load(x, b, n);
         let is_extreme = self.shifts.is_some() || b.is_some_and(|b| !all_ordinary(b));
@@ -127,7 +131,7 @@ impl<T: Scalar> Factors<'_, T> {
 
         let has_extreme_pivot = !last_triangle.is_unit() && !(0..n).all(|k| is_ordinary(a[k * n + k]));
         if !has_extreme_pivot && all_finite(x) {
-            return code::OK;
+            return Code::Ok;
         }
         // Scaled factors are in range already.
         if self.shifts.is_none() {
@@ -184,21 +188,21 @@ pub(super) fn entry<T: Scalar>(a: &[T], n: usize, op: Op, row: usize, col: usize
     }
 }
 
-fn screen<T: Scalar>(a: &[T], n: usize, triangle: Triangle) -> u8 {
+fn screen<T: Scalar>(a: &[T], n: usize, triangle: Triangle) -> Code {
     let skip = usize::from(triangle.is_unit());
     let finite = a.chunks_exact(n).enumerate().all(|(k, column)| {
         all_finite(if triangle.is_lower() { &column[k + skip..] } else { &column[..k + 1 - skip] })
     });
     match finite {
-        false => code::NOT_FINITE,
-        true if skip == 0 && a.iter().step_by(n + 1).any(|&pivot| pivot == T::of(0.0)) => code::SINGULAR,
-        true => code::OK,
+        false => Code::NotFinite,
+        true if skip == 0 && a.iter().step_by(n + 1).any(|&pivot| pivot == T::of(0.0)) => Code::Singular,
+        true => Code::Ok,
     }
 }
 
 #[inline(always)]
-fn judge<T: Scalar>(x: &[T]) -> u8 {
-    if all_finite(x) { code::OK } else { code::NOT_FINITE }
+fn judge<T: Scalar>(x: &[T]) -> Code {
+    if all_finite(x) { Code::Ok } else { Code::NotFinite }
 }
 
 #[inline(always)]
@@ -214,7 +218,7 @@ fn load<T: Scalar>(x: &mut [T], b: Option<&[T]>, n: usize) {
 
 #[inline(always)]
 fn solve_triangle<T: Scalar>(x: &mut [T], a: &[T], n: usize, triangle: Triangle, op: Op, par: Par) {
-    if n > SMALL {
+    if n > LARGEST_UNBLOCKED {
         return large_triangle(x, a, n, triangle, op, par);
     }
     let entry = |row, col| entry(a, n, op, row, col);

@@ -6,7 +6,7 @@ use super::range::{Wide, column_shift};
 use super::scalar::{Scalar, all_finite};
 use super::solve::{Factors, entry};
 use crate::Triangle;
-use crate::backend::Op;
+use crate::types::Op;
 
 /// Overwrites the right-hand side `x` with the solution. Stops at the first entry that is not finite.
 #[cold]

@@ -3,33 +3,35 @@
 //! `docs/random.md` defines the sequence, which never changes.
 
 mod coefficients;
-mod laws;
 mod math;
+mod samplers;
 mod words;
 
 pub(crate) use math::polynomials_in_cuda;
 
-use crate::span::Span;
+use crate::storage::Span;
+use crate::types::shared_enum;
 use words::BLOCKS;
 
-/// A distribution. The kernel has the same numbers. Each names its parameters; reals are given as their bits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Law {
-    Bits = 0,
-    /// Low, width, and the least and greatest result.
-    Uniform = 1,
-    /// The means of even and of odd values, and the deviation.
-    Normal = 2,
-    /// As `Normal`.
-    LogNormal = 3,
-    /// The mean.
-    Exponential = 4,
-    /// Low, the count of results (0 for all), and the product's low half below which a word is rejected.
-    Integers = 5,
-    /// The word below which the result is one, and the bits of that one.
-    Bernoulli = 6,
-    /// The least result, and the table's length, a power of two.
-    Poisson = 7,
+shared_enum! {
+    /// A distribution. Each names its parameters; reals are given as their bits.
+    pub(crate) enum Sampler: u32 {
+        Bits = 0,
+        /// Low, width, and the least and greatest result.
+        Uniform = 1,
+        /// The means of even and of odd values, and the deviation.
+        Normal = 2,
+        /// As `Normal`.
+        LogNormal = 3,
+        /// The mean.
+        Exponential = 4,
+        /// Low, the count of results (0 for all), and the product's low half below which a word is rejected.
+        Integers = 5,
+        /// The word below which the result is one, and the bits of that one.
+        Bernoulli = 6,
+        /// The least result, and the table's length, a power of two.
+        Poisson = 7,
+    }
 }
 
 /// Which words to use.
@@ -45,7 +47,7 @@ pub(crate) struct Draw<'a> {
     pub(crate) key: Key,
     /// The first value's first word.
     pub(crate) offset: u64,
-    pub(crate) law: Law,
+    pub(crate) sampler: Sampler,
     /// Whether a value takes two words.
     pub(crate) wide: bool,
     pub(crate) value_bytes: usize,
@@ -85,9 +87,9 @@ fn fill_run(mut out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
     let batch_bytes = 4 * BLOCKS / draw.words_a_value() as usize * draw.value_bytes;
     while !out.is_empty() {
         if draw.wide {
-            laws::apply::<f64>(&mut staged, draw, block, table);
+            samplers::apply::<f64>(&mut staged, draw, block, table);
         } else {
-            laws::apply::<f32>(&mut staged, draw, block, table);
+            samplers::apply::<f32>(&mut staged, draw, block, table);
         }
         let (run, rest) = out.split_at_mut(out.len().min(batch_bytes - skip));
         run.copy_from_slice(&bytemuck::cast_slice(&staged)[skip..][..run.len()]);

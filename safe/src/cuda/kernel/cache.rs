@@ -4,8 +4,8 @@ use super::module::{Function, Loaded, Module};
 use super::source::{Digest, Source};
 use crate::Result;
 use crate::cuda::Context;
-use crate::element::Kind;
-use crate::error::AtCaller;
+use crate::types::element::Kind;
+use crate::types::error::AtCaller;
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -70,12 +70,20 @@ impl ModuleCache {
 
 impl Context {
     /// The module for `source`: from this GPU's cache, else the disk cache, else the compiler.
+    ///
+    /// # Errors
+    /// [`Compile`](crate::Error::Compile), with the compiler's log, if the source is wrong. It also fails if
+    /// no compiler is found.
     #[track_caller]
     pub fn module(&self, source: &Source) -> Result<Module> {
         self.cached(Key::Source(source.identity().0), || Loaded::new(self, source)).at_caller()
     }
 
     /// The kernel `name` in the [module](Self::module) for `source`.
+    ///
+    /// # Errors
+    /// As for [`module`](Self::module), and [`InvalidArgument`](crate::Error::InvalidArgument) if the source
+    /// has no kernel of that name.
     #[track_caller]
     pub fn function(&self, source: &Source, name: &str) -> Result<Function> {
         self.module(source)?.function(name)

@@ -113,11 +113,19 @@ impl Source {
     /// Compiles to a CUBIN, or to PTX if the card is newer than the compiler. Needs no GPU.
     ///
     /// The result comes from the disk cache if it is there, and is stored otherwise.
+    ///
+    /// # Errors
+    /// [`Compile`](crate::Error::Compile), with the compiler's log, if the source is wrong. It also fails if
+    /// no compiler is found.
     pub fn compile(&self, architecture: Architecture) -> Result<Image> {
         self.build(Target { architecture, cubin: true })
     }
 
     /// Compiles to PTX, which runs on `architecture` and all later ones. Needs no GPU.
+    ///
+    /// # Errors
+    /// [`Compile`](crate::Error::Compile), with the compiler's log, if the source is wrong. It also fails if
+    /// no compiler is found.
     pub fn compile_to_ptx(&self, architecture: Architecture) -> Result<Image> {
         self.build(Target { architecture, cubin: false })
     }

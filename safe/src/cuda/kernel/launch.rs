@@ -3,7 +3,7 @@
 use super::Function;
 use crate::cuda::args::check_homes;
 use crate::cuda::{Arg, Args, Scope, Stream};
-use crate::error::AtCaller;
+use crate::types::error::AtCaller;
 use crate::{Error, Result};
 use std::ptr::null_mut;
 
@@ -80,6 +80,11 @@ impl Function {
     ///
     /// The number and sizes of the arguments are checked on drivers for CUDA 12.4 and later.
     /// Wraps `cuLaunchKernel`.
+    ///
+    /// # Errors
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream or an argument is on another device,
+    /// and [`InvalidArgument`](crate::Error::InvalidArgument) if the grid is too large or the driver shows
+    /// that the arguments do not fit the kernel.
     ///
     /// ```no_run
     /// use cusafe::cuda::{LaunchShape, Source};

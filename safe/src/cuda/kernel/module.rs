@@ -3,7 +3,7 @@
 use super::Source;
 use crate::cuda::Context;
 use crate::cuda::primary::Primary;
-use crate::error::{AtCaller, has_status};
+use crate::types::error::{AtCaller, has_status};
 use crate::{Error, Result};
 use cuda_sys::{CUfunction, CUfunction_attribute as Attribute, CUjit_option, CUmodule, CUresult};
 use parking_lot::Mutex;
@@ -159,6 +159,9 @@ impl Module {
 
     /// The kernel that is `extern "C"` or [instantiated](Source::instantiate) under `name`.
     /// Wraps `cuModuleGetFunction`.
+    ///
+    /// # Errors
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the module has no kernel of that name.
     #[track_caller]
     pub fn function(&self, name: &str) -> Result<Function> {
         let mut entries = self.loaded.entries.lock();

@@ -63,6 +63,9 @@ impl Source {
     }
 
     /// CUDA C++ from a UTF-8 file, which may include its neighbours.
+    ///
+    /// # Errors
+    /// [`Io`](crate::Error::Io) if the file cannot be read as UTF-8 text.
     pub fn file(path: impl AsRef<Path>) -> Result<Self> {
         let path = std::path::absolute(&path).map_err(Error::io(path.as_ref()))?;
         let code = std::fs::read_to_string(&path).map_err(Error::io(&path))?;
@@ -71,6 +74,9 @@ impl Source {
     }
 
     /// The file `main` in `folder`, which may include anything in that folder.
+    ///
+    /// # Errors
+    /// As for [`file`](Self::file).
     pub fn folder(folder: impl AsRef<Path>, main: impl AsRef<Path>) -> Result<Self> {
         Ok(Self::file(folder.as_ref().join(main))?.include_folder(folder))
     }

@@ -1,0 +1,124 @@
+//! Cholesky factorisation.
+
+use super::cards::{Card, CholeskyShape, logged};
+use super::launch::{
+    In, Kernel, Launcher, Matrices, Out, Outcomes, Region, Scalar, Statuses, TileLayout, cuda_struct,
+    kernel_file,
+};
+use super::screening::Purpose;
+use crate::cuda::LaunchShape;
+use crate::types::Code;
+use crate::types::element::Kind;
+use crate::{Result, Shape};
+
+kernel_file! {
+    struct InRegistersParameters for "cholesky_in_registers.cu" declares [CholeskyArguments] {
+        n: usize,
+        lanes: usize,
+        warps: usize,
+        threads: usize,
+        pitch: usize,
+        stride: usize,
+    }
+}
+
+kernel_file! {
+    struct InBlockParameters for "cholesky_in_block.cu" declares [CholeskyArguments] {
+        width: usize,
+        threads: usize,
+    }
+}
+
+cuda_struct! {
+    struct CholeskyArguments {
+        l: Out<Scalar>,
+        a: In<Scalar>,
+        batch: usize,
+        n: i32,
+        outcomes: Outcomes,
+    }
+}
+
+#[derive(Debug)]
+enum Plan {
+    /// A thread group holds each matrix in its registers.
+    InRegisters(Kernel, LaunchShape),
+    /// A block factors each matrix a few columns at a time, with a thread for each row.
+    InBlock(Kernel, LaunchShape),
+    Vendor,
+}
+
+fn plan(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Plan {
+    match card.cholesky_shape(kind, n, batch).filter(|_| card.allows_own_kernels) {
+        Some(CholeskyShape::InRegisters(group)) => {
+            // A 16-bit shift for each row lies behind each tile.
+            let layout = TileLayout::new(kind, group, n, n, 2 * n);
+            if !card.can_run(layout.shared_bytes) {
+                return Plan::Vendor;
+            }
+            let parameters = InRegistersParameters {
+                n,
+                lanes: group.lanes,
+                warps: group.warps,
+                threads: group.threads,
+                pitch: layout.pitch,
+                stride: layout.stride,
+            };
+            Plan::InRegisters(parameters.kernel(kind), layout.launch_shape(batch))
+        }
+        Some(CholeskyShape::InBlock { width, threads }) => {
+            let shape = LaunchShape::blocks(batch, n.next_multiple_of(32) as u32);
+            Plan::InBlock(InBlockParameters { width, threads }.kernel(kind), shape)
+        }
+        None => Plan::Vendor,
+    }
+}
+
+/// `l` may be `a`.
+pub(super) fn factor(
+    launcher: Launcher<'_>,
+    l: Matrices<'_>,
+    a: Matrices<'_>,
+    statuses: Statuses<'_>,
+) -> Result<()> {
+    match logged("cholesky", plan(&launcher.card(), launcher.kind, a.shape)) {
+        Plan::InRegisters(kernel, shape) | Plan::InBlock(kernel, shape) => {
+            let Shape { batch, rows, .. } = a.shape;
+            let arguments = CholeskyArguments {
+                l: l.into(),
+                a: a.into(),
+                batch,
+                n: rows as i32,
+                outcomes: statuses.into(),
+            };
+            // SAFETY: the plan is for the shape of `a`, which `l` has too, and each matrix has a code.
+            unsafe { launcher.launch(kernel, "cholesky", shape, arguments) }
+        }
+        Plan::Vendor => factor_with_vendor(launcher, l, a, statuses),
+    }
+}
+
+fn factor_with_vendor(
+    launcher: Launcher<'_>,
+    l: Matrices<'_>,
+    a: Matrices<'_>,
+    statuses: Statuses<'_>,
+) -> Result<()> {
+    let (shifts, codes) = (launcher.shifts_for(a)?, statuses.codes);
+    launcher.screen_and_equilibrate(l, a, Purpose::Cholesky, shifts.matrices(), statuses)?;
+    launcher.potrf(l, codes)?;
+    // cuSOLVER may report success after a pivot that is not positive. The input was finite, so a root
+    // of zero or NaN in the factor has no other cause.
+    launcher.trim_and_fail_non_finite(l, Region::Hermitian, Code::NotPositiveDefinite, codes)?;
+    launcher.fail_zero_pivots(l, Code::NotPositiveDefinite, codes)?;
+    launcher.finish_factoring(l, Purpose::Cholesky, shifts.matrices(), statuses)
+}
+
+/// Kernels that between them reach every branch of these files.
+#[cfg(feature = "__internals")]
+pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
+    [3, 32, 256].into_iter().filter_map(move |n| match plan(&Card::H100, kind, (1 << 20, n, n).into()) {
+        Plan::InRegisters(kernel, _) | Plan::InBlock(kernel, _) => Some(kernel),
+        Plan::Vendor => None,
+    })
+}

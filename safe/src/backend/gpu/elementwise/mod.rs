@@ -1,0 +1,151 @@
+//! Sums of scaled matrices, and copies that move or select elements.
+
+use super::launch::{In, Launcher, Matrices, Out, Region, Scalar, ScalarSlot, cuda_struct, precompiled_file};
+use crate::{Complex64, Result, Shape};
+
+precompiled_file!(FILE for "elementwise" declares [
+    Term,
+    CombineArguments,
+    Diagonals,
+    AddToDiagonalArguments,
+    CopyDiagonalArguments,
+    CopyRegionArguments,
+    TransposeArguments,
+]);
+
+/// The elements that one thread of `combine` writes.
+const COMBINED_PER_THREAD: usize = 4;
+
+cuda_struct! {
+    /// Scaled values, which repeat if the result is longer.
+    struct Term {
+        scale: ScalarSlot,
+        values: In<Scalar>,
+        count: usize,
+    }
+
+    struct CombineArguments {
+        out: Out<Scalar>,
+        count: usize,
+        first: Term,
+        second: Term,
+        has_second: bool,
+    }
+
+    /// Where the diagonals of a batch lie.
+    struct Diagonals {
+        /// The entries of all the diagonals together.
+        count: usize,
+        len: usize,
+        rows: usize,
+        matrix_size: usize,
+    }
+
+    struct AddToDiagonalArguments {
+        a: Out<Scalar>,
+        diagonals: Diagonals,
+        addend: ScalarSlot,
+    }
+
+    struct CopyDiagonalArguments {
+        out: Out<Scalar>,
+        a: In<Scalar>,
+        diagonals: Diagonals,
+    }
+
+    struct CopyRegionArguments {
+        out: Out<Scalar>,
+        a: In<Scalar>,
+        count: usize,
+        n: usize,
+        region: Region,
+    }
+
+    /// The extents are those of `a`.
+    struct TransposeArguments {
+        out: Out<Scalar>,
+        a: In<Scalar>,
+        count: usize,
+        rows: usize,
+        cols: usize,
+        conjugates: bool,
+    }
+}
+
+impl Diagonals {
+    fn of(shape: Shape) -> Self {
+        let len = shape.rows.min(shape.cols);
+        Self { count: shape.batch * len, len, rows: shape.rows, matrix_size: shape.size() }
+    }
+}
+
+impl Launcher<'_> {
+    /// Writes the sum of one or two scaled terms. A term that is shorter than `out` repeats.
+    pub(super) fn combine(
+        self,
+        out: Matrices<'_>,
+        first: (Complex64, Matrices<'_>),
+        second: Option<(Complex64, Matrices<'_>)>,
+    ) -> Result<()> {
+        let term = |(scale, values): (Complex64, Matrices<'_>)| Term {
+            scale: self.scalar(scale),
+            values: values.into(),
+            count: values.len(),
+        };
+        let arguments = CombineArguments {
+            out: out.into(),
+            count: out.len(),
+            first: term(first),
+            second: second.map_or(term((Complex64::ZERO, first.1)), term),
+            has_second: second.is_some(),
+        };
+        // SAFETY: each term is read modulo its own length.
+        unsafe { self.launch_threads(&FILE, "combine", out.len().div_ceil(COMBINED_PER_THREAD), arguments) }
+    }
+
+    /// Copies `a`, repeating it if `out` is longer.
+    pub(super) fn copy(self, out: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
+        self.combine(out, (Complex64::ONE, a), None)
+    }
+
+    pub(super) fn add_to_diagonal(self, a: Matrices<'_>, value: Complex64) -> Result<()> {
+        let diagonals = Diagonals::of(a.shape);
+        let arguments = AddToDiagonalArguments { a: a.into(), diagonals, addend: self.scalar(value) };
+        // SAFETY: the diagonals lie within `a`.
+        unsafe { self.launch_threads(&FILE, "add_to_diagonal", diagonals.count, arguments) }
+    }
+
+    pub(super) fn copy_diagonal(self, out: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
+        let diagonals = Diagonals::of(a.shape);
+        let arguments = CopyDiagonalArguments { out: out.into(), a: a.into(), diagonals };
+        // SAFETY: `out` has one element for each on the diagonals of `a`.
+        unsafe { self.launch_threads(&FILE, "copy_diagonal", diagonals.count, arguments) }
+    }
+
+    /// Copies a region of square matrices, and fills the rest from the identity.
+    pub(super) fn copy_region(self, out: Matrices<'_>, a: Matrices<'_>, region: Region) -> Result<()> {
+        let arguments =
+            CopyRegionArguments { out: out.into(), a: a.into(), count: out.len(), n: out.shape.rows, region };
+        // SAFETY: both have the same square shape.
+        unsafe { self.launch_threads(&FILE, "copy_region", out.len(), arguments) }
+    }
+
+    pub(super) fn identity(self, out: Matrices<'_>) -> Result<()> {
+        self.copy_region(out, out, Region::Nothing)
+    }
+
+    pub(super) fn transpose(self, out: Matrices<'_>, a: Matrices<'_>, conjugates: bool) -> Result<()> {
+        const TILE: usize = 32;
+        const THREADS_PER_TILE: usize = 256;
+        let Shape { batch, rows, cols } = a.shape;
+        // Narrow matrices would leave most of each tile empty.
+        let (name, threads) = match rows.min(cols) {
+            ..24 => ("transpose", a.len()),
+            _ => ("transpose_tiles", batch * rows.div_ceil(TILE) * cols.div_ceil(TILE) * THREADS_PER_TILE),
+        };
+        let arguments =
+            TransposeArguments { out: out.into(), a: a.into(), count: a.len(), rows, cols, conjugates };
+        // SAFETY: `out` has the transposed shape, and a tile gets exactly one block.
+        unsafe { self.launch_threads(&FILE, name, threads, arguments) }
+    }
+}

@@ -1,0 +1,63 @@
+// Groups of threads whose size may be known only at run time.
+#pragma once
+#include "scalar.cuh"
+
+// Neighbouring lanes of one warp, a power of two up to 32 of them.
+struct Lanes {
+    int count;
+    // This thread's place among them.
+    int lane;
+    u32 mask;
+    // The lanes that make each call together.
+    u32 callers;
+
+    // The groups of a warp may take different branches.
+    INLINE explicit Lanes(int count) : count(count), lane(threadIdx.x % count) {
+        int first = threadIdx.x % 32 - lane;
+        mask = WHOLE_WARP >> (32 - count) << first;
+        callers = mask;
+    }
+
+    // All groups of the warp make the same calls. The compiler then knows that the warp stays converged,
+    // which makes every later shuffle cheaper.
+    static INLINE Lanes in_step(int count) {
+        Lanes lanes(count);
+        lanes.callers = WHOLE_WARP;
+        return lanes;
+    }
+
+    INLINE void sync() const { __syncwarp(callers); }
+    INLINE bool any(bool holds) const { return count == 1 ? holds : __ballot_sync(callers, holds) & mask; }
+
+    // The value of the lane whose place differs from this one's by the bit `distance`.
+    template <class T> INLINE T across(T value, int distance) const {
+        return __shfl_xor_sync(callers, value, distance);
+    }
+};
+
+// The threads that share one matrix: either some lanes of a warp, or all warps of a block.
+struct Group {
+    Lanes lanes;
+    int warp;
+    int warps;
+
+    static INLINE Group whole_block() { return {Lanes(32), int(threadIdx.x / 32), int(blockDim.x / 32)}; }
+
+    INLINE int size() const { return warps * lanes.count; }
+    INLINE int member() const { return warp * lanes.count + lanes.lane; }
+
+    INLINE void sync() const {
+        if (warps == 1) {
+            lanes.sync();
+        } else {
+            __syncthreads();
+        }
+    }
+
+    // This synchronises the group too.
+    INLINE bool any(bool holds) const {
+        if (warps > 1) return __syncthreads_or(holds);
+        lanes.sync();
+        return lanes.any(holds);
+    }
+};

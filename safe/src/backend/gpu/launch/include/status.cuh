@@ -1,0 +1,26 @@
+// Recording each matrix's outcome, and the regions of a square matrix.
+//
+// shared_types.cuh is generated from the Rust definitions in launch/shared_types.rs and in types/.
+#pragma once
+#include "scalar.cuh"
+#include "shared_types.cuh"
+
+// A matrix keeps the first failure that is recorded for it.
+INLINE void fail(Code* code, Code reason) {
+    if (*code == Code::Ok) *code = reason;
+}
+
+// Records a matrix's final outcome. The flag is in host memory, so only a failure writes to it.
+INLINE void report(Outcomes outcomes, u64 matrix, Code code) {
+    outcomes.codes[matrix] = code;
+    if (code != Code::Ok) *outcomes.failure_flag = 1;
+}
+
+// A region's number has a bit for each of the three places that it covers.
+__device__ constexpr bool has_below(Region region) { return u32(region) & u32(Region::StrictLower); }
+__device__ constexpr bool has_diagonal(Region region) { return u32(region) & u32(Region::Diagonal); }
+
+INLINE bool is_in(Region region, u64 row, u64 col) {
+    Region place = row > col ? Region::StrictLower : row == col ? Region::Diagonal : Region::StrictUpper;
+    return u32(region) & u32(place);
+}

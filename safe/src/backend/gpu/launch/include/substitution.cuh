@@ -1,0 +1,122 @@
+// Forward and back substitution with square factors in a tile; see tile.cuh.
+//
+// A lane holds its rows of one right-hand side in registers. If several warps share the matrix, each of
+// them takes other right-hand sides.
+#pragma once
+#include "tile.cuh"
+
+// Overwrites the column `x` with its solution for the READ_REGION of the tile, read through OP. A region
+// without the diagonal has ones there. This lane's `r`-th row of the factor is row `tile_rows[r]` of the
+// tile.
+template <Region READ_REGION, Op OP_OF_FACTOR, class FactorTile, int ROWS>
+INLINE void solve_triangle(const FactorTile& tile, Scalar (&x)[ROWS], const int (&tile_rows)[ROWS]) {
+    constexpr bool IS_FORWARD = has_below(READ_REGION) == (OP_OF_FACTOR == Op::Plain);
+    constexpr bool IS_UNIT = !has_diagonal(READ_REGION);
+    auto entry = [&](int r, int k) {
+        Scalar value = OP_OF_FACTOR == Op::Plain ? tile(tile_rows[r], k) : tile(k, tile_rows[r]);
+        return OP_OF_FACTOR == Op::Adjoint ? conjugated(value) : value;
+    };
+    Scalar scales[ROWS];
+    UNROLL for (int r = 0; r < ROWS; r++) {
+        scales[r] = IS_UNIT ? scalar(1) : reciprocal(entry(r, tile.row_or_last(r)));
+    }
+    // A stage solves for the unknowns that the lanes hold in the same register.
+    UNROLL for (int stage = 0; stage < ROWS; stage++) {
+        const int solved = IS_FORWARD ? stage : ROWS - 1 - stage;
+        const int lanes = min(LANES, FactorTile::ORDER - solved * LANES);
+        UNROLL_BY(8) for (int step = 0; step < lanes; step++) {
+            int lane = IS_FORWARD ? step : lanes - 1 - step;
+            int k = solved * LANES + lane;
+            Scalar known = shuffled<LANES>(IS_UNIT ? x[solved] : x[solved] * scales[solved], lane);
+            bool is_later_lane = IS_FORWARD ? tile.group.lane > lane : tile.group.lane < lane;
+            UNROLL for (int r = 0; r < ROWS; r++) {
+                bool is_later = r == solved ? is_later_lane : IS_FORWARD == (r > solved);
+                if (is_later) x[r] = minus_product(x[r], entry(r, k), known);
+            }
+        }
+    }
+    UNROLL for (int r = 0; r < ROWS; r++) { x[r] = IS_UNIT ? x[r] : x[r] * scales[r]; }
+}
+
+// The right-hand sides and solutions of the matrix in a tile.
+template <class FactorTile> struct TileSystem {
+    static constexpr int ORDER = FactorTile::ORDER;
+    static constexpr int ROWS = FactorTile::ROWS_PER_LANE;
+    const FactorTile& tile;
+    Systems systems;
+
+    INLINE const Scalar* side(u32 col) const {
+        return systems.b + tile.group.matrix * systems.b_stride + col * ORDER;
+    }
+    INLINE Scalar* solution(u32 col) const {
+        return systems.x + (tile.group.matrix * systems.cols + col) * ORDER;
+    }
+
+    // Starts fetching each warp's first right-hand side, so that it has arrived when the factors are ready.
+    INLINE void prefetch() const {
+        if (!tile.group.exists || tile.group.warp >= systems.cols) return;
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            // A fetch brings 32 bytes, which cover the rows between the first and the last of a few lanes.
+            bool is_needed = r == 0 || r == ROWS - 1 || LANES * sizeof(Scalar) >= 32;
+            const Scalar* element = side(tile.group.warp) + tile.row_or_last(r);
+            if (is_needed) asm volatile("prefetch.global.L1 [%0];" ::"l"(element));
+        }
+    }
+
+    // Calls `solve` on each right-hand side, stores the solutions, and gives their taint. This lane's `r`-th
+    // row is row `origins[r]` of the right-hand side. If `is_scaled`, the factors are those of a matrix that
+    // was equilibrated with these shifts.
+    template <class Solve>
+    INLINE Real solve_each(const int (&origins)[ROWS], Shifts shifts, bool is_scaled, Solve solve) const {
+        Real taint = 0;
+        NO_UNROLL for (u32 col = tile.group.warp; col < systems.cols; col += WARPS) {
+            Scalar values[ROWS];
+            RangeCheck check;
+            UNROLL for (int r = 0; r < ROWS; r++) {
+                bool is_read = !systems.is_identity && tile.group.exists;
+                values[r] = is_read ? side(col)[origins[r]] : scalar(origins[r] == col);
+                check.see(values[r]);
+            }
+
+            // The whole warp scales together, which leaves an ordinary column as it is.
+            bool is_shifted = __any_sync(WHOLE_WARP, check.has_extreme() || is_scaled);
+            int side_shift = 0;
+            if (__builtin_expect(is_shifted, 0)) side_shift = scale_side(values, origins, shifts, is_scaled);
+            solve(values);
+            if (__builtin_expect(is_shifted, 0)) {
+                UNROLL for (int r = 0; r < ROWS; r++) {
+                    int column_shift = is_scaled ? shifts.col(tile.row_or_last(r)) : 0;
+                    values[r] = shifted(values[r], column_shift - side_shift);
+                }
+            }
+
+            UNROLL for (int r = 0; r < ROWS; r++) {
+                if (!tile.group.exists || !tile.has_row(r)) continue;
+                taint = tainted(taint, values[r]);
+                solution(col)[tile.row(r)] = values[r];
+            }
+        }
+        return taint;
+    }
+
+    INLINE void fill_with_nan() const {
+        NO_UNROLL for (u32 col = tile.group.warp; col < systems.cols && tile.group.exists; col += WARPS) {
+            NO_UNROLL for (int row = tile.group.lane; row < ORDER; row += LANES) {
+                solution(col)[row] = not_a_number();
+            }
+        }
+    }
+
+private:
+    // Applies the matrix's row shifts to a right-hand side, brings it near 1, and gives the shift for that.
+    INLINE int scale_side(Scalar (&values)[ROWS], const int (&origins)[ROWS], Shifts shifts,
+                          bool is_scaled) const {
+        auto row_shift = [&](int r) { return is_scaled ? shifts.row(origins[r]) : 0; };
+        ExponentRange range;
+        UNROLL for (int r = 0; r < ROWS; r++) { range.see(values[r], row_shift(r)); }
+        range.merge(Lanes::in_step(LANES));
+        int side_shift = range.column_shift();
+        UNROLL for (int r = 0; r < ROWS; r++) { values[r] = shifted(values[r], row_shift(r) + side_shift); }
+        return side_shift;
+    }
+};

@@ -1,0 +1,114 @@
+//! What every GPU operation uses to specialise a kernel, pass it arguments and launch it.
+
+mod arguments;
+mod matrices;
+mod shared_types;
+mod specification;
+mod submatrix;
+mod tile;
+
+pub(super) use arguments::{
+    CudaStruct, CudaType, Declared, In, Out, Real, Scalar, ScalarSlot, Void, cuda_struct,
+};
+pub(super) use matrices::{Matrices, Workspace, runs};
+pub(super) use shared_types::Form;
+pub(super) use shared_types::{FactorBatch, Factors, Outcomes, Region, Statuses, SubmatrixBatch, Systems};
+pub(super) use specification::{Kernel, KernelFile, Parameter, kernel_file, precompiled_file};
+pub(super) use submatrix::Submatrix;
+pub(super) use tile::{ThreadGroup, TileLayout};
+
+use super::cards::Card;
+use crate::cuda::{Allocation, Arg, Context, LaunchShape, Scope};
+use crate::settings::Route;
+use crate::types::element::Kind;
+use crate::{Complex64, Result, Shape};
+
+/// Enqueues the kernels and vendor calls of one operation on a stream.
+#[derive(Clone, Copy)]
+pub(super) struct Launcher<'a> {
+    pub(super) scope: &'a Scope<'a>,
+    /// The operation's element type.
+    pub(super) kind: Kind,
+    pub(super) route: Route,
+}
+
+impl<'a> Launcher<'a> {
+    pub(super) fn context(self) -> &'a Context {
+        self.scope.running().context()
+    }
+
+    pub(super) fn card(self) -> Card {
+        Card::of(self.context(), self.route)
+    }
+
+    pub(super) fn multiprocessors(self) -> usize {
+        self.context().properties().multiprocessors as usize
+    }
+
+    /// Temporary matrices whose elements have `element_bytes` each.
+    pub(super) fn workspace(self, shape: impl Into<Shape>, element_bytes: usize) -> Result<Workspace> {
+        let shape = shape.into();
+        let allocation = self.scope.workspace(shape.bytes(element_bytes)?)?;
+        Ok(Workspace::new(allocation, shape, element_bytes))
+    }
+
+    /// Temporary matrices of the operation's element type.
+    pub(super) fn matrices(self, shape: impl Into<Shape>) -> Result<Workspace> {
+        self.workspace(shape, self.kind.size())
+    }
+
+    /// Matrices on the way to a result, which the limit on workspaces does not count.
+    pub(super) fn intermediate(self, shape: Shape) -> Result<Workspace> {
+        let allocation = Allocation::new(self.scope.running(), shape.bytes(self.kind.size())?)?;
+        Ok(Workspace::new(allocation, shape, self.kind.size()))
+    }
+
+    /// `value` in the operation's element type.
+    pub(super) fn scalar(self, value: Complex64) -> ScalarSlot {
+        ScalarSlot(self.kind.encode(value))
+    }
+
+    /// Sets every byte of `matrices` to zero.
+    pub(super) fn clear(self, matrices: Matrices<'_>) -> Result<()> {
+        // SAFETY: these are the matrices' own bytes.
+        unsafe { cuda_sys::cuMemsetD8Async(matrices.address(), 0, matrices.bytes(), self.scope.stream()) }?;
+        Ok(())
+    }
+
+    /// Launches the function `name` of `kernel`. Each of our kernels takes one struct.
+    ///
+    /// # Safety
+    /// The function takes this type of struct. With these arguments, it stays within live memory and
+    /// writes only the operation's outputs and workspaces.
+    pub(super) unsafe fn launch(
+        self,
+        kernel: Kernel,
+        name: &str,
+        shape: LaunchShape,
+        arguments: impl CudaStruct,
+    ) -> Result<()> {
+        let function = kernel.load(self.context())?.function(name)?;
+        // SAFETY: as the caller promises; the module is on the scope's GPU.
+        unsafe { function.launch_in(self.scope, shape, [Arg::with_padding(&arguments)]) }
+    }
+
+    /// Launches a function of a file without parameters, on at least `threads` threads.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    pub(super) unsafe fn launch_threads(
+        self,
+        file: &'static KernelFile,
+        name: &str,
+        threads: usize,
+        arguments: impl CudaStruct,
+    ) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { self.launch(file.kernel(self.kind), name, LaunchShape::for_elements(threads), arguments) }
+    }
+}
+
+/// How many neighbouring threads share a run of `len` elements.
+pub(super) fn lanes_for(len: usize) -> usize {
+    (len / 4).next_power_of_two().min(32)
+}

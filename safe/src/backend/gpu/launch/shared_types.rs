@@ -1,0 +1,171 @@
+//! The enums and structs that several kernel files use. The kernels know them as `shared_types.cuh`.
+
+use super::{Declared, In, Matrices, Out, Scalar, cuda_struct};
+use crate::Triangle;
+use crate::types::{Code, Op, shared_enum};
+
+shared_enum! {
+    /// The entries of a square matrix that are read. The numbers are sets of flags.
+    pub(crate) enum Region: u32 {
+        Nothing = 0,
+        StrictLower = 1,
+        Diagonal = 2,
+        Lower = 3,
+        StrictUpper = 4,
+        Upper = 6,
+        Whole = 7,
+        /// The lower triangle, and only the real part of the diagonal.
+        Hermitian = 11,
+    }
+}
+
+impl From<Triangle> for Region {
+    fn from(triangle: Triangle) -> Self {
+        match triangle {
+            Triangle::Lower => Self::Lower,
+            Triangle::UnitLower => Self::StrictLower,
+            Triangle::Upper => Self::Upper,
+            Triangle::UnitUpper => Self::StrictUpper,
+        }
+    }
+}
+
+shared_enum! {
+    /// The kind of factors that a kernel is given.
+    pub(crate) enum Form: u32 {
+        Lu = 0,
+        Cholesky = 1,
+        Triangular = 2,
+    }
+}
+
+cuda_struct! {
+    /// Where a kernel reports how each matrix went.
+    pub(crate) struct Outcomes {
+        codes: Out<Code>,
+        /// A word of host memory that any failure sets.
+        failure_flag: Out<u32>,
+    }
+
+    /// The same block of each matrix of a batch.
+    pub(crate) struct SubmatrixBatch {
+        corner: Out<Scalar>,
+        /// The leading dimension.
+        pitch: usize,
+        /// The elements from one matrix's corner to the next one's.
+        stride: usize,
+    }
+
+    /// The solutions and right-hand sides of a batch of linear systems.
+    pub(crate) struct Systems {
+        x: Out<Scalar>,
+        b: In<Scalar>,
+        /// Zero if all systems share one `b`.
+        b_stride: usize,
+        cols: usize,
+        /// Whether the right-hand side is the identity, so that `b` is not read.
+        is_identity: bool,
+    }
+
+    /// The factors of a batch of square matrices.
+    pub(crate) struct FactorBatch {
+        a: In<Scalar>,
+        /// LU only.
+        pivots: In<i32>,
+        shifts: Out<i16>,
+        /// How factoring went.
+        codes: In<Code>,
+        form: Form,
+        region: Region,
+        op: Op,
+        /// Whether one factor serves every system.
+        is_shared: bool,
+        has_shifts: bool,
+    }
+}
+
+/// The text of `shared_types.cuh`.
+pub(super) fn header() -> String {
+    let declarations = [
+        Code::declaration(),
+        Op::declaration(),
+        Region::declaration(),
+        Form::declaration(),
+        Outcomes::declaration(),
+        SubmatrixBatch::declaration(),
+        Systems::declaration(),
+        FactorBatch::declaration(),
+    ];
+    format!("#pragma once\n#include \"scalar.cuh\"\ntypedef u64 FourWords[4];\n{}", declarations.concat())
+}
+
+/// Where an operation records its failures.
+#[derive(Clone, Copy)]
+pub(crate) struct Statuses<'a> {
+    /// One [`Code`] for each matrix.
+    pub(crate) codes: Matrices<'a>,
+    pub(crate) failure_flag: u64,
+}
+
+impl From<Statuses<'_>> for Outcomes {
+    fn from(statuses: Statuses<'_>) -> Self {
+        Self { codes: statuses.codes.into(), failure_flag: statuses.failure_flag.into() }
+    }
+}
+
+impl Systems {
+    /// Without `b`, the right-hand side is the identity.
+    pub(crate) fn new(x: Matrices<'_>, b: Option<Matrices<'_>>) -> Self {
+        Self {
+            x: x.into(),
+            b: b.into(),
+            b_stride: b.map_or(0, Matrices::stride),
+            cols: x.shape.cols,
+            is_identity: b.is_none(),
+        }
+    }
+}
+
+/// What goes with the packed factors of a decomposition.
+#[derive(Clone, Copy)]
+pub(crate) enum Factors<'a> {
+    Lu {
+        pivots: Matrices<'a>,
+        /// Present if these are the factors of equilibrated matrices.
+        shifts: Option<Matrices<'a>>,
+    },
+    Cholesky,
+    Triangular(Triangle, Op),
+}
+
+impl Factors<'_> {
+    /// The kind of the factors, the entries that are read, and how they are read.
+    pub(crate) fn reading(self) -> (Form, Region, Op) {
+        match self {
+            Self::Lu { .. } => (Form::Lu, Region::Whole, Op::Plain),
+            Self::Cholesky => (Form::Cholesky, Region::Lower, Op::Plain),
+            Self::Triangular(triangle, op) => (Form::Triangular, triangle.into(), op),
+        }
+    }
+}
+
+impl FactorBatch {
+    pub(crate) fn new(a: Matrices<'_>, factors: Factors<'_>, codes: Option<Matrices<'_>>) -> Self {
+        let (form, region, op) = factors.reading();
+        let (pivots, shifts) = match factors {
+            Factors::Lu { pivots, shifts } => (Some(pivots), shifts),
+            Factors::Cholesky | Factors::Triangular(..) => (None, None),
+        };
+        Self {
+            a: a.into(),
+            pivots: pivots.into(),
+            shifts: shifts.into(),
+            codes: codes.into(),
+            form,
+            region,
+            op,
+            is_shared: a.shape.batch == 1,
+            has_shifts: shifts.is_some(),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Our kernel files, and how each is specialised, compiled and loaded.
+
+use super::shared_types;
+use crate::Result;
+use crate::cuda::{BuiltinKey, Context, Module, Source, has_compiler};
+use crate::types::SharedEnum;
+use crate::types::element::Kind;
+use std::collections::BTreeMap;
+use std::fmt;
+
+macro_rules! headers {
+    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("include/", $name)))),*] };
+}
+
+const HEADERS: &[(&str, &str)] = headers![
+    "cluster.cuh",
+    "early_launch.cuh",
+    "equilibrate.cuh",
+    "group.cuh",
+    "pivots.cuh",
+    "range.cuh",
+    "scalar.cuh",
+    "status.cuh",
+    "submatrix.cuh",
+    "substitution.cuh",
+    "tensor_core.cuh",
+    "tile.cuh",
+    "wide_substitution.cuh",
+];
+
+/// A value that specialises a kernel through a macro.
+pub(crate) trait Parameter {
+    fn number(self) -> u32;
+    /// The macro's text for the value with this number.
+    fn text(number: u32) -> String {
+        number.to_string()
+    }
+}
+
+impl Parameter for usize {
+    fn number(self) -> u32 {
+        self as u32
+    }
+}
+
+impl Parameter for bool {
+    fn number(self) -> u32 {
+        self.into()
+    }
+}
+
+impl<T: SharedEnum> Parameter for T {
+    fn number(self) -> u32 {
+        SharedEnum::number(self)
+    }
+
+    fn text(number: u32) -> String {
+        let variant = T::VARIANTS.iter().find(|variant| variant.1 == number).map_or("", |variant| variant.0);
+        format!("{}::{variant}", T::NAME)
+    }
+}
+
+/// A parameter's name in Rust, and the function that writes its value for CUDA.
+type Macro = (&'static str, fn(u32) -> String);
+
+/// A `.cu` file. [`kernel_file`] and [`precompiled_file`] define them.
+pub(crate) struct KernelFile {
+    pub(crate) name: &'static str,
+    pub(crate) code: &'static str,
+    pub(crate) macros: &'static [Macro],
+    /// The types that the file finds in `arguments.cuh`.
+    pub(crate) declarations: &'static [fn() -> String],
+    /// Add options or headers that only this file needs.
+    pub(crate) adjustments: &'static [fn(Source, Kind) -> Source],
+    /// For a machine without a compiler, the name and text of committed PTX for each [`Kind`].
+    pub(crate) precompiled: Option<[(&'static str, &'static str); 4]>,
+}
+
+/// Defines a struct of a kernel file's parameters. Each field becomes a macro with its name in capitals.
+macro_rules! kernel_file {
+    (
+        $(#[$meta:meta])*
+        $visibility:vis struct $name:ident for $file:literal declares [$($declared:ty),*] $(adjusted by $adjust:path)? {
+            $($(#[$field_meta:meta])* $field:ident: $type:ty,)*
+        }
+    ) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug)]
+        $visibility struct $name {
+            $($(#[$field_meta])* $visibility $field: $type,)*
+        }
+
+        impl $name {
+            $visibility fn kernel(self, kind: $crate::types::element::Kind) -> $crate::backend::gpu::launch::Kernel {
+                use $crate::backend::gpu::launch::{Declared, KernelFile, Parameter};
+
+                static FILE: KernelFile = KernelFile {
+                    name: $file,
+                    code: include_str!($file),
+                    macros: &[$((stringify!($field), <$type as Parameter>::text)),*],
+                    declarations: &[$(<$declared as Declared>::declaration),*],
+                    adjustments: &[$($adjust)?],
+                    precompiled: None,
+                };
+                FILE.specialised(kind, &[$(Parameter::number(self.$field)),*])
+            }
+        }
+    };
+}
+pub(crate) use kernel_file;
+
+/// Defines `FILE` for a kernel file without parameters whose PTX is committed, so that it runs without
+/// a compiler. `cargo xtask ptx` regenerates that PTX.
+macro_rules! precompiled_file {
+    ($name:ident for $stem:literal declares [$($declared:ty),* $(,)?]) => {
+        pub(in $crate::backend::gpu) static $name: $crate::backend::gpu::launch::KernelFile =
+            $crate::backend::gpu::launch::KernelFile {
+                name: concat!($stem, ".cu"),
+                code: include_str!(concat!($stem, ".cu")),
+                macros: &[],
+                declarations: &[$(<$declared as $crate::backend::gpu::launch::Declared>::declaration),*],
+                adjustments: &[],
+                precompiled: Some(precompiled_file!(@ptx $stem, "f32" "f64" "c32" "c64")),
+            };
+    };
+    (@ptx $stem:literal, $($kind:literal)*) => {
+        [$((
+            concat!($stem, "_", $kind, ".ptx"),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/backend/gpu/generated/", $stem, "_", $kind, ".ptx")),
+        )),*]
+    };
+}
+pub(crate) use precompiled_file;
+
+impl KernelFile {
+    /// The kernel of a file without parameters.
+    pub(crate) fn kernel(&'static self, kind: Kind) -> Kernel {
+        self.specialised(kind, &[])
+    }
+
+    /// `values` are those of the file's macros, in order.
+    pub(crate) fn specialised(&'static self, kind: Kind, values: &[u32]) -> Kernel {
+        let parameters = std::array::from_fn(|at| values.get(at).copied().unwrap_or(0));
+        Kernel { file: self, key: BuiltinKey { file: self.name, kind, parameters } }
+    }
+
+    /// The text of a header that this file may include, if it is one of the common or generated ones.
+    fn header(&self, name: &str) -> Option<String> {
+        match name {
+            "shared_types.cuh" => Some(shared_types::header()),
+            "arguments.cuh" => {
+                let declarations: String = self.declarations.iter().map(|declare| declare()).collect();
+                Some(format!("#pragma once\n#include \"shared_types.cuh\"\n{declarations}"))
+            }
+            _ => HEADERS.iter().find(|header| header.0 == name).map(|header| header.1.to_owned()),
+        }
+    }
+
+    /// The headers that this file reaches. Editing any other header leaves its cached code valid.
+    fn included_headers(&self) -> BTreeMap<String, String> {
+        let mut headers = BTreeMap::new();
+        let mut unread = vec![self.code.to_owned()];
+        while let Some(text) = unread.pop() {
+            for name in text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next()) {
+                if !headers.contains_key(name)
+                    && let Some(header) = self.header(name)
+                {
+                    headers.insert(name.to_owned(), header.clone());
+                    unread.push(header);
+                }
+            }
+        }
+        headers
+    }
+}
+
+/// One specialisation of a file.
+#[derive(Clone, Copy)]
+pub(crate) struct Kernel {
+    file: &'static KernelFile,
+    key: BuiltinKey,
+}
+
+impl Kernel {
+    pub(crate) fn load(self, context: &Context) -> Result<Module> {
+        context.builtin_module(self.key, || match self.precompiled() {
+            Some((name, ptx)) if !has_compiler(context.settings()) => Source::ptx(name, ptx),
+            _ => self.source(),
+        })
+    }
+
+    /// The name and text of this kernel's committed PTX, if it has any.
+    pub(crate) fn precompiled(self) -> Option<(&'static str, &'static str)> {
+        self.file.precompiled.map(|files| files[self.key.kind as usize])
+    }
+
+    pub(crate) fn source(self) -> Source {
+        let kind = self.key.kind;
+        let mut source = Source::text(self.file.name, self.file.code)
+            .define("DOUBLE", u8::from(kind.real() == Kind::F64))
+            .define("COMPLEX", u8::from(kind.is_complex()));
+        for (name, text) in self.file.included_headers() {
+            source = source.header(name, text);
+        }
+        for (name, value) in self.macros() {
+            source = source.define(&name, value);
+        }
+        self.file.adjustments.iter().fold(source, |source, adjust| adjust(source, kind))
+    }
+
+    fn macros(self) -> impl Iterator<Item = (String, String)> {
+        let pairs = self.file.macros.iter().zip(self.key.parameters);
+        pairs.map(|((name, text), number)| (name.to_uppercase(), text(number)))
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {:?}", self.file.name, self.key.kind)?;
+        self.macros().try_for_each(|(name, value)| write!(f, " {name}={value}"))
+    }
+}

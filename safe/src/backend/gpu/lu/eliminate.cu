@@ -1,0 +1,297 @@
+// The inverse, the LU factors or a solve of each matrix in a batch, in one launch, with partial pivoting.
+//
+// The inverse is Gauss-Jordan elimination. A solve is LU followed by substitution, since only that keeps
+// the residual small.
+//
+// A group of threads (see tile.cuh) holds one matrix in registers. Each of its warps has COLS neighbouring
+// columns, and each lane ROWS of their rows. Rows never move: a pivot row is only marked, and the order is
+// applied on the way out. Each step shifts the columns one register to the left, so that the pivot column
+// is always the first and the loop over the steps needs no unrolling.
+//
+//   GOAL                   What is computed.
+//   N                      The order of the matrices.
+//   LANES, WARPS, THREADS  The group of threads for a matrix, and the block; see tile.cuh.
+//   PITCH, STRIDE          The elements between a tile's columns, and between tiles.
+//
+// `EliminateArguments` and `Goal` are defined in in_registers.rs.
+#include "arguments.cuh"
+#include "pivots.cuh"
+#include "substitution.cuh"
+
+// What lies behind each tile.
+struct Bookkeeping {
+    // The row that is the pivot of each step.
+    u8 pivot_rows[N];
+    // The step of which each row is the pivot.
+    u8 steps[N];
+    // The storage for `Shifts`.
+    short shifts[2 * N + 1];
+};
+
+typedef Tile<N, N, PITCH, STRIDE, Bookkeeping> MatrixTile;
+
+constexpr int ROWS = MatrixTile::ROWS_PER_LANE;
+constexpr int COLS = (N + WARPS - 1) / WARPS;
+constexpr bool INVERTS = GOAL == Goal::Inverse;
+
+// Whether this warp's `c`-th column exists.
+INLINE bool has_col(const ThreadGroup& group, int c) {
+    return WARPS * COLS == N || group.warp * COLS + c < N;
+}
+
+// An inversion keeps the pivots in the tile's first column. The other goals leave L and U in the tile, with
+// the rows in their original order.
+INLINE Scalar stored_pivot(const MatrixTile& tile, int step, int row) {
+    return INVERTS ? tile(step, 0) : tile(row, step);
+}
+
+struct Elimination {
+    const MatrixTile& tile;
+    Scalar values[ROWS][COLS];
+    // A bit for each of this lane's rows that has been a pivot or does not exist.
+    u32 used_rows;
+
+    INLINE void read_tile() {
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            used_rows |= !tile.has_row(r) << r;
+            UNROLL for (int c = 0; c < COLS; c++) {
+                if (tile.has_row(r) && has_col(tile.group, c))
+                    values[r][c] = tile(tile.row(r), tile.group.warp * COLS + c);
+            }
+        }
+    }
+
+    // Finds the pivot of step k in this warp's first column, and turns that column into multipliers.
+    INLINE u32 choose_pivot(int k, Scalar (&multipliers)[ROWS]) {
+        OwnCandidate own;
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            own.consider(!(used_rows >> r & 1), values[r][0], tile.row(r));
+        }
+        PivotSearch<LANES, N> search(own.key(), own.row);
+        // Every lane inverts its own candidate while the search is under way.
+        Scalar own_scale = reciprocal(own.value);
+        u32 pivot_row = search.favourite;
+        Scalar scale = shuffled<LANES>(own_scale, pivot_row % LANES);
+        if (__builtin_expect(search.is_tied, 0)) {
+            pivot_row = search.compare_in_full();
+            scale = shuffled<LANES>(own_scale, pivot_row % LANES);
+        }
+
+        if (tile.group.lane == pivot_row % LANES) {
+            tile.extra().pivot_rows[k] = pivot_row;
+            tile.extra().steps[pivot_row] = k;
+            if (INVERTS) tile(k, 0) = own.value;
+        }
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            // Gauss-Jordan also eliminates from the earlier pivot rows, which in LU are finished rows of U.
+            bool is_pivot = tile.row(r) == pivot_row;
+            bool stays = is_pivot || (!INVERTS && used_rows >> r & 1);
+            multipliers[r] = stays ? scalar(0) : values[r][0] * scale;
+            if (INVERTS) {
+                // The finished column makes way for the matching column of the identity.
+                values[r][0] = scalar(is_pivot);
+            } else if (tile.has_row(r)) {
+                tile(tile.row(r), k) = stays ? values[r][0] : multipliers[r];
+            }
+        }
+        return pivot_row;
+    }
+
+    // Subtracts the multiples of the pivot row from the first LIVE columns, and shifts those to the left.
+    template <int LIVE> INLINE void update(u32 pivot_row, const Scalar (&multipliers)[ROWS]) {
+        int pivot_lane = pivot_row % LANES;
+        int pivot_register = pivot_row / LANES;
+        if (tile.group.lane == pivot_lane) used_rows |= 1 << pivot_register;
+
+        // The first column comes round to the last register, unless it is always finished by now.
+        constexpr bool WRAPS = INVERTS || WARPS > 1;
+        Scalar wrapped[ROWS];
+        UNROLL for (int c = WRAPS ? 0 : 1; c < LIVE; c++) {
+            // Registers cannot be indexed at run time, so the pivot row is picked by selects.
+            Scalar in_pivot_row = values[0][c];
+            UNROLL for (int r = 1; r < ROWS; r++) {
+                in_pivot_row = pivot_register == r ? values[r][c] : in_pivot_row;
+            }
+            in_pivot_row = shuffled<LANES>(in_pivot_row, pivot_lane);
+            UNROLL for (int r = 0; r < ROWS; r++) {
+                Scalar& target = c == 0 ? wrapped[r] : values[r][max(c - 1, 0)];
+                target = minus_product(values[r][c], multipliers[r], in_pivot_row);
+            }
+        }
+        UNROLL for (int r = 0; r < ROWS && WRAPS; r++) { values[r][COLS - 1] = wrapped[r]; }
+    }
+
+    template <int LIVE> INLINE void step(int k) {
+        Scalar multipliers[ROWS];
+        u32 pivot_row;
+        if constexpr (WARPS == 1) {
+            pivot_row = choose_pivot(k, multipliers);
+        } else {
+            // Steps alternate between two buffers, so one warp can write while a slower one still reads.
+            __shared__ Scalar published[2][ROWS * LANES];
+            if (k / COLS == tile.group.warp) {
+                choose_pivot(k, multipliers);
+                UNROLL for (int r = 0; r < ROWS; r++) { published[k % 2][tile.row(r)] = multipliers[r]; }
+            }
+            // The other warps wait for the pivot and the multipliers.
+            __syncthreads();
+            bool has_finished = !INVERTS && (tile.group.warp + 1) * COLS <= k + 1;
+            if (has_finished) return;
+            pivot_row = tile.extra().pivot_rows[k];
+            UNROLL for (int r = 0; r < ROWS; r++) { multipliers[r] = published[k % 2][tile.row(r)]; }
+        }
+        update<LIVE>(pivot_row, multipliers);
+    }
+
+    // Runs the steps from FIRST on. LU in one warp has fewer live columns at each step, so it goes in
+    // stages, each of which is a loop with fewer columns than the last.
+    template <int FIRST> INLINE void run() {
+        constexpr int LU_STAGE = N <= 8 ? 1 : N <= 16 ? 2 : (N + 7) / 8;
+        constexpr int STAGE = INVERTS || WARPS > 1 ? N : LU_STAGE;
+        constexpr int END = FIRST + STAGE < N ? FIRST + STAGE : N;
+        NO_UNROLL for (int k = FIRST; k < END; k++) { step<COLS - FIRST>(k); }
+        if constexpr (END < N) run<END>();
+    }
+
+    // Divides each row by its pivot, and writes the inverse into the tile in its final order. `steps` and
+    // `pivots` belong to this lane's rows. Gives the new taint.
+    INLINE Real write_inverse(const int (&steps)[ROWS], const Scalar (&pivots)[ROWS], Real taint) const {
+        Scalar scales[ROWS];
+        UNROLL for (int r = 0; r < ROWS; r++) { scales[r] = reciprocal(pivots[r]); }
+        UNROLL for (int c = 0; c < COLS; c++) {
+            // The columns have been shifted N times, so this register holds another column than at first.
+            int first_register = (c + N) % COLS;
+            if (!has_col(tile.group, first_register)) continue;
+            int col = tile.extra().pivot_rows[tile.group.warp * COLS + first_register];
+            UNROLL for (int r = 0; r < ROWS; r++) {
+                if (!tile.has_row(r)) continue;
+                Scalar value = values[r][c] * scales[r];
+                tile(steps[r], col) = value;
+                taint = tainted(taint, value);
+            }
+        }
+        return taint;
+    }
+};
+
+// A zero pivot makes the matrix singular, unless an earlier pivot had overflowed.
+INLINE bool is_singular(const MatrixTile& tile) {
+    NO_UNROLL for (int k = 0; k < N; k++) {
+        Scalar pivot = stored_pivot(tile, k, tile.extra().pivot_rows[k]);
+        if (!is_finite(pivot)) return false;
+        if (equals(pivot, 0)) break;
+    }
+    return true;
+}
+
+// Writes the order of the rows as LAPACK's swaps. It overwrites the tile's `steps`.
+INLINE void write_swaps(const MatrixTile& tile, int* pivots) {
+    u8* swaps = tile.extra().steps;
+    NO_UNROLL for (int k = 0; k < N; k++) {
+        // A row that an earlier step swapped out of its place went to that step's pivot's place.
+        int place = tile.extra().pivot_rows[k];
+        while (place < k) {
+            place = swaps[place];
+        }
+        swaps[k] = place;
+        pivots[k] = place + 1;
+    }
+}
+
+INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
+    kept.flag() = is_scaled && shifts.flag();
+    NO_UNROLL for (int k = 0; k < N && is_scaled; k++) {
+        kept.row(k) = shifts.row(k);
+        kept.col(k) = shifts.col(k);
+    }
+}
+
+KERNEL void __launch_bounds__(THREADS) eliminate(EliminateArguments arguments) {
+    ThreadGroup group(arguments.batch);
+    MatrixTile tile(group);
+    TileSystem<MatrixTile> system = {tile, arguments.systems};
+
+    // Phase 1: load the matrix, and equilibrate it if it has extreme entries.
+    if (GOAL == Goal::Solve) system.prefetch();
+    RangeCheck check = tile.load<Region::Whole>(arguments.a);
+    Shifts shifts = {tile.extra().shifts, N};
+    bool has_bad_input = false;
+    // All neighbours take part, and the ordinary ones get shifts of zero.
+    bool is_scaled = group.any_neighbour(check.has_extreme());
+    if (__builtin_expect(is_scaled, 0)) {
+        bool may_shift_rows = GOAL != Goal::Lu || arguments.keeps_shifts;
+        has_bad_input = !equilibrate(group.in_step(), tile.square(), shifts, may_shift_rows);
+    }
+
+    // Phase 2: eliminate in registers.
+    Elimination elimination = {tile};
+    elimination.read_tile();
+    // The steps overwrite the tile, which every lane must have read first.
+    group.sync();
+    elimination.run<0>();
+    // Every lane needs the order and the pivots that other lanes have recorded.
+    group.sync();
+
+    // Phase 3: look up each row's step and pivot, and check the pivots.
+    Real taint = 0;
+    bool has_zero_pivot = false;
+    int steps[ROWS];
+    int origins[ROWS];
+    Scalar pivots[ROWS];
+    UNROLL for (int r = 0; r < ROWS; r++) {
+        int row = tile.row_or_last(r);
+        steps[r] = tile.extra().steps[row];
+        origins[r] = tile.extra().pivot_rows[row];
+        pivots[r] = stored_pivot(tile, steps[r], row);
+        has_zero_pivot |= equals(pivots[r], 0);
+        taint = tainted(taint, pivots[r]);
+    }
+    if (__builtin_expect(has_zero_pivot, 0)) has_zero_pivot = is_singular(tile);
+    // The next phase overwrites the pivots or the steps.
+    group.sync();
+
+    // Phase 4: finish the goal, and undo the scaling.
+    if constexpr (GOAL == Goal::Inverse) {
+        taint = elimination.write_inverse(steps, pivots, taint);
+        if (__builtin_expect(is_scaled, 0)) {
+            // Each lane rescales elements that other lanes have written.
+            group.sync();
+            tile.square().for_each(group.in_step(), [&](int row, int col) {
+                tile(row, col) = shifted(tile(row, col), shifts.col(row) + shifts.row(col));
+                taint = tainted(taint, tile(row, col));
+            });
+        }
+    } else if constexpr (GOAL == Goal::Solve) {
+        taint += system.solve_each(origins, shifts, is_scaled, [&](Scalar(&x)[ROWS]) {
+            solve_triangle<Region::StrictLower, Op::Plain>(tile, x, origins);
+            solve_triangle<Region::Upper, Op::Plain>(tile, x, origins);
+        });
+    } else {
+        if (arguments.keeps_shifts && group.leads()) {
+            keep_shifts(Shifts::of(arguments.shifts, group.matrix, N), shifts, is_scaled);
+        } else if (!arguments.keeps_shifts && is_scaled) {
+            tile.square().for_each(group.in_step(), [&](int row, int col) {
+                int row_of_u = tile.extra().steps[row];
+                if (row_of_u > col) return;
+                tile(row, col) = shifted(tile(row, col), -shifts.col(col));
+                taint = tainted(taint, tile(row, col));
+                has_zero_pivot |= row_of_u == col && equals(tile(row, col), 0);
+            });
+            // Writing the swaps overwrites the steps.
+            group.sync();
+        }
+        if (group.leads()) write_swaps(tile, arguments.pivots + group.matrix * N);
+    }
+
+    // Phase 5: record the outcome, and store the result or NaN.
+    Code outcome = group.outcome(has_bad_input, has_zero_pivot, Code::Singular, taint);
+    if (group.leads()) report(arguments.outcomes, group.matrix, outcome);
+    if constexpr (GOAL == Goal::Inverse) {
+        tile.store(arguments.out, outcome);
+    } else if constexpr (GOAL == Goal::Lu) {
+        tile.store_permuted(arguments.out, outcome,
+                            [](const Bookkeeping& extra, u32 row) { return extra.pivot_rows[row]; });
+    } else if (outcome != Code::Ok) {
+        system.fill_with_nan();
+    }
+}

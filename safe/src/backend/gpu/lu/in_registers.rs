@@ -1,0 +1,189 @@
+//! Eliminations of matrices that fit in the registers of one thread group, in one launch.
+
+use super::LuOutputs;
+use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::launch::{
+    In, Kernel, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, Systems, TileLayout, cuda_struct,
+    kernel_file,
+};
+use crate::backend::shift_count;
+use crate::cuda::LaunchShape;
+use crate::types::element::Kind;
+use crate::types::shared_enum;
+use crate::{Result, Shape};
+
+shared_enum! {
+    /// What an elimination produces.
+    pub(super) enum Goal: u32 {
+        Inverse = 0,
+        Lu = 1,
+        Solve = 2,
+    }
+}
+
+kernel_file! {
+    struct EliminateParameters for "eliminate.cu" declares [Goal, EliminateArguments] {
+        n: usize,
+        lanes: usize,
+        warps: usize,
+        threads: usize,
+        pitch: usize,
+        stride: usize,
+        goal: Goal,
+    }
+}
+
+kernel_file! {
+    struct Invert2x2Parameters for "invert_2x2.cu" declares [Invert2x2Arguments] {
+        threads: usize,
+        per_thread: usize,
+    }
+}
+
+cuda_struct! {
+    struct EliminateArguments {
+        /// The inverses or the factors.
+        out: Out<Scalar>,
+        a: In<Scalar>,
+        /// For a solve.
+        systems: Systems,
+        batch: usize,
+        /// For LU, as are the next two.
+        pivots: Out<i32>,
+        shifts: Out<i16>,
+        keeps_shifts: bool,
+        outcomes: Outcomes,
+    }
+
+    struct Invert2x2Arguments {
+        x: Out<Scalar>,
+        a: In<Scalar>,
+        batch: usize,
+        outcomes: Outcomes,
+    }
+}
+
+impl EliminateArguments {
+    /// The arguments of an inverse, which the other goals add to.
+    fn new(out: Matrices<'_>, a: Matrices<'_>, statuses: Statuses<'_>) -> Self {
+        Self {
+            out: out.into(),
+            a: a.into(),
+            systems: Systems::new(out, None),
+            batch: a.shape.batch,
+            pivots: None.into(),
+            shifts: None.into(),
+            keeps_shifts: false,
+            outcomes: statuses.into(),
+        }
+    }
+}
+
+/// A launch of `eliminate.cu` for one goal and one shape.
+#[derive(Debug)]
+pub(super) struct Elimination {
+    kernel: Kernel,
+    shape: LaunchShape,
+}
+
+impl Elimination {
+    pub(super) fn plan(card: &Card, kind: Kind, a: Shape, goal: Goal) -> Option<Self> {
+        let n = a.rows;
+        let group = card.elimination_group(kind, n, a.batch)?;
+        // The order of the pivot rows and the shifts lie behind each tile, in 16-bit numbers.
+        let layout = TileLayout::new(kind, group, n, n, 2 * (n + shift_count(n)));
+        let parameters = EliminateParameters {
+            n,
+            lanes: group.lanes,
+            warps: group.warps,
+            threads: group.threads,
+            pitch: layout.pitch,
+            stride: layout.stride,
+            goal,
+        };
+        card.can_run(layout.shared_bytes)
+            .then(|| Self { kernel: parameters.kernel(kind), shape: layout.launch_shape(a.batch) })
+    }
+
+    /// `x` may be `a`.
+    pub(super) fn invert(
+        self,
+        launcher: Launcher<'_>,
+        x: Matrices<'_>,
+        a: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        // SAFETY: the plan is for inverses of the shape of `a`, which `x` has too.
+        unsafe {
+            launcher.launch(self.kernel, "eliminate", self.shape, EliminateArguments::new(x, a, statuses))
+        }
+    }
+
+    pub(super) fn solve(
+        self,
+        launcher: Launcher<'_>,
+        x: Matrices<'_>,
+        a: Matrices<'_>,
+        b: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        let arguments = EliminateArguments {
+            systems: Systems::new(x, Some(b)),
+            ..EliminateArguments::new(x, a, statuses)
+        };
+        // SAFETY: the plan is for solves with the shape of `a`, whose batch `x` has and `b` fits.
+        unsafe { launcher.launch(self.kernel, "eliminate", self.shape, arguments) }
+    }
+
+    pub(super) fn factor(
+        self,
+        launcher: Launcher<'_>,
+        outputs: LuOutputs<'_>,
+        a: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        let arguments = EliminateArguments {
+            pivots: outputs.pivots.into(),
+            shifts: outputs.kept_shifts.into(),
+            keeps_shifts: outputs.kept_shifts.is_some(),
+            ..EliminateArguments::new(outputs.lu, a, statuses)
+        };
+        // SAFETY: the plan is for factors of the shape of `a`, and each matrix has its pivots and any shifts.
+        unsafe { launcher.launch(self.kernel, "eliminate", self.shape, arguments) }
+    }
+}
+
+/// A launch of `invert_2x2.cu`, in which a thread inverts whole matrices.
+#[derive(Debug)]
+pub(super) struct Inversion2x2(Invert2x2Parameters);
+
+impl Inversion2x2 {
+    pub(super) fn plan(card: &Card, kind: Kind) -> Option<Self> {
+        let [threads, per_thread] = card.inverse_2x2_shape(kind)?;
+        card.can_run(0).then_some(Self(Invert2x2Parameters { threads, per_thread }))
+    }
+
+    /// `x` may be `a`. Both start on multiples of 16 bytes.
+    pub(super) fn invert(
+        self,
+        launcher: Launcher<'_>,
+        x: Matrices<'_>,
+        a: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        let (Invert2x2Parameters { threads, per_thread }, batch) = (self.0, a.shape.batch);
+        let shape = LaunchShape::blocks(batch.div_ceil(threads * per_thread), threads as u32);
+        let arguments = Invert2x2Arguments { x: x.into(), a: a.into(), batch, outcomes: statuses.into() };
+        // SAFETY: both have this batch of aligned matrices of order 2, and each matrix has a code.
+        unsafe { launcher.launch(self.0.kernel(launcher.kind), "invert_2x2", shape, arguments) }
+    }
+}
+
+#[cfg(feature = "__internals")]
+pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
+    let cases =
+        [(3, Goal::Lu), (13, Goal::Solve), (32, Goal::Inverse), (70, Goal::Solve), (128, Goal::Inverse)];
+    let plans = cases.map(|(n, goal)| Elimination::plan(&Card::H100, kind, (1 << 20, n, n).into(), goal));
+    let of_order_2 = Inversion2x2::plan(&Card::H100, kind).map(|plan| plan.0.kernel(kind));
+    plans.into_iter().flatten().map(|plan| plan.kernel).chain(of_order_2)
+}

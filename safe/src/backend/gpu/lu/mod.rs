@@ -1,0 +1,190 @@
+//! LU factorisation with partial pivoting, and the inverses and solves that eliminate in the same way.
+
+mod blocked;
+mod in_registers;
+
+use super::cards::{Blocking, Card, logged};
+use super::launch::{Factors, Launcher, Matrices, Region, Statuses};
+use super::screening::Purpose;
+use super::substitute::{self, Substitution};
+use crate::types::element::Kind;
+use crate::{Result, Shape};
+use blocked::Method;
+use in_registers::{Elimination, Goal, Inversion2x2};
+
+#[derive(Debug)]
+enum InversePlan {
+    Order2(Inversion2x2),
+    InRegisters(Elimination),
+    Blocked(Blocking),
+    /// Factors the matrices, and then solves for the identity.
+    FromFactors,
+}
+
+#[derive(Debug)]
+enum SolvePlan {
+    InRegisters(Elimination),
+    FromFactors,
+}
+
+#[derive(Debug)]
+enum FactorPlan {
+    InRegisters(Elimination),
+    Blocked(Blocking),
+    Vendor,
+}
+
+/// `is_aligned` says whether the input and the result both start on multiples of 16 bytes.
+fn plan_inverse(card: &Card, kind: Kind, a: Shape, is_aligned: bool) -> InversePlan {
+    if a.rows == 2
+        && is_aligned
+        && let Some(plan) = Inversion2x2::plan(card, kind)
+    {
+        return InversePlan::Order2(plan);
+    }
+    if let Some(plan) = Elimination::plan(card, kind, a, Goal::Inverse) {
+        return InversePlan::InRegisters(plan);
+    }
+    blocked::plan(card, kind, a).map_or(InversePlan::FromFactors, InversePlan::Blocked)
+}
+
+fn plan_solve(card: &Card, kind: Kind, a: Shape, x: Shape) -> SolvePlan {
+    let plan = Elimination::plan(card, kind, a, Goal::Solve).filter(|_| card.has_few_sides(x));
+    plan.map_or(SolvePlan::FromFactors, SolvePlan::InRegisters)
+}
+
+fn plan_factor(card: &Card, kind: Kind, a: Shape) -> FactorPlan {
+    if let Some(plan) = Elimination::plan(card, kind, a, Goal::Lu) {
+        return FactorPlan::InRegisters(plan);
+    }
+    blocked::plan(card, kind, a).map_or(FactorPlan::Vendor, FactorPlan::Blocked)
+}
+
+/// `x` may be `a`.
+pub(super) fn inverse(
+    launcher: Launcher<'_>,
+    x: Matrices<'_>,
+    a: Matrices<'_>,
+    statuses: Statuses<'_>,
+) -> Result<()> {
+    let is_aligned = [x, a].iter().all(|matrices| matrices.address().is_multiple_of(16));
+    let plan = |card: &Card| plan_inverse(card, launcher.kind, a.shape, is_aligned);
+    let mut card = launcher.card();
+    let mut chosen = plan(&card);
+    while let InversePlan::Blocked(blocking) = chosen
+        && !blocked::cluster_fits(launcher, blocking, Method::GaussJordan)?
+    {
+        card = card.with_smaller_clusters();
+        chosen = plan(&card);
+    }
+    match logged("inverse", chosen) {
+        InversePlan::Order2(plan) => plan.invert(launcher, x, a, statuses),
+        InversePlan::InRegisters(plan) => plan.invert(launcher, x, a, statuses),
+        InversePlan::Blocked(blocking) => blocked::invert(launcher, blocking, x, a, statuses),
+        InversePlan::FromFactors => solve_from_factors(launcher, x, a, None, statuses),
+    }
+}
+
+pub(super) fn solve(
+    launcher: Launcher<'_>,
+    x: Matrices<'_>,
+    a: Matrices<'_>,
+    b: Matrices<'_>,
+    statuses: Statuses<'_>,
+) -> Result<()> {
+    match logged("solve", plan_solve(&launcher.card(), launcher.kind, a.shape, x.shape)) {
+        SolvePlan::InRegisters(plan) => plan.solve(launcher, x, a, b, statuses),
+        SolvePlan::FromFactors => solve_from_factors(launcher, x, a, Some(b), statuses),
+    }
+}
+
+/// Without `b`, the right-hand side is the identity.
+fn solve_from_factors(
+    launcher: Launcher<'_>,
+    x: Matrices<'_>,
+    a: Matrices<'_>,
+    b: Option<Matrices<'_>>,
+    statuses: Statuses<'_>,
+) -> Result<()> {
+    let lu = launcher.matrices(a.shape)?;
+    let pivots = launcher.workspace((a.shape.batch, a.shape.rows, 1), size_of::<i32>())?;
+    let factor_codes = launcher.workspace(statuses.codes.shape, 1)?;
+    let shifts = launcher.shifts_for(a)?;
+    let [lu, pivots, factor_codes, shifts] =
+        [&lu, &pivots, &factor_codes, &shifts].map(|each| each.matrices());
+
+    let outputs = LuOutputs { lu, pivots, kept_shifts: Some(shifts) };
+    factor(launcher, outputs, a, Statuses { codes: factor_codes, ..statuses })?;
+    let factors = Factors::Lu { pivots, shifts: Some(shifts) };
+    substitute::solve(
+        launcher,
+        Substitution { x, a: lu, factors, b, factor_codes: Some(factor_codes) },
+        statuses,
+    )
+}
+
+/// Where an LU factorisation goes.
+#[derive(Clone, Copy)]
+pub(super) struct LuOutputs<'a> {
+    pub(super) lu: Matrices<'a>,
+    pub(super) pivots: Matrices<'a>,
+    /// If given, the factors stay those of the equilibrated matrices, and the shifts go here.
+    pub(super) kept_shifts: Option<Matrices<'a>>,
+}
+
+/// The factors may overwrite `a`.
+pub(super) fn factor(
+    launcher: Launcher<'_>,
+    outputs: LuOutputs<'_>,
+    a: Matrices<'_>,
+    statuses: Statuses<'_>,
+) -> Result<()> {
+    let mut card = launcher.card();
+    let mut chosen = plan_factor(&card, launcher.kind, a.shape);
+    while let FactorPlan::Blocked(blocking) = chosen
+        && !blocked::cluster_fits(launcher, blocking, Method::Lu)?
+    {
+        card = card.with_smaller_clusters();
+        chosen = plan_factor(&card, launcher.kind, a.shape);
+    }
+    let (LuOutputs { lu, pivots, .. }, codes) = (outputs, statuses.codes);
+    match logged("lu", chosen) {
+        FactorPlan::InRegisters(plan) => plan.factor(launcher, outputs, a, statuses),
+        FactorPlan::Blocked(blocking) => with_screening(launcher, outputs, a, statuses, || {
+            blocked::factor(launcher, blocking, lu, pivots, codes)
+        }),
+        FactorPlan::Vendor => with_screening(launcher, outputs, a, statuses, || {
+            launcher.getrf(lu, pivots, codes)?;
+            // A pivot that overflowed would give a finite, wrong solution.
+            launcher.fail_non_finite(lu, Region::Whole, codes)
+        }),
+    }
+}
+
+/// Copies `a` to the factors' place, and runs `factor_in_place` between the checks and the scaling
+/// that keep it in range.
+fn with_screening(
+    launcher: Launcher<'_>,
+    outputs: LuOutputs<'_>,
+    a: Matrices<'_>,
+    statuses: Statuses<'_>,
+    factor_in_place: impl FnOnce() -> Result<()>,
+) -> Result<()> {
+    let temporary_shifts;
+    let (purpose, shifts) = match outputs.kept_shifts {
+        Some(shifts) => (Purpose::ScaledLu, shifts),
+        None => {
+            temporary_shifts = launcher.shifts_for(a)?;
+            (Purpose::Lu, temporary_shifts.matrices())
+        }
+    };
+    launcher.screen_and_equilibrate(outputs.lu, a, purpose, shifts, statuses)?;
+    factor_in_place()?;
+    launcher.finish_factoring(outputs.lu, purpose, shifts, statuses)
+}
+
+/// Kernels that between them reach every branch of these files, and the largest orders.
+#[cfg(feature = "__internals")]
+pub(super) fn variants(kind: Kind) -> impl Iterator<Item = super::launch::Kernel> {
+    in_registers::variants(kind).chain(blocked::variants(kind))
+}

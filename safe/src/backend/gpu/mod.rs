@@ -1,0 +1,217 @@
+//! The GPU backend. It fences the operands and hands each operation to its folder, which holds that
+//! operation's plan, its launches and its kernels.
+
+mod cards;
+mod cholesky;
+mod determinant;
+mod elementwise;
+#[cfg(feature = "__internals")]
+pub mod internals;
+mod launch;
+mod lu;
+mod product;
+mod random;
+mod reduce;
+mod screening;
+mod substitute;
+mod vendor;
+
+pub(crate) use vendor::curand;
+
+use super::philox::Draw;
+use super::{Backend, Factor, Form, Reduction, Side, Term};
+use crate::cuda::FailureFlag;
+use crate::storage::{Array, Codes, Gpu, Span};
+use crate::types::element::Kind;
+use crate::{Complex64, Result, Triangle};
+use launch::{Factors, Launcher, Matrices, Statuses};
+use product::Product;
+use substitute::Substitution;
+
+impl Gpu {
+    /// Runs `work` on elements of `kind`, after all earlier work on the operands. Whatever else it
+    /// touches has this stream, or an operand's, as its home.
+    fn enqueue<const N: usize>(
+        &self,
+        kind: Kind,
+        operands: [Option<&Array>; N],
+        work: impl FnOnce(Launcher<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let homes = operands.map(|operand| operand?.span.home());
+        self.stream.enqueue(&homes, |scope| work(Launcher { scope, kind, route: self.route }))
+    }
+}
+
+fn statuses(codes: &Codes) -> Statuses<'_> {
+    Statuses {
+        codes: Matrices::columns(&codes.span, codes.span.bytes(), 1),
+        failure_flag: codes.failure_flag.as_ref().map_or(0, FailureFlag::address),
+    }
+}
+
+fn pivots_of<'a>(pivots: &'a Span, factors: &Array) -> Matrices<'a> {
+    Matrices::columns(pivots, factors.shape.batch, size_of::<i32>())
+}
+
+fn shifts_of<'a>(shifts: &'a Span, factors: &Array) -> Matrices<'a> {
+    Matrices::columns(shifts, factors.shape.batch, size_of::<i16>())
+}
+
+fn factors_of(factor: Factor<'_>) -> Factors<'_> {
+    let a = factor.array;
+    match factor.form {
+        Form::Lu { pivots, shifts } => {
+            Factors::Lu { pivots: pivots_of(pivots, a), shifts: shifts.map(|shifts| shifts_of(shifts, a)) }
+        }
+        Form::Cholesky => Factors::Cholesky,
+        Form::Triangular(triangle, op) => Factors::Triangular(triangle, op),
+    }
+}
+
+fn codes_of(factor: Factor<'_>) -> Option<Matrices<'_>> {
+    factor.codes.map(|codes| Matrices::columns(codes, factor.array.shape.batch, 1))
+}
+
+impl Backend for Gpu {
+    fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
+        self.enqueue(x.kind, [Some(x), a], |launcher| {
+            lu::inverse(launcher, Matrices::of(x), Matrices::of(a.unwrap_or(x)), statuses(codes))
+        })
+    }
+
+    fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
+        self.enqueue(x.kind, [x, a, b].map(Some), |launcher| {
+            lu::solve(launcher, Matrices::of(x), Matrices::of(a), Matrices::of(b), statuses(codes))
+        })
+    }
+
+    fn lu(
+        &self,
+        lu: &mut Array,
+        pivots: &mut Span,
+        shifts: Option<&mut Span>,
+        a: Option<&Array>,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let outputs = lu::LuOutputs {
+            lu: Matrices::of(lu),
+            pivots: pivots_of(pivots, lu),
+            kept_shifts: shifts.map(|shifts| shifts_of(shifts, lu)),
+        };
+        self.enqueue(lu.kind, [Some(lu), a], |launcher| {
+            lu::factor(launcher, outputs, Matrices::of(a.unwrap_or(lu)), statuses(codes))
+        })
+    }
+
+    fn cholesky(&self, l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
+        self.enqueue(l.kind, [Some(l), a], |launcher| {
+            cholesky::factor(launcher, Matrices::of(l), Matrices::of(a.unwrap_or(l)), statuses(codes))
+        })
+    }
+
+    fn substitute(
+        &self,
+        x: &mut Array,
+        factor: Factor<'_>,
+        b: Option<&Array>,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let task = Substitution {
+            x: Matrices::of(x),
+            a: Matrices::of(factor.array),
+            factors: factors_of(factor),
+            b: b.map(Matrices::of),
+            factor_codes: codes_of(factor),
+        };
+        self.enqueue(x.kind, [Some(x), Some(factor.array), b], |launcher| {
+            substitute::solve(launcher, task, statuses(codes))
+        })
+    }
+
+    fn determinant(
+        &self,
+        value: &mut Array,
+        log_abs: Option<&mut Array>,
+        factor: Factor<'_>,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let (log_abs, a) = (log_abs.as_deref(), factor.array);
+        let task = determinant::Determinants {
+            values: Matrices::of(value),
+            logarithms: log_abs.map(Matrices::of),
+            a: Matrices::of(a),
+            factors: factors_of(factor),
+            factor_codes: codes_of(factor),
+        };
+        self.enqueue(a.kind, [Some(value), log_abs, Some(a)], |launcher| {
+            determinant::compute(launcher, task, statuses(codes))
+        })
+    }
+
+    fn product(
+        &self,
+        c: &mut Array,
+        alpha: Complex64,
+        a: Side<'_>,
+        b: Side<'_>,
+        beta: Complex64,
+    ) -> Result<()> {
+        let task = Product {
+            c: Matrices::of(c),
+            a: Matrices::of(a.array),
+            b: Matrices::of(b.array),
+            ops: [a.op, b.op],
+            depth: a.shape().cols,
+            alpha,
+            beta,
+        };
+        self.enqueue(c.kind, [c, a.array, b.array].map(Some), |launcher| product::multiply(launcher, task))
+    }
+
+    fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
+        let [a, b] = [first.array, second.and_then(|term| term.array)].map(|array| array.unwrap_or(out));
+        self.enqueue(out.kind, [out, a, b].map(Some), |launcher| {
+            let second = second.map(|term| (term.scale, Matrices::of(b)));
+            launcher.combine(Matrices::of(out), (first.scale, Matrices::of(a)), second)
+        })
+    }
+
+    fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()> {
+        self.enqueue(out.kind, [Some(out)], |launcher| launcher.add_to_diagonal(Matrices::of(out), value))
+    }
+
+    fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()> {
+        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+            launcher.transpose(Matrices::of(out), Matrices::of(a), conjugate)
+        })
+    }
+
+    fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()> {
+        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+            launcher.copy_diagonal(Matrices::of(out), Matrices::of(a))
+        })
+    }
+
+    fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()> {
+        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+            launcher.copy_region(Matrices::of(out), Matrices::of(a), triangle.into())
+        })
+    }
+
+    fn reduce(
+        &self,
+        out: &mut Array,
+        a: &Array,
+        len: usize,
+        stride: usize,
+        reduction: Reduction,
+    ) -> Result<()> {
+        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+            launcher.reduce(Matrices::of(out), Matrices::of(a), len, stride, reduction)
+        })
+    }
+
+    fn fill_philox(&self, out: &mut Span, draw: &Draw<'_>) -> Result<()> {
+        random::fill(&self.stream, out, draw)
+    }
+}

@@ -1,0 +1,90 @@
+//! Products with a long inner extent.
+//!
+//! cuBLAS may add all terms of an element one after another, and the error then grows with their
+//! number. Here it adds only short runs of them, and a tree adds those partial products.
+
+use crate::backend::Reduction;
+use crate::backend::gpu::launch::{Launcher, Matrices, runs};
+use crate::backend::gpu::vendor::Gemm;
+use crate::{Complex64, Result, Shape};
+use std::ops::Range;
+
+/// The most memory that partial products take at a time.
+const PARTIAL_BYTES: usize = 64 << 20;
+
+/// Runs `gemm`, whose result is all of `c`, in runs of `terms` terms.
+///
+/// # Safety
+/// As for [`Launcher::gemm`].
+pub(super) unsafe fn product(
+    launcher: Launcher<'_>,
+    gemm: Gemm<'_>,
+    c: Matrices<'_>,
+    terms: usize,
+) -> Result<()> {
+    let parts_at_a_time = (PARTIAL_BYTES / (c.len() * launcher.kind.size())).max(1);
+    for run in runs(gemm.extents[2], parts_at_a_time * terms) {
+        let beta = if run.start == 0 { gemm.beta } else { Complex64::ONE };
+        let gemm = Gemm { beta, ..over_terms(gemm, run.clone()) };
+        // SAFETY: these terms are some of the caller's.
+        unsafe {
+            if run.len() <= terms {
+                launcher.gemm(gemm)
+            } else {
+                add_partial_products(launcher, gemm, c, terms)
+            }
+        }?;
+    }
+    Ok(())
+}
+
+/// # Safety
+/// As for [`product`].
+unsafe fn add_partial_products(
+    launcher: Launcher<'_>,
+    gemm: Gemm<'_>,
+    c: Matrices<'_>,
+    terms: usize,
+) -> Result<()> {
+    let (batch, depth) = (c.shape.batch, gemm.extents[2]);
+    let parts = depth.div_ceil(terms);
+    let partials = launcher.intermediate(Shape { batch: parts * batch, ..c.shape })?;
+    let part = |index: usize| Gemm {
+        c: partials.matrices().submatrix(0, index * batch * c.shape.cols),
+        alpha: Complex64::ONE,
+        beta: Complex64::ZERO,
+        ..over_terms(gemm, index * terms..depth.min((index + 1) * terms))
+    };
+
+    // One call covers either all matrices or all full parts, whichever are more.
+    let parts_by_matrix = if depth / terms > batch { depth / terms } else { 0 };
+    for matrix in (0..batch).filter(|_| parts_by_matrix > 0) {
+        let (first, second) = (part(0), part(1));
+        let all_parts = Gemm {
+            a: first.a.stepping_to(second.a, matrix),
+            b: first.b.stepping_to(second.b, matrix),
+            c: first.c.stepping_to(second.c, matrix),
+            batch: parts_by_matrix,
+            ..first
+        };
+        // SAFETY: each step is a full part of this matrix's terms, and has a partial product of its own.
+        unsafe { launcher.gemm(all_parts) }?;
+    }
+    for index in parts_by_matrix..parts {
+        // SAFETY: these terms are some of the caller's, and the partial products have the shape of `c`.
+        unsafe { launcher.gemm(part(index)) }?;
+    }
+
+    let total = launcher.intermediate(c.shape)?;
+    launcher.reduce(total.matrices(), partials.matrices(), parts, c.len(), Reduction::Sum { divisor: 1 })?;
+    let old = (gemm.beta != Complex64::ZERO).then_some((gemm.beta, c));
+    launcher.combine(c, (gemm.alpha, total.matrices()), old)
+}
+
+/// The same product, with only these terms of each sum.
+fn over_terms(gemm: Gemm<'_>, terms: Range<usize>) -> Gemm<'_> {
+    let [rows, cols, _] = gemm.extents;
+    let a = gemm.a.shifted_as_read(0, terms.start);
+    let b = gemm.b.shifted_as_read(terms.start, 0);
+    Gemm { a, b, extents: [rows, cols, terms.len()], ..gemm }
+}

@@ -1,0 +1,145 @@
+//! Batched products of middling real matrices, on the double-precision tensor cores.
+
+use super::{Problem, Product, VECTOR_BYTES};
+use crate::Result;
+use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::launch::{In, Kernel, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
+use crate::cuda::LaunchShape;
+use crate::types::Op;
+use crate::types::element::Kind;
+
+kernel_file! {
+    struct TensorParameters for "tensor_product.cu" declares [TensorArguments] {
+        m: usize,
+        n: usize,
+        k: usize,
+        op_a: Op,
+        op_b: Op,
+        warp_rows: usize,
+        warp_cols: usize,
+        warps_down: usize,
+        warps_across: usize,
+        depth: usize,
+        stages: usize,
+        vector: usize,
+        run: usize,
+        pitch_a: usize,
+        pitch_b: usize,
+        resident: usize,
+    }
+}
+
+cuda_struct! {
+    struct TensorArguments {
+        c: Out<Scalar>,
+        a: In<Scalar>,
+        b: In<Scalar>,
+        /// The elements from one matrix to the next, or zero if the operand is shared.
+        a_stride: u32,
+        b_stride: u32,
+        /// The tiles of all the results together.
+        tiles: u32,
+        alpha: ScalarSlot,
+        beta: ScalarSlot,
+    }
+}
+
+/// The layout in shared memory of the part of an operand that one stage holds.
+struct Slice {
+    pitch: usize,
+    columns: usize,
+}
+
+impl Slice {
+    /// For `lines` rows of A or columns of B with `depth` terms each, of which a thread reads `run`
+    /// neighbours. The padding puts the reads of a warp on different banks.
+    fn new(kind: Kind, lines: usize, depth: usize, terms_are_contiguous: bool, run: usize) -> Self {
+        match (terms_are_contiguous, run) {
+            (false, _) => Self { pitch: lines + VECTOR_BYTES / kind.size(), columns: depth },
+            (true, 1) => Self { pitch: depth | 8, columns: lines },
+            (true, _) => Self { pitch: depth + 4, columns: lines },
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    kernel: Kernel,
+    tiles: u32,
+    shape: LaunchShape,
+}
+
+impl Plan {
+    /// If the kernel suits this card and this product.
+    pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
+        let Problem { kind, extents: extents @ [m, n, k], batch, ops, is_shared, alignment } = problem;
+        if !card.has_double_tensor_cores || (kind == Kind::F32 && card.allows_tf32) {
+            return None;
+        }
+        let tiling = card.tensor_tiling(kind, extents, batch, is_shared.contains(&true))?;
+        let ([tile_rows, tile_cols], [warps_down, warps_across]) = (tiling.tile(), tiling.warps);
+
+        // The matrices are real, so an adjoint is a transpose and needs no kernel of its own.
+        let [op_a, op_b] = ops.map(|op| if op == Op::Plain { Op::Plain } else { Op::Transposed });
+        let vector = alignment / kind.size();
+        let run = vector.min(if tiling.warp[0] % 32 == 0 { 4 } else { 2 });
+        let a = Slice::new(kind, tile_rows, tiling.depth, op_a != Op::Plain, run);
+        let b = Slice::new(kind, tile_cols, tiling.depth, op_b == Op::Plain, 1);
+        let shared_bytes = tiling.stages * (a.pitch * a.columns + b.pitch * b.columns) * kind.size();
+
+        // A block steps through the tiles by the size of the grid, and its 32-bit counter passes the
+        // last tile by up to that much. Half of the counter's range leaves room for this.
+        let tiles = batch * m.div_ceil(tile_rows) * n.div_ceil(tile_cols);
+        if tiles > i32::MAX as usize || !card.can_run(shared_bytes) {
+            return None;
+        }
+        let blocks = if tiling.persists { tiles.min(tiling.resident * card.multiprocessors) } else { tiles };
+        let shape = LaunchShape::blocks(blocks, (32 * warps_down * warps_across) as u32)
+            .with_shared_memory(shared_bytes as u32);
+        let parameters = TensorParameters {
+            m,
+            n,
+            k,
+            op_a,
+            op_b,
+            warp_rows: tiling.warp[0],
+            warp_cols: tiling.warp[1],
+            warps_down,
+            warps_across,
+            depth: tiling.depth,
+            stages: tiling.stages,
+            vector,
+            run,
+            pitch_a: a.pitch,
+            pitch_b: b.pitch,
+            resident: tiling.resident,
+        };
+        Some(Self { kernel: parameters.kernel(kind), tiles: tiles as u32, shape })
+    }
+
+    pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
+        let arguments = TensorArguments {
+            c: task.c.into(),
+            a: task.a.into(),
+            b: task.b.into(),
+            a_stride: task.a.stride() as u32,
+            b_stride: task.b.stride() as u32,
+            tiles: self.tiles,
+            alpha: launcher.scalar(task.alpha),
+            beta: launcher.scalar(task.beta),
+        };
+        // SAFETY: the plan is for these extents, this batch and the alignment of these operands.
+        unsafe { launcher.launch(self.kernel, "product", self.shape, arguments) }
+    }
+}
+
+/// Both layouts of each operand, with and without whole vectors.
+#[cfg(feature = "__internals")]
+pub(crate) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
+    let cases = [([256; 3], Op::Plain, VECTOR_BYTES), ([31, 50, 45], Op::Transposed, kind.size())];
+    cases.into_iter().filter_map(move |(extents, op, alignment)| {
+        let problem =
+            Problem { kind, extents, batch: 1 << 20, ops: [op; 2], is_shared: [false; 2], alignment };
+        Some(Plan::new(&Card::H100, problem)?.kernel)
+    })
+}

@@ -1,0 +1,109 @@
+//! Batched products of small matrices, in which each thread sums a small tile of the result.
+
+use super::{Problem, Product};
+use crate::Result;
+use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::launch::{In, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
+use crate::cuda::LaunchShape;
+use crate::types::Op;
+
+/// The shared memory that any card gives a block without being asked.
+const STATIC_SHARED_BYTES: usize = 48 << 10;
+
+kernel_file! {
+    struct TiledParameters for "tiled_product.cu" declares [TiledArguments] {
+        m: usize,
+        n: usize,
+        k: usize,
+        op_a: Op,
+        op_b: Op,
+        is_a_shared: bool,
+        is_b_shared: bool,
+        tile_rows: usize,
+        tile_cols: usize,
+        matrices: usize,
+        threads: usize,
+    }
+}
+
+cuda_struct! {
+    struct TiledArguments {
+        c: Out<Scalar>,
+        a: In<Scalar>,
+        b: In<Scalar>,
+        batch: usize,
+        alpha: ScalarSlot,
+        beta: ScalarSlot,
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    parameters: TiledParameters,
+    batch: usize,
+}
+
+impl Plan {
+    /// If the kernel suits this card and this product.
+    pub(super) fn new(
+        card: &Card,
+        Problem { kind, extents, batch, ops, is_shared, .. }: Problem,
+    ) -> Option<Self> {
+        let [m, n, k] = extents;
+        let ([tile_rows, tile_cols], threads) = card.product_tiling(kind, extents)?;
+        let threads_per_matrix = m.div_ceil(tile_rows) * n.div_ceil(tile_cols);
+
+        // The operands pass through shared memory, and the results then take their place.
+        let padded_bytes = |rows: usize, cols: usize| (rows * cols + rows.max(cols) + 1) * kind.size();
+        let (a_bytes, b_bytes, c_bytes) = (padded_bytes(m, k), padded_bytes(k, n), padded_bytes(m, n));
+        let unshared_bytes = if is_shared[0] { 0 } else { a_bytes } + if is_shared[1] { 0 } else { b_bytes };
+        // A block takes half of the limit, so that several share a multiprocessor.
+        let fitting = STATIC_SHARED_BYTES / 2 / unshared_bytes.max(c_bytes);
+        let matrices = (threads / threads_per_matrix).min(fitting).max(1);
+        let shared_bytes = (a_bytes + b_bytes + (matrices - 1) * unshared_bytes).max(matrices * c_bytes);
+
+        let parameters = TiledParameters {
+            m,
+            n,
+            k,
+            op_a: ops[0],
+            op_b: ops[1],
+            is_a_shared: is_shared[0],
+            is_b_shared: is_shared[1],
+            tile_rows,
+            tile_cols,
+            matrices,
+            threads: threads.max(threads_per_matrix.next_multiple_of(32)),
+        };
+        (shared_bytes <= STATIC_SHARED_BYTES && card.can_run(shared_bytes))
+            .then_some(Self { parameters, batch })
+    }
+
+    pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
+        let Self { parameters, batch } = self;
+        let shape = LaunchShape::blocks(batch.div_ceil(parameters.matrices), parameters.threads as u32);
+        let arguments = TiledArguments {
+            c: task.c.into(),
+            a: task.a.into(),
+            b: task.b.into(),
+            batch,
+            alpha: launcher.scalar(task.alpha),
+            beta: launcher.scalar(task.beta),
+        };
+        // SAFETY: the plan's extents and batch cover exactly these operands, and it knows which are shared.
+        unsafe { launcher.launch(parameters.kernel(launcher.kind), "product", shape, arguments) }
+    }
+}
+
+/// Kernels that between them reach every branch of `tiled_product.cu`.
+#[cfg(feature = "__internals")]
+pub(crate) fn variants(
+    kind: crate::types::element::Kind,
+) -> impl Iterator<Item = crate::backend::gpu::launch::Kernel> {
+    let cases = [([3, 5, 8], [Op::Adjoint, Op::Transposed], true), ([33; 3], [Op::Plain; 2], false)];
+    cases.into_iter().filter_map(move |(extents, ops, is_a_shared)| {
+        let is_shared = [is_a_shared, false];
+        let problem = Problem { kind, extents, batch: 1 << 20, ops, is_shared, alignment: kind.size() };
+        Some(Plan::new(&Card::H100, problem)?.parameters.kernel(kind))
+    })
+}

@@ -1,0 +1,218 @@
+// Random numbers from the counter-based generator Philox4x32-10. backend/philox computes the same bits on
+// the CPU, and docs/random.md defines the sequence. Fused multiply-adds are never formed implicitly here, so
+// each operation rounds exactly as it is written.
+//
+// Philox turns a counter into a "block" of four 32-bit words. A thread takes BLOCKS_PER_THREAD of those,
+// which are THREADS apart, and stores the values from each block with one instruction.
+//
+//   SAMPLER            The distribution.
+//   VALUE_BYTES        The size of a stored value.
+//   IS_UNIT            Whether these are uniforms in (0, 1], which need no scaling.
+//   THREADS            The threads of a CUDA block.
+//   BLOCKS_PER_THREAD  The blocks of words for one thread.
+//
+// `FillArguments` is defined in mod.rs, and `Sampler`, with the meaning of its parameters, in backend/philox.
+// coefficients.cuh is generated from the CPU's polynomials.
+#include "arguments.cuh"
+#include "coefficients.cuh"
+
+// DOUBLE means that a value takes two 32-bit words. `unit` turns a word into a uniform in (0, 1].
+#if DOUBLE
+typedef u64 Word;
+typedef long long Signed;
+constexpr int MANTISSA = 52;
+constexpr int BIAS = 1023;
+INLINE Real from_bits(Word bits) { return __longlong_as_double(bits); }
+INLINE Word to_bits(Real value) { return __double_as_longlong(value); }
+INLINE Real unit(Word word) { return Real((word >> 11) + 1) * 0x1p-53; }
+INLINE Word high_product(Word a, Word b) { return __umul64hi(a, b); }
+#else
+typedef u32 Word;
+typedef int Signed;
+constexpr int MANTISSA = 23;
+constexpr int BIAS = 127;
+INLINE Real from_bits(Word bits) { return __uint_as_float(bits); }
+INLINE Word to_bits(Real value) { return __float_as_uint(value); }
+INLINE Real unit(Word word) { return fma(Real(word), 0x1p-32f, 0x1p-33f); }
+INLINE Word high_product(Word a, Word b) { return __umulhi(a, b); }
+#endif
+
+#if VALUE_BYTES == 1
+typedef u8 Value;
+#elif VALUE_BYTES == 4
+typedef u32 Value;
+#else
+typedef u64 Value;
+#endif
+
+constexpr int PER_BLOCK = 16 / sizeof(Word);
+
+struct Words {
+    Word at[PER_BLOCK];
+};
+
+struct alignas(PER_BLOCK * sizeof(Value) < 16 ? PER_BLOCK * sizeof(Value) : 16) Values {
+    Value at[PER_BLOCK];
+};
+
+// The low and the high half of a product. Written in C++, it would get a needless carry from the compiler.
+INLINE uint2 halves_of_product(u32 a, u32 b) {
+    uint2 halves;
+    asm("{ .reg .u64 product; mul.wide.u32 product, %2, %3; mov.b64 {%0, %1}, product; }"
+        : "=r"(halves.x), "=r"(halves.y)
+        : "r"(a), "r"(b));
+    return halves;
+}
+
+// The words of one block. The attempt is 0, except where an integer was rejected.
+INLINE Words philox(const FillArguments& draw, u64 block, u32 attempt) {
+    u32 a = block >> 16;
+    u32 b = block >> 48;
+    u32 c = (block & 0xffff) | attempt << 16;
+    u32 d = draw.substream;
+    UNROLL for (u32 round = 0; round < 10; round++) {
+        uint2 left = halves_of_product(a, 0xd2511f53u);
+        uint2 right = halves_of_product(c, 0xcd9e8d57u);
+        a = right.y ^ b ^ (u32(draw.seed) + round * 0x9e3779b9u);
+        c = left.y ^ d ^ (u32(draw.seed >> 32) + round * 0xbb67ae85u);
+        b = right.x;
+        d = left.x;
+    }
+#if DOUBLE
+    return {a | u64(b) << 32, c | u64(d) << 32};
+#else
+    return {a, b, c, d};
+#endif
+}
+
+// For a positive normal x, which is split into 2^exponent × (1 + f) with 1 + f between √½ and √2.
+INLINE Real logarithm(Real x) {
+    Signed exponent = Signed(to_bits(x) - to_bits(Real(0.70710678118654752))) >> MANTISSA;
+    Real f = from_bits(to_bits(x) - (Word(exponent) << MANTISSA)) - 1;
+    return fma(Real(int(exponent)), Real(0.69314718055994531), fma(f * f, log_polynomial(f), f));
+}
+
+// x is split into k ln 2 + r, where ln 2 has two parts so that r is exact enough.
+INLINE Real exponential(Real x) {
+    const Real limit = DOUBLE ? 1000 : 150;
+    // Adding this number rounds to an integer, which is then in the low bits of the sum.
+    const Real rounder = Word(3) << (MANTISSA - 1);
+    x = fmin(fmax(x, -limit), limit);
+    Real rounded = fma(x, Real(1.4426950408889634), rounder);
+    Real k = rounded - rounder;
+    Real r = fma(k, Real(2.1219444005469058e-4), fma(k, Real(-0.693359375), x));
+    // 2^k is applied in two halves, since it may be out of range by itself.
+    Signed power = to_bits(rounded) - to_bits(rounder);
+    Signed half = power >> 1;
+    return fma(r, exp_polynomial(r), Real(1)) * from_bits(Word(half + BIAS) << MANTISSA) *
+           from_bits(Word(power - half + BIAS) << MANTISSA);
+}
+
+// The correctly rounded root of zero or of a number far from underflow, without sqrt's branch for the others.
+INLINE Real square_root(Real x) {
+    if (DOUBLE) return sqrt(x);
+    float reciprocal;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(fmaxf(x, 0x1p-60f)));
+    Real root = x * reciprocal;
+    return fma(fma(-root, root, x), Real(0.5) * reciprocal, root);
+}
+
+// The Box-Muller transform. The angle's top bits give a point within a quarter turn, and its two lowest bits
+// choose the quarter.
+INLINE void box_muller(Word length, Word angle, Real& first, Real& second) {
+    Real radius = square_root(-2 * logarithm(unit(length)));
+    Real x = from_bits(Word(BIAS) << MANTISSA | angle >> (8 * sizeof(Word) - MANTISSA)) - Real(1.5);
+    // Half a step makes the points symmetric about zero.
+    x += from_bits(Word(BIAS - MANTISSA - 1) << MANTISSA);
+    Real square = x * x;
+    Real sine = x * sin_polynomial(square);
+    Real cosine = fma(square, cos_polynomial(square), Real(1));
+    if (angle & 2) radius = -radius;
+    first = radius * (angle & 1 ? sine : cosine);
+    second = radius * (angle & 1 ? cosine : sine);
+}
+
+// The values that one block of words gives.
+INLINE Values values_of(const FillArguments& draw, u64 block) {
+    const u64* parameters = draw.parameters;
+    Words words = philox(draw, block, 0);
+    Values values;
+    Real normals[PER_BLOCK];
+    UNROLL for (int slot = 0; slot < PER_BLOCK; slot++) {
+        Word word = words.at[slot];
+        Value& value = values.at[slot];
+        if constexpr (SAMPLER == Sampler::Bits) {
+            value = word;
+        } else if constexpr (SAMPLER == Sampler::Uniform && IS_UNIT) {
+            value = to_bits(unit(word));
+        } else if constexpr (SAMPLER == Sampler::Uniform) {
+            Real low = from_bits(parameters[0]);
+            Real width = from_bits(parameters[1]);
+            Real least = from_bits(parameters[2]);
+            Real greatest = from_bits(parameters[3]);
+            Real x = fma(unit(word), width, low);
+            x = x < least ? least : x;
+            value = to_bits(x > greatest ? greatest : x);
+        } else if constexpr (SAMPLER == Sampler::Normal || SAMPLER == Sampler::LogNormal) {
+            if (slot % 2 == 0) box_muller(word, words.at[slot | 1], normals[slot], normals[slot | 1]);
+            Real mean = from_bits(parameters[slot % 2]);
+            Real deviation = from_bits(parameters[2]);
+            Real x = fma(normals[slot], deviation, mean);
+            value = to_bits(SAMPLER == Sampler::Normal ? x : exponential(x));
+        } else if constexpr (SAMPLER == Sampler::Exponential) {
+            Real mean = from_bits(parameters[0]);
+            value = to_bits((0 - logarithm(unit(word))) * mean);
+        } else if constexpr (SAMPLER == Sampler::Integers) {
+            // This is Lemire's method. A count of 0 stands for all values of the type.
+            Word low = parameters[0];
+            Word count = parameters[1];
+            Word rejected_below = parameters[2];
+            for (u32 attempt = 1; Word(word * count) < rejected_below; attempt++) {
+                word = philox(draw, block, attempt).at[slot];
+            }
+            value = low + (count ? high_product(word, count) : word);
+        } else if constexpr (SAMPLER == Sampler::Bernoulli) {
+            u64 threshold = parameters[0];
+            u64 bits_of_one = parameters[1];
+            value = word < threshold ? bits_of_one : 0;
+        } else if constexpr (SAMPLER == Sampler::Poisson) {
+            // A binary search counts the results whose last word is below this one.
+            u64 least = parameters[0];
+            u32 below = 0;
+            for (u32 step = parameters[1] / 2; step > 0; step /= 2) {
+                below += draw.table[below + step - 1] < word ? step : 0;
+            }
+            value = least + below;
+        }
+    }
+    return values;
+}
+
+KERNEL void __launch_bounds__(THREADS) fill(FillArguments draw) {
+    // Values are numbered from the start of the first block of words, of which `skip` are not stored.
+    Value* out = static_cast<Value*>(draw.out);
+    u32 skip = draw.skip;
+    u64 end = draw.count + skip;
+    u64 first = u64(blockIdx.x) * (BLOCKS_PER_THREAD * THREADS);
+    Values* whole_blocks = reinterpret_cast<Values*>(out - skip);
+    bool is_inside = first * PER_BLOCK >= skip && (first + BLOCKS_PER_THREAD * THREADS) * PER_BLOCK <= end;
+    first += threadIdx.x;
+
+    // Away from both ends of an aligned buffer, each block's values are stored at once.
+    if (is_inside && u64(whole_blocks) % alignof(Values) == 0) {
+        UNROLL for (int step = 0; step < BLOCKS_PER_THREAD; step++) {
+            whole_blocks[first + step * THREADS] = values_of(draw, draw.first_block + first + step * THREADS);
+        }
+        return;
+    }
+
+    // Elsewhere they are stored one by one.
+    NO_UNROLL for (int step = 0; step < BLOCKS_PER_THREAD; step++, first += THREADS) {
+        if (first * PER_BLOCK >= end) return;
+        Values values = values_of(draw, draw.first_block + first);
+        UNROLL for (int slot = 0; slot < PER_BLOCK; slot++) {
+            u64 at = first * PER_BLOCK + slot;
+            if (at >= skip && at < end) out[at - skip] = values.at[slot];
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The checks and the scaling that surround the blocked and the vendor's factorisations.
+//!
+//! Those routines assume finite entries of ordinary size. The kernels here find the matrices that
+//! break that assumption, equilibrate the ones that can be saved, and mark the rest as failed.
+
+use super::launch::{
+    In, Launcher, Matrices, Out, Outcomes, Region, Scalar, Statuses, Workspace, cuda_struct, precompiled_file,
+};
+use crate::Result;
+use crate::backend::shift_count;
+use crate::cuda::LaunchShape;
+use crate::types::{Code, shared_enum};
+
+precompiled_file!(FILE for "screening" declares [
+    Purpose,
+    Elements,
+    FailNonFiniteArguments,
+    FailZeroPivotsArguments,
+    ScreenInputArguments,
+    RareWorkArguments,
+]);
+
+/// The elements that one thread screens.
+const ELEMENTS_PER_THREAD: usize = 4;
+
+shared_enum! {
+    /// What a matrix is factored for, which decides how it may be scaled.
+    pub(super) enum Purpose: u32 {
+        /// LU factors that stay scaled, for solves and determinants.
+        ScaledLu = 0,
+        Lu = 1,
+        Cholesky = 2,
+        Inverse = 3,
+    }
+}
+
+cuda_struct! {
+    /// A region of square matrices to screen.
+    struct Elements {
+        /// If `is_copied`, the region goes here, with zeros around it. It may be `a`.
+        copy: Out<Scalar>,
+        a: In<Scalar>,
+        count: usize,
+        n: usize,
+        region: Region,
+        is_copied: bool,
+    }
+
+    struct FailNonFiniteArguments {
+        elements: Elements,
+        reason: Code,
+        codes: Out<Code>,
+    }
+
+    struct FailZeroPivotsArguments {
+        a: In<Scalar>,
+        /// The diagonal entries of all the matrices.
+        count: usize,
+        n: usize,
+        reason: Code,
+        codes: Out<Code>,
+    }
+
+    struct ScreenInputArguments {
+        elements: Elements,
+        shifts: Out<i16>,
+    }
+
+    /// For the kernels in which a block looks at many matrices and works on the few that need it.
+    struct RareWorkArguments {
+        a: Out<Scalar>,
+        batch: usize,
+        shifts: Out<i16>,
+        outcomes: Outcomes,
+        n: i32,
+        /// The matrices that a block looks at.
+        per_block: u32,
+        purpose: Purpose,
+    }
+}
+
+impl Elements {
+    fn new(copy: Option<Matrices<'_>>, a: Matrices<'_>, region: Region) -> Self {
+        Self {
+            copy: copy.into(),
+            a: a.into(),
+            count: a.len(),
+            n: a.shape.rows,
+            region,
+            is_copied: copy.is_some(),
+        }
+    }
+
+    fn threads(self) -> usize {
+        self.count.div_ceil(ELEMENTS_PER_THREAD)
+    }
+}
+
+impl Launcher<'_> {
+    /// Marks the square matrices whose `region` holds NaN or infinity as not finite.
+    pub(super) fn fail_non_finite(self, a: Matrices<'_>, region: Region, codes: Matrices<'_>) -> Result<()> {
+        self.fail_non_finite_elements(Elements::new(None, a, region), Code::NotFinite, codes)
+    }
+
+    /// Clears everything outside `region`, and fails the matrices that hold NaN or infinity inside it.
+    pub(super) fn trim_and_fail_non_finite(
+        self,
+        a: Matrices<'_>,
+        region: Region,
+        reason: Code,
+        codes: Matrices<'_>,
+    ) -> Result<()> {
+        self.fail_non_finite_elements(Elements::new(Some(a), a, region), reason, codes)
+    }
+
+    fn fail_non_finite_elements(self, elements: Elements, reason: Code, codes: Matrices<'_>) -> Result<()> {
+        let arguments = FailNonFiniteArguments { elements, reason, codes: codes.into() };
+        // SAFETY: the elements are those of square matrices, each of which has a code.
+        unsafe { self.launch_threads(&FILE, "fail_non_finite", elements.threads(), arguments) }
+    }
+
+    /// Fails the square matrices that have a zero on their diagonal.
+    pub(super) fn fail_zero_pivots(self, a: Matrices<'_>, reason: Code, codes: Matrices<'_>) -> Result<()> {
+        let (count, n) = (a.shape.batch * a.shape.rows, a.shape.rows);
+        let arguments = FailZeroPivotsArguments { a: a.into(), count, n, reason, codes: codes.into() };
+        // SAFETY: `a` is square, and each matrix has a code.
+        unsafe { self.launch_threads(&FILE, "fail_zero_pivots", count, arguments) }
+    }
+
+    /// Room for the shifts of the square matrices `a`.
+    pub(super) fn shifts_for(self, a: Matrices<'_>) -> Result<Workspace> {
+        self.workspace((a.shape.batch, shift_count(a.shape.rows), 1), size_of::<i16>())
+    }
+
+    /// Starts a factorisation. It copies the square `a` to `copy`, which may be `a`, marks the matrices
+    /// that are not finite, and equilibrates those with extreme entries.
+    pub(super) fn screen_and_equilibrate(
+        self,
+        copy: Matrices<'_>,
+        a: Matrices<'_>,
+        purpose: Purpose,
+        shifts: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        let region = match purpose {
+            Purpose::ScaledLu | Purpose::Lu | Purpose::Inverse => Region::Whole,
+            Purpose::Cholesky => Region::Hermitian,
+        };
+        self.clear(shifts)?;
+        let elements = Elements::new(Some(copy), a, region);
+        let arguments = ScreenInputArguments { elements, shifts: shifts.into() };
+        // SAFETY: both have the same square shape, and each matrix has its shifts.
+        unsafe { self.launch_threads(&FILE, "screen_input", elements.threads(), arguments) }?;
+        self.rare_work("equilibrate_flagged", copy, purpose, shifts, statuses)
+    }
+
+    /// Ends a factorisation or an inversion. It scales the results back, and fills the failed ones with NaN.
+    pub(super) fn finish_factoring(
+        self,
+        x: Matrices<'_>,
+        purpose: Purpose,
+        shifts: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        self.rare_work("finish_factoring", x, purpose, shifts, statuses)
+    }
+
+    fn rare_work(
+        self,
+        name: &str,
+        a: Matrices<'_>,
+        purpose: Purpose,
+        shifts: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        let (batch, n) = (a.shape.batch, a.shape.rows);
+        let threads = if n <= 64 { 128 } else { 1024 };
+        let per_block = batch.div_ceil(4 * self.multiprocessors()).min(threads);
+        let shape = LaunchShape::blocks(batch.div_ceil(per_block), threads as u32);
+        let arguments = RareWorkArguments {
+            a: a.into(),
+            batch,
+            shifts: shifts.into(),
+            outcomes: statuses.into(),
+            n: n as i32,
+            per_block: per_block as u32,
+            purpose,
+        };
+        // SAFETY: both kernels take these arguments. The matrices are square, and each has its shifts and its code.
+        unsafe { self.launch(FILE.kernel(self.kind), name, shape, arguments) }
+    }
+}

@@ -1,0 +1,161 @@
+// What surrounds a blocked or a vendor's factorisation in global memory: screening the input for NaN and
+// infinity, equilibrating extreme matrices, checking the results, scaling them back, and filling the failed
+// ones with NaN. See equilibrate.cuh. The kernels have no compile-time parameters, and their PTX is
+// committed.
+//
+// The arguments and `Purpose` are defined in mod.rs.
+#include "arguments.cuh"
+#include "equilibrate.cuh"
+
+// Calls `inspect(at, value)` on four elements for each thread, with zero for those outside the region. The
+// copy has zeros there too, and in place of NaN and infinity, since some of cuSOLVER's routines hang on
+// those.
+template <class Inspect> INLINE void screen_elements(const Elements& elements, Inspect inspect) {
+    u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
+    Scalar values[4];
+    UNROLL for (int step = 0; step < 4; step++) {
+        u64 at = first + step * blockDim.x;
+        if (at < elements.count) values[step] = elements.a[at];
+    }
+    UNROLL for (int step = 0; step < 4; step++) {
+        u64 at = first + step * blockDim.x;
+        if (at >= elements.count) return;
+        Scalar value = values[step];
+        if (elements.region != Region::Whole) {
+            u64 row = at % elements.n;
+            u64 col = at / elements.n % elements.n;
+            if (!is_in(elements.region, row, col)) value = scalar(0);
+            if (row == col && elements.region == Region::Hermitian) value = scalar(real_part(value));
+        }
+        inspect(at, value);
+        if (elements.is_copied) elements.copy[at] = is_finite(value) ? value : scalar(0);
+    }
+}
+
+// Fails the matrices whose region is not finite.
+KERNEL void fail_non_finite(FailNonFiniteArguments arguments) {
+    u64 size = arguments.elements.n * arguments.elements.n;
+    screen_elements(arguments.elements, [&](u64 at, Scalar value) {
+        if (!is_finite(value)) fail(arguments.codes + at / size, arguments.reason);
+    });
+}
+
+// Fails the matrices with a zero on the diagonal. A thread takes one entry of a diagonal.
+KERNEL void fail_zero_pivots(FailZeroPivotsArguments arguments) {
+    u64 at = thread_index();
+    u64 n = arguments.n;
+    if (at < arguments.count && equals(arguments.a[at * n + at % n], 0))
+        fail(arguments.codes + at / n, arguments.reason);
+}
+
+// What `screen_input` found in a matrix. It lies in the place of the shifts' flag, which starts as zero.
+struct Findings {
+    bool is_extreme;
+    bool is_not_finite;
+
+    static INLINE Findings& in(Shifts shifts) { return *reinterpret_cast<Findings*>(shifts.start); }
+};
+
+// Copies the matrices, and notes which of them are extreme or not finite.
+KERNEL void screen_input(ScreenInputArguments arguments) {
+    u64 n = arguments.elements.n;
+    screen_elements(arguments.elements, [&](u64 at, Scalar value) {
+        if (!is_extreme(value)) return;
+        Findings& findings = Findings::in(Shifts::of(arguments.shifts, at / (n * n), n));
+        bool& finding = is_finite(value) ? findings.is_extreme : findings.is_not_finite;
+        // Most threads of an extreme matrix come here, and reading is cheaper than writing.
+        if (!finding) finding = true;
+    });
+}
+
+// The matrices that a block looks after, of which only the rare ones need work. Each of its threads checks
+// one of them, and then the whole block takes those that need it in turn.
+struct BlockShare {
+    const RareWorkArguments& all;
+
+    INLINE u64 first() const { return u64(blockIdx.x) * all.per_block; }
+    INLINE u64 end() const { return min(first() + all.per_block, all.batch); }
+    INLINE u64 own() const { return first() + threadIdx.x; }
+    INLINE Square square(u64 matrix) const { return {all.a + matrix * all.n * all.n, u64(all.n), all.n}; }
+    INLINE Shifts shifts(u64 matrix) const { return Shifts::of(all.shifts, matrix, all.n); }
+};
+
+INLINE void equilibrate_for(Purpose purpose, const Group& group, Square a, Shifts shifts) {
+    if (purpose != Purpose::Cholesky) {
+        equilibrate(group, a, shifts, purpose != Purpose::Lu);
+        return;
+    }
+    bool has_tiny_diagonal = false;
+    for (int k = group.member(); k < a.n; k += group.size()) {
+        has_tiny_diagonal |= is_tiny_diagonal(a(k, k));
+    }
+    if (group.any(has_tiny_diagonal)) {
+        equilibrate_hermitian(group, a, a.start, &shifts.row(0));
+    } else if (group.member() == 0) {
+        shifts.flag() = false;
+    }
+}
+
+// Turns the findings of `screen_input` into each matrix's code, and equilibrates the extreme matrices.
+KERNEL void __launch_bounds__(1024) equilibrate_flagged(RareWorkArguments arguments) {
+    Group group = Group::whole_block();
+    BlockShare share = {arguments};
+    bool is_extreme = false;
+    if (share.own() < share.end()) {
+        Findings findings = Findings::in(share.shifts(share.own()));
+        is_extreme = findings.is_extreme;
+        arguments.outcomes.codes[share.own()] = findings.is_not_finite ? Code::NotFinite : Code::Ok;
+        share.shifts(share.own()).flag() = is_extreme;
+    }
+    // This vote also lets every thread see all flags.
+    if (!group.any(is_extreme)) return;
+    for (u64 matrix = share.first(); matrix < share.end(); matrix++) {
+        // This is a vote, because all threads must read the flag before any of them changes it.
+        if (group.any(share.shifts(matrix).flag()))
+            equilibrate_for(arguments.purpose, group, share.square(matrix), share.shifts(matrix));
+    }
+}
+
+// Turns the result for a scaled matrix into that for the original one, and gives its outcome.
+INLINE Code unscale(Purpose purpose, const Group& group, Square x, Shifts shifts) {
+    if (purpose == Purpose::Cholesky) {
+        unscale_cholesky(group, x, &shifts.row(0));
+        return Code::Ok;
+    }
+    bool has_overflow = false;
+    bool has_zero_pivot = false;
+    x.for_each(group, [&](int row, int col) {
+        int shift_of_lu = row <= col ? -shifts.col(col) : 0;
+        int shift_of_inverse = shifts.col(row) + shifts.row(col);
+        Scalar value = shifted(x(row, col), purpose == Purpose::Lu ? shift_of_lu : shift_of_inverse);
+        has_overflow |= !is_finite(value);
+        has_zero_pivot |= purpose == Purpose::Lu && row == col && equals(value, 0);
+        x(row, col) = value;
+    });
+    return group.any(has_zero_pivot) ? Code::Singular : group.any(has_overflow) ? Code::NotFinite : Code::Ok;
+}
+
+// Ends a factorisation or an inversion: scales the results back, and fills the failed ones with NaN.
+KERNEL void __launch_bounds__(1024) finish_factoring(RareWorkArguments arguments) {
+    Group group = Group::whole_block();
+    BlockShare share = {arguments};
+    Code* codes = arguments.outcomes.codes;
+    auto needs_unscaling = [&](u64 matrix) {
+        return arguments.purpose != Purpose::ScaledLu && share.shifts(matrix).flag();
+    };
+    bool needs_work =
+        share.own() < share.end() && (codes[share.own()] != Code::Ok || needs_unscaling(share.own()));
+    if (!group.any(needs_work)) return;
+    for (u64 matrix = share.first(); matrix < share.end(); matrix++) {
+        Square x = share.square(matrix);
+        Code outcome = codes[matrix];
+        if (outcome == Code::Ok && needs_unscaling(matrix)) {
+            outcome = unscale(arguments.purpose, group, x, share.shifts(matrix));
+            // All threads have read the code by now, since a failure is found by a vote.
+            if (outcome != Code::Ok && threadIdx.x == 0) codes[matrix] = outcome;
+        }
+        if (outcome == Code::Ok) continue;
+        x.for_each(group, [&](int row, int col) { x(row, col) = not_a_number(); });
+        if (threadIdx.x == 0) *arguments.outcomes.failure_flag = 1;
+    }
+}

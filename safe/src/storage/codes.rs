@@ -1,0 +1,19 @@
+//! Where an operation records how each matrix of its batch went.
+
+use super::{Place, Span};
+use crate::Result;
+use crate::cuda::FailureFlag;
+
+/// One [`Code`](crate::types::Code) for each matrix of a result.
+pub(crate) struct Codes {
+    pub(crate) span: Span,
+    /// On a GPU, any failure sets this flag, so that success needs no copy of the codes.
+    pub(crate) failure_flag: Option<FailureFlag>,
+}
+
+impl Codes {
+    pub(crate) fn new(place: &Place, batch: usize) -> Result<Self> {
+        let failure_flag = place.stream().map(|stream| FailureFlag::new(stream.context())).transpose()?;
+        Ok(Self { span: Span::scratch(place, batch)?, failure_flag })
+    }
+}

@@ -1,0 +1,83 @@
+//! Why a matrix of a batch failed.
+
+use super::shared_enum;
+use crate::{Error, Result};
+
+/// One matrix that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Its place in the batch.
+    pub index: usize,
+    /// Why it failed.
+    pub reason: Reason,
+}
+
+/// Why a matrix failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Reason {
+    /// A pivot is exactly zero.
+    Singular,
+    /// The input holds NaN or infinity, or the result overflowed.
+    NotFinite,
+    /// A Cholesky pivot is not positive.
+    NotPositiveDefinite,
+}
+
+impl From<Failure> for Error {
+    fn from(Failure { index, reason }: Failure) -> Self {
+        match reason {
+            Reason::Singular => Self::Singular { index },
+            Reason::NotFinite => Self::NotFinite { index },
+            Reason::NotPositiveDefinite => Self::NotPositiveDefinite { index },
+        }
+    }
+}
+
+shared_enum! {
+    /// The outcome for one matrix, as the backends store it.
+    #[derive(bytemuck::CheckedBitPattern)]
+    pub(crate) enum Code: u8 {
+        Ok = 0,
+        Singular = 1,
+        NotFinite = 2,
+        NotPositiveDefinite = 3,
+    }
+}
+
+impl Code {
+    /// Why the matrix failed, if it did.
+    pub(crate) fn reason(self) -> Option<Reason> {
+        match self {
+            Self::Ok => None,
+            Self::Singular => Some(Reason::Singular),
+            Self::NotFinite => Some(Reason::NotFinite),
+            Self::NotPositiveDefinite => Some(Reason::NotPositiveDefinite),
+        }
+    }
+
+    /// The codes that a backend stored. A byte that is no code is an error, and is never taken for one.
+    pub(crate) fn from_bytes(bytes: &[u8]) -> Result<&[Self]> {
+        bytemuck::checked::try_cast_slice(bytes).map_err(|_| {
+            Error::unsupported("a matrix has an unknown status, so something overwrote its memory")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::SharedEnum;
+
+    #[test]
+    fn every_code_is_read_back_and_no_other_byte_is() {
+        for byte in 0..=u8::MAX {
+            let is_declared = Code::VARIANTS.iter().any(|variant| variant.1 == u32::from(byte));
+            assert_eq!(
+                Code::from_bytes(&[byte]).ok().map(|codes| codes[0] as u8),
+                is_declared.then_some(byte)
+            );
+        }
+    }
+}
