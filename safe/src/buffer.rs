@@ -26,6 +26,14 @@ pub struct Buffer<T> {
 }
 
 /// Part of a [`Buffer`], for reading. It dereferences to one.
+///
+/// ```
+/// use cusafe::{Buffer, Device};
+///
+/// let x = Buffer::from_slice(&Device::best()?, &[1, 2, 3])?;
+/// assert_eq!(x.view(1..)?.to_vec()?, [2, 3]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct View<'a, T> {
     part: Buffer<T>,
@@ -33,6 +41,15 @@ pub struct View<'a, T> {
 }
 
 /// Part of a [`Buffer`], for writing. It dereferences to one for reading.
+///
+/// ```
+/// use cusafe::{Buffer, Device};
+///
+/// let mut x = Buffer::from_slice(&Device::best()?, &[1, 2, 3])?;
+/// x.view_mut(..1)?.copy_from_slice(&[9])?;
+/// assert_eq!(x.to_vec()?, [9, 2, 3]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct ViewMut<'a, T> {
     // Never lent out mutably: swapping it for another buffer would outlive the borrow.
@@ -42,6 +59,16 @@ pub struct ViewMut<'a, T> {
 
 /// Elements of type `T` that may be written: a [`Buffer`], a [`Matrix`](crate::Matrix), or a
 /// mutable view of either.
+///
+/// ```
+/// use cusafe::{Buffer, Device, Generator, Matrix};
+///
+/// let device = Device::best()?;
+/// let mut generator = Generator::new(&device, 42)?;
+/// generator.fill_uniform(&mut Buffer::<f32>::zeros(&device, 8)?)?;
+/// generator.fill_uniform(&mut Matrix::<f32>::zeros(&device, (2, 4))?)?;
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait Storage<T>: sealed::Storage<T> {}
 

@@ -27,6 +27,8 @@ mod buffer;
 pub mod cuda;
 mod device;
 pub mod interop;
+#[cfg(test)]
+mod layers;
 mod linalg;
 mod matrix;
 mod random;

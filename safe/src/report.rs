@@ -42,6 +42,12 @@ pub struct Report {
 }
 
 /// One backend.
+///
+/// ```
+/// let report = cusafe::Report::collect();
+/// assert!(report.backends.iter().any(|backend| backend.name == "cpu"));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct BackendReport {
@@ -58,6 +64,13 @@ pub struct BackendReport {
 }
 
 /// One of NVIDIA's libraries.
+///
+/// ```
+/// for library in cusafe::Report::collect().libraries {
+///     println!("{}: {:?}", library.name, library.version);
+/// }
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct LibraryReport {

@@ -17,30 +17,79 @@ on_each_backend!(
     layouts_agree
 );
 
-fn read_as<T: Number>(matrix: &Matrix<T>, op: usize) -> Operand<'_, T> {
-    [matrix.into(), matrix.t(), matrix.adjoint()][op]
+/// How an operand is stored, relative to the factor that the product needs.
+#[derive(Clone, Copy, Debug)]
+pub enum Stored {
+    Plain,
+    Transposed,
+    Adjoint,
 }
 
-/// The seed also chooses how each operand is read and, from 9 on, which are one matrix for the whole batch.
+impl Stored {
+    const ALL: [Self; 3] = [Self::Plain, Self::Transposed, Self::Adjoint];
+
+    fn store(self, factor: &Host) -> Host {
+        match self {
+            Self::Plain => factor.clone(),
+            Self::Transposed => factor.transpose().to_owned(),
+            Self::Adjoint => adjoint(factor),
+        }
+    }
+
+    fn read<T: Number>(self, matrix: &Matrix<T>) -> Operand<'_, T> {
+        match self {
+            Self::Plain => matrix.into(),
+            Self::Transposed => matrix.t(),
+            Self::Adjoint => matrix.adjoint(),
+        }
+    }
+}
+
+/// Which operands are one matrix for the whole batch.
+#[derive(Clone, Copy, Debug)]
+pub enum Shared {
+    Neither,
+    Left,
+    Right,
+    Both,
+}
+
+/// The form in which a product gets its left and right operands.
+#[derive(Clone, Copy, Debug)]
+pub struct Operands(pub Stored, pub Stored, pub Shared);
+
+impl Operands {
+    fn all() -> Vec<Self> {
+        let mut all = Vec::new();
+        for shared in [Shared::Neither, Shared::Left, Shared::Right, Shared::Both] {
+            for right in Stored::ALL {
+                all.extend(Stored::ALL.map(|left| Self(left, right, shared)));
+            }
+        }
+        all
+    }
+}
+
 pub fn check_product<T: Number>(
     device: &Device,
-    seed: usize,
+    operands @ Operands(left, right, shared): Operands,
     batch: usize,
     [rows, cols, depth]: [usize; 3],
 ) -> Result<()> {
-    let mut samples = Samples::new(seed);
-    let mut side = |rows, cols, op: usize, repeats: usize| {
-        let batch = if (seed / 9) & repeats != 0 { 1 } else { batch };
-        let hosts = samples.batch::<T>((batch, rows, cols));
-        let stored: Vec<_> =
-            hosts.iter().map(|a| [a.clone(), a.transpose().to_owned(), adjoint(a)][op].clone()).collect();
-        upload::<T>(device, &stored).map(|matrix| (hosts, matrix, op))
+    let (left_batch, right_batch) = match shared {
+        Shared::Neither => (batch, batch),
+        Shared::Left => (1, batch),
+        Shared::Right => (batch, 1),
+        Shared::Both => (1, 1),
     };
-    let ((lefts, a, op_a), (rights, b, op_b)) =
-        (side(rows, depth, seed % 3, 1)?, side(depth, cols, seed / 3 % 3, 2)?);
+    let mut samples = Samples::new(rows * cols + depth);
+    let lefts = samples.batch::<T>((left_batch, rows, depth));
+    let rights = samples.batch::<T>((right_batch, depth, cols));
+    let a = upload::<T>(device, &lefts.iter().map(|factor| left.store(factor)).collect::<Vec<_>>())?;
+    let b = upload::<T>(device, &rights.iter().map(|factor| right.store(factor)).collect::<Vec<_>>())?;
     let products: Vec<_> =
         (0..batch).map(|index| product(&lefts[index % lefts.len()], &rights[index % rights.len()])).collect();
-    let (a, b) = (read_as(&a, op_a), read_as(&b, op_b));
+    let (a, b) = (left.read(&a), right.read(&b));
     // Against a bound from the terms, since a sum may cancel.
     let expect = |c: &Matrix<T>, right: &[Host]| {
         let worst = download(c)?
@@ -48,7 +97,7 @@ pub fn check_product<T: Number>(
             .zip(right)
             .flat_map(|(c, right)| elements(&(c - right)).collect::<Vec<_>>())
             .all(|error| error.norm() < 16.0 * T::EPS * depth as f64);
-        assert!(worst, "seed {seed}: {a:?} by {b:?}");
+        assert!(worst, "{operands:?}: {a:?} by {b:?}");
         Ok::<_, cusafe::Error>(())
     };
     expect(&a.matmul(b)?, &products)?;
@@ -73,19 +122,21 @@ pub fn check_product<T: Number>(
 }
 
 fn products(device: &Device) -> Result<()> {
+    let forms = Operands::all();
     (0..45).into_par_iter().try_for_each(|seed| {
         let mut samples = Samples::new(seed);
         let (most, batch) = ([4, 9, 17, 33, 70][seed % 5], 1 + samples.below(40));
         let extents = if seed < 10 { [most - 1; 3] } else { [(); 3].map(|()| 1 + samples.below(most)) };
-        for_each_type!(check_product(device, seed, batch, extents))
+        let operands = forms[seed % forms.len()];
+        for_each_type!(check_product(device, operands, batch, extents))
     })
 }
 
 /// These are summed in runs, with a shorter one at the end.
 fn long_products(device: &Device) -> Result<()> {
-    (0..36).into_par_iter().try_for_each(|seed| {
-        let batch = [1, 2, 11][seed % 4 % 3];
-        for_each_type!(check_product(device, seed, batch, [3, 2, 4500]))
+    let cases: Vec<_> = Operands::all().into_iter().zip([1, 2, 11, 1].into_iter().cycle()).collect();
+    cases.into_par_iter().try_for_each(|(operands, batch)| {
+        for_each_type!(check_product(device, operands, batch, [3, 2, 4500]))
     })
 }
 

@@ -1,6 +1,7 @@
 //! Products of middling matrices in large batches, which run on the tensor cores of a card that has fast ones.
 
-use crate::arithmetic::check_product;
+use crate::arithmetic::Stored::{Adjoint, Plain, Transposed};
+use crate::arithmetic::{Operands, Shared, check_product};
 use cusafe::settings::Route;
 use cusafe::{Buffer, Device, Generator, Layout, Matrix, Norm, Result};
 use cusafe_tests::host::*;
@@ -26,15 +27,23 @@ fn every_layout_at_the_edges_of_tiles_and_routes() -> Result<()> {
         [40, 60, 200],
         [256, 128, 21],
     ];
+    let forms = [
+        Operands(Plain, Plain, Shared::Neither),
+        Operands(Transposed, Plain, Shared::Neither),
+        Operands(Plain, Transposed, Shared::Neither),
+        Operands(Adjoint, Adjoint, Shared::Neither),
+        Operands(Plain, Plain, Shared::Left),
+        Operands(Plain, Plain, Shared::Right),
+    ];
     let cases: Vec<_> = squares
         .into_iter()
         .chain(oblongs)
-        .flat_map(|extents| [0, 1, 3, 8, 9, 18].map(|seed| (extents, seed)))
+        .flat_map(|extents| forms.map(|operands| (extents, operands)))
         .collect();
-    cases.into_par_iter().try_for_each(|(extents, seed)| {
+    cases.into_par_iter().try_for_each(|(extents, operands)| {
         in_any_batch(|| {
-            check_product::<f32>(device, seed, 3, extents)?;
-            check_product::<f64>(device, seed, 3, extents)
+            check_product::<f32>(device, operands, 3, extents)?;
+            check_product::<f64>(device, operands, 3, extents)
         })
     })
 }
@@ -79,12 +88,15 @@ fn full_batches_at_any_alignment() -> Result<()> {
 #[test]
 fn briefly() -> Result<()> {
     let device = &Device::cuda(0)?.new_stream()?;
-    [(0, 2, [31, 70, 45]), (4, 2, [64; 3]), (0, 40, [224, 224, 40])].into_iter().try_for_each(
-        |(seed, batch, extents)| {
-            in_any_batch(|| {
-                check_product::<f32>(device, seed, batch, extents)
-                    .and_then(|()| check_product::<f64>(device, seed, batch, extents))
-            })
-        },
-    )
+    let plain = Operands(Plain, Plain, Shared::Neither);
+    let transposed = Operands(Transposed, Transposed, Shared::Neither);
+    for (operands, batch, extents) in
+        [(plain, 2, [31, 70, 45]), (transposed, 2, [64; 3]), (plain, 40, [224, 224, 40])]
+    {
+        in_any_batch(|| {
+            following("product: TensorCores", || check_product::<f32>(device, operands, batch, extents))?;
+            following("product: TensorCores", || check_product::<f64>(device, operands, batch, extents))
+        })?;
+    }
+    Ok(())
 }

@@ -6,7 +6,6 @@ use bytemuck::Pod;
 use cuda_sys::CUdeviceptr;
 use num_complex::{Complex32, Complex64};
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
 
 /// One argument of a kernel.
 ///
@@ -21,7 +20,7 @@ enum Value<'a> {
         bits: u128,
         size: usize,
     },
-    Plain(&'a [MaybeUninit<u8>]),
+    Plain(&'a [u8]),
     /// Memory without a home is on the host.
     Memory {
         address: CUdeviceptr,
@@ -32,15 +31,11 @@ enum Value<'a> {
 impl<'a> Arg<'a> {
     /// Passes `value`'s bytes, for a parameter that is a struct.
     pub fn plain<T: Pod>(value: &'a T) -> Self {
-        Self::with_padding(value)
+        Self::bytes(bytemuck::bytes_of(value))
     }
 
-    /// Passes a struct that may have padding, which only the driver copies.
-    pub(crate) fn with_padding<T: Copy>(value: &'a T) -> Self {
-        // SAFETY: these are the bytes of `value`, which stays borrowed, and they need not be initialised.
-        Self(Value::Plain(unsafe {
-            std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>())
-        }))
+    pub(crate) fn bytes(bytes: &'a [u8]) -> Self {
+        Self(Value::Plain(bytes))
     }
 
     #[inline]

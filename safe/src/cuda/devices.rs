@@ -7,6 +7,12 @@ use cuda_sys::{CUdevice, CUdevice_attribute as Attribute};
 use std::ffi::CStr;
 
 /// What a GPU is.
+///
+/// ```no_run
+/// let context = cusafe::cuda::Context::new(0)?;
+/// println!("{} has {} bytes", context.properties().name, context.properties().total_memory);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct Properties {

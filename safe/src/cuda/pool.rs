@@ -18,6 +18,12 @@ use std::time::Duration;
 static LIVE_ON_ALL_DEVICES: AtomicU64 = AtomicU64::new(0);
 
 /// A GPU's memory, in bytes.
+///
+/// ```no_run
+/// let context = cusafe::cuda::Context::new(0)?;
+/// println!("{} bytes are in use", context.memory_stats()?.live);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct MemoryStats {

@@ -30,6 +30,10 @@ impl Stream {
     /// read. Matrices are column-major and packed. A handle's stream, pointer mode and math mode
     /// are reset afterwards; other changes must be undone.
     ///
+    /// # Errors
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if an argument is on another device, and any error
+    /// of the closure.
+    ///
     /// ```no_run
     /// # let device = cusafe::Device::cuda(0)?;
     /// let mut x = cusafe::Buffer::from_slice(&device, &[1.0f32, 2.0])?;

@@ -14,6 +14,12 @@ const STAGE_BYTES: usize = 4 << 20;
 const MOST_STAGES: usize = 8;
 
 /// The transfers between the host and one GPU.
+///
+/// ```no_run
+/// let context = cusafe::cuda::Context::new(0)?;
+/// println!("{} bytes went to the GPU", context.transfer_stats().uploads.bytes);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct TransferStats {

@@ -30,12 +30,18 @@ pub trait Provider: Send + Sync + 'static {
     /// Higher ones are tried first. CUDA has 100 and the CPU 0, unless the settings say otherwise.
     fn priority(&self) -> i32;
 
-    /// A quick check that it can work here. The error is kept as the reason for skipping it.
+    /// A quick check that it can work here.
+    ///
+    /// # Errors
+    /// Any error is kept as the reason for skipping this provider.
     fn probe(&self) -> Result<()> {
         Ok(())
     }
 
     /// Opens its device. It must not call [`Device::best`].
+    ///
+    /// # Errors
+    /// As for [`probe`](Self::probe).
     fn open(&self) -> Result<Device>;
 }
 

@@ -6,6 +6,14 @@ use crate::types::error::AtCaller;
 use crate::{Element, Error, Matrix, Result, Shape};
 
 /// A matrix norm.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix, Norm};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
+/// assert_eq!(a.norm(Norm::Infinity)?.to_vec(Layout::RowMajor)?, [7.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Norm {
@@ -20,6 +28,14 @@ pub enum Norm {
 }
 
 /// The extent that a sum or mean brings down to one.
+///
+/// ```
+/// use cusafe::{Axis, Device, Layout, Matrix};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
+/// assert_eq!(a.sum(Axis::Rows)?.to_vec(Layout::RowMajor)?, [4.0, 2.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Axis {

@@ -34,6 +34,14 @@ pub struct Matrix<T> {
 }
 
 /// Some matrices of a batch, for reading. It dereferences to a [`Matrix`].
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (3, 1, 1), Layout::RowMajor, &[1.0, 2.0, 3.0])?;
+/// assert_eq!(a.view(1..)?.to_vec(Layout::RowMajor)?, [2.0, 3.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct MatrixView<'a, T> {
     part: Matrix<T>,
@@ -41,6 +49,15 @@ pub struct MatrixView<'a, T> {
 }
 
 /// Some matrices of a batch, for writing. It dereferences to a [`Matrix`] for reading.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix};
+///
+/// let mut a = Matrix::from_slice(&Device::best()?, (3, 1, 1), Layout::RowMajor, &[1.0, 2.0, 3.0])?;
+/// a.view_mut(1..)?.scale(10.0)?;
+/// assert_eq!(a.to_vec(Layout::RowMajor)?, [1.0, 20.0, 30.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct MatrixViewMut<'a, T> {
     // Never lent out mutably: swapping it for another matrix would outlive the borrow.

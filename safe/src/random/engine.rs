@@ -4,6 +4,13 @@ use crate::Error;
 use curand_sys::{curandOrdering, curandRngType};
 
 /// The algorithm behind a [`Generator`](crate::Generator). All but the first are cuRAND's.
+///
+/// ```
+/// use cusafe::{Device, Engine, Generator};
+///
+/// assert_eq!(Generator::new(&Device::best()?, 42)?.engine(), Engine::Philox);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Engine {

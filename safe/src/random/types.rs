@@ -1,10 +1,32 @@
 //! The types that whole numbers are drawn as.
 
 /// `u32`, `i32`, `u64` or `i64`.
+///
+/// ```
+/// use cusafe::{Buffer, Device, Generator};
+///
+/// let device = Device::best()?;
+/// let mut generator = Generator::new(&device, 42)?;
+/// let mut dice = Buffer::<u32>::zeros(&device, 10)?;
+/// generator.fill_integers(&mut dice, 1..=6)?;
+/// assert!(dice.to_vec()?.iter().all(|face| (1..=6).contains(face)));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait Integer: sealed::Integer + bytemuck::Pod {}
 
 /// What a Bernoulli draw is stored as, zero or one: `u8`, an [`Integer`], `f32` or `f64`.
+///
+/// ```
+/// use cusafe::{Buffer, Device, Generator};
+///
+/// let device = Device::best()?;
+/// let mut generator = Generator::new(&device, 42)?;
+/// let mut coins = Buffer::<u8>::zeros(&device, 10)?;
+/// generator.fill_bernoulli(&mut coins, 0.5)?;
+/// assert!(coins.to_vec()?.iter().all(|&side| side <= 1));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait Indicator: sealed::Indicator + bytemuck::Pod {}
 

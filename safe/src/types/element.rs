@@ -4,6 +4,19 @@ use num_complex::{Complex32, Complex64};
 use std::fmt::{Debug, Display};
 
 /// A matrix element: `f32`, `f64`, [`Complex32`] or [`Complex64`].
+///
+/// ```
+/// use cusafe::{Complex32, Device, Element, Matrix, Result};
+///
+/// fn square<T: Element>(a: &Matrix<T>) -> Result<Matrix<T>> {
+///     a.matmul(a)
+/// }
+///
+/// let device = Device::best()?;
+/// square(&Matrix::<f64>::identity(&device, (3, 3))?)?;
+/// square(&Matrix::<Complex32>::identity(&device, (3, 3))?)?;
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait Element: sealed::Element + bytemuck::Pod + PartialEq + Debug + Display + Send + Sync {
     /// The type of magnitudes: `f32` or `f64`.

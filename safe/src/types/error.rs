@@ -198,6 +198,15 @@ pub(crate) fn checked_bytes(count: usize, size: usize) -> Result<usize> {
 }
 
 /// A call's refusal, with the value that it would have consumed. `?` turns it into an [`Error`].
+///
+/// ```
+/// use cusafe::{Device, Matrix};
+///
+/// let oblong = Matrix::<f64>::zeros(&Device::best()?, (2, 3))?;
+/// let refused = oblong.into_lu().unwrap_err();
+/// assert_eq!(refused.value.cols(), 3);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(thiserror::Error)]
 #[error("{error}")]
 #[non_exhaustive]

@@ -5,6 +5,14 @@ use crate::types::error::checked_bytes;
 use std::fmt;
 
 /// The shape of a batch of matrices, written `(rows, cols)` or `(batch, rows, cols)`.
+///
+/// ```
+/// use cusafe::{Device, Matrix, Shape};
+///
+/// let a = Matrix::<f32>::zeros(&Device::best()?, (2, 3))?;
+/// assert_eq!(a.shape(), Shape::from((1, 2, 3)));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     pub(crate) batch: usize,
@@ -56,6 +64,14 @@ impl fmt::Display for Shape {
 }
 
 /// The order of one matrix's elements in a slice. The matrices of a batch follow one another.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
+/// assert_eq!(a.to_vec(Layout::ColMajor)?, [1.0, 3.0, -2.0, 4.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Layout {
     /// Row after row, as in C and NumPy.

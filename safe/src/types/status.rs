@@ -4,6 +4,15 @@ use super::shared_enum;
 use crate::{Error, Result};
 
 /// One matrix that failed.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 1, 1), Layout::RowMajor, &[4.0, -1.0])?;
+/// let (_, status) = a.cholesky_each()?;
+/// assert_eq!(status.failures()?[0].index, 1);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Failure {
@@ -14,6 +23,15 @@ pub struct Failure {
 }
 
 /// Why a matrix failed.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix, Reason};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 1, 1), Layout::RowMajor, &[4.0, -1.0])?;
+/// let (_, status) = a.cholesky_each()?;
+/// assert_eq!(status.failures()?[0].reason, Reason::NotPositiveDefinite);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {

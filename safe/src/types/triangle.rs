@@ -3,6 +3,15 @@
 use super::shared_enum;
 
 /// The part of a square matrix that a triangular solve reads.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix, Triangle};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
+/// let b = Matrix::from_slice(a.device(), (2, 1), Layout::RowMajor, &[1.0, 11.0])?;
+/// assert_eq!(a.solve_triangular(Triangle::Lower, &b)?.to_vec(Layout::RowMajor)?, [1.0, 2.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Triangle {

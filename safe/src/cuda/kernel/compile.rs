@@ -12,6 +12,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 /// A compute capability, such as 9.0 for the H100.
+///
+/// ```
+/// let hopper = cusafe::cuda::Architecture::new(9, 0);
+/// assert_eq!((hopper.major(), hopper.minor()), (9, 0));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub struct Architecture {
     major: u32,

@@ -8,6 +8,15 @@ use crate::{Error, Result};
 use std::ptr::null_mut;
 
 /// The grid, block and dynamic shared memory of a launch.
+///
+/// ```
+/// use cusafe::cuda::LaunchShape;
+///
+/// let one_thread_each = LaunchShape::for_elements(1_000_000);
+/// let tiled = LaunchShape::new([64, 64, 1], [16, 16, 1]).with_shared_memory(1024);
+/// assert_ne!(one_thread_each, tiled);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LaunchShape {
     grid: [u64; 3],

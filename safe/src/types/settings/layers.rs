@@ -39,6 +39,13 @@ impl fmt::Display for Origin {
 }
 
 /// One setting, as text.
+///
+/// ```
+/// for setting in cusafe::Settings::current()?.entries() {
+///     println!("{} = {}, from {:?}", setting.key, setting.value, setting.origin);
+/// }
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Setting {

@@ -33,7 +33,7 @@ pub(super) struct Card {
 }
 
 impl Card {
-    #[cfg(feature = "__internals")]
+    #[cfg(any(test, feature = "__internals"))]
     pub(super) const H100: Self = Self {
         multiprocessors: 132,
         shared_bytes: 227 << 10,

@@ -41,7 +41,8 @@ struct Panel {
 
     // The factor has zeros above the panel. Here thread t takes row t of the matrix.
     INLINE void clear_above() const {
-        for (int c = 0; c < width && row_in_panel < first; c++) {
+        if (row_in_panel >= first) return;
+        for (int c = 0; c < width; c++) {
             l[(first + c) * n + row_in_panel] = scalar(0);
         }
     }
@@ -96,7 +97,11 @@ struct Panel {
     }
 };
 
-KERNEL void __launch_bounds__(THREADS) cholesky(CholeskyArguments arguments) {
+// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. Only three of these fit
+// in any case, and when told so the compiler spends the spare registers on loading early.
+constexpr int RESIDENT_BLOCKS = DOUBLE && !COMPLEX && THREADS == 256 ? 3 : 0;
+
+KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) cholesky(CholeskyArguments arguments) {
     int n = arguments.n;
     int thread = threadIdx.x;
     const Scalar* a = arguments.a + u64(blockIdx.x) * n * n;

@@ -18,8 +18,27 @@ pub(crate) trait Declared {
     fn declaration() -> String;
 }
 
+/// A value that can be a field of a kernel's argument.
+pub(crate) trait Encode {
+    /// Writes the value to `bytes`, which has the size of its type. Padding is left as it is.
+    fn encode(&self, bytes: &mut [u8]);
+}
+
 /// A struct that [`cuda_struct`] defined.
-pub(crate) trait CudaStruct: Copy {}
+pub(crate) trait CudaStruct: Encode + Copy {}
+
+macro_rules! encode_as_bytes {
+    ($($type:ty),*) => {$(
+        impl Encode for $type {
+            #[inline]
+            fn encode(&self, bytes: &mut [u8]) {
+                bytes.copy_from_slice(bytemuck::bytes_of(self));
+            }
+        }
+    )*};
+}
+
+encode_as_bytes!(bool, i32, u32, u64, usize, u128, [u64; 4]);
 
 /// Stands for the kernel's element type in a pointer.
 #[derive(Clone, Copy)]
@@ -37,6 +56,13 @@ pub(crate) enum Void {}
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub(crate) struct ScalarSlot(pub(super) u128);
+
+impl Encode for ScalarSlot {
+    #[inline]
+    fn encode(&self, bytes: &mut [u8]) {
+        self.0.encode(bytes);
+    }
+}
 
 macro_rules! cuda_names {
     ($($type:ty => $name:literal,)*) => {$(
@@ -90,6 +116,13 @@ macro_rules! pointer {
             }
         }
 
+        impl<T> Encode for $name<T> {
+            #[inline]
+            fn encode(&self, bytes: &mut [u8]) {
+                self.0.encode(bytes);
+            }
+        }
+
         impl<T: CudaType> CudaType for $name<T> {
             fn cuda_name() -> String {
                 format!($format, T::cuda_name())
@@ -110,6 +143,13 @@ pointer! {
 impl<T: SharedEnum> CudaType for T {
     fn cuda_name() -> String {
         T::NAME.to_owned()
+    }
+}
+
+impl<T: SharedEnum> Encode for T {
+    #[inline]
+    fn encode(&self, bytes: &mut [u8]) {
+        bytes.copy_from_slice(&self.number().to_le_bytes()[..size_of::<T>()]);
     }
 }
 
@@ -139,9 +179,16 @@ macro_rules! cuda_struct {
         }
 
         const _: () = {
-            use $crate::backend::gpu::launch::{CudaStruct, CudaType, Declared};
+            use $crate::backend::gpu::launch::{CudaStruct, CudaType, Declared, Encode};
 
             impl CudaStruct for $name {}
+
+            impl Encode for $name {
+                #[inline]
+                fn encode(&self, bytes: &mut [u8]) {
+                    $(self.$field.encode(&mut bytes[std::mem::offset_of!($name, $field)..][..size_of::<$type>()]);)*
+                }
+            }
 
             impl CudaType for $name {
                 fn cuda_name() -> String {

@@ -8,7 +8,7 @@ mod submatrix;
 mod tile;
 
 pub(super) use arguments::{
-    CudaStruct, CudaType, Declared, In, Out, Real, Scalar, ScalarSlot, Void, cuda_struct,
+    CudaStruct, CudaType, Declared, Encode, In, Out, Real, Scalar, ScalarSlot, Void, cuda_struct,
 };
 pub(super) use matrices::{Matrices, Workspace, runs};
 pub(super) use shared_types::Form;
@@ -80,16 +80,21 @@ impl<'a> Launcher<'a> {
     /// # Safety
     /// The function takes this type of struct. With these arguments, it stays within live memory and
     /// writes only the operation's outputs and workspaces.
-    pub(super) unsafe fn launch(
+    pub(super) unsafe fn launch<A: CudaStruct>(
         self,
         kernel: Kernel,
         name: &str,
         shape: LaunchShape,
-        arguments: impl CudaStruct,
+        arguments: A,
     ) -> Result<()> {
+        const MOST_BYTES: usize = 256;
+        const { assert!(size_of::<A>() <= MOST_BYTES) };
+        // The struct is copied field by field, so that the driver never reads its uninitialised padding.
+        let bytes = &mut [0; MOST_BYTES][..size_of::<A>()];
+        arguments.encode(bytes);
         let function = kernel.load(self.context())?.function(name)?;
         // SAFETY: as the caller promises; the module is on the scope's GPU.
-        unsafe { function.launch_in(self.scope, shape, [Arg::with_padding(&arguments)]) }
+        unsafe { function.launch_in(self.scope, shape, [Arg::bytes(bytes)]) }
     }
 
     /// Launches a function of a file without parameters, on at least `threads` threads.

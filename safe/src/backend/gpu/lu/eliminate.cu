@@ -162,11 +162,11 @@ struct Elimination {
             // The columns have been shifted N times, so this register holds another column than at first.
             int first_register = (c + N) % COLS;
             if (!has_col(tile.group, first_register)) continue;
-            int col = tile.extra().pivot_rows[tile.group.warp * COLS + first_register];
+            Scalar* column = &tile(0, tile.extra().pivot_rows[tile.group.warp * COLS + first_register]);
             UNROLL for (int r = 0; r < ROWS; r++) {
                 if (!tile.has_row(r)) continue;
                 Scalar value = values[r][c] * scales[r];
-                tile(steps[r], col) = value;
+                column[steps[r]] = value;
                 taint = tainted(taint, value);
             }
         }
@@ -206,7 +206,16 @@ INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
     }
 }
 
-KERNEL void __launch_bounds__(THREADS) eliminate(EliminateArguments arguments) {
+// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. In these two cases its
+// own choice of registers would cost blocks and gain nothing.
+__device__ constexpr int resident_blocks() {
+    constexpr int REGISTERS = 65536 / THREADS;
+    if (GOAL == Goal::Inverse && N == 3 && sizeof(Scalar) == 4) return REGISTERS / 42;
+    if (GOAL == Goal::Solve && N == 32 && WARPS == 1 && sizeof(Scalar) == 16) return REGISTERS / 168;
+    return 0;
+}
+
+KERNEL void __launch_bounds__(THREADS, resident_blocks()) eliminate(EliminateArguments arguments) {
     ThreadGroup group(arguments.batch);
     MatrixTile tile(group);
     TileSystem<MatrixTile> system = {tile, arguments.systems};

@@ -188,3 +188,40 @@ fn with_screening(
 pub(super) fn variants(kind: Kind) -> impl Iterator<Item = super::launch::Kernel> {
     in_registers::variants(kind).chain(blocked::variants(kind))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn inverse_plan(card: Card, n: usize, is_aligned: bool) -> InversePlan {
+        plan_inverse(&card, Kind::F32, (n, n).into(), is_aligned)
+    }
+
+    #[test]
+    fn the_order_chooses_the_kernel() {
+        assert!(matches!(inverse_plan(Card::H100, 2, true), InversePlan::Order2(_)));
+        assert!(matches!(inverse_plan(Card::H100, 2, false), InversePlan::InRegisters(_)));
+        assert!(matches!(inverse_plan(Card::H100, 128, true), InversePlan::InRegisters(_)));
+        assert!(matches!(inverse_plan(Card::H100, 129, true), InversePlan::Blocked(_)));
+    }
+
+    #[test]
+    fn a_lesser_card_gets_a_plan_that_it_can_run() {
+        let little_shared_memory = Card { shared_bytes: 48 << 10, ..Card::H100 };
+        assert!(matches!(inverse_plan(little_shared_memory, 128, true), InversePlan::Blocked(_)));
+
+        let no_clusters = Card { largest_cluster: 1, ..Card::H100 };
+        let plan = inverse_plan(no_clusters, 1000, true);
+        assert!(matches!(plan, InversePlan::Blocked(Blocking { most_blocks: 1, starts_early: false, .. })));
+        assert!(matches!(inverse_plan(no_clusters, 8192, true), InversePlan::FromFactors));
+    }
+
+    #[test]
+    fn without_our_kernels_every_order_goes_to_the_vendor() {
+        let card = Card { allows_own_kernels: false, ..Card::H100 };
+        for n in [2, 32, 1000] {
+            assert!(matches!(inverse_plan(card, n, true), InversePlan::FromFactors));
+            assert!(matches!(plan_factor(&card, Kind::F64, (n, n).into()), FactorPlan::Vendor));
+        }
+    }
+}

@@ -52,7 +52,7 @@ struct Slice {
 
 impl Slice {
     /// For `lines` rows of A or columns of B with `depth` terms each, of which a thread reads `run`
-    /// neighbours. The padding puts the reads of a warp on different banks.
+    /// adjacent lines. The padding puts the reads of a warp on different banks.
     fn new(kind: Kind, lines: usize, depth: usize, terms_are_contiguous: bool, run: usize) -> Self {
         match (terms_are_contiguous, run) {
             (false, _) => Self { pitch: lines + VECTOR_BYTES / kind.size(), columns: depth },

@@ -14,10 +14,10 @@
 //   WARPS_DOWN, WARPS_ACROSS  The warps of a block, which together cover a tile.
 //   DEPTH                     The terms in one stage, a multiple of 8.
 //   STAGES                    The stages of the ring.
-//   VECTOR                    The elements of one copy. It divides the operands' addresses and stored
-//   heights. RUN                       The neighbouring rows of C that a lane holds, and stores with one
-//   instruction. PITCH_A, PITCH_B          The elements between the stored columns of each operand in a
-//   stage. RESIDENT                  The blocks that a multiprocessor must have registers for.
+//   VECTOR                    The elements of one copy. It divides the operands' alignment and heights.
+//   RUN                       The neighbouring rows of C that a lane stores with one instruction.
+//   PITCH_A, PITCH_B          Each operand's leading dimension in shared memory.
+//   RESIDENT                  The blocks that a multiprocessor must have registers for.
 //
 // `TensorArguments` is defined in tensor.rs.
 #include "arguments.cuh"

@@ -51,7 +51,7 @@ fn kind(wide: bool) -> Kind {
 
 fn kernel(sampler: Sampler, wide: bool, value_bytes: usize, is_unit: bool) -> Kernel {
     let (threads, blocks_per_thread) = (THREADS, BLOCKS_PER_THREAD);
-    FillParameters { sampler: sampler, value_bytes, is_unit, threads, blocks_per_thread }.kernel(kind(wide))
+    FillParameters { sampler, value_bytes, is_unit, threads, blocks_per_thread }.kernel(kind(wide))
 }
 
 #[cfg(feature = "__internals")]

@@ -44,7 +44,7 @@ struct alignas(16) Offer {
     int place;
     // The `Code` that the matrix gets if this is the pivot.
     u32 outcome;
-    // The row's live columns. The first, which is the pivot, is replaced by its reciprocal.
+    // The row's unfinished columns. The first holds the pivot's reciprocal, or 1 if the pivot is unusable.
     alignas(16) Scalar row[WIDTH];
 };
 
@@ -140,7 +140,7 @@ struct Panel {
         if (threadIdx.x == 0) shared.move_count = 0;
 #if HAS_CLUSTERS
         if (blocks > 1) {
-            // This is not a loop, since sanitizers track only as many barriers as there are instructions.
+            // Each mailbox is opened by its own instruction, since sanitizers track one barrier for each.
             if (threadIdx.x == 0) {
                 shared.mailboxes[0].open();
                 shared.mailboxes[1].open();
@@ -235,8 +235,8 @@ struct Panel {
             }
 
             if (places[r] >= 0) {
-                // The update subtracts M times the pivot rows from rows of zeros, so -scale divides by the
-                // pivot.
+                // The update subtracts M times the pivot rows from rows of zeros, so a multiplier of
+                // -1 / pivot gives the pivot row divided by its pivot.
                 Scalar entry_of_m = is_pivot ? -scale : multiplier * scales[r];
                 Scalar entry_of_lu = stays ? entry : multiplier;
                 finished_column[r * spacing] = IS_JORDAN ? entry_of_m : entry_of_lu;

@@ -87,7 +87,7 @@ cuda_struct! {
         first: i32,
         width: i32,
         cols: i32,
-        /// The first step's column, counted from the first updated one. It may be negative.
+        /// The first step's column, counted from column 0 of `x`. It may be negative.
         first_col: i32,
         target: Target,
     }

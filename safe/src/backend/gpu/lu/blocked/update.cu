@@ -5,7 +5,7 @@
 //   2. Solve L R = P, where P is the columns' pivot rows and L is the steps' unit lower triangle.
 //   3. Subtract M R from the columns, where M is the steps' multipliers.
 //
-// The kernel always makes the first move. It can leave the third, or the last two, to cuBLAS.
+// The kernel always swaps the rows. It can leave the product, or both the solve and the product, to cuBLAS.
 //
 // A block takes a strip of COLUMNS columns. In the first two moves each warp has some of those columns, and
 // lane l holds their pivot rows l, l + 32 and so on. In the third, each thread has ROWS rows of all of them.
@@ -251,7 +251,7 @@ INLINE void update_strip(const UpdateArguments& arguments, u64 matrix, int start
     PivotRows rows;
     strip.swap_rows(swaps, Submatrix(arguments.swapped_rows, matrix), rows);
 
-    // The updated columns are those on the right, so the strip has some if its last column is one.
+    // The updated columns reach to the right edge, so the strip has some if its last column is one of them.
     int last_column = min(start + COLUMNS, arguments.steps.cols) - 1;
     if (!is_updated(arguments.steps, last_column)) return;
     if constexpr (SOLVES) triangle.solve(rows, strip.has_columns());
@@ -264,7 +264,15 @@ INLINE void update_strip(const UpdateArguments& arguments, u64 matrix, int start
     }
 }
 
-KERNEL void __launch_bounds__(THREADS) update(UpdateArguments arguments) {
+// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. With a stated number it
+// spends the spare registers on loading the multipliers early, and without one it aims at more blocks.
+__device__ constexpr int resident_blocks() {
+    if (!MULTIPLIES) return 0;
+    if (sizeof(Scalar) == 4) return (896 + THREADS - 1) / THREADS;
+    return sizeof(Scalar) == 8 && THREADS <= 128 ? 3 : 1;
+}
+
+KERNEL void __launch_bounds__(THREADS, resident_blocks()) update(UpdateArguments arguments) {
     __shared__ Swaps swaps;
     await_earlier_kernel();
     admit_next_kernel();
