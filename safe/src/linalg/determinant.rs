@@ -49,7 +49,7 @@ impl<T: Element> Matrix<T> {
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
     ///
-    /// let a = Matrix::identity(&Device::best()?, (3, 3))?.scaled(-1e200)?;
+    /// let a = Matrix::<f64>::identity(&Device::best()?, (3, 3))?.scaled(-1e200)?;
     /// let (sign, log) = a.log_determinant()?;
     /// assert_eq!(sign.to_vec(Layout::RowMajor)?, [-1.0]);
     /// assert!((log.to_vec(Layout::RowMajor)?[0] - 600.0 * 10f64.ln()).abs() < 1e-9);

@@ -7,10 +7,10 @@ use std::fmt;
 /// The shape of a batch of matrices, written `(rows, cols)` or `(batch, rows, cols)`.
 ///
 /// ```
-/// use cusafe::{Device, Matrix, Shape};
+/// use cusafe::{Device, Matrix};
 ///
 /// let a = Matrix::<f32>::zeros(&Device::best()?, (2, 3))?;
-/// assert_eq!(a.shape(), Shape::from((1, 2, 3)));
+/// assert_eq!(a.shape(), (1, 2, 3));
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

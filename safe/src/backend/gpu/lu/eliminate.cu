@@ -206,16 +206,12 @@ INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
     }
 }
 
-// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. In these two cases its
-// own choice of registers would cost blocks and gain nothing.
-__device__ constexpr int resident_blocks() {
-    constexpr int REGISTERS = 65536 / THREADS;
-    if (GOAL == Goal::Inverse && N == 3 && sizeof(Scalar) == 4) return REGISTERS / 42;
-    if (GOAL == Goal::Solve && N == 32 && WARPS == 1 && sizeof(Scalar) == 16) return REGISTERS / 168;
-    return 0;
-}
+// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. For the largest solve
+// within a warp, it would take 242 registers for each thread where 168 are enough.
+constexpr bool IS_LARGEST_SOLVE = GOAL == Goal::Solve && N == 32 && WARPS == 1 && sizeof(Scalar) == 16;
+constexpr int RESIDENT_BLOCKS = IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : 0;
 
-KERNEL void __launch_bounds__(THREADS, resident_blocks()) eliminate(EliminateArguments arguments) {
+KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArguments arguments) {
     ThreadGroup group(arguments.batch);
     MatrixTile tile(group);
     TileSystem<MatrixTile> system = {tile, arguments.systems};

@@ -72,8 +72,8 @@ template <class FactorTile> struct TileSystem {
         NO_UNROLL for (u32 col = tile.group.warp; col < systems.cols; col += WARPS) {
             Scalar values[ROWS];
             RangeCheck check;
-            bool is_read = !systems.is_identity & tile.group.exists;
             UNROLL for (int r = 0; r < ROWS; r++) {
+                bool is_read = !systems.is_identity && tile.group.exists;
                 values[r] = is_read ? side(col)[origins[r]] : scalar(origins[r] == col);
                 check.see(values[r]);
             }
