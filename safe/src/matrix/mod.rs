@@ -208,7 +208,7 @@ macro_rules! writable_buffer {
             /// The elements as column-major matrices, for writing.
             ///
             /// # Errors
-            /// As for [`as_matrix`](Self::as_matrix).
+            /// [`Shape`](crate::Error::Shape) if the length is not the shape's number of elements.
             #[track_caller]
             pub fn as_matrix_mut(&mut self, shape: impl Into<Shape>) -> Result<MatrixViewMut<'_, T>> {
                 Ok(MatrixViewMut { part: self.as_matrix(shape)?.part, borrow: PhantomData })

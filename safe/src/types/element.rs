@@ -53,6 +53,7 @@ pub(crate) struct ExponentLimits {
     pub(crate) safe: i32,
 }
 
+#[cfg(feature = "cpu")]
 impl ExponentLimits {
     /// 2^`safe`.
     #[inline(always)]
