@@ -86,7 +86,14 @@ pub struct LibraryReport {
     pub problem: Option<String>,
 }
 
-/// One small job.
+/// The outcome of one small computation that the report ran on a device.
+///
+/// ```
+/// for check in cusafe::Report::collect().checks {
+///     println!("{check:?}");
+/// }
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Check {

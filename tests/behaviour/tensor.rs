@@ -5,7 +5,7 @@ use crate::arithmetic::{Operands, Shared, check_product};
 use cusafe::settings::Route;
 use cusafe::{Buffer, Device, Generator, Layout, Matrix, Norm, Result};
 use cusafe_tests::host::*;
-use cusafe_tests::tuning::{Tunable, following, tuned};
+use cusafe_tests::tuning::{Tunable, following, tuned, with_plans};
 use rayon::prelude::*;
 
 fn in_any_batch<R>(work: impl FnOnce() -> R) -> R {
@@ -42,7 +42,14 @@ fn every_layout_at_the_edges_of_tiles_and_routes() -> Result<()> {
         .collect();
     cases.into_par_iter().try_for_each(|(extents, operands)| {
         in_any_batch(|| {
-            check_product::<f32>(device, operands, 3, extents)?;
+            // A shared operand and double precision each leave further shapes to cuBLAS.
+            let (outcome, plans) = with_plans(|| check_product::<f32>(device, operands, 3, extents));
+            if matches!(operands.2, Shared::Neither) {
+                let is_middling = extents.iter().all(|extent| (20..=256).contains(extent));
+                let uses_tensor_cores = plans.iter().all(|plan| plan.starts_with("product: TensorCores"));
+                assert_eq!(uses_tensor_cores, is_middling, "{extents:?}: {plans:#?}");
+            }
+            outcome?;
             check_product::<f64>(device, operands, 3, extents)
         })
     })

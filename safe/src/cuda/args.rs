@@ -11,6 +11,14 @@ use std::ffi::c_void;
 ///
 /// Numbers convert to it by value. References to buffers, matrices and their views convert to a
 /// device pointer. [`Arg::plain`] passes a struct.
+///
+/// ```
+/// use cusafe::cuda::Arg;
+///
+/// let corner = [1.0f32, 2.0, 3.0];
+/// let arguments = [Arg::from(7u32), Arg::plain(&corner)];
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Arg<'a>(Value<'a>);
 
@@ -81,6 +89,16 @@ macro_rules! scalars {
 scalars!(bool, u8, i8, u16, i16, u32, i32, u64, i64, usize, isize, f32, f64, Complex32, Complex64);
 
 /// `N` arguments: a tuple of up to 16 values that convert to [`Arg`], or an array of `Arg`.
+///
+/// ```
+/// use cusafe::cuda::Args;
+///
+/// fn count<'a, const N: usize>(_: impl Args<'a, N>) -> usize {
+///     N
+/// }
+/// assert_eq!(count((1u32, 2.0f32)), 2);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait Args<'a, const N: usize>: sealed::Args<'a, N> {}
 

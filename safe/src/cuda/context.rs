@@ -152,7 +152,7 @@ impl Context {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        // Kernels may still use handles and failure_flags. After a failure, they leak.
+        // Running kernels may still use the handles and the failure flags. If the wait fails, those leak.
         if self.primary.synchronize().is_ok() {
             self.handles.destroy_all();
         } else {

@@ -17,7 +17,7 @@ thread_local! {
     static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
-/// Holds an exit back while it lives.
+/// While this value lives, the process's exit waits for it.
 pub(crate) struct Inside(());
 
 impl Inside {
@@ -42,8 +42,8 @@ impl Drop for Inside {
             return;
         }
         THREADS_INSIDE.fetch_sub(1, SeqCst);
-        // The last handler runs first, and the libraries add theirs as they start up. So ours is
-        // added again, ever more rarely.
+        // Exit handlers run in reverse order, and NVIDIA's libraries add theirs as they start up. To stay
+        // ahead of those, ours is added again at ever longer intervals.
         if (CALLS.fetch_add(1, Relaxed) + 1).is_power_of_two() {
             watch();
         }

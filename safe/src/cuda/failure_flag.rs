@@ -30,8 +30,8 @@ unsafe impl Send for Word {}
 // SAFETY: a shared word is only read.
 unsafe impl Sync for Word {}
 
-/// One word. A kernel of its earlier holder may still set it, so it can report a failure that
-/// did not happen, but it never hides one.
+/// One such word. Words are reused, and a kernel of the previous holder may still set this one. So it
+/// can report a failure that did not happen, but it never hides one.
 pub(crate) struct FailureFlag {
     word: Word,
     context: Context,
@@ -65,7 +65,7 @@ impl FailureFlag {
         self.word.device
     }
 
-    /// Meaningful once the kernels that were given the address have ended.
+    /// The answer is valid once the kernels that were given the address have ended.
     pub(crate) fn is_set(&self) -> bool {
         // SAFETY: as in `new`.
         unsafe { self.word.host.read_volatile() != 0 }

@@ -28,7 +28,8 @@ pub(super) enum HandleKind {
     Blas,
 }
 
-/// Names a handle that the context owns. Each is in one place: a lease, a thread, or the idle list.
+/// The right to use one handle that the context owns. A ticket is always in exactly one place: in a
+/// lease, with a thread between its calls, or on the idle list.
 #[derive(Clone, Copy)]
 struct Ticket {
     kind: HandleKind,
@@ -48,13 +49,13 @@ struct Idle {
 }
 
 pub(super) struct Handles {
-    /// Each handle, with the end of its last work.
+    /// Each handle, with an event that marks the end of its last work.
     owned: Mutex<Vec<(Ticket, Arc<Event>)>>,
     idle: Arc<Idle>,
     primary: Arc<Primary>,
 }
 
-/// A ticket that rests with a thread. It holds nothing whose drop could call CUDA.
+/// A ticket that a thread keeps between its calls. It holds nothing whose drop could call CUDA.
 struct Kept {
     ticket: Option<Ticket>,
     idle: Weak<Idle>,
@@ -139,7 +140,7 @@ impl Handles {
         self.owned.lock().iter().find(|(owned, _)| owned.raw == ticket.raw).map(|(_, event)| event.clone())
     }
 
-    /// Destroys the idle handles beyond the setting, for the threads that could not.
+    /// Destroys the idle handles beyond the setting's limit. A thread that is ending cannot do so itself.
     fn drop_surplus(&self) {
         for kind in [HandleKind::Solver, HandleKind::Blas] {
             let count = self.idle.tickets.lock().iter().filter(|ticket| ticket.kind == kind).count();
@@ -153,7 +154,7 @@ impl Handles {
         }
     }
 
-    /// For the context's drop, once the device is quiet.
+    /// The context calls this when it is dropped, after all work on the device has ended.
     pub(super) fn destroy_all(&mut self) {
         for (ticket, _) in std::mem::take(self.owned.get_mut()) {
             self.destroy(ticket);
@@ -246,7 +247,7 @@ impl Lease {
         self.ticket.get().params
     }
 
-    /// Has the next lease set the handle up again.
+    /// Makes the next lease set the handle's stream and modes again, since raw calls may have changed them.
     pub(super) fn distrust(&self) {
         self.ticket.set(Ticket { stream_id: 0, ..self.ticket.get() });
     }

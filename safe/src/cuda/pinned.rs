@@ -124,6 +124,17 @@ impl<T> fmt::Debug for PinnedBuffer<T> {
 }
 
 /// A copy in flight, which owns its pinned memory. Dropping it waits; forgetting it only leaks.
+///
+/// ```no_run
+/// use cusafe::{Buffer, Device, cuda::PinnedBuffer};
+///
+/// let device = Device::cuda(0)?;
+/// let host = PinnedBuffer::from_slice(device.stream()?.context(), &[1.0f32, 2.0])?;
+/// let mut buffer = Buffer::zeros(&device, 2)?;
+/// let transfer = buffer.upload_async(host)?;
+/// assert_eq!(transfer.wait()?[..], [1.0, 2.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "dropping a transfer waits for it and frees its pinned memory"]
 pub struct Transfer<T> {

@@ -33,11 +33,18 @@ pub struct MemoryStats {
     pub cached: u64,
     /// The most that was ever alive.
     pub peak: u64,
-    /// Held by no one, in any process.
+    /// Free on the card, which means that no process holds it.
     pub free: u64,
 }
 
 /// A live allocation and where it was made.
+///
+/// ```no_run
+/// for record in cusafe::cuda::Context::new(0)?.allocations() {
+///     println!("{} bytes from {}", record.bytes, record.backtrace);
+/// }
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AllocationRecord {
@@ -72,7 +79,7 @@ impl Limit {
 }
 
 pub(super) struct Pool {
-    /// Null where allocations go straight to the driver.
+    /// This is null if allocations go straight to the driver.
     raw: CUmemoryPool,
     device: Limit,
     total: Limit,
@@ -80,7 +87,7 @@ pub(super) struct Pool {
     workspace: Limit,
     live: AtomicU64,
     peak: AtomicU64,
-    /// The peak since the last expiry.
+    /// The most that was alive since the pool last freed its expired memory.
     recent_peak: AtomicU64,
     records: Mutex<BTreeMap<CUdeviceptr, AllocationRecord>>,
     primary: Arc<Primary>,
@@ -216,7 +223,7 @@ impl Pool {
         LIVE_ON_ALL_DEVICES.fetch_sub(bytes, Relaxed);
     }
 
-    /// `None` if the card has no room. The context must be current.
+    /// Gives `None` if the card has no room. The context must be current.
     fn try_allocate(&self, stream: &Stream, bytes: usize) -> Result<Option<CUdeviceptr>> {
         let mut address = 0;
         // SAFETY: the out-pointer is valid, and the pool and the stream are alive.

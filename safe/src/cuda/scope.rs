@@ -10,6 +10,15 @@ use cusolver_sys::{cublasHandle_t, cusolverDnHandle_t, cusolverDnParams_t};
 use std::cell::OnceCell;
 
 /// The raw stream and handles, inside [`Stream::with_raw`].
+///
+/// ```no_run
+/// let device = cusafe::Device::cuda(0)?;
+/// device.stream()?.with_raw((), |scope, []| {
+///     // SAFETY: the scope's stream is alive until the closure returns.
+///     Ok(unsafe { cusafe::cuda_sys::cuStreamSynchronize(scope.stream()) }?)
+/// })?;
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 pub struct Scope<'a> {
     stream: &'a Stream,
     leases: [OnceCell<Lease>; 2],
@@ -107,6 +116,15 @@ impl<'a> Scope<'a> {
     /// Uninitialised temporary memory, freed in stream order when it is dropped.
     pub(crate) fn workspace(&self, bytes: usize) -> Result<Allocation> {
         Allocation::workspace(self.stream, bytes)
+    }
+
+    /// Enqueues setting `bytes` bytes to zero.
+    ///
+    /// # Safety
+    /// They are live device memory that may be written on this stream.
+    pub(crate) unsafe fn clear(&self, address: CUdeviceptr, bytes: usize) -> Result<()> {
+        // SAFETY: as the caller promises.
+        Ok(unsafe { cuda_sys::cuMemsetD8Async(address, 0, bytes, self.stream()) }?)
     }
 
     fn lease(&self, kind: HandleKind) -> Result<&Lease> {

@@ -1,4 +1,4 @@
-//! Queues of work, and the one function through which all work is enqueued.
+//! Streams, and the one function through which all work is enqueued.
 
 use super::primary::Primary;
 use super::{Context, Event, Scope};
@@ -24,7 +24,7 @@ pub struct Stream(Arc<Shared>);
 #[derive(Debug)]
 struct Shared {
     raw: CUstream,
-    /// Never reused, unlike the address.
+    /// No later stream gets the same number, although it may get the same address.
     id: u64,
     /// Marks the tail for others to wait on. It is locked from the mark to the wait, so that a wait
     /// is for the caller's own mark, and the driver never sees it recorded and awaited at once.
@@ -54,7 +54,7 @@ impl Stream {
         Self::with_priority(context, -100)
     }
 
-    /// Lower numbers run first; the driver clamps them to its range.
+    /// A lower priority number runs first. The driver clamps the number to its range.
     fn with_priority(context: &Context, priority: i32) -> Result<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
 

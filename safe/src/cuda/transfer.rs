@@ -30,6 +30,12 @@ pub struct TransferStats {
 }
 
 /// The finished transfers in one direction.
+///
+/// ```no_run
+/// let downloads = cusafe::cuda::Context::new(0)?.transfer_stats().downloads;
+/// println!("{} bytes came from the GPU", downloads.bytes);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 #[non_exhaustive]
 pub struct TransferTotals {

@@ -16,7 +16,7 @@ impl<T: Pod> Buffer<T> {
     /// waits for the GPU, since cudarc may have used the view on any stream.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
+    /// [`Unsupported`](crate::Error::Unsupported) on the CPU or if the stream is being captured, and
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU.
     ///
     /// ```no_run
@@ -39,9 +39,9 @@ impl<T: Pod> Buffer<T> {
     /// other use of it. [`as_matrix`](Self::as_matrix) gives it a shape.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
-    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU. It also refuses
-    /// a stream that is being captured, and a view that is not aligned to its elements.
+    /// [`Unsupported`](crate::Error::Unsupported) on the CPU or if the stream is being captured, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU.
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the view is not aligned to its elements.
     #[track_caller]
     pub fn borrow_from_cudarc<R>(
         device: &Device,
@@ -58,9 +58,9 @@ impl<T: Pod> Buffer<T> {
     /// [`borrow_from_cudarc`](Self::borrow_from_cudarc), for writing.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
-    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU. It also refuses
-    /// a stream that is being captured, and a view that is not aligned to its elements.
+    /// [`Unsupported`](crate::Error::Unsupported) on the CPU or if the stream is being captured, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU.
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the view is not aligned to its elements.
     #[track_caller]
     pub fn borrow_mut_from_cudarc<R>(
         device: &Device,
@@ -126,7 +126,7 @@ macro_rules! writable {
             /// [`lend_to_cudarc`](Buffer::lend_to_cudarc), for writing.
             ///
             /// # Errors
-            /// [`Unsupported`](crate::Error::Unsupported) on the CPU, and
+            /// [`Unsupported`](crate::Error::Unsupported) on the CPU or if the stream is being captured, and
             /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the stream belongs to another GPU.
             #[track_caller]
             pub fn lend_mut_to_cudarc<R>(

@@ -13,6 +13,17 @@ const ON_CUDA: i32 = 2;
 const READ_ONLY: u64 = 1;
 
 /// DLPack's C struct of this name, which a Python capsule `dltensor_versioned` points to.
+///
+/// ```
+/// use cusafe::{Device, Matrix};
+///
+/// let device = Device::best()?;
+/// let tensor = Matrix::<f32>::zeros(&device, (2, 3))?.into_dlpack()?;
+/// // SAFETY: the tensor is a finished export, and nothing else owns it.
+/// let back = unsafe { Matrix::<f32>::from_dlpack(&device, tensor) }?;
+/// assert_eq!(back.shape(), (1, 2, 3));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[repr(C)]
 #[derive(Debug)]
 pub struct DLManagedTensorVersioned {

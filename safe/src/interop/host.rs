@@ -8,10 +8,26 @@ use crate::{Device, Element, Error, Layout, Matrix, Result, Shape};
 
 /// What [`Matrix::from_host`] takes, with any strides: ndarray's arrays of two or three axes, the
 /// first of three being the batch, and the matrices and views of nalgebra and faer.
+///
+/// ```
+/// # #[cfg(feature = "nalgebra")] {
+/// let a = cusafe::Matrix::from_host(&cusafe::Device::best()?, &nalgebra::Matrix2x3::<f64>::zeros())?;
+/// assert_eq!(a.shape(), (1, 2, 3));
+/// # }
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait ToMatrix<T>: sealed::ToMatrix<T> {}
 
 /// What [`Matrix::to_host`] gives: ndarray's `Array2` and `Array3`, nalgebra's `DMatrix` and faer's `Mat`.
+///
+/// ```
+/// # #[cfg(feature = "nalgebra")] {
+/// let a = cusafe::Matrix::<f64>::identity(&cusafe::Device::best()?, (3, 3))?;
+/// assert_eq!(a.to_host::<nalgebra::DMatrix<f64>>()?.trace(), 3.0);
+/// # }
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait FromMatrix<T>: sealed::FromMatrix<T> {}
 

@@ -1,7 +1,7 @@
 //! Sums, scaling and the diagonal.
 
 use super::broadcast;
-use crate::backend::Term;
+use crate::backend::{Input, Term};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Result, Shape};
@@ -81,7 +81,7 @@ macro_rules! in_place {
             /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn scale(&mut self, factor: T) -> Result<()> {
-                combine(&mut self$(.$field)?.array, Term { scale: factor.widen(), array: None }, None).at_caller()
+                combine(&mut self$(.$field)?.array, Term { scale: factor.widen(), array: Input::InPlace }, None).at_caller()
             }
 
             /// `self = self + factor · rhs`.
@@ -93,7 +93,7 @@ macro_rules! in_place {
             pub fn add_scaled(&mut self, factor: T, rhs: &Matrix<T>) -> Result<()> {
                 let out = &mut self$(.$field)?.array;
                 expect_fits(out, &rhs.array)?;
-                combine(out, Term { scale: Complex64::ONE, array: None }, Some(term(factor.widen(), &rhs.array))).at_caller()
+                combine(out, Term { scale: Complex64::ONE, array: Input::InPlace }, Some(term(factor.widen(), &rhs.array))).at_caller()
             }
 
             /// Adds `value` to each element of the diagonal.
@@ -115,7 +115,7 @@ in_place!(Matrix<T>);
 in_place!(MatrixViewMut<'_, T>, part);
 
 pub(crate) fn term(scale: impl Into<Complex64>, array: &Array) -> Term<'_> {
-    Term { scale: scale.into(), array: Some(array) }
+    Term { scale: scale.into(), array: Input::Separate(array) }
 }
 
 pub(crate) fn combine(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {

@@ -5,7 +5,7 @@ use super::factor::{Decomposition, Factored, factor_methods, one_norms, substitu
 use super::product::product;
 use super::solve::typed;
 use super::status::checked;
-use crate::backend::{Factor, Form, Side};
+use crate::backend::{Factor, Form, Input, RightSides, Side};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
@@ -32,7 +32,7 @@ struct LowerRoot;
 impl Decomposition for LowerRoot {
     const NAME: &str = "cholesky";
 
-    fn factor(out: &mut Array, a: Option<&Array>) -> Result<(Self, Status)> {
+    fn factor(out: &mut Array, a: Input<'_>) -> Result<(Self, Status)> {
         Ok((Self, Status::of(out, |device, l, codes| device.backend().cholesky(l, a, codes))?))
     }
 
@@ -44,7 +44,7 @@ impl Decomposition for LowerRoot {
         let l = with_ordinary_size::<T>(factors.triangle(Triangle::Lower)?)?;
         let norms =
             one_norms::<T>(product(Side { array: &l, op: Op::Plain }, Side { array: &l, op: Op::Adjoint })?)?;
-        let (inverse, _) = substitute(Factor { array: &l, ..factors.as_factor() }, None)?;
+        let (inverse, _) = substitute(Factor { array: &l, ..factors.as_factor() }, RightSides::Identity)?;
         Ok([norms, one_norms::<T>(inverse)?])
     }
 }
@@ -93,7 +93,7 @@ impl<T: Element> Cholesky<T> {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn log_determinant(&self) -> Result<Matrix<T::Real>> {
-        self.factored.determinant(true).map(|(_, log, _)| Matrix::wrap(log)).at_caller()
+        self.factored.log_determinant().map(|(_, log, _)| Matrix::wrap(log)).at_caller()
     }
 
     /// L, with zeros above its diagonal.

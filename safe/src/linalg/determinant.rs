@@ -36,7 +36,7 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     pub fn determinant_each(&self) -> Result<(Self, Status)> {
         let factors = LuFactors::equilibrated(&self.array, "determinant").at_caller()?;
-        let (value, _, status) = factors.determinant(false).at_caller()?;
+        let (value, status) = factors.determinant().at_caller()?;
         Ok((Self::wrap(value), status))
     }
 
@@ -68,7 +68,7 @@ impl<T: Element> Matrix<T> {
     #[expect(clippy::type_complexity, reason = "every `_each` form adds a status to the plain form's result")]
     pub fn log_determinant_each(&self) -> Result<((Self, Matrix<T::Real>), Status)> {
         let factors = LuFactors::equilibrated(&self.array, "log_determinant").at_caller()?;
-        let (sign, log, status) = factors.determinant(true).at_caller()?;
+        let (sign, log, status) = factors.log_determinant().at_caller()?;
         Ok(((Self::wrap(sign), Matrix::wrap(log)), status))
     }
 }

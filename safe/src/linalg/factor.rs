@@ -2,7 +2,7 @@
 
 use super::reduce::norm;
 use super::{Norm, Status, Triangle, broadcast, combine, expect_square, product::product, term};
-use crate::backend::{Factor, Form, Side};
+use crate::backend::{Factor, Form, Input, Notation, RightSides, Side};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::element::ExponentLimits;
@@ -15,8 +15,7 @@ pub(super) trait Decomposition: Sized {
     /// The operation's name in error messages.
     const NAME: &str;
 
-    /// Factors `a` into `out`. Without `a`, it factors `out` in place.
-    fn factor(out: &mut Array, a: Option<&Array>) -> Result<(Self, Status)>;
+    fn factor(out: &mut Array, a: Input<'_>) -> Result<(Self, Status)>;
 
     fn form(&self) -> Form<'_>;
 
@@ -36,14 +35,14 @@ impl<D: Decomposition> Factored<D> {
     pub(super) fn new(a: &Array) -> Result<Self> {
         expect_square(a, D::NAME)?;
         let mut array = a.sibling(a.shape)?;
-        let (details, status) = D::factor(&mut array, Some(a))?;
+        let (details, status) = D::factor(&mut array, Input::Separate(a))?;
         Ok(Self { array, details, status })
     }
 
     /// Factors in the matrix's own memory, and waits.
     #[track_caller]
     pub(super) fn in_place<T: Element>(mut a: Matrix<T>) -> Result<Self, Refused<Matrix<T>>> {
-        let outcome = expect_square(&a.array, D::NAME).and_then(|()| D::factor(&mut a.array, None));
+        let outcome = expect_square(&a.array, D::NAME).and_then(|()| D::factor(&mut a.array, Input::InPlace));
         match outcome.and_then(|(details, status)| status.check().map(|()| (details, status))).at_caller() {
             Ok((details, status)) => Ok(Self { array: a.array, details, status }),
             Err(error) => Err(Refused { error, value: a }),
@@ -62,26 +61,31 @@ impl<D: Decomposition> Factored<D> {
         Ok(out)
     }
 
-    /// The determinants; or with `logarithm`, their signs and the logarithms of their magnitudes.
-    pub(super) fn determinant(&self, logarithm: bool) -> Result<(Array, Array, Status)> {
-        let (array, batch) = (&self.array, self.array.shape.batch);
-        let mut value = array.sibling((batch, 1, 1).into())?;
-        let mut log_abs =
-            Array::zeros(array.place(), array.kind.real(), (if logarithm { batch } else { 0 }, 1, 1).into())?;
+    pub(super) fn determinant(&self) -> Result<(Array, Status)> {
+        self.determinant_in(Notation::Plain)
+    }
+
+    /// The determinants' signs, and the logarithms of their magnitudes.
+    pub(super) fn log_determinant(&self) -> Result<(Array, Array, Status)> {
+        let array = &self.array;
+        let mut logarithms =
+            Array::zeros(array.place(), array.kind.real(), (array.shape.batch, 1, 1).into())?;
+        let (signs, status) = self.determinant_in(Notation::Logarithmic(&mut logarithms))?;
+        Ok((signs, logarithms, status))
+    }
+
+    fn determinant_in(&self, notation: Notation<&mut Array>) -> Result<(Array, Status)> {
+        let array = &self.array;
+        let mut value = array.sibling((array.shape.batch, 1, 1).into())?;
         let status = if array.is_empty() {
             combine(&mut value, term(1.0, &Array::scalar(array.device(), array.kind, 1.0.into())?), None)?;
             self.status.clone()
         } else {
             Status::of(&mut value, |device, value, codes| {
-                device.backend().determinant(
-                    value,
-                    logarithm.then_some(&mut log_abs),
-                    self.as_factor(),
-                    codes,
-                )
+                device.backend().determinant(value, notation, self.as_factor(), codes)
             })?
         };
-        Ok((value, log_abs, status))
+        Ok((value, status))
     }
 
     /// Both norms come from the factors, so that factoring itself pays nothing for this.
@@ -131,10 +135,12 @@ pub(super) fn solution_shape(a: &Array, b: &Array) -> Result<Shape> {
     Ok(Shape { batch: broadcast(a, b)?, ..b.shape })
 }
 
-/// Solves for `b`, or inverts.
-pub(super) fn substitute(factor: Factor<'_>, b: Option<&Array>) -> Result<(Array, Status)> {
-    let mut x =
-        factor.array.sibling(b.map_or(Ok(factor.array.shape), |b| solution_shape(factor.array, b))?)?;
+pub(super) fn substitute(factor: Factor<'_>, b: RightSides<&Array>) -> Result<(Array, Status)> {
+    let shape = match b {
+        RightSides::Identity => factor.array.shape,
+        RightSides::Columns(b) => solution_shape(factor.array, b)?,
+    };
+    let mut x = factor.array.sibling(shape)?;
     Status::of(&mut x, |device, x, codes| device.backend().substitute(x, factor, b, codes))
         .map(|status| (x, status))
 }
@@ -172,7 +178,7 @@ macro_rules! factor_methods {
             /// matrix that fails is reported in the status, and is no error here.
             #[track_caller]
             pub fn solve_each(&self, b: &Matrix<T>) -> Result<(Matrix<T>, Status)> {
-                substitute(self.factored.as_factor(), Some(&b.array)).map(typed).at_caller()
+                substitute(self.factored.as_factor(), RightSides::Columns(&b.array)).map(typed).at_caller()
             }
 
             /// The inverse of A. It waits for the device.
@@ -190,7 +196,7 @@ macro_rules! factor_methods {
             /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn inverse_each(&self) -> Result<(Matrix<T>, Status)> {
-                substitute(self.factored.as_factor(), None).map(typed).at_caller()
+                substitute(self.factored.as_factor(), RightSides::Identity).map(typed).at_caller()
             }
 
             /// The determinants, as a batch of 1×1 matrices. A matrix that failed as singular has 0, and
@@ -201,7 +207,7 @@ macro_rules! factor_methods {
             /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn determinant(&self) -> Result<Matrix<T>> {
-                self.factored.determinant(false).map(|(value, ..)| Matrix::wrap(value)).at_caller()
+                self.factored.determinant().map(|(value, _)| Matrix::wrap(value)).at_caller()
             }
 
             /// 1 / (‖A‖₁ ‖A⁻¹‖₁) for each matrix: near 1 if it is well conditioned, below the type's

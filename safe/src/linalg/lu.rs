@@ -5,7 +5,7 @@ use super::product::product;
 use super::solve::typed;
 use super::status::checked;
 use super::{Status, Triangle, expect_square};
-use crate::backend::{Factor, Form, Side, shift_count};
+use crate::backend::{Factor, Form, Input, RightSides, Scaling, Side, shift_count};
 use crate::storage::{Array, Span};
 use crate::types::Op;
 use crate::types::error::AtCaller;
@@ -34,43 +34,42 @@ pub(super) type LuFactors = Factored<Pivoting>;
 /// The row swaps and the scaling that go with packed LU factors.
 pub(super) struct Pivoting {
     pivots: Span,
-    /// Present if these are the factors of equilibrated matrices.
-    shifts: Option<Span>,
+    scaling: Scaling<Span>,
 }
 
 impl Pivoting {
-    fn factor_with(out: &mut Array, a: Option<&Array>, mut shifts: Option<Span>) -> Result<(Self, Status)> {
+    fn factor_with(out: &mut Array, a: Input<'_>, mut scaling: Scaling<Span>) -> Result<(Self, Status)> {
         let mut pivots = Span::scratch(out.place(), out.shape.batch * out.shape.rows * size_of::<i32>())?;
         let status = Status::of(out, |device, lu, codes| {
-            device.backend().lu(lu, &mut pivots, shifts.as_mut(), a, codes)
+            device.backend().lu(lu, &mut pivots, scaling.as_mut(), a, codes)
         })?;
-        Ok((Self { pivots, shifts }, status))
+        Ok((Self { pivots, scaling }, status))
     }
 }
 
 impl Decomposition for Pivoting {
     const NAME: &str = "lu";
 
-    fn factor(out: &mut Array, a: Option<&Array>) -> Result<(Self, Status)> {
-        Self::factor_with(out, a, None)
+    fn factor(out: &mut Array, a: Input<'_>) -> Result<(Self, Status)> {
+        Self::factor_with(out, a, Scaling::Undone)
     }
 
     fn form(&self) -> Form<'_> {
-        Form::Lu { pivots: &self.pivots, shifts: self.shifts.as_ref() }
+        Form::Lu { pivots: &self.pivots, scaling: self.scaling.as_ref() }
     }
 
     /// Swapping rows changes neither norm, so the pivots are not needed.
     fn one_norms<T: Element>(factors: &LuFactors) -> Result<[Vec<T::Real>; 2]> {
-        let solve = |array: &Array, triangle, b: Option<&Array>| {
+        let solve = |array: &Array, triangle, b: RightSides<&Array>| {
             substitute(Factor { array, form: Form::Triangular(triangle, Op::Plain), codes: None }, b)
         };
         let l = factors.triangle(Triangle::UnitLower)?;
         let u = with_ordinary_size::<T>(factors.triangle(Triangle::Upper)?)?;
         let norms =
             one_norms::<T>(product(Side { array: &l, op: Op::Plain }, Side { array: &u, op: Op::Plain })?)?;
-        let (l_inverse, _) = solve(&l, Triangle::UnitLower, None)?;
+        let (l_inverse, _) = solve(&l, Triangle::UnitLower, RightSides::Identity)?;
         drop(l);
-        let (inverse, _) = solve(&u, Triangle::Upper, Some(&l_inverse))?;
+        let (inverse, _) = solve(&u, Triangle::Upper, RightSides::Columns(&l_inverse))?;
         Ok([norms, one_norms::<T>(inverse)?])
     }
 }
@@ -81,7 +80,7 @@ impl LuFactors {
         expect_square(a, operation)?;
         let mut array = a.sibling(a.shape)?;
         let shifts = Span::scratch(a.place(), a.shape.batch * shift_count(a.shape.rows) * size_of::<i16>())?;
-        let (details, status) = Pivoting::factor_with(&mut array, Some(a), Some(shifts))?;
+        let (details, status) = Pivoting::factor_with(&mut array, Input::Separate(a), Scaling::Kept(shifts))?;
         Ok(Self { array, details, status })
     }
 }
@@ -130,7 +129,7 @@ impl<T: Element> Lu<T> {
     #[track_caller]
     pub fn log_determinant(&self) -> Result<(Matrix<T>, Matrix<T::Real>)> {
         self.factored
-            .determinant(true)
+            .log_determinant()
             .map(|(sign, log, _)| (Matrix::wrap(sign), Matrix::wrap(log)))
             .at_caller()
     }

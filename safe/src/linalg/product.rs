@@ -1,7 +1,7 @@
 //! Matrix products.
 
 use super::{Operand, broadcast, combine};
-use crate::backend::{Side, Term};
+use crate::backend::{Input, Side, Term};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
@@ -84,6 +84,6 @@ pub(crate) fn accumulate(
         let zero = Array::zeros(device.place(), c.kind, (1, 1).into())?;
         combine(c, super::term(1.0, &zero), None)
     } else {
-        combine(c, Term { scale: beta, array: None }, None)
+        combine(c, Term { scale: beta, array: Input::InPlace }, None)
     }
 }

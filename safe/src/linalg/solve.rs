@@ -4,7 +4,7 @@ use super::factor::{solution_shape, substitute};
 use super::lu::LuFactors;
 use super::status::checked;
 use super::{Operand, Status, expect_square};
-use crate::backend::{Factor, Form};
+use crate::backend::{Factor, Form, Input, RightSides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Element, Matrix, Refused, Result, Triangle};
@@ -51,7 +51,7 @@ impl<T: Element> Matrix<T> {
     pub fn into_inverse(mut self) -> Result<Self, Refused<Self>> {
         let invert = |a: &mut Array| {
             expect_square(a, "inverse")?;
-            Status::of(a, |device, x, codes| device.backend().inverse(x, None, codes))?.check()
+            Status::of(a, |device, x, codes| device.backend().inverse(x, Input::InPlace, codes))?.check()
         };
         match invert(&mut self.array).at_caller() {
             Ok(()) => Ok(self),
@@ -131,7 +131,7 @@ impl<T: Element> Operand<'_, T> {
     pub fn solve_triangular_each(self, triangle: Triangle, b: &Matrix<T>) -> Result<(Matrix<T>, Status)> {
         let side = self.side();
         let factor = Factor { array: side.array, form: Form::Triangular(triangle, side.op), codes: None };
-        substitute(factor, Some(&b.array)).map(typed).at_caller()
+        substitute(factor, RightSides::Columns(&b.array)).map(typed).at_caller()
     }
 }
 
@@ -142,14 +142,14 @@ pub(super) fn typed<T: Element>((array, status): (Array, Status)) -> (Matrix<T>,
 fn inverse(a: &Array) -> Result<(Array, Status)> {
     expect_square(a, "inverse")?;
     let mut x = a.sibling(a.shape)?;
-    Status::of(&mut x, |device, x, codes| device.backend().inverse(x, Some(a), codes))
+    Status::of(&mut x, |device, x, codes| device.backend().inverse(x, Input::Separate(a), codes))
         .map(|status| (x, status))
 }
 
 fn solve(a: &Array, b: &Array) -> Result<(Array, Status)> {
     let shape = solution_shape(a, b)?;
     if shape.batch > a.shape.batch {
-        return substitute(LuFactors::equilibrated(a, "solve")?.as_factor(), Some(b));
+        return substitute(LuFactors::equilibrated(a, "solve")?.as_factor(), RightSides::Columns(b));
     }
     let mut x = a.sibling(shape)?;
     Status::of(&mut x, |device, x, codes| device.backend().solve(x, a, b, codes)).map(|status| (x, status))

@@ -67,6 +67,14 @@ impl Engine {
 }
 
 /// How cuRAND deals a pseudo-random sequence out to memory. Each gives other values.
+///
+/// ```no_run
+/// use cusafe::{CurandOrdering, Device, Engine, Generator};
+///
+/// let mut generator = Generator::with_engine(&Device::cuda(0)?, Engine::Xorwow, 42)?;
+/// generator.set_ordering(CurandOrdering::Dynamic)?;
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CurandOrdering {

@@ -13,8 +13,10 @@ impl Generator {
     /// Random bits. A 64-bit value is two words, the low one first, except in 64-bit Sobol.
     ///
     /// # Errors
-    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if `out` is on another device. A cuRAND engine
-    /// refuses a fill that it does not offer, or that does not suit its dimensions.
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if `out` is on another device, and
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the fill would pass the end of the sequence.
+    /// [`Unsupported`](crate::Error::Unsupported) if a cuRAND engine does not offer the fill, and
+    /// [`Shape`](crate::Error::Shape) if its length is no multiple of a Sobol engine's dimensions.
     #[track_caller]
     pub fn fill_bits<T: Integer>(&mut self, out: &mut impl Storage<T>) -> Result<()> {
         self.fill(out, Distribution::Bits { bytes: size_of::<T>() })
@@ -144,7 +146,7 @@ impl Generator {
     /// zeros. A `lambda` other than the last one waits for the device.
     ///
     /// # Errors
-    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the rate is negative, not finite or above the
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the mean is negative, not finite or above the
     /// limit. Otherwise as for [`fill_bits`](Self::fill_bits).
     #[track_caller]
     pub fn fill_poisson(&mut self, out: &mut impl Storage<u32>, lambda: impl Into<f64>) -> Result<()> {

@@ -99,7 +99,7 @@ impl Generator {
         })
     }
 
-    /// Where the generator stands. Only the default engine tells.
+    /// The generator's position in its sequence. Only the default engine can report it.
     ///
     /// # Errors
     /// [`Unsupported`](crate::Error::Unsupported) for a cuRAND engine, whose state cannot be saved.
@@ -123,7 +123,7 @@ impl Generator {
     /// Sets the seed, and rewinds to offset 0. The Sobol engines only rewind.
     ///
     /// # Errors
-    /// It fails if the engine has no seed.
+    /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn set_seed(&mut self, seed: u64) -> Result<()> {
         if let Source::Philox(state, _) = &mut self.source {
@@ -136,8 +136,8 @@ impl Generator {
     /// time, and in points for Sobol. MTGP32 and MT19937 have no offsets.
     ///
     /// # Errors
-    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the offset is beyond the engine's range. It also
-    /// fails if the engine has no offset.
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the offset is beyond the engine's range, and
+    /// [`Unsupported`](crate::Error::Unsupported) if the engine has no offsets.
     #[track_caller]
     pub fn set_offset(&mut self, offset: u64) -> Result<()> {
         match (&mut self.source, self.engine) {
@@ -175,8 +175,8 @@ impl Generator {
     /// and so on. So a matrix of `n` rows has a point in each row.
     ///
     /// # Errors
-    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the number is out of range. It also fails unless
-    /// the engine is quasi-random.
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the number is out of range, and
+    /// [`Unsupported`](crate::Error::Unsupported) unless the engine is one of Sobol's.
     #[track_caller]
     pub fn set_dimensions(&mut self, dimensions: usize) -> Result<()> {
         if !self.engine.is_sobol() {
@@ -194,8 +194,7 @@ impl Generator {
     /// Sets the ordering of one of cuRAND's pseudo-random engines, and goes back to the offset last set.
     ///
     /// # Errors
-    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the engine does not offer the ordering. It also
-    /// fails for the default engine.
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) if the engine does not offer the ordering.
     #[track_caller]
     pub fn set_ordering(&mut self, ordering: CurandOrdering) -> Result<()> {
         if !ordering.suits(self.engine, self.device.is_cuda()) {

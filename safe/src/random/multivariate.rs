@@ -2,7 +2,7 @@
 
 use super::distribution::Distribution;
 use super::{Generator, Source};
-use crate::backend::{Side, Term};
+use crate::backend::{Input, Side, Term};
 use crate::linalg::{accumulate, combine, term};
 use crate::storage::Array;
 use crate::types::Op;
@@ -73,7 +73,7 @@ impl Generator {
         let (plain, one) = (|array| Side { array, op: Op::Plain }, Complex64::ONE);
         accumulate(out, one, plain(l), plain(&z), Complex64::ZERO)?;
         if mean.shape.batch == 1 || cols == 1 {
-            return combine(out, Term { scale: one, array: None }, Some(term(1.0, mean)));
+            return combine(out, Term { scale: one, array: Input::InPlace }, Some(term(1.0, mean)));
         }
         let mut ones = out.sibling((1, cols).into())?;
         combine(&mut ones, term(1.0, &Array::scalar(out.device(), out.kind, one)?), None)?;

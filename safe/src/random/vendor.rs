@@ -2,8 +2,8 @@
 
 use super::Engine;
 use super::distribution::{Distribution, require};
-use crate::backend::Term;
 use crate::backend::gpu::curand::{Curand, Request};
+use crate::backend::{Input, Term};
 use crate::linalg::{combine, term};
 use crate::storage::Array;
 use crate::storage::Span;
@@ -79,6 +79,6 @@ pub(super) fn draw(
     let shift = Array::scalar(out.device(), kind, shift.into())?;
     curand.fill(out, request)?;
     Array::over(out, kind, |out| {
-        combine(out, Term { scale: scale.into(), array: None }, Some(term(1.0, &shift)))
+        combine(out, Term { scale: scale.into(), array: Input::InPlace }, Some(term(1.0, &shift)))
     })
 }

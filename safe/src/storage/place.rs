@@ -49,10 +49,8 @@ impl Place {
         let allocation = Allocation::new(stream, bytes)?;
         let address = allocation.address();
         if is_zeroed && bytes > 0 {
-            stream.enqueue(&[], |scope| {
-                // SAFETY: these are the new allocation's bytes, and this stream is its home.
-                Ok(unsafe { cuda_sys::cuMemsetD8Async(address, 0, bytes, scope.stream()) }?)
-            })?;
+            // SAFETY: these are the new allocation's bytes, and this stream is its home.
+            stream.enqueue(&[], |scope| unsafe { scope.clear(address, bytes) })?;
         }
         // SAFETY: the allocation owns these bytes, and its home is this place's stream.
         Ok(unsafe { Span::new(self, address as *mut u8, bytes, allocation) })

@@ -7,6 +7,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 /// A result whose error is cusafe's [`Error`].
+///
+/// ```
+/// fn identity(n: usize) -> cusafe::Result<cusafe::Matrix<f64>> {
+///     cusafe::Matrix::identity(&cusafe::Device::best()?, (n, n))
+/// }
+/// assert_eq!(identity(3)?.rows(), 3);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Everything that can go wrong in cusafe.

@@ -78,7 +78,10 @@ impl Code {
     /// The codes that a backend stored. A byte that is no code is an error, and is never taken for one.
     pub(crate) fn from_bytes(bytes: &[u8]) -> Result<&[Self]> {
         bytemuck::checked::try_cast_slice(bytes).map_err(|_| {
-            Error::unsupported("a matrix has an unknown status, so something overwrote its memory")
+            Error::unavailable(
+                "the status of a batch",
+                "it holds an unknown code, so its memory was overwritten",
+            )
         })
     }
 }

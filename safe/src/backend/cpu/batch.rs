@@ -2,13 +2,14 @@
 
 use super::scalar::Scalar;
 use crate::Result;
+use crate::backend::Input;
 use crate::storage::{Array, Codes};
 use crate::types::Code;
 use faer::Par;
 
 /// Up to this order, plain loops beat faer's set-up.
 pub(super) const LARGEST_UNBLOCKED: usize = 16;
-/// Operations below which a thread is not worth waking.
+/// A thread is not worth waking for fewer floating-point operations than this.
 const GRAIN: usize = 1 << 17;
 
 /// What an operation writes for each matrix beside its main result, such as pivots.
@@ -75,30 +76,27 @@ impl<'a, U: Send> SideOutputs for PerMatrix<'a, U> {
     }
 }
 
-/// The outputs for a run of matrices.
+/// The outputs for some neighbouring matrices of a batch.
 pub(super) struct Chunk<'a, T, S = ()> {
     pub(super) first: usize,
     pub(super) count: usize,
     pub(super) values: &'a mut [T],
-    /// Empty for an operation that cannot fail.
-    codes: &'a mut [u8],
     side_outputs: S,
 }
 
 impl<'a, T> Chunk<'a, T> {
     pub(super) fn new(count: usize, values: &'a mut [T]) -> Self {
-        Self { first: 0, count, values, codes: &mut [], side_outputs: () }
+        Self { first: 0, count, values, side_outputs: () }
     }
 
-    pub(super) fn with_codes(self, codes: &'a mut Codes) -> Self {
-        Self { codes: codes.span.host_mut(), ..self }
-    }
-
-    pub(super) fn with_side_outputs<S>(self, side_outputs: S) -> Chunk<'a, T, S> {
-        let Self { first, count, values, codes, .. } = self;
-        Chunk { first, count, values, codes, side_outputs }
+    /// For an operation that can fail. It has a code for each matrix, beside its other side outputs.
+    pub(super) fn with_codes<S>(self, codes: &'a mut Codes, others: S) -> Chunk<'a, T, WithCodes<'a, S>> {
+        let Self { first, count, values, .. } = self;
+        Chunk { first, count, values, side_outputs: (PerMatrix::new(codes.span.host_mut(), count), others) }
     }
 }
+
+type WithCodes<'a, S> = (PerMatrix<'a, u8>, S);
 
 /// The work on one chunk, with the parallelism that is left for each of its matrices.
 type Work<'w, 'a, T, S> = &'w (dyn Fn(Chunk<'a, T, S>, Par) -> Result<()> + Sync);
@@ -121,34 +119,38 @@ impl<'a, T: Send, S: SideOutputs> Chunk<'a, T, S> {
         if self.count <= most {
             return work(self, Par::Seq);
         }
-        let Self { first, count, values, codes, side_outputs } = self;
+        let Self { first, count, values, side_outputs } = self;
         let half = count / 2;
         let values = values.split_at_mut(values.len() / count * half);
-        let codes = codes.split_at_mut(codes.len() / count * half);
         let sides = side_outputs.split(half);
-        let left = Self { first, count: half, values: values.0, codes: codes.0, side_outputs: sides.0 };
-        let right = Self {
-            first: first + half,
-            count: count - half,
-            values: values.1,
-            codes: codes.1,
-            side_outputs: sides.1,
-        };
+        let left = Self { first, count: half, values: values.0, side_outputs: sides.0 };
+        let right =
+            Self { first: first + half, count: count - half, values: values.1, side_outputs: sides.1 };
         let (left, right) = rayon::join(|| left.halve(most, work), || right.halve(most, work));
         left.and(right)
     }
 }
 
-impl<T: Scalar, S: SideOutputs> Chunk<'_, T, S> {
+impl<T> Chunk<'_, T> {
+    /// Calls `work` with each matrix's index and values.
+    #[inline(always)]
+    pub(super) fn each(self, mut work: impl FnMut(usize, &mut [T])) {
+        let size = self.values.len() / self.count;
+        self.values.chunks_exact_mut(size).enumerate().for_each(|(at, values)| work(self.first + at, values));
+    }
+}
+
+impl<T: Scalar, S: SideOutputs> Chunk<'_, T, WithCodes<'_, S>> {
     /// Calls `work` with each matrix's index, values and side outputs, and records the code that it returns.
     #[inline(always)]
-    pub(super) fn each(mut self, mut work: impl FnMut(usize, &mut [T], S::Share) -> Code) {
+    pub(super) fn try_each(mut self, mut work: impl FnMut(usize, &mut [T], S::Share) -> Code) {
         let size = self.values.len() / self.count;
         for (at, values) in self.values.chunks_exact_mut(size).enumerate() {
-            let outcome = work(self.first + at, values, self.side_outputs.next_share());
+            let (code, share) = self.side_outputs.next_share();
+            let outcome = work(self.first + at, values, share);
             if outcome != Code::Ok {
                 values.fill(T::not_a_number());
-                self.codes[at] = outcome as u8;
+                code[0] = outcome as u8;
             }
         }
     }
@@ -168,6 +170,17 @@ impl<'a, T: Copy> Inputs<'a, T> {
         T: bytemuck::Pod,
     {
         Self::new(array.span.host(), array.shape.batch)
+    }
+
+    /// The inputs, if they are not in the output already.
+    pub(super) fn if_separate(input: Input<'a>) -> Option<Self>
+    where
+        T: bytemuck::Pod,
+    {
+        match input {
+            Input::InPlace => None,
+            Input::Separate(array) => Some(Self::of(array)),
+        }
     }
 
     pub(super) fn new(values: &'a [T], batch: usize) -> Self {

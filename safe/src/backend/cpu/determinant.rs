@@ -5,7 +5,7 @@ use super::batch::Inputs;
 use super::equilibrate::Shifts;
 use super::range::Wide;
 use super::scalar::Scalar;
-use crate::backend::{Factor, Form};
+use crate::backend::{Factor, Form, Notation};
 use crate::storage::Array;
 use crate::storage::Codes;
 use crate::types::Code;
@@ -15,11 +15,10 @@ use std::f64::consts::LN_2;
 
 pub(super) fn determinant<T: Scalar>(
     value: &mut Array,
-    log_abs: Option<&mut Array>,
+    mut notation: Notation<&mut Array>,
     factor: Factor<'_>,
     codes: &mut Codes,
 ) -> Result<()> {
-    let mut logs = log_abs.map(|logs| logs.span.host_mut::<<T as Element>::Real>());
     let codes = codes.span.host_mut::<u8>();
     let factor_codes = factor.codes.map(|codes| Code::from_bytes(codes.host())).transpose()?;
     for (index, value) in value.span.host_mut::<T>().iter_mut().enumerate() {
@@ -31,12 +30,12 @@ pub(super) fn determinant<T: Scalar>(
             codes[index] = factor_code as u8;
             diagonal_product::<T>(factor, index)
         };
-        match &mut logs {
-            None => *value = product.narrow(),
-            Some(logs) => {
+        match &mut notation {
+            Notation::Plain => *value = product.narrow(),
+            Notation::Logarithmic(logarithms) => {
                 let size = product.fraction.norm();
                 let log = size.ln() + f64::from(product.exponent) * LN_2;
-                logs[index] = <T as Element>::Real::narrow(log.into());
+                logarithms.span.host_mut()[index] = <T as Element>::Real::narrow(log.into());
                 *value = T::narrow(if size == 0.0 { Complex64::ZERO } else { product.fraction / size });
             }
         }
@@ -49,10 +48,11 @@ fn diagonal_product<T: Scalar>(factor: Factor<'_>, index: usize) -> Wide {
     let diagonal = Inputs::<T>::of(factor.array).at(index).iter().step_by(n + 1);
     let product = diagonal.fold(Wide::new(1.0, 0), |product, &entry| product * Wide::new(entry, 0));
     match factor.form {
-        Form::Lu { pivots, shifts } => {
+        Form::Lu { pivots, scaling } => {
             let pivots = Inputs::<i32>::new(pivots.host(), batch).at(index);
             let swaps = pivots.iter().zip(1..).filter(|&(&pivot, row)| pivot != row).count();
-            let shifts = shifts.and_then(|all| Shifts::if_any(Inputs::new(all.host(), batch).at(index)));
+            let shifts =
+                scaling.stored().and_then(|all| Shifts::if_any(Inputs::new(all.host(), batch).at(index)));
             let shift = shifts.map_or(0, |shifts| (0..n).map(|k| shifts.row(k) + shifts.col(k)).sum());
             product * Wide::new(if swaps % 2 == 0 { 1.0 } else { -1.0 }, -shift)
         }

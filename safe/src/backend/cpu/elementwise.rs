@@ -4,9 +4,8 @@ use super::batch::{Chunk, Inputs};
 use super::range::shifted;
 use super::reduce::finite_parts_or;
 use super::scalar::{Scalar, all_finite};
-use crate::backend::Term;
+use crate::backend::{Input, Term};
 use crate::storage::Array;
-use crate::types::Code;
 use crate::{Complex64, Result, Triangle};
 
 /// The side of a transpose's tiles, two of which fit the first-level cache.
@@ -17,10 +16,7 @@ const COMBINED: usize = 256;
 /// Calls `work` with the index and values of each matrix of `out`.
 fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut [T]) + Sync) -> Result<()> {
     Chunk::new(out.shape.batch, out.span.host_mut()).spread(out.shape.size(), &|chunk, _| {
-        chunk.each(|index, values, ()| {
-            work(index, values);
-            Code::Ok
-        });
+        chunk.each(&work);
         Ok(())
     })
 }
@@ -55,8 +51,9 @@ fn scaling_by<T: Scalar>(scale: Complex64) -> impl Fn(T) -> T + Sync {
 
 /// Fills `target` with the term's elements from `start` on, which for the output itself are `old`.
 fn read_term<T: Scalar>(mut target: &mut [T], term: Term<'_>, start: usize, old: &[T]) {
-    let Some(values) = term.array.map(|array| array.span.host::<T>()) else {
-        return target.copy_from_slice(old);
+    let values = match term.array {
+        Input::InPlace => return target.copy_from_slice(old),
+        Input::Separate(array) => array.span.host::<T>(),
     };
     let mut source = &values[start % values.len()..];
     while !target.is_empty() {

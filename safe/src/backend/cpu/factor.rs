@@ -6,7 +6,7 @@ use super::equilibrate::{
 };
 use super::range::all_ordinary;
 use super::scalar::{Scalar, all_finite};
-use crate::backend::shift_count;
+use crate::backend::{Input, Scaling, shift_count};
 use crate::storage::Array;
 use crate::storage::Codes;
 use crate::storage::{Span, zeroed_vec};
@@ -17,7 +17,7 @@ use faer::linalg::cholesky::llt;
 use faer::linalg::lu::partial_pivoting;
 use faer::{MatMut, Par};
 
-/// What faer needs beside a matrix; made once for a run of matrices.
+/// The memory that faer needs beside a matrix. One serves all matrices of a chunk.
 pub(super) struct Scratch {
     pub(super) stack: MemBuffer,
     /// The last factorisation's permutation and its inverse.
@@ -45,25 +45,25 @@ impl Scratch {
 pub(super) fn lu<T: Scalar>(
     lu: &mut Array,
     pivots: &mut Span,
-    shifts: Option<&mut Span>,
-    a: Option<&Array>,
+    scaling: Scaling<&mut Span>,
+    a: Input<'_>,
     codes: &mut Codes,
 ) -> Result<()> {
-    let (n, a) = (lu.shape.rows, a.map(Inputs::<T>::of));
-    let stays_scaled = shifts.is_some();
+    let (n, a) = (lu.shape.rows, Inputs::<T>::if_separate(a));
+    let stays_scaled = scaling.is_kept();
     let batch = lu.shape.batch;
     let pivots = PerMatrix::<i32>::new(pivots.host_mut(), batch);
-    let shifts = PerMatrix::<i16>::new(shifts.map_or(&mut [], Span::host_mut), batch);
-    let chunk = Chunk::new(batch, lu.span.host_mut()).with_codes(codes).with_side_outputs((pivots, shifts));
+    let shifts = PerMatrix::<i16>::new(scaling.stored().map_or(&mut [], Span::host_mut), batch);
+    let chunk = Chunk::new(batch, lu.span.host_mut()).with_codes(codes, (pivots, shifts));
     chunk.spread(n * n * n, &|chunk, par| {
         let scratch = &mut Scratch::new::<T>(n, par, StackReq::EMPTY)?;
-        let own_shifts = &mut zeroed_vec(shift_count(n))?;
-        chunk.each(|index, lu, (pivots, kept_shifts)| {
+        let temporary_shifts = &mut zeroed_vec(shift_count(n))?;
+        chunk.try_each(|index, lu, (pivots, kept_shifts)| {
             a.inspect(|a| lu.copy_from_slice(a.at(index)));
             let (lines, shifts) = if stays_scaled {
                 (Lines::RowsAndColumns, kept_shifts)
             } else {
-                (Lines::Columns, &mut own_shifts[..])
+                (Lines::Columns, &mut temporary_shifts[..])
             };
             let outcome = with_order!(n, lu_in_place(lu, n, pivots, lines, shifts, scratch));
             match Shifts::if_any(shifts) {
@@ -159,12 +159,12 @@ fn large_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32], scratch: &mut 
     }
 }
 
-pub(super) fn cholesky<T: Scalar>(l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
-    let (n, a) = (l.shape.rows, a.map(Inputs::<T>::of));
-    let chunk = Chunk::new(l.shape.batch, l.span.host_mut()).with_codes(codes);
+pub(super) fn cholesky<T: Scalar>(l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
+    let (n, a) = (l.shape.rows, Inputs::<T>::if_separate(a));
+    let chunk = Chunk::new(l.shape.batch, l.span.host_mut()).with_codes(codes, ());
     chunk.spread(n * n * n, &|chunk, par| {
         let scratch = &mut Scratch::new::<T>(n, par, StackReq::EMPTY)?;
-        chunk.each(|index, l, ()| with_order!(n, cholesky_of(l, a.map(|a| a.at(index)), n, scratch)));
+        chunk.try_each(|index, l, ()| with_order!(n, cholesky_of(l, a.map(|a| a.at(index)), n, scratch)));
         Ok(())
     })
 }

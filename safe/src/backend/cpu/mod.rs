@@ -12,7 +12,7 @@ mod scalar;
 mod solve;
 mod wide_substitution;
 
-use super::{Backend, Factor, Reduction, Side, Term, philox};
+use super::{Backend, Factor, Input, Notation, Reduction, RightSides, Scaling, Side, Term, philox};
 use crate::storage::Array;
 use crate::storage::Codes;
 use crate::storage::Span;
@@ -34,26 +34,26 @@ macro_rules! typed {
 }
 
 impl Backend for CpuBackend {
-    fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
-        typed!(x.kind, solve::eliminate(x, a, None, codes))
+    fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
+        typed!(x.kind, solve::eliminate(x, a, RightSides::Identity, codes))
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
-        typed!(x.kind, solve::eliminate(x, Some(a), Some(b), codes))
+        typed!(x.kind, solve::eliminate(x, Input::Separate(a), RightSides::Columns(b), codes))
     }
 
     fn lu(
         &self,
         lu: &mut Array,
         pivots: &mut Span,
-        shifts: Option<&mut Span>,
-        a: Option<&Array>,
+        scaling: Scaling<&mut Span>,
+        a: Input<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(lu.kind, factor::lu(lu, pivots, shifts, a, codes))
+        typed!(lu.kind, factor::lu(lu, pivots, scaling, a, codes))
     }
 
-    fn cholesky(&self, l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
+    fn cholesky(&self, l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
         typed!(l.kind, factor::cholesky(l, a, codes))
     }
 
@@ -61,7 +61,7 @@ impl Backend for CpuBackend {
         &self,
         x: &mut Array,
         factor: Factor<'_>,
-        b: Option<&Array>,
+        b: RightSides<&Array>,
         codes: &mut Codes,
     ) -> Result<()> {
         typed!(x.kind, solve::substitute(x, factor, b, codes))
@@ -70,11 +70,11 @@ impl Backend for CpuBackend {
     fn determinant(
         &self,
         value: &mut Array,
-        log_abs: Option<&mut Array>,
+        notation: Notation<&mut Array>,
         factor: Factor<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(value.kind, determinant::determinant(value, log_abs, factor, codes))
+        typed!(value.kind, determinant::determinant(value, notation, factor, codes))
     }
 
     fn product(

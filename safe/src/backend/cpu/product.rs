@@ -5,7 +5,6 @@ use super::scalar::Scalar;
 use crate::backend::Side;
 use crate::storage::Array;
 use crate::storage::zeroed_vec;
-use crate::types::Code;
 use crate::types::Op;
 use crate::{Complex64, Result};
 use faer::linalg::matmul::matmul_with_conj;
@@ -28,7 +27,7 @@ pub(super) fn product<T: Scalar>(
         shape.size().saturating_mul(depth),
         &|chunk, par| {
             let partials = &mut zeroed_vec::<T>(levels * shape.size())?;
-            chunk.each(|index, c, ()| {
+            chunk.each(|index, c| {
                 if beta != Complex64::ZERO && beta != Complex64::ONE {
                     c.iter_mut().for_each(|value| *value *= T::narrow(beta));
                 }
@@ -36,7 +35,6 @@ pub(super) fn product<T: Scalar>(
                 let (b, b_conj) = read(rights.at(index), b);
                 let product = Product { a, a_conj, b, b_conj, alpha: T::narrow(alpha), leaf_terms, par };
                 product.sum_pairwise(c, accumulate, partials);
-                Code::Ok
             });
             Ok(())
         },

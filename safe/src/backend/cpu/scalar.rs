@@ -35,7 +35,7 @@ pub(super) trait Scalar:
         !Self::KIND.is_complex() || self.reciprocal() != Self::of(0.0)
     }
 
-    /// What pivots are ranked by, as in LAPACK.
+    /// The size by which pivots are ranked, as in LAPACK.
     #[inline(always)]
     fn rank(self) -> <Self as faer::traits::ComplexField>::Real {
         math_utils::abs1(&self)
@@ -51,7 +51,7 @@ impl Scalar for f64 {}
 impl Scalar for Complex32 {}
 impl Scalar for Complex64 {}
 
-/// Without an early exit, so that it vectorises.
+/// It has no early exit, so that the compiler can vectorise it.
 #[inline(always)]
 pub(super) fn all_finite<T: Scalar>(values: &[T]) -> bool {
     values.iter().fold(true, |all, value| all & math_utils::is_finite(value))

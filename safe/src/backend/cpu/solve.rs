@@ -6,7 +6,7 @@ use super::factor::{Scratch, lu_in_place};
 use super::range::{all_ordinary, column_shift, is_ordinary};
 use super::scalar::{Scalar, all_finite};
 use super::wide_substitution::solve_wide;
-use crate::backend::{Factor, Form, shift_count};
+use crate::backend::{Factor, Form, Input, RightSides, shift_count};
 use crate::storage::Array;
 use crate::storage::Codes;
 use crate::storage::{Span, zeroed_vec};
@@ -18,16 +18,16 @@ use faer::linalg::lu::partial_pivoting::inverse;
 use faer::linalg::triangular_solve as trsm;
 use faer::{Conj, MatMut, MatRef, Par, perm::PermRef};
 
-/// Solves for `b`, or without it inverts.
+/// Factors each matrix of `a`, and solves for `b` into `x`.
 pub(super) fn eliminate<T: Scalar>(
     x: &mut Array,
-    a: Option<&Array>,
-    b: Option<&Array>,
+    a: Input<'_>,
+    b: RightSides<&Array>,
     codes: &mut Codes,
 ) -> Result<()> {
-    let (n, cols, a, b) = (x.shape.rows, x.shape.cols, a.map(Inputs::<T>::of), b.map(Inputs::<T>::of));
-    let faer_inverts = b.is_none() && n > LARGEST_UNBLOCKED;
-    let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes);
+    let (n, cols, a, b) = (x.shape.rows, x.shape.cols, Inputs::<T>::if_separate(a), b.map(Inputs::<T>::of));
+    let faer_inverts = matches!(b, RightSides::Identity) && n > LARGEST_UNBLOCKED;
+    let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes, ());
     chunk.spread((n * n).saturating_mul(n + cols), &|chunk, par| {
         let more = if faer_inverts { inverse::inverse_scratch::<usize, T>(n, par) } else { StackReq::EMPTY };
         let scratch = &mut Scratch::new::<T>(n, par, more)?;
@@ -36,7 +36,7 @@ pub(super) fn eliminate<T: Scalar>(
         let shifts = &mut zeroed_vec(shift_count(n))?;
         with_order!(
             n,
-            chunk.each(|index, x, ()| {
+            chunk.try_each(|index, x, ()| {
                 lu[..n * n].copy_from_slice(a.map_or(x, |a| a.at(index)));
                 let outcome = lu_in_place(lu, n, pivots, Lines::RowsAndColumns, shifts, scratch);
                 if outcome != Code::Ok {
@@ -61,7 +61,7 @@ pub(super) fn eliminate<T: Scalar>(
 pub(super) fn substitute<T: Scalar>(
     x: &mut Array,
     factor: Factor<'_>,
-    b: Option<&Array>,
+    b: RightSides<&Array>,
     codes: &mut Codes,
 ) -> Result<()> {
     let (n, cols, batch) = (x.shape.rows, x.shape.cols, factor.array.shape.batch);
@@ -69,14 +69,16 @@ pub(super) fn substitute<T: Scalar>(
     let earlier = factor.codes.map(|codes| Code::from_bytes(codes.host())).transpose()?;
     let earlier = earlier.map(|codes| Inputs::new(codes, batch));
     let (triangles, pivots, shifts): (_, &[i32], &[i16]) = match factor.form {
-        Form::Lu { pivots, shifts } => (LU_TRIANGLES, pivots.host(), shifts.map_or(&[], Span::host)),
+        Form::Lu { pivots, scaling } => {
+            (LU_TRIANGLES, pivots.host(), scaling.stored().map_or(&[], Span::host))
+        }
         Form::Cholesky => ((Some((Triangle::Lower, Op::Plain)), (Triangle::Lower, Op::Adjoint)), &[], &[]),
         Form::Triangular(triangle, op) => ((None, (triangle, op)), &[], &[]),
     };
     let (pivots, shifts) = (Inputs::new(pivots, batch), Inputs::new(shifts, batch));
-    let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes);
+    let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes, ());
     chunk.spread((n * n).saturating_mul(cols), &|chunk, par| {
-        chunk.each(|index, x, ()| {
+        chunk.try_each(|index, x, ()| {
             let a = factors.at(index);
             let outcome = match factor.form {
                 Form::Triangular(triangle, _) => screen(a, n, triangle),
@@ -111,12 +113,12 @@ pub(super) struct Factors<'a, T> {
 }
 
 impl<T: Scalar> Factors<'_, T> {
-    /// Solves for `b`, or for the identity, into `x`.
+    /// Solves for `b` into `x`.
     #[inline(always)]
-    fn solve(&self, x: &mut [T], b: Option<&[T]>, par: Par) -> Code {
+    fn solve(&self, x: &mut [T], b: RightSides<&[T]>, par: Par) -> Code {
         let Self { a, n, triangles: (first, (last_triangle, last_op)), .. } = *self;
         load(x, b, n);
-        let is_extreme = self.shifts.is_some() || b.is_some_and(|b| !all_ordinary(b));
+        let is_extreme = self.shifts.is_some() || b.stored().is_some_and(|b| !all_ordinary(b));
         let side_shifts = is_extreme.then(|| self.scale_sides(x));
         x.chunks_exact_mut(n).for_each(|column| self.swap_rows(column));
         if let Some((triangle, op)) = first {
@@ -152,15 +154,18 @@ impl<T: Scalar> Factors<'_, T> {
         x.chunks_exact_mut(self.n).map(scale).collect()
     }
 
-    /// Solves with unbounded exponents: every column, or only those that are not finite.
+    /// Solves the columns that are not finite again with unbounded exponents, or all if `every_column`.
     #[cold]
-    fn solve_again(&self, x: &mut [T], b: Option<&[T]>, every_column: bool) {
+    fn solve_again(&self, x: &mut [T], b: RightSides<&[T]>, every_column: bool) {
         for (col, column) in x.chunks_exact_mut(self.n).enumerate() {
             if !every_column && all_finite(column) {
                 continue;
             }
             for (row, value) in column.iter_mut().enumerate() {
-                *value = b.map_or(T::of(f64::from(row == col)), |b| b[col * self.n + row]);
+                *value = match b {
+                    RightSides::Identity => T::of(f64::from(row == col)),
+                    RightSides::Columns(b) => b[col * self.n + row],
+                };
             }
             if all_finite(column) {
                 solve_wide(column, self);
@@ -206,10 +211,10 @@ fn judge<T: Scalar>(x: &[T]) -> Code {
 }
 
 #[inline(always)]
-fn load<T: Scalar>(x: &mut [T], b: Option<&[T]>, n: usize) {
+fn load<T: Scalar>(x: &mut [T], b: RightSides<&[T]>, n: usize) {
     match b {
-        Some(b) => x.copy_from_slice(b),
-        None => {
+        RightSides::Columns(b) => x.copy_from_slice(b),
+        RightSides::Identity => {
             x[..n * n].fill(T::of(0.0));
             (0..n).for_each(|k| x[k * n + k] = T::of(1.0));
         }

@@ -19,7 +19,7 @@ mod vendor;
 pub(crate) use vendor::curand;
 
 use super::philox::Draw;
-use super::{Backend, Factor, Form, Reduction, Side, Term};
+use super::{Backend, Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Term};
 use crate::cuda::FailureFlag;
 use crate::storage::{Array, Codes, Gpu, Span};
 use crate::types::element::Kind;
@@ -60,8 +60,8 @@ fn shifts_of<'a>(shifts: &'a Span, factors: &Array) -> Matrices<'a> {
 fn factors_of(factor: Factor<'_>) -> Factors<'_> {
     let a = factor.array;
     match factor.form {
-        Form::Lu { pivots, shifts } => {
-            Factors::Lu { pivots: pivots_of(pivots, a), shifts: shifts.map(|shifts| shifts_of(shifts, a)) }
+        Form::Lu { pivots, scaling } => {
+            Factors::Lu { pivots: pivots_of(pivots, a), scaling: scaling.map(|shifts| shifts_of(shifts, a)) }
         }
         Form::Cholesky => Factors::Cholesky,
         Form::Triangular(triangle, op) => Factors::Triangular(triangle, op),
@@ -73,9 +73,10 @@ fn codes_of(factor: Factor<'_>) -> Option<Matrices<'_>> {
 }
 
 impl Backend for Gpu {
-    fn inverse(&self, x: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
-        self.enqueue(x.kind, [Some(x), a], |launcher| {
-            lu::inverse(launcher, Matrices::of(x), Matrices::of(a.unwrap_or(x)), statuses(codes))
+    fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
+        let a = a.beside(x);
+        self.enqueue(x.kind, [x, a].map(Some), |launcher| {
+            lu::inverse(launcher, Matrices::of(x), Matrices::of(a), statuses(codes))
         })
     }
 
@@ -89,23 +90,25 @@ impl Backend for Gpu {
         &self,
         lu: &mut Array,
         pivots: &mut Span,
-        shifts: Option<&mut Span>,
-        a: Option<&Array>,
+        scaling: Scaling<&mut Span>,
+        a: Input<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
         let outputs = lu::LuOutputs {
             lu: Matrices::of(lu),
             pivots: pivots_of(pivots, lu),
-            kept_shifts: shifts.map(|shifts| shifts_of(shifts, lu)),
+            scaling: scaling.map(|shifts| shifts_of(shifts, lu)),
         };
-        self.enqueue(lu.kind, [Some(lu), a], |launcher| {
-            lu::factor(launcher, outputs, Matrices::of(a.unwrap_or(lu)), statuses(codes))
+        let a = a.beside(lu);
+        self.enqueue(lu.kind, [lu, a].map(Some), |launcher| {
+            lu::factor(launcher, outputs, Matrices::of(a), statuses(codes))
         })
     }
 
-    fn cholesky(&self, l: &mut Array, a: Option<&Array>, codes: &mut Codes) -> Result<()> {
-        self.enqueue(l.kind, [Some(l), a], |launcher| {
-            cholesky::factor(launcher, Matrices::of(l), Matrices::of(a.unwrap_or(l)), statuses(codes))
+    fn cholesky(&self, l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
+        let a = a.beside(l);
+        self.enqueue(l.kind, [l, a].map(Some), |launcher| {
+            cholesky::factor(launcher, Matrices::of(l), Matrices::of(a), statuses(codes))
         })
     }
 
@@ -113,7 +116,7 @@ impl Backend for Gpu {
         &self,
         x: &mut Array,
         factor: Factor<'_>,
-        b: Option<&Array>,
+        b: RightSides<&Array>,
         codes: &mut Codes,
     ) -> Result<()> {
         let task = Substitution {
@@ -123,7 +126,7 @@ impl Backend for Gpu {
             b: b.map(Matrices::of),
             factor_codes: codes_of(factor),
         };
-        self.enqueue(x.kind, [Some(x), Some(factor.array), b], |launcher| {
+        self.enqueue(x.kind, [Some(x), Some(factor.array), b.stored()], |launcher| {
             substitute::solve(launcher, task, statuses(codes))
         })
     }
@@ -131,19 +134,23 @@ impl Backend for Gpu {
     fn determinant(
         &self,
         value: &mut Array,
-        log_abs: Option<&mut Array>,
+        notation: Notation<&mut Array>,
         factor: Factor<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        let (log_abs, a) = (log_abs.as_deref(), factor.array);
+        let a = factor.array;
+        let (notation, logarithms) = match notation {
+            Notation::Plain => (Notation::Plain, None),
+            Notation::Logarithmic(array) => (Notation::Logarithmic(Matrices::of(array)), Some(&*array)),
+        };
         let task = determinant::Determinants {
             values: Matrices::of(value),
-            logarithms: log_abs.map(Matrices::of),
+            notation,
             a: Matrices::of(a),
             factors: factors_of(factor),
             factor_codes: codes_of(factor),
         };
-        self.enqueue(a.kind, [Some(value), log_abs, Some(a)], |launcher| {
+        self.enqueue(a.kind, [Some(value), logarithms, Some(a)], |launcher| {
             determinant::compute(launcher, task, statuses(codes))
         })
     }
@@ -169,7 +176,7 @@ impl Backend for Gpu {
     }
 
     fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
-        let [a, b] = [first.array, second.and_then(|term| term.array)].map(|array| array.unwrap_or(out));
+        let [a, b] = [first, second.unwrap_or(first)].map(|term| term.array.beside(out));
         self.enqueue(out.kind, [out, a, b].map(Some), |launcher| {
             let second = second.map(|term| (term.scale, Matrices::of(b)));
             launcher.combine(Matrices::of(out), (first.scale, Matrices::of(a)), second)

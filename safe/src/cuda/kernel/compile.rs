@@ -53,6 +53,14 @@ impl fmt::Display for Architecture {
 }
 
 /// Compiled code.
+///
+/// ```
+/// use cusafe::cuda::{Architecture, Source};
+///
+/// let image = Source::ptx("empty.ptx", ".version 8.0\n.target sm_75").compile(Architecture::new(9, 0))?;
+/// assert!(!image.is_cubin() && image.bytes().starts_with(b".version"));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Image {
     pub(super) bytes: Vec<u8>,

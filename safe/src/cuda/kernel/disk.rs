@@ -1,4 +1,4 @@
-//! Compiled kernels on disk. Every failure here is only a miss.
+//! Compiled kernels on disk. Any failure to read or write counts as a cache miss, and is no error.
 //!
 //! An entry is a SHA-256 of the key and the rest, a line of JSON, and the image's bytes.
 

@@ -12,7 +12,7 @@ pub(super) struct Includes {
     pub(super) incomplete: bool,
 }
 
-/// Comments, conditions and search order are ignored, so this may find too much.
+/// It ignores comments, conditions and the search order, so it may list files that are not included.
 pub(super) fn scan(recipe: &Recipe) -> Includes {
     let mut includes = Includes::default();
     let Code::Cuda(code) = &recipe.code else { return includes };

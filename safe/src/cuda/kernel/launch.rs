@@ -55,7 +55,7 @@ impl LaunchShape {
         Self { cluster: blocks, ..self }
     }
 
-    /// Lets the blocks start before the stream's last kernel has ended, which needs sm_90; see `overlap.cuh`.
+    /// Lets the blocks start before the stream's last kernel has ended, which needs sm_90; see `early_launch.cuh`.
     pub(crate) fn starting_early(self, starts_early: bool) -> Self {
         Self { starts_early, ..self }
     }

@@ -14,6 +14,14 @@ use std::sync::{Arc, OnceLock};
 
 /// Compiled code on one GPU, from [`Context::module`]. It stays loaded while this value or one of
 /// its functions lives.
+///
+/// ```no_run
+/// use cusafe::cuda::{Context, Source};
+///
+/// let module = Context::new(0)?.module(&Source::file("filters.cu")?)?;
+/// let (blur, sharpen) = (module.function("blur")?, module.function("sharpen")?);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Module {
     loaded: Arc<Loaded>,
@@ -21,6 +29,17 @@ pub struct Module {
 }
 
 /// One kernel, ready to [launch](Self::launch).
+///
+/// ```no_run
+/// use cusafe::cuda::{LaunchShape, Source};
+///
+/// let device = cusafe::Device::cuda(0)?;
+/// let source = Source::text("idle.cu", r#"extern "C" __global__ void idle() {}"#);
+/// let idle = device.stream()?.context().function(&source, "idle")?;
+/// // SAFETY: the kernel has no parameters, and touches no memory.
+/// unsafe { idle.launch(device.stream()?, LaunchShape::for_elements(1), ()) }?;
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Function {
     pub(super) entry: Arc<Entry>,
@@ -59,7 +78,7 @@ impl Loaded {
         let primary = &context.0.primary;
         // Fail before a long compilation if the context is unusable.
         let image = primary.enter(|| source.compile(context.properties().architecture))?;
-        // Words give a CUBIN its alignment, and the extra one ends PTX with a NUL.
+        // A vector of 64-bit words aligns a CUBIN, and its extra zero word ends PTX with a NUL.
         let mut words = vec![0u64; image.bytes.len() / 8 + 1];
         bytemuck::cast_slice_mut(&mut words)[..image.bytes.len()].copy_from_slice(&image.bytes);
 
@@ -132,7 +151,7 @@ impl Loaded {
             // SAFETY: the function is alive, and the out-pointers are valid.
             match unsafe { cuda_sys::cuFuncGetParamInfo(raw, sizes.len(), &mut 0, &mut size) } {
                 Ok(()) => sizes.push(size),
-                // Only an index past the last parameter tells their number.
+                // The driver has no call that counts the parameters, so we ask until it refuses.
                 Err(error) if has_status(&error, CUresult::CUDA_ERROR_INVALID_VALUE) => break Some(sizes),
                 Err(cuda_sys::Error::MissingSymbol { .. }) => break None,
                 Err(error) => return Err(error.into()),

@@ -13,6 +13,14 @@ const CONFIG: &str = "CUSAFE_CONFIG";
 const LOCAL_RANKS: [&str; 3] = ["OMPI_COMM_WORLD_LOCAL_RANK", "LOCAL_RANK", "SLURM_LOCALID"];
 
 /// Where a setting's value came from.
+///
+/// ```
+/// use cusafe::settings::{Origin, Settings};
+///
+/// let entries = Settings::default().with_tf32(true).install()?.entries();
+/// assert!(entries.iter().any(|entry| entry.key == "tf32" && entry.origin == Origin::Code));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

@@ -19,6 +19,14 @@ pub(super) trait Value: Sized {
 }
 
 /// An amount of device memory.
+///
+/// ```
+/// use cusafe::settings::{Settings, Size};
+///
+/// let settings = Settings::default().with_max_workspace(Size::Bytes(1 << 30)).install()?;
+/// assert_eq!(settings.max_workspace(), Size::Bytes(1 << 30));
+/// # Ok::<(), cusafe::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Size {
@@ -205,6 +213,14 @@ macro_rules! choices {
 
 choices! {
     /// Whose kernels do the linear algebra on a GPU.
+    ///
+    /// ```
+    /// use cusafe::settings::{Route, Settings};
+    ///
+    /// let settings = Settings::default().with_route(Route::Vendor).install()?;
+    /// assert_eq!(settings.route(), Route::Vendor);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
     Route, "auto or vendor" {
         /// Whichever is fastest for the size.
         Auto,
@@ -212,6 +228,14 @@ choices! {
         Vendor,
     }
     /// What happens to freed device memory.
+    ///
+    /// ```
+    /// use cusafe::settings::{PoolMode, Settings};
+    ///
+    /// let settings = Settings::default().with_pool(PoolMode::Release).install()?;
+    /// assert_eq!(settings.pool(), PoolMode::Release);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
     PoolMode, "cache, release or off" {
         /// It is kept for later allocations.
         Cache,
@@ -221,6 +245,14 @@ choices! {
         Off,
     }
     /// Which compiler builds kernels.
+    ///
+    /// ```
+    /// use cusafe::settings::{Compiler, Settings};
+    ///
+    /// let settings = Settings::default().with_compiler(Compiler::Nvrtc).install()?;
+    /// assert_eq!(settings.compiler(), Compiler::Nvrtc);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
     Compiler, "auto, nvrtc or nvcc" {
         /// NVRTC, or nvcc where NVRTC is absent.
         Auto,

@@ -5,6 +5,7 @@ use super::launch::{
     precompiled_file,
 };
 use crate::Result;
+use crate::backend::Notation;
 
 precompiled_file!(FILE for "determinant" declares [DeterminantArguments]);
 
@@ -26,8 +27,7 @@ cuda_struct! {
 #[derive(Clone, Copy)]
 pub(super) struct Determinants<'a> {
     pub(super) values: Matrices<'a>,
-    /// If given, the logarithms of the magnitudes go here, and the signs go to `values`.
-    pub(super) logarithms: Option<Matrices<'a>>,
+    pub(super) notation: Notation<Matrices<'a>>,
     /// The packed factors.
     pub(super) a: Matrices<'a>,
     pub(super) factors: Factors<'a>,
@@ -36,10 +36,14 @@ pub(super) struct Determinants<'a> {
 
 pub(super) fn compute(launcher: Launcher<'_>, task: Determinants<'_>, statuses: Statuses<'_>) -> Result<()> {
     let (batch, n) = (task.a.shape.batch, task.a.shape.rows);
+    let (logarithms, is_logarithmic) = match task.notation {
+        Notation::Plain => (None.into(), false),
+        Notation::Logarithmic(logarithms) => (logarithms.into(), true),
+    };
     let arguments = DeterminantArguments {
         values: task.values.into(),
-        logarithms: task.logarithms.into(),
-        is_logarithmic: task.logarithms.is_some(),
+        logarithms,
+        is_logarithmic,
         factors: FactorBatch::new(task.a, task.factors, task.factor_codes),
         batch,
         n: n as i32,

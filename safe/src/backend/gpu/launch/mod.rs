@@ -71,8 +71,7 @@ impl<'a> Launcher<'a> {
     /// Sets every byte of `matrices` to zero.
     pub(super) fn clear(self, matrices: Matrices<'_>) -> Result<()> {
         // SAFETY: these are the matrices' own bytes.
-        unsafe { cuda_sys::cuMemsetD8Async(matrices.address(), 0, matrices.bytes(), self.scope.stream()) }?;
-        Ok(())
+        unsafe { self.scope.clear(matrices.address(), matrices.bytes()) }
     }
 
     /// Launches the function `name` of `kernel`. Each of our kernels takes one struct.

@@ -2,6 +2,7 @@
 
 use super::{Declared, In, Matrices, Out, Scalar, cuda_struct};
 use crate::Triangle;
+use crate::backend::{RightSides, Scaling};
 use crate::types::{Code, Op, shared_enum};
 
 shared_enum! {
@@ -114,14 +115,13 @@ impl From<Statuses<'_>> for Outcomes {
 }
 
 impl Systems {
-    /// Without `b`, the right-hand side is the identity.
-    pub(crate) fn new(x: Matrices<'_>, b: Option<Matrices<'_>>) -> Self {
+    pub(crate) fn new(x: Matrices<'_>, b: RightSides<Matrices<'_>>) -> Self {
         Self {
             x: x.into(),
-            b: b.into(),
-            b_stride: b.map_or(0, Matrices::stride),
+            b: b.stored().into(),
+            b_stride: b.stored().map_or(0, Matrices::stride),
             cols: x.shape.cols,
-            is_identity: b.is_none(),
+            is_identity: matches!(b, RightSides::Identity),
         }
     }
 }
@@ -129,11 +129,7 @@ impl Systems {
 /// What goes with the packed factors of a decomposition.
 #[derive(Clone, Copy)]
 pub(crate) enum Factors<'a> {
-    Lu {
-        pivots: Matrices<'a>,
-        /// Present if these are the factors of equilibrated matrices.
-        shifts: Option<Matrices<'a>>,
-    },
+    Lu { pivots: Matrices<'a>, scaling: Scaling<Matrices<'a>> },
     Cholesky,
     Triangular(Triangle, Op),
 }
@@ -152,20 +148,20 @@ impl Factors<'_> {
 impl FactorBatch {
     pub(crate) fn new(a: Matrices<'_>, factors: Factors<'_>, codes: Option<Matrices<'_>>) -> Self {
         let (form, region, op) = factors.reading();
-        let (pivots, shifts) = match factors {
-            Factors::Lu { pivots, shifts } => (Some(pivots), shifts),
-            Factors::Cholesky | Factors::Triangular(..) => (None, None),
+        let (pivots, scaling) = match factors {
+            Factors::Lu { pivots, scaling } => (Some(pivots), scaling),
+            Factors::Cholesky | Factors::Triangular(..) => (None, Scaling::Undone),
         };
         Self {
             a: a.into(),
             pivots: pivots.into(),
-            shifts: shifts.into(),
+            shifts: scaling.stored().into(),
             codes: codes.into(),
             form,
             region,
             op,
             is_shared: a.shape.batch == 1,
-            has_shifts: shifts.is_some(),
+            has_shifts: scaling.is_kept(),
         }
     }
 }

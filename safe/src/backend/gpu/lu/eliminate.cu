@@ -63,24 +63,24 @@ struct Elimination {
 
     // Finds the pivot of step k in this warp's first column, and turns that column into multipliers.
     INLINE u32 choose_pivot(int k, Scalar (&multipliers)[ROWS]) {
-        OwnCandidate own;
+        Candidate candidate;
         UNROLL for (int r = 0; r < ROWS; r++) {
-            own.consider(!(used_rows >> r & 1), values[r][0], tile.row(r));
+            candidate.consider(!(used_rows >> r & 1), values[r][0], tile.row(r));
         }
-        PivotSearch<LANES, N> search(own.key(), own.row);
+        PivotSearch<LANES, N> search(candidate.key(), candidate.row);
         // Every lane inverts its own candidate while the search is under way.
-        Scalar own_scale = reciprocal(own.value);
+        Scalar candidate_scale = reciprocal(candidate.value);
         u32 pivot_row = search.favourite;
-        Scalar scale = shuffled<LANES>(own_scale, pivot_row % LANES);
+        Scalar scale = shuffled<LANES>(candidate_scale, pivot_row % LANES);
         if (__builtin_expect(search.is_tied, 0)) {
             pivot_row = search.compare_in_full();
-            scale = shuffled<LANES>(own_scale, pivot_row % LANES);
+            scale = shuffled<LANES>(candidate_scale, pivot_row % LANES);
         }
 
         if (tile.group.lane == pivot_row % LANES) {
             tile.extra().pivot_rows[k] = pivot_row;
             tile.extra().steps[pivot_row] = k;
-            if (INVERTS) tile(k, 0) = own.value;
+            if (INVERTS) tile(k, 0) = candidate.value;
         }
         UNROLL for (int r = 0; r < ROWS; r++) {
             // Gauss-Jordan also eliminates from the earlier pivot rows, which in LU are finished rows of U.

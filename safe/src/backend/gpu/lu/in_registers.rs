@@ -6,7 +6,7 @@ use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, Systems, TileLayout, cuda_struct,
     kernel_file,
 };
-use crate::backend::shift_count;
+use crate::backend::{RightSides, shift_count};
 use crate::cuda::LaunchShape;
 use crate::types::element::Kind;
 use crate::types::shared_enum;
@@ -69,7 +69,7 @@ impl EliminateArguments {
         Self {
             out: out.into(),
             a: a.into(),
-            systems: Systems::new(out, None),
+            systems: Systems::new(out, RightSides::Identity),
             batch: a.shape.batch,
             pivots: None.into(),
             shifts: None.into(),
@@ -128,7 +128,7 @@ impl Elimination {
         statuses: Statuses<'_>,
     ) -> Result<()> {
         let arguments = EliminateArguments {
-            systems: Systems::new(x, Some(b)),
+            systems: Systems::new(x, RightSides::Columns(b)),
             ..EliminateArguments::new(x, a, statuses)
         };
         // SAFETY: the plan is for solves with the shape of `a`, whose batch `x` has and `b` fits.
@@ -144,8 +144,8 @@ impl Elimination {
     ) -> Result<()> {
         let arguments = EliminateArguments {
             pivots: outputs.pivots.into(),
-            shifts: outputs.kept_shifts.into(),
-            keeps_shifts: outputs.kept_shifts.is_some(),
+            shifts: outputs.scaling.stored().into(),
+            keeps_shifts: outputs.scaling.is_kept(),
             ..EliminateArguments::new(outputs.lu, a, statuses)
         };
         // SAFETY: the plan is for factors of the shape of `a`, and each matrix has its pivots and any shifts.

@@ -7,6 +7,7 @@ use super::cards::{Blocking, Card, logged};
 use super::launch::{Factors, Launcher, Matrices, Region, Statuses};
 use super::screening::Purpose;
 use super::substitute::{self, Substitution};
+use crate::backend::{RightSides, Scaling};
 use crate::types::element::Kind;
 use crate::{Result, Shape};
 use blocked::Method;
@@ -68,20 +69,17 @@ pub(super) fn inverse(
     statuses: Statuses<'_>,
 ) -> Result<()> {
     let is_aligned = [x, a].iter().all(|matrices| matrices.address().is_multiple_of(16));
-    let plan = |card: &Card| plan_inverse(card, launcher.kind, a.shape, is_aligned);
-    let mut card = launcher.card();
-    let mut chosen = plan(&card);
-    while let InversePlan::Blocked(blocking) = chosen
-        && !blocked::cluster_fits(launcher, blocking, Method::GaussJordan)?
-    {
-        card = card.with_smaller_clusters();
-        chosen = plan(&card);
-    }
+    let chosen = blocked::plan_within_clusters(
+        launcher,
+        Method::GaussJordan,
+        |card| plan_inverse(card, launcher.kind, a.shape, is_aligned),
+        |plan| if let InversePlan::Blocked(blocking) = plan { Some(*blocking) } else { None },
+    )?;
     match logged("inverse", chosen) {
         InversePlan::Order2(plan) => plan.invert(launcher, x, a, statuses),
         InversePlan::InRegisters(plan) => plan.invert(launcher, x, a, statuses),
         InversePlan::Blocked(blocking) => blocked::invert(launcher, blocking, x, a, statuses),
-        InversePlan::FromFactors => solve_from_factors(launcher, x, a, None, statuses),
+        InversePlan::FromFactors => solve_from_factors(launcher, x, a, RightSides::Identity, statuses),
     }
 }
 
@@ -94,16 +92,15 @@ pub(super) fn solve(
 ) -> Result<()> {
     match logged("solve", plan_solve(&launcher.card(), launcher.kind, a.shape, x.shape)) {
         SolvePlan::InRegisters(plan) => plan.solve(launcher, x, a, b, statuses),
-        SolvePlan::FromFactors => solve_from_factors(launcher, x, a, Some(b), statuses),
+        SolvePlan::FromFactors => solve_from_factors(launcher, x, a, RightSides::Columns(b), statuses),
     }
 }
 
-/// Without `b`, the right-hand side is the identity.
 fn solve_from_factors(
     launcher: Launcher<'_>,
     x: Matrices<'_>,
     a: Matrices<'_>,
-    b: Option<Matrices<'_>>,
+    b: RightSides<Matrices<'_>>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
     let lu = launcher.matrices(a.shape)?;
@@ -113,9 +110,9 @@ fn solve_from_factors(
     let [lu, pivots, factor_codes, shifts] =
         [&lu, &pivots, &factor_codes, &shifts].map(|each| each.matrices());
 
-    let outputs = LuOutputs { lu, pivots, kept_shifts: Some(shifts) };
+    let outputs = LuOutputs { lu, pivots, scaling: Scaling::Kept(shifts) };
     factor(launcher, outputs, a, Statuses { codes: factor_codes, ..statuses })?;
-    let factors = Factors::Lu { pivots, shifts: Some(shifts) };
+    let factors = Factors::Lu { pivots, scaling: outputs.scaling };
     substitute::solve(
         launcher,
         Substitution { x, a: lu, factors, b, factor_codes: Some(factor_codes) },
@@ -128,8 +125,7 @@ fn solve_from_factors(
 pub(super) struct LuOutputs<'a> {
     pub(super) lu: Matrices<'a>,
     pub(super) pivots: Matrices<'a>,
-    /// If given, the factors stay those of the equilibrated matrices, and the shifts go here.
-    pub(super) kept_shifts: Option<Matrices<'a>>,
+    pub(super) scaling: Scaling<Matrices<'a>>,
 }
 
 /// The factors may overwrite `a`.
@@ -139,14 +135,12 @@ pub(super) fn factor(
     a: Matrices<'_>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    let mut card = launcher.card();
-    let mut chosen = plan_factor(&card, launcher.kind, a.shape);
-    while let FactorPlan::Blocked(blocking) = chosen
-        && !blocked::cluster_fits(launcher, blocking, Method::Lu)?
-    {
-        card = card.with_smaller_clusters();
-        chosen = plan_factor(&card, launcher.kind, a.shape);
-    }
+    let chosen = blocked::plan_within_clusters(
+        launcher,
+        Method::Lu,
+        |card| plan_factor(card, launcher.kind, a.shape),
+        |plan| if let FactorPlan::Blocked(blocking) = plan { Some(*blocking) } else { None },
+    )?;
     let (LuOutputs { lu, pivots, .. }, codes) = (outputs, statuses.codes);
     match logged("lu", chosen) {
         FactorPlan::InRegisters(plan) => plan.factor(launcher, outputs, a, statuses),
@@ -171,9 +165,9 @@ fn with_screening(
     factor_in_place: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let temporary_shifts;
-    let (purpose, shifts) = match outputs.kept_shifts {
-        Some(shifts) => (Purpose::ScaledLu, shifts),
-        None => {
+    let (purpose, shifts) = match outputs.scaling {
+        Scaling::Kept(shifts) => (Purpose::ScaledLu, shifts),
+        Scaling::Undone => {
             temporary_shifts = launcher.shifts_for(a)?;
             (Purpose::Lu, temporary_shifts.matrices())
         }

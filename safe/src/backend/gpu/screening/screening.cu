@@ -75,7 +75,8 @@ struct BlockShare {
 
     INLINE u64 first() const { return u64(blockIdx.x) * all.per_block; }
     INLINE u64 end() const { return min(first() + all.per_block, all.batch); }
-    INLINE u64 own() const { return first() + threadIdx.x; }
+    // The matrix that this thread checks.
+    INLINE u64 checked() const { return first() + threadIdx.x; }
     INLINE Square square(u64 matrix) const { return {all.a + matrix * all.n * all.n, u64(all.n), all.n}; }
     INLINE Shifts shifts(u64 matrix) const { return Shifts::of(all.shifts, matrix, all.n); }
 };
@@ -101,11 +102,11 @@ KERNEL void __launch_bounds__(1024) equilibrate_flagged(RareWorkArguments argume
     Group group = Group::whole_block();
     BlockShare share = {arguments};
     bool is_extreme = false;
-    if (share.own() < share.end()) {
-        Findings findings = Findings::in(share.shifts(share.own()));
+    if (share.checked() < share.end()) {
+        Findings findings = Findings::in(share.shifts(share.checked()));
         is_extreme = findings.is_extreme;
-        arguments.outcomes.codes[share.own()] = findings.is_not_finite ? Code::NotFinite : Code::Ok;
-        share.shifts(share.own()).flag() = is_extreme;
+        arguments.outcomes.codes[share.checked()] = findings.is_not_finite ? Code::NotFinite : Code::Ok;
+        share.shifts(share.checked()).flag() = is_extreme;
     }
     // This vote also lets every thread see all flags.
     if (!group.any(is_extreme)) return;
@@ -143,8 +144,8 @@ KERNEL void __launch_bounds__(1024) finish_factoring(RareWorkArguments arguments
     auto needs_unscaling = [&](u64 matrix) {
         return arguments.purpose != Purpose::ScaledLu && share.shifts(matrix).flag();
     };
-    bool needs_work =
-        share.own() < share.end() && (codes[share.own()] != Code::Ok || needs_unscaling(share.own()));
+    bool needs_work = share.checked() < share.end() &&
+                      (codes[share.checked()] != Code::Ok || needs_unscaling(share.checked()));
     if (!group.any(needs_work)) return;
     for (u64 matrix = share.first(); matrix < share.end(); matrix++) {
         Square x = share.square(matrix);

@@ -10,6 +10,7 @@ use super::launch::{
     FactorBatch, Factors, Form, Kernel, Launcher, Matrices, Outcomes, Region, Statuses, Systems, TileLayout,
     cuda_struct, kernel_file,
 };
+use crate::backend::RightSides;
 use crate::cuda::LaunchShape;
 use crate::types::Op;
 use crate::types::element::Kind;
@@ -45,8 +46,7 @@ pub(super) struct Substitution<'a> {
     /// The packed factors.
     pub(super) a: Matrices<'a>,
     pub(super) factors: Factors<'a>,
-    /// Without it, the right-hand side is the identity.
-    pub(super) b: Option<Matrices<'a>>,
+    pub(super) b: RightSides<Matrices<'a>>,
     /// How factoring went. A triangle was not factored, so it has none.
     pub(super) factor_codes: Option<Matrices<'a>>,
 }

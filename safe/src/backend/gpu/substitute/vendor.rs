@@ -1,6 +1,7 @@
 //! Solves with the vendor's routines, between the scaling and the checks that they lack.
 
 use super::Substitution;
+use crate::backend::RightSides;
 use crate::backend::gpu::launch::{
     FactorBatch, Factors, In, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, Systems, cuda_struct,
     lanes_for, precompiled_file,
@@ -54,14 +55,16 @@ pub(super) fn solve(launcher: Launcher<'_>, task: Substitution<'_>, statuses: St
 
     // Put the right-hand sides in `x`. Extreme columns are scaled on the way.
     match (b, factors) {
-        // SAFETY: the extents are those of `x`, which `b` and the factors fit, and each column has a shift.
-        (Some(_), _) => unsafe { launcher.launch_threads(&FILE, "scale_sides", threads, columns) }?,
-        (None, Factors::Lu { .. }) => {}
-        (None, Factors::Cholesky | Factors::Triangular(..)) => launcher.identity(x)?,
+        (RightSides::Columns(_), _) => {
+            // SAFETY: the extents are those of `x`, which `b` and the factors fit, and each column has a shift.
+            unsafe { launcher.launch_threads(&FILE, "scale_sides", threads, columns) }?
+        }
+        (RightSides::Identity, Factors::Lu { .. }) => {}
+        (RightSides::Identity, Factors::Cholesky | Factors::Triangular(..)) => launcher.identity(x)?,
     }
 
     match factors {
-        Factors::Lu { pivots, .. } => launcher.getrs(x, a, pivots, b.is_none())?,
+        Factors::Lu { pivots, .. } => launcher.getrs(x, a, pivots, matches!(b, RightSides::Identity))?,
         Factors::Cholesky => {
             launcher.trsm(x, a, Triangle::Lower, Op::Plain)?;
             launcher.trsm(x, a, Triangle::Lower, Op::Adjoint)?;

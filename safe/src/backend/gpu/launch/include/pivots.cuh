@@ -16,7 +16,7 @@ INLINE u32 leading_word(PivotKey key) { return key; }
 constexpr PivotKey NO_CANDIDATE = 0;
 
 // The best pivot among one thread's own rows. The first of equals wins.
-struct OwnCandidate {
+struct Candidate {
     bool exists = false;
     Scalar value = scalar(1);
     u32 row = 0;
@@ -71,8 +71,8 @@ public:
             favourite = compare_in_full();
         } else {
             u32 leading = leading_word(key) & ~INDEX_MASK;
-            u32 own = leading | (index ^ INDEX_MASK);
-            u32 best = greatest<GROUP>(own);
+            u32 word = leading | (index ^ INDEX_MASK);
+            u32 best = greatest<GROUP>(word);
             favourite = ~best & INDEX_MASK;
             if constexpr (REDUCES_IN_HARDWARE<GROUP>) {
                 // This finds the highest index with those leading bits, and runs beside the first reduction.
@@ -80,7 +80,7 @@ public:
                 is_tied = (best ^ last) != INDEX_MASK && best > INDEX_MASK;
             } else {
                 // Two words with the same leading bits differ by 1 to INDEX_MASK.
-                is_tied = __any_sync(WHOLE_WARP, (own ^ best) - 1 < INDEX_MASK);
+                is_tied = __any_sync(WHOLE_WARP, (word ^ best) - 1 < INDEX_MASK);
             }
         }
     }

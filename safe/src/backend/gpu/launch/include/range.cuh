@@ -98,9 +98,9 @@ struct Wide {
 
     // The value times 2^shift.
     INLINE explicit Wide(Scalar value, int shift = 0) {
-        int own = exponent_of(value);
-        fraction = shifted(value, -own);
-        exponent = own == NO_EXPONENT ? NO_EXPONENT : own + shift;
+        int unshifted = exponent_of(value);
+        fraction = shifted(value, -unshifted);
+        exponent = unshifted == NO_EXPONENT ? NO_EXPONENT : unshifted + shift;
     }
 
     INLINE Scalar narrow() const { return shifted(fraction, exponent); }

@@ -26,8 +26,28 @@ pub(super) fn plan(card: &Card, kind: Kind, a: Shape) -> Option<Blocking> {
     card.blocking(kind, a.rows, group_size(a)).filter(|_| card.allows_own_kernels)
 }
 
+/// Makes a plan, and makes it again with smaller clusters for as long as it is blocked and the driver
+/// cannot place its panel's cluster.
+pub(super) fn plan_within_clusters<Plan>(
+    launcher: Launcher<'_>,
+    method: Method,
+    plan_for: impl Fn(&Card) -> Plan,
+    blocking_of: impl Fn(&Plan) -> Option<Blocking>,
+) -> Result<Plan> {
+    let mut card = launcher.card();
+    loop {
+        let plan = plan_for(&card);
+        match blocking_of(&plan) {
+            Some(blocking) if !cluster_fits(launcher, blocking, method)? => {
+                card = card.with_smaller_clusters()
+            }
+            _ => return Ok(plan),
+        }
+    }
+}
+
 /// Whether the driver can place the panel's cluster. That depends on how the card is partitioned.
-pub(super) fn cluster_fits(launcher: Launcher<'_>, blocking: Blocking, method: Method) -> Result<bool> {
+fn cluster_fits(launcher: Launcher<'_>, blocking: Blocking, method: Method) -> Result<bool> {
     if blocking.most_blocks == 1 {
         return Ok(true);
     }

@@ -114,7 +114,7 @@ struct Panel {
     // never divided in its registers; its multipliers are scaled by this as they are stored.
     Scalar scales[ROWS];
     // Thread k keeps the pivot's place for step k, which spares the steps a store to global memory.
-    int pivot_of_own_step;
+    int recorded_pivot;
 
     // The row of the matrix that this thread's `r`-th row was loaded from, and is stored to.
     INLINE int home(int r) const { return top + r * spacing; }
@@ -162,21 +162,21 @@ struct Panel {
     // The first level of the search for step k: the lane with the warp's best row writes the warp's offer.
     template <int LIVE> INLINE void offer_best_of_warp(int k) {
         u32 lane = threadIdx.x % 32;
-        OwnCandidate own;
-        UNROLL for (int r = 0; r < ROWS; r++) { own.consider(places[r] >= first + k, values[r][0], r); }
-        PivotSearch<32, 32> search(own.key(), lane);
+        Candidate candidate;
+        UNROLL for (int r = 0; r < ROWS; r++) { candidate.consider(places[r] >= first + k, values[r][0], r); }
+        PivotSearch<32, 32> search(candidate.key(), lane);
         // Every lane inverts its own candidate while the search is under way.
-        u32 verdict = equals(own.value, 0)   ? u32(Code::Singular)
-                      : is_finite(own.value) ? u32(Code::Ok)
-                                             : u32(Code::NotFinite);
-        Scalar scale = reciprocal(verdict == u32(Code::Ok) ? own.value : scalar(1));
+        u32 verdict = equals(candidate.value, 0)   ? u32(Code::Singular)
+                      : is_finite(candidate.value) ? u32(Code::Ok)
+                                                   : u32(Code::NotFinite);
+        Scalar scale = reciprocal(verdict == u32(Code::Ok) ? candidate.value : scalar(1));
         compute_here(scale);
 
         Offer& offer = shared.of_warps[k % 2][threadIdx.x / 32];
         bool wins = search.winner() == lane;
         UNROLL for (int r = 0; r < ROWS; r++) {
-            if (!wins || own.row != r) continue;
-            offer.key = own.key();
+            if (!wins || candidate.row != r) continue;
+            offer.key = candidate.key();
             offer.place = places[r];
             offer.outcome = verdict;
             UNROLL for (int c = 0; c < LIVE; c++) { offer.row[c] = c == 0 ? scale : values[r][c]; }
@@ -244,7 +244,7 @@ struct Panel {
             if (is_pivot) scales[r] = scale;
             places[r] = is_pivot ? diagonal : places[r] == diagonal ? pivot_place : places[r];
         }
-        if (threadIdx.x == k) pivot_of_own_step = pivot_place;
+        if (threadIdx.x == k) recorded_pivot = pivot_place;
         finished_column += target.pitch;
     }
 
@@ -337,7 +337,7 @@ KERNEL void __launch_bounds__(THREADS) panel(PanelArguments arguments) {
     if (threadIdx.x == 0 && block == 0 && panel.outcome != u32(Code::Ok))
         fail(arguments.codes + matrix, Code(panel.outcome));
     if (threadIdx.x < panel.width && block == 0) {
-        arguments.pivots[matrix * n + first + threadIdx.x] = panel.pivot_of_own_step + 1;
+        arguments.pivots[matrix * n + first + threadIdx.x] = panel.recorded_pivot + 1;
     }
 
     // Phase 4: move the swapped rows from their homes to their places, within the panel's columns.

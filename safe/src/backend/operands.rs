@@ -1,0 +1,166 @@
+//! What the backends' operations take, beside plain arrays.
+
+use crate::storage::{Array, Span};
+use crate::types::Op;
+use crate::types::element::Kind;
+use crate::{Complex64, Triangle};
+
+/// Where an operation finds its input.
+#[derive(Clone, Copy)]
+pub(crate) enum Input<'a> {
+    /// The output holds the input, and overwrites it.
+    InPlace,
+    Separate(&'a Array),
+}
+
+impl<'a> Input<'a> {
+    /// The array to read, for an operation that writes `output`.
+    pub(crate) fn beside(self, output: &'a Array) -> &'a Array {
+        match self {
+            Self::InPlace => output,
+            Self::Separate(array) => array,
+        }
+    }
+}
+
+/// The right-hand sides of linear systems.
+#[derive(Clone, Copy)]
+pub(crate) enum RightSides<B> {
+    /// The solutions are the inverses.
+    Identity,
+    Columns(B),
+}
+
+impl<B> RightSides<B> {
+    pub(crate) fn map<C>(self, convert: impl FnOnce(B) -> C) -> RightSides<C> {
+        match self {
+            Self::Identity => RightSides::Identity,
+            Self::Columns(b) => RightSides::Columns(convert(b)),
+        }
+    }
+
+    /// The memory that holds them. The identity has none.
+    pub(crate) fn stored(self) -> Option<B> {
+        match self {
+            Self::Identity => None,
+            Self::Columns(b) => Some(b),
+        }
+    }
+}
+
+/// What becomes of the equilibration of an extreme matrix, once it has its LU factors.
+#[derive(Clone, Copy)]
+pub(crate) enum Scaling<Shifts> {
+    /// The factors are those of the original matrix.
+    Undone,
+    /// The factors stay those of the equilibrated matrix, which are in range even where the original's
+    /// are not. Each matrix has [`shift_count`] numbers of type `i16` here.
+    Kept(Shifts),
+}
+
+impl<Shifts> Scaling<Shifts> {
+    pub(crate) fn map<Other>(self, convert: impl FnOnce(Shifts) -> Other) -> Scaling<Other> {
+        match self {
+            Self::Undone => Scaling::Undone,
+            Self::Kept(shifts) => Scaling::Kept(convert(shifts)),
+        }
+    }
+
+    pub(crate) fn as_ref(&self) -> Scaling<&Shifts> {
+        match self {
+            Self::Undone => Scaling::Undone,
+            Self::Kept(shifts) => Scaling::Kept(shifts),
+        }
+    }
+
+    pub(crate) fn as_mut(&mut self) -> Scaling<&mut Shifts> {
+        match self {
+            Self::Undone => Scaling::Undone,
+            Self::Kept(shifts) => Scaling::Kept(shifts),
+        }
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        matches!(self, Self::Kept(_))
+    }
+
+    /// The memory that holds the shifts, if they are kept.
+    pub(crate) fn stored(self) -> Option<Shifts> {
+        match self {
+            Self::Undone => None,
+            Self::Kept(shifts) => Some(shifts),
+        }
+    }
+}
+
+/// How determinants are given.
+#[derive(Clone, Copy)]
+pub(crate) enum Notation<Logarithms> {
+    Plain,
+    /// The main result has the signs, and the logarithms of the magnitudes go here.
+    Logarithmic(Logarithms),
+}
+
+/// The numbers that describe how a matrix of order `n` was equilibrated: a flag, which says whether it
+/// was, then the exponent that each row was scaled by, and then that of each column.
+pub(crate) fn shift_count(n: usize) -> usize {
+    1 + 2 * n
+}
+
+/// Square matrices that can be solved with by substitution.
+#[derive(Clone, Copy)]
+pub(crate) struct Factor<'a> {
+    pub(crate) array: &'a Array,
+    pub(crate) form: Form<'a>,
+    /// How factoring went; a failure there is the reason for any later one.
+    pub(crate) codes: Option<&'a Span>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Form<'a> {
+    Lu {
+        pivots: &'a Span,
+        scaling: Scaling<&'a Span>,
+    },
+    Cholesky,
+    /// The triangle is named before `Op` is applied. Its entries are not yet checked.
+    Triangular(Triangle, Op),
+}
+
+/// One side of a product.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub(crate) array: &'a Array,
+    pub(crate) op: Op,
+}
+
+impl Side<'_> {
+    pub(crate) fn shape(self) -> crate::Shape {
+        if self.op == Op::Plain { self.array.shape } else { self.array.shape.transposed() }
+    }
+}
+
+/// A scaled array.
+#[derive(Clone, Copy)]
+pub(crate) struct Term<'a> {
+    pub(crate) scale: Complex64,
+    pub(crate) array: Input<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Reduction {
+    Sum {
+        divisor: usize,
+    },
+    SumAbs,
+    MaxAbs,
+    /// The root of the sum of squares, without overflow on the way.
+    Hypot,
+}
+
+impl Reduction {
+    /// The type of the result for elements of `kind`.
+    pub(crate) fn result(self, kind: Kind) -> Kind {
+        if matches!(self, Self::Sum { .. }) { kind } else { kind.real() }
+    }
+}
