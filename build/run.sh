@@ -9,7 +9,7 @@ usage: run.sh                      the tests, the examples and the benchmark
        run.sh quick                the GPU tests without the slowest, in about a minute
        run.sh examples             the doctor and the examples
        run.sh sanitize TOOL [FILTER...]   the tests under compute-sanitizer's memcheck, racecheck, initcheck or synccheck
-       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, tune, cusafe-doctor or an example
+       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, survey, tune, cusafe-doctor or an example
 END
 }
 

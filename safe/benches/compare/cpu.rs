@@ -1,6 +1,6 @@
 //! The CPU backend beside faer and rand_distr.
 
-use crate::problem::{Number, random};
+use crate::common::{Number, random};
 use crate::table::{OURS, Table};
 use anyhow::Result;
 use cusafe::{Buffer, Device, Generator, Layout};

@@ -1,6 +1,7 @@
 //! Linear algebra on the GPU, through the public API with the status checked.
 
-use crate::problem::{Number, Problem, full_batch, random};
+use crate::common::{Number, full_batch, random};
+use crate::problem::Problem;
 use crate::raw::Raw;
 use crate::table::{CEILING, OURS, Table, VENDOR_ROUTE};
 use crate::{Group, Options};

@@ -1,5 +1,7 @@
 //! Times cusafe beside NVIDIA's libraries, cudarc, PyTorch, CuPy and JAX: `cargo bench --bench compare -- --help`.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod cpu;
 mod linalg;
 mod problem;

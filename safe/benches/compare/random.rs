@@ -1,6 +1,6 @@
 //! Fills, beside every pseudo-random engine and ordering of cuRAND.
 
-use crate::problem::Number;
+use crate::common::Number;
 use crate::table::{CEILING, OURS, Row, Table};
 use anyhow::Result;
 use cusafe::curand_sys::*;

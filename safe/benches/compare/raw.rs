@@ -1,6 +1,7 @@
 //! The same jobs through NVIDIA's libraries directly, with all memory allocated beforehand.
 
-use crate::problem::{Number, Problem};
+use crate::common::Number;
+use crate::problem::Problem;
 use anyhow::Result;
 use cusafe::cusolver_sys::*;
 use cusafe::{Buffer, Matrix};

@@ -1,13 +1,12 @@
 //! Timing, and the table of results.
 
-use crate::problem::median_milliseconds;
+use crate::common::median_milliseconds;
+use crate::common::python::Script;
 use anyhow::{Context, Result, ensure};
 use cusafe::Device;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::io::{Seek, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 pub(crate) const OURS: &str = "cusafe";
 /// Shown beside the peers, but not counted among them.
@@ -68,16 +67,8 @@ impl Table {
     }
 
     pub(crate) fn add_python_peers(&mut self) -> Result<()> {
-        let mut rows = tempfile::tempfile()?;
-        rows.write_all(&serde_json::to_vec(&self.rows)?)?;
-        rows.rewind()?;
-        let output = Command::new("python3")
-            .args(["-c", include_str!("../peers.py")])
-            .stdin(rows)
-            .stderr(Stdio::inherit())
-            .output()?;
-        ensure!(output.status.success(), "the Python peers failed; --no-python leaves them out");
-        let times: Vec<BTreeMap<String, f64>> = serde_json::from_slice(&output.stdout)?;
+        let times: Vec<BTreeMap<String, f64>> =
+            Script::start(include_str!("peers.py"))?.answer(&self.rows)?;
         self.rows.iter_mut().zip(times).for_each(|(row, times)| row.milliseconds.extend(times));
         Ok(())
     }

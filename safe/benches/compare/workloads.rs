@@ -7,7 +7,7 @@ mod kalman;
 #[path = "../../examples/mimo.rs"]
 mod mimo;
 
-use crate::problem::random;
+use crate::common::random;
 use crate::table::{OURS, Table};
 use anyhow::Result;
 use cusafe::Device;

@@ -32,6 +32,8 @@ pub(crate) fn pack() -> Result<()> {
             "--bench",
             "compare",
             "--bench",
+            "survey",
+            "--bench",
             "tune",
         ])
         .arg("--message-format=json-render-diagnostics"))?;

@@ -5,9 +5,7 @@ Reads its rows as JSON on standard input, and prints each row's milliseconds by 
 
 import json
 import os
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,12 +15,12 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 import cupy  # type: ignore[import-not-found]
 import jax  # type: ignore[import-not-found]
 import torch  # type: ignore[import-not-found]
+from timing import TYPES, median_milliseconds
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_matmul_precision", "highest")
 
 Runs = dict[str, Callable[[], Any]]
-TYPES = {"f32": "float32", "f64": "float64", "c32": "complex64", "c64": "complex128"}
 LINALG = {
     "inverse": (torch.linalg.inv_ex, cupy.linalg.inv, jax.numpy.linalg.inv),
     "solve": (torch.linalg.solve_ex, cupy.linalg.solve, jax.numpy.linalg.solve),
@@ -30,18 +28,6 @@ LINALG = {
     "cholesky": (torch.linalg.cholesky_ex, cupy.linalg.cholesky, jax.numpy.linalg.cholesky),
     "product": (torch.matmul, cupy.matmul, jax.numpy.matmul),
 }
-
-
-def median_milliseconds(run: Callable[[], Any]) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        run()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) * 1e3
-
-    once()
-    first = once()
-    return statistics.median([first] + [once() for _ in range(max(2, min(40, int(20 / first))))])
 
 
 def linalg(operation: str, element: str, n: int, batch: int) -> Runs:
