@@ -32,7 +32,7 @@ tests() {
 # Leaves out the CPU's tests, and those that compile a kernel for each of many sizes.
 quick() {
     local skipped=(::cpu:: on_the_cpu orders_up_to_70 orders_at_boundaries ::large_orders triangular_solves
-        ::products ::long_products every_layout_at_the_edges)
+        ::products ::long_products every_layout_at_the_edges gpu_exact::)
     "$programs/behaviour" "${skipped[@]/#/--skip=}"
 }
 

@@ -36,6 +36,7 @@ pub mod report;
 mod storage;
 mod types;
 
+pub use backend::gpu::{WarmCache, warm_kernel_cache};
 pub use buffer::{Buffer, Storage, View, ViewMut};
 pub use cuda_sys::add_search_folder;
 pub use device::Device;

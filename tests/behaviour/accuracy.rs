@@ -4,10 +4,13 @@ use cusafe::{Device, Matrix, Reason, Result, Triangle};
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{for_each_type, on_each_backend};
+use cusafe_tests::{for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
 on_each_backend!(orders_up_to_70, orders_at_boundaries, triangular_solves, determinants_and_conditions);
+under_tuning!(gpu_exact, EXACT: orders_up_to_70, largest_orders_in_registers, triangular_solves);
+under_tuning!(gpu_chained, CHAINED: largest_orders_in_registers, triangular_solves);
+under_tuning!(gpu_recursive, RECURSIVE: largest_orders_in_registers, triangular_solves);
 
 fn orders_up_to_70(device: &Device) -> Result<()> {
     (1..71).into_par_iter().with_max_len(1).try_for_each(|n| for_each_type!(all_kinds(device, n, false)))
@@ -22,6 +25,11 @@ fn orders_at_boundaries(device: &Device) -> Result<()> {
     orders.par_iter().with_max_len(1).try_for_each(|&n| {
         [false, true].into_iter().try_for_each(|alone| for_each_type!(all_kinds(device, n, alone)))
     })
+}
+
+#[cfg(feature = "gpu")]
+fn largest_orders_in_registers(device: &Device) -> Result<()> {
+    [88, 96, 97, 128].into_par_iter().try_for_each(|n| for_each_type!(all_kinds(device, n, false)))
 }
 
 /// Checks the kinds as one batch, or each `alone`.

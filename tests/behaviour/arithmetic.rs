@@ -3,7 +3,7 @@
 use cusafe::{Axis, Complex64, Device, Layout, Matrix, Norm, Operand, Result};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{for_each_type, on_each_backend};
+use cusafe_tests::{for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
 on_each_backend!(
@@ -16,6 +16,7 @@ on_each_backend!(
     real_scales_keep_infinities,
     layouts_agree
 );
+under_tuning!(gpu_exact, EXACT: products);
 
 /// How an operand is stored, relative to the factor that the product needs.
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +60,7 @@ pub enum Shared {
 pub struct Operands(pub Stored, pub Stored, pub Shared);
 
 impl Operands {
-    fn all() -> Vec<Self> {
+    pub fn all() -> Vec<Self> {
         let mut all = Vec::new();
         for shared in [Shared::Neither, Shared::Left, Shared::Right, Shared::Both] {
             for right in Stored::ALL {
@@ -148,7 +149,19 @@ fn products_keep_full_precision(device: &Device) -> Result<()> {
     Ok(())
 }
 
-const SHAPES: [(usize, usize, usize); 5] = [(1, 1, 1), (5, 3, 4), (2, 70, 33), (1500, 2, 2), (1, 2000, 3)];
+/// Short and long runs along each axis, and matrices that are smaller, narrower and larger than a block's share.
+const SHAPES: [(usize, usize, usize); 10] = [
+    (1, 1, 1),
+    (5, 3, 4),
+    (2, 70, 33),
+    (1500, 2, 2),
+    (1, 2000, 3),
+    (2, 3, 3000),
+    (300, 5, 7),
+    (1, 257, 300),
+    (40, 1, 17),
+    (1, 40_000, 1),
+];
 
 fn sums_and_diagonals(device: &Device) -> Result<()> {
     fn check<T: Number>(device: &Device, shape @ (batch, rows, cols): (usize, usize, usize)) -> Result<()> {

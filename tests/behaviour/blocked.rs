@@ -6,7 +6,7 @@ use cusafe::{Complex32, Complex64, Device, Error, Generator, Layout, Matrix, Nor
 use cusafe_tests::for_each_type;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::tuning::{self, Tunable, Tuning};
+use cusafe_tests::tuning::{self, EXACT, Tunable, Tuning};
 use rayon::prelude::*;
 
 /// These force small orders through the paths of large ones, so that all kinds of matrix meet those,
@@ -37,6 +37,36 @@ fn the_paths_of_large_orders_take_all_kinds() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn batches_take_the_paths_of_large_orders_together() -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize, batch: usize) -> Result<()> {
+        let kinds: Vec<_> = Samples::new(n).invertible::<T>(n).into_iter().cycle().take(batch).collect();
+        tuned(&[PANELS, CLUSTERS, NESTED], || check_general::<T>(device, &kinds))
+    }
+    let device = &Device::cuda(0)?.new_stream()?;
+    [(65, 2), (150, 4), (201, 9)]
+        .into_par_iter()
+        .try_for_each(|(n, batch)| for_each_type!(check(device, n, batch)))
+}
+
+#[test]
+fn probes_of_batches_of_large_inverses() -> Result<()> {
+    fn check<T: Number>(device: &Device, batch: usize, n: usize) -> Result<()> {
+        let mut a = Matrix::<T>::zeros(device, (batch, n, n))?;
+        Generator::new(device, 1)?.fill_normal(&mut a, 0, 1)?;
+        let v = random::<T>(device, n, 4)?;
+        let (x, y) = (a.inverse()?, a.solve(&v)?);
+        (0..batch).try_for_each(|index| {
+            let [a, x, y] = [&a, &x, &y].map(|all| all.view(index..=index));
+            check_probes(&*a?, &*x?, &*y?, &v, 0.5)
+        })
+    }
+    let device = &Device::cuda(0)?.new_stream()?;
+    [(40, 513), (9, 1025), (3, 1400), (5, 2100)]
+        .into_iter()
+        .try_for_each(|(batch, n)| for_each_type!(check(device, batch, n)))
+}
+
 /// Little work for each kernel, which suits compute-sanitizer's slowest tools.
 mod briefly {
     use super::*;
@@ -50,8 +80,15 @@ mod briefly {
         };
         for (batch, n) in [(600, 2), (130, 3), (5, 13), (2, 40), (1, 70)] {
             let [general, definite] = kinds(batch, n);
-            check_general::<T>(device, &general)?;
-            check_definite::<T>(device, &definite)?;
+            for tuning in [&[], EXACT] {
+                // SAFETY: the exact kernels take any batch.
+                unsafe {
+                    tuning::tuned(&[tuning], || {
+                        check_general::<T>(device, &general)
+                            .and_then(|()| check_definite::<T>(device, &definite))
+                    })
+                }?;
+            }
             let a = upload::<T>(device, &[general[0].1.clone(), Host::zeros(n, n)])?;
             assert_eq!(
                 a.matmul(a.adjoint())?.inverse_each()?.1.failures()?.last().map(|failure| failure.index),
@@ -124,11 +161,21 @@ fn shuffled<T: Number>(device: &Device, n: usize) -> Result<Matrix<T>> {
 /// the ratios alone would let a wrong result pass, so ‖A X v − v‖ / ‖v‖ stays below `most` too.
 fn probe<T: Number>(a: &Matrix<T>, most: f64) -> Result<()> {
     let v = random::<T>(a.device(), a.rows(), 4)?;
+    check_probes(a, &a.inverse()?, &a.solve(&v)?, &v, most)
+}
+
+/// `x` is the inverse of `a`, and `y` the solution for `v`.
+fn check_probes<T: Number>(
+    a: &Matrix<T>,
+    x: &Matrix<T>,
+    y: &Matrix<T>,
+    v: &Matrix<T>,
+    most: f64,
+) -> Result<()> {
     let norm = |a: &Matrix<T>| Ok::<f64, Error>(a.norm(Norm::One)?.to_vec(Layout::ColMajor)?[0].into());
-    let (x, y) = (a.inverse()?, a.solve(&v)?);
-    let errors = [norm(&x.matmul(&a.matmul(&v)?)?.sub(&v)?)?, norm(&a.matmul(&x.matmul(&v)?)?.sub(&v)?)?];
-    let error = errors[0].min(errors[1]) / norm(&v)?;
-    let ratios = [error / (norm(a)? * norm(&x)?), norm(&a.matmul(&y)?.sub(&v)?)? / (norm(a)? * norm(&y)?)]
+    let errors = [norm(&x.matmul(&a.matmul(v)?)?.sub(v)?)?, norm(&a.matmul(&x.matmul(v)?)?.sub(v)?)?];
+    let error = errors[0].min(errors[1]) / norm(v)?;
+    let ratios = [error / (norm(a)? * norm(x)?), norm(&a.matmul(y)?.sub(v)?)? / (norm(a)? * norm(y)?)]
         .map(|error| error / (a.rows() as f64 * T::EPS));
     println!("{a:?}: the probes are off by {error:.1e}; ratios {:.1e}, {:.1e}", ratios[0], ratios[1]);
     assert!(ratios.iter().all(|&ratio| ratio < 30.0) && error < most, "{a:?}: {error:e}, {ratios:?}");

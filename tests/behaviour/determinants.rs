@@ -3,10 +3,11 @@
 use cusafe::{Complex64, Device, Reason, Result};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
 on_each_backend!(a_singular_matrix_has_zero, they_agree_with_the_factors);
+under_tuning!(gpu_exact, EXACT: a_singular_matrix_has_zero);
 
 fn a_singular_matrix_has_zero(device: &Device) -> Result<()> {
     fn check<T: Number<Real: Number>>(device: &Device, n: usize) -> Result<()> {

@@ -6,7 +6,7 @@ use cusafe::{
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
 on_each_backend!(
@@ -19,6 +19,9 @@ on_each_backend!(
     the_tail_of_a_long_batch_is_right,
     consuming_forms_match_and_hand_back,
 );
+under_tuning!(gpu_exact, EXACT: small_bad_matrices_are_named, a_failure_spares_its_neighbours, a_late_pivot_that_is_not_positive_is_named);
+under_tuning!(gpu_chained, CHAINED: a_failure_spares_its_neighbours);
+under_tuning!(gpu_recursive, RECURSIVE: a_failure_spares_its_neighbours);
 
 fn small_bad_matrices_are_named(device: &Device) -> Result<()> {
     fn check<T: Number>(device: &Device) -> Result<()> {

@@ -17,8 +17,12 @@ mod matrix_market;
 mod memory;
 mod philox;
 mod pivots;
+#[cfg(feature = "gpu")]
+mod product_plans;
 mod range;
 mod real_matrices;
 mod statistics;
+#[cfg(feature = "gpu")]
+mod substitution;
 #[cfg(feature = "gpu")]
 mod tensor;

@@ -3,10 +3,11 @@
 use cusafe::{Complex64, Device, Result};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::{Samples, growth_matrix};
-use cusafe_tests::{for_each_type, on_each_backend};
+use cusafe_tests::{for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
 on_each_backend!(the_last_bit_decides, near_ties_cause_no_growth);
+under_tuning!(gpu_exact, EXACT: the_last_bit_decides, near_ties_cause_no_growth);
 
 /// The identity, except that column `step` is 1 from the diagonal down and one ulp more in row `winner`.
 fn decided_by_the_last_bit<T: Number>(n: usize, step: usize, winner: usize) -> Host {

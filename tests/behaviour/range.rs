@@ -4,7 +4,7 @@ use cusafe::{Axis, Complex64, Device, Matrix, Norm, Result, Triangle};
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 use std::f64::consts::LN_2;
 
@@ -18,6 +18,29 @@ on_each_backend!(
     rows_of_very_different_sizes,
     terms_of_a_substitution,
     cholesky_of_tiny_matrices,
+    results_out_of_range_are_not_finite,
+);
+under_tuning!(gpu_exact, EXACT:
+    subnormal_pivots,
+    growth_at_the_top_of_the_range,
+    uniformly_extreme_matrices,
+    terms_of_a_substitution,
+    results_out_of_range_are_not_finite,
+    rows_of_very_different_sizes,
+    cholesky_of_tiny_matrices,
+);
+under_tuning!(gpu_chained, CHAINED:
+    subnormal_pivots,
+    growth_at_the_top_of_the_range,
+    uniformly_extreme_matrices,
+    terms_of_a_substitution,
+    results_out_of_range_are_not_finite,
+);
+under_tuning!(gpu_recursive, RECURSIVE:
+    subnormal_pivots,
+    growth_at_the_top_of_the_range,
+    uniformly_extreme_matrices,
+    terms_of_a_substitution,
     results_out_of_range_are_not_finite,
 );
 

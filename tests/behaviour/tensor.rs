@@ -2,15 +2,21 @@
 
 use crate::arithmetic::Stored::{Adjoint, Plain, Transposed};
 use crate::arithmetic::{Operands, Shared, check_product};
+use crate::product_plans::{check_cases, in_each_form};
 use cusafe::settings::Route;
 use cusafe::{Buffer, Device, Generator, Layout, Matrix, Norm, Result};
 use cusafe_tests::host::*;
-use cusafe_tests::tuning::{Tunable, following, tuned, with_plans};
+use cusafe_tests::tuning::{EXACT, following, has_tensor_cores, tuned, with_plans};
 use rayon::prelude::*;
+
+/// The start of `plan`, or of any other on a card without these tensor cores.
+fn expected(plan: &str) -> &str {
+    if has_tensor_cores() { plan } else { "product: " }
+}
 
 fn in_any_batch<R>(work: impl FnOnce() -> R) -> R {
     // SAFETY: the kernel takes any batch, and this limit is only for speed.
-    unsafe { tuned(&[&[(Tunable::TensorLeastElements, 0)]], work) }
+    unsafe { tuned(&[EXACT], work) }
 }
 
 #[test]
@@ -47,12 +53,41 @@ fn every_layout_at_the_edges_of_tiles_and_routes() -> Result<()> {
             if matches!(operands.2, Shared::Neither) {
                 let is_middling = extents.iter().all(|extent| (20..=256).contains(extent));
                 let uses_tensor_cores = plans.iter().all(|plan| plan.starts_with("product: TensorCores"));
-                assert_eq!(uses_tensor_cores, is_middling, "{extents:?}: {plans:#?}");
+                assert_eq!(uses_tensor_cores, is_middling && has_tensor_cores(), "{extents:?}: {plans:#?}");
             }
             outcome?;
             check_product::<f64>(device, operands, 3, extents)
         })
     })
+}
+
+/// The batches leave none, one and many matrices that fill no group.
+#[test]
+fn batches_with_a_shared_right_operand_are_stacked() -> Result<()> {
+    let forms = [Operands(Plain, Plain, Shared::Right), Operands(Transposed, Adjoint, Shared::Right)];
+    let shapes =
+        [(64, [4, 128, 128]), (43, [3, 17, 5]), (150, [2, 5, 300]), (20, [19, 70, 33]), (9, [16, 260, 24])];
+    check_cases(
+        &[EXACT],
+        expected("product: Grouped"),
+        in_each_form(&forms, &shapes),
+        |device, (operands, batch, extents)| {
+            check_product::<f32>(device, operands, batch, extents)?;
+            check_product::<f64>(device, operands, batch, extents)
+        },
+    )
+}
+
+#[test]
+fn wide_products_are_cut_into_strips() -> Result<()> {
+    let forms = [Operands(Plain, Plain, Shared::Left), Operands(Transposed, Plain, Shared::Left)];
+    let shapes = [(1, [32, 1024, 32]), (1, [17, 385, 9]), (100, [33, 3, 64])];
+    check_cases(
+        &[EXACT],
+        expected("product: Grouped"),
+        in_each_form(&forms, &shapes),
+        |device, (operands, batch, extents)| check_product::<f32>(device, operands, batch, extents),
+    )
 }
 
 /// The operands start `offset` elements into their buffers, and the first matrix of `a` is NaN.
@@ -65,7 +100,7 @@ fn agrees_with_cublas<T: Number>(n: usize, batch: usize, offset: usize) -> Resul
     a.view_mut(offset..offset + n * n)?.as_matrix_mut((n, n))?.scale(T::of(f64::NAN))?;
     let (a, b, mut c) = (a.view(offset..)?, b.view(offset..)?, c.view_mut(offset..)?);
     let (a, b, mut c) = (a.as_matrix(shape)?, b.as_matrix(shape)?, c.as_matrix_mut(shape)?);
-    following("product: TensorCores", || c.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
+    following(expected("product: TensorCores"), || c.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
 
     let mut right = Matrix::<T>::zeros(&device.with_route(Route::Vendor), shape)?;
     following("product: Cublas", || right.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
@@ -101,9 +136,16 @@ fn briefly() -> Result<()> {
         [(plain, 2, [31, 70, 45]), (transposed, 2, [64; 3]), (plain, 40, [224, 224, 40])]
     {
         in_any_batch(|| {
-            following("product: TensorCores", || check_product::<f32>(device, operands, batch, extents))?;
-            following("product: TensorCores", || check_product::<f64>(device, operands, batch, extents))
+            following(expected("product: TensorCores"), || {
+                check_product::<f32>(device, operands, batch, extents)
+            })?;
+            following(expected("product: TensorCores"), || {
+                check_product::<f64>(device, operands, batch, extents)
+            })
         })?;
     }
-    Ok(())
+    let stacked = Operands(Plain, Plain, Shared::Right);
+    in_any_batch(|| {
+        following(expected("product: Grouped"), || check_product::<f32>(device, stacked, 50, [6, 20, 40]))
+    })
 }

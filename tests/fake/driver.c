@@ -71,7 +71,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
     FALLIBLE;
     switch (attribute) {
     case CAPABILITY_MAJOR:
-        *value = 99;
+        *value = getenv("FAKE_IS_VOLTA") ? 7 : 99;
         break;
     case CAPABILITY_MINOR:
         *value = 0;
@@ -336,8 +336,23 @@ typedef struct {
     size_t count, sizes[32];
 } Function;
 
+// Where a kernel's declaration starts, or null if the PTX has no such kernel.
+static char* find_entry(const char* ptx, const char* name) {
+    char heading[256];
+    snprintf(heading, sizeof heading, ".entry %s(", name);
+    return strstr(ptx, heading);
+}
+
+// Whether this environment variable names one of the kernels in the PTX.
+static int is_named_by(const char* variable, const char* ptx) {
+    return getenv(variable) && find_entry(ptx, getenv(variable));
+}
+
 int cuModuleLoadDataEx(Object** module, const char* ptx) {
     FALLIBLE;
+    if (is_named_by("FAKE_REFUSES_TO_LOAD", ptx)) {
+        return INVALID_PTX;
+    }
     *module = create(MODULE, current_device());
     (*module)->text = strdup(ptx);
     return SUCCESS;
@@ -352,9 +367,7 @@ int cuModuleUnload(Object* module) {
 
 int cuModuleGetFunction(Function** function, Object* module, const char* name) {
     FALLIBLE;
-    char heading[256];
-    snprintf(heading, sizeof heading, ".entry %s(", name);
-    char* at = strstr(checked(module, MODULE)->text, heading);
+    char* at = find_entry(checked(module, MODULE)->text, name);
     if (!at) {
         return NOT_FOUND;
     }
@@ -400,6 +413,9 @@ int cuFuncGetParamInfo(Function* function, size_t index, size_t* offset, size_t*
 int cuLaunchKernel(Function* function, unsigned x, unsigned y, unsigned z, unsigned width, unsigned height,
                    unsigned deep, unsigned shared, Object* stream, uintptr_t** arguments) {
     FALLIBLE;
+    if (is_named_by("FAKE_REFUSES_TO_LAUNCH", checked(function->module, MODULE)->text)) {
+        return LAUNCH_OUT_OF_RESOURCES;
+    }
     merge(&checked(function->module, MODULE)->clock, &advance(stream)->clock);
     for (size_t index = 0; index < function->count; index++) {
         for (size_t word = 0; word < function->sizes[index] / 8; word++) {

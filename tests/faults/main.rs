@@ -1,6 +1,9 @@
 //! On the fake driver, each call fails in turn. The driver aborts on a double free, a wrong context
 //! or a use that is not ordered before its free.
 
+#[cfg(feature = "toolkit")]
+mod refusals;
+
 use cusafe::cuda::{Context, LaunchShape, PinnedBuffer, Source, Stream};
 use cusafe::interop::DLManagedTensorVersioned;
 use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Norm, Result, Triangle};
@@ -13,7 +16,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 11] = [
+const SCENARIOS: [Scenario; 12] = [
     copies,
     pinned,
     kernel,
@@ -22,6 +25,7 @@ const SCENARIOS: [Scenario; 11] = [
     random,
     exchange,
     look_ahead,
+    many_sides,
     |devices| factors(devices, (1, 4)),
     |devices| factors(devices, (3, 4)),
     |devices| factors(devices, (1, 130)),
@@ -64,7 +68,7 @@ fn arithmetic([main, side, _]: &[Device; 3]) -> Result<()> {
 /// The streams share no operand, so only the handle's own fence orders them.
 fn one_handle_on_two_streams([main, side, _]: &[Device; 3]) -> Result<()> {
     [main, side].into_iter().try_for_each(|device| {
-        let a = Matrix::<f32>::zeros(device, (50, 50))?;
+        let a = Matrix::<f32>::zeros(device, (200, 200))?;
         a.matmul(&a).map(drop)
     })
 }
@@ -97,6 +101,11 @@ fn look_ahead([main, ..]: &[Device; 3]) -> Result<()> {
             Matrix::<f32>::zeros(main, (200, 200))?.inverse().map(drop)
         })
     }
+}
+
+fn many_sides([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (a, b) = (Matrix::<f32>::zeros(main, (70, 70))?, Matrix::<f32>::zeros(side, (70, 300))?);
+    a.solve_triangular(Triangle::Lower, &b).map(drop)
 }
 
 fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<()> {
@@ -146,11 +155,16 @@ fn each_call_fails_in_turn_on_the_vendors_route() {
     fail_each_call(&fake::root(&[]));
 }
 
+#[cfg(feature = "toolkit")]
+fn root_with_nvrtc() -> String {
+    let folder = std::path::Path::new(cusafe_tests::TOOLKITS[1]).join("nvidia/cu13/lib");
+    fake::root(&[&folder.join("libnvrtc.so.13"), &folder.join("libnvrtc-builtins.so.13.0")])
+}
+
 #[test]
 #[cfg(feature = "toolkit")]
 fn each_call_fails_in_turn_on_our_route() {
-    let folder = std::path::Path::new(cusafe_tests::TOOLKITS[1]).join("nvidia/cu13/lib");
-    fail_each_call(&fake::root(&[&folder.join("libnvrtc.so.13"), &folder.join("libnvrtc-builtins.so.13.0")]));
+    fail_each_call(&root_with_nvrtc());
 }
 
 #[test]

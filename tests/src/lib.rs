@@ -45,6 +45,24 @@ macro_rules! on_each_backend {
     };
 }
 
+/// Repeats functions of a `&Device` as tests on the GPU, under one of the tunings in [`tuning`].
+#[macro_export]
+macro_rules! under_tuning {
+    ($module:ident, $tuning:ident: $($test:ident),* $(,)?) => {
+        #[cfg(feature = "gpu")]
+        mod $module {
+            $(
+                #[test]
+                fn $test() -> cusafe::Result<()> {
+                    let device = cusafe::Device::cuda(0)?.new_stream()?;
+                    // SAFETY: these tunings only move the limits between plans that take any shape.
+                    unsafe { $crate::tuning::tuned_on_all_threads($crate::tuning::$tuning, || super::$test(&device)) }
+                }
+            )*
+        }
+    };
+}
+
 /// Calls a generic function with each element type.
 #[macro_export]
 macro_rules! for_each_type {

@@ -6,6 +6,27 @@ use cusafe::__internals::override_tuning;
 
 pub type Tuning = &'static [(Tunable, u32)];
 
+/// Gives small work the kernels for its exact size, which otherwise only large batches get.
+pub const EXACT: Tuning = &[(Tunable::LeastExactElements, 0)];
+/// These send every substitution to one plan.
+pub const CHAINED: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, u32::MAX)];
+pub const RECURSIVE: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0)];
+
+/// Whether the card may use its double-precision tensor cores, which a card described as another may not.
+pub fn has_tensor_cores() -> bool {
+    cusafe::__internals::DESCRIBED_ARCHITECTURE.is_none_or(|architecture| architecture.major() == 9)
+}
+
+/// As [`tuned`], and on all threads of rayon too.
+///
+/// # Safety
+/// As for [`tuned`].
+pub unsafe fn tuned_on_all_threads<R: Send>(tuning: Tuning, work: impl FnOnce() -> R + Send) -> R {
+    // SAFETY: as the caller promises. The threads end with the pool.
+    let pool = rayon::ThreadPoolBuilder::new().start_handler(move |_| unsafe { override_tuning(tuning) });
+    pool.build().unwrap().install(work)
+}
+
 /// # Safety
 /// The values suit the kernels that `work` launches.
 pub unsafe fn tuned<R>(parts: &[Tuning], work: impl FnOnce() -> R) -> R {

@@ -1,36 +1,49 @@
 //! The library's own kernels compile.
 
 use crate::TOOLKITS;
-use cusafe::__internals::kernels;
-use cusafe::cuda::Architecture;
+use cusafe::__internals::{class_kernels, exact_kernels};
+use cusafe::cuda::{Architecture, Source};
 use cusafe_tests::child::in_child;
 use rayon::prelude::*;
+use std::collections::HashSet;
 
-fn compile_all(toolkit: &str, architectures: &[(u32, u32)]) {
-    in_child(&[("CUSAFE_CUDA_ROOT", toolkit), ("CUSAFE_MAX_DISK_CACHE", "0")], || {
-        for &(major, minor) in architectures {
-            let architecture = Architecture::new(major, minor);
-            kernels(architecture).par_iter().for_each(|(name, source)| {
-                assert!(
-                    source
-                        .compile(architecture)
-                        .unwrap_or_else(|error| panic!("{name} for {architecture}: {error}"))
-                        .is_cubin()
-                );
-            });
+fn compile(architecture: Architecture, kernels: Vec<(String, Source)>) {
+    kernels.par_iter().with_max_len(1).for_each(|(name, source)| {
+        let image =
+            source.compile(architecture).unwrap_or_else(|error| panic!("{name} for {architecture}: {error}"));
+        assert!(image.is_cubin());
+    });
+}
+
+/// Each card compiles the kernels that no card before it is given. Of the others, whose sources differ only in
+/// their branches on the architecture, it compiles those of one element type. `warm.rs` compiles all of sm_90's.
+#[test]
+fn what_each_card_is_given_compiles_with_cuda_13() {
+    in_child(&[("CUSAFE_CUDA_ROOT", TOOLKITS[1]), ("CUSAFE_MAX_DISK_CACHE", "0")], || {
+        let mut seen: HashSet<_> =
+            class_kernels("sm_90".parse()?).into_iter().map(|kernel| kernel.0).collect();
+        for (card, element) in
+            [("sm_90", "none"), ("sm_75", "F32"), ("sm_80", "F64"), ("sm_89", "C32"), ("sm_120", "C64")]
+        {
+            let mut kernels = [class_kernels(card.parse()?), exact_kernels(card.parse()?)].concat();
+            kernels.retain(|(name, _)| seen.insert(name.clone()) || name.contains(element));
+            compile(card.parse()?, kernels);
         }
         Ok(())
     });
 }
 
 #[test]
-fn every_kernel_compiles_with_cuda_13() {
-    compile_all(TOOLKITS[1], &[(7, 5), (8, 0), (8, 9), (9, 0), (10, 0)]);
-}
-
-#[test]
-fn every_kernel_compiles_with_cuda_12() {
-    compile_all(TOOLKITS[0], &[(9, 0)]);
+fn each_file_compiles_with_cuda_12() {
+    in_child(&[("CUSAFE_CUDA_ROOT", TOOLKITS[0]), ("CUSAFE_MAX_DISK_CACHE", "0")], || {
+        let hopper = Architecture::new(9, 0);
+        let mut kernels = [class_kernels(hopper), exact_kernels(hopper)].concat();
+        // The name starts with the file and the element type.
+        let mut seen = HashSet::new();
+        kernels.retain(|(name, _)| seen.insert(name.split(' ').take(2).collect::<String>()));
+        compile(hopper, kernels);
+        Ok(())
+    });
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod abi;
 mod compiler;
 mod discovery;
 mod kernels;
+mod warm;
 
 use cusafe_tests::TOOLKITS;
 

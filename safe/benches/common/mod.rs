@@ -51,7 +51,15 @@ pub(crate) fn full_batch(n: usize) -> usize {
 }
 
 pub(crate) fn random<T: Number>(device: &Device, shape: (usize, usize, usize)) -> Result<Matrix<T>> {
+    seeded(device, shape, shape.2 as u64)
+}
+
+pub(crate) fn seeded<T: Number>(
+    device: &Device,
+    shape: (usize, usize, usize),
+    seed: u64,
+) -> Result<Matrix<T>> {
     let mut a = Matrix::zeros(device, shape)?;
-    Generator::new(device, (shape.0 + 3 * shape.1 + 7 * shape.2) as u64)?.fill_normal(&mut a, 0, 1)?;
+    Generator::new(device, seed)?.fill_normal(&mut a, 0, 1)?;
     Ok(a)
 }

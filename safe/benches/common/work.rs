@@ -1,7 +1,7 @@
 //! The operands of a case, and the calls that it times.
 
 use super::case::{Case, ElementType, Family, Operation};
-use super::{Number, random};
+use super::{Number, seeded};
 use anyhow::Result;
 use cusafe::{
     Axis, Cholesky, Complex32, Complex64, Device, Generator, Lu, Matrix, Norm, Operand, Status, Triangle,
@@ -28,7 +28,12 @@ pub(crate) fn prepare(device: &Device, case: Case) -> Result<Box<dyn Work>> {
 /// Whether two samples are the same result. Random matrices can be ill-conditioned, so this only catches
 /// a wrong answer, and leaves accuracy to the tests.
 pub(crate) fn agree(ours: &[f64], theirs: &[f64]) -> bool {
-    let is_close = |(a, b): &(&f64, &f64)| a == b || (*a - *b).abs() <= 0.1 * a.abs().max(b.abs());
+    // Some parts are zero but for rounding, such as the imaginary ones on a Hermitian diagonal.
+    let noise =
+        1e-6 * theirs.iter().map(|part| part.abs()).filter(|size| size.is_finite()).fold(0.0, f64::max);
+    let is_close = |&(a, b): &(&f64, &f64)| {
+        a == b || (a - b).abs() <= noise + 0.1 * a.abs().max(b.abs()) || (a.is_nan() && b.is_nan())
+    };
     ours.len() == theirs.len() && 10 * ours.iter().zip(theirs).filter(is_close).count() >= 9 * ours.len()
 }
 
@@ -67,7 +72,7 @@ impl<T: Number> Operands<T> {
     fn new(device: &Device, case: Case) -> Result<Self> {
         use Operation::*;
         let [a_shape, b_shape] = case.operand_shapes();
-        let mut a = random::<T>(device, a_shape)?;
+        let mut a = seeded::<T>(device, a_shape, 1)?;
         if matches!(case.operation, Cholesky | CholeskySolve | CholeskyInverse) {
             a = a.add(&a.adjoint().to_matrix()?)?;
         }
@@ -82,8 +87,8 @@ impl<T: Number> Operands<T> {
         let has_b =
             matches!(case.operation.family(), Family::System | Family::Product) || case.operation == Add;
         let has_out = matches!(case.operation, Gemm | Uniform | Normal);
-        let b = random(device, if has_b { b_shape } else { (1, 1, 1) })?;
-        let out = random(device, if has_out { (case.batch, case.rows, case.cols) } else { (1, 1, 1) })?;
+        let b = seeded(device, if has_b { b_shape } else { (1, 1, 1) }, 2)?;
+        let out = seeded(device, if has_out { (case.batch, case.rows, case.cols) } else { (1, 1, 1) }, 3)?;
         Ok(Self { case, a, b, out, factors })
     }
 

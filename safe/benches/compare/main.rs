@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod cpu;
+mod first_calls;
 mod linalg;
 mod problem;
 mod random;
@@ -28,6 +29,8 @@ enum Group {
     Random,
     /// Launches, allocation, transfers and the kernel cache
     Runtime,
+    /// First calls, with an empty and with a warmed kernel cache
+    FirstCalls,
     /// A step of the Kalman and MIMO examples
     Workloads,
     /// The CPU backend; needs no GPU
@@ -54,6 +57,9 @@ struct Options {
     /// The file of times, into which this run's rows are merged
     #[arg(long, default_value = "benchmark.json")]
     json: PathBuf,
+    /// The group of first calls passes this to each of its processes
+    #[arg(long, hide = true)]
+    first_calls_of: Option<first_calls::Program>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -61,6 +67,9 @@ struct Options {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(program) = options.first_calls_of {
+        return first_calls::time_in_this_process(program);
+    }
     let mut stored = Table::read(&options.json)?;
     let mut measured = Table::default();
     let table = &mut measured;
@@ -79,6 +88,7 @@ fn main() -> Result<()> {
             Group::Ceilings => linalg::ceilings(device, table)?,
             Group::Random => random::run(device, table)?,
             Group::Runtime => runtime::run(device, table)?,
+            Group::FirstCalls => first_calls::run(table)?,
             Group::Workloads => workloads::run(device, table)?,
             _ => options.types.iter().try_for_each(|name| match name.as_str() {
                 "f32" => linalg::run::<f32>(device, group, &options, table),

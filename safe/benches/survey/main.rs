@@ -111,7 +111,15 @@ fn measure(device: &Device, case: Case, bytes_per_millisecond: f64) -> Result<Ro
     let (sample, plans) = with_plans(|| ours.sample());
     let routes_agree = agree(&sample?, &vendors.sample()?);
     let cusafe = median_milliseconds(device, || ours.run())?;
-    let bytes = case.batch * case.rows * case.cols * case.element.bytes();
+    let read = case.batch * case.rows * case.cols;
+    // The results of short sums are a good part of the traffic.
+    let written = match case.operation {
+        Operation::SumRows => read / case.rows,
+        Operation::SumCols => read / case.cols,
+        Operation::MeanBatch => read / case.batch,
+        _ => 0,
+    };
+    let bytes = (read + written) * case.element.bytes();
     let is_large_reduction =
         case.operation.family() == Family::Reduction && bytes >= LEAST_BYTES_AT_READING_SPEED;
     Ok(Row {

@@ -38,5 +38,5 @@ pub(crate) use failure_flag::FailureFlag;
 #[cfg(feature = "cudarc")]
 pub(crate) use foreign::ForeignStream;
 pub(crate) use handles::is_tf32_forced;
-pub(crate) use kernel::{BuiltinKey, compiler_version, has_compiler};
+pub(crate) use kernel::{BuiltinKey, compiler_version, writable_cache_folder};
 pub(crate) use pool::Allocation;

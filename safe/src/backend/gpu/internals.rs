@@ -2,15 +2,19 @@
 
 pub use super::cards::Tunable;
 
-use super::cards::Overrides;
-use super::launch::Kernel;
-use super::{cholesky, determinant, elementwise, lu, product, random, reduce, screening, substitute, vendor};
+use super::cards::{Card, Overrides};
+use super::launch::{Kernel, distinct};
+use super::warm::{self, KINDS, kernels_for, precompiled_kernels};
 use crate::cuda::{Architecture, Source};
-use crate::types::element::Kind;
 use std::cell::{Cell, RefCell};
 use std::fmt::Debug;
+use std::sync::LazyLock;
 
-const KINDS: [Kind; 4] = [Kind::F32, Kind::F64, Kind::C32, Kind::C64];
+/// With `CUSAFE_TEST_CARD=sm_75`, say, every card gets the plans and the code of that architecture.
+pub static DESCRIBED_ARCHITECTURE: LazyLock<Option<Architecture>> = LazyLock::new(|| {
+    let name = std::env::var("CUSAFE_TEST_CARD").ok()?;
+    Some(name.parse().expect("CUSAFE_TEST_CARD names an architecture"))
+});
 
 thread_local! {
     static OVERRIDES: Cell<Overrides> = const { Cell::new(Overrides::NONE) };
@@ -45,36 +49,24 @@ pub(super) fn record(operation: &str, plan: &dyn Debug) {
     });
 }
 
-fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
-    let files = [
-        &determinant::FILE,
-        &elementwise::FILE,
-        &reduce::FILE,
-        &screening::FILE,
-        &substitute::AROUND_VENDOR,
-        &vendor::ADAPTERS,
-        &vendor::UNBLOCKED_LU,
-    ];
-    files.into_iter().map(move |file| file.kernel(kind))
-}
-
 /// The name of each committed PTX file, with its source.
 pub fn precompiled() -> Vec<(&'static str, Source)> {
     let kernels = KINDS.into_iter().flat_map(precompiled_kernels);
     kernels.filter_map(|kernel| Some((kernel.precompiled()?.0, kernel.source()))).collect()
 }
 
-/// Each kernel for this architecture in each of its forms, with a description.
-pub fn kernels(architecture: Architecture) -> Vec<(String, Source)> {
-    let of_kind = |kind| {
-        let on_tensor_cores = product::tensor_variants(kind).filter(move |_| architecture.major() >= 9);
-        lu::variants(kind)
-            .chain(cholesky::variants(kind))
-            .chain(substitute::variants(kind))
-            .chain(product::tiled_variants(kind))
-            .chain(on_tensor_cores)
-            .chain(precompiled_kernels(kind))
-    };
-    let all = KINDS.into_iter().flat_map(of_kind).chain(random::variants());
-    all.map(|kernel| (format!("{kernel:?}"), kernel.source())).collect()
+/// The kernels of every size class that a card of this architecture is given, each with a description.
+pub fn class_kernels(architecture: Architecture) -> Vec<(String, Source)> {
+    described(warm::class_kernels(Card::typical(architecture, Some((13, 0)))))
+}
+
+/// Its kernels for large batches of a few orders, which between them reach every branch for exact sizes.
+pub fn exact_kernels(architecture: Architecture) -> Vec<(String, Source)> {
+    let card = Card::typical(architecture, Some((13, 0)));
+    let of_kind = |kind| [2, 13, 32, 45, 128].map(|n| kernels_for(&card, kind, (1 << 20, n, n).into()));
+    described(distinct(KINDS.into_iter().flat_map(of_kind).flatten()))
+}
+
+fn described(kernels: Vec<Kernel>) -> Vec<(String, Source)> {
+    kernels.into_iter().map(|kernel| (format!("{kernel:?}"), kernel.source())).collect()
 }

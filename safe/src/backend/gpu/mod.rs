@@ -14,31 +14,50 @@ mod random;
 mod reduce;
 mod screening;
 mod substitute;
+mod transpose;
 mod vendor;
+mod warm;
 
 pub(crate) use vendor::curand;
+pub use warm::{WarmCache, warm_kernel_cache};
 
 use super::philox::Draw;
 use super::{Backend, Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Term};
 use crate::cuda::FailureFlag;
+use crate::settings::Route;
 use crate::storage::{Array, Codes, Gpu, Span};
 use crate::types::element::Kind;
 use crate::{Complex64, Result, Triangle};
-use launch::{Factors, Launcher, Matrices, Statuses};
+use launch::{Factors, Launcher, Matrices, Statuses, is_refusal};
 use product::Product;
+use std::cell::Cell;
 use substitute::Substitution;
 
 impl Gpu {
     /// Runs `work` on elements of `kind`, after all earlier work on the operands. Whatever else it
     /// touches has this stream, or an operand's, as its home.
+    ///
+    /// If the card refuses one of our kernels, the work is done again on the vendor's route. That is not
+    /// possible once an operation that `overwrites_input` has begun to.
     fn enqueue<const N: usize>(
         &self,
         kind: Kind,
         operands: [Option<&Array>; N],
-        work: impl FnOnce(Launcher<'_>) -> Result<()>,
+        overwrites_input: bool,
+        work: impl Fn(Launcher<'_>) -> Result<()>,
     ) -> Result<()> {
         let homes = operands.map(|operand| operand?.span.home());
-        self.stream.enqueue(&homes, |scope| work(Launcher { scope, kind, route: self.route }))
+        let has_launched = &Cell::new(false);
+        self.stream.enqueue(&homes, |scope| {
+            let launcher = Launcher { scope, kind, route: self.route, has_launched };
+            let is_input_intact = || !(overwrites_input && has_launched.get());
+            match work(launcher) {
+                Err(error) if self.route == Route::Auto && is_refusal(&error) && is_input_intact() => {
+                    work(Launcher { route: Route::Vendor, ..launcher })
+                }
+                outcome => outcome,
+            }
+        })
     }
 }
 
@@ -74,14 +93,14 @@ fn codes_of(factor: Factor<'_>) -> Option<Matrices<'_>> {
 
 impl Backend for Gpu {
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
-        let a = a.beside(x);
-        self.enqueue(x.kind, [x, a].map(Some), |launcher| {
+        let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(x));
+        self.enqueue(x.kind, [x, a].map(Some), is_in_place, |launcher| {
             lu::inverse(launcher, Matrices::of(x), Matrices::of(a), statuses(codes))
         })
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
-        self.enqueue(x.kind, [x, a, b].map(Some), |launcher| {
+        self.enqueue(x.kind, [x, a, b].map(Some), false, |launcher| {
             lu::solve(launcher, Matrices::of(x), Matrices::of(a), Matrices::of(b), statuses(codes))
         })
     }
@@ -99,15 +118,15 @@ impl Backend for Gpu {
             pivots: pivots_of(pivots, lu),
             scaling: scaling.map(|shifts| shifts_of(shifts, lu)),
         };
-        let a = a.beside(lu);
-        self.enqueue(lu.kind, [lu, a].map(Some), |launcher| {
+        let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(lu));
+        self.enqueue(lu.kind, [lu, a].map(Some), is_in_place, |launcher| {
             lu::factor(launcher, outputs, Matrices::of(a), statuses(codes))
         })
     }
 
     fn cholesky(&self, l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
-        let a = a.beside(l);
-        self.enqueue(l.kind, [l, a].map(Some), |launcher| {
+        let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(l));
+        self.enqueue(l.kind, [l, a].map(Some), is_in_place, |launcher| {
             cholesky::factor(launcher, Matrices::of(l), Matrices::of(a), statuses(codes))
         })
     }
@@ -126,7 +145,7 @@ impl Backend for Gpu {
             b: b.map(Matrices::of),
             factor_codes: codes_of(factor),
         };
-        self.enqueue(x.kind, [Some(x), Some(factor.array), b.stored()], |launcher| {
+        self.enqueue(x.kind, [Some(x), Some(factor.array), b.stored()], false, |launcher| {
             substitute::solve(launcher, task, statuses(codes))
         })
     }
@@ -150,7 +169,7 @@ impl Backend for Gpu {
             factors: factors_of(factor),
             factor_codes: codes_of(factor),
         };
-        self.enqueue(a.kind, [Some(value), logarithms, Some(a)], |launcher| {
+        self.enqueue(a.kind, [Some(value), logarithms, Some(a)], false, |launcher| {
             determinant::compute(launcher, task, statuses(codes))
         })
     }
@@ -172,35 +191,39 @@ impl Backend for Gpu {
             alpha,
             beta,
         };
-        self.enqueue(c.kind, [c, a.array, b.array].map(Some), |launcher| product::multiply(launcher, task))
+        self.enqueue(c.kind, [c, a.array, b.array].map(Some), beta != Complex64::ZERO, |launcher| {
+            product::multiply(launcher, task)
+        })
     }
 
     fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
         let [a, b] = [first, second.unwrap_or(first)].map(|term| term.array.beside(out));
-        self.enqueue(out.kind, [out, a, b].map(Some), |launcher| {
+        self.enqueue(out.kind, [out, a, b].map(Some), true, |launcher| {
             let second = second.map(|term| (term.scale, Matrices::of(b)));
             launcher.combine(Matrices::of(out), (first.scale, Matrices::of(a)), second)
         })
     }
 
     fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()> {
-        self.enqueue(out.kind, [Some(out)], |launcher| launcher.add_to_diagonal(Matrices::of(out), value))
+        self.enqueue(out.kind, [Some(out)], true, |launcher| {
+            launcher.add_to_diagonal(Matrices::of(out), value)
+        })
     }
 
     fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
             launcher.transpose(Matrices::of(out), Matrices::of(a), conjugate)
         })
     }
 
     fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
             launcher.copy_diagonal(Matrices::of(out), Matrices::of(a))
         })
     }
 
     fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
             launcher.copy_region(Matrices::of(out), Matrices::of(a), triangle.into())
         })
     }
@@ -213,7 +236,7 @@ impl Backend for Gpu {
         stride: usize,
         reduction: Reduction,
     ) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), |launcher| {
+        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
             launcher.reduce(Matrices::of(out), Matrices::of(a), len, stride, reduction)
         })
     }

@@ -2,10 +2,10 @@
 
 use super::module::{Function, Loaded, Module};
 use super::source::{Digest, Source};
-use crate::Result;
 use crate::cuda::Context;
 use crate::types::element::Kind;
 use crate::types::error::AtCaller;
+use crate::{Error, Result};
 use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) struct BuiltinKey {
     pub(crate) file: &'static str,
     pub(crate) kind: Kind,
-    pub(crate) parameters: [u32; 16],
+    pub(crate) parameters: [u32; 18],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,11 +35,13 @@ struct Slots {
     /// Each with the clock's reading at its last use.
     by_key: HashMap<Key, (Slot, u64)>,
     clock: u64,
+    /// The library's own modules that this GPU cannot run, each with the reason.
+    refused: HashMap<BuiltinKey, Error>,
 }
 
 impl ModuleCache {
     fn slot(&self, key: Key) -> Slot {
-        let Slots { by_key, clock } = &mut *self.0.lock();
+        let Slots { by_key, clock, .. } = &mut *self.0.lock();
         *clock += 1;
         let (slot, used) = by_key.entry(key).or_default();
         *used = *clock;
@@ -89,8 +91,33 @@ impl Context {
         self.module(source)?.function(name)
     }
 
-    pub(crate) fn builtin_module(&self, key: BuiltinKey, source: impl FnOnce() -> Source) -> Result<Module> {
-        self.cached(Key::Builtin(key), || Loaded::new(self, &source()))
+    pub(crate) fn builtin_module(
+        &self,
+        key: BuiltinKey,
+        source: impl FnOnce() -> Result<Source>,
+    ) -> Result<Module> {
+        self.cached(Key::Builtin(key), || {
+            let refusal = self.0.modules.0.lock().refused.get(&key).cloned();
+            refusal.map_or_else(|| Loaded::new(self, &source()?), Err)
+        })
+    }
+
+    /// Whether this module is loaded now. It does not wait for one that is being compiled.
+    pub(crate) fn has_builtin(&self, key: BuiltinKey) -> bool {
+        let slots = self.0.modules.0.lock();
+        let slot = slots.by_key.get(&Key::Builtin(key));
+        slot.is_some_and(|(slot, _)| slot.try_lock().is_some_and(|loaded| loaded.is_some()))
+    }
+
+    /// Makes each later request for this module fail at once with `reason`. Gives whether that is new.
+    pub(crate) fn refuse_builtin(&self, key: BuiltinKey, reason: &Error) -> bool {
+        let mut slots = self.0.modules.0.lock();
+        let is_new = slots.refused.insert(key, reason.clone()).is_none();
+        let evicted = slots.by_key.remove(&Key::Builtin(key));
+        // Unloading waits for the GPU, which must not hold up other lookups.
+        drop(slots);
+        drop(evicted);
+        is_new
     }
 
     fn cached(&self, key: Key, load: impl FnOnce() -> Result<Loaded>) -> Result<Module> {

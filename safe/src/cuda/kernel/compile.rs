@@ -1,5 +1,6 @@
 //! Chooses a compiler and a target, and goes through the disk cache.
 
+use super::Architecture;
 use super::disk::Disk;
 use super::includes;
 use super::nvcc::Nvcc;
@@ -9,48 +10,6 @@ use crate::cuda::Inside;
 use crate::settings::Compiler;
 use crate::{Error, Result, Settings};
 use std::collections::BTreeMap;
-use std::fmt;
-
-/// A compute capability, such as 9.0 for the H100.
-///
-/// ```
-/// let hopper = cusafe::cuda::Architecture::new(9, 0);
-/// assert_eq!((hopper.major(), hopper.minor()), (9, 0));
-/// # Ok::<(), cusafe::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-pub struct Architecture {
-    major: u32,
-    minor: u32,
-}
-
-impl Architecture {
-    /// The capability `major.minor`.
-    pub const fn new(major: u32, minor: u32) -> Self {
-        Self { major, minor }
-    }
-
-    /// The number before the dot.
-    pub fn major(self) -> u32 {
-        self.major
-    }
-
-    /// The number after the dot.
-    pub fn minor(self) -> u32 {
-        self.minor
-    }
-
-    /// From the compilers' notation: 90 for 9.0.
-    pub(super) fn from_number(number: u32) -> Self {
-        Self::new(number / 10, number % 10)
-    }
-}
-
-impl fmt::Display for Architecture {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.major, self.minor)
-    }
-}
 
 /// Compiled code.
 ///
@@ -89,7 +48,7 @@ pub(super) struct Target {
 
 impl Target {
     pub(super) fn option(self) -> String {
-        let Architecture { major, minor } = self.architecture;
+        let (major, minor) = (self.architecture.major(), self.architecture.minor());
         format!("--gpu-architecture={}_{major}{minor}", if self.cubin { "sm" } else { "compute" })
     }
 }
@@ -112,15 +71,17 @@ fn toolchain(choice: Compiler) -> Result<&'static dyn Toolchain> {
     }
 }
 
-/// The CUDA version of the compiler that specialises the library's own kernels, if there is one.
-pub(crate) fn compiler_version(settings: &Settings) -> Option<(u32, u32)> {
+/// The CUDA version of the compiler that specialises the library's own kernels.
+///
+/// It fails if there is no such compiler, or if the compiler has dropped this architecture.
+pub(crate) fn compiler_version(settings: &Settings, architecture: Architecture) -> Result<(u32, u32)> {
     // nvcc takes seconds for each kernel and needs a host compiler, so it must be asked for.
     let choice = if settings.compiler() == Compiler::Auto { Compiler::Nvrtc } else { settings.compiler() };
-    toolchain(choice).ok().map(Toolchain::version)
-}
-
-pub(crate) fn has_compiler(settings: &Settings) -> bool {
-    compiler_version(settings).is_some()
+    let toolchain = toolchain(choice)?;
+    if toolchain.architectures().iter().all(|&known| known > architecture) {
+        return Err(Error::unsupported(format!("{architecture} is too old for {}", toolchain.identity())));
+    }
+    Ok(toolchain.version())
 }
 
 impl Source {

@@ -4,7 +4,7 @@
 
 use super::compile::Image;
 use super::source::{Digest, digest};
-use crate::Settings;
+use crate::{Error, Result, Settings};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -15,6 +15,15 @@ const EXTENSION: &str = "cusafe-kernel";
 pub(super) struct Disk {
     folder: PathBuf,
     most_bytes: u64,
+}
+
+/// The folder of the disk cache, for a caller to whom a failure to write there is an error.
+pub(crate) fn writable_cache_folder(settings: &Settings) -> Result<PathBuf> {
+    let reason = "CUSAFE_MAX_DISK_CACHE is 0, or there is neither a home folder nor CUSAFE_CACHE_DIR";
+    let Disk { folder, .. } =
+        Disk::open(settings).ok_or_else(|| Error::unavailable("the disk cache", reason))?;
+    fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)).map_err(Error::io(&folder))?;
+    Ok(folder)
 }
 
 impl Disk {

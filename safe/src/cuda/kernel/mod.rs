@@ -1,5 +1,6 @@
 //! Run-time kernels: from source, through the caches, to a launch.
 
+mod architecture;
 mod cache;
 mod compile;
 mod disk;
@@ -10,11 +11,13 @@ mod nvcc;
 mod nvrtc;
 mod source;
 
-pub use compile::{Architecture, Image};
+pub use architecture::Architecture;
+pub use compile::Image;
 pub use launch::LaunchShape;
 pub use module::{Function, Module};
 pub use source::Source;
 
 pub(crate) use cache::BuiltinKey;
 pub(super) use cache::ModuleCache;
-pub(crate) use compile::{compiler_version, has_compiler};
+pub(crate) use compile::compiler_version;
+pub(crate) use disk::writable_cache_folder;

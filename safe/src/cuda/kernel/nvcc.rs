@@ -3,7 +3,8 @@
 //! nvcc hands its arguments on through a shell of its own. So macros and folders reach it as files
 //! in a scratch folder, and an option with a shell's special characters is refused.
 
-use super::compile::{Architecture, Image, Target, Toolchain};
+use super::Architecture;
+use super::compile::{Image, Target, Toolchain};
 use super::source::Recipe;
 use crate::{Error, Result, Settings};
 use std::path::{Component, Path, PathBuf};

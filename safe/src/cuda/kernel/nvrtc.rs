@@ -1,6 +1,7 @@
 //! Compiles with NVRTC.
 
-use super::compile::{Architecture, Image, Target, Toolchain};
+use super::Architecture;
+use super::compile::{Image, Target, Toolchain};
 use super::source::Recipe;
 use crate::Result;
 use cuda_sys::{Library, nvrtcProgram, nvrtcResult};

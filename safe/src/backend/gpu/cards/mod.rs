@@ -1,21 +1,39 @@
-//! What a card offers, and the tuning table that shapes each family of kernels for it.
+//! What a card offers, and the tuning table that shapes each family of kernels for it. The table is in the
+//! files beside this one, and was measured on an H100.
 //!
 //! Plans are pure functions of a [`Card`] and a problem, so they can be made without a GPU.
 
+mod blocked;
 mod overrides;
-mod tuning;
+mod products;
+mod solves;
 
+pub(super) use blocked::{Blocking, UpdateShape};
 pub(super) use overrides::Overrides;
-#[cfg(feature = "__internals")]
+#[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
 pub use overrides::Tunable;
-pub(super) use tuning::{Blocking, CholeskyShape, MOST_BLOCKED_IN_BATCH, UpdateShape};
+pub(super) use products::{DirectShape, ProductSize};
+pub(super) use solves::CholeskyShape;
 
-use crate::cuda::{Context, compiler_version};
+use crate::cuda::{Architecture, Context, compiler_version};
 use crate::settings::Route;
+use crate::types::element::Kind;
 use std::fmt::Debug;
 
 /// The largest cluster of any card.
 const MOST_BLOCKS_IN_CLUSTER: usize = 16;
+/// The largest cluster that every card with clusters can run.
+const PORTABLE_CLUSTER: usize = 8;
+
+/// The 32-bit registers that one element takes.
+fn words(kind: Kind) -> usize {
+    kind.size() / 4
+}
+
+/// The length of each part when `extent` is cut into the fewest even parts of at most `most`.
+pub(super) fn even_part(extent: usize, most: usize) -> usize {
+    extent.div_ceil(extent.div_ceil(most))
+}
 
 /// Everything about a GPU, its compiler and the settings that a plan may depend on.
 #[derive(Clone, Copy, Debug)]
@@ -28,50 +46,97 @@ pub(super) struct Card {
     pub(super) has_double_tensor_cores: bool,
     /// Whether there is a compiler for our specialised kernels, and the route permits them.
     pub(super) allows_own_kernels: bool,
+    /// Whether large work may have a kernel for its exact size. Warming the cache plans without those.
+    pub(super) allows_exact_kernels: bool,
     pub(super) allows_tf32: bool,
     pub(super) overrides: Overrides,
 }
 
 impl Card {
-    #[cfg(any(test, feature = "__internals"))]
-    pub(super) const H100: Self = Self {
-        multiprocessors: 132,
-        shared_bytes: 227 << 10,
-        largest_cluster: MOST_BLOCKS_IN_CLUSTER,
-        has_double_tensor_cores: true,
-        allows_own_kernels: true,
-        allows_tf32: false,
-        overrides: Overrides::NONE,
-    };
+    /// A card of this architecture, by the CUDA programming guide's table of compute capabilities.
+    /// `compiler` is the version of a compiler that knows the architecture.
+    pub(super) fn typical(architecture: Architecture, compiler: Option<(u32, u32)>) -> Self {
+        let shared_kibibytes = match (architecture.major(), architecture.minor()) {
+            (..7, _) => 48,
+            (7, 5) => 64,
+            (7, _) => 96,
+            (8, 0 | 7) => 163,
+            (9..12, _) => 227,
+            _ => 99,
+        };
+        let largest_cluster = match architecture.major() {
+            _ if compiler < Some((12, 1)) => 1,
+            ..9 => 1,
+            9..12 => MOST_BLOCKS_IN_CLUSTER,
+            _ => PORTABLE_CLUSTER,
+        };
+        Self {
+            multiprocessors: 132,
+            shared_bytes: shared_kibibytes << 10,
+            largest_cluster,
+            has_double_tensor_cores: architecture.major() == 9,
+            allows_own_kernels: compiler.is_some(),
+            allows_exact_kernels: true,
+            allows_tf32: false,
+            overrides: Overrides::NONE,
+        }
+    }
+
+    #[cfg(test)]
+    pub(super) fn h100() -> Self {
+        Self::typical(Architecture::new(9, 0), Some((13, 0)))
+    }
 
     pub(super) fn of(context: &Context, route: Route) -> Self {
         let (properties, settings) = (context.properties(), context.settings());
-        let compiler = compiler_version(settings);
-        let has_clusters = properties.architecture.major() >= 9 && compiler >= Some((12, 1));
+        let compiler = compiler_version(settings, properties.architecture).ok();
+        let model = match described_architecture() {
+            Some(architecture) => Self::typical(architecture, compiler),
+            None => Self {
+                shared_bytes: properties.max_shared_memory as usize,
+                has_double_tensor_cores: context.has_double_tensor_cores(),
+                ..Self::typical(properties.architecture, compiler)
+            },
+        };
         Self {
             multiprocessors: properties.multiprocessors as usize,
-            shared_bytes: properties.max_shared_memory as usize,
-            largest_cluster: if has_clusters { MOST_BLOCKS_IN_CLUSTER } else { 1 },
-            has_double_tensor_cores: context.has_double_tensor_cores(),
             allows_own_kernels: route == Route::Auto && compiler.is_some(),
             allows_tf32: settings.tf32(),
             overrides: Overrides::current(),
+            ..model
         }
     }
 
     /// The same card, for planning again when the driver cannot place a cluster of the size it claims.
     pub(super) fn with_smaller_clusters(self) -> Self {
-        const PORTABLE_CLUSTER: usize = 8;
         Self {
             largest_cluster: if self.largest_cluster > PORTABLE_CLUSTER { PORTABLE_CLUSTER } else { 1 },
             ..self
         }
     }
 
+    /// The table's `value`, unless it has been overridden.
+    fn tuned(&self, tunable: Tunable, value: usize) -> usize {
+        self.overrides.get(tunable).unwrap_or(value)
+    }
+
+    /// Whether work on this many elements repays compiling a kernel for its exact size.
+    fn repays_exact_kernel(&self, elements: usize) -> bool {
+        self.allows_exact_kernels && elements >= self.tuned(Tunable::LeastExactElements, 1 << 22)
+    }
+
     /// Whether one of our kernels can run here with this much shared memory in a block.
     pub(super) fn can_run(&self, shared_bytes: usize) -> bool {
         self.allows_own_kernels && shared_bytes <= self.shared_bytes
     }
+}
+
+/// The architecture that this project's tests make every card pass for. It is never set in a user's build.
+pub(super) fn described_architecture() -> Option<Architecture> {
+    #[cfg(feature = "__internals")]
+    return *super::internals::DESCRIBED_ARCHITECTURE;
+    #[cfg(not(feature = "__internals"))]
+    None
 }
 
 /// Logs the plan that `operation` is about to follow, and hands it back.

@@ -16,6 +16,8 @@ macro_rules! tunables {
 }
 
 tunables! {
+    /// The fewest elements for which a kernel is compiled for one exact size.
+    LeastExactElements,
     /// The lanes of a thread group.
     GroupLanes,
     /// The warps of a thread group.
@@ -30,6 +32,18 @@ tunables! {
     Inverse2x2PerThread,
     /// The columns that a block's Cholesky factorisation takes at a time.
     CholeskyWidth,
+    /// The largest order that one block's Cholesky factorisation takes.
+    LargestCholeskyInBlock,
+    /// The fewest matrices that go to cuSOLVER's batched Cholesky factorisation.
+    LeastCholeskyBatch,
+    /// The most right-hand sides that one thread group solves.
+    MostSidesInTile,
+    /// The most elements that thread groups load in all from a factor that they share.
+    MostReloadedElements,
+    /// The most right-hand sides that chains of blocks solve.
+    MostChainedSides,
+    /// The order of the diagonal blocks in a recursive substitution, a multiple of 8 up to 64.
+    DiagonalBlockOrder,
     /// The rows and columns of a tiled product that one thread sums.
     ProductTile,
     /// The threads of a block in a tiled product.
@@ -38,8 +52,26 @@ tunables! {
     LargestTiledProduct,
     /// The terms of a long product that cuBLAS adds at a time.
     TermsInRun,
-    /// The fewest elements of a result for which the tensor-core kernel is compiled.
-    TensorLeastElements,
+    /// The most multiply-adds for each element moved at which a product counts as narrow.
+    MostNarrowReuse,
+    /// The fewest narrow products that are tiled although they have a long extent.
+    LeastNarrowTiledBatch,
+    /// The most rows and terms of a wide product that is tiled column by column.
+    LargestByColumns,
+    /// The rows of a tile in a direct product.
+    DirectRows,
+    /// The lanes that share a tile in a direct product.
+    DirectLanes,
+    /// The most multiply-adds of a product that is computed directly, whatever its shape.
+    MostDirectWork,
+    /// The most rows and columns of a product that is computed directly, whatever its depth.
+    LargestDirectResult,
+    /// The columns of each strip of a wide product, or 0 to leave it whole.
+    StripColumns,
+    /// The most rows of a stack of matrices with the same right operand.
+    StackedRows,
+    /// The most rows of matrices that are transposed to join them into one product.
+    MostMirroredRows,
     /// The rows of a block's tile on the tensor cores.
     TensorTileRows,
     /// The columns of a block's tile on the tensor cores.
@@ -54,6 +86,12 @@ tunables! {
     TensorStages,
     /// The largest order whose panel is factored by one block and not by a cluster.
     LargestInOneBlock,
+    /// The largest batch whose panels are spread over whole clusters.
+    MostSpreadBatch,
+    /// The largest order at which a batch is eliminated together.
+    LargestBlockedInBatch,
+    /// The fewest columns of a panel.
+    NarrowestPanel,
     /// The threads of a block that factors a panel.
     PanelThreads,
     /// The columns of a panel.

@@ -5,7 +5,8 @@ use super::launch::{
     In, Kernel, Launcher, Matrices, Out, Outcomes, Region, Scalar, Statuses, TileLayout, cuda_struct,
     kernel_file,
 };
-use super::screening::Purpose;
+use super::screening::{self, Purpose};
+use super::vendor;
 use crate::cuda::LaunchShape;
 use crate::types::Code;
 use crate::types::element::Kind;
@@ -105,6 +106,7 @@ fn factor_with_vendor(
     statuses: Statuses<'_>,
 ) -> Result<()> {
     let (shifts, codes) = (launcher.shifts_for(a)?, statuses.codes);
+    launcher.load_all([&screening::FILE, &vendor::ADAPTERS].map(|file| file.kernel(launcher.kind)))?;
     launcher.screen_and_equilibrate(l, a, Purpose::Cholesky, shifts.matrices(), statuses)?;
     launcher.potrf(l, codes)?;
     // cuSOLVER may report success after a pivot that is not positive. The input was finite, so a root
@@ -114,11 +116,10 @@ fn factor_with_vendor(
     launcher.finish_factoring(l, Purpose::Cholesky, shifts.matrices(), statuses)
 }
 
-/// Kernels that between them reach every branch of these files.
-#[cfg(feature = "__internals")]
-pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
-    [3, 32, 256].into_iter().filter_map(move |n| match plan(&Card::H100, kind, (1 << 20, n, n).into()) {
-        Plan::InRegisters(kernel, _) | Plan::InBlock(kernel, _) => Some(kernel),
-        Plan::Vendor => None,
-    })
+/// The kernel for factoring matrices of this shape, if it is one of ours.
+pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    match plan(card, kind, a) {
+        Plan::InRegisters(kernel, _) | Plan::InBlock(kernel, _) => vec![kernel],
+        Plan::Vendor => Vec::new(),
+    }
 }

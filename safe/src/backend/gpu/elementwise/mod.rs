@@ -1,4 +1,4 @@
-//! Sums of scaled matrices, and copies that move or select elements.
+//! Sums of scaled matrices, and copies that select elements.
 
 use super::launch::{In, Launcher, Matrices, Out, Region, Scalar, ScalarSlot, cuda_struct, precompiled_file};
 use crate::{Complex64, Result, Shape};
@@ -10,7 +10,6 @@ precompiled_file!(FILE for "elementwise" declares [
     AddToDiagonalArguments,
     CopyDiagonalArguments,
     CopyRegionArguments,
-    TransposeArguments,
 ]);
 
 /// The elements that one thread of `combine` writes.
@@ -60,16 +59,6 @@ cuda_struct! {
         n: usize,
         region: Region,
     }
-
-    /// The extents are those of `a`.
-    struct TransposeArguments {
-        out: Out<Scalar>,
-        a: In<Scalar>,
-        count: usize,
-        rows: usize,
-        cols: usize,
-        conjugates: bool,
-    }
 }
 
 impl Diagonals {
@@ -103,11 +92,6 @@ impl Launcher<'_> {
         unsafe { self.launch_threads(&FILE, "combine", out.len().div_ceil(COMBINED_PER_THREAD), arguments) }
     }
 
-    /// Copies `a`, repeating it if `out` is longer.
-    pub(super) fn copy(self, out: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
-        self.combine(out, (Complex64::ONE, a), None)
-    }
-
     pub(super) fn add_to_diagonal(self, a: Matrices<'_>, value: Complex64) -> Result<()> {
         let diagonals = Diagonals::of(a.shape);
         let arguments = AddToDiagonalArguments { a: a.into(), diagonals, addend: self.scalar(value) };
@@ -132,20 +116,5 @@ impl Launcher<'_> {
 
     pub(super) fn identity(self, out: Matrices<'_>) -> Result<()> {
         self.copy_region(out, out, Region::Nothing)
-    }
-
-    pub(super) fn transpose(self, out: Matrices<'_>, a: Matrices<'_>, conjugates: bool) -> Result<()> {
-        const TILE: usize = 32;
-        const THREADS_PER_TILE: usize = 256;
-        let Shape { batch, rows, cols } = a.shape;
-        // Narrow matrices would leave most of each tile empty.
-        let (name, threads) = match rows.min(cols) {
-            ..24 => ("transpose", a.len()),
-            _ => ("transpose_tiles", batch * rows.div_ceil(TILE) * cols.div_ceil(TILE) * THREADS_PER_TILE),
-        };
-        let arguments =
-            TransposeArguments { out: out.into(), a: a.into(), count: a.len(), rows, cols, conjugates };
-        // SAFETY: `out` has the transposed shape, and a tile gets exactly one block.
-        unsafe { self.launch_threads(&FILE, name, threads, arguments) }
     }
 }

@@ -65,6 +65,13 @@ impl<'a> Matrices<'a> {
         self.slice(index..index + 1)
     }
 
+    /// The same memory in another shape of as many elements.
+    pub(crate) fn reshaped(self, shape: impl Into<Shape>) -> Self {
+        let shape = shape.into();
+        debug_assert_eq!(shape.len(), self.len());
+        Self { shape, ..self }
+    }
+
     /// The same memory as a batch of single columns.
     pub(crate) fn split_columns(self) -> Self {
         Self { shape: (self.shape.batch * self.shape.cols, self.shape.rows, 1).into(), ..self }

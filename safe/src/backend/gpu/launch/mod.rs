@@ -1,6 +1,7 @@
 //! What every GPU operation uses to specialise a kernel, pass it arguments and launch it.
 
 mod arguments;
+mod loading;
 mod matrices;
 mod shared_types;
 mod specification;
@@ -10,18 +11,20 @@ mod tile;
 pub(super) use arguments::{
     CudaStruct, CudaType, Declared, Encode, In, Out, Real, Scalar, ScalarSlot, Void, cuda_struct,
 };
+pub(super) use loading::{is_refusal, on_all_cores};
 pub(super) use matrices::{Matrices, Workspace, runs};
-pub(super) use shared_types::Form;
+pub(super) use shared_types::{Diagonal, Direction, Form, TriangleBatch};
 pub(super) use shared_types::{FactorBatch, Factors, Outcomes, Region, Statuses, SubmatrixBatch, Systems};
-pub(super) use specification::{Kernel, KernelFile, Parameter, kernel_file, precompiled_file};
+pub(super) use specification::{Kernel, KernelFile, Parameter, distinct, kernel_file, precompiled_file};
 pub(super) use submatrix::Submatrix;
-pub(super) use tile::{ThreadGroup, TileLayout};
+pub(super) use tile::{ThreadGroup, TileLayout, TileOrder};
 
 use super::cards::Card;
 use crate::cuda::{Allocation, Arg, Context, LaunchShape, Scope};
 use crate::settings::Route;
 use crate::types::element::Kind;
 use crate::{Complex64, Result, Shape};
+use std::cell::Cell;
 
 /// Enqueues the kernels and vendor calls of one operation on a stream.
 #[derive(Clone, Copy)]
@@ -30,6 +33,8 @@ pub(super) struct Launcher<'a> {
     /// The operation's element type.
     pub(super) kind: Kind,
     pub(super) route: Route,
+    /// Whether one of our kernels has been enqueued, and so may have overwritten an input.
+    pub(super) has_launched: &'a Cell<bool>,
 }
 
 impl<'a> Launcher<'a> {
@@ -91,9 +96,13 @@ impl<'a> Launcher<'a> {
         // The struct is copied field by field, so that the driver never reads its uninitialised padding.
         let bytes = &mut [0; MOST_BYTES][..size_of::<A>()];
         arguments.encode(bytes);
-        let function = kernel.load(self.context())?.function(name)?;
+        let function = kernel.load(self.context())?.function(name);
         // SAFETY: as the caller promises; the module is on the scope's GPU.
-        unsafe { function.launch_in(self.scope, shape, [Arg::bytes(bytes)]) }
+        let outcome = function
+            .and_then(|function| unsafe { function.launch_in(self.scope, shape, [Arg::bytes(bytes)]) });
+        outcome.inspect_err(|error| kernel.note_failure(self.context(), error))?;
+        self.has_launched.set(true);
+        Ok(())
     }
 
     /// Launches a function of a file without parameters, on at least `threads` threads.
@@ -114,5 +123,5 @@ impl<'a> Launcher<'a> {
 
 /// How many neighbouring threads share a run of `len` elements.
 pub(super) fn lanes_for(len: usize) -> usize {
-    (len / 4).next_power_of_two().min(32)
+    len.div_ceil(8).next_power_of_two().min(32)
 }

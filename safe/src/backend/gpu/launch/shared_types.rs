@@ -40,7 +40,33 @@ shared_enum! {
     }
 }
 
+shared_enum! {
+    /// Substitution goes forward through a lower triangle, and backward through an upper one.
+    pub(crate) enum Direction: u32 {
+        Forward = 0,
+        Backward = 1,
+    }
+}
+
+shared_enum! {
+    /// Whether a triangle's diagonal is read, or taken to be ones.
+    pub(crate) enum Diagonal: u32 {
+        Stored = 0,
+        Unit = 1,
+    }
+}
+
 cuda_struct! {
+    /// One triangle of each of a batch of square matrices, or a block on its diagonal.
+    pub(crate) struct TriangleBatch {
+        a: SubmatrixBatch,
+        order: i32,
+        op: Op,
+        /// For the triangle as it is read.
+        direction: Direction,
+        diagonal: Diagonal,
+    }
+
     /// Where a kernel reports how each matrix went.
     pub(crate) struct Outcomes {
         codes: Out<Code>,
@@ -92,8 +118,11 @@ pub(super) fn header() -> String {
         Op::declaration(),
         Region::declaration(),
         Form::declaration(),
+        Direction::declaration(),
+        Diagonal::declaration(),
         Outcomes::declaration(),
         SubmatrixBatch::declaration(),
+        TriangleBatch::declaration(),
         Systems::declaration(),
         FactorBatch::declaration(),
     ];

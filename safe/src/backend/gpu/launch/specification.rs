@@ -1,11 +1,10 @@
-//! Our kernel files, and how each is specialised, compiled and loaded.
+//! Our kernel files, and how each is specialised.
 
 use super::shared_types;
-use crate::Result;
-use crate::cuda::{BuiltinKey, Context, Module, Source, has_compiler};
+use crate::cuda::{BuiltinKey, Source};
 use crate::types::SharedEnum;
 use crate::types::element::Kind;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 macro_rules! headers {
@@ -14,6 +13,7 @@ macro_rules! headers {
 
 const HEADERS: &[(&str, &str)] = headers![
     "cluster.cuh",
+    "division.cuh",
     "early_launch.cuh",
     "equilibrate.cuh",
     "group.cuh",
@@ -25,6 +25,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "substitution.cuh",
     "tensor_core.cuh",
     "tile.cuh",
+    "triangle.cuh",
     "wide_substitution.cuh",
 ];
 
@@ -178,17 +179,10 @@ impl KernelFile {
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     file: &'static KernelFile,
-    key: BuiltinKey,
+    pub(super) key: BuiltinKey,
 }
 
 impl Kernel {
-    pub(crate) fn load(self, context: &Context) -> Result<Module> {
-        context.builtin_module(self.key, || match self.precompiled() {
-            Some((name, ptx)) if !has_compiler(context.settings()) => Source::ptx(name, ptx),
-            _ => self.source(),
-        })
-    }
-
     /// The name and text of this kernel's committed PTX, if it has any.
     pub(crate) fn precompiled(self) -> Option<(&'static str, &'static str)> {
         self.file.precompiled.map(|files| files[self.key.kind as usize])
@@ -212,6 +206,12 @@ impl Kernel {
         let pairs = self.file.macros.iter().zip(self.key.parameters);
         pairs.map(|((name, text), number)| (name.to_uppercase(), text(number)))
     }
+}
+
+/// The kernels without repeats, in their first order.
+pub(crate) fn distinct(kernels: impl IntoIterator<Item = Kernel>) -> Vec<Kernel> {
+    let mut seen = HashSet::new();
+    kernels.into_iter().filter(|kernel| seen.insert(kernel.key)).collect()
 }
 
 impl fmt::Debug for Kernel {

@@ -13,6 +13,14 @@ pub(crate) struct ThreadGroup {
     pub(crate) threads: usize,
 }
 
+/// The order that a kernel is compiled for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TileOrder {
+    pub(crate) n: usize,
+    /// Otherwise the kernel serves a size class: it takes any order up to `n` as an argument.
+    pub(crate) is_exact: bool,
+}
+
 /// The place of each group's tile in a block's shared memory.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TileLayout {

@@ -9,7 +9,8 @@
 // is always the first and the loop over the steps needs no unrolling.
 //
 //   GOAL                   What is computed.
-//   N                      The order of the matrices.
+//   N                      The order of the matrices, or the largest order of a size class.
+//   IS_EXACT               Whether the order is N. Otherwise it is an argument.
 //   LANES, WARPS, THREADS  The group of threads for a matrix, and the block; see tile.cuh.
 //   PITCH, STRIDE          The elements between a tile's columns, and between tiles.
 //
@@ -28,15 +29,15 @@ struct Bookkeeping {
     short shifts[2 * N + 1];
 };
 
-typedef Tile<N, N, PITCH, STRIDE, Bookkeeping> MatrixTile;
+typedef Tile<N, N, PITCH, STRIDE, Bookkeeping, IS_EXACT> MatrixTile;
 
 constexpr int ROWS = MatrixTile::ROWS_PER_LANE;
 constexpr int COLS = (N + WARPS - 1) / WARPS;
 constexpr bool INVERTS = GOAL == Goal::Inverse;
 
 // Whether this warp's `c`-th column exists.
-INLINE bool has_col(const ThreadGroup& group, int c) {
-    return WARPS * COLS == N || group.warp * COLS + c < N;
+INLINE bool has_col(const MatrixTile& tile, int c) {
+    return (IS_EXACT && WARPS * COLS == N) || tile.group.warp * COLS + c < tile.cols();
 }
 
 // An inversion keeps the pivots in the tile's first column. The other goals leave L and U in the tile, with
@@ -55,7 +56,7 @@ struct Elimination {
         UNROLL for (int r = 0; r < ROWS; r++) {
             used_rows |= !tile.has_row(r) << r;
             UNROLL for (int c = 0; c < COLS; c++) {
-                if (tile.has_row(r) && has_col(tile.group, c))
+                if (tile.has_row(r) && has_col(tile, c))
                     values[r][c] = tile(tile.row(r), tile.group.warp * COLS + c);
             }
         }
@@ -136,7 +137,7 @@ struct Elimination {
             // The other warps wait for the pivot and the multipliers.
             __syncthreads();
             bool has_finished = !INVERTS && (tile.group.warp + 1) * COLS <= k + 1;
-            if (has_finished) return;
+            if (has_finished || (!IS_EXACT && !has_col(tile, 0))) return;
             pivot_row = tile.extra().pivot_rows[k];
             UNROLL for (int r = 0; r < ROWS; r++) { multipliers[r] = published[k % 2][tile.row(r)]; }
         }
@@ -147,9 +148,9 @@ struct Elimination {
     // stages, each of which is a loop with fewer columns than the last.
     template <int FIRST> INLINE void run() {
         constexpr int LU_STAGE = N <= 8 ? 1 : N <= 16 ? 2 : (N + 7) / 8;
-        constexpr int STAGE = INVERTS || WARPS > 1 ? N : LU_STAGE;
+        constexpr int STAGE = INVERTS || WARPS > 1 || !IS_EXACT ? N : LU_STAGE;
         constexpr int END = FIRST + STAGE < N ? FIRST + STAGE : N;
-        NO_UNROLL for (int k = FIRST; k < END; k++) { step<COLS - FIRST>(k); }
+        NO_UNROLL for (int k = FIRST; k < min(END, tile.rows()); k++) { step<COLS - FIRST>(k); }
         if constexpr (END < N) run<END>();
     }
 
@@ -159,9 +160,10 @@ struct Elimination {
         Scalar scales[ROWS];
         UNROLL for (int r = 0; r < ROWS; r++) { scales[r] = reciprocal(pivots[r]); }
         UNROLL for (int c = 0; c < COLS; c++) {
-            // The columns have been shifted N times, so this register holds another column than at first.
-            int first_register = (c + N) % COLS;
-            if (!has_col(tile.group, first_register)) continue;
+            // The columns have been shifted once for each step, so this register holds another column than at
+            // first.
+            int first_register = (c + tile.rows()) % COLS;
+            if (!has_col(tile, first_register)) continue;
             Scalar* column = &tile(0, tile.extra().pivot_rows[tile.group.warp * COLS + first_register]);
             UNROLL for (int r = 0; r < ROWS; r++) {
                 if (!tile.has_row(r)) continue;
@@ -176,7 +178,7 @@ struct Elimination {
 
 // A zero pivot makes the matrix singular, unless an earlier pivot had overflowed.
 INLINE bool is_singular(const MatrixTile& tile) {
-    NO_UNROLL for (int k = 0; k < N; k++) {
+    NO_UNROLL for (int k = 0; k < tile.rows(); k++) {
         Scalar pivot = stored_pivot(tile, k, tile.extra().pivot_rows[k]);
         if (!is_finite(pivot)) return false;
         if (equals(pivot, 0)) break;
@@ -187,7 +189,7 @@ INLINE bool is_singular(const MatrixTile& tile) {
 // Writes the order of the rows as LAPACK's swaps. It overwrites the tile's `steps`.
 INLINE void write_swaps(const MatrixTile& tile, int* pivots) {
     u8* swaps = tile.extra().steps;
-    NO_UNROLL for (int k = 0; k < N; k++) {
+    NO_UNROLL for (int k = 0; k < tile.rows(); k++) {
         // A row that an earlier step swapped out of its place went to that step's pivot's place.
         int place = tile.extra().pivot_rows[k];
         while (place < k) {
@@ -200,7 +202,7 @@ INLINE void write_swaps(const MatrixTile& tile, int* pivots) {
 
 INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
     kept.flag() = is_scaled && shifts.flag();
-    NO_UNROLL for (int k = 0; k < N && is_scaled; k++) {
+    NO_UNROLL for (int k = 0; k < shifts.n && is_scaled; k++) {
         kept.row(k) = shifts.row(k);
         kept.col(k) = shifts.col(k);
     }
@@ -213,13 +215,14 @@ constexpr int RESIDENT_BLOCKS = IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : 0;
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArguments arguments) {
     ThreadGroup group(arguments.batch);
-    MatrixTile tile(group);
+    MatrixTile tile(group, arguments.n, arguments.n);
+    int n = tile.rows();
     TileSystem<MatrixTile> system = {tile, arguments.systems};
 
     // Phase 1: load the matrix, and equilibrate it if it has extreme entries.
     if (GOAL == Goal::Solve) system.prefetch();
-    RangeCheck check = tile.load<Region::Whole>(arguments.a);
-    Shifts shifts = {tile.extra().shifts, N};
+    RangeCheck check = tile.load(arguments.a, Region::Whole);
+    Shifts shifts = {tile.extra().shifts, n};
     bool has_bad_input = false;
     // All neighbours take part, and the ordinary ones get shifts of zero.
     bool is_scaled = group.any_neighbour(check.has_extreme());
@@ -268,12 +271,12 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArgum
         }
     } else if constexpr (GOAL == Goal::Solve) {
         taint += system.solve_each(origins, shifts, is_scaled, [&](Scalar(&x)[ROWS]) {
-            solve_triangle<Region::StrictLower, Op::Plain>(tile, x, origins);
-            solve_triangle<Region::Upper, Op::Plain>(tile, x, origins);
+            solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins);
+            solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins);
         });
     } else {
         if (arguments.keeps_shifts && group.leads()) {
-            keep_shifts(Shifts::of(arguments.shifts, group.matrix, N), shifts, is_scaled);
+            keep_shifts(Shifts::of(arguments.shifts, group.matrix, n), shifts, is_scaled);
         } else if (!arguments.keeps_shifts && is_scaled) {
             tile.square().for_each(group.in_step(), [&](int row, int col) {
                 int row_of_u = tile.extra().steps[row];
@@ -285,7 +288,7 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArgum
             // Writing the swaps overwrites the steps.
             group.sync();
         }
-        if (group.leads()) write_swaps(tile, arguments.pivots + group.matrix * N);
+        if (group.leads()) write_swaps(tile, arguments.pivots + group.matrix * n);
     }
 
     // Phase 5: record the outcome, and store the result or NaN.

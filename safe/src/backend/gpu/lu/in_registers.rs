@@ -3,8 +3,8 @@
 use super::LuOutputs;
 use crate::backend::gpu::cards::Card;
 use crate::backend::gpu::launch::{
-    In, Kernel, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, Systems, TileLayout, cuda_struct,
-    kernel_file,
+    In, Kernel, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, Systems, TileLayout, TileOrder,
+    cuda_struct, kernel_file,
 };
 use crate::backend::{RightSides, shift_count};
 use crate::cuda::LaunchShape;
@@ -24,6 +24,7 @@ shared_enum! {
 kernel_file! {
     struct EliminateParameters for "eliminate.cu" declares [Goal, EliminateArguments] {
         n: usize,
+        is_exact: bool,
         lanes: usize,
         warps: usize,
         threads: usize,
@@ -48,6 +49,7 @@ cuda_struct! {
         /// For a solve.
         systems: Systems,
         batch: usize,
+        n: i32,
         /// For LU, as are the next two.
         pivots: Out<i32>,
         shifts: Out<i16>,
@@ -71,6 +73,7 @@ impl EliminateArguments {
             a: a.into(),
             systems: Systems::new(out, RightSides::Identity),
             batch: a.shape.batch,
+            n: a.shape.rows as i32,
             pivots: None.into(),
             shifts: None.into(),
             keeps_shifts: false,
@@ -82,18 +85,19 @@ impl EliminateArguments {
 /// A launch of `eliminate.cu` for one goal and one shape.
 #[derive(Debug)]
 pub(super) struct Elimination {
-    kernel: Kernel,
+    pub(super) kernel: Kernel,
     shape: LaunchShape,
 }
 
 impl Elimination {
     pub(super) fn plan(card: &Card, kind: Kind, a: Shape, goal: Goal) -> Option<Self> {
-        let n = a.rows;
-        let group = card.elimination_group(kind, n, a.batch)?;
+        let order @ TileOrder { n, is_exact } = card.tile_order(a.rows, a.batch)?;
+        let group = card.elimination_group(kind, order)?;
         // The order of the pivot rows and the shifts lie behind each tile, in 16-bit numbers.
         let layout = TileLayout::new(kind, group, n, n, 2 * (n + shift_count(n)));
         let parameters = EliminateParameters {
             n,
+            is_exact,
             lanes: group.lanes,
             warps: group.warps,
             threads: group.threads,
@@ -158,9 +162,13 @@ impl Elimination {
 pub(super) struct Inversion2x2(Invert2x2Parameters);
 
 impl Inversion2x2 {
-    pub(super) fn plan(card: &Card, kind: Kind) -> Option<Self> {
-        let [threads, per_thread] = card.inverse_2x2_shape(kind)?;
+    pub(super) fn plan(card: &Card, kind: Kind, batch: usize) -> Option<Self> {
+        let [threads, per_thread] = card.inverse_2x2_shape(kind, batch)?;
         card.can_run(0).then_some(Self(Invert2x2Parameters { threads, per_thread }))
+    }
+
+    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
+        self.0.kernel(kind)
     }
 
     /// `x` may be `a`. Both start on multiples of 16 bytes.
@@ -177,13 +185,4 @@ impl Inversion2x2 {
         // SAFETY: both have this batch of aligned matrices of order 2, and each matrix has a code.
         unsafe { launcher.launch(self.0.kernel(launcher.kind), "invert_2x2", shape, arguments) }
     }
-}
-
-#[cfg(feature = "__internals")]
-pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
-    let cases =
-        [(3, Goal::Lu), (13, Goal::Solve), (32, Goal::Inverse), (70, Goal::Solve), (128, Goal::Inverse)];
-    let plans = cases.map(|(n, goal)| Elimination::plan(&Card::H100, kind, (1 << 20, n, n).into(), goal));
-    let of_order_2 = Inversion2x2::plan(&Card::H100, kind).map(|plan| plan.0.kernel(kind));
-    plans.into_iter().flatten().map(|plan| plan.kernel).chain(of_order_2)
 }

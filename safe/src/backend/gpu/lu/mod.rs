@@ -4,10 +4,11 @@ mod blocked;
 mod in_registers;
 
 use super::cards::{Blocking, Card, logged};
-use super::launch::{Factors, Launcher, Matrices, Region, Statuses};
+use super::launch::{Factors, Form, Kernel, Launcher, Matrices, Region, Statuses};
 use super::screening::Purpose;
 use super::substitute::{self, Substitution};
 use crate::backend::{RightSides, Scaling};
+use crate::types::Op;
 use crate::types::element::Kind;
 use crate::{Result, Shape};
 use blocked::Method;
@@ -39,7 +40,7 @@ enum FactorPlan {
 fn plan_inverse(card: &Card, kind: Kind, a: Shape, is_aligned: bool) -> InversePlan {
     if a.rows == 2
         && is_aligned
-        && let Some(plan) = Inversion2x2::plan(card, kind)
+        && let Some(plan) = Inversion2x2::plan(card, kind, a.batch)
     {
         return InversePlan::Order2(plan);
     }
@@ -61,6 +62,40 @@ fn plan_factor(card: &Card, kind: Kind, a: Shape) -> FactorPlan {
     blocked::plan(card, kind, a).map_or(FactorPlan::Vendor, FactorPlan::Blocked)
 }
 
+impl InversePlan {
+    fn kernels(&self, card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+        match self {
+            Self::Order2(plan) => vec![plan.kernel(kind)],
+            Self::InRegisters(plan) => vec![plan.kernel],
+            Self::Blocked(blocking) => blocked::kernels(card, kind, a, *blocking, Method::GaussJordan),
+            Self::FromFactors => kernels_from_factors(card, kind, a, a),
+        }
+    }
+}
+
+impl FactorPlan {
+    fn kernels(&self, card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+        match self {
+            Self::InRegisters(plan) => vec![plan.kernel],
+            Self::Blocked(blocking) => blocked::kernels(card, kind, a, *blocking, Method::Lu),
+            Self::Vendor => Vec::new(),
+        }
+    }
+}
+
+fn kernels_from_factors(card: &Card, kind: Kind, a: Shape, x: Shape) -> Vec<Kernel> {
+    let reading = (Form::Lu, Region::Whole, Op::Plain);
+    let substitution = substitute::Problem { kind, x, is_shared: false, reading };
+    [plan_factor(card, kind, a).kernels(card, kind, a), substitute::kernels_of(card, substitution)].concat()
+}
+
+/// The kernels for inverting, factoring and solving with matrices of this shape.
+pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    let solve = Elimination::plan(card, kind, a, Goal::Solve).map(|plan| plan.kernel);
+    let inverse = plan_inverse(card, kind, a, true).kernels(card, kind, a);
+    plan_factor(card, kind, a).kernels(card, kind, a).into_iter().chain(inverse).chain(solve).collect()
+}
+
 /// `x` may be `a`.
 pub(super) fn inverse(
     launcher: Launcher<'_>,
@@ -71,6 +106,7 @@ pub(super) fn inverse(
     let is_aligned = [x, a].iter().all(|matrices| matrices.address().is_multiple_of(16));
     let chosen = blocked::plan_within_clusters(
         launcher,
+        a.shape,
         Method::GaussJordan,
         |card| plan_inverse(card, launcher.kind, a.shape, is_aligned),
         |plan| if let InversePlan::Blocked(blocking) = plan { Some(*blocking) } else { None },
@@ -103,6 +139,7 @@ fn solve_from_factors(
     b: RightSides<Matrices<'_>>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
+    launcher.load_all(kernels_from_factors(&launcher.card(), launcher.kind, a.shape, x.shape))?;
     let lu = launcher.matrices(a.shape)?;
     let pivots = launcher.workspace((a.shape.batch, a.shape.rows, 1), size_of::<i32>())?;
     let factor_codes = launcher.workspace(statuses.codes.shape, 1)?;
@@ -137,6 +174,7 @@ pub(super) fn factor(
 ) -> Result<()> {
     let chosen = blocked::plan_within_clusters(
         launcher,
+        a.shape,
         Method::Lu,
         |card| plan_factor(card, launcher.kind, a.shape),
         |plan| if let FactorPlan::Blocked(blocking) = plan { Some(*blocking) } else { None },
@@ -177,34 +215,41 @@ fn with_screening(
     launcher.finish_factoring(outputs.lu, purpose, shifts, statuses)
 }
 
-/// Kernels that between them reach every branch of these files, and the largest orders.
-#[cfg(feature = "__internals")]
-pub(super) fn variants(kind: Kind) -> impl Iterator<Item = super::launch::Kernel> {
-    in_registers::variants(kind).chain(blocked::variants(kind))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn inverse_plan(card: Card, n: usize, is_aligned: bool) -> InversePlan {
-        plan_inverse(&card, Kind::F32, (n, n).into(), is_aligned)
+        let batch = if n == 2 { 1 << 20 } else { 1 };
+        plan_inverse(&card, Kind::F32, (batch, n, n).into(), is_aligned)
     }
 
     #[test]
     fn the_order_chooses_the_kernel() {
-        assert!(matches!(inverse_plan(Card::H100, 2, true), InversePlan::Order2(_)));
-        assert!(matches!(inverse_plan(Card::H100, 2, false), InversePlan::InRegisters(_)));
-        assert!(matches!(inverse_plan(Card::H100, 128, true), InversePlan::InRegisters(_)));
-        assert!(matches!(inverse_plan(Card::H100, 129, true), InversePlan::Blocked(_)));
+        assert!(matches!(inverse_plan(Card::h100(), 2, true), InversePlan::Order2(_)));
+        assert!(matches!(inverse_plan(Card::h100(), 2, false), InversePlan::InRegisters(_)));
+        assert!(matches!(inverse_plan(Card::h100(), 128, true), InversePlan::InRegisters(_)));
+        assert!(matches!(inverse_plan(Card::h100(), 129, true), InversePlan::Blocked(_)));
+    }
+
+    #[test]
+    fn small_work_shares_the_kernel_of_its_class() {
+        let card = Card::h100();
+        let kernel = |batch, n| {
+            let a = (batch, n, n).into();
+            format!("{:?}", plan_inverse(&card, Kind::F64, a, true).kernels(&card, Kind::F64, a))
+        };
+        assert_eq!(kernel(1, 17), kernel(1000, 32));
+        assert_ne!(kernel(1, 32), kernel(1, 33));
+        assert_ne!(kernel(100_000, 17), kernel(100_000, 18));
     }
 
     #[test]
     fn a_lesser_card_gets_a_plan_that_it_can_run() {
-        let little_shared_memory = Card { shared_bytes: 48 << 10, ..Card::H100 };
+        let little_shared_memory = Card { shared_bytes: 48 << 10, ..Card::h100() };
         assert!(matches!(inverse_plan(little_shared_memory, 128, true), InversePlan::Blocked(_)));
 
-        let no_clusters = Card { largest_cluster: 1, ..Card::H100 };
+        let no_clusters = Card { largest_cluster: 1, ..Card::h100() };
         let plan = inverse_plan(no_clusters, 1000, true);
         assert!(matches!(plan, InversePlan::Blocked(Blocking { most_blocks: 1, starts_early: false, .. })));
         assert!(matches!(inverse_plan(no_clusters, 8192, true), InversePlan::FromFactors));
@@ -212,7 +257,7 @@ mod tests {
 
     #[test]
     fn without_our_kernels_every_order_goes_to_the_vendor() {
-        let card = Card { allows_own_kernels: false, ..Card::H100 };
+        let card = Card { allows_own_kernels: false, ..Card::h100() };
         for n in [2, 32, 1000] {
             assert!(matches!(inverse_plan(card, n, true), InversePlan::FromFactors));
             assert!(matches!(plan_factor(&card, Kind::F64, (n, n).into()), FactorPlan::Vendor));

@@ -28,11 +28,7 @@ pub(super) unsafe fn product(
         let gemm = Gemm { beta, ..over_terms(gemm, run.clone()) };
         // SAFETY: these terms are some of the caller's.
         unsafe {
-            if run.len() <= terms {
-                launcher.gemm(gemm)
-            } else {
-                add_partial_products(launcher, gemm, c, terms)
-            }
+            if run.len() <= terms { launcher.gemm(gemm) } else { multiply_in_parts(launcher, gemm, c, terms) }
         }?;
     }
     Ok(())
@@ -40,7 +36,7 @@ pub(super) unsafe fn product(
 
 /// # Safety
 /// As for [`product`].
-unsafe fn add_partial_products(
+unsafe fn multiply_in_parts(
     launcher: Launcher<'_>,
     gemm: Gemm<'_>,
     c: Matrices<'_>,
@@ -75,10 +71,26 @@ unsafe fn add_partial_products(
         unsafe { launcher.gemm(part(index)) }?;
     }
 
+    add_partial_products(launcher, c, partials.matrices(), gemm.alpha, gemm.beta)
+}
+
+/// `c = alpha Σ partials + beta c`, where `partials` is several batches like `c`, one after another.
+pub(super) fn add_partial_products(
+    launcher: Launcher<'_>,
+    c: Matrices<'_>,
+    partials: Matrices<'_>,
+    alpha: Complex64,
+    beta: Complex64,
+) -> Result<()> {
+    let add_into = |total| {
+        launcher.reduce(total, partials, partials.len() / c.len(), c.len(), Reduction::Sum { divisor: 1 })
+    };
+    if (alpha, beta) == (Complex64::ONE, Complex64::ZERO) {
+        return add_into(c);
+    }
     let total = launcher.intermediate(c.shape)?;
-    launcher.reduce(total.matrices(), partials.matrices(), parts, c.len(), Reduction::Sum { divisor: 1 })?;
-    let old = (gemm.beta != Complex64::ZERO).then_some((gemm.beta, c));
-    launcher.combine(c, (gemm.alpha, total.matrices()), old)
+    add_into(total.matrices())?;
+    launcher.combine(c, (alpha, total.matrices()), (beta != Complex64::ZERO).then_some((beta, c)))
 }
 
 /// The same product, with only these terms of each sum.

@@ -1,18 +1,19 @@
 //! Matrix products.
 
+mod direct;
 mod long_product;
+mod rearranged;
 mod tensor;
 mod tiled;
 
-#[cfg(feature = "__internals")]
-pub(super) use {tensor::variants as tensor_variants, tiled::variants as tiled_variants};
-
-use super::cards::{Card, logged};
-use super::launch::{Launcher, Matrices};
+use super::cards::{Card, ProductSize, logged};
+use super::launch::{Kernel, Launcher, Matrices};
 use super::vendor::Gemm;
 use crate::types::Op;
 use crate::types::element::Kind;
-use crate::{Complex64, Result};
+use crate::{Complex64, Result, Shape};
+use rearranged::{Grouped, Mirrored};
+use std::ops::Range;
 
 /// The most that a thread moves at once, and so the most alignment that a kernel can use.
 const VECTOR_BYTES: usize = 16;
@@ -29,6 +30,19 @@ pub(super) struct Product<'a> {
     pub(super) depth: usize,
     pub(super) alpha: Complex64,
     pub(super) beta: Complex64,
+}
+
+impl Product<'_> {
+    /// Some products of the batch.
+    fn slice(self, range: Range<usize>) -> Self {
+        let [c, a, b] = [self.c, self.a, self.b].map(|matrices| matrices.slice(range.clone()));
+        Self { c, a, b, ..self }
+    }
+
+    /// The same product with the batch side by side. It must have one left operand.
+    fn joined(self) -> Self {
+        Self { c: self.c.joined(), b: self.b.joined(), ..self }
+    }
 }
 
 /// All that a plan may know of a product.
@@ -59,6 +73,10 @@ impl Problem {
         }
     }
 
+    fn size(self) -> ProductSize {
+        ProductSize { kind: self.kind, extents: self.extents, batch: self.batch, is_shared: self.is_shared }
+    }
+
     /// Whether every column of the result is the same `a` times the matching column of `b`.
     fn has_one_left_operand(self) -> bool {
         (self.batch == 1 || self.is_shared == [true, false]) && self.ops[1] == Op::Plain
@@ -81,45 +99,79 @@ impl Problem {
 #[derive(Debug)]
 enum Plan {
     TensorCores(tensor::Plan),
+    Grouped(Grouped),
+    Mirrored(Mirrored),
     Tiled(tiled::Plan),
+    /// For this and the next, a batch with one left operand goes side by side into one product.
+    Direct(direct::Plan),
     Cublas {
-        /// Whether the batch goes side by side into one product.
-        is_joined: bool,
         /// For sums that are too long to leave to cuBLAS, the terms that it adds at a time.
         terms_in_run: Option<usize>,
     },
 }
 
 fn plan(card: &Card, problem: Problem) -> Plan {
-    if let Some(plan) = tensor::Plan::new(card, problem) {
-        return Plan::TensorCores(plan);
-    }
-    if let Some(plan) = tiled::Plan::new(card, problem) {
-        return Plan::Tiled(plan);
-    }
-    let is_joined = problem.has_one_left_operand();
-    if is_joined && let Some(plan) = tiled::Plan::new(card, problem.by_columns()) {
-        return Plan::Tiled(plan);
-    }
-    let extents = if is_joined { problem.joined().extents } else { problem.extents };
-    Plan::Cublas { is_joined, terms_in_run: card.terms_in_run(extents) }
+    let mirrored = Mirrored::new(problem);
+    let has_one_left_operand = problem.has_one_left_operand();
+    let joined = if has_one_left_operand { problem.joined() } else { problem };
+    let by_columns =
+        Some(problem.by_columns()).filter(|_| has_one_left_operand && card.tiles_by_columns(joined.size()));
+    // Each of these gives a plan if it is the fastest among those from there on.
+    None.or_else(|| mirrored.filter(|plan| plan.is_free(problem)).map(Plan::Mirrored))
+        .or_else(|| tensor::Plan::new(card, problem).map(Plan::TensorCores))
+        .or_else(|| {
+            Grouped::stacked(card, problem).or_else(|| Grouped::strips(card, problem)).map(Plan::Grouped)
+        })
+        .or_else(|| {
+            tiled::Plan::new(card, problem).or_else(|| tiled::Plan::new(card, by_columns?)).map(Plan::Tiled)
+        })
+        .or_else(|| direct::Plan::new(card, joined).map(Plan::Direct))
+        .or_else(|| mirrored.filter(|_| card.prefers_mirrored_product(problem.size())).map(Plan::Mirrored))
+        .unwrap_or_else(|| Plan::Cublas { terms_in_run: card.terms_in_run(joined.extents) })
+}
+
+/// The kernels for products of square matrices of this shape, of their rows and columns, and with a few rows.
+pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Vec<Kernel> {
+    let cases = [
+        ([n; 3], [Op::Plain; 2], [false; 2]),
+        ([n; 3], [Op::Adjoint, Op::Transposed], [false; 2]),
+        ([n, 1, n], [Op::Plain; 2], [batch > 1, false]),
+        ([1, n, n], [Op::Plain; 2], [false; 2]),
+        ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
+    ];
+    let alignment = if n % 4 == 0 { VECTOR_BYTES } else { kind.size() };
+    let kernel = |(extents, ops, is_shared)| match plan(
+        card,
+        Problem { kind, extents, batch, ops, is_shared, alignment },
+    ) {
+        Plan::TensorCores(plan) => Some(plan.kernel),
+        Plan::Grouped(plan) => Some(plan.kernel()),
+        Plan::Tiled(plan) => Some(plan.kernel(kind)),
+        Plan::Direct(plan) => Some(plan.kernel(kind)),
+        Plan::Mirrored(_) | Plan::Cublas { .. } => None,
+    };
+    cases.into_iter().filter_map(kernel).collect()
 }
 
 pub(super) fn multiply(launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
-    let card = launcher.card();
-    match logged("product", plan(&card, Problem::of(launcher.kind, task))) {
+    let (card, problem) = (launcher.card(), Problem::of(launcher.kind, task));
+    let joined = if problem.has_one_left_operand() { task.joined() } else { task };
+    match logged("product", plan(&card, problem)) {
         Plan::TensorCores(plan) => plan.multiply(launcher, task),
+        Plan::Grouped(plan) => plan.multiply(launcher, task),
+        Plan::Mirrored(plan) => plan.multiply(launcher, task),
         Plan::Tiled(plan) => plan.multiply(launcher, task),
-        Plan::Cublas { is_joined, terms_in_run } => {
-            let (c, b) = if is_joined { (task.c.joined(), task.b.joined()) } else { (task.c, task.b) };
+        Plan::Direct(plan) => plan.multiply(launcher, joined),
+        Plan::Cublas { terms_in_run } => {
+            let Product { c, a, b, ops, depth, alpha, beta } = joined;
             let gemm = Gemm {
                 c: c.submatrix(0, 0),
-                a: task.a.submatrix(0, 0).read_as(task.ops[0]),
-                b: b.submatrix(0, 0).read_as(task.ops[1]),
-                extents: [c.shape.rows, c.shape.cols, task.depth],
+                a: a.submatrix(0, 0).read_as(ops[0]),
+                b: b.submatrix(0, 0).read_as(ops[1]),
+                extents: [c.shape.rows, c.shape.cols, depth],
                 batch: c.shape.batch,
-                alpha: task.alpha,
-                beta: task.beta,
+                alpha,
+                beta,
                 tf32: card.allows_tf32,
             };
             // SAFETY: the submatrices are whole matrices of shapes that agree, and `c` is borrowed exclusively.

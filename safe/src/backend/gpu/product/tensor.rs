@@ -13,6 +13,7 @@ kernel_file! {
         m: usize,
         n: usize,
         k: usize,
+        matrix_rows: usize,
         op_a: Op,
         op_b: Op,
         warp_rows: usize,
@@ -64,7 +65,7 @@ impl Slice {
 
 #[derive(Debug)]
 pub(super) struct Plan {
-    kernel: Kernel,
+    pub(super) kernel: Kernel,
     tiles: u32,
     shape: LaunchShape,
 }
@@ -72,11 +73,17 @@ pub(super) struct Plan {
 impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        let Problem { kind, extents: extents @ [m, n, k], batch, ops, is_shared, alignment } = problem;
+        card.prefers_tensor_cores(problem.size()).then(|| Self::stacked(card, problem, problem.extents[0]))?
+    }
+
+    /// If the kernel can run here. Each left operand and each result is stored as a stack of matrices of
+    /// `matrix_rows` rows, which may be a stack of one.
+    pub(super) fn stacked(card: &Card, problem: Problem, matrix_rows: usize) -> Option<Self> {
+        let Problem { kind, extents: [m, n, k], batch, ops, alignment, .. } = problem;
         if !card.has_double_tensor_cores || (kind == Kind::F32 && card.allows_tf32) {
             return None;
         }
-        let tiling = card.tensor_tiling(kind, extents, batch, is_shared.contains(&true))?;
+        let tiling = card.tensor_tiling(problem.size())?;
         let ([tile_rows, tile_cols], [warps_down, warps_across]) = (tiling.tile(), tiling.warps);
 
         // The matrices are real, so an adjoint is a transpose and needs no kernel of its own.
@@ -100,6 +107,7 @@ impl Plan {
             m,
             n,
             k,
+            matrix_rows,
             op_a,
             op_b,
             warp_rows: tiling.warp[0],
@@ -118,12 +126,22 @@ impl Plan {
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
+        self.multiply_with_strides(launcher, task, [task.a.stride(), task.b.stride()])
+    }
+
+    /// `strides` are the elements from each operand of the planned extents to the next.
+    pub(super) fn multiply_with_strides(
+        self,
+        launcher: Launcher<'_>,
+        task: Product<'_>,
+        strides: [usize; 2],
+    ) -> Result<()> {
         let arguments = TensorArguments {
             c: task.c.into(),
             a: task.a.into(),
             b: task.b.into(),
-            a_stride: task.a.stride() as u32,
-            b_stride: task.b.stride() as u32,
+            a_stride: strides[0] as u32,
+            b_stride: strides[1] as u32,
             tiles: self.tiles,
             alpha: launcher.scalar(task.alpha),
             beta: launcher.scalar(task.beta),
@@ -131,15 +149,4 @@ impl Plan {
         // SAFETY: the plan is for these extents, this batch and the alignment of these operands.
         unsafe { launcher.launch(self.kernel, "product", self.shape, arguments) }
     }
-}
-
-/// Both layouts of each operand, with and without whole vectors.
-#[cfg(feature = "__internals")]
-pub(crate) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
-    let cases = [([256; 3], Op::Plain, VECTOR_BYTES), ([31, 50, 45], Op::Transposed, kind.size())];
-    cases.into_iter().filter_map(move |(extents, op, alignment)| {
-        let problem =
-            Problem { kind, extents, batch: 1 << 20, ops: [op; 2], is_shared: [false; 2], alignment };
-        Some(Plan::new(&Card::H100, problem)?.kernel)
-    })
 }

@@ -9,6 +9,7 @@
 // A "line" is a row of op(A) or a column of op(B), and a "term" is a place along a line.
 //
 //   M, N, K                   The rows and columns of C, and the terms of each sum.
+//   MATRIX_ROWS               M, unless each op(A) and C is a stack of matrices of this many rows.
 //   OP_A, OP_B                How each operand is read: Op::Plain or Op::Transposed.
 //   WARP_ROWS, WARP_COLS      The sums for one warp: multiples of 16 and of 8.
 //   WARPS_DOWN, WARPS_ACROSS  The warps of a block, which together cover a tile.
@@ -41,8 +42,14 @@ template <int COUNT> struct alignas(COUNT * sizeof(Scalar)) Run {
     Scalar values[COUNT];
 };
 
-// HEIGHT × WIDTH elements of a stored ROWS × COLS matrix, with zeros beyond that matrix's edges.
-template <int ROWS, int COLS, int HEIGHT, int WIDTH, int PITCH> struct Patch {
+// Where an element lies in a stack of matrices of PART_ROWS × COLS, which are stored one after another.
+template <int PART_ROWS, int COLS> INLINE u32 place_in_stack(u32 row, u32 col) {
+    return (row / PART_ROWS * COLS + col) * PART_ROWS + row % PART_ROWS;
+}
+
+// HEIGHT × WIDTH elements of a stored ROWS × COLS matrix, with zeros beyond that matrix's edges. The matrix
+// may be a stack of smaller ones.
+template <int ROWS, int COLS, int HEIGHT, int WIDTH, int PITCH, int PART_ROWS = ROWS> struct Patch {
     alignas(16) Scalar values[WIDTH][PITCH];
 
     // Starts the copies for the patch whose corner is at (top, left). All threads of the block call this.
@@ -63,8 +70,10 @@ template <int ROWS, int COLS, int HEIGHT, int WIDTH, int PITCH> struct Patch {
                 if (across + ACROSS > WIDTH && col >= WIDTH) continue;
                 bool is_inside =
                     (ROWS % HEIGHT == 0 || top + row < ROWS) && (COLS % WIDTH == 0 || left + col < COLS);
-                start_copy<VECTOR * sizeof(Scalar)>(&values[col][row], first + across * ROWS + down,
-                                                    is_inside);
+                const Scalar* source = PART_ROWS == ROWS
+                                           ? first + across * ROWS + down
+                                           : matrix + place_in_stack<PART_ROWS, COLS>(top + row, left + col);
+                start_copy<VECTOR * sizeof(Scalar)>(&values[col][row], source, is_inside);
             }
         }
     }
@@ -79,7 +88,7 @@ template <int ROWS, int COLS, int HEIGHT, int WIDTH, int PITCH> struct Patch {
 //
 // The instruction wants the terms t and t + 4 from a lane. A sum may take any order, so the lane gives it the
 // neighbours 2t and 2t + 1 of both operands instead, which can be read together.
-template <int LINES, int TILE_LINES, int PITCH, bool LINES_ARE_COLUMNS>
+template <int LINES, int TILE_LINES, int PITCH, int PART_LINES, bool LINES_ARE_COLUMNS>
 struct Slice : Patch<K, LINES, DEPTH, TILE_LINES, PITCH> {
     INLINE void fetch_from(const Scalar* matrix, u32 line, u32 term) { this->fetch(matrix, term, line); }
 
@@ -93,8 +102,9 @@ struct Slice : Patch<K, LINES, DEPTH, TILE_LINES, PITCH> {
 };
 
 // The same, for an operand that stores each line as a row.
-template <int LINES, int TILE_LINES, int PITCH>
-struct Slice<LINES, TILE_LINES, PITCH, false> : Patch<LINES, K, TILE_LINES, DEPTH, PITCH> {
+template <int LINES, int TILE_LINES, int PITCH, int PART_LINES>
+struct Slice<LINES, TILE_LINES, PITCH, PART_LINES, false>
+    : Patch<LINES, K, TILE_LINES, DEPTH, PITCH, PART_LINES> {
     INLINE void fetch_from(const Scalar* matrix, u32 line, u32 term) { this->fetch(matrix, line, term); }
 
     template <int COUNT> INLINE void read_lines(double (*terms)[2], u32 line, u32 term) const {
@@ -107,8 +117,8 @@ struct Slice<LINES, TILE_LINES, PITCH, false> : Patch<LINES, K, TILE_LINES, DEPT
 
 // One buffer of the ring.
 struct Stage {
-    Slice<M, TILE_ROWS, PITCH_A, OP_A != Op::Plain> left;
-    Slice<N, TILE_COLS, PITCH_B, OP_B == Op::Plain> right;
+    Slice<M, TILE_ROWS, PITCH_A, MATRIX_ROWS, OP_A != Op::Plain> left;
+    Slice<N, TILE_COLS, PITCH_B, N, OP_B == Op::Plain> right;
 };
 
 // A place in a block's work. The copies have one cursor, and the sums have another that follows it.
@@ -183,7 +193,9 @@ struct Sums {
                 int across = j / 2 * 8 + j % 2;
                 if (M % TILE_ROWS != 0 && top + row(i) >= M) continue;
                 if (N % TILE_COLS != 0 && left + col(0) + pair() + across >= N) continue;
-                Run<RUN>& target = *reinterpret_cast<Run<RUN>*>(first + across * M + 8 * i);
+                u32 in_stack = place_in_stack<MATRIX_ROWS, N>(top + row(i), left + col(0) + pair() + across);
+                Scalar* start = MATRIX_ROWS == M ? first + across * M + 8 * i : matrix + in_stack;
+                Run<RUN>& target = *reinterpret_cast<Run<RUN>*>(start);
                 Run<RUN> run = {};
                 if (SCALES && beta != 0) run = target;
                 UNROLL for (int next = 0; next < RUN; next++) {

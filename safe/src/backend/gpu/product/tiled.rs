@@ -3,12 +3,14 @@
 use super::{Problem, Product};
 use crate::Result;
 use crate::backend::gpu::cards::Card;
-use crate::backend::gpu::launch::{In, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
+use crate::backend::gpu::launch::{In, Kernel, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
 use crate::types::Op;
+use crate::types::element::Kind;
 
 /// The shared memory that any card gives a block without being asked.
 const STATIC_SHARED_BYTES: usize = 48 << 10;
+const MOST_THREADS: usize = 1024;
 
 kernel_file! {
     struct TiledParameters for "tiled_product.cu" declares [TiledArguments] {
@@ -45,12 +47,9 @@ pub(super) struct Plan {
 
 impl Plan {
     /// If the kernel suits this card and this product.
-    pub(super) fn new(
-        card: &Card,
-        Problem { kind, extents, batch, ops, is_shared, .. }: Problem,
-    ) -> Option<Self> {
-        let [m, n, k] = extents;
-        let ([tile_rows, tile_cols], threads) = card.product_tiling(kind, extents)?;
+    pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
+        let Problem { kind, extents: [m, n, k], batch, ops, is_shared, .. } = problem;
+        let ([tile_rows, tile_cols], threads) = card.product_tiling(problem.size())?;
         let threads_per_matrix = m.div_ceil(tile_rows) * n.div_ceil(tile_cols);
 
         // The operands pass through shared memory, and the results then take their place.
@@ -75,8 +74,14 @@ impl Plan {
             matrices,
             threads: threads.max(threads_per_matrix.next_multiple_of(32)),
         };
-        (shared_bytes <= STATIC_SHARED_BYTES && card.can_run(shared_bytes))
-            .then_some(Self { parameters, batch })
+        (threads_per_matrix <= MOST_THREADS
+            && shared_bytes <= STATIC_SHARED_BYTES
+            && card.can_run(shared_bytes))
+        .then_some(Self { parameters, batch })
+    }
+
+    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
+        self.parameters.kernel(kind)
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
@@ -93,17 +98,4 @@ impl Plan {
         // SAFETY: the plan's extents and batch cover exactly these operands, and it knows which are shared.
         unsafe { launcher.launch(parameters.kernel(launcher.kind), "product", shape, arguments) }
     }
-}
-
-/// Kernels that between them reach every branch of `tiled_product.cu`.
-#[cfg(feature = "__internals")]
-pub(crate) fn variants(
-    kind: crate::types::element::Kind,
-) -> impl Iterator<Item = crate::backend::gpu::launch::Kernel> {
-    let cases = [([3, 5, 8], [Op::Adjoint, Op::Transposed], true), ([33; 3], [Op::Plain; 2], false)];
-    cases.into_iter().filter_map(move |(extents, ops, is_a_shared)| {
-        let is_shared = [is_a_shared, false];
-        let problem = Problem { kind, extents, batch: 1 << 20, ops, is_shared, alignment: kind.size() };
-        Some(Plan::new(&Card::H100, problem)?.parameters.kernel(kind))
-    })
 }

@@ -1,12 +1,13 @@
 //! Fills with the default engine.
 
-use super::launch::{In, Kernel, Launcher, Out, Void, cuda_struct, kernel_file, runs};
+use super::launch::{In, Kernel, Launcher, Out, Void, cuda_struct, is_refusal, kernel_file, runs};
 use crate::Result;
 use crate::backend::philox::{self, Draw, Sampler, polynomials_in_cuda};
-use crate::cuda::{LaunchShape, Source, Stream, has_compiler};
+use crate::cuda::{LaunchShape, Source, Stream, compiler_version};
 use crate::settings::Route;
 use crate::storage::{Span, zeroed_vec};
 use crate::types::element::Kind;
+use std::cell::Cell;
 use std::sync::Once;
 
 kernel_file! {
@@ -54,8 +55,8 @@ fn kernel(sampler: Sampler, wide: bool, value_bytes: usize, is_unit: bool) -> Ke
     FillParameters { sampler, value_bytes, is_unit, threads, blocks_per_thread }.kernel(kind(wide))
 }
 
-#[cfg(feature = "__internals")]
-pub(super) fn variants() -> impl Iterator<Item = Kernel> {
+/// Every kernel that a fill can use.
+pub(super) fn kernels() -> impl Iterator<Item = Kernel> {
     let samplers = [
         Sampler::Bits,
         Sampler::Uniform,
@@ -67,14 +68,32 @@ pub(super) fn variants() -> impl Iterator<Item = Kernel> {
     let both_widths = samplers
         .into_iter()
         .flat_map(|sampler| [kernel(sampler, false, 4, false), kernel(sampler, true, 8, false)]);
-    let others = [kernel(Sampler::Poisson, false, 4, false), kernel(Sampler::Uniform, false, 4, true)];
+    let others = [
+        kernel(Sampler::Poisson, false, 4, false),
+        kernel(Sampler::Uniform, false, 4, true),
+        kernel(Sampler::Uniform, true, 8, true),
+    ];
     both_widths.chain([1, 4, 8].map(|bytes| kernel(Sampler::Bernoulli, false, bytes, false))).chain(others)
 }
 
 pub(super) fn fill(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<()> {
-    if !has_compiler(stream.context().settings()) {
+    static WARNING: Once = Once::new();
+    let context = stream.context();
+    if let Err(reason) = compiler_version(context.settings(), context.properties().architecture) {
+        WARNING.call_once(|| {
+            tracing::warn!(
+                "NVRTC is missing or has dropped this card, so random numbers are made on the CPU and uploaded, which is slow: {reason}"
+            )
+        });
         return fill_from_host(out, draw);
     }
+    match fill_on_card(stream, out, draw) {
+        Err(error) if is_refusal(&error) => fill_from_host(out, draw),
+        outcome => outcome,
+    }
+}
+
+fn fill_on_card(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<()> {
     let (count, per_block) = (out.bytes() / draw.value_bytes, 4 / draw.words_a_value() as usize);
     let skip = (draw.offset % 4 / draw.words_a_value()) as usize;
     let shape =
@@ -93,17 +112,14 @@ pub(super) fn fill(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<(
         table: draw.table.map_or(0, Span::address).into(),
     };
     stream.enqueue(&[out.home(), draw.table.and_then(Span::home)], |scope| {
-        let launcher = Launcher { scope, kind: kind(draw.wide), route: Route::Auto };
+        let launcher =
+            Launcher { scope, kind: kind(draw.wide), route: Route::Auto, has_launched: &Cell::new(false) };
         // SAFETY: `out` holds `count` values, and Poisson's parameters give its table's length.
         unsafe { launcher.launch(kernel, "fill", shape, arguments) }
     })
 }
 
 fn fill_from_host(out: &mut Span, draw: &Draw<'_>) -> Result<()> {
-    static WARNING: Once = Once::new();
-    WARNING.call_once(|| {
-        tracing::warn!("NVRTC is missing, so random numbers are made on the CPU and uploaded, which is slow")
-    });
     let table = draw.table.map_or(Ok(Vec::new()), |table| table.to_vec::<u32>(table.bytes() / 4))?;
     let mut staged = zeroed_vec(out.bytes().min(STAGED_BYTES))?;
     for run in runs(out.bytes(), STAGED_BYTES) {

@@ -1,41 +1,65 @@
-//! Sums and norms. Each pass folds short runs, so the passes together form a tree.
+//! Sums and norms. Threads, blocks and passes each fold a few values, so together they form a tree.
 
+use super::cards::even_part;
 use super::launch::{In, Launcher, Matrices, Out, Void, Workspace, cuda_struct, precompiled_file};
 use crate::Result;
 use crate::backend::Reduction;
+use crate::cuda::LaunchShape;
 use crate::types::element::Kind;
-use crate::types::shared_enum;
 
-precompiled_file!(FILE for "reduce" declares [Fold, ReductionPass]);
+precompiled_file!(FILE for "reduce" declares [ReductionPass]);
 
-/// The elements that one thread folds.
-const FOLDED_PER_THREAD: usize = 32;
-
-shared_enum! {
-    /// The accumulator that a pass uses.
-    enum Fold: u32 {
-        Sum = 0,
-        SumOfMagnitudes = 1,
-        LargestMagnitude = 2,
-        Euclidean = 3,
-    }
-}
+/// A block's threads, and the longest run of which a thread takes several, as in `reduce.cu`.
+const THREADS: usize = 256;
+const LONGEST_SHORT_RUN: usize = 4;
 
 cuda_struct! {
     struct ReductionPass {
-        /// The results if there is one partial for each run, and accumulators otherwise.
+        /// The results if each run is one part, and accumulators otherwise.
         out: Out<Void>,
         /// Elements in the first pass, and accumulators in the later ones.
         input: In<Void>,
-        /// The threads, each of which writes one output.
-        count: usize,
+        runs: usize,
         len: usize,
         stride: usize,
-        /// The outputs for each run.
-        partials: usize,
         divisor: usize,
-        fold: Fold,
+        /// The runs of a team, its threads along each of them, and the teams of a block.
+        across: u32,
+        along: u32,
+        teams: u32,
+        part_len: u32,
+        parts: u32,
+        blocks_per_part: u32,
         is_first: bool,
+        has_short_runs: bool,
+    }
+}
+
+/// How a pass shares its runs out among the threads.
+struct Teams {
+    across: usize,
+    along: usize,
+    teams: usize,
+    part_len: usize,
+}
+
+impl Teams {
+    fn new(runs: usize, len: usize, stride: usize, input_bytes: usize) -> Self {
+        /// Several times the threads that the largest card holds at once.
+        const PLENTY_OF_THREADS: usize = 1 << 20;
+        const MOST_ROUNDS: usize = 8;
+        // A thread reads 64 bytes in each round. More rounds spread its fixed costs, but leave fewer threads.
+        let round = (64 / input_bytes).max(2);
+        let per_thread = round * (runs * len / round / PLENTY_OF_THREADS).clamp(1, MOST_ROUNDS / 2);
+        let across = even_part(stride, if runs * len < 1 << 20 { 16 } else { 64 });
+        // Threads along a run should fill a sector of memory between them.
+        let for_whole_sectors = (32 / (across * input_bytes)).min(len / round);
+        let wanted_along = len.div_ceil(per_thread).max(for_whole_sectors);
+        let teams = (THREADS / (across * wanted_along)).max(1);
+        let along = THREADS / (across * teams);
+        // A few more rounds are cheaper than another pass.
+        let is_one_part = len <= along * round * MOST_ROUNDS;
+        Self { across, along, teams, part_len: if is_one_part { len } else { along * per_thread } }
     }
 }
 
@@ -49,40 +73,51 @@ impl Launcher<'_> {
         stride: usize,
         reduction: Reduction,
     ) -> Result<()> {
-        let (fold, divisor) = match reduction {
-            Reduction::Sum { divisor } => (Fold::Sum, divisor),
-            Reduction::SumAbs => (Fold::SumOfMagnitudes, 1),
-            Reduction::MaxAbs => (Fold::LargestMagnitude, 1),
-            Reduction::Hypot => (Fold::Euclidean, 1),
+        // A sum has bins of `f64` for the real and the imaginary part, and a norm has one set of them.
+        let bin_bytes = if self.kind.real() == Kind::F64 { 3 } else { 1 } * size_of::<f64>();
+        let (name, divisor, accumulator_bytes) = match reduction {
+            Reduction::Sum { divisor } => {
+                ("sum", divisor, bin_bytes * (1 + usize::from(self.kind.is_complex())))
+            }
+            Reduction::SumAbs => ("sum_of_magnitudes", 1, bin_bytes),
+            Reduction::Hypot => ("euclidean_norm", 1, bin_bytes),
+            Reduction::MaxAbs => ("largest_magnitude", 1, self.kind.real().size()),
         };
-        // The largest accumulator is a sum's, which has bins of `f64` for the real and the imaginary part.
-        let bins = if self.kind.real() == Kind::F64 { 3 } else { 1 };
-        let accumulator_bytes = bins * size_of::<f64>() * (1 + usize::from(self.kind.is_complex()));
+        let runs = out.len();
         let mut previous: Option<Workspace> = None;
         let mut len = len;
         loop {
-            let partials = len.div_ceil(FOLDED_PER_THREAD);
-            let accumulators = (partials > 1)
-                .then(|| self.workspace((out.len(), partials), accumulator_bytes))
-                .transpose()?;
-            let target = accumulators.as_ref().map_or(out, Workspace::matrices);
+            let is_first = previous.is_none();
+            let input_bytes = if is_first { self.kind.size() } else { accumulator_bytes };
+            let Teams { across, along, teams, part_len } = Teams::new(runs, len, stride, input_bytes);
+            let has_short_runs = is_first && len <= LONGEST_SHORT_RUN;
+            let runs_per_block = if has_short_runs { THREADS * 16 / input_bytes } else { teams * across };
+            let (parts, blocks_per_part) = (len.div_ceil(part_len), runs.div_ceil(runs_per_block));
+            let accumulators =
+                (parts > 1).then(|| self.workspace((runs, parts), accumulator_bytes)).transpose()?;
             let pass = ReductionPass {
-                out: target.into(),
+                out: accumulators.as_ref().map_or(out, Workspace::matrices).into(),
                 input: previous.as_ref().map_or(a, Workspace::matrices).into(),
-                count: target.len(),
+                runs,
                 len,
                 stride,
-                partials,
                 divisor,
-                fold,
-                is_first: previous.is_none(),
+                across: across as u32,
+                along: along as u32,
+                teams: teams as u32,
+                part_len: part_len as u32,
+                parts: parts as u32,
+                blocks_per_part: blocks_per_part as u32,
+                is_first,
+                has_short_runs,
             };
-            // SAFETY: the input has `len` elements for each of `out`, and the target has `partials`.
-            unsafe { self.launch_threads(&FILE, "reduce", target.len(), pass) }?;
-            if partials == 1 {
+            let shape = LaunchShape::blocks(parts * blocks_per_part, THREADS as u32);
+            // SAFETY: the input has `len` values for each of `out`, and the output has `parts`. The teams fit a block.
+            unsafe { self.launch(FILE.kernel(self.kind), name, shape, pass) }?;
+            if parts == 1 {
                 return Ok(());
             }
-            (previous, len) = (accumulators, partials);
+            (previous, len) = (accumulators, parts);
         }
     }
 }

@@ -13,20 +13,22 @@
 template <class Inspect> INLINE void screen_elements(const Elements& elements, Inspect inspect) {
     u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
     Scalar values[4];
+    bool is_real[4] = {};
     UNROLL for (int step = 0; step < 4; step++) {
         u64 at = first + step * blockDim.x;
-        if (at < elements.count) values[step] = elements.a[at];
+        bool is_read = at < elements.count;
+        if (elements.region != Region::Whole) {
+            u32 row = at % elements.n;
+            u32 col = at / elements.n % elements.n;
+            is_read &= is_in(elements.region, row, col);
+            is_real[step] = row == col && elements.region == Region::Hermitian;
+        }
+        values[step] = is_read ? elements.a[at] : scalar(0);
     }
     UNROLL for (int step = 0; step < 4; step++) {
         u64 at = first + step * blockDim.x;
         if (at >= elements.count) return;
-        Scalar value = values[step];
-        if (elements.region != Region::Whole) {
-            u64 row = at % elements.n;
-            u64 col = at / elements.n % elements.n;
-            if (!is_in(elements.region, row, col)) value = scalar(0);
-            if (row == col && elements.region == Region::Hermitian) value = scalar(real_part(value));
-        }
+        Scalar value = is_real[step] ? scalar(real_part(values[step])) : values[step];
         inspect(at, value);
         if (elements.is_copied) elements.copy[at] = is_finite(value) ? value : scalar(0);
     }

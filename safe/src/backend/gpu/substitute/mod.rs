@@ -1,43 +1,23 @@
 //! Solves by substitution, from LU factors, from a Cholesky factor or with a triangle.
 
-mod vendor;
+mod around;
+mod chained;
+mod in_tile;
+mod recursive;
 
-#[cfg(feature = "__internals")]
-pub(super) use vendor::FILE as AROUND_VENDOR;
+pub(super) use around::FILE as AROUND;
 
 use super::cards::{Card, logged};
 use super::launch::{
-    FactorBatch, Factors, Form, Kernel, Launcher, Matrices, Outcomes, Region, Statuses, Systems, TileLayout,
-    cuda_struct, kernel_file,
+    Diagonal, Direction, Factors, Form, Kernel, Launcher, Matrices, Region, Statuses, TriangleBatch,
 };
+use super::screening;
 use crate::backend::RightSides;
-use crate::cuda::LaunchShape;
 use crate::types::Op;
 use crate::types::element::Kind;
-use crate::{Result, Shape};
-
-kernel_file! {
-    struct SubstituteParameters for "substitute.cu" declares [SubstituteArguments] {
-        n: usize,
-        lanes: usize,
-        warps: usize,
-        threads: usize,
-        pitch: usize,
-        stride: usize,
-        form: Form,
-        region: Region,
-        op: Op,
-    }
-}
-
-cuda_struct! {
-    struct SubstituteArguments {
-        systems: Systems,
-        factors: FactorBatch,
-        batch: usize,
-        outcomes: Outcomes,
-    }
-}
+use crate::{Result, Shape, Triangle};
+use around::{Surroundings, Swaps};
+use std::ops::Range;
 
 /// A solve from factors.
 #[derive(Clone, Copy)]
@@ -51,62 +31,141 @@ pub(super) struct Substitution<'a> {
     pub(super) factor_codes: Option<Matrices<'a>>,
 }
 
+/// All that a plan may know of a substitution.
+#[derive(Clone, Copy)]
+pub(super) struct Problem {
+    pub(super) kind: Kind,
+    pub(super) x: Shape,
+    /// Whether one factor serves a batch of several systems.
+    pub(super) is_shared: bool,
+    pub(super) reading: (Form, Region, Op),
+}
+
+impl Problem {
+    /// The solutions that go with each factor. Those of a shared factor lie side by side.
+    fn per_factor(self) -> Shape {
+        let Shape { batch, rows, cols } = self.x;
+        if self.is_shared { (rows, batch * cols).into() } else { self.x }
+    }
+}
+
+/// The solve with one triangle of the factors.
+#[derive(Clone, Copy)]
+struct Stage {
+    triangle: Triangle,
+    op: Op,
+}
+
+impl Stage {
+    fn all_of(factors: Factors<'_>) -> Vec<Self> {
+        let stage = |triangle, op| Self { triangle, op };
+        match factors {
+            Factors::Lu { .. } => {
+                vec![stage(Triangle::UnitLower, Op::Plain), stage(Triangle::Upper, Op::Plain)]
+            }
+            Factors::Cholesky => vec![stage(Triangle::Lower, Op::Plain), stage(Triangle::Lower, Op::Adjoint)],
+            Factors::Triangular(triangle, op) => vec![stage(triangle, op)],
+        }
+    }
+
+    fn direction(self) -> Direction {
+        if self.triangle.is_lower() == (self.op == Op::Plain) {
+            Direction::Forward
+        } else {
+            Direction::Backward
+        }
+    }
+
+    /// The triangle's part in these rows and the same columns of `a`.
+    fn diagonal_block(self, a: Matrices<'_>, rows: Range<usize>) -> TriangleBatch {
+        TriangleBatch {
+            a: a.submatrix(rows.start, rows.start).into(),
+            order: rows.len() as i32,
+            op: self.op,
+            direction: self.direction(),
+            diagonal: if self.triangle.is_unit() { Diagonal::Unit } else { Diagonal::Stored },
+        }
+    }
+}
+
 #[derive(Debug)]
 enum Plan {
     /// A thread group holds each factor in shared memory.
-    InTile(Kernel, LaunchShape),
+    InTile(in_tile::Plan),
+    Chained(chained::Plan),
+    Recursive(recursive::Plan),
     Vendor,
 }
 
-fn plan(card: &Card, kind: Kind, x: Shape, (form, region, op): (Form, Region, Op)) -> Plan {
-    let n = x.rows;
-    let Some(group) = card.substitution_group(kind, n, x.cols) else { return Plan::Vendor };
-    // An odd pitch keeps transposed reads off one bank. The 16-bit order of the rows lies behind each tile.
-    let layout = TileLayout::new(kind, group, n | 1, n, 2 * n);
-    if !card.has_few_sides(x) || !card.can_run(layout.shared_bytes) {
-        return Plan::Vendor;
+impl Plan {
+    fn new(card: &Card, problem: Problem) -> Self {
+        let (kind, x) = (problem.kind, problem.per_factor());
+        if !card.allows_own_kernels {
+            return Self::Vendor;
+        }
+        let own = in_tile::Plan::new(card, problem).map(Self::InTile);
+        let own = own.or_else(|| chained::Plan::new(card, kind, x).map(Self::Chained));
+        own.or_else(|| recursive::Plan::new(card, kind, x.rows).map(Self::Recursive)).unwrap_or(Self::Vendor)
     }
-    let parameters = SubstituteParameters {
-        n,
-        lanes: group.lanes,
-        warps: group.warps,
-        threads: group.threads,
-        pitch: layout.pitch,
-        stride: layout.stride,
-        form,
-        region,
-        op,
-    };
-    Plan::InTile(parameters.kernel(kind), layout.launch_shape(x.batch))
+
+    fn kernels(&self, Problem { kind, reading: (form, ..), .. }: Problem) -> Vec<Kernel> {
+        match self {
+            Self::InTile(plan) => vec![plan.kernel],
+            Self::Chained(plan) => vec![plan.kernel(kind), AROUND.kernel(kind)],
+            Self::Recursive(_) => {
+                let checks = (form == Form::Triangular).then(|| screening::FILE.kernel(kind));
+                [recursive::Plan::kernel(kind), AROUND.kernel(kind)].into_iter().chain(checks).collect()
+            }
+            Self::Vendor => Vec::new(),
+        }
+    }
+}
+
+/// The kernels that this substitution needs.
+pub(super) fn kernels_of(card: &Card, problem: Problem) -> Vec<Kernel> {
+    Plan::new(card, problem).kernels(problem)
+}
+
+/// The kernels for solving with factors of this shape, in each form and for one, a few and many columns.
+pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    let cases = [
+        (1, (Form::Lu, Region::Whole, Op::Plain)),
+        (5, (Form::Cholesky, Region::Lower, Op::Plain)),
+        (2, (Form::Triangular, Region::StrictUpper, Op::Adjoint)),
+        (1000, (Form::Triangular, Region::Lower, Op::Plain)),
+    ];
+    let problem = |(cols, reading)| Problem { kind, x: Shape { cols, ..a }, is_shared: false, reading };
+    cases.into_iter().flat_map(|case| kernels_of(card, problem(case))).collect()
 }
 
 pub(super) fn solve(launcher: Launcher<'_>, task: Substitution<'_>, statuses: Statuses<'_>) -> Result<()> {
-    match logged("substitute", plan(&launcher.card(), launcher.kind, task.x.shape, task.factors.reading())) {
-        Plan::InTile(kernel, shape) => {
-            let arguments = SubstituteArguments {
-                systems: Systems::new(task.x, task.b),
-                factors: FactorBatch::new(task.a, task.factors, task.factor_codes),
-                batch: task.x.shape.batch,
-                outcomes: statuses.into(),
-            };
-            // SAFETY: the plan is for this shape and form. LU and Cholesky factors have codes, and LU's
-            // pivots are within range.
-            unsafe { launcher.launch(kernel, "substitute", shape, arguments) }
-        }
-        Plan::Vendor => vendor::solve(launcher, task, statuses),
+    let (a, factors) = (task.a, task.factors);
+    let is_shared = a.shape.batch < task.x.shape.batch;
+    let problem = Problem { kind: launcher.kind, x: task.x.shape, is_shared, reading: factors.reading() };
+    let plan = logged("substitute", Plan::new(&launcher.card(), problem));
+    if let Plan::InTile(plan) = plan {
+        return plan.solve(launcher, task, statuses);
     }
-}
+    launcher.load_all(plan.kernels(problem))?;
 
-/// Kernels that between them reach every branch of `substitute.cu`.
-#[cfg(feature = "__internals")]
-pub(super) fn variants(kind: Kind) -> impl Iterator<Item = Kernel> {
-    let cases = [
-        (6, (Form::Lu, Region::Whole, Op::Plain)),
-        (33, (Form::Cholesky, Region::Lower, Op::Plain)),
-        (3, (Form::Triangular, Region::StrictUpper, Op::Adjoint)),
-    ];
-    cases.into_iter().filter_map(move |(n, reading)| match plan(&Card::H100, kind, (n, 1).into(), reading) {
-        Plan::InTile(kernel, _) => Some(kernel),
-        Plan::Vendor => None,
-    })
+    let swaps = if let Plan::Vendor = plan { Swaps::LeftToVendor } else { Swaps::Applied };
+    let surroundings = Surroundings::new(launcher, task, swaps, statuses)?;
+    let triangle_codes = surroundings.triangle_codes();
+    // A chain checks a triangle as it reads it, since another pass would double its time.
+    if let Some(codes) = triangle_codes.filter(|_| !matches!(plan, Plan::Chained(_))) {
+        launcher.fail_non_finite(a, problem.reading.1, codes)?;
+    }
+    surroundings.begin()?;
+    let (x, stages) = (task.x.reshaped(problem.per_factor()), Stage::all_of(factors));
+    match (plan, factors) {
+        (Plan::Chained(plan), _) => plan.solve(launcher, x, a, &stages, triangle_codes),
+        (Plan::Recursive(plan), _) => {
+            stages.into_iter().try_for_each(|stage| plan.solve(launcher, x, a, stage, 0..x.shape.rows))
+        }
+        (_, Factors::Lu { pivots, .. }) => {
+            launcher.getrs(task.x, a, pivots, matches!(task.b, RightSides::Identity))
+        }
+        _ => stages.into_iter().try_for_each(|stage| launcher.trsm(task.x, a, stage.triangle, stage.op)),
+    }?;
+    surroundings.finish()
 }

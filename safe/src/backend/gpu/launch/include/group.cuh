@@ -12,7 +12,7 @@ struct Lanes {
     u32 callers;
 
     // The groups of a warp may take different branches.
-    INLINE explicit Lanes(int count) : count(count), lane(threadIdx.x % count) {
+    INLINE explicit Lanes(int count) : count(count), lane(threadIdx.x & (count - 1)) {
         int first = threadIdx.x % 32 - lane;
         mask = WHOLE_WARP >> (32 - count) << first;
         callers = mask;
@@ -32,6 +32,19 @@ struct Lanes {
     // The value of the lane whose place differs from this one's by the bit `distance`.
     template <class T> INLINE T across(T value, int distance) const {
         return __shfl_xor_sync(callers, value, distance);
+    }
+
+    INLINE Scalar scalar_across(Scalar value, int distance) const {
+        Real re = across(real_part(value), distance);
+        return scalar(re, COMPLEX ? across(imaginary_part(value), distance) : 0);
+    }
+
+    // The sum of all lanes' values, which each of them gets.
+    INLINE Scalar sum(Scalar value) const {
+        for (int distance = 1; distance < count; distance *= 2) {
+            value = value + scalar_across(value, distance);
+        }
+        return value;
     }
 };
 

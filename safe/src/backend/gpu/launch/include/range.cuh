@@ -121,9 +121,7 @@ struct Wide {
     // The value of the lane whose place differs from this one's by the bit `distance`.
     INLINE Wide across(const Lanes& lanes, int distance) const {
         Wide other = *this;
-        Real re = lanes.across(real_part(fraction), distance);
-        Real im = COMPLEX ? lanes.across(imaginary_part(fraction), distance) : 0;
-        other.fraction = scalar(re, im);
+        other.fraction = lanes.scalar_across(fraction, distance);
         other.exponent = lanes.across(exponent, distance);
         return other;
     }

@@ -20,7 +20,8 @@ INLINE void report(Outcomes outcomes, u64 matrix, Code code) {
 __device__ constexpr bool has_below(Region region) { return u32(region) & u32(Region::StrictLower); }
 __device__ constexpr bool has_diagonal(Region region) { return u32(region) & u32(Region::Diagonal); }
 
-INLINE bool is_in(Region region, u64 row, u64 col) {
+// No square matrix that fits in memory has an order beyond 32 bits.
+INLINE bool is_in(Region region, u32 row, u32 col) {
     Region place = row > col ? Region::StrictLower : row == col ? Region::Diagonal : Region::StrictUpper;
     return u32(region) & u32(place);
 }

@@ -2,32 +2,37 @@
 //
 // A lane holds its rows of one right-hand side in registers. If several warps share the matrix, each of
 // them takes other right-hand sides.
+//
+// A kernel that includes this has the parameter IS_EXACT, which is false if it serves a size class.
 #pragma once
 #include "tile.cuh"
 
-// Overwrites the column `x` with its solution for the READ_REGION of the tile, read through OP. A region
-// without the diagonal has ones there. This lane's `r`-th row of the factor is row `tile_rows[r]` of the
-// tile.
-template <Region READ_REGION, Op OP_OF_FACTOR, class FactorTile, int ROWS>
-INLINE void solve_triangle(const FactorTile& tile, Scalar (&x)[ROWS], const int (&tile_rows)[ROWS]) {
-    constexpr bool IS_FORWARD = has_below(READ_REGION) == (OP_OF_FACTOR == Op::Plain);
-    constexpr bool IS_UNIT = !has_diagonal(READ_REGION);
+// Unrolling takes the compiler time, which a size class is there to save.
+constexpr int STEPS_UNROLLED = IS_EXACT ? 8 : 2;
+
+// Overwrites the column `x` with its solution for a triangle of the tile, which is read through `op`.
+// This lane's `r`-th row of the factor is row `tile_rows[r]` of the tile.
+template <Direction DIRECTION, class FactorTile, int ROWS>
+INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Scalar (&x)[ROWS],
+                           const int (&tile_rows)[ROWS]) {
+    constexpr bool IS_FORWARD = DIRECTION == Direction::Forward;
+    const bool is_unit = diagonal == Diagonal::Unit;
     auto entry = [&](int r, int k) {
-        Scalar value = OP_OF_FACTOR == Op::Plain ? tile(tile_rows[r], k) : tile(k, tile_rows[r]);
-        return OP_OF_FACTOR == Op::Adjoint ? conjugated(value) : value;
+        Scalar value = op == Op::Plain ? tile(tile_rows[r], k) : tile(k, tile_rows[r]);
+        return op == Op::Adjoint ? conjugated(value) : value;
     };
     Scalar scales[ROWS];
     UNROLL for (int r = 0; r < ROWS; r++) {
-        scales[r] = IS_UNIT ? scalar(1) : reciprocal(entry(r, tile.row_or_last(r)));
+        scales[r] = is_unit ? scalar(1) : reciprocal(entry(r, tile.row_or_last(r)));
     }
     // A stage solves for the unknowns that the lanes hold in the same register.
     UNROLL for (int stage = 0; stage < ROWS; stage++) {
         const int solved = IS_FORWARD ? stage : ROWS - 1 - stage;
-        const int lanes = min(LANES, FactorTile::ORDER - solved * LANES);
-        UNROLL_BY(8) for (int step = 0; step < lanes; step++) {
+        const int lanes = min(LANES, tile.rows() - solved * LANES);
+        UNROLL_BY(STEPS_UNROLLED) for (int step = 0; step < lanes; step++) {
             int lane = IS_FORWARD ? step : lanes - 1 - step;
             int k = solved * LANES + lane;
-            Scalar known = shuffled<LANES>(IS_UNIT ? x[solved] : x[solved] * scales[solved], lane);
+            Scalar known = shuffled<LANES>(is_unit ? x[solved] : x[solved] * scales[solved], lane);
             bool is_later_lane = IS_FORWARD ? tile.group.lane > lane : tile.group.lane < lane;
             UNROLL for (int r = 0; r < ROWS; r++) {
                 bool is_later = r == solved ? is_later_lane : IS_FORWARD == (r > solved);
@@ -35,21 +40,20 @@ INLINE void solve_triangle(const FactorTile& tile, Scalar (&x)[ROWS], const int 
             }
         }
     }
-    UNROLL for (int r = 0; r < ROWS; r++) { x[r] = IS_UNIT ? x[r] : x[r] * scales[r]; }
+    UNROLL for (int r = 0; r < ROWS; r++) { x[r] = is_unit ? x[r] : x[r] * scales[r]; }
 }
 
 // The right-hand sides and solutions of the matrix in a tile.
 template <class FactorTile> struct TileSystem {
-    static constexpr int ORDER = FactorTile::ORDER;
     static constexpr int ROWS = FactorTile::ROWS_PER_LANE;
     const FactorTile& tile;
     Systems systems;
 
     INLINE const Scalar* side(u32 col) const {
-        return systems.b + tile.group.matrix * systems.b_stride + col * ORDER;
+        return systems.b + tile.group.matrix * systems.b_stride + col * tile.rows();
     }
     INLINE Scalar* solution(u32 col) const {
-        return systems.x + (tile.group.matrix * systems.cols + col) * ORDER;
+        return systems.x + (tile.group.matrix * systems.cols + col) * tile.rows();
     }
 
     // Starts fetching each warp's first right-hand side, so that it has arrived when the factors are ready.
@@ -101,7 +105,7 @@ template <class FactorTile> struct TileSystem {
 
     INLINE void fill_with_nan() const {
         NO_UNROLL for (u32 col = tile.group.warp; col < systems.cols && tile.group.exists; col += WARPS) {
-            NO_UNROLL for (int row = tile.group.lane; row < ORDER; row += LANES) {
+            NO_UNROLL for (int row = tile.group.lane; row < tile.rows(); row += LANES) {
                 solution(col)[row] = not_a_number();
             }
         }

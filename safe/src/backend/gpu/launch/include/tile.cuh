@@ -86,7 +86,11 @@ struct ThreadGroup {
 //
 // Columns are COLUMN_PITCH elements apart, and tiles TILE_STRIDE. The kernel may keep an `Extra` of its own
 // behind each tile. Where a matrix is held in registers, lane l has the rows l, l + LANES and so on.
-template <int HEIGHT, int WIDTH, int COLUMN_PITCH, int TILE_STRIDE, class Extra> class Tile {
+//
+// Unless IS_FULL, the tile serves a size class. The matrices then have any extents up to the tile's, and lie
+// in its top left corner. The rest of the tile is never read or written.
+template <int HEIGHT, int WIDTH, int COLUMN_PITCH, int TILE_STRIDE, class Extra, bool IS_FULL = true>
+class Tile {
     static constexpr int SIZE = HEIGHT * WIDTH;
     static constexpr int COPIERS = ThreadGroup::COPIERS;
     // The elements of all neighbours' matrices, and the passes in which the copiers move them.
@@ -97,47 +101,45 @@ template <int HEIGHT, int WIDTH, int COLUMN_PITCH, int TILE_STRIDE, class Extra>
 
     // The first neighbour's tile.
     Scalar* first_tile;
+    int rows_in_class;
+    int cols_in_class;
 
 public:
-    static constexpr int ORDER = HEIGHT;
     static constexpr int ROWS_PER_LANE = (HEIGHT + LANES - 1) / LANES;
 
     const ThreadGroup& group;
     Scalar* elements;
 
-    INLINE explicit Tile(const ThreadGroup& group) : group(group) {
+    INLINE explicit Tile(const ThreadGroup& group, int rows = HEIGHT, int cols = WIDTH)
+        : rows_in_class(rows), cols_in_class(cols), group(group) {
         extern __shared__ Scalar all_tiles[];
         first_tile = all_tiles + group.first_in_block * TILE_STRIDE;
         elements = first_tile + group.neighbour * TILE_STRIDE;
     }
 
+    // The extents of the matrix.
+    INLINE int rows() const { return IS_FULL ? HEIGHT : rows_in_class; }
+    INLINE int cols() const { return IS_FULL ? WIDTH : cols_in_class; }
+
     INLINE Scalar& operator()(int row, int col) const { return elements[col * COLUMN_PITCH + row]; }
     INLINE Extra& extra() const { return extra_of(elements); }
-    INLINE Square square() const { return {elements, COLUMN_PITCH, HEIGHT}; }
+    INLINE Square square() const { return {elements, COLUMN_PITCH, rows()}; }
 
     // The matrix's row that is this lane's `r`-th.
     INLINE int row(int r) const { return group.lane + r * LANES; }
-    INLINE bool has_row(int r) const { return (r + 1) * LANES <= HEIGHT || row(r) < HEIGHT; }
+    INLINE bool has_row(int r) const { return (IS_FULL && (r + 1) * LANES <= HEIGHT) || row(r) < rows(); }
     // A lane without that row gets the last one, which spares reads a test.
-    INLINE int row_or_last(int r) const { return min(row(r), HEIGHT - 1); }
+    INLINE int row_or_last(int r) const { return min(row(r), rows() - 1); }
 
-    // Loads the READ_REGION of each matrix of the batch `a`, with zeros elsewhere. If `is_shared`, `a` is one
+    // Loads the `region` of each matrix of the batch `a`, with zeros elsewhere. If `is_shared`, `a` is one
     // matrix for all groups. Gives a check of the elements that this thread moved, which may be a
     // neighbour's.
-    template <Region READ_REGION> INLINE RangeCheck load(const Scalar* a, bool is_shared = false) const {
+    INLINE RangeCheck load(const Scalar* a, Region region, bool is_shared = false) const {
         RangeCheck check;
-        if (!is_shared) a += group.first_matrix * SIZE;
-        u32 count = group.existing_neighbours * SIZE;
-        // All but the last warp of a batch are full, and need no test for the end of the batch.
-        if (__builtin_expect(count == FULL_COUNT, 1)) {
-            constexpr int AT_ONCE = 256 / sizeof(Scalar);
-            UNROLL for (int done = 0; done < PASSES; done += AT_ONCE) {
-                load_passes<READ_REGION, AT_ONCE>(a, is_shared, done, FULL_COUNT, check);
-            }
+        if constexpr (IS_FULL) {
+            load_together(a, region, is_shared, check);
         } else {
-            NO_UNROLL for (int done = 0; done < PASSES; done += 8) {
-                load_passes<READ_REGION, 8>(a, is_shared, done, count, check);
-            }
+            load_corner(a, region, is_shared, check);
         }
         // Each group reads elements that other lanes have copied.
         group.sync();
@@ -152,8 +154,69 @@ public:
     // The same, where row i of the result is row `source_row(extra, i)` of the tile.
     template <class SourceRow>
     INLINE void store_permuted(Scalar* out, Code outcome, SourceRow source_row) const {
-        // The results must be complete before NaN overwrites them.
+        // The results must be complete before they are copied, or overwritten with NaN.
         group.sync();
+        if constexpr (IS_FULL) {
+            store_together(out, outcome, source_row);
+        } else {
+            store_corner(out, outcome, source_row);
+        }
+    }
+
+private:
+    // In a size class, each group copies its own matrix, and each lane its own rows.
+    INLINE void load_corner(const Scalar* a, Region region, bool is_shared, RangeCheck& check) const {
+        constexpr int AT_ONCE = 8 / ROWS_PER_LANE;
+        if (!is_shared) a += group.matrix * rows() * cols();
+        NO_UNROLL for (int left = group.warp; left < cols(); left += AT_ONCE * WARPS) {
+            Scalar values[AT_ONCE][ROWS_PER_LANE];
+            UNROLL for (int c = 0; c < AT_ONCE; c++) {
+                int col = left + c * WARPS;
+                UNROLL for (int r = 0; r < ROWS_PER_LANE; r++) {
+                    bool is_read = group.exists & has_row(r) & (col < cols()) & is_in(region, row(r), col);
+                    values[c][r] = is_read ? a[col * rows() + row(r)] : scalar(0);
+                }
+            }
+            UNROLL for (int c = 0; c < AT_ONCE; c++) {
+                int col = left + c * WARPS;
+                UNROLL for (int r = 0; r < ROWS_PER_LANE; r++) {
+                    if (has_row(r) & (col < cols())) (*this)(row(r), col) = values[c][r];
+                    check.see(values[c][r]);
+                }
+            }
+        }
+    }
+
+    template <class SourceRow>
+    INLINE void store_corner(Scalar* out, Code outcome, SourceRow source_row) const {
+        if (!group.exists) return;
+        out += group.matrix * rows() * cols();
+        NO_UNROLL for (int col = group.warp; col < cols(); col += WARPS) {
+            UNROLL for (int r = 0; r < ROWS_PER_LANE; r++) {
+                Scalar value = (*this)(source_row(extra(), row_or_last(r)), col);
+                if (has_row(r)) out[col * rows() + row(r)] = outcome == Code::Ok ? value : not_a_number();
+            }
+        }
+    }
+
+    INLINE void load_together(const Scalar* a, Region region, bool is_shared, RangeCheck& check) const {
+        if (!is_shared) a += group.first_matrix * SIZE;
+        u32 count = group.existing_neighbours * SIZE;
+        // All but the last warp of a batch are full, and need no test for the end of the batch.
+        if (__builtin_expect(count == FULL_COUNT, 1)) {
+            constexpr int AT_ONCE = 256 / sizeof(Scalar);
+            UNROLL for (int done = 0; done < PASSES; done += AT_ONCE) {
+                load_passes<AT_ONCE>(a, region, is_shared, done, FULL_COUNT, check);
+            }
+        } else {
+            NO_UNROLL for (int done = 0; done < PASSES; done += 8) {
+                load_passes<8>(a, region, is_shared, done, count, check);
+            }
+        }
+    }
+
+    template <class SourceRow>
+    INLINE void store_together(Scalar* out, Code outcome, SourceRow source_row) const {
         if (outcome != Code::Ok) {
             int member = group.lane + group.warp * LANES;
             NO_UNROLL for (int at = member; at < WIDTH * COLUMN_PITCH; at += LANES * WARPS) {
@@ -178,7 +241,6 @@ public:
         }
     }
 
-private:
     static INLINE Extra& extra_of(Scalar* tile) {
         return *reinterpret_cast<Extra*>(tile + WIDTH * COLUMN_PITCH);
     }
@@ -193,13 +255,14 @@ private:
 
     // Makes AT_ONCE passes after those `done`, with all their loads in flight together. The elements from
     // `end` on become zeros.
-    template <Region READ_REGION, int AT_ONCE>
-    INLINE void load_passes(const Scalar* a, bool is_shared, int done, u32 end, RangeCheck& check) const {
+    template <int AT_ONCE>
+    INLINE void load_passes(const Scalar* a, Region region, bool is_shared, int done, u32 end,
+                            RangeCheck& check) const {
         Scalar values[AT_ONCE];
         UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
             u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
-            bool is_read = at < end && (READ_REGION == Region::Whole ||
-                                        is_in(READ_REGION, at % HEIGHT, at / HEIGHT % WIDTH));
+            bool is_read =
+                at < end && (region == Region::Whole || is_in(region, at % HEIGHT, at / HEIGHT % WIDTH));
             values[pass] = is_read ? a[is_shared ? at % SIZE : at] : scalar(0);
         }
         UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {

@@ -3,7 +3,7 @@
 use super::groups;
 use super::steps::{BlockElimination, Scheme, Target};
 use crate::Result;
-use crate::backend::gpu::cards::{Blocking, MOST_BLOCKED_IN_BATCH};
+use crate::backend::gpu::cards::Blocking;
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, Statuses, cuda_struct, kernel_file, runs,
 };
@@ -17,7 +17,7 @@ use std::ops::Range;
 const STRIP_BYTES: usize = 64;
 
 kernel_file! {
-    struct OrderColumnsParameters for "order_columns.cu" declares [OrderColumnsArguments] {
+    struct MoveColumnsParameters for "move_columns.cu" declares [OrderColumnsArguments, FetchArguments] {
         strip: usize,
     }
 }
@@ -32,10 +32,23 @@ cuda_struct! {
         scratch: Out<Scalar>,
         codes: Out<Code>,
     }
+
+    /// Counts and offsets are in elements, within each matrix.
+    struct FetchArguments {
+        blocks: Out<Scalar>,
+        block_size: usize,
+        x: Out<Scalar>,
+        size: usize,
+        copied_start: usize,
+        copied_count: usize,
+        cleared_start: usize,
+        cleared_count: usize,
+        blocks_per_matrix: u32,
+    }
 }
 
-pub(super) fn order_kernel(kind: Kind) -> Kernel {
-    OrderColumnsParameters { strip: STRIP_BYTES / kind.size() }.kernel(kind)
+pub(super) fn columns_kernel(kind: Kind) -> Kernel {
+    MoveColumnsParameters { strip: STRIP_BYTES / kind.size() }.kernel(kind)
 }
 
 /// `x` may be `a`.
@@ -51,7 +64,7 @@ pub(crate) fn invert(
     let origins = launcher.workspace(one_for_each_row, size_of::<i32>())?;
     let shifts = launcher.shifts_for(a)?;
     launcher.screen_and_equilibrate(x, a, Purpose::Inverse, shifts.matrices(), statuses)?;
-    for group in groups(x.shape) {
+    for group in groups(launcher, x.shape) {
         let [x, pivots, origins, codes] =
             [x, pivots.matrices(), origins.matrices(), statuses.codes].map(|all| all.slice(group.clone()));
         let inversion = Inversion { launcher, blocking, x, pivots, origins, codes };
@@ -101,32 +114,32 @@ impl<'a> Inversion<'a> {
         })
     }
 
-    /// For one matrix. A stream of high priority keeps a copy of the next block up to date and factors
+    /// A stream of high priority keeps a copy of the next block up to date and factors
     /// it, while the operation's own stream updates the whole matrix.
     fn with_look_ahead(self) -> Result<()> {
         // One block is filled while the second is factored and the third is still being read.
         const RING: usize = 3;
         let Self { launcher, x, blocking: Blocking { widths: widths @ [outer, ..], .. }, .. } = self;
-        let (n, main) = (x.shape.rows, launcher.scope.running());
-        let blocks = launcher.matrices((RING, n, outer))?;
-        let lowers = launcher.matrices((RING, outer, outer))?;
-        let next_solved_rows = launcher.matrices((outer, outer))?;
-        let all_solved_rows = launcher.matrices((outer, n))?;
+        let (batch, n, main) = (x.shape.batch, x.shape.rows, launcher.scope.running());
+        let blocks = launcher.matrices((RING * batch, n, outer))?;
+        let lowers = launcher.matrices((RING * batch, outer, outer))?;
+        let next_solved_rows = launcher.matrices((batch, outer, outer))?;
+        let all_solved_rows = launcher.matrices((batch, outer, n))?;
+        let in_ring = |turn: usize| turn % RING * batch..(turn % RING + 1) * batch;
         let skips_next_block = launcher.card().skips_next_block(n);
         let urgent = Stream::urgent(main.context())?;
 
-        self.fetch(blocks.matrices().at(0), 0..outer.min(n))?;
+        self.fetch(blocks.matrices().slice(in_ring(0)), 0..outer.min(n), 0..0)?;
         urgent.enqueue(&[Some(main)], |scope| {
             let on_urgent = Inversion { launcher: Launcher { scope, ..launcher }, ..self };
             runs(n, outer).enumerate().try_for_each(|(turn, steps)| {
-                let [block, lower] = [&blocks, &lowers].map(|ring| ring.matrices().at(turn % RING));
-                let next_block = blocks.matrices().at((turn + 1) % RING);
+                let [block, lower] = [&blocks, &lowers].map(|ring| ring.matrices().slice(in_ring(turn)));
+                let next_block = blocks.matrices().slice(in_ring(turn + 1));
                 let next = steps.end..n.min(steps.end + outer);
 
                 let ahead = on_urgent.of_block(steps.start, block, lower, next_solved_rows.matrices());
                 ahead.factor(steps.clone(), &widths[1..])?;
-                self.fetch(next_block, next.clone())?;
-                launcher.clear(x.split_columns().slice(steps.clone()))?;
+                self.fetch(next_block, next.clone(), steps.clone())?;
 
                 // The urgent stream needs the copy, and the main one needs the factored block.
                 urgent.follow(main)?;
@@ -139,10 +152,26 @@ impl<'a> Inversion<'a> {
         })
     }
 
-    /// Copies these columns of the matrix to `block`.
-    fn fetch(self, block: Matrices<'_>, columns: Range<usize>) -> Result<()> {
-        self.launcher
-            .copy(block.split_columns().slice(0..columns.len()), self.x.split_columns().slice(columns))
+    /// Copies some columns of each matrix to its block, and sets others to zero.
+    fn fetch(self, blocks: Matrices<'_>, copied: Range<usize>, cleared: Range<usize>) -> Result<()> {
+        const THREADS: usize = 256;
+        const PER_THREAD: usize = 4;
+        let (launcher, n) = (self.launcher, self.x.shape.rows);
+        let blocks_per_matrix = blocks.shape.size().div_ceil(THREADS * PER_THREAD);
+        let arguments = FetchArguments {
+            blocks: blocks.into(),
+            block_size: blocks.shape.size(),
+            x: self.x.into(),
+            size: self.x.shape.size(),
+            copied_start: copied.start * n,
+            copied_count: copied.len() * n,
+            cleared_start: cleared.start * n,
+            cleared_count: cleared.len() * n,
+            blocks_per_matrix: blocks_per_matrix as u32,
+        };
+        let shape = LaunchShape::blocks(self.x.shape.batch * blocks_per_matrix, THREADS as u32);
+        // SAFETY: both ranges are disjoint columns of `x`, and neither is wider than a block.
+        unsafe { launcher.launch(columns_kernel(launcher.kind), "fetch_block", shape, arguments) }
     }
 }
 
@@ -154,7 +183,7 @@ fn order_columns(
     codes: Matrices<'_>,
 ) -> Result<()> {
     let (batch, n, strip) = (x.shape.batch, x.shape.rows, STRIP_BYTES / launcher.kind.size());
-    let most_blocks = launcher.multiprocessors() * if n > MOST_BLOCKED_IN_BATCH { 1 } else { 2 };
+    let most_blocks = launcher.multiprocessors() * if n > 1024 { 1 } else { 2 };
     let blocks = most_blocks.min(batch * n.div_ceil(strip));
     let scratch = launcher.matrices((blocks, strip, n))?;
     let arguments = OrderColumnsArguments {
@@ -168,7 +197,7 @@ fn order_columns(
     // SAFETY: the origins are a permutation of the columns, and each block has its own scratch.
     unsafe {
         launcher.launch(
-            order_kernel(launcher.kind),
+            columns_kernel(launcher.kind),
             "order_columns",
             LaunchShape::blocks(blocks, 1024),
             arguments,

@@ -14,22 +14,24 @@ mod steps;
 pub(super) use inverse::invert;
 pub(super) use steps::Method;
 
-use crate::backend::gpu::cards::{Blocking, Card, MOST_BLOCKED_IN_BATCH};
-use crate::backend::gpu::launch::{Launcher, Matrices, runs};
+use crate::backend::gpu::cards::{Blocking, Card};
+use crate::backend::gpu::launch::{Kernel, Launcher, Matrices, runs};
+use crate::backend::gpu::screening;
 use crate::types::element::Kind;
 use crate::{Result, Shape};
 use std::ops::Range;
-use steps::{BlockElimination, Scheme, panel_kernel};
+use steps::{BlockElimination, Scheme, panel_kernel, update_kernel};
 
 /// How to eliminate matrices of this shape, if this card can hold one of their panels.
 pub(super) fn plan(card: &Card, kind: Kind, a: Shape) -> Option<Blocking> {
-    card.blocking(kind, a.rows, group_size(a)).filter(|_| card.allows_own_kernels)
+    card.blocking(kind, a.rows, card.eliminated_together(a)).filter(|_| card.allows_own_kernels)
 }
 
 /// Makes a plan, and makes it again with smaller clusters for as long as it is blocked and the driver
-/// cannot place its panel's cluster.
+/// cannot place its panel's cluster. A blocked plan's kernels are loaded.
 pub(super) fn plan_within_clusters<Plan>(
     launcher: Launcher<'_>,
+    a: Shape,
     method: Method,
     plan_for: impl Fn(&Card) -> Plan,
     blocking_of: impl Fn(&Plan) -> Option<Blocking>,
@@ -37,13 +39,45 @@ pub(super) fn plan_within_clusters<Plan>(
     let mut card = launcher.card();
     loop {
         let plan = plan_for(&card);
-        match blocking_of(&plan) {
-            Some(blocking) if !cluster_fits(launcher, blocking, method)? => {
-                card = card.with_smaller_clusters()
-            }
-            _ => return Ok(plan),
+        let Some(blocking) = blocking_of(&plan) else { return Ok(plan) };
+        launcher.load_all(kernels(&card, launcher.kind, a, blocking, method))?;
+        if cluster_fits(launcher, blocking, method)? {
+            return Ok(plan);
         }
+        card = card.with_smaller_clusters();
     }
+}
+
+/// The kernels that eliminate matrices of this shape.
+pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, blocking: Blocking, method: Method) -> Vec<Kernel> {
+    let (batch, n, [outer, .., panel]) = (card.eliminated_together(a), a.rows, blocking.widths);
+    let mut kernels = vec![panel_kernel(kind, blocking, method), screening::FILE.kernel(kind)];
+    let mut updates = nested_updates(n, &blocking.widths);
+    if method == Method::GaussJordan {
+        // Even a block that is the whole matrix updates itself, and the look-ahead updates each next block.
+        updates.push((n, outer.min(n)));
+        if outer > panel {
+            updates.extend(lengths_of_runs(n, outer).map(|cols| (cols, outer)));
+        }
+        kernels.push(inverse::columns_kernel(kind));
+    }
+    let update = |(cols, width)| update_kernel(kind, card.update_shape(kind, (batch, n, cols).into(), width));
+    kernels.extend(updates.into_iter().map(update));
+    kernels
+}
+
+/// The columns and the steps of each kind of update that [`BlockElimination::factor`] makes.
+fn nested_updates(cols: usize, widths: &[usize]) -> Vec<(usize, usize)> {
+    let Some((&width, narrower)) = widths.split_first() else { return Vec::new() };
+    let of_block =
+        |steps| nested_updates(steps, narrower).into_iter().chain((steps < cols).then_some((cols, steps)));
+    lengths_of_runs(cols, width).flat_map(of_block).collect()
+}
+
+/// The one or two lengths that occur when `count` is cut into runs of at most `most`.
+fn lengths_of_runs(count: usize, most: usize) -> impl Iterator<Item = usize> {
+    let last = count % most;
+    [(count >= most).then_some(most), (last > 0).then_some(last)].into_iter().flatten()
 }
 
 /// Whether the driver can place the panel's cluster. That depends on how the card is partitioned.
@@ -63,7 +97,7 @@ pub(super) fn factor(
     pivots: Matrices<'_>,
     codes: Matrices<'_>,
 ) -> Result<()> {
-    groups(lu.shape).try_for_each(|group| {
+    groups(launcher, lu.shape).try_for_each(|group| {
         let [x, pivots, codes] = [lu, pivots, codes].map(|matrices| matrices.slice(group.clone()));
         let elimination =
             BlockElimination { launcher, blocking, x, start: 0, pivots, codes, scheme: Scheme::Lu };
@@ -71,21 +105,7 @@ pub(super) fn factor(
     })
 }
 
-/// How many matrices are eliminated together.
-fn group_size(a: Shape) -> usize {
-    if a.rows > MOST_BLOCKED_IN_BATCH { 1 } else { a.batch }
-}
-
-fn groups(a: Shape) -> impl Iterator<Item = Range<usize>> {
-    runs(a.batch, group_size(a))
-}
-
-#[cfg(feature = "__internals")]
-pub(super) fn variants(kind: Kind) -> impl Iterator<Item = crate::backend::gpu::launch::Kernel> {
-    let panel = move |(n, method)| Some(panel_kernel(kind, Card::H100.blocking(kind, n, 1)?, method));
-    let update =
-        |(n, width)| steps::update_kernel(kind, Card::H100.update_shape(kind, (1, n, n).into(), width));
-    let updates = [(1024, 32), (4096, 256), (16_384, 512)].map(update);
-    let panels = [(256, Method::Lu), (16_384, Method::GaussJordan)].into_iter().filter_map(panel);
-    panels.chain(updates).chain([inverse::order_kernel(kind)])
+/// The matrices that are eliminated together.
+fn groups(launcher: Launcher<'_>, a: Shape) -> impl Iterator<Item = Range<usize>> {
+    runs(a.batch, launcher.card().eliminated_together(a))
 }

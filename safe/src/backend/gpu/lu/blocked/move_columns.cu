@@ -1,18 +1,19 @@
-// The column permutation that ends a Gauss-Jordan inversion: column k moves to column `origins[k]`, which
-// undoes the row swaps. It also fails the matrices whose inverse is not finite.
+// The moves of whole columns in a Gauss-Jordan inversion.
 //
-// A block takes a strip of rows at a time. It copies the strip to its own part of the scratch memory, and
-// then copies it back with the columns in order. STRIP neighbouring threads take one column of the strip.
+//   STRIP  The rows that `order_columns` moves at a time.
 //
-//   STRIP  The rows of a strip.
-//
-// `OrderColumnsArguments` is defined in inverse.rs.
+// The arguments are defined in inverse.rs.
 #include "arguments.cuh"
 #include "status.cuh"
 
 // The columns that a thread has in flight.
 constexpr u32 AT_ONCE = 4;
 
+// Ends an inversion: column k moves to column `origins[k]`, which undoes the row swaps. It also fails the
+// matrices whose inverse is not finite.
+//
+// A block takes a strip of rows at a time. It copies the strip to its own part of the scratch memory, and
+// then copies it back with the columns in order. STRIP neighbouring threads take one column of the strip.
 KERNEL void __launch_bounds__(1024) order_columns(OrderColumnsArguments arguments) {
     u32 n = arguments.n;
     u32 strips = (n + STRIP - 1) / STRIP;
@@ -45,5 +46,24 @@ KERNEL void __launch_bounds__(1024) order_columns(OrderColumnsArguments argument
             __syncthreads();
         }
         if (taint != 0) fail(arguments.codes + matrix, Code::NotFinite);
+    }
+}
+
+// Copies the next block's columns out of each matrix, and clears those of the block before it. A thread takes
+// four elements of each.
+KERNEL void fetch_block(FetchArguments arguments) {
+    u64 matrix = blockIdx.x / arguments.blocks_per_matrix;
+    u64 first = u64(blockIdx.x % arguments.blocks_per_matrix) * 4 * blockDim.x + threadIdx.x;
+    Scalar* x = arguments.x + matrix * arguments.size;
+    Scalar* block = arguments.blocks + matrix * arguments.block_size;
+    Scalar values[4];
+    UNROLL for (int step = 0; step < 4; step++) {
+        u64 at = first + step * blockDim.x;
+        if (at < arguments.copied_count) values[step] = x[arguments.copied_start + at];
+    }
+    UNROLL for (int step = 0; step < 4; step++) {
+        u64 at = first + step * blockDim.x;
+        if (at < arguments.copied_count) block[at] = values[step];
+        if (at < arguments.cleared_count) x[arguments.cleared_start + at] = scalar(0);
     }
 }

@@ -1,13 +1,33 @@
-// What surrounds the vendor's triangular solves: scaling the right-hand sides, checking the solutions, and
-// filling the failed ones with NaN. The kernels have no compile-time parameters, and their PTX is committed.
+// What surrounds a substitution in global memory: swapping and scaling the right-hand sides, checking the
+// solutions, and filling the failed ones with NaN. The kernels have no compile-time parameters, and their PTX
+// is committed.
 //
-// In the first two kernels, `lane_count` neighbouring threads take one column of the solutions.
-// The arguments are defined in vendor.rs.
+// The arguments are defined in around.rs.
 #include "arguments.cuh"
 #include "equilibrate.cuh"
 #include "wide_substitution.cuh"
 
-// The column that this thread helps with.
+// Checks the pivots, and traces the swaps. A thread takes one row of one factor.
+KERNEL void inspect_factors(InspectArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.count) return;
+    FactorBatch factors = arguments.factors;
+    int n = arguments.n;
+    u64 factor = at / n;
+    int row = at % n;
+    if (has_diagonal(factors.region)) {
+        Scalar pivot = factors.a[at * n + row];
+        if (is_extreme(pivot)) arguments.inspection.has_extreme_pivot[factor] = true;
+        if (factors.form == Form::Triangular && equals(pivot, 0))
+            fail(arguments.triangle_codes + factor, Code::Singular);
+    }
+    // No step after a row's own moves it again.
+    if (arguments.inspection.has_origins) {
+        arguments.inspection.origins[at] = origin_of(row, factors.pivots + factor * n, 0, row + 1);
+    }
+}
+
+// The column of the solutions that this thread and its `lane_count` neighbours take.
 struct Column {
     Lanes lanes;
     // Its place among the columns of the whole batch.
@@ -21,7 +41,7 @@ struct Column {
 
     INLINE explicit Column(const ColumnsArguments& arguments) : lanes(arguments.lane_count) {
         Systems systems = arguments.systems;
-        index = thread_index() / lanes.count;
+        index = thread_index() >> (__ffs(lanes.count) - 1);
         matrix = index / systems.cols;
         col = index % systems.cols;
         factor = arguments.factors.is_shared ? 0 : matrix;
@@ -30,22 +50,30 @@ struct Column {
     }
 };
 
-// Copies `b` to `x` with the factors' row shifts, and brings each extreme column near 1.
-KERNEL void scale_sides(ColumnsArguments arguments) {
+// Copies `b` to `x` with the factors' swaps and row shifts, and brings each extreme column near 1. A column
+// of the identity is only swapped.
+KERNEL void prepare_sides(ColumnsArguments arguments) {
     Column column(arguments);
     const Lanes& lanes = column.lanes;
     if (column.matrix >= arguments.batch) return;
     int n = arguments.n;
     Shifts shifts = Shifts::of(arguments.factors.shifts, column.factor, n);
     bool is_scaled = arguments.factors.has_shifts && shifts.flag();
+    bool is_identity = arguments.systems.is_identity;
+    const int* origins = arguments.inspection.origins + column.factor * n;
+    auto origin = [&](int row) { return arguments.inspection.has_origins ? origins[row] : row; };
+    if (column.col == 0 && lanes.lane == 0) arguments.codes[column.matrix] = Code::Ok;
 
     // Phase 1: copy the column, with eight loads in flight, and check its range.
     RangeCheck check;
     for (int top = lanes.lane; top < n; top += 8 * lanes.count) {
+        int sources[8];
         Scalar values[8];
         UNROLL for (int step = 0; step < 8; step++) {
-            int row = top + step * lanes.count;
-            values[step] = row < n ? column.b[row] : scalar(0);
+            sources[step] = origin(min(top + step * lanes.count, n - 1));
+        }
+        UNROLL for (int step = 0; step < 8; step++) {
+            values[step] = is_identity ? scalar(sources[step] == column.col) : column.b[sources[step]];
         }
         UNROLL for (int step = 0; step < 8; step++) {
             int row = top + step * lanes.count;
@@ -55,6 +83,7 @@ KERNEL void scale_sides(ColumnsArguments arguments) {
     }
 
     // Phase 2: copy it again with shifts, if it needs any.
+    if (is_identity) return;
     int shift = 0;
     if (lanes.any(check.has_extreme()) || is_scaled) {
         auto row_shift = [&](int row) { return is_scaled ? shifts.row(row) : 0; };
@@ -65,7 +94,7 @@ KERNEL void scale_sides(ColumnsArguments arguments) {
         range.merge(lanes);
         shift = range.column_shift();
         NO_UNROLL for (int row = lanes.lane; row < n; row += lanes.count) {
-            column.x[row] = shifted(column.b[row], row_shift(row) + shift);
+            column.x[row] = shifted(column.b[origin(row)], row_shift(origin(row)) + shift);
         }
     }
     if (lanes.lane == 0) arguments.side_shifts[column.index] = shift;
@@ -93,16 +122,12 @@ KERNEL void finish_solutions(ColumnsArguments arguments) {
         }
     }
 
-    // Phase 2: check the solution and the pivots.
+    // Phase 2: check the solution.
     Factors factors = {all.a + column.factor * n * n, u64(n), n, all.form, all.region, all.op,
                        all.pivots + column.factor * n};
     Real taint = 0;
-    RangeCheck diagonal;
-    UNROLL_BY(8) for (int row = lanes.lane; row < n; row += lanes.count) {
-        taint = tainted(taint, x[row]);
-        diagonal.see(factors.entry(row, row, Op::Plain));
-    }
-    bool has_extreme_pivot = has_diagonal(all.region) && lanes.any(diagonal.has_extreme());
+    UNROLL_BY(8) for (int row = lanes.lane; row < n; row += lanes.count) { taint = tainted(taint, x[row]); }
+    bool has_extreme_pivot = arguments.inspection.has_extreme_pivot[column.factor];
     bool is_solved = !lanes.any(taint != 0);
 
     // Phase 3: solve again with unbounded exponents if need be. Scaled factors are in range already.

@@ -1,0 +1,76 @@
+//! The time of a program's first calls, while the kernels that they need are compiled or read from disk.
+
+use crate::problem::Problem;
+use crate::table::{OURS, Table};
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use cusafe::{Device, Generator, Matrix};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Program {
+    /// An inverse, a product, a solve and a Cholesky factorisation at each of 20 orders from 5 to 119.
+    TwentySizes,
+    Readme,
+    LargeInverse,
+    /// Fills the cache.
+    Warming,
+}
+
+/// Each program runs in a process of its own, without the driver's and NVRTC's own caches.
+pub(crate) fn run(table: &mut Table) -> Result<()> {
+    let mut time = |name: &str, program: Program, cache: &Path| -> Result<()> {
+        let output = Command::new(std::env::current_exe()?)
+            .arg(format!(
+                "--first-calls-of={}",
+                program.to_possible_value().expect("none is hidden").get_name()
+            ))
+            .env("CUDA_CACHE_DISABLE", "1")
+            .env("CUSAFE_CACHE_DIR", cache)
+            .stderr(Stdio::inherit())
+            .output()?;
+        ensure!(output.status.success(), "{program:?} failed");
+        table.row(name, "f64", 1, 1).record(OURS, serde_json::from_slice(&output.stdout)?);
+        Ok(())
+    };
+    time("first calls at 20 sizes", Program::TwentySizes, tempfile::tempdir()?.path())?;
+    time("first run of the README", Program::Readme, tempfile::tempdir()?.path())?;
+    time("first inverse of order 1000", Program::LargeInverse, tempfile::tempdir()?.path())?;
+    let warm = tempfile::tempdir()?;
+    time("warming the cache", Program::Warming, warm.path())?;
+    time("first calls at 20 sizes, warmed", Program::TwentySizes, warm.path())
+}
+
+/// Prints the program's milliseconds, from when the device is open and the operands are on it.
+pub(crate) fn time_in_this_process(program: Program) -> Result<()> {
+    let device = &Device::cuda(0)?;
+    let problem = |operation, n| Problem::<f64>::new(&Device::cpu()?, operation, n, 1)?.on(device);
+    let problems = match program {
+        Program::TwentySizes => {
+            let at_order =
+                |n| ["inverse", "product", "solve", "cholesky"].map(|operation| problem(operation, n));
+            (5..120).step_by(6).flat_map(at_order).collect::<Result<_>>()?
+        }
+        Program::LargeInverse => vec![problem("inverse", 1000)?],
+        Program::Readme | Program::Warming => Vec::new(),
+    };
+    device.synchronize()?;
+
+    let start = Instant::now();
+    match program {
+        Program::TwentySizes | Program::LargeInverse => problems.iter().try_for_each(Problem::run)?,
+        Program::Readme => {
+            let mut a = Matrix::<f64>::zeros(device, (1000, 4, 4))?;
+            Generator::new(device, 42)?.fill_normal(&mut a, 0.0, 1.0)?;
+            a.inverse()?.matmul(&a)?;
+        }
+        Program::Warming => {
+            _ = cusafe::warm_kernel_cache(device.stream()?.context().properties().architecture, |_, _| {})?
+        }
+    }
+    device.synchronize()?;
+    println!("{}", start.elapsed().as_secs_f64() * 1e3);
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! The tuning table for blocked LU and inversion.
+
+use super::Tunable::*;
+use super::{Card, words};
+use crate::Shape;
+use crate::types::element::Kind;
+
+/// The largest order whose updates are ours, a panel at a time. Beyond it, cuBLAS's are faster.
+const LARGEST_OWN_UPDATE: usize = 1280;
+
+/// The shape of a blocked elimination; see `panel.cu`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Blocking {
+    /// The widths of the nested blocks, outermost first, each a multiple of the next. The last is the panel's.
+    pub(crate) widths: [usize; 3],
+    pub(crate) rows_per_thread: usize,
+    pub(crate) threads: usize,
+    /// The most blocks that share a panel.
+    pub(crate) most_blocks: usize,
+    pub(crate) stages: usize,
+    /// Whether each kernel starts before the one before it has ended.
+    pub(crate) starts_early: bool,
+}
+
+/// The shape of `update.cu`.
+#[derive(Clone, Copy)]
+pub(crate) struct UpdateShape {
+    pub(crate) depth: usize,
+    pub(crate) columns: usize,
+    pub(crate) threads: usize,
+    pub(crate) rows_per_thread: usize,
+    pub(crate) includes_solve: bool,
+    pub(crate) includes_product: bool,
+}
+
+impl Card {
+    /// How many of these matrices are eliminated together. The largest fill the card alone.
+    pub(crate) fn eliminated_together(&self, a: Shape) -> usize {
+        if a.rows > self.tuned(LargestBlockedInBatch, 4096) { 1 } else { a.batch }
+    }
+
+    /// How to eliminate `batch` matrices of order `n` together, if a cluster's registers can hold a panel.
+    pub(crate) fn blocking(&self, kind: Kind, n: usize, batch: usize) -> Option<Blocking> {
+        let has_clusters = self.largest_cluster > 1;
+        // While the card has multiprocessors to spare, each panel is spread over as many as possible.
+        let is_spread =
+            has_clusters && batch <= self.tuned(MostSpreadBatch, 4) && n > self.tuned(LargestInOneBlock, 256);
+        let threads = self.tuned(PanelThreads, if is_spread && n <= 2048 { 128 } else { 256 });
+        let rows_per_thread = |blocks: usize| n.div_ceil(threads * blocks).next_power_of_two();
+        let fits = |width: usize, blocks| {
+            rows_per_thread(blocks) * width * words(kind) <= 128 && rows_per_thread(blocks) <= 16
+        };
+        let widest = self.tuned(PanelWidth, if words(kind) == 4 { 16 } else { 32 });
+        let narrowest = self.tuned(NarrowestPanel, 4);
+        let widths = [32, 16, 8, 4].into_iter().filter(|width| (narrowest..=widest).contains(width));
+        let cluster_sizes = if is_spread { self.largest_cluster } else { 1 }..=self.largest_cluster;
+        let cluster_sizes = [1, 2, 4, 8, 16].into_iter().filter(|blocks| cluster_sizes.contains(blocks));
+        let mut shapes = widths.flat_map(|width| cluster_sizes.clone().map(move |blocks| (width, blocks)));
+        let (panel, blocks) = shapes.find(|&(width, blocks)| fits(width, blocks))?;
+        let outer = match n {
+            // A batch that is larger than the cache pays for each pass over it.
+            _ if batch > 1 && n >= 512 && batch * n * n * kind.size() >= 1 << 25 => 128,
+            ..=LARGEST_OWN_UPDATE => panel,
+            _ if n <= 2500 => 128,
+            _ if n <= 12_000 => 256,
+            _ if words(kind) == 1 => 1024,
+            _ => 512,
+        };
+        // Wider blocks would leave their triangular solves to cuBLAS, which takes one matrix at a time.
+        let outer =
+            self.tuned(OuterWidth, outer).min(if batch > 1 { self.widest_own_solve() } else { usize::MAX });
+        let middle = self.tuned(MiddleWidth, if outer > 256 { 128 } else { outer }).min(outer);
+        Some(Blocking {
+            widths: [outer, middle, panel],
+            rows_per_thread: rows_per_thread(blocks),
+            threads,
+            most_blocks: if blocks == 1 { 1 } else { self.largest_cluster },
+            stages: self.tuned(PanelStages, if panel < 16 { 1 } else { 4 }),
+            starts_early: has_clusters,
+        })
+    }
+
+    fn widest_own_solve(&self) -> usize {
+        self.tuned(WidestOwnSolve, 256)
+    }
+
+    /// Whether leaving the next block out of an update pays for splitting that update in two.
+    pub(crate) fn skips_next_block(&self, n: usize) -> bool {
+        n >= self.tuned(LeastSkippingOrder, 4000)
+    }
+
+    /// For applying `width` elimination steps to columns of this shape.
+    pub(crate) fn update_shape(
+        &self,
+        kind: Kind,
+        Shape { batch, rows, cols }: Shape,
+        width: usize,
+    ) -> UpdateShape {
+        // Strips of this many columns give about one block for each multiprocessor.
+        let spread = (batch * cols).div_ceil(128).next_power_of_two();
+        if width <= 32 && rows <= self.tuned(LargestOwnUpdate, LARGEST_OWN_UPDATE) {
+            let columns = self.tuned(UpdateColumns, spread.clamp(4, if words(kind) == 2 { 16 } else { 8 }));
+            let most_threads = if rows > 512 && words(kind) > 1 { 256 } else { 512 };
+            let threads = if batch > 1 { 128 } else { rows.next_power_of_two().clamp(128, most_threads) };
+            let threads = self.tuned(UpdateThreads, threads);
+            let most_rows = self.tuned(UpdateRows, (64 / (columns * words(kind))).clamp(1, 4));
+            let rows_per_thread = rows.div_ceil(threads).next_power_of_two().min(most_rows);
+            return UpdateShape {
+                depth: 32,
+                columns,
+                threads,
+                rows_per_thread,
+                includes_solve: true,
+                includes_product: true,
+            };
+        }
+        let includes_solve = width <= self.widest_own_solve();
+        let most_columns = if includes_solve && words(kind) == 2 { 32 } else { 8 };
+        UpdateShape {
+            depth: width.next_power_of_two().max(32),
+            columns: spread.clamp(8, self.tuned(WideUpdateColumns, most_columns)),
+            threads: 256,
+            rows_per_thread: 1,
+            includes_solve,
+            includes_product: false,
+        }
+    }
+}

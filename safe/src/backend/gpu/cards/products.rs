@@ -1,0 +1,210 @@
+//! The tuning table for products. Extents are the rows and columns of the result, and the terms of each sum.
+
+use super::Tunable::*;
+use super::{Card, even_part, words};
+use crate::types::Op;
+use crate::types::element::Kind;
+
+/// The shape of `tensor_product.cu`.
+#[derive(Clone, Copy)]
+pub(crate) struct TensorTiling {
+    /// The rows and columns of C for one warp.
+    pub(crate) warp: [usize; 2],
+    /// A block's warps, down and across.
+    pub(crate) warps: [usize; 2],
+    /// The terms in one stage of the pipeline.
+    pub(crate) depth: usize,
+    pub(crate) stages: usize,
+    /// The blocks that a multiprocessor must have registers for.
+    pub(crate) resident: usize,
+    /// Whether the resident blocks take all tiles in turn. Otherwise each tile has its own block.
+    pub(crate) persists: bool,
+}
+
+impl TensorTiling {
+    /// The rows and columns of C for one block.
+    pub(crate) fn tile(self) -> [usize; 2] {
+        [0, 1].map(|axis| self.warp[axis] * self.warps[axis])
+    }
+}
+
+/// The shape of `direct_product.cu`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct DirectShape {
+    /// The rows and columns of C for one group of lanes.
+    pub(crate) tile: [usize; 2],
+    pub(crate) lanes: usize,
+    pub(crate) terms_in_part: usize,
+}
+
+/// What the table needs to know of a batch of products.
+#[derive(Clone, Copy)]
+pub(crate) struct ProductSize {
+    pub(crate) kind: Kind,
+    pub(crate) extents: [usize; 3],
+    pub(crate) batch: usize,
+    pub(crate) is_shared: [bool; 2],
+}
+
+impl ProductSize {
+    fn multiply_adds(self) -> usize {
+        self.extents.into_iter().fold(self.batch, usize::saturating_mul)
+    }
+
+    /// The elements that are read and written.
+    fn footprint(self) -> usize {
+        let [rows, cols, depth] = self.extents;
+        let [lefts, rights] = self.is_shared.map(|is_shared| if is_shared { 1 } else { self.batch });
+        self.batch * rows * cols + (lefts * rows + rights * cols) * depth
+    }
+}
+
+impl Card {
+    /// Whether the product uses each element so few times that its time is that of moving them.
+    fn is_narrow(&self, size: ProductSize) -> bool {
+        size.multiply_adds() <= self.tuned(MostNarrowReuse, 5) * size.footprint()
+    }
+
+    /// The rows and columns of C for one thread, and a block's threads; see `tiled_product.cu`.
+    pub(crate) fn product_tiling(&self, size: ProductSize) -> Option<([usize; 2], usize)> {
+        let ProductSize { kind, extents: [rows, cols, depth], .. } = size;
+        let longest = rows.max(cols).max(depth);
+        // cuBLAS is at its best on shapes that fill its tiles.
+        let fills_tile = |extent: usize| {
+            (extent >= 32 && extent.is_multiple_of(4)) || (words(kind) == 1 && (28..32).contains(&extent))
+        };
+        let largest =
+            self.tuned(LargestTiledProduct, if fills_tile(rows) && fills_tile(cols) { 0 } else { 40 });
+        let is_suited = longest <= largest
+            || (self.is_narrow(size) && size.batch >= self.tuned(LeastNarrowTiledBatch, 512));
+        if !is_suited || !self.repays_exact_kernel(size.footprint()) {
+            return None;
+        }
+        let side = match words(kind) {
+            // Few results with long sums would leave most threads idle.
+            _ if depth > 40 && rows * cols <= depth => 1,
+            _ if longest > 40 => 2,
+            1 if longest > 32 => 3,
+            2 if longest > 32 => 4,
+            _ => 2,
+        };
+        let tile = [rows, cols].map(|extent| even_part(extent, self.tuned(ProductTile, side)));
+        Some((tile, self.tuned(ProductThreads, if longest > 8 { 256 } else { 128 })))
+    }
+
+    /// Whether one wide product may be tiled as a batch of products with one column each.
+    pub(crate) fn tiles_by_columns(&self, size: ProductSize) -> bool {
+        let [rows, _, depth] = size.extents;
+        rows.max(depth) <= self.tuned(LargestByColumns, 16) || self.is_narrow(size)
+    }
+
+    /// If `direct_product.cu` beats cuBLAS, which is slow to start and wastes its tiles on narrow shapes.
+    pub(crate) fn direct_shape(&self, size: ProductSize, ops: [Op; 2]) -> Option<DirectShape> {
+        /// Enough threads to hide the latency of memory.
+        const BUSY_THREADS: usize = 1 << 17;
+        /// The most terms that one lane adds in a row, once a sum is cut into parts.
+        const MOST_TERMS: usize = 128;
+        let ProductSize { extents: [rows, cols, depth], batch, .. } = size;
+        let is_small = size.multiply_adds() <= self.tuned(MostDirectWork, 1 << 21);
+        let has_small_result = rows.max(cols) <= self.tuned(LargestDirectResult, 16);
+        if !(is_small || has_small_result || (batch > 1 && self.is_narrow(size))) {
+            return None;
+        }
+        // With short sums the time is that of the stores, which are contiguous only with a row for each lane.
+        let tile_rows =
+            self.tuned(DirectRows, if rows == 1 || (depth <= 4 && rows < 32 && !is_small) { 1 } else { 4 });
+        let tile_cols = if cols == 1 { 1 } else { 4 };
+        let tiles_in_matrix = rows.div_ceil(tile_rows) * cols.div_ceil(tile_cols);
+        let tiles = batch * tiles_in_matrix;
+
+        // The lanes of a warp should read neighbouring elements of the larger operand.
+        let are_terms_contiguous = if rows >= cols { ops[0] != Op::Plain } else { ops[1] == Op::Plain };
+        let for_reading = if are_terms_contiguous { 8 } else { 32 / tiles_in_matrix };
+        let wanted = for_reading.max(BUSY_THREADS / tiles).max(depth / MOST_TERMS);
+        let lanes = self.tuned(DirectLanes, wanted.min(depth / 4).clamp(1, 32).next_power_of_two());
+
+        let is_idle = tiles * lanes < BUSY_THREADS && depth > 32 * lanes;
+        let terms_in_lane =
+            if is_idle { (tiles * depth / BUSY_THREADS).clamp(8, MOST_TERMS) } else { MOST_TERMS };
+        Some(DirectShape { tile: [tile_rows, tile_cols], lanes, terms_in_part: lanes * terms_in_lane })
+    }
+
+    /// The columns of each strip, if one wide product is faster as a batch of strips on the tensor cores.
+    pub(crate) fn strip_columns(&self, kind: Kind, [rows, _, depth]: [usize; 3]) -> Option<usize> {
+        let is_suited = kind == Kind::F32 && (17..=64).contains(&rows.max(depth)) && rows.min(depth) > 8;
+        Some(self.tuned(StripColumns, if is_suited { 128 } else { 0 })).filter(|&columns| columns > 0)
+    }
+
+    /// How many matrices are stacked into one on the tensor cores, if they all have the same right operand.
+    pub(crate) fn stacked_matrices(&self, [rows, cols, depth]: [usize; 3]) -> Option<usize> {
+        let is_suited = cols.min(depth) > 4 && (17..=512).contains(&cols.max(depth));
+        Some(self.tuned(StackedRows, 128) / rows).filter(|&matrices| is_suited && matrices >= 2)
+    }
+
+    /// Whether transposing a batch twice pays, to make one product of it with its shared right operand.
+    pub(crate) fn prefers_mirrored_product(&self, size: ProductSize) -> bool {
+        let [rows, cols, depth] = size.extents;
+        rows <= self.tuned(MostMirroredRows, 16) && cols.max(depth) >= 32 && size.multiply_adds() >= 1 << 25
+    }
+
+    /// For a product whose sums are too long to leave to cuBLAS, the terms that it adds at a time.
+    pub(crate) fn terms_in_run(&self, [rows, cols, depth]: [usize; 3]) -> Option<usize> {
+        const LONGEST: usize = 4096;
+        // Each run costs a pass over the result, so a large result has long runs.
+        (depth > LONGEST).then(|| self.tuned(TermsInRun, (8 * rows.min(cols)).clamp(512, LONGEST)))
+    }
+
+    /// Whether `tensor_product.cu` beats cuBLAS on the batch as it is.
+    pub(crate) fn prefers_tensor_cores(&self, size: ProductSize) -> bool {
+        let ProductSize { kind, extents: extents @ [rows, cols, depth], is_shared, .. } = size;
+        let (shortest, shares_operand) = (rows.min(cols), is_shared.contains(&true));
+        let fills_tiles =
+            [120..=128, 224..=256].iter().any(|full| full.contains(&rows) && full.contains(&cols));
+        let cublas_is_faster = match kind {
+            Kind::F32 => shares_operand && shortest < 64,
+            _ => shares_operand || (shortest > 96 && !fills_tiles && rows % 2 == 0 && depth > 32),
+        };
+        extents.iter().all(|extent| (20..=256).contains(extent)) && !cublas_is_faster
+    }
+
+    pub(crate) fn tensor_tiling(&self, size: ProductSize) -> Option<TensorTiling> {
+        let ProductSize { kind, extents: [rows, cols, depth], batch, .. } = size;
+        if kind.is_complex() || batch == 0 || !self.repays_exact_kernel(batch * rows * cols.max(depth)) {
+            return None;
+        }
+        let (shortest, longest) = (rows.min(cols), rows.max(cols));
+        // The most rows and columns for a block and for a warp, and the most terms in a stage.
+        let (tile, warp, terms, resident) = match (shortest, longest) {
+            (_, ..=64) if (33..=48).contains(&rows) => ([64, 64], [16, 64], 64, 1),
+            (_, ..=64) => ([64, 64], [64, 16], 64, 1),
+            (..=96, _) => ([128, 64], [64, 32], 32 / words(kind), 1),
+            _ if words(kind) == 1 => ([64, 64], [32, 32], 32, 3),
+            (_, ..=128) => ([128, 128], [32, 64], 32, 1),
+            _ => ([128, 128], [32, 64], 16, 1),
+        };
+        // Gives a warp's share of an axis, in whole tensor-core tiles of `unit`, and the warps along it.
+        let split = |extent, most_in_block, most_in_warp: usize, unit| {
+            let in_block = even_part(extent, most_in_block);
+            (even_part(in_block, most_in_warp).next_multiple_of(unit), in_block.div_ceil(most_in_warp))
+        };
+        let down = split(rows, self.tuned(TensorTileRows, tile[0]), self.tuned(TensorWarpRows, warp[0]), 16);
+        let across = split(cols, self.tuned(TensorTileCols, tile[1]), self.tuned(TensorWarpCols, warp[1]), 8);
+        let terms = self.tuned(TensorDepth, terms);
+        let persists = words(kind) == 2 && shortest > 96 && longest > 128;
+        let (depth, stages) = if depth <= terms && !persists {
+            (depth.next_multiple_of(8), 1)
+        } else {
+            let choices = [32, 24, 16].into_iter().filter(|&each| each <= terms);
+            let least_padded = choices.min_by_key(|&each| depth.next_multiple_of(each))?;
+            (least_padded, self.tuned(TensorStages, 3 + usize::from(persists)))
+        };
+        Some(TensorTiling {
+            warp: [down.0, across.0],
+            warps: [down.1, across.1],
+            depth,
+            stages,
+            resident,
+            persists,
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! The tuning table for factorisations that take one launch, and for substitution.
+
+use super::Tunable::*;
+use super::{Card, words};
+use crate::Shape;
+use crate::backend::gpu::launch::{ThreadGroup, TileOrder};
+use crate::types::element::Kind;
+
+/// The largest order of each size class.
+const SIZE_CLASSES: [usize; 5] = [8, 16, 32, 64, 128];
+
+pub(crate) enum CholeskyShape {
+    InRegisters(ThreadGroup),
+    InBlock { width: usize, threads: usize },
+}
+
+impl Card {
+    fn group(&self, lanes: usize, warps: usize) -> ThreadGroup {
+        match self.tuned(GroupWarps, warps) {
+            1 => {
+                let (lanes, threads) = (self.tuned(GroupLanes, lanes), self.tuned(GroupBlockThreads, 64));
+                ThreadGroup { lanes, warps: 1, threads }
+            }
+            warps => ThreadGroup { lanes: 32, warps, threads: 32 * warps },
+        }
+    }
+
+    /// The fewest lanes that hold a matrix of order `n` in at most `registers` each.
+    fn group_within_warp(&self, kind: Kind, n: usize, registers: usize) -> ThreadGroup {
+        let fits = |&lanes: &usize| n.div_ceil(lanes) * n * words(kind) <= registers;
+        self.group([1, 2, 4, 8, 16].into_iter().find(fits).unwrap_or(32), 1)
+    }
+
+    /// The order of the kernel for `batch` matrices of order `n`, if they fit a tile.
+    pub(crate) fn tile_order(&self, n: usize, batch: usize) -> Option<TileOrder> {
+        let class = SIZE_CLASSES.into_iter().find(|&class| n <= class)?;
+        // A class's kernel does the work of its largest order, so that is what an exact one saves on.
+        let is_exact = self.repays_exact_kernel(batch * class * class);
+        Some(TileOrder { n: if is_exact { n } else { class }, is_exact })
+    }
+
+    /// For an inverse, an LU factorisation or a solve in one launch.
+    pub(crate) fn elimination_group(&self, kind: Kind, order: TileOrder) -> Option<ThreadGroup> {
+        let TileOrder { n, is_exact } = order;
+        let registers = |warps: usize| n.div_ceil(32) * n.div_ceil(warps) * words(kind);
+        // Small work leaves the card idle, so each matrix is spread over more threads.
+        let most_registers = if is_exact { 136 } else { 16 };
+        match n {
+            _ if n > self.tuned(LargestInRegisters, 128) => None,
+            ..=16 if is_exact => {
+                Some(self.group_within_warp(kind, n, if words(kind) == 1 { 64 } else { 72 }))
+            }
+            ..=16 => Some(self.group(n, 1)),
+            17..=32 if is_exact => Some(self.group_within_warp(kind, n, 72 * words(kind).min(2))),
+            _ => [1, 2, 4, 8]
+                .into_iter()
+                .find(|&warps| registers(warps) <= most_registers)
+                .or((registers(16) <= 64).then_some(16))
+                .map(|warps| self.group(32, warps)),
+        }
+    }
+
+    /// A block's threads, and the matrices that each one inverts; see `invert_2x2.cu`.
+    pub(crate) fn inverse_2x2_shape(&self, kind: Kind, batch: usize) -> Option<[usize; 2]> {
+        let is_exact = self.tile_order(2, batch)?.is_exact;
+        (is_exact && words(kind) == 1)
+            .then(|| [self.tuned(Inverse2x2Threads, 256), self.tuned(Inverse2x2PerThread, 2)])
+    }
+
+    /// Whether one thread group is quick enough for all the columns of each of these solutions.
+    pub(crate) fn has_few_sides(&self, x: Shape) -> bool {
+        x.cols <= self.tuned(MostSidesInTile, 32)
+    }
+
+    /// For solving with factors in a tile. `is_shared` says that one factor serves a batch of systems.
+    pub(crate) fn substitution_group(
+        &self,
+        kind: Kind,
+        order: TileOrder,
+        x: Shape,
+        is_shared: bool,
+    ) -> Option<ThreadGroup> {
+        // Each system loads a shared factor anew, which is soon more work than solving with it.
+        let reloads_too_much = is_shared
+            && x.batch * x.rows * x.rows > self.tuned(MostReloadedElements, 1 << 23)
+            && x.rows > 4 * x.cols.max(4);
+        match order {
+            _ if reloads_too_much || !self.has_few_sides(x) => None,
+            TileOrder { n: ..=32, is_exact: true } => {
+                Some(self.group_within_warp(kind, order.n, 32 * words(kind).min(2)))
+            }
+            TileOrder { n: ..=16, is_exact: false } => Some(self.group(order.n, 1)),
+            TileOrder { is_exact, .. } => Some(self.group(32, if is_exact && x.cols <= 4 { 4 } else { 8 })),
+        }
+    }
+
+    /// If a chain of blocks should solve these systems, the right-hand sides that each chain takes.
+    pub(crate) fn chained_sides(&self, kind: Kind, x: Shape) -> Option<usize> {
+        // Each chain reads the whole factor, which only costs nothing while the card has blocks to spare.
+        let is_card_idle = x.batch * x.rows * x.cols <= 1 << 18;
+        let most_sides = self.tuned(MostChainedSides, if is_card_idle { 256 } else { 16 });
+        (x.cols <= most_sides).then_some(if x.cols == 1 { 1 } else { (16 / words(kind)).min(8) })
+    }
+
+    /// The largest order of a diagonal block that `diagonal_block.cu` solves, and the most columns in a strip.
+    pub(crate) fn diagonal_block_shape(&self, kind: Kind, n: usize) -> [usize; 2] {
+        let order = self.tuned(DiagonalBlockOrder, if words(kind) == 4 { 32 } else { 64 });
+        // A strip takes about 32 KiB of shared memory.
+        [order, (8192 / words(kind) / n.min(order).next_power_of_two()).min(128)]
+    }
+
+    pub(crate) fn cholesky_shape(&self, kind: Kind, n: usize, batch: usize) -> Option<CholeskyShape> {
+        // The kernel that gives each matrix a block takes any order, and has a warp's rows at the least.
+        if n <= self.tuned(LargestInRegisters, 32) && self.repays_exact_kernel(batch * 32 * n.max(16)) {
+            let registers = if n <= 16 { 32 } else { 64 } * words(kind).min(2);
+            return Some(CholeskyShape::InRegisters(self.group_within_warp(kind, n, registers)));
+        }
+        let width = match n {
+            ..=40 => 8,
+            192.. if words(kind) == 1 => 32,
+            _ => 16,
+        };
+        let largest = match words(kind) {
+            _ if batch < 32 => 128,
+            1 => 512,
+            _ => 320,
+        };
+        let (width, threads) = (self.tuned(CholeskyWidth, width), n.next_power_of_two().max(64));
+        (n <= self.tuned(LargestCholeskyInBlock, largest))
+            .then_some(CholeskyShape::InBlock { width, threads })
+    }
+
+    /// Whether cuSOLVER factors these matrices faster as a batch than one by one.
+    pub(crate) fn batches_vendor_cholesky(&self, a: Shape) -> bool {
+        let least_batch = match a.rows {
+            ..=256 => 2,
+            257..=2048 => 4,
+            _ => a.rows / 256,
+        };
+        a.batch >= self.tuned(LeastCholeskyBatch, least_batch) && a.size() <= i32::MAX as usize
+    }
+}

@@ -1,0 +1,104 @@
+// Products of any extents, straight from global memory: C = alpha op(A) op(B) + beta C.
+//
+// It suits products that use each element only a few times, and those too small for a kernel of their own.
+// A few neighbouring lanes compute a tile of one result, whose rows and columns are spread evenly over that
+// result. The lanes take the terms in turn. Very long sums are cut into parts, each with a result of its own.
+//
+// A "line" is a row of op(A) or a column of op(B), and a "term" is a place along a line.
+//
+//   TILE_ROWS, TILE_COLS  The elements of C for one group of lanes.
+//
+// `DirectArguments` and `Lines` are defined in direct.rs.
+#include "arguments.cuh"
+#include "group.cuh"
+
+// The COUNT lines of one operand that a tile needs. A line past the edge repeats the last.
+template <int COUNT> struct TileLines {
+    const Lines& all;
+    u64 first;
+    const Scalar* starts[COUNT];
+
+    INLINE TileLines(const Lines& all, u64 matrix, u64 tile) : all(all), first(tile) {
+        UNROLL for (int i = 0; i < COUNT; i++) {
+            starts[i] =
+                all.elements + matrix * all.matrix_stride + min(line(i), all.count - 1) * all.line_stride;
+        }
+    }
+
+    INLINE u64 line(int i) const { return first + i * all.tiles; }
+    INLINE bool has_line(int i) const { return line(i) < all.count; }
+
+    INLINE void read(Scalar (&values)[COUNT], u64 term) const {
+        UNROLL for (int i = 0; i < COUNT; i++) {
+            Scalar value = starts[i][term * all.term_stride];
+            values[i] = all.conjugates ? conjugated(value) : value;
+        }
+    }
+};
+
+// Gives `index` modulo `count`, and leaves the quotient in its place.
+INLINE u64 take_digit(u64& index, u64 count) {
+    if (count == 1) return 0;
+    u64 whole = index;
+    index /= count;
+    return whole - index * count;
+}
+
+constexpr int TERMS_AT_ONCE = TILE_ROWS * TILE_COLS * sizeof(Scalar) > 64 ? 1
+                              : TILE_ROWS * TILE_COLS > 4                 ? 2
+                                                                          : 4;
+
+KERNEL void __launch_bounds__(128) product(DirectArguments arguments) {
+    // Phase 1: find this thread's tile.
+    Lanes lanes(1 << arguments.lane_bits);
+    u64 index = thread_index() >> arguments.lane_bits;
+    u64 tile_down = take_digit(index, arguments.left.tiles);
+    u64 tile_across = take_digit(index, arguments.right.tiles);
+    u64 part = take_digit(index, arguments.parts);
+    u64 matrix = index;
+    if (matrix >= arguments.batch) return;
+    TileLines<TILE_ROWS> rows(arguments.left, matrix, tile_down);
+    TileLines<TILE_COLS> cols(arguments.right, matrix, tile_across);
+
+    // Phase 2: add up this lane's terms.
+    Scalar sums[TILE_ROWS][TILE_COLS] = {};
+    u64 start = part * arguments.terms_in_part;
+    int terms = min(arguments.depth - start, arguments.terms_in_part);
+    UNROLL_BY(TERMS_AT_ONCE) for (int term = lanes.lane; term < terms; term += lanes.count) {
+        Scalar left[TILE_ROWS];
+        Scalar right[TILE_COLS];
+        rows.read(left, start + term);
+        cols.read(right, start + term);
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+            UNROLL for (int j = 0; j < TILE_COLS; j++) {
+                sums[i][j] = plus_product(sums[i][j], left[i], right[j]);
+            }
+        }
+    }
+
+    // Phase 3: give each lane the totals.
+    NO_UNROLL for (int distance = 1; distance < lanes.count; distance *= 2) {
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+            UNROLL for (int j = 0; j < TILE_COLS; j++) {
+                sums[i][j] = sums[i][j] + lanes.scalar_across(sums[i][j], distance);
+            }
+        }
+    }
+
+    // Phase 4: the lanes scale and store the elements in turn. With a beta of zero, the old values are not
+    // read.
+    Scalar alpha = arguments.alpha.value;
+    Scalar beta = arguments.beta.value;
+    Scalar* c =
+        arguments.c + (part * arguments.batch + matrix) * arguments.left.count * arguments.right.count;
+    UNROLL for (int j = 0; j < TILE_COLS; j++) {
+        Scalar* column = c + cols.line(j) * arguments.left.count;
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+            bool is_mine = ((j * TILE_ROWS + i) & (lanes.count - 1)) == lanes.lane;
+            if (!(is_mine & rows.has_line(i) & cols.has_line(j))) continue;
+            Scalar value = equals(alpha, 1) ? sums[i][j] : alpha * sums[i][j];
+            Scalar& target = column[rows.line(i)];
+            target = equals(beta, 0) ? value : plus_product(value, beta, target);
+        }
+    }
+}

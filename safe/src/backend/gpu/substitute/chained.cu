@@ -1,0 +1,170 @@
+// Substitution with one large triangle and a few right-hand sides, in place and in one launch.
+//
+// A chain of blocks solves SIDES columns of one system. Block i of the chain has the steps from 64 i on. It
+// subtracts the unknowns of each earlier block as soon as that has published them, solves its diagonal block,
+// and publishes its own. So the triangle is read by all blocks at once, and only the diagonal goes in turn.
+//
+// A block waits for others, which is safe only if those have started. Each block therefore takes its place
+// from a counter when it starts, and waits only for blocks with earlier places.
+//
+//   SIDES  The right-hand sides of a chain, up to 8.
+//
+// `ChainedArguments` is defined in chained.rs.
+#include "arguments.cuh"
+#include "group.cuh"
+#include "submatrix.cuh"
+#include "triangle.cuh"
+
+constexpr int STEPS = 64;
+// Neighbouring lanes share an equation, and take its coefficients in turn. A warp then reads whole sectors of
+// memory, whether the triangle is transposed or not.
+constexpr int SHARERS = 4;
+constexpr int TERMS = STEPS / SHARERS;
+constexpr int THREADS = STEPS * SHARERS;
+static_assert(SIDES <= THREADS / 32, "a warp solves the diagonal block for each side");
+
+// One row of the solutions.
+struct alignas(SIDES * sizeof(Scalar) < 16 ? SIDES * sizeof(Scalar) : 16) Unknowns {
+    Scalar at[SIDES];
+};
+
+struct DiagonalBlock {
+    // The strict lower triangle, packed by columns.
+    Scalar packed[STEPS * (STEPS - 1) / 2];
+    Scalar inverse_pivots[STEPS];
+
+    INLINE Scalar& operator()(int step, int earlier) {
+        return packed[earlier * (2 * STEPS - 3 - earlier) / 2 + step - 1];
+    }
+
+    // A warp solves one column. Lane l has the steps l and l + 32.
+    INLINE void solve(Scalar (&x)[2]) {
+        int lane = threadIdx.x % 32;
+        UNROLL for (int half = 0; half < 2; half++) {
+            Scalar scale = inverse_pivots[32 * half + lane];
+            UNROLL_BY(8) for (int solver = 0; solver < 32; solver++) {
+                int earlier = 32 * half + solver;
+                Scalar known = shuffled<32>(x[half] * scale, solver);
+                UNROLL for (int r = half; r < 2; r++) {
+                    int step = 32 * r + lane;
+                    if (step > earlier) x[r] = minus_product(x[r], (*this)(step, earlier), known);
+                }
+            }
+            x[half] = x[half] * scale;
+        }
+    }
+};
+
+// The count of a chain's finished blocks. Reading it orders later reads after those blocks' writes.
+INLINE u32 read_progress(const u32* progress) {
+    u32 count;
+    asm volatile("ld.acquire.gpu.u32 %0, [%1];" : "=r"(count) : "l"(progress) : "memory");
+    return count;
+}
+
+INLINE void publish_progress(u32* progress, u32 count) {
+    asm volatile("st.release.gpu.u32 [%0], %1;" ::"l"(progress), "r"(count) : "memory");
+}
+
+KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments) {
+    __shared__ u32 place;
+    __shared__ DiagonalBlock diagonal;
+    // The earlier blocks alternate between two buffers, so the next one can arrive while this one is read.
+    __shared__ Unknowns unknowns[2][STEPS];
+
+    // Phase 1: take a place. The first blocks of all chains come first.
+    if (threadIdx.x == 0) place = atomicAdd(arguments.places_taken, 1);
+    // Every thread reads the place.
+    __syncthreads();
+    u32 block = place / arguments.chains;
+    u32 chain = place % arguments.chains;
+    u32* progress = arguments.progress + chain;
+    u64 matrix = chain / arguments.chains_per_matrix;
+    u32 first_col = chain % arguments.chains_per_matrix * SIDES;
+    Triangle triangle(arguments.triangle, matrix);
+    Submatrix solutions(arguments.x, matrix);
+    int n = arguments.triangle.order;
+    int top = block * STEPS;
+    auto has_side = [&](int side) { return first_col + side < arguments.cols; };
+    auto x = [&](int step, int side) -> Scalar& {
+        return solutions(triangle.row_of_step(step), first_col + side);
+    };
+
+    // Phase 2: load the diagonal block and the right-hand sides. An equation past the end repeats the last.
+    int equation = threadIdx.x / SHARERS;
+    Lanes sharers = Lanes::in_step(SHARERS);
+    int step = min(top + equation, n - 1);
+    Scalar coefficients[TERMS];
+    Scalar sums[SIDES];
+    UNROLL for (int term = 0; term < TERMS; term++) {
+        int earlier = top + term * SHARERS + sharers.lane;
+        coefficients[term] = earlier < step ? triangle(step, earlier) : scalar(0);
+    }
+    UNROLL for (int side = 0; side < SIDES; side++) {
+        sums[side] = sharers.lane == 0 && has_side(side) ? x(step, side) : scalar(0);
+    }
+    Scalar pivot = triangle.pivot(step);
+    Real taint = tainted(0, pivot);
+    if (sharers.lane == 0) diagonal.inverse_pivots[equation] = reciprocal(pivot);
+    UNROLL for (int term = 0; term < TERMS; term++) {
+        int earlier = term * SHARERS + sharers.lane;
+        if (earlier < equation) diagonal(equation, earlier) = coefficients[term];
+        taint = tainted(taint, coefficients[term]);
+    }
+
+    // Phase 3: subtract the unknowns of each earlier block. Its coefficients load while it is awaited.
+    u32 finished = 0;
+    NO_UNROLL for (u32 earlier = 0; earlier < block; earlier++) {
+        Unknowns* known = unknowns[earlier % 2];
+        UNROLL for (int term = 0; term < TERMS; term++) {
+            coefficients[term] = triangle(step, earlier * STEPS + term * SHARERS + sharers.lane);
+        }
+        if (threadIdx.x < STEPS) {
+            while (finished <= earlier) {
+                finished = read_progress(progress);
+                // Only the next block in the chain is in a hurry, and the others would get in its way.
+                if (finished <= earlier && earlier + 1 < block) __nanosleep(200);
+            }
+            Unknowns arrived;
+            UNROLL for (int side = 0; side < SIDES; side++) {
+                arrived.at[side] = has_side(side) ? x(earlier * STEPS + threadIdx.x, side) : scalar(0);
+            }
+            known[threadIdx.x] = arrived;
+        }
+        // Every thread reads the unknowns that have arrived.
+        __syncthreads();
+        UNROLL for (int term = 0; term < TERMS; term++) {
+            Unknowns row = known[term * SHARERS + sharers.lane];
+            UNROLL for (int side = 0; side < SIDES; side++) {
+                sums[side] = minus_product(sums[side], coefficients[term], row.at[side]);
+            }
+            taint = tainted(taint, coefficients[term]);
+        }
+    }
+
+    // Phase 4: add up the sharers' sums.
+    Unknowns* remainders = unknowns[block % 2];
+    UNROLL for (int side = 0; side < SIDES; side++) {
+        Scalar total = sharers.sum(sums[side]);
+        if (sharers.lane == 0) remainders[equation].at[side] = total;
+    }
+    // Each warp reads one side of all equations, and the whole diagonal block.
+    __syncthreads();
+
+    // Phase 5: solve the diagonal block, and publish the unknowns.
+    int side = threadIdx.x / 32;
+    int lane = threadIdx.x % 32;
+    if (side < SIDES && has_side(side)) {
+        Scalar column[2] = {remainders[lane].at[side], remainders[32 + lane].at[side]};
+        diagonal.solve(column);
+        UNROLL for (int r = 0; r < 2; r++) {
+            if (top + 32 * r + lane < n) x(top + 32 * r + lane, side) = column[r];
+        }
+    }
+    // All sides must be stored before the count says so.
+    __syncthreads();
+    if (threadIdx.x == 0) publish_progress(progress, block + 1);
+
+    // Bad input outranks a zero pivot, so this replaces any code that the triangle has.
+    if (taint != 0 && arguments.checks_triangle) arguments.triangle_codes[matrix] = Code::NotFinite;
+}

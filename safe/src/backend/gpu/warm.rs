@@ -1,0 +1,138 @@
+//! Lists the kernels of all size classes, and fills the disk cache with them.
+
+use super::cards::Card;
+use super::launch::{Kernel, distinct, on_all_cores};
+use super::{
+    cholesky, determinant, elementwise, lu, product, random, reduce, screening, substitute, transpose, vendor,
+};
+use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
+use crate::types::element::Kind;
+use crate::{Error, Result, Settings, Shape};
+use bytesize::ByteSize;
+use parking_lot::Mutex;
+use std::path::PathBuf;
+
+pub(super) const KINDS: [Kind; 4] = [Kind::F32, Kind::F64, Kind::C32, Kind::C64];
+
+/// What [`warm_kernel_cache`] left in the disk cache.
+///
+/// ```no_run
+/// let warm = cusafe::warm_kernel_cache("sm_80".parse()?, |_, _| {})?;
+/// println!("{} kernels are in {}", warm.kernels, warm.folder.display());
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WarmCache {
+    /// The number of kernels, including those that were there already.
+    pub kernels: usize,
+    /// Their size, in bytes.
+    pub bytes: u64,
+    /// The cache's folder, which can be copied to another machine with the same NVRTC.
+    pub folder: PathBuf,
+}
+
+/// Compiles the kernels for every class of sizes into the disk cache, on all cores. It needs no GPU.
+///
+/// Afterwards, only batches of millions of elements wait for the compiler, since those get a kernel for
+/// their exact size. `progress` is called with the number of kernels that are ready and the total, first
+/// with none ready.
+///
+/// # Errors
+/// [`Cuda`](Error::Cuda) if NVRTC is missing, and [`Unsupported`](Error::Unsupported) if it has dropped the
+/// architecture. [`Unavailable`](Error::Unavailable) if the disk cache is switched off or too
+/// small, and [`Io`](Error::Io) if its folder cannot be written.
+///
+/// ```no_run
+/// let context = cusafe::cuda::Context::new(0)?;
+/// let architecture = context.properties().architecture;
+/// cusafe::warm_kernel_cache(architecture, |ready, total| eprint!("\r{ready} of {total}"))?;
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+pub fn warm_kernel_cache(
+    architecture: Architecture,
+    mut progress: impl FnMut(usize, usize) + Send,
+) -> Result<WarmCache> {
+    let settings = Settings::current()?;
+    let compiler = compiler_version(settings, architecture)?;
+    let folder = writable_cache_folder(settings)?;
+    let kernels = class_kernels(Card::typical(architecture, Some(compiler)));
+    let total = kernels.len();
+    progress(0, total);
+
+    let tally = Mutex::new((WarmCache { kernels: 0, bytes: 0, folder }, progress));
+    on_all_cores(&kernels, |kernel| {
+        let image = kernel.source().compile(architecture)?;
+        let (warm, progress) = &mut *tally.lock();
+        warm.kernels += 1;
+        warm.bytes += image.bytes().len() as u64;
+        if warm.bytes > settings.max_disk_cache() {
+            let limit = ByteSize(settings.max_disk_cache());
+            return Err(Error::unavailable(
+                "room for all kernels",
+                format!("CUSAFE_MAX_DISK_CACHE is only {limit}"),
+            ));
+        }
+        progress(warm.kernels, total);
+        Ok(())
+    })?;
+    Ok(tally.into_inner().0)
+}
+
+/// Every kernel that this card can be given, except those for one exact size.
+pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
+    let card = Card { allows_exact_kernels: false, ..card };
+    // A plan changes only where an order or a batch passes a limit, or an order leaves a new remainder of a
+    // block. Steps of prime length meet every kind of remainder between two limits.
+    let orders = (1..600).chain((600..4400).step_by(7)).chain((4400..140_000).step_by(61));
+    let batches = |n: usize| {
+        (0..14).flat_map(|power| [1 << power, 3 << power]).filter(move |&batch| batch == 1 || n < 4400)
+    };
+    let shapes: Vec<Shape> = orders.flat_map(|n| batches(n).map(move |batch| (batch, n, n).into())).collect();
+    let of_kind = |kind| {
+        let planned = shapes.iter().flat_map(move |&shape| kernels_for(&card, kind, shape));
+        planned.chain(precompiled_kernels(kind))
+    };
+    distinct(KINDS.into_iter().flat_map(of_kind).chain(random::kernels()))
+}
+
+/// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside them.
+pub(super) fn kernels_for(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    let planners = [lu::kernels, cholesky::kernels, substitute::kernels, product::kernels];
+    planners.into_iter().flat_map(|kernels| kernels(card, kind, a)).collect()
+}
+
+pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
+    let files = [
+        &determinant::FILE,
+        &elementwise::FILE,
+        &reduce::FILE,
+        &screening::FILE,
+        &substitute::AROUND,
+        &transpose::FILE,
+        &vendor::ADAPTERS,
+        &vendor::UNBLOCKED_LU,
+    ];
+    files.into_iter().map(move |file| file.kernel(kind))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_classes_cover_shapes_that_were_not_visited() {
+        for architecture in [Architecture::new(7, 5), Architecture::new(9, 0)] {
+            let card = Card { allows_exact_kernels: false, ..Card::typical(architecture, Some((13, 0))) };
+            let classes = class_kernels(card);
+            let shapes = (1..20_000usize).map(|step| {
+                let n = 1 + step * 7919 % [300, 5000, 100_000][step % 3];
+                Shape::from((1 + step * 104_729 % [1, 9, 200, 100_000][step % 4], n, n))
+            });
+            let planned =
+                shapes.flat_map(|shape| KINDS.map(|kind| kernels_for(&card, kind, shape))).flatten();
+            let all = distinct(classes.iter().copied().chain(planned));
+            assert!(all.len() == classes.len(), "{architecture} lacks {:#?}", &all[classes.len()..]);
+        }
+    }
+}

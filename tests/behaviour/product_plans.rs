@@ -1,0 +1,104 @@
+//! Narrow products, and those with a shared operand, with each plan that a GPU has for them.
+
+use crate::arithmetic::Stored::{Adjoint, Plain, Transposed};
+use crate::arithmetic::{Operands, Shared, check_product};
+use cusafe::{Complex32, Complex64, Device, Result};
+use cusafe_tests::for_each_type;
+use cusafe_tests::tuning::{EXACT, Tunable, Tuning, following, tuned};
+use rayon::prelude::*;
+
+/// The operands, the batch, and the rows, columns and terms.
+pub type Case = (Operands, usize, [usize; 3]);
+
+/// Runs `check` on each case under `tuning`, and asserts that it follows `plan`.
+pub fn check_cases(
+    tuning: &[Tuning],
+    plan: &str,
+    cases: Vec<Case>,
+    check: impl Fn(&Device, Case) -> Result<()> + Sync,
+) -> Result<()> {
+    let device = &Device::cuda(0)?.new_stream()?;
+    // SAFETY: the tests' tunings only move the limits between plans, each of which checks that it fits.
+    cases
+        .into_par_iter()
+        .try_for_each(|case| unsafe { tuned(tuning, || following(plan, || check(device, case))) })
+}
+
+fn in_each_type(device: &Device, (operands, batch, extents): Case) -> Result<()> {
+    for_each_type!(check_product(device, operands, batch, extents))
+}
+
+pub fn in_each_form(forms: &[Operands], shapes: &[(usize, [usize; 3])]) -> Vec<Case> {
+    forms
+        .iter()
+        .flat_map(|&operands| shapes.iter().map(move |&(batch, extents)| (operands, batch, extents)))
+        .collect()
+}
+
+#[test]
+fn direct_products_take_any_form() -> Result<()> {
+    let shapes = [
+        (1, [1, 1, 1]),
+        (3, [5, 1, 70]),
+        (2, [1, 6, 33]),
+        (3, [4, 4, 41]),
+        (2, [3, 200, 2]),
+        (2, [150, 5, 9]),
+        (2, [2, 3, 5000]),
+    ];
+    check_cases(&[], "product: Direct", in_each_form(&Operands::all(), &shapes), in_each_type)
+}
+
+#[test]
+fn narrow_products_are_tiled_past_the_usual_extents() -> Result<()> {
+    let forms = [Operands(Adjoint, Plain, Shared::Neither), Operands(Plain, Transposed, Shared::Left)];
+    let cases =
+        in_each_form(&forms, &[(21, [4, 4, 41]), (5, [2, 3, 300]), (9, [2, 53, 2]), (3, [130, 3, 4])]);
+    check_cases(&[EXACT, &[(Tunable::LeastNarrowTiledBatch, 0)]], "product: Tiled", cases, in_each_type)
+}
+
+#[test]
+fn single_rows_with_a_shared_operand_are_one_product() -> Result<()> {
+    let forms = [Operands(Plain, Plain, Shared::Right), Operands(Transposed, Transposed, Shared::Right)];
+    check_cases(
+        &[],
+        "product: Mirrored",
+        in_each_form(&forms, &[(7, [1, 5, 3]), (300, [1, 90, 100])]),
+        in_each_type,
+    )
+}
+
+#[test]
+fn complex_batches_with_a_shared_right_operand_are_transposed() -> Result<()> {
+    let ops = [
+        (Plain, Plain),
+        (Plain, Transposed),
+        (Plain, Adjoint),
+        (Transposed, Plain),
+        (Adjoint, Plain),
+        (Adjoint, Adjoint),
+    ];
+    let forms = ops.map(|(left, right)| Operands(left, right, Shared::Right));
+    check_cases(
+        &[],
+        "product: Mirrored",
+        in_each_form(&forms, &[(101, [8, 200, 210])]),
+        |device, (operands, batch, extents)| {
+            check_product::<Complex32>(device, operands, batch, extents)?;
+            check_product::<Complex64>(device, operands, batch, extents)
+        },
+    )
+}
+
+/// Little work, for compute-sanitizer's slowest tools.
+#[test]
+fn briefly() -> Result<()> {
+    let forms = [Operands(Adjoint, Plain, Shared::Neither)];
+    check_cases(
+        &[],
+        "product: Direct",
+        in_each_form(&forms, &[(3, [5, 6, 41]), (1, [2, 1, 3000])]),
+        in_each_type,
+    )?;
+    check_cases(&[EXACT], "product: Tiled", in_each_form(&forms, &[(30, [5, 6, 7])]), in_each_type)
+}
