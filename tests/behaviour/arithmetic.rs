@@ -160,7 +160,7 @@ const SHAPES: [(usize, usize, usize); 10] = [
     (300, 5, 7),
     (1, 257, 300),
     (40, 1, 17),
-    (1, 40_000, 1),
+    (1, 200, 200),
 ];
 
 fn sums_and_diagonals(device: &Device) -> Result<()> {
@@ -190,6 +190,14 @@ fn sums_and_diagonals(device: &Device) -> Result<()> {
     SHAPES.into_iter().try_for_each(|shape| for_each_type!(check(device, shape)))
 }
 
+/// A sum from left to right would be less accurate than the ones that it is to check.
+fn pairwise_sum(terms: &[Complex64]) -> Complex64 {
+    match terms.split_at(terms.len() / 2) {
+        ([], last) => last.iter().sum(),
+        (first, second) => pairwise_sum(first) + pairwise_sum(second),
+    }
+}
+
 fn reductions(device: &Device) -> Result<()> {
     fn check<T: Number<Real: Number>>(
         device: &Device,
@@ -207,7 +215,11 @@ fn reductions(device: &Device) -> Result<()> {
         assert_close(&a.sum(Axis::Rows)?, &each(&|a| product(&Host::ones(1, rows), a)), 64.0)?;
         assert_close(&a.sum(Axis::Cols)?, &each(&|a| product(a, &Host::ones(cols, 1))), 64.0)?;
         assert_close(&a.mean(Axis::Batch)?, &[scaled(&total, 1.0 / batch as f64)], 64.0)?;
-        assert_close(&a.sum(Axis::All)?, &[single(elements(&total).sum())], 64.0)?;
+        assert_close(
+            &a.sum(Axis::All)?,
+            &[single(pairwise_sum(&elements(&total).collect::<Vec<_>>()))],
+            64.0,
+        )?;
         let frobenius: fn(&Host) -> f64 = |a| elements(a).map(|value| value.norm_sqr()).sum::<f64>().sqrt();
         let largest = |a: &Host| elements(a).map(|value| value.norm()).fold(0.0, f64::max);
         for (norm, right) in [

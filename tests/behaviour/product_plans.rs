@@ -45,6 +45,11 @@ fn direct_products_take_any_form() -> Result<()> {
         (2, [3, 200, 2]),
         (2, [150, 5, 9]),
         (2, [2, 3, 5000]),
+        (9, [6, 1, 3000]),
+        (9, [1, 3, 5000]),
+        (3, [900, 7, 9]),
+        (3, [6, 4000, 2]),
+        (3, [50, 45, 30]),
     ];
     check_cases(&[], "product: Direct", in_each_form(&Operands::all(), &shapes), in_each_type)
 }

@@ -5,7 +5,7 @@ use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::for_each_type;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::tuning::{CHAINED, RECURSIVE, Tuning, following, tuned};
+use cusafe_tests::tuning::{CHAINED, RECURSIVE, RECURSIVE_CHAINS, Tuning, following, tuned};
 use rayon::prelude::*;
 
 /// The batches of the factors and of the right-hand sides, the order, and the columns.
@@ -70,6 +70,7 @@ fn recursion_takes_each_edge_of_a_panel_and_a_strip() -> Result<()> {
         (2, 2, 7, 129),
         (3, 1, 8, 33),
         (1, 300, 9, 1),
+        (1, 1, 72, 3),
         (2, 2, 33, 64),
         (70, 70, 64, 130),
         (1, 3, 65, 65),
@@ -80,10 +81,19 @@ fn recursion_takes_each_edge_of_a_panel_and_a_strip() -> Result<()> {
 }
 
 #[test]
+fn recursion_ends_in_chains_while_the_card_has_room() -> Result<()> {
+    check_under(
+        RECURSIVE_CHAINS,
+        "substitute: Recursive(Plan { leaf: Chained",
+        &[(3, 3, 129, 1), (3, 1, 400, 4)],
+    )
+}
+
+#[test]
 fn the_shape_alone_chooses_each_plan() -> Result<()> {
     check_under(&[], "substitute: InTile", &[(3, 3, 20, 32)])?;
     check_under(&[], "substitute: Chained", &[(2, 2, 129, 1)])?;
-    check_under(&[], "substitute: Recursive", &[(2, 2, 20, 300), (1, 3000, 60, 1)])
+    check_under(&[], "substitute: Recursive", &[(2, 2, 5, 300), (1, 20_000, 60, 1), (1, 1, 300, 2500)])
 }
 
 /// The chains have more blocks than the card runs at once, so some wait for others to end before they start.
@@ -132,5 +142,5 @@ fn bad_input_in_a_triangle_outranks_a_zero_pivot() -> Result<()> {
 #[test]
 fn briefly() -> Result<()> {
     check_under(CHAINED, "substitute: Chained", &[(2, 2, 140, 1), (1, 1, 70, 9)])?;
-    check_under(RECURSIVE, "substitute: Recursive", &[(2, 2, 70, 40)])
+    check_under(RECURSIVE, "substitute: Recursive", &[(2, 2, 70, 40), (1, 1, 20, 3)])
 }

@@ -81,7 +81,7 @@ fn batches_with_a_shared_right_operand_are_stacked() -> Result<()> {
 #[test]
 fn wide_products_are_cut_into_strips() -> Result<()> {
     let forms = [Operands(Plain, Plain, Shared::Left), Operands(Transposed, Plain, Shared::Left)];
-    let shapes = [(1, [32, 1024, 32]), (1, [17, 385, 9]), (100, [33, 3, 64])];
+    let shapes = [(1, [32, 1024, 32]), (1, [28, 385, 9]), (100, [33, 3, 64])];
     check_cases(
         &[EXACT],
         expected("product: Grouped"),

@@ -93,7 +93,10 @@ pub fn one_norm(a: &Host) -> f64 {
 }
 
 pub fn product(a: &Host, b: &Host) -> Host {
-    a * b
+    // On rayon's pool, a waiting thread would take up another case, and mix up their tunings and plans.
+    let mut c = Host::zeros(a.nrows(), b.ncols());
+    faer::linalg::matmul::matmul(&mut c, faer::Accum::Replace, a, b, Complex64::ONE, faer::Par::Seq);
+    c
 }
 
 pub fn adjoint(a: &Host) -> Host {

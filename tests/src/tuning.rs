@@ -10,7 +10,11 @@ pub type Tuning = &'static [(Tunable, u32)];
 pub const EXACT: Tuning = &[(Tunable::LeastExactElements, 0)];
 /// These send every substitution to one plan.
 pub const CHAINED: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, u32::MAX)];
-pub const RECURSIVE: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0)];
+pub const RECURSIVE: Tuning =
+    &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 0)];
+/// Recursion down to chains, for systems with three of them.
+pub const RECURSIVE_CHAINS: Tuning =
+    &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 7)];
 
 /// Whether the card may use its double-precision tensor cores, which a card described as another may not.
 pub fn has_tensor_cores() -> bool {

@@ -59,7 +59,8 @@ impl Card {
         let (panel, blocks) = shapes.find(|&(width, blocks)| fits(width, blocks))?;
         let outer = match n {
             // A batch that is larger than the cache pays for each pass over it.
-            _ if batch > 1 && n >= 512 && batch * n * n * kind.size() >= 1 << 25 => 128,
+            2000.. if batch > 1 && words(kind) > 1 => 256,
+            384.. if batch > 1 && batch * n * n * kind.size() >= 1 << 24 => 128,
             ..=LARGEST_OWN_UPDATE => panel,
             _ if n <= 2500 => 128,
             _ if n <= 12_000 => 256,

@@ -42,6 +42,8 @@ tunables! {
     MostReloadedElements,
     /// The most right-hand sides that chains of blocks solve.
     MostChainedSides,
+    /// The most blocks that chains for more right-hand sides than that may have in all.
+    MostChainedBlocks,
     /// The order of the diagonal blocks in a recursive substitution, a multiple of 8 up to 64.
     DiagonalBlockOrder,
     /// The rows and columns of a tiled product that one thread sums.
@@ -60,6 +62,8 @@ tunables! {
     LargestByColumns,
     /// The rows of a tile in a direct product.
     DirectRows,
+    /// The columns of a tile in a direct product.
+    DirectCols,
     /// The lanes that share a tile in a direct product.
     DirectLanes,
     /// The most multiply-adds of a product that is computed directly, whatever its shape.
@@ -84,6 +88,10 @@ tunables! {
     TensorDepth,
     /// The stages of the tensor-core pipeline.
     TensorStages,
+    /// Whether a block on the tensor cores takes one tile after another.
+    TensorPersists,
+    /// The blocks on the tensor cores that a multiprocessor must have registers for.
+    TensorResident,
     /// The largest order whose panel is factored by one block and not by a cluster.
     LargestInOneBlock,
     /// The largest batch whose panels are spread over whole clusters.

@@ -61,8 +61,8 @@ impl ProductSize {
 
 impl Card {
     /// Whether the product uses each element so few times that its time is that of moving them.
-    fn is_narrow(&self, size: ProductSize) -> bool {
-        size.multiply_adds() <= self.tuned(MostNarrowReuse, 5) * size.footprint()
+    fn is_narrow(&self, size: ProductSize, most_uses: usize) -> bool {
+        size.multiply_adds() <= self.tuned(MostNarrowReuse, most_uses) * size.footprint()
     }
 
     /// The rows and columns of C for one thread, and a block's threads; see `tiled_product.cu`.
@@ -76,13 +76,13 @@ impl Card {
         let largest =
             self.tuned(LargestTiledProduct, if fills_tile(rows) && fills_tile(cols) { 0 } else { 40 });
         let is_suited = longest <= largest
-            || (self.is_narrow(size) && size.batch >= self.tuned(LeastNarrowTiledBatch, 512));
+            || (self.is_narrow(size, 8) && size.batch >= self.tuned(LeastNarrowTiledBatch, 512));
         if !is_suited || !self.repays_exact_kernel(size.footprint()) {
             return None;
         }
         let side = match words(kind) {
             // Few results with long sums would leave most threads idle.
-            _ if depth > 40 && rows * cols <= depth => 1,
+            _ if depth > 64 && rows * cols <= 64 => 1,
             _ if longest > 40 => 2,
             1 if longest > 32 => 3,
             2 if longest > 32 => 4,
@@ -95,7 +95,7 @@ impl Card {
     /// Whether one wide product may be tiled as a batch of products with one column each.
     pub(crate) fn tiles_by_columns(&self, size: ProductSize) -> bool {
         let [rows, _, depth] = size.extents;
-        rows.max(depth) <= self.tuned(LargestByColumns, 16) || self.is_narrow(size)
+        rows.max(depth) <= self.tuned(LargestByColumns, 16) || self.is_narrow(size, 5)
     }
 
     /// If `direct_product.cu` beats cuBLAS, which is slow to start and wastes its tiles on narrow shapes.
@@ -104,22 +104,31 @@ impl Card {
         const BUSY_THREADS: usize = 1 << 17;
         /// The most terms that one lane adds in a row, once a sum is cut into parts.
         const MOST_TERMS: usize = 128;
-        let ProductSize { extents: [rows, cols, depth], batch, .. } = size;
+        let ProductSize { kind, extents: [rows, cols, depth], batch, .. } = size;
         let is_small = size.multiply_adds() <= self.tuned(MostDirectWork, 1 << 21);
-        let has_small_result = rows.max(cols) <= self.tuned(LargestDirectResult, 16);
-        if !(is_small || has_small_result || (batch > 1 && self.is_narrow(size))) {
+        let has_small_result =
+            rows.max(cols) <= self.tuned(LargestDirectResult, if depth > 4096 { 16 } else { 8 });
+        if !(is_small || has_small_result || (batch > 1 && self.is_narrow(size, 5))) {
             return None;
         }
-        // With short sums the time is that of the stores, which are contiguous only with a row for each lane.
-        let tile_rows =
-            self.tuned(DirectRows, if rows == 1 || (depth <= 4 && rows < 32 && !is_small) { 1 } else { 4 });
-        let tile_cols = if cols == 1 { 1 } else { 4 };
+        let [tile_rows, tile_cols] = match (rows, cols) {
+            // The least work takes the time of its launch, so it gets the kernel that compiles fastest.
+            _ if size.multiply_adds() <= 1 << 17 => [1, 1],
+            (1, 1) => [1, 1],
+            (_, 1) => [4, 1],
+            (1, ..=4) => [1, 4],
+            (1, _) | (32.., 5..=8) => [1, 8],
+            // With short sums the time is that of the stores, which are contiguous only with a row for each lane.
+            (..32, 8..) if depth <= 4 => [1, 8],
+            _ => [4, 4],
+        };
+        let [tile_rows, tile_cols] = [self.tuned(DirectRows, tile_rows), self.tuned(DirectCols, tile_cols)];
         let tiles_in_matrix = rows.div_ceil(tile_rows) * cols.div_ceil(tile_cols);
         let tiles = batch * tiles_in_matrix;
 
         // The lanes of a warp should read neighbouring elements of the larger operand.
         let are_terms_contiguous = if rows >= cols { ops[0] != Op::Plain } else { ops[1] == Op::Plain };
-        let for_reading = if are_terms_contiguous { 8 } else { 32 / tiles_in_matrix };
+        let for_reading = if are_terms_contiguous { 8 / words(kind) } else { 32 / tiles_in_matrix };
         let wanted = for_reading.max(BUSY_THREADS / tiles).max(depth / MOST_TERMS);
         let lanes = self.tuned(DirectLanes, wanted.min(depth / 4).clamp(1, 32).next_power_of_two());
 
@@ -131,8 +140,8 @@ impl Card {
 
     /// The columns of each strip, if one wide product is faster as a batch of strips on the tensor cores.
     pub(crate) fn strip_columns(&self, kind: Kind, [rows, _, depth]: [usize; 3]) -> Option<usize> {
-        let is_suited = kind == Kind::F32 && (17..=64).contains(&rows.max(depth)) && rows.min(depth) > 8;
-        Some(self.tuned(StripColumns, if is_suited { 128 } else { 0 })).filter(|&columns| columns > 0)
+        let is_suited = kind == Kind::F32 && (28..=64).contains(&rows.max(depth)) && rows.min(depth) > 8;
+        Some(self.tuned(StripColumns, if is_suited { 64 } else { 0 })).filter(|&columns| columns > 0)
     }
 
     /// How many matrices are stacked into one on the tensor cores, if they all have the same right operand.
@@ -190,7 +199,10 @@ impl Card {
         let down = split(rows, self.tuned(TensorTileRows, tile[0]), self.tuned(TensorWarpRows, warp[0]), 16);
         let across = split(cols, self.tuned(TensorTileCols, tile[1]), self.tuned(TensorWarpCols, warp[1]), 8);
         let terms = self.tuned(TensorDepth, terms);
-        let persists = words(kind) == 2 && shortest > 96 && longest > 128;
+        // With a shared operand, a tile is too little traffic to hide the start and the end of its block.
+        let is_long = longest > 128 || size.is_shared[1];
+        let persists =
+            self.tuned(TensorPersists, usize::from(words(kind) == 2 && shortest > 96 && is_long)) > 0;
         let (depth, stages) = if depth <= terms && !persists {
             (depth.next_multiple_of(8), 1)
         } else {
@@ -203,7 +215,7 @@ impl Card {
             warps: [down.1, across.1],
             depth,
             stages,
-            resident,
+            resident: self.tuned(TensorResident, resident),
             persists,
         })
     }

@@ -7,7 +7,7 @@ use crate::backend::gpu::launch::{ThreadGroup, TileOrder};
 use crate::types::element::Kind;
 
 /// The largest order of each size class.
-const SIZE_CLASSES: [usize; 5] = [8, 16, 32, 64, 128];
+const SIZE_CLASSES: [usize; 4] = [8, 32, 64, 128];
 
 pub(crate) enum CholeskyShape {
     InRegisters(ThreadGroup),
@@ -68,8 +68,15 @@ impl Card {
     }
 
     /// Whether one thread group is quick enough for all the columns of each of these solutions.
-    pub(crate) fn has_few_sides(&self, x: Shape) -> bool {
-        x.cols <= self.tuned(MostSidesInTile, 32)
+    pub(crate) fn has_few_sides(&self, Shape { batch, rows, cols }: Shape) -> bool {
+        let most_sides = match rows {
+            // A group takes its columns in turn, which is no loss if there are groups enough to fill the card.
+            5..=24 if batch >= 4096 => usize::MAX,
+            ..=8 => 16,
+            _ if batch < 128 => 24,
+            _ => 32,
+        };
+        cols <= self.tuned(MostSidesInTile, most_sides)
     }
 
     /// For solving with factors in a tile. `is_shared` says that one factor serves a batch of systems.
@@ -81,11 +88,15 @@ impl Card {
         is_shared: bool,
     ) -> Option<ThreadGroup> {
         // Each system loads a shared factor anew, which is soon more work than solving with it.
-        let reloads_too_much = is_shared
-            && x.batch * x.rows * x.rows > self.tuned(MostReloadedElements, 1 << 23)
-            && x.rows > 4 * x.cols.max(4);
+        let reloaded_elements =
+            if is_shared && x.rows > 4 * x.cols.max(4) { x.batch * x.rows * x.rows } else { 0 };
+        if reloaded_elements > self.tuned(MostReloadedElements, 1 << 23) || !self.has_few_sides(x) {
+            return None;
+        }
+        // Few large tiles fit a multiprocessor, so a batch of them cannot hide the latency of its steps.
+        let is_tile_large = x.rows > if words(kind) == 1 { 112 } else { 80 };
         match order {
-            _ if reloads_too_much || !self.has_few_sides(x) => None,
+            _ if is_tile_large && x.batch >= 512 => None,
             TileOrder { n: ..=32, is_exact: true } => {
                 Some(self.group_within_warp(kind, order.n, 32 * words(kind).min(2)))
             }
@@ -94,12 +105,28 @@ impl Card {
         }
     }
 
-    /// If a chain of blocks should solve these systems, the right-hand sides that each chain takes.
-    pub(crate) fn chained_sides(&self, kind: Kind, x: Shape) -> Option<usize> {
-        // Each chain reads the whole factor, which only costs nothing while the card has blocks to spare.
-        let is_card_idle = x.batch * x.rows * x.cols <= 1 << 18;
-        let most_sides = self.tuned(MostChainedSides, if is_card_idle { 256 } else { 16 });
-        (x.cols <= most_sides).then_some(if x.cols == 1 { 1 } else { (16 / words(kind)).min(8) })
+    /// The right-hand sides that each chain of blocks takes; see `chained.cu`.
+    pub(crate) fn sides_in_chain(&self, kind: Kind, x: Shape) -> usize {
+        if x.cols == 1 { 1 } else { (16 / words(kind)).min(8) }
+    }
+
+    /// The largest triangle that chains of blocks should solve for these solutions, if any.
+    pub(crate) fn largest_chained(&self, kind: Kind, x: Shape) -> Option<usize> {
+        const STEPS_IN_BLOCK: usize = 64;
+        // Each chain reads the whole triangle, which for more than a few is slower than a product.
+        let most_sides = match x.rows {
+            ..=STEPS_IN_BLOCK => 0,
+            65..=192 => 4,
+            _ => 32 / words(kind),
+        };
+        if x.cols <= self.tuned(MostChainedSides, most_sides) {
+            return Some(x.rows);
+        }
+        // That costs nothing while the card has room for all their blocks, and it saves many launches.
+        let chains = x.batch * x.cols.div_ceil(self.sides_in_chain(kind, x));
+        let blocks_in_chain =
+            self.tuned(MostChainedBlocks, if words(kind) == 1 { 1024 } else { 640 }) / chains;
+        (blocks_in_chain >= 2 && x.rows > STEPS_IN_BLOCK).then_some(blocks_in_chain * STEPS_IN_BLOCK)
     }
 
     /// The largest order of a diagonal block that `diagonal_block.cu` solves, and the most columns in a strip.
@@ -115,17 +142,22 @@ impl Card {
             let registers = if n <= 16 { 32 } else { 64 } * words(kind).min(2);
             return Some(CholeskyShape::InRegisters(self.group_within_warp(kind, n, registers)));
         }
+        // Small work has one kernel for all its orders.
+        let is_small = n <= 128 && !self.repays_exact_kernel(batch * n * n);
         let width = match n {
-            ..=40 => 8,
+            ..=40 if !is_small => 8,
             192.. if words(kind) == 1 => 32,
             _ => 16,
         };
         let largest = match words(kind) {
-            _ if batch < 32 => 128,
+            _ if batch == 1 => 128,
+            _ if batch < 32 => 256,
             1 => 512,
-            _ => 320,
+            2 => 352,
+            _ => 256,
         };
-        let (width, threads) = (self.tuned(CholeskyWidth, width), n.next_power_of_two().max(64));
+        let (width, threads) =
+            (self.tuned(CholeskyWidth, width), if is_small { 128 } else { n.next_power_of_two().max(64) });
         (n <= self.tuned(LargestCholeskyInBlock, largest))
             .then_some(CholeskyShape::InBlock { width, threads })
     }
@@ -134,8 +166,8 @@ impl Card {
     pub(crate) fn batches_vendor_cholesky(&self, a: Shape) -> bool {
         let least_batch = match a.rows {
             ..=256 => 2,
-            257..=2048 => 4,
-            _ => a.rows / 256,
+            257..=600 => 3,
+            _ => (a.size() / 500_000).max(4),
         };
         a.batch >= self.tuned(LeastCholeskyBatch, least_batch) && a.size() <= i32::MAX as usize
     }

@@ -91,14 +91,25 @@ KERNEL void __launch_bounds__(128) product(DirectArguments arguments) {
     Scalar beta = arguments.beta.value;
     Scalar* c =
         arguments.c + (part * arguments.batch + matrix) * arguments.left.count * arguments.right.count;
-    UNROLL for (int j = 0; j < TILE_COLS; j++) {
-        Scalar* column = c + cols.line(j) * arguments.left.count;
+    auto element = [&](int i, int j) -> Scalar& {
+        return c[cols.line(j) * arguments.left.count + rows.line(i)];
+    };
+    auto is_mine = [&](int i, int j) {
+        return (((j * TILE_ROWS + i) & (lanes.count - 1)) == lanes.lane) & rows.has_line(i) &
+               cols.has_line(j);
+    };
+    UNROLL for (int j = 0; j < TILE_COLS && !equals(alpha, 1); j++) {
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) { sums[i][j] = alpha * sums[i][j]; }
+    }
+    // All old values are read before any store, so that the reads can be in flight together.
+    UNROLL for (int j = 0; j < TILE_COLS && !equals(beta, 0); j++) {
         UNROLL for (int i = 0; i < TILE_ROWS; i++) {
-            bool is_mine = ((j * TILE_ROWS + i) & (lanes.count - 1)) == lanes.lane;
-            if (!(is_mine & rows.has_line(i) & cols.has_line(j))) continue;
-            Scalar value = equals(alpha, 1) ? sums[i][j] : alpha * sums[i][j];
-            Scalar& target = column[rows.line(i)];
-            target = equals(beta, 0) ? value : plus_product(value, beta, target);
+            sums[i][j] = plus_product(sums[i][j], beta, is_mine(i, j) ? element(i, j) : scalar(0));
+        }
+    }
+    UNROLL for (int j = 0; j < TILE_COLS; j++) {
+        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+            if (is_mine(i, j)) element(i, j) = sums[i][j];
         }
     }
 }

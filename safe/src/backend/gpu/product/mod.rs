@@ -137,6 +137,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([n; 3], [Op::Adjoint, Op::Transposed], [false; 2]),
         ([n, 1, n], [Op::Plain; 2], [batch > 1, false]),
         ([1, n, n], [Op::Plain; 2], [false; 2]),
+        ([1, 4, n], [Op::Plain; 2], [false; 2]),
         ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
     ];
     let alignment = if n % 4 == 0 { VECTOR_BYTES } else { kind.size() };

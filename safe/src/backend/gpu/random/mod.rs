@@ -42,7 +42,9 @@ fn match_the_cpu(source: Source, kind: Kind) -> Source {
 }
 
 const THREADS: usize = 256;
-const BLOCKS_PER_THREAD: usize = 8;
+/// The Philox blocks for a thread of a small fill, whose kernel compiles sooner, and of a large one.
+const BLOCKS_PER_THREAD: [usize; 2] = [1, 8];
+const LEAST_LARGE_BYTES: usize = 4 << 20;
 /// The most that a fill without a compiler holds on the host.
 const STAGED_BYTES: usize = 64 << 20;
 
@@ -50,13 +52,25 @@ fn kind(wide: bool) -> Kind {
     if wide { Kind::F64 } else { Kind::F32 }
 }
 
-fn kernel(sampler: Sampler, wide: bool, value_bytes: usize, is_unit: bool) -> Kernel {
-    let (threads, blocks_per_thread) = (THREADS, BLOCKS_PER_THREAD);
-    FillParameters { sampler, value_bytes, is_unit, threads, blocks_per_thread }.kernel(kind(wide))
+fn kernel(
+    sampler: Sampler,
+    wide: bool,
+    value_bytes: usize,
+    is_unit: bool,
+    blocks_per_thread: usize,
+) -> Kernel {
+    FillParameters { sampler, value_bytes, is_unit, threads: THREADS, blocks_per_thread }.kernel(kind(wide))
 }
 
 /// Every kernel that a fill can use.
 pub(super) fn kernels() -> impl Iterator<Item = Kernel> {
+    BLOCKS_PER_THREAD.into_iter().flat_map(kernels_with)
+}
+
+fn kernels_with(blocks_per_thread: usize) -> impl Iterator<Item = Kernel> {
+    let kernel = move |sampler, wide, value_bytes, is_unit| {
+        kernel(sampler, wide, value_bytes, is_unit, blocks_per_thread)
+    };
     let samplers = [
         Sampler::Bits,
         Sampler::Uniform,
@@ -67,7 +81,7 @@ pub(super) fn kernels() -> impl Iterator<Item = Kernel> {
     ];
     let both_widths = samplers
         .into_iter()
-        .flat_map(|sampler| [kernel(sampler, false, 4, false), kernel(sampler, true, 8, false)]);
+        .flat_map(move |sampler| [kernel(sampler, false, 4, false), kernel(sampler, true, 8, false)]);
     let others = [
         kernel(Sampler::Poisson, false, 4, false),
         kernel(Sampler::Uniform, false, 4, true),
@@ -96,11 +110,12 @@ pub(super) fn fill(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<(
 fn fill_on_card(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<()> {
     let (count, per_block) = (out.bytes() / draw.value_bytes, 4 / draw.words_a_value() as usize);
     let skip = (draw.offset % 4 / draw.words_a_value()) as usize;
+    let blocks_per_thread = BLOCKS_PER_THREAD[usize::from(out.bytes() >= LEAST_LARGE_BYTES)];
     let shape =
-        LaunchShape::blocks((count + skip).div_ceil(per_block * THREADS * BLOCKS_PER_THREAD), THREADS as u32);
+        LaunchShape::blocks((count + skip).div_ceil(per_block * THREADS * blocks_per_thread), THREADS as u32);
     let one = if draw.wide { 1f64.to_bits() } else { 1f32.to_bits().into() };
     let is_unit = draw.sampler == Sampler::Uniform && draw.parameters[..2] == [0, one];
-    let kernel = kernel(draw.sampler, draw.wide, draw.value_bytes, is_unit);
+    let kernel = kernel(draw.sampler, draw.wide, draw.value_bytes, is_unit, blocks_per_thread);
     let arguments = FillArguments {
         out: out.address().into(),
         count,

@@ -45,20 +45,29 @@ struct Teams {
 
 impl Teams {
     fn new(runs: usize, len: usize, stride: usize, input_bytes: usize) -> Self {
-        /// Several times the threads that the largest card holds at once.
-        const PLENTY_OF_THREADS: usize = 1 << 20;
-        const MOST_ROUNDS: usize = 8;
+        /// About the threads that the largest card holds at once.
+        const PLENTY_OF_THREADS: usize = 1 << 18;
+        const MOST_PER_THREAD: usize = 64;
+        const MOST_ROUNDS_IN_LAST_PASS: usize = 8;
         // A thread reads 64 bytes in each round. More rounds spread its fixed costs, but leave fewer threads.
         let round = (64 / input_bytes).max(2);
-        let per_thread = round * (runs * len / round / PLENTY_OF_THREADS).clamp(1, MOST_ROUNDS / 2);
-        let across = even_part(stride, if runs * len < 1 << 20 { 16 } else { 64 });
-        // Threads along a run should fill a sector of memory between them.
-        let for_whole_sectors = (32 / (across * input_bytes)).min(len / round);
-        let wanted_along = len.div_ceil(per_thread).max(for_whole_sectors);
+        let per_thread = (runs * len / PLENTY_OF_THREADS).clamp(1, MOST_PER_THREAD).next_multiple_of(round);
+        let in_sector = (32 / input_bytes).max(1);
+
+        // A small input is better read in short pieces than in one more pass.
+        let along_for_one_pass = len.div_ceil(round * MOST_ROUNDS_IN_LAST_PASS / 2);
+        let most_across =
+            if runs * len < 1 << 20 { (THREADS / along_for_one_pass).clamp(in_sector, 16) } else { 64 };
+        let across = even_part(stride, most_across);
+
+        // The threads along a run should fill a sector of memory between them.
+        let wanted_along = len.div_ceil(per_thread).max((in_sector / across).min(len.div_ceil(round)));
+        if wanted_along == 1 {
+            return Self { across: THREADS, along: 1, teams: 1, part_len: len };
+        }
         let teams = (THREADS / (across * wanted_along)).max(1);
         let along = THREADS / (across * teams);
-        // A few more rounds are cheaper than another pass.
-        let is_one_part = len <= along * round * MOST_ROUNDS;
+        let is_one_part = len <= along * per_thread.max(round * MOST_ROUNDS_IN_LAST_PASS);
         Self { across, along, teams, part_len: if is_one_part { len } else { along * per_thread } }
     }
 }

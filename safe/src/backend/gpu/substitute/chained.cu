@@ -39,15 +39,24 @@ struct DiagonalBlock {
 
     // A warp solves one column. Lane l has the steps l and l + 32.
     INLINE void solve(Scalar (&x)[2]) {
+        constexpr int AHEAD = 8;
         int lane = threadIdx.x % 32;
         UNROLL for (int half = 0; half < 2; half++) {
             Scalar scale = inverse_pivots[32 * half + lane];
-            UNROLL_BY(8) for (int solver = 0; solver < 32; solver++) {
-                int earlier = 32 * half + solver;
-                Scalar known = shuffled<32>(x[half] * scale, solver);
-                UNROLL for (int r = half; r < 2; r++) {
-                    int step = 32 * r + lane;
-                    if (step > earlier) x[r] = minus_product(x[r], (*this)(step, earlier), known);
+            // The coefficients are read ahead, so that a step is only a product, a shuffle and a subtraction.
+            NO_UNROLL for (int first = 32 * half; first < 32 * half + 32; first += AHEAD) {
+                Scalar coefficients[AHEAD][2];
+                UNROLL for (int turn = 0; turn < AHEAD; turn++) {
+                    UNROLL for (int r = half; r < 2; r++) {
+                        int step = 32 * r + lane;
+                        coefficients[turn][r] = step > first + turn ? (*this)(step, first + turn) : scalar(0);
+                    }
+                }
+                UNROLL for (int turn = 0; turn < AHEAD; turn++) {
+                    Scalar known = shuffled<32>(x[half] * scale, (first + turn) % 32);
+                    UNROLL for (int r = half; r < 2; r++) {
+                        x[r] = minus_product(x[r], coefficients[turn][r], known);
+                    }
                 }
             }
             x[half] = x[half] * scale;

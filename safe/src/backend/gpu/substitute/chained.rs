@@ -3,12 +3,13 @@
 use super::Stage;
 use crate::backend::gpu::cards::Card;
 use crate::backend::gpu::launch::{
-    Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, cuda_struct, kernel_file,
+    Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, Workspace, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
 use crate::types::Code;
 use crate::types::element::Kind;
 use crate::{Result, Shape};
+use std::ops::Range;
 
 /// The steps that one block solves for, and its threads, as in `chained.cu`.
 const STEPS: usize = 64;
@@ -36,50 +37,74 @@ cuda_struct! {
     }
 }
 
-#[derive(Debug)]
-pub(super) struct Plan(ChainedParameters);
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plan {
+    sides: usize,
+    /// The largest diagonal block that is solved in one launch.
+    pub(super) largest_order: usize,
+}
 
 impl Plan {
     pub(super) fn new(card: &Card, kind: Kind, x: Shape) -> Option<Self> {
-        card.chained_sides(kind, x).map(|sides| Self(ChainedParameters { sides }))
+        Some(Self { sides: card.sides_in_chain(kind, x), largest_order: card.largest_chained(kind, x)? })
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
-        self.0.kernel(kind)
+    pub(super) fn kernel(self, kind: Kind) -> Kernel {
+        ChainedParameters { sides: self.sides }.kernel(kind)
     }
 
-    /// Overwrites `x` with its solution. `a` has the batch of `x`, and is square with its rows.
-    /// Triangles with NaN or infinity are marked in `triangle_codes`.
-    pub(super) fn solve(
-        &self,
+    /// Cleared counters for so many launches, of which each takes one column.
+    pub(super) fn counters(self, launcher: Launcher<'_>, x: Shape, launches: usize) -> Result<Workspace> {
+        let chains = x.batch * x.cols.div_ceil(self.sides);
+        let counters = launcher.workspace((launches, 1 + chains, 1), size_of::<u32>())?;
+        launcher.clear(counters.matrices())?;
+        Ok(counters)
+    }
+
+    /// Solves for the `rows` of the stage's solutions, once all earlier steps have been subtracted from them.
+    /// A diagonal block with NaN or infinity is marked in `triangle_codes`.
+    ///
+    /// # Safety
+    /// No other launch has used these `counters`, which are from [`counters`](Self::counters) for these solutions.
+    pub(super) unsafe fn solve(
+        self,
         launcher: Launcher<'_>,
-        x: Matrices<'_>,
-        a: Matrices<'_>,
-        stages: &[Stage],
+        stage: Stage<'_>,
+        rows: Range<usize>,
+        counters: Matrices<'_>,
         triangle_codes: Option<Matrices<'_>>,
     ) -> Result<()> {
-        let Shape { batch, rows: n, cols } = x.shape;
-        let chains_per_matrix = cols.div_ceil(self.0.sides);
-        let chains = batch * chains_per_matrix;
-        let counters = launcher.workspace((stages.len(), 1 + chains, 1), size_of::<u32>())?;
-        launcher.clear(counters.matrices())?;
-        stages.iter().enumerate().try_for_each(|(index, stage)| {
-            let counters = counters.matrices().at(index);
-            let arguments = ChainedArguments {
-                x: x.submatrix(0, 0).into(),
-                triangle: stage.diagonal_block(a, 0..n),
-                places_taken: counters.into(),
-                progress: counters.entry(1, 0).into(),
-                cols: cols as u32,
-                chains_per_matrix: chains_per_matrix as u32,
-                chains: chains as u32,
-                checks_triangle: triangle_codes.is_some(),
-                triangle_codes: triangle_codes.into(),
-            };
-            let shape = LaunchShape::blocks(chains * n.div_ceil(STEPS), THREADS);
-            // SAFETY: the extents are those of `x` and `a`, the grid has exactly the chains' blocks, and the
-            // counters are zero. A grid that is too large for the 32-bit counts is refused.
-            unsafe { launcher.launch(self.kernel(launcher.kind), "solve_chained", shape, arguments) }
+        let Shape { batch, cols, .. } = stage.x.shape;
+        let chains_per_matrix = cols.div_ceil(self.sides);
+        let shape = LaunchShape::blocks(batch * chains_per_matrix * rows.len().div_ceil(STEPS), THREADS);
+        let arguments = ChainedArguments {
+            x: stage.x.submatrix(rows.start, 0).into(),
+            triangle: stage.diagonal_block(rows),
+            places_taken: counters.into(),
+            progress: counters.entry(1, 0).into(),
+            cols: cols as u32,
+            chains_per_matrix: chains_per_matrix as u32,
+            chains: (batch * chains_per_matrix) as u32,
+            checks_triangle: triangle_codes.is_some(),
+            triangle_codes: triangle_codes.into(),
+        };
+        // SAFETY: the rows are within the stage's matrices, the grid has exactly the chains' blocks, and the
+        // counters are zero. A grid that is too large for the 32-bit counts is refused.
+        unsafe { launcher.launch(self.kernel(launcher.kind), "solve_chained", shape, arguments) }
+    }
+
+    /// Solves each stage in one launch.
+    pub(super) fn solve_whole(
+        self,
+        launcher: Launcher<'_>,
+        stages: &[Stage<'_>],
+        triangle_codes: Option<Matrices<'_>>,
+    ) -> Result<()> {
+        let x = stages[0].x.shape;
+        let counters = self.counters(launcher, x, stages.len())?;
+        stages.iter().enumerate().try_for_each(|(index, &stage)| {
+            // SAFETY: each stage has counters of its own.
+            unsafe { self.solve(launcher, stage, 0..x.rows, counters.matrices().at(index), triangle_codes) }
         })
     }
 }

@@ -6,7 +6,7 @@
 //
 //   THREADS  The threads of a block, and so the most columns of a strip.
 //
-// `DiagonalBlockArguments` is defined in recursive.rs.
+// `DiagonalBlockArguments` is defined in diagonal_block.rs.
 #include "arguments.cuh"
 #include "submatrix.cuh"
 #include "triangle.cuh"
@@ -107,4 +107,29 @@ KERNEL void __launch_bounds__(THREADS) solve_diagonal_block(DiagonalBlockArgumen
     // Each thread stores elements that others have solved for.
     __syncthreads();
     copy(n, cols, in_strip, [&](int step, int col, Scalar value) { in_memory(step, col) = value; });
+}
+
+// A triangle of one panel is too little work for a block. Here a thread takes one column straight from global
+// memory, whatever matrix it belongs to.
+KERNEL void __launch_bounds__(THREADS) solve_one_panel(DiagonalBlockArguments arguments) {
+    u64 matrix = thread_index() / arguments.cols;
+    u64 col = thread_index() % arguments.cols;
+    if (matrix >= arguments.batch) return;
+    int n = arguments.triangle.order;
+    Triangle triangle(arguments.triangle, matrix);
+    Submatrix solutions(arguments.x, matrix);
+    Scalar x[PANEL];
+    UNROLL for (int step = 0; step < PANEL; step++) {
+        if (step < n) x[step] = solutions(triangle.row_of_step(step), col);
+    }
+    UNROLL for (int step = 0; step < PANEL; step++) {
+        if (step >= n) break;
+        UNROLL for (int earlier = 0; earlier < step; earlier++) {
+            x[step] = minus_product(x[step], triangle(step, earlier), x[earlier]);
+        }
+        x[step] = x[step] * reciprocal(triangle.pivot(step));
+    }
+    UNROLL for (int step = 0; step < PANEL; step++) {
+        if (step < n) solutions(triangle.row_of_step(step), col) = x[step];
+    }
 }

@@ -2,6 +2,7 @@
 
 mod around;
 mod chained;
+mod diagonal_block;
 mod in_tile;
 mod recursive;
 
@@ -51,14 +52,18 @@ impl Problem {
 
 /// The solve with one triangle of the factors.
 #[derive(Clone, Copy)]
-struct Stage {
+struct Stage<'a> {
+    /// The right-hand sides, which become the solutions.
+    x: Matrices<'a>,
+    /// It has the batch of `x`, and is square with its rows.
+    a: Matrices<'a>,
     triangle: Triangle,
     op: Op,
 }
 
-impl Stage {
-    fn all_of(factors: Factors<'_>) -> Vec<Self> {
-        let stage = |triangle, op| Self { triangle, op };
+impl<'a> Stage<'a> {
+    fn all_of(x: Matrices<'a>, a: Matrices<'a>, factors: Factors<'_>) -> Vec<Self> {
+        let stage = |triangle, op| Self { x, a, triangle, op };
         match factors {
             Factors::Lu { .. } => {
                 vec![stage(Triangle::UnitLower, Op::Plain), stage(Triangle::Upper, Op::Plain)]
@@ -76,10 +81,10 @@ impl Stage {
         }
     }
 
-    /// The triangle's part in these rows and the same columns of `a`.
-    fn diagonal_block(self, a: Matrices<'_>, rows: Range<usize>) -> TriangleBatch {
+    /// The triangle's part in these rows and the same columns.
+    fn diagonal_block(self, rows: Range<usize>) -> TriangleBatch {
         TriangleBatch {
-            a: a.submatrix(rows.start, rows.start).into(),
+            a: self.a.submatrix(rows.start, rows.start).into(),
             order: rows.len() as i32,
             op: self.op,
             direction: self.direction(),
@@ -104,17 +109,19 @@ impl Plan {
             return Self::Vendor;
         }
         let own = in_tile::Plan::new(card, problem).map(Self::InTile);
-        let own = own.or_else(|| chained::Plan::new(card, kind, x).map(Self::Chained));
-        own.or_else(|| recursive::Plan::new(card, kind, x.rows).map(Self::Recursive)).unwrap_or(Self::Vendor)
+        let own = own.or_else(|| {
+            chained::Plan::new(card, kind, x).filter(|plan| plan.largest_order >= x.rows).map(Self::Chained)
+        });
+        own.or_else(|| recursive::Plan::new(card, kind, x).map(Self::Recursive)).unwrap_or(Self::Vendor)
     }
 
     fn kernels(&self, Problem { kind, reading: (form, ..), .. }: Problem) -> Vec<Kernel> {
         match self {
             Self::InTile(plan) => vec![plan.kernel],
             Self::Chained(plan) => vec![plan.kernel(kind), AROUND.kernel(kind)],
-            Self::Recursive(_) => {
+            Self::Recursive(plan) => {
                 let checks = (form == Form::Triangular).then(|| screening::FILE.kernel(kind));
-                [recursive::Plan::kernel(kind), AROUND.kernel(kind)].into_iter().chain(checks).collect()
+                [plan.kernel(kind), AROUND.kernel(kind)].into_iter().chain(checks).collect()
             }
             Self::Vendor => Vec::new(),
         }
@@ -132,7 +139,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
         (1, (Form::Lu, Region::Whole, Op::Plain)),
         (5, (Form::Cholesky, Region::Lower, Op::Plain)),
         (2, (Form::Triangular, Region::StrictUpper, Op::Adjoint)),
-        (1000, (Form::Triangular, Region::Lower, Op::Plain)),
+        (100_000, (Form::Triangular, Region::Lower, Op::Plain)),
     ];
     let problem = |(cols, reading)| Problem { kind, x: Shape { cols, ..a }, is_shared: false, reading };
     cases.into_iter().flat_map(|case| kernels_of(card, problem(case))).collect()
@@ -156,12 +163,10 @@ pub(super) fn solve(launcher: Launcher<'_>, task: Substitution<'_>, statuses: St
         launcher.fail_non_finite(a, problem.reading.1, codes)?;
     }
     surroundings.begin()?;
-    let (x, stages) = (task.x.reshaped(problem.per_factor()), Stage::all_of(factors));
+    let stages = Stage::all_of(task.x.reshaped(problem.per_factor()), a, factors);
     match (plan, factors) {
-        (Plan::Chained(plan), _) => plan.solve(launcher, x, a, &stages, triangle_codes),
-        (Plan::Recursive(plan), _) => {
-            stages.into_iter().try_for_each(|stage| plan.solve(launcher, x, a, stage, 0..x.shape.rows))
-        }
+        (Plan::Chained(plan), _) => plan.solve_whole(launcher, &stages, triangle_codes),
+        (Plan::Recursive(plan), _) => stages.into_iter().try_for_each(|stage| plan.solve(launcher, stage)),
         (_, Factors::Lu { pivots, .. }) => {
             launcher.getrs(task.x, a, pivots, matches!(task.b, RightSides::Identity))
         }
