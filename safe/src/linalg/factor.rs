@@ -108,14 +108,16 @@ pub(super) fn one_norms<T: Element>(a: Array) -> Result<Vec<T::Real>> {
 pub(super) fn with_ordinary_size<T: Element>(a: Array) -> Result<Array> {
     let ExponentLimits { min, max, safe } = a.kind.exponent_limits();
     let largest = norm(&a, Norm::Max)?.to_vec::<T::Real>(Layout::ColMajor)?;
-    // A complex entry's magnitude may overflow. NaN and zero belong to failed and empty matrices.
-    let exponent = |size: f64| if size > 0.0 { libm::ilogb(size).clamp(min, max - 1) } else { 0 };
-    let exponents: Vec<_> = largest.into_iter().map(|size| exponent(size.into())).collect();
-    if exponents.iter().all(|exponent| exponent.abs() <= safe / 4) {
+    // NaN and zero belong to failed and empty matrices, which need no scaling.
+    let (least, bound) = (libm::scalbn(1.0, -(safe / 4)), libm::scalbn(2.0, safe / 4));
+    let is_extreme = |size: f64| size >= bound || (size > 0.0 && size < least);
+    if !largest.iter().any(|&size| is_extreme(size.into())) {
         return Ok(a);
     }
-    let scales: Vec<_> =
-        exponents.iter().map(|&exponent| T::narrow(libm::scalbn(1.0, -exponent).into())).collect();
+    // A complex entry's magnitude may overflow.
+    let exponent = |size: f64| if size > 0.0 { libm::ilogb(size).clamp(min, max - 1) } else { 0 };
+    let scale = |size: f64| T::narrow(libm::scalbn(1.0, -exponent(size)).into());
+    let scales: Vec<_> = largest.into_iter().map(|size| scale(size.into())).collect();
     let scales = Matrix::from_slice(a.device(), (a.shape.batch, 1, 1), Layout::ColMajor, &scales)?;
     let shape = a.shape;
     let columns = Array { shape: (shape.batch, shape.size(), 1).into(), ..a };

@@ -51,7 +51,8 @@ impl Card {
             rows_per_thread(blocks) * width * words(kind) <= 128 && rows_per_thread(blocks) <= 16
         };
         let widest = self.tuned(PanelWidth, if words(kind) == 4 { 16 } else { 32 });
-        let narrowest = self.tuned(NarrowestPanel, 4);
+        // One block that takes a few columns at a time leaves the card idler than cuSOLVER does.
+        let narrowest = self.tuned(NarrowestPanel, if has_clusters || batch > 1 { 4 } else { 8 });
         let widths = [32, 16, 8, 4].into_iter().filter(|width| (narrowest..=widest).contains(width));
         let cluster_sizes = if is_spread { self.largest_cluster } else { 1 }..=self.largest_cluster;
         let cluster_sizes = [1, 2, 4, 8, 16].into_iter().filter(|blocks| cluster_sizes.contains(blocks));
@@ -79,6 +80,11 @@ impl Card {
             stages: self.tuned(PanelStages, if panel < 16 { 1 } else { 4 }),
             starts_early: has_clusters,
         })
+    }
+
+    /// Whether cuSOLVER is faster for an LU factorisation, which has less work than an inverse to hide its panels.
+    pub(crate) fn prefers_vendor_lu(&self, blocking: Blocking, batch: usize) -> bool {
+        batch == 1 && blocking.most_blocks == 1 && blocking.rows_per_thread > 8
     }
 
     fn widest_own_solve(&self) -> usize {

@@ -6,6 +6,7 @@
 mod blocked;
 mod overrides;
 mod products;
+mod reductions;
 mod solves;
 
 pub(super) use blocked::{Blocking, UpdateShape};
@@ -13,7 +14,6 @@ pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
 pub use overrides::Tunable;
 pub(super) use products::{DirectShape, ProductSize};
-pub(super) use solves::CholeskyShape;
 
 use crate::cuda::{Architecture, Context, compiler_version};
 use crate::settings::Route;

@@ -92,6 +92,8 @@ tunables! {
     TensorPersists,
     /// The blocks on the tensor cores that a multiprocessor must have registers for.
     TensorResident,
+    /// The most bytes that one thread of a reduction reads.
+    MostFoldedBytes,
     /// The largest order whose panel is factored by one block and not by a cluster.
     LargestInOneBlock,
     /// The largest batch whose panels are spread over whole clusters.

@@ -106,8 +106,10 @@ impl Card {
         const MOST_TERMS: usize = 128;
         let ProductSize { kind, extents: [rows, cols, depth], batch, .. } = size;
         let is_small = size.multiply_adds() <= self.tuned(MostDirectWork, 1 << 21);
-        let has_small_result =
-            rows.max(cols) <= self.tuned(LargestDirectResult, if depth > 4096 { 16 } else { 8 });
+        // In double precision, cuBLAS has small tiles, and a large batch of those fills the card.
+        let fills_card = kind.real() == Kind::F64 && batch >= 128;
+        let largest_result = if depth > 4096 && !fills_card { 16 } else { 8 };
+        let has_small_result = rows.max(cols) <= self.tuned(LargestDirectResult, largest_result);
         if !(is_small || has_small_result || (batch > 1 && self.is_narrow(size, 5))) {
             return None;
         }
@@ -157,10 +159,12 @@ impl Card {
     }
 
     /// For a product whose sums are too long to leave to cuBLAS, the terms that it adds at a time.
-    pub(crate) fn terms_in_run(&self, [rows, cols, depth]: [usize; 3]) -> Option<usize> {
+    pub(crate) fn terms_in_run(&self, size: ProductSize) -> Option<usize> {
         const LONGEST: usize = 4096;
-        // Each run costs a pass over the result, so a large result has long runs.
-        (depth > LONGEST).then(|| self.tuned(TermsInRun, (8 * rows.min(cols)).clamp(512, LONGEST)))
+        let [rows, cols, depth] = size.extents;
+        // Each run costs a pass over the results, and a launch if the batch is large, so those have long runs.
+        let most_terms = (8 * rows.min(cols)).max(16 * size.batch).clamp(512, LONGEST);
+        (depth > LONGEST).then(|| self.tuned(TermsInRun, most_terms))
     }
 
     /// Whether `tensor_product.cu` beats cuBLAS on the batch as it is.
@@ -188,7 +192,7 @@ impl Card {
             (_, ..=64) => ([64, 64], [64, 16], 64, 1),
             (..=96, _) => ([128, 64], [64, 32], 32 / words(kind), 1),
             _ if words(kind) == 1 => ([64, 64], [32, 32], 32, 3),
-            (_, ..=128) => ([128, 128], [32, 64], 32, 1),
+            (_, ..=128) if !size.is_shared[1] => ([128, 128], [32, 64], 32, 1),
             _ => ([128, 128], [32, 64], 16, 1),
         };
         // Gives a warp's share of an axis, in whole tensor-core tiles of `unit`, and the warps along it.

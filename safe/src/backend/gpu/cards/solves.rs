@@ -9,11 +9,6 @@ use crate::types::element::Kind;
 /// The largest order of each size class.
 const SIZE_CLASSES: [usize; 4] = [8, 32, 64, 128];
 
-pub(crate) enum CholeskyShape {
-    InRegisters(ThreadGroup),
-    InBlock { width: usize, threads: usize },
-}
-
 impl Card {
     fn group(&self, lanes: usize, warps: usize) -> ThreadGroup {
         match self.tuned(GroupWarps, warps) {
@@ -136,12 +131,17 @@ impl Card {
         [order, (8192 / words(kind) / n.min(order).next_power_of_two()).min(128)]
     }
 
-    pub(crate) fn cholesky_shape(&self, kind: Kind, n: usize, batch: usize) -> Option<CholeskyShape> {
+    /// For a Cholesky factorisation in registers.
+    pub(crate) fn cholesky_group(&self, kind: Kind, n: usize, batch: usize) -> Option<ThreadGroup> {
+        let largest = self.tuned(LargestInRegisters, if kind.is_complex() { 32 } else { 64 });
         // The kernel that gives each matrix a block takes any order, and has a warp's rows at the least.
-        if n <= self.tuned(LargestInRegisters, 32) && self.repays_exact_kernel(batch * 32 * n.max(16)) {
-            let registers = if n <= 16 { 32 } else { 64 } * words(kind).min(2);
-            return Some(CholeskyShape::InRegisters(self.group_within_warp(kind, n, registers)));
-        }
+        let is_repaid = self.repays_exact_kernel(batch * n.max(32) * n.max(16));
+        let registers = if n <= 16 { 32 } else { 64 } * words(kind).min(2);
+        (n <= largest && is_repaid).then(|| self.group_within_warp(kind, n, registers))
+    }
+
+    /// The columns that a block factors at a time, and its most threads; see `cholesky_in_block.cu`.
+    pub(crate) fn cholesky_block_shape(&self, kind: Kind, n: usize, batch: usize) -> Option<[usize; 2]> {
         // Small work has one kernel for all its orders.
         let is_small = n <= 128 && !self.repays_exact_kernel(batch * n * n);
         let width = match n {
@@ -158,8 +158,7 @@ impl Card {
         };
         let (width, threads) =
             (self.tuned(CholeskyWidth, width), if is_small { 128 } else { n.next_power_of_two().max(64) });
-        (n <= self.tuned(LargestCholeskyInBlock, largest))
-            .then_some(CholeskyShape::InBlock { width, threads })
+        (n <= self.tuned(LargestCholeskyInBlock, largest)).then_some([width, threads])
     }
 
     /// Whether cuSOLVER factors these matrices faster as a batch than one by one.

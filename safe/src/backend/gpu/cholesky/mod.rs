@@ -1,6 +1,6 @@
 //! Cholesky factorisation.
 
-use super::cards::{Card, CholeskyShape, logged};
+use super::cards::{Card, logged};
 use super::launch::{
     In, Kernel, Launcher, Matrices, Out, Outcomes, Region, Scalar, Statuses, TileLayout, cuda_struct,
     kernel_file,
@@ -49,30 +49,33 @@ enum Plan {
     Vendor,
 }
 
-fn plan(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Plan {
-    match card.cholesky_shape(kind, n, batch).filter(|_| card.allows_own_kernels) {
-        Some(CholeskyShape::InRegisters(group)) => {
-            // A 16-bit shift for each row lies behind each tile.
-            let layout = TileLayout::new(kind, group, n, n, 2 * n);
-            if !card.can_run(layout.shared_bytes) {
-                return Plan::Vendor;
-            }
-            let parameters = InRegistersParameters {
-                n,
-                lanes: group.lanes,
-                warps: group.warps,
-                threads: group.threads,
-                pitch: layout.pitch,
-                stride: layout.stride,
-            };
-            Plan::InRegisters(parameters.kernel(kind), layout.launch_shape(batch))
-        }
-        Some(CholeskyShape::InBlock { width, threads }) => {
-            let shape = LaunchShape::blocks(batch, n.next_multiple_of(32) as u32);
-            Plan::InBlock(InBlockParameters { width, threads }.kernel(kind), shape)
-        }
-        None => Plan::Vendor,
-    }
+fn plan(card: &Card, kind: Kind, a: Shape) -> Plan {
+    let own_kernel = plan_in_registers(card, kind, a).or_else(|| plan_in_block(card, kind, a));
+    own_kernel.filter(|_| card.allows_own_kernels).unwrap_or(Plan::Vendor)
+}
+
+fn plan_in_registers(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Option<Plan> {
+    let group = card.cholesky_group(kind, n, batch)?;
+    // Lanes read a long column 16 bytes at a time if it starts on a multiple of that.
+    let pitch = if n > 32 { n.next_multiple_of(16 / kind.size()) } else { n };
+    // A 16-bit shift for each row lies behind each tile.
+    let layout = TileLayout::new(kind, group, pitch, n, 2 * n);
+    let parameters = InRegistersParameters {
+        n,
+        lanes: group.lanes,
+        warps: group.warps,
+        threads: group.threads,
+        pitch: layout.pitch,
+        stride: layout.stride,
+    };
+    card.can_run(layout.shared_bytes)
+        .then(|| Plan::InRegisters(parameters.kernel(kind), layout.launch_shape(batch)))
+}
+
+fn plan_in_block(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Option<Plan> {
+    let [width, threads] = card.cholesky_block_shape(kind, n, batch)?;
+    let shape = LaunchShape::blocks(batch, n.next_multiple_of(32) as u32);
+    Some(Plan::InBlock(InBlockParameters { width, threads }.kernel(kind), shape))
 }
 
 /// `l` may be `a`.

@@ -46,6 +46,30 @@ INLINE Scalar stored_pivot(const MatrixTile& tile, int step, int row) {
     return INVERTS ? tile(step, 0) : tile(row, step);
 }
 
+// The entries that one access to shared memory moves.
+struct alignas(16) Packet {
+    static constexpr int SIZE = 16 / sizeof(Scalar);
+    Scalar at[SIZE];
+
+    // The compiler would merge plain stores from several branches, and choose their values by selects.
+    INLINE void store_in_shared(Packet* packets, int index) const {
+        u32 address = u32(__cvta_generic_to_shared(packets)) + index * sizeof(Packet);
+        const Real* parts = reinterpret_cast<const Real*>(at);
+#if DOUBLE
+        asm volatile("st.shared.v2.f64 [%0], {%1, %2};" ::"r"(address), "d"(parts[0]), "d"(parts[1])
+                     : "memory");
+#else
+        asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(parts[0]), "f"(parts[1]),
+                     "f"(parts[2]), "f"(parts[3])
+                     : "memory");
+#endif
+    }
+};
+
+// A matrix that needs several warps has several rows in each lane. Picking the pivot row from those by
+// selects and shuffling it costs more than passing it through shared memory.
+constexpr bool SHARES_PIVOT_ROW = WARPS > 1;
+
 struct Elimination {
     const MatrixTile& tile;
     Scalar values[ROWS][COLS];
@@ -98,22 +122,49 @@ struct Elimination {
         return pivot_row;
     }
 
+    // Gives every lane this warp's first LIVE columns of the pivot row, through shared memory.
+    template <int LIVE> INLINE const Packet* share_row(u32 pivot_row) const {
+        __shared__ Packet packets_of_warps[WARPS][(COLS + Packet::SIZE - 1) / Packet::SIZE];
+        Packet* packets = packets_of_warps[tile.group.warp];
+        // No lane may still be reading the previous pivot row.
+        __syncwarp();
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            if (tile.row(r) != pivot_row) continue;
+            UNROLL for (int first = 0; first < LIVE; first += Packet::SIZE) {
+                Packet packet;
+                UNROLL for (int c = 0; c < Packet::SIZE; c++) {
+                    packet.at[c] = values[r][min(first + c, COLS - 1)];
+                }
+                packet.store_in_shared(packets, first / Packet::SIZE);
+            }
+        }
+        // Every lane reads what one lane has written.
+        __syncwarp();
+        return packets;
+    }
+
     // Subtracts the multiples of the pivot row from the first LIVE columns, and shifts those to the left.
     template <int LIVE> INLINE void update(u32 pivot_row, const Scalar (&multipliers)[ROWS]) {
         int pivot_lane = pivot_row % LANES;
         int pivot_register = pivot_row / LANES;
         if (tile.group.lane == pivot_lane) used_rows |= 1 << pivot_register;
+        const Packet* packets = nullptr;
+        if constexpr (SHARES_PIVOT_ROW) packets = share_row<LIVE>(pivot_row);
 
         // The first column comes round to the last register, unless it is always finished by now.
         constexpr bool WRAPS = INVERTS || WARPS > 1;
         Scalar wrapped[ROWS];
         UNROLL for (int c = WRAPS ? 0 : 1; c < LIVE; c++) {
-            // Registers cannot be indexed at run time, so the pivot row is picked by selects.
             Scalar in_pivot_row = values[0][c];
-            UNROLL for (int r = 1; r < ROWS; r++) {
-                in_pivot_row = pivot_register == r ? values[r][c] : in_pivot_row;
+            if constexpr (SHARES_PIVOT_ROW) {
+                in_pivot_row = packets[c / Packet::SIZE].at[c % Packet::SIZE];
+            } else {
+                // Registers cannot be indexed at run time, so the pivot row is picked by selects.
+                UNROLL for (int r = 1; r < ROWS; r++) {
+                    in_pivot_row = pivot_register == r ? values[r][c] : in_pivot_row;
+                }
+                in_pivot_row = shuffled<LANES>(in_pivot_row, pivot_lane);
             }
-            in_pivot_row = shuffled<LANES>(in_pivot_row, pivot_lane);
             UNROLL for (int r = 0; r < ROWS; r++) {
                 Scalar& target = c == 0 ? wrapped[r] : values[r][max(c - 1, 0)];
                 target = minus_product(values[r][c], multipliers[r], in_pivot_row);

@@ -59,7 +59,9 @@ fn plan_factor(card: &Card, kind: Kind, a: Shape) -> FactorPlan {
     if let Some(plan) = Elimination::plan(card, kind, a, Goal::Lu) {
         return FactorPlan::InRegisters(plan);
     }
-    blocked::plan(card, kind, a).map_or(FactorPlan::Vendor, FactorPlan::Blocked)
+    let blocking =
+        blocked::plan(card, kind, a).filter(|&blocking| !card.prefers_vendor_lu(blocking, a.batch));
+    blocking.map_or(FactorPlan::Vendor, FactorPlan::Blocked)
 }
 
 impl InversePlan {
@@ -253,6 +255,18 @@ mod tests {
         let plan = inverse_plan(no_clusters, 1000, true);
         assert!(matches!(plan, InversePlan::Blocked(Blocking { most_blocks: 1, starts_early: false, .. })));
         assert!(matches!(inverse_plan(no_clusters, 8192, true), InversePlan::FromFactors));
+    }
+
+    #[test]
+    fn without_clusters_one_large_matrix_goes_to_the_vendor_and_a_batch_does_not() {
+        let card = Card { largest_cluster: 1, ..Card::h100() };
+        let is_blocked =
+            |kind, batch, n| matches!(plan_factor(&card, kind, (batch, n, n).into()), FactorPlan::Blocked(_));
+        for kind in [Kind::F32, Kind::F64] {
+            assert!(is_blocked(kind, 1, 2048));
+            assert!(!is_blocked(kind, 1, 2049));
+            assert!(is_blocked(kind, 2, 4096));
+        }
     }
 
     #[test]

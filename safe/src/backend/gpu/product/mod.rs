@@ -127,7 +127,7 @@ fn plan(card: &Card, problem: Problem) -> Plan {
         })
         .or_else(|| direct::Plan::new(card, joined).map(Plan::Direct))
         .or_else(|| mirrored.filter(|_| card.prefers_mirrored_product(problem.size())).map(Plan::Mirrored))
-        .unwrap_or_else(|| Plan::Cublas { terms_in_run: card.terms_in_run(joined.extents) })
+        .unwrap_or_else(|| Plan::Cublas { terms_in_run: card.terms_in_run(joined.size()) })
 }
 
 /// The kernels for products of square matrices of this shape, of their rows and columns, and with a few rows.

@@ -1,6 +1,6 @@
 //! Sums and norms. Threads, blocks and passes each fold a few values, so together they form a tree.
 
-use super::cards::even_part;
+use super::cards::{Card, even_part};
 use super::launch::{In, Launcher, Matrices, Out, Void, Workspace, cuda_struct, precompiled_file};
 use crate::Result;
 use crate::backend::Reduction;
@@ -44,14 +44,14 @@ struct Teams {
 }
 
 impl Teams {
-    fn new(runs: usize, len: usize, stride: usize, input_bytes: usize) -> Self {
+    fn new(card: &Card, runs: usize, len: usize, stride: usize, input_bytes: usize) -> Self {
         /// About the threads that the largest card holds at once.
         const PLENTY_OF_THREADS: usize = 1 << 18;
-        const MOST_PER_THREAD: usize = 64;
         const MOST_ROUNDS_IN_LAST_PASS: usize = 8;
         // A thread reads 64 bytes in each round. More rounds spread its fixed costs, but leave fewer threads.
         let round = (64 / input_bytes).max(2);
-        let per_thread = (runs * len / PLENTY_OF_THREADS).clamp(1, MOST_PER_THREAD).next_multiple_of(round);
+        let most_per_thread = card.most_folded_by_thread(input_bytes);
+        let per_thread = (runs * len / PLENTY_OF_THREADS).clamp(1, most_per_thread).next_multiple_of(round);
         let in_sector = (32 / input_bytes).max(1);
 
         // A small input is better read in short pieces than in one more pass.
@@ -90,15 +90,15 @@ impl Launcher<'_> {
             }
             Reduction::SumAbs => ("sum_of_magnitudes", 1, bin_bytes),
             Reduction::Hypot => ("euclidean_norm", 1, bin_bytes),
-            Reduction::MaxAbs => ("largest_magnitude", 1, self.kind.real().size()),
+            Reduction::MaxAbs => ("largest_magnitude", 1, self.kind.size()),
         };
-        let runs = out.len();
+        let (card, runs) = (self.card(), out.len());
         let mut previous: Option<Workspace> = None;
         let mut len = len;
         loop {
             let is_first = previous.is_none();
             let input_bytes = if is_first { self.kind.size() } else { accumulator_bytes };
-            let Teams { across, along, teams, part_len } = Teams::new(runs, len, stride, input_bytes);
+            let Teams { across, along, teams, part_len } = Teams::new(&card, runs, len, stride, input_bytes);
             let has_short_runs = is_first && len <= LONGEST_SHORT_RUN;
             let runs_per_block = if has_short_runs { THREADS * 16 / input_bytes } else { teams * across };
             let (parts, blocks_per_part) = (len.div_ceil(part_len), runs.div_ceil(runs_per_block));

@@ -73,12 +73,27 @@ struct Sum {
     }
 };
 
+INLINE Real squared_magnitude(Scalar value) {
+    return real_part(value) * real_part(value) + imaginary_part(value) * imaginary_part(value);
+}
+
+// Whether a squared magnitude has neither overflowed nor lost digits to underflow. Its root is then as good
+// as `hypot`, and much faster.
+INLINE bool is_square_in_range(Scalar value, Real square) {
+    constexpr Real LEAST = DOUBLE ? 0x1p-900 : 0x1p-100;
+    return (square >= LEAST && square < real_infinity()) || equals(value, 0);
+}
+
 // The sum of the magnitudes, or with SQUARES the root of the sum of their squares.
 template <bool SQUARES> struct Norm {
     typedef Real Result;
     Bins bins;
 
     INLINE void add(Scalar value) {
+        if (COMPLEX && !DOUBLE && !SQUARES) {
+            Real square = squared_magnitude(value);
+            if (is_square_in_range(value, square)) return bins.add(Bins::MEDIUM, sqrt(square));
+        }
         int bin = Bins::bin_of(rank(value));
         double re = real_part(value) * Bins::scale_of(bin);
         double im = imaginary_part(value) * Bins::scale_of(bin);
@@ -102,14 +117,39 @@ template <bool SQUARES> struct Norm {
 struct Largest {
     typedef Real Result;
     Real size = 0;
+#if COMPLEX
+    // Complex numbers of ordinary size are compared by their squares, so that only one needs a root.
+    Real square = 0;
+#endif
 
-    INLINE void add(Scalar value) { add(Largest{magnitude(value)}); }
-
-    INLINE void add(const Largest& other) {
-        if (other.size > size || other.size != other.size) size = other.size;
+    INLINE void raise_to(Real other) {
+        if (other > size || other != other) size = other;
     }
 
-    INLINE Result result(double) const { return size; }
+    INLINE void add(Scalar value) {
+#if COMPLEX
+        Real other = squared_magnitude(value);
+        if (__builtin_expect(is_square_in_range(value, other), 1)) {
+            square = other > square ? other : square;
+            return;
+        }
+#endif
+        raise_to(magnitude(value));
+    }
+
+    INLINE void add(const Largest& other) {
+        raise_to(other.size);
+#if COMPLEX
+        square = other.square > square ? other.square : square;
+#endif
+    }
+
+    INLINE Result result(double) {
+#if COMPLEX
+        raise_to(sqrt(square));
+#endif
+        return size;
+    }
 };
 
 constexpr int THREADS = 256;
