@@ -137,6 +137,16 @@ fn norms(device: &Device) -> Result<()> {
             let expected = |count: f64| single((count * unit::<T>().norm() * size).into());
             assert_each_element("Frobenius", &a.norm(Norm::Frobenius)?, &expected(100.0))?;
             assert_each_element("1-norm", &a.norm(Norm::One)?, &expected(10_000.0))?;
+            assert_each_element("largest magnitude", &a.norm(Norm::Max)?, &expected(1.0))?;
+
+            // The square of one entry is out of range, and that of the other is not.
+            let mixed = Host::from_fn(2, 1, |row, _| unit::<T>() * [size, 1.0][row]);
+            let largest = single((unit::<T>().norm() * size.max(1.0)).into());
+            assert_each_element(
+                "of two sizes",
+                &repeated::<T>(device, 1, &mixed)?.norm(Norm::Max)?,
+                &largest,
+            )?;
         }
         Ok(())
     }

@@ -86,7 +86,9 @@ impl Toolchain for Nvrtc {
             .iter()
             .chain(&self.includes)
             .map(|folder| format!("--include-path={}", folder.display()));
-        let options = Strings::new(recipe, recipe.arguments(target).into_iter().chain(folders))?;
+        let minimal = (recipe.is_minimal && self.version >= (12, 4)).then(|| "--minimal".to_owned());
+        let options =
+            Strings::new(recipe, recipe.arguments(target).into_iter().chain(folders).chain(minimal))?;
         let main = Strings::new(recipe, [code, &recipe.name])?;
         let (header_names, headers) =
             (Strings::new(recipe, recipe.headers.keys())?, Strings::new(recipe, recipe.headers.values())?);

@@ -39,6 +39,8 @@ pub(super) struct Recipe {
     pub(super) options: Vec<String>,
     pub(super) templates: Vec<String>,
     pub(super) compiler: Option<Compiler>,
+    /// Whether the code uses neither textures nor the device's runtime library.
+    pub(super) is_minimal: bool,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -52,7 +54,16 @@ impl Source {
     fn new(name: String, code: Code) -> Self {
         let (headers, folders, options, templates) = Default::default();
         Self {
-            recipe: Recipe { name, code, headers, folders, options, templates, compiler: None },
+            recipe: Recipe {
+                name,
+                code,
+                headers,
+                folders,
+                options,
+                templates,
+                compiler: None,
+                is_minimal: false,
+            },
             identity: OnceLock::new(),
         }
     }
@@ -116,6 +127,11 @@ impl Source {
             Some(folder) => self.include_folder(folder.trim_start()),
             None => self.edit(|recipe| recipe.options.push(option.trim().to_owned())),
         }
+    }
+
+    /// Lets NVRTC skip its declarations of textures and the device's runtime library, which saves time.
+    pub(crate) fn minimal(self) -> Self {
+        self.edit(|recipe| recipe.is_minimal = true)
     }
 
     /// Defines a macro.

@@ -191,6 +191,7 @@ impl Kernel {
     pub(crate) fn source(self) -> Source {
         let kind = self.key.kind;
         let mut source = Source::text(self.file.name, self.file.code)
+            .minimal()
             .define("DOUBLE", u8::from(kind.real() == Kind::F64))
             .define("COMPLEX", u8::from(kind.is_complex()));
         for (name, text) in self.file.included_headers() {

@@ -166,7 +166,7 @@ public:
 private:
     // In a size class, each group copies its own matrix, and each lane its own rows.
     INLINE void load_corner(const Scalar* a, Region region, bool is_shared, RangeCheck& check) const {
-        constexpr int AT_ONCE = 8 / ROWS_PER_LANE;
+        constexpr int AT_ONCE = (HEIGHT <= 8 ? 4 : 8) / ROWS_PER_LANE;
         if (!is_shared) a += group.matrix * rows() * cols();
         NO_UNROLL for (int left = group.warp; left < cols(); left += AT_ONCE * WARPS) {
             Scalar values[AT_ONCE][ROWS_PER_LANE];
