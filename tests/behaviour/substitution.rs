@@ -91,9 +91,13 @@ fn recursion_ends_in_chains_while_the_card_has_room() -> Result<()> {
 
 #[test]
 fn the_shape_alone_chooses_each_plan() -> Result<()> {
-    check_under(&[], "substitute: InTile", &[(3, 3, 20, 32)])?;
+    check_under(&[], "substitute: InTile", &[(3, 3, 20, 24)])?;
     check_under(&[], "substitute: Chained", &[(2, 2, 129, 1)])?;
-    check_under(&[], "substitute: Recursive", &[(2, 2, 5, 300), (1, 20_000, 60, 1), (1, 1, 300, 2500)])
+    check_under(
+        &[],
+        "substitute: Recursive",
+        &[(3, 3, 20, 25), (2, 2, 5, 300), (1, 20_000, 60, 1), (1, 1, 300, 2500)],
+    )
 }
 
 /// The chains have more blocks than the card runs at once, so some wait for others to end before they start.

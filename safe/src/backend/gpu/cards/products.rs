@@ -5,6 +5,9 @@ use super::{Card, even_part, words};
 use crate::types::Op;
 use crate::types::element::Kind;
 
+/// The fewest products that give about every multiprocessor a block without cutting their sums into parts.
+const LEAST_FILLING_BATCH: usize = 128;
+
 /// The shape of `tensor_product.cu`.
 #[derive(Clone, Copy)]
 pub(crate) struct TensorTiling {
@@ -107,7 +110,7 @@ impl Card {
         let ProductSize { kind, extents: [rows, cols, depth], batch, .. } = size;
         let is_small = size.multiply_adds() <= self.tuned(MostDirectWork, 1 << 21);
         // In double precision, cuBLAS has small tiles, and a large batch of those fills the card.
-        let fills_card = kind.real() == Kind::F64 && batch >= 128;
+        let fills_card = kind.real() == Kind::F64 && batch >= LEAST_FILLING_BATCH;
         let largest_result = if depth > 4096 && !fills_card { 16 } else { 8 };
         let has_small_result = rows.max(cols) <= self.tuned(LargestDirectResult, largest_result);
         if !(is_small || has_small_result || (batch > 1 && self.is_narrow(size, 5))) {
@@ -163,7 +166,11 @@ impl Card {
         const LONGEST: usize = 4096;
         let [rows, cols, depth] = size.extents;
         // Each run costs a pass over the results, and a launch if the batch is large, so those have long runs.
-        let most_terms = (8 * rows.min(cols)).max(16 * size.batch).clamp(512, LONGEST);
+        let most_terms = if size.batch >= LEAST_FILLING_BATCH {
+            LONGEST
+        } else {
+            (8 * rows.min(cols)).clamp(512, LONGEST)
+        };
         (depth > LONGEST).then(|| self.tuned(TermsInRun, most_terms))
     }
 

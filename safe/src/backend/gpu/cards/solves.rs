@@ -133,11 +133,17 @@ impl Card {
 
     /// For a Cholesky factorisation in registers.
     pub(crate) fn cholesky_group(&self, kind: Kind, n: usize, batch: usize) -> Option<ThreadGroup> {
-        let largest = self.tuned(LargestInRegisters, if kind.is_complex() { 32 } else { 64 });
+        // The unrolled code must fit the instruction cache. At order 64 it is shorter, since it needs no padding.
+        let largest = match n {
+            _ if kind.is_complex() => 32,
+            64 => 64,
+            _ => 50,
+        };
         // The kernel that gives each matrix a block takes any order, and has a warp's rows at the least.
-        let is_repaid = self.repays_exact_kernel(batch * n.max(32) * n.max(16));
+        let is_repaid = self.repays_exact_kernel(batch * 32 * n.clamp(16, 32));
         let registers = if n <= 16 { 32 } else { 64 } * words(kind).min(2);
-        (n <= largest && is_repaid).then(|| self.group_within_warp(kind, n, registers))
+        (n <= self.tuned(LargestInRegisters, largest) && is_repaid)
+            .then(|| self.group_within_warp(kind, n, registers))
     }
 
     /// The columns that a block factors at a time, and its most threads; see `cholesky_in_block.cu`.

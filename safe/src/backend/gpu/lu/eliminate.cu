@@ -260,9 +260,10 @@ INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
 }
 
 // The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. For the largest solve
-// within a warp, it would take 242 registers for each thread where 168 are enough.
+// within a warp, it would take 242 registers for each thread where 168 are enough. In the largest
+// size class, it would save registers by computing addresses again in each step.
 constexpr bool IS_LARGEST_SOLVE = GOAL == Goal::Solve && N == 32 && WARPS == 1 && sizeof(Scalar) == 16;
-constexpr int RESIDENT_BLOCKS = IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : 0;
+constexpr int RESIDENT_BLOCKS = IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : !IS_EXACT && N > 64 ? 1 : 0;
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArguments arguments) {
     ThreadGroup group(arguments.batch);

@@ -37,7 +37,9 @@ struct ThreadGroup {
     INLINE explicit ThreadGroup(u64 batch) {
         int warp_of_block = threadIdx.x / COPIERS;
         lane = threadIdx.x % LANES;
-        warp = threadIdx.x / 32 % WARPS;
+        // The shuffle shows the compiler that all lanes have the same value, so that branches on it are
+        // cheap.
+        warp = WARPS == 1 ? 0 : __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0);
         neighbour = WARPS == 1 ? threadIdx.x % 32 / LANES : 0;
         first_in_block = warp_of_block * NEIGHBOURS;
         first_matrix = (u64(blockIdx.x) * (THREADS / COPIERS) + warp_of_block) * NEIGHBOURS;
@@ -166,7 +168,7 @@ public:
 private:
     // In a size class, each group copies its own matrix, and each lane its own rows.
     INLINE void load_corner(const Scalar* a, Region region, bool is_shared, RangeCheck& check) const {
-        constexpr int AT_ONCE = (HEIGHT <= 8 ? 4 : 8) / ROWS_PER_LANE;
+        constexpr int AT_ONCE = HEIGHT <= 8 || HEIGHT > 32 ? 4 : 8;
         if (!is_shared) a += group.matrix * rows() * cols();
         NO_UNROLL for (int left = group.warp; left < cols(); left += AT_ONCE * WARPS) {
             Scalar values[AT_ONCE][ROWS_PER_LANE];
