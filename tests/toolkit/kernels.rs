@@ -36,12 +36,14 @@ fn what_each_card_is_given_compiles_with_cuda_13() {
 #[test]
 fn each_file_compiles_with_cuda_12() {
     in_child(&[("CUSAFE_CUDA_ROOT", TOOLKITS[0]), ("CUSAFE_MAX_DISK_CACHE", "0")], || {
-        let hopper = Architecture::new(9, 0);
-        let mut kernels = [class_kernels(hopper), exact_kernels(hopper)].concat();
-        // The name starts with the file and the element type.
-        let mut seen = HashSet::new();
-        kernels.retain(|(name, _)| seen.insert(name.split(' ').take(2).collect::<String>()));
-        compile(hopper, kernels);
+        // Only CUDA 12 compiles for sm_60, the oldest card that is supported.
+        for card in [Architecture::new(9, 0), Architecture::new(6, 0)] {
+            let mut kernels = [class_kernels(card), exact_kernels(card)].concat();
+            // The name starts with the file and the element type.
+            let mut seen = HashSet::new();
+            kernels.retain(|(name, _)| seen.insert(name.split(' ').take(2).collect::<String>()));
+            compile(card, kernels);
+        }
         Ok(())
     });
 }

@@ -108,6 +108,9 @@ impl Card {
     /// The largest triangle that chains of blocks should solve for these solutions, if any.
     pub(crate) fn largest_chained(&self, kind: Kind, x: Shape) -> Option<usize> {
         const STEPS_IN_BLOCK: usize = 64;
+        if !self.has_acquiring_loads {
+            return None;
+        }
         // Each chain reads the whole triangle, which for more than a few is slower than a product.
         let most_sides = match x.rows {
             ..=STEPS_IN_BLOCK => 0,
