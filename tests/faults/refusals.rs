@@ -1,7 +1,7 @@
 //! A card or a compiler that cannot take one of our kernels costs speed, and gives no error.
 
 use crate::root_with_nvrtc;
-use cusafe::{Buffer, Device, Generator, Matrix, Result};
+use cusafe::{Buffer, Complex64, Device, Generator, Matrix, Result};
 use cusafe_tests::assert_fails;
 use cusafe_tests::child::{in_child, in_children};
 use cusafe_tests::tuning::{Tunable, following, tuned};
@@ -49,6 +49,32 @@ fn a_half_overwritten_input_is_not_used_again() {
         assert_fails!(invert(160), Cuda, "LAUNCH_OUT_OF_RESOURCES");
         following("lu: Vendor", || invert(160))
     });
+}
+
+/// At this order, the look-ahead ends with an update of no columns, whose plan differs from all the others.
+#[test]
+fn a_blocked_inverse_compiles_its_updates_before_it_begins() {
+    let log = in_child(&[("CUSAFE_CUDA_ROOT", &root_with_nvrtc()), ("CUSAFE_MAX_DISK_CACHE", "0")], || {
+        let a = Matrix::<f64>::zeros(&Device::cuda(0)?, (1330, 1330))?;
+        let shows_plans = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).finish();
+        tracing::subscriber::with_default(shows_plans, || a.inverse().map(drop))
+    });
+    let (before, after) = log.split_once("the plan for inverse is Blocked").unwrap_or_default();
+    assert!(before.contains("compiled update.cu") && !after.contains("compiled update.cu"), "{log}");
+}
+
+/// The batch is mirrored in two runs, and only the short second one needs the refused kernel.
+#[test]
+fn a_sum_of_products_meets_a_refusal_before_it_adds_anything() {
+    let refusal = ("FAKE_REFUSES_TO_LOAD", "product");
+    let log = in_child(&[("CUSAFE_CUDA_ROOT", &root_with_nvrtc()), refusal], || {
+        let device = &Device::cuda(0)?;
+        let a = Matrix::<Complex64>::zeros(device, (8193, 8, 64))?;
+        let shared = Matrix::zeros(device, (64, 64))?;
+        let mut c = Matrix::zeros(device, a.shape())?;
+        following("product: Mirrored", || c.gemm(Complex64::ONE, &a, &shared, Complex64::ONE))
+    });
+    assert!(matches!(warnings(&log)[..], [only] if only.contains("direct_product.cu")), "{log}");
 }
 
 #[test]

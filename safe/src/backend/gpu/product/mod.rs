@@ -110,6 +110,19 @@ enum Plan {
     },
 }
 
+impl Plan {
+    /// The kernel that multiplies, if it is ours. A mirrored product leaves that to its inner products.
+    fn kernel(&self, kind: Kind) -> Option<Kernel> {
+        match self {
+            Self::TensorCores(plan) => Some(plan.kernel),
+            Self::Grouped(plan) => Some(plan.kernel()),
+            Self::Tiled(plan) => Some(plan.kernel(kind)),
+            Self::Direct(plan) => Some(plan.kernel(kind)),
+            Self::Mirrored(_) | Self::Cublas { .. } => None,
+        }
+    }
+}
+
 fn plan(card: &Card, problem: Problem) -> Plan {
     let mirrored = Mirrored::new(problem);
     let has_one_left_operand = problem.has_one_left_operand();
@@ -141,17 +154,8 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
     ];
     let alignment = if n % 4 == 0 { VECTOR_BYTES } else { kind.size() };
-    let kernel = |(extents, ops, is_shared)| match plan(
-        card,
-        Problem { kind, extents, batch, ops, is_shared, alignment },
-    ) {
-        Plan::TensorCores(plan) => Some(plan.kernel),
-        Plan::Grouped(plan) => Some(plan.kernel()),
-        Plan::Tiled(plan) => Some(plan.kernel(kind)),
-        Plan::Direct(plan) => Some(plan.kernel(kind)),
-        Plan::Mirrored(_) | Plan::Cublas { .. } => None,
-    };
-    cases.into_iter().filter_map(kernel).collect()
+    let problem = |(extents, ops, is_shared)| Problem { kind, extents, batch, ops, is_shared, alignment };
+    cases.into_iter().filter_map(|case| plan(card, problem(case)).kernel(kind)).collect()
 }
 
 pub(super) fn multiply(launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {

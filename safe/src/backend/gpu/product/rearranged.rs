@@ -3,12 +3,13 @@
 //! In column-major storage, a batch side by side is one wide matrix, so a shared left operand needs only one
 //! product. A shared right operand needs the batch stacked on top of each other, which no stride describes.
 
-use super::{Problem, Product, multiply, tensor};
+use super::{Problem, Product, multiply, plan, tensor};
 use crate::backend::gpu::cards::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, runs};
 use crate::settings::Route;
 use crate::types::Op;
 use crate::{Complex64, Result, Shape};
+use std::ops::Range;
 
 /// Groups of matrices that the tensor-core kernel takes as one.
 #[derive(Debug)]
@@ -112,18 +113,28 @@ impl Mirrored {
         let unscaled =
             (task.beta != Complex64::ZERO).then(|| launcher.intermediate((at_a_time, rows, cols).into()));
         let unscaled = unscaled.transpose()?;
+        let transposes_lefts = task.ops[0] == Op::Plain;
+        let alpha = if self.conjugates { task.alpha.conj() } else { task.alpha };
+        let copies_for =
+            |run: &Range<usize>| [&lefts, &results].map(|copies| copies.matrices().slice(0..run.len()));
+        let product_of = |run: Range<usize>| {
+            let [lefts, results] = copies_for(&run);
+            let a = if transposes_lefts { lefts } else { task.a.slice(run) };
+            Product { alpha, beta: Complex64::ZERO, ..mirror(results.joined(), a.joined()) }
+        };
+
+        // A short last run may need another kernel, and the card must refuse it before any run adds to `c`.
+        let (card, kind) = (launcher.card(), launcher.kind);
+        let kernel_of = |run| plan(&card, Problem::of(kind, product_of(run))).kernel(kind);
+        launcher.load_all(runs(batch, at_a_time).filter_map(kernel_of))?;
+
         runs(batch, at_a_time).try_for_each(|run| {
-            let Product { c, mut a, .. } = task.slice(run.clone());
-            let [lefts, results] = [&lefts, &results].map(|copies| copies.matrices().slice(0..run.len()));
-            if task.ops[0] == Op::Plain {
+            let Product { c, a, .. } = task.slice(run.clone());
+            let [lefts, results] = copies_for(&run);
+            if transposes_lefts {
                 launcher.transpose(lefts, a, self.conjugates)?;
-                a = lefts;
             }
-            let alpha = if self.conjugates { task.alpha.conj() } else { task.alpha };
-            multiply(
-                launcher,
-                Product { alpha, beta: Complex64::ZERO, ..mirror(results.joined(), a.joined()) },
-            )?;
+            multiply(launcher, product_of(run.clone()))?;
             let Some(new) = unscaled.as_ref().map(|copies| copies.matrices().slice(0..run.len())) else {
                 return launcher.transpose(c, results, self.conjugates);
             };

@@ -234,6 +234,10 @@ impl<'a> BlockElimination<'a> {
         target: Target,
         unwanted: Range<usize>,
     ) -> Result<()> {
+        // Even an empty launch would load its kernel, which no plan lists for compiling beforehand.
+        if columns.is_empty() {
+            return Ok(());
+        }
         let (launcher, n, batch, width) = (self.launcher, self.x.shape.rows, self.x.shape.batch, steps.len());
         let lower = self.lower(steps.start, steps.start);
         let multipliers = self.columns(steps.start);
