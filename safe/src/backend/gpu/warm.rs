@@ -34,7 +34,7 @@ pub struct WarmCache {
 
 /// Compiles the kernels for every class of sizes into the disk cache, on all cores. It needs no GPU.
 ///
-/// Afterwards, only batches of millions of elements wait for the compiler, since those get a kernel for
+/// Afterwards, only large batches and large products wait for the compiler, since those get a kernel for
 /// their exact size. `progress` is called with the number of kernels that are ready and the total, first
 /// with none ready.
 ///
