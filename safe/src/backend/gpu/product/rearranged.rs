@@ -123,7 +123,8 @@ impl Mirrored {
             Product { alpha, beta: Complex64::ZERO, ..mirror(results.joined(), a.joined()) }
         };
 
-        // A short last run may need another kernel, and the card must refuse it before any run adds to `c`.
+        // Once a run has added to `c`, the product cannot start again on another route. A short last run
+        // may need a kernel of its own, so load them all now, while a refusal is still harmless.
         let (card, kind) = (launcher.card(), launcher.kind);
         let kernel_of = |run| plan(&card, Problem::of(kind, product_of(run))).kernel(kind);
         launcher.load_all(runs(batch, at_a_time).filter_map(kernel_of))?;
