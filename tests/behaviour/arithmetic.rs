@@ -17,6 +17,7 @@ on_each_backend!(
     layouts_agree
 );
 under_tuning!(gpu_exact, EXACT: products);
+under_tuning!(gpu_short_runs, SHORT_RUNS: reductions);
 
 /// How an operand is stored, relative to the factor that the product needs.
 #[derive(Clone, Copy, Debug)]
@@ -150,7 +151,7 @@ fn products_keep_full_precision(device: &Device) -> Result<()> {
 }
 
 /// Short and long runs along each axis, and matrices that are smaller, narrower and larger than a block's share.
-const SHAPES: [(usize, usize, usize); 10] = [
+const SHAPES: [(usize, usize, usize); 13] = [
     (1, 1, 1),
     (5, 3, 4),
     (2, 70, 33),
@@ -160,6 +161,9 @@ const SHAPES: [(usize, usize, usize); 10] = [
     (300, 5, 7),
     (1, 257, 300),
     (40, 1, 17),
+    (7, 2, 30),
+    (3, 32, 70),
+    (2, 150, 32),
     (1, 200, 200),
 ];
 

@@ -128,8 +128,8 @@ mod briefly {
 fn large_orders() -> Result<()> {
     fn check<T: Number>(device: &Device) -> Result<()> {
         let mut samples = Samples::new(1025);
-        samples.invertible::<T>(1025).chunks(1).try_for_each(|kind| check_general::<T>(device, kind))?;
-        samples.definite::<T>(1025).chunks(1).try_for_each(|kind| {
+        samples.invertible::<T>(1025).par_chunks(1).try_for_each(|kind| check_general::<T>(device, kind))?;
+        samples.definite::<T>(1025).par_chunks(1).try_for_each(|kind| {
             // Cholesky need not get through once n · condition · eps is above one.
             let is_borderline = kind[0].0.ends_with(&format!("{:.0e}", 0.1 / T::EPS));
             match upload::<T>(device, &[kind[0].1.clone()])?.cholesky() {

@@ -4,7 +4,7 @@ use crate::arithmetic::Stored::{Adjoint, Plain, Transposed};
 use crate::arithmetic::{Operands, Shared, check_product};
 use cusafe::{Complex32, Complex64, Device, Result};
 use cusafe_tests::for_each_type;
-use cusafe_tests::tuning::{EXACT, Tunable, Tuning, following, tuned};
+use cusafe_tests::tuning::{EXACT, Tunable, Tuning, following, on_tensor_cores, tuned};
 use rayon::prelude::*;
 
 /// The operands, the batch, and the rows, columns and terms.
@@ -52,6 +52,66 @@ fn direct_products_take_any_form() -> Result<()> {
         (3, [50, 45, 30]),
     ];
     check_cases(&[], "product: Direct", in_each_form(&Operands::all(), &shapes), in_each_type)
+}
+
+/// Stages every product whose result fits a block, however little work it is.
+const STAGED: Tuning = &[(Tunable::Stages, 1), (Tunable::DirectOnTensorCores, 0)];
+
+#[test]
+fn staged_products_take_any_form() -> Result<()> {
+    // The teams have from one thread to a whole block, and the sums end before, at and after the end of a stage.
+    let shapes = [
+        (3, [1, 1, 1]),
+        (2, [2, 5, 127]),
+        (2, [8, 8, 128]),
+        (3, [7, 9, 129]),
+        (2, [17, 17, 5000]),
+        (5, [32, 29, 33]),
+        (2, [64, 32, 70]),
+        (1, [3, 64, 900]),
+        (2, [41, 43, 300]),
+        (1100, [5, 2, 300]),
+    ];
+    // A batch with a shared left operand may be joined into one result, which no block holds.
+    let mut forms = Operands::all();
+    forms.retain(|form| !matches!(form, Operands(_, Plain, Shared::Left)));
+    check_cases(&[STAGED], "product: Staged", in_each_form(&forms, &shapes), in_each_type)
+}
+
+/// Sends every product straight to the tensor cores, if the card has them.
+const DIRECT_ON_TENSOR_CORES: Tuning = &[(Tunable::DirectOnTensorCores, 1)];
+
+#[test]
+fn direct_products_on_tensor_cores_take_any_form() -> Result<()> {
+    // Each size of tile, with either operand as the wide one or stacked, and sums that end within a step or have parts.
+    let shapes = [
+        (3, [1, 1, 1]),
+        (2, [5, 70, 3]),
+        (2, [33, 8, 17]),
+        (3, [9, 31, 16]),
+        (2, [100, 16, 130]),
+        (2, [17, 17, 5000]),
+        (2, [32, 65, 37]),
+        (1, [50, 45, 9]),
+        (2, [70, 57, 300]),
+        (23, [3, 40, 200]),
+        (30, [20, 7, 12]),
+        (2, [6, 90, 8]),
+    ];
+    let (plan, cases) =
+        (on_tensor_cores("product: DirectOnTensorCores"), in_each_form(&Operands::all(), &shapes));
+    check_cases(&[DIRECT_ON_TENSOR_CORES], plan, cases, in_each_type)
+}
+
+#[test]
+fn small_results_with_long_sums_are_staged() -> Result<()> {
+    let forms = [Operands(Adjoint, Plain, Shared::Neither), Operands(Plain, Transposed, Shared::Neither)];
+    let cases = in_each_form(&forms, &[(1, [8, 8, 100_003]), (7, [11, 9, 5000])]);
+    // Where there are tensor cores, complex products this small go to those.
+    check_cases(&[], "product: Staged", cases, |device, (operands, batch, extents)| {
+        check_product::<f32>(device, operands, batch, extents)?;
+        check_product::<f64>(device, operands, batch, extents)
+    })
 }
 
 #[test]
@@ -105,5 +165,13 @@ fn briefly() -> Result<()> {
         in_each_form(&forms, &[(3, [5, 6, 41]), (1, [2, 1, 3000])]),
         in_each_type,
     )?;
+    let cases = in_each_form(&forms, &[(2, [35, 9, 140])]);
+    check_cases(
+        &[DIRECT_ON_TENSOR_CORES],
+        on_tensor_cores("product: DirectOnTensorCores"),
+        cases,
+        in_each_type,
+    )?;
+    check_cases(&[STAGED], "product: Staged", in_each_form(&forms, &[(2, [9, 6, 600])]), in_each_type)?;
     check_cases(&[EXACT], "product: Tiled", in_each_form(&forms, &[(30, [5, 6, 7])]), in_each_type)
 }

@@ -6,17 +6,17 @@ use crate::product_plans::{check_cases, in_each_form};
 use cusafe::settings::Route;
 use cusafe::{Buffer, Device, Generator, Layout, Matrix, Norm, Result};
 use cusafe_tests::host::*;
-use cusafe_tests::tuning::{EXACT, following, has_tensor_cores, tuned, with_plans};
+use cusafe_tests::tuning::{
+    EXACT, Tunable, Tuning, following, has_tensor_cores, on_tensor_cores, tuned, with_plans,
+};
 use rayon::prelude::*;
 
-/// The start of `plan`, or of any other on a card without these tensor cores.
-fn expected(plan: &str) -> &str {
-    if has_tensor_cores() { plan } else { "product: " }
-}
+/// Stacks matrices with few columns or terms too.
+const STACKED: Tuning = &[(Tunable::ShortestStackedExtent, 5)];
 
 fn in_any_batch<R>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: the kernel takes any batch, and this limit is only for speed.
-    unsafe { tuned(&[EXACT], work) }
+    // SAFETY: the kernel takes any batch, and these limits are only for speed.
+    unsafe { tuned(&[EXACT, STACKED], work) }
 }
 
 #[test]
@@ -68,8 +68,8 @@ fn batches_with_a_shared_right_operand_are_stacked() -> Result<()> {
     let shapes =
         [(64, [4, 128, 128]), (43, [3, 17, 5]), (150, [2, 5, 300]), (20, [19, 70, 33]), (9, [16, 260, 24])];
     check_cases(
-        &[EXACT],
-        expected("product: Grouped"),
+        &[EXACT, STACKED],
+        on_tensor_cores("product: Grouped"),
         in_each_form(&forms, &shapes),
         |device, (operands, batch, extents)| {
             check_product::<f32>(device, operands, batch, extents)?;
@@ -84,7 +84,7 @@ fn wide_products_are_cut_into_strips() -> Result<()> {
     let shapes = [(1, [32, 1024, 32]), (1, [28, 385, 9]), (100, [33, 3, 64])];
     check_cases(
         &[EXACT],
-        expected("product: Grouped"),
+        on_tensor_cores("product: Grouped"),
         in_each_form(&forms, &shapes),
         |device, (operands, batch, extents)| check_product::<f32>(device, operands, batch, extents),
     )
@@ -100,7 +100,7 @@ fn agrees_with_cublas<T: Number>(n: usize, batch: usize, offset: usize) -> Resul
     a.view_mut(offset..offset + n * n)?.as_matrix_mut((n, n))?.scale(T::of(f64::NAN))?;
     let (a, b, mut c) = (a.view(offset..)?, b.view(offset..)?, c.view_mut(offset..)?);
     let (a, b, mut c) = (a.as_matrix(shape)?, b.as_matrix(shape)?, c.as_matrix_mut(shape)?);
-    following(expected("product: TensorCores"), || c.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
+    following(on_tensor_cores("product: TensorCores"), || c.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
 
     let mut right = Matrix::<T>::zeros(&device.with_route(Route::Vendor), shape)?;
     following("product: Cublas", || right.gemm(T::of(1.0), &a, &b, T::of(0.0)))?;
@@ -136,16 +136,18 @@ fn briefly() -> Result<()> {
         [(plain, 2, [31, 70, 45]), (transposed, 2, [64; 3]), (plain, 40, [224, 224, 40])]
     {
         in_any_batch(|| {
-            following(expected("product: TensorCores"), || {
+            following(on_tensor_cores("product: TensorCores"), || {
                 check_product::<f32>(device, operands, batch, extents)
             })?;
-            following(expected("product: TensorCores"), || {
+            following(on_tensor_cores("product: TensorCores"), || {
                 check_product::<f64>(device, operands, batch, extents)
             })
         })?;
     }
     let stacked = Operands(Plain, Plain, Shared::Right);
     in_any_batch(|| {
-        following(expected("product: Grouped"), || check_product::<f32>(device, stacked, 50, [6, 20, 40]))
+        following(on_tensor_cores("product: Grouped"), || {
+            check_product::<f32>(device, stacked, 50, [6, 20, 40])
+        })
     })
 }

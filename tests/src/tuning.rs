@@ -8,6 +8,9 @@ pub type Tuning = &'static [(Tunable, u32)];
 
 /// Gives small work the kernels for its exact size, which otherwise only large batches get.
 pub const EXACT: Tuning = &[(Tunable::LeastExactElements, 0)];
+/// Gives each thread of a reduction several runs, which at this length it otherwise gets only in large matrices.
+pub const SHORT_RUNS: Tuning =
+    &[(Tunable::LongestShortRun, 32), (Tunable::LongestCopiedRun, 0), (Tunable::LongestFusedLine, 0)];
 /// These send every substitution to one plan.
 pub const CHAINED: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, u32::MAX)];
 pub const RECURSIVE: Tuning =
@@ -19,6 +22,11 @@ pub const RECURSIVE_CHAINS: Tuning =
 /// Whether the card may use its double-precision tensor cores, which a card described as another may not.
 pub fn has_tensor_cores() -> bool {
     cusafe::__internals::DESCRIBED_ARCHITECTURE.is_none_or(|architecture| architecture.major() == 9)
+}
+
+/// The start of `plan`, or of any other for a product on a card without those tensor cores.
+pub fn on_tensor_cores(plan: &str) -> &str {
+    if has_tensor_cores() { plan } else { "product: " }
 }
 
 /// As [`tuned`], and on all threads of rayon too.

@@ -35,6 +35,9 @@ struct Options {
     /// Leave out the named shapes and those at the plans' boundaries
     #[arg(long)]
     only_random: bool,
+    /// Time the cases in this file instead, which is written like named.txt
+    #[arg(long)]
+    cases: Option<PathBuf>,
     /// Leave out PyTorch
     #[arg(long)]
     no_python: bool,
@@ -69,10 +72,13 @@ fn is_behind(ours: f64, theirs: f64) -> bool {
 fn main() -> Result<()> {
     let options = Options::parse();
     let pytorch = (!options.no_python).then(|| Script::start(include_str!("pytorch.py"))).transpose()?;
-    let mut cases = shapes::random(options.seed, options.count);
-    if !options.only_random {
-        cases.extend([shapes::named()?, shapes::boundaries()?].concat());
-    }
+    let mut cases = match &options.cases {
+        Some(path) => shapes::from_file(path).with_context(|| format!("cannot read {}", path.display()))?,
+        None if options.only_random => shapes::random(options.seed, options.count),
+        None => {
+            [shapes::random(options.seed, options.count), shapes::named()?, shapes::boundaries()?].concat()
+        }
+    };
     cases.retain(|case| options.operations.is_empty() || options.operations.contains(&case.operation));
 
     // Compiling takes far longer than timing, so all cores do that first.

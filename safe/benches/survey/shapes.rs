@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use std::path::Path;
 
 /// The most bytes of one operand or result.
 const MOST_BYTES: usize = 1 << 29;
@@ -20,6 +21,10 @@ pub(crate) fn named() -> Result<Vec<Case>> {
 /// Both sides of each boundary between plans.
 pub(crate) fn boundaries() -> Result<Vec<Case>> {
     parse(include_str!("boundaries.txt"))
+}
+
+pub(crate) fn from_file(path: &Path) -> Result<Vec<Case>> {
+    parse(&std::fs::read_to_string(path)?)
 }
 
 /// Each line has an operation, an element type and any number of shapes.

@@ -73,6 +73,12 @@ pub(crate) trait Backend: Send + Sync {
         stride: usize,
         reduction: Reduction,
     ) -> Result<()>;
+    /// For each matrix, the largest sum of magnitudes along one `line`. `out` is real.
+    fn largest_line_sum(&self, out: &mut Array, a: &Array, line: Line) -> Result<()>;
+    /// Scales each matrix whose `largest` magnitude is far from 1 by a power of two that brings it near.
+    fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()>;
+    /// Replaces each norm by the reciprocal of its product with the inverse's norm, or by 0 if that is NaN.
+    fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()>;
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()>;
 }

@@ -3,7 +3,7 @@
 use crate::storage::{Array, Span};
 use crate::types::Op;
 use crate::types::element::Kind;
-use crate::{Complex64, Triangle};
+use crate::{Complex64, Shape, Triangle};
 
 /// Where an operation finds its input.
 #[derive(Clone, Copy)]
@@ -162,5 +162,22 @@ impl Reduction {
     /// The type of the result for elements of `kind`.
     pub(crate) fn result(self, kind: Kind) -> Kind {
         if matches!(self, Self::Sum { .. }) { kind } else { kind.real() }
+    }
+}
+
+/// The direction in which a norm adds up magnitudes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Line {
+    Row,
+    Column,
+}
+
+impl Line {
+    /// The lines of a matrix, the elements of each, and how far apart those lie.
+    pub(crate) fn layout(self, Shape { rows, cols, .. }: Shape) -> (usize, usize, usize) {
+        match self {
+            Self::Row => (rows, cols, rows),
+            Self::Column => (cols, rows, 1),
+        }
     }
 }

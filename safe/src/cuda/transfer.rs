@@ -240,19 +240,13 @@ impl Stream {
         .run()
     }
 
-    /// Fills `data` from the device, and waits.
+    /// Fills `bytes` bytes at `host` from the device, and waits.
     ///
     /// # Safety
-    /// `address` has this stream as its home and `data.len()` bytes.
-    pub(crate) unsafe fn download(&self, address: CUdeviceptr, data: &mut [u8]) -> Result<()> {
-        BlockingCopy {
-            stream: self,
-            direction: Direction::Download,
-            device: address,
-            host: data.as_mut_ptr(),
-            bytes: data.len(),
-        }
-        .run()
+    /// `address` has this stream as its home and `bytes` bytes. Nothing else uses those at `host`, which may be
+    /// uninitialised.
+    pub(crate) unsafe fn download(&self, address: CUdeviceptr, host: *mut u8, bytes: usize) -> Result<()> {
+        BlockingCopy { stream: self, direction: Direction::Download, device: address, host, bytes }.run()
     }
 
     /// Enqueues a copy from memory whose home is `from`, on this GPU or another.

@@ -1,10 +1,11 @@
 //! Cholesky factors.
 
-use super::Status;
-use super::factor::{Decomposition, Factored, factor_methods, one_norms, substitute, with_ordinary_size};
+use super::factor::{Decomposition, Factored, factor_methods, substitute, with_ordinary_size};
 use super::product::product;
+use super::reduce::norm;
 use super::solve::typed;
 use super::status::checked;
+use super::{Norm, Status};
 use crate::backend::{Factor, Form, Input, RightSides, Side};
 use crate::storage::Array;
 use crate::types::Op;
@@ -40,12 +41,14 @@ impl Decomposition for LowerRoot {
         Form::Cholesky
     }
 
-    fn one_norms<T: Element>(factors: &Factored<Self>) -> Result<[Vec<T::Real>; 2]> {
-        let l = with_ordinary_size::<T>(factors.triangle(Triangle::Lower)?)?;
-        let norms =
-            one_norms::<T>(product(Side { array: &l, op: Op::Plain }, Side { array: &l, op: Op::Adjoint })?)?;
+    fn one_norms(factors: &Factored<Self>) -> Result<[Array; 2]> {
+        let l = with_ordinary_size(factors.triangle(Triangle::Lower)?)?;
+        let norms = norm(
+            &product(Side { array: &l, op: Op::Plain }, Side { array: &l, op: Op::Adjoint })?,
+            Norm::One,
+        )?;
         let (inverse, _) = substitute(Factor { array: &l, ..factors.as_factor() }, RightSides::Identity)?;
-        Ok([norms, one_norms::<T>(inverse)?])
+        Ok([norms, norm(&inverse, Norm::One)?])
     }
 }
 

@@ -1,12 +1,9 @@
 //! What the LU and Cholesky factors have in common.
 
 use super::reduce::norm;
-use super::{Norm, Status, Triangle, broadcast, combine, expect_square, product::product, term};
-use crate::backend::{Factor, Form, Input, Notation, RightSides, Side};
+use super::{Norm, Status, Triangle, broadcast, combine, expect_square, term};
+use crate::backend::{Factor, Form, Input, Notation, RightSides};
 use crate::storage::Array;
-use crate::types::Op;
-use crate::types::element::ExponentLimits;
-use crate::types::element::sealed::Element as _;
 use crate::types::error::AtCaller;
 use crate::{Element, Error, Layout, Matrix, Refused, Result, Shape};
 
@@ -21,7 +18,7 @@ pub(super) trait Decomposition: Sized {
 
     /// The 1-norms of the factored matrices and of their inverses. Each pair may be scaled by
     /// reciprocal powers of two, which keeps both in range and leaves their product as it is.
-    fn one_norms<T: Element>(factors: &Factored<Self>) -> Result<[Vec<T::Real>; 2]>;
+    fn one_norms(factors: &Factored<Self>) -> Result<[Array; 2]>;
 }
 
 /// The packed factors of a batch, with what decomposition `D` adds to them.
@@ -90,40 +87,21 @@ impl<D: Decomposition> Factored<D> {
 
     /// Both norms come from the factors, so that factoring itself pays nothing for this.
     pub(super) fn rcond<T: Element>(&self) -> Result<Vec<T::Real>> {
-        let [norms, inverse_norms] = D::one_norms::<T>(self)?;
-        let rcond = |(norm, inverse_norm): (T::Real, T::Real)| {
-            let value = 1.0 / (norm.into() * inverse_norm.into());
-            // NaN is a failed factor or an inverse that overflowed; infinity is an empty matrix.
-            T::Real::narrow(if value.is_nan() { 0.0 } else { value.min(1.0) }.into())
-        };
-        Ok(norms.into_iter().zip(inverse_norms).map(rcond).collect())
+        let [mut values, inverse_norms] = D::one_norms(self)?;
+        if !values.is_empty() {
+            inverse_norms.backend().reciprocal_conditions(&mut values, &inverse_norms)?;
+        }
+        values.to_vec(Layout::ColMajor)
     }
 }
 
-pub(super) fn one_norms<T: Element>(a: Array) -> Result<Vec<T::Real>> {
-    norm(&a, Norm::One)?.to_vec(Layout::ColMajor)
-}
-
-/// Scales each matrix by a power of two that brings its largest entry near 1, if any is far from that.
-pub(super) fn with_ordinary_size<T: Element>(a: Array) -> Result<Array> {
-    let ExponentLimits { min, max, safe } = a.kind.exponent_limits();
-    let largest = norm(&a, Norm::Max)?.to_vec::<T::Real>(Layout::ColMajor)?;
-    // NaN and zero belong to failed and empty matrices, which need no scaling.
-    let (least, bound) = (libm::scalbn(1.0, -(safe / 4)), libm::scalbn(2.0, safe / 4));
-    let is_extreme = |size: f64| size >= bound || (size > 0.0 && size < least);
-    if !largest.iter().any(|&size| is_extreme(size.into())) {
-        return Ok(a);
+/// Scales each matrix whose largest entry is far from 1 by a power of two that brings it near.
+pub(super) fn with_ordinary_size(mut a: Array) -> Result<Array> {
+    if !a.is_empty() {
+        let (largest, place) = (norm(&a, Norm::Max)?, a.place().clone());
+        place.backend().normalise(&mut a, &largest)?;
     }
-    // A complex entry's magnitude may overflow.
-    let exponent = |size: f64| if size > 0.0 { libm::ilogb(size).clamp(min, max - 1) } else { 0 };
-    let scale = |size: f64| T::narrow(libm::scalbn(1.0, -exponent(size)).into());
-    let scales: Vec<_> = largest.into_iter().map(|size| scale(size.into())).collect();
-    let scales = Matrix::from_slice(a.device(), (a.shape.batch, 1, 1), Layout::ColMajor, &scales)?;
-    let shape = a.shape;
-    let columns = Array { shape: (shape.batch, shape.size(), 1).into(), ..a };
-    let scaled =
-        product(Side { array: &columns, op: Op::Plain }, Side { array: &scales.array, op: Op::Plain })?;
-    Ok(Array { shape, ..scaled })
+    Ok(a)
 }
 
 pub(super) fn solution_shape(a: &Array, b: &Array) -> Result<Shape> {

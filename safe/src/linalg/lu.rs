@@ -1,10 +1,11 @@
 //! LU factors.
 
-use super::factor::{Decomposition, Factored, factor_methods, one_norms, substitute, with_ordinary_size};
+use super::factor::{Decomposition, Factored, factor_methods, substitute, with_ordinary_size};
 use super::product::product;
+use super::reduce::norm;
 use super::solve::typed;
 use super::status::checked;
-use super::{Status, Triangle, expect_square};
+use super::{Norm, Status, Triangle, expect_square};
 use crate::backend::{Factor, Form, Input, RightSides, Scaling, Side, shift_count};
 use crate::storage::{Array, Span};
 use crate::types::Op;
@@ -59,18 +60,18 @@ impl Decomposition for Pivoting {
     }
 
     /// Swapping rows changes neither norm, so the pivots are not needed.
-    fn one_norms<T: Element>(factors: &LuFactors) -> Result<[Vec<T::Real>; 2]> {
+    fn one_norms(factors: &LuFactors) -> Result<[Array; 2]> {
         let solve = |array: &Array, triangle, b: RightSides<&Array>| {
             substitute(Factor { array, form: Form::Triangular(triangle, Op::Plain), codes: None }, b)
         };
         let l = factors.triangle(Triangle::UnitLower)?;
-        let u = with_ordinary_size::<T>(factors.triangle(Triangle::Upper)?)?;
+        let u = with_ordinary_size(factors.triangle(Triangle::Upper)?)?;
         let norms =
-            one_norms::<T>(product(Side { array: &l, op: Op::Plain }, Side { array: &u, op: Op::Plain })?)?;
+            norm(&product(Side { array: &l, op: Op::Plain }, Side { array: &u, op: Op::Plain })?, Norm::One)?;
         let (l_inverse, _) = solve(&l, Triangle::UnitLower, RightSides::Identity)?;
         drop(l);
         let (inverse, _) = solve(&u, Triangle::Upper, RightSides::Columns(&l_inverse))?;
-        Ok([norms, one_norms::<T>(inverse)?])
+        Ok([norms, norm(&inverse, Norm::One)?])
     }
 }
 

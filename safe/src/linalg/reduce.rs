@@ -1,6 +1,6 @@
 //! Norms, sums and means.
 
-use crate::backend::Reduction;
+use crate::backend::{Line, Reduction};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Element, Error, Matrix, Result, Shape};
@@ -105,12 +105,18 @@ impl<T: Element> Matrix<T> {
 }
 
 pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
-    let whole = |a: &Array, how| fold(a, ((a.shape.batch, 1, 1).into(), a.shape.size(), 1), how);
+    let (batch, size) = (a.shape.batch, a.shape.size());
+    let whole = |how| fold(a, ((batch, 1, 1).into(), size, 1), how);
+    let largest_sum = |line| {
+        let mut out = Array::scratch(a.place(), a.kind.real(), (batch, 1, 1).into())?;
+        a.backend().largest_line_sum(&mut out, a, line).map(|()| out)
+    };
     match kind {
-        Norm::One => whole(&fold(a, Axis::Rows.split(a.shape), Reduction::SumAbs)?, Reduction::MaxAbs),
-        Norm::Infinity => whole(&fold(a, Axis::Cols.split(a.shape), Reduction::SumAbs)?, Reduction::MaxAbs),
-        Norm::Frobenius => whole(a, Reduction::Hypot),
-        Norm::Max => whole(a, Reduction::MaxAbs),
+        Norm::One | Norm::Infinity if a.is_empty() => whole(Reduction::MaxAbs),
+        Norm::One => largest_sum(Line::Column),
+        Norm::Infinity => largest_sum(Line::Row),
+        Norm::Frobenius => whole(Reduction::Hypot),
+        Norm::Max => whole(Reduction::MaxAbs),
     }
 }
 

@@ -124,15 +124,27 @@ impl Span {
         match self.home() {
             _ if data.is_empty() => {}
             // SAFETY: the lengths are equal.
-            Some(home) => unsafe { home.download(self.address(), data) }?,
+            Some(home) => unsafe { home.download(self.address(), data.as_mut_ptr(), data.len()) }?,
             None => data.copy_from_slice(self.host()),
         }
         Ok(())
     }
 
     pub(crate) fn to_vec<T: Pod>(&self, len: usize) -> Result<Vec<T>> {
-        let mut values = zeroed_vec(len)?;
-        self.read(as_bytes_mut(&mut values)).map(|()| values)
+        let Some(home) = self.home().filter(|_| self.bytes > 0) else {
+            let mut values = zeroed_vec(len)?;
+            return self.read(as_bytes_mut(&mut values)).map(|()| values);
+        };
+        // Clearing the memory first would take a good part of the download's time.
+        self.expect_bytes(len.saturating_mul(size_of::<T>()))?;
+        let mut values = Vec::<T>::new();
+        values.try_reserve_exact(len).map_err(|_| Error::host_is_full(self.bytes as _))?;
+        // SAFETY: the vector has room for exactly these bytes, the download writes them all, and any bytes are a `T`.
+        unsafe {
+            home.download(self.address(), values.as_mut_ptr().cast(), self.bytes)?;
+            values.set_len(len);
+        }
+        Ok(values)
     }
 
     /// Copies from any place.

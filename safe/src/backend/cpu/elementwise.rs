@@ -14,7 +14,7 @@ const TILE: usize = 32;
 const COMBINED: usize = 256;
 
 /// Calls `work` with the index and values of each matrix of `out`.
-fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut [T]) + Sync) -> Result<()> {
+pub(super) fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut [T]) + Sync) -> Result<()> {
     Chunk::new(out.shape.batch, out.span.host_mut()).spread(out.shape.size(), &|chunk, _| {
         chunk.each(&work);
         Ok(())

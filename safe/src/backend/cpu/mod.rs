@@ -5,6 +5,7 @@ mod determinant;
 mod elementwise;
 mod equilibrate;
 mod factor;
+mod norm;
 mod product;
 mod range;
 mod reduce;
@@ -12,7 +13,7 @@ mod scalar;
 mod solve;
 mod wide_substitution;
 
-use super::{Backend, Factor, Input, Notation, Reduction, RightSides, Scaling, Side, Term, philox};
+use super::{Backend, Factor, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term, philox};
 use crate::storage::Array;
 use crate::storage::Codes;
 use crate::storage::Span;
@@ -110,6 +111,19 @@ impl Backend for CpuBackend {
 
     fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Reduction) -> Result<()> {
         typed!(a.kind, reduce::reduce(out, a, len, stride, fold))
+    }
+
+    fn largest_line_sum(&self, out: &mut Array, a: &Array, line: Line) -> Result<()> {
+        let sums = typed!(a.kind, norm::line_sums(a, line))?;
+        self.reduce(out, &sums, sums.shape.rows, 1, Reduction::MaxAbs)
+    }
+
+    fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()> {
+        typed!(a.kind, norm::normalise(a, largest))
+    }
+
+    fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()> {
+        typed!(norms.kind, norm::reciprocal_conditions(norms, inverse_norms))
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()> {

@@ -9,6 +9,7 @@ mod elementwise;
 pub mod internals;
 mod launch;
 mod lu;
+mod norm;
 mod product;
 mod random;
 mod reduce;
@@ -22,7 +23,7 @@ pub(crate) use vendor::curand;
 pub use warm::{WarmCache, warm_kernel_cache};
 
 use super::philox::Draw;
-use super::{Backend, Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Term};
+use super::{Backend, Factor, Form, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term};
 use crate::cuda::FailureFlag;
 use crate::settings::Route;
 use crate::storage::{Array, Codes, Gpu, Span};
@@ -238,6 +239,24 @@ impl Backend for Gpu {
     ) -> Result<()> {
         self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
             launcher.reduce(Matrices::of(out), Matrices::of(a), len, stride, reduction)
+        })
+    }
+
+    fn largest_line_sum(&self, out: &mut Array, a: &Array, line: Line) -> Result<()> {
+        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
+            launcher.largest_line_sum(Matrices::of(out), Matrices::of(a), line)
+        })
+    }
+
+    fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()> {
+        self.enqueue(a.kind, [a, largest].map(Some), true, |launcher| {
+            launcher.normalise(Matrices::of(a), Matrices::of(largest))
+        })
+    }
+
+    fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()> {
+        self.enqueue(norms.kind, [norms, inverse_norms].map(Some), true, |launcher| {
+            launcher.reciprocal_conditions(Matrices::of(norms), Matrices::of(inverse_norms))
         })
     }
 

@@ -3,7 +3,8 @@
 use super::cards::Card;
 use super::launch::{Kernel, distinct, on_all_cores};
 use super::{
-    cholesky, determinant, elementwise, lu, product, random, reduce, screening, substitute, transpose, vendor,
+    cholesky, determinant, elementwise, lu, norm, product, random, reduce, screening, substitute, transpose,
+    vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
 use crate::types::element::Kind;
@@ -106,6 +107,7 @@ pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
     let files = [
         &determinant::FILE,
         &elementwise::FILE,
+        &norm::FILE,
         &reduce::FILE,
         &screening::FILE,
         &substitute::AROUND,

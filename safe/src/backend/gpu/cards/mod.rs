@@ -13,7 +13,7 @@ pub(super) use blocked::{Blocking, UpdateShape};
 pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
 pub use overrides::Tunable;
-pub(super) use products::{DirectShape, ProductSize};
+pub(super) use products::{DirectShape, DirectTensorShape, ProductSize, StagedShape};
 
 use crate::cuda::{Architecture, Context, compiler_version};
 use crate::settings::Route;

@@ -38,6 +38,8 @@ tunables! {
     LeastCholeskyBatch,
     /// The most right-hand sides that one thread group solves.
     MostSidesInTile,
+    /// The largest order that thread groups solve with in a large batch.
+    LargestTileInBatch,
     /// The most elements that thread groups load in all from a factor that they share.
     MostReloadedElements,
     /// The most right-hand sides that chains of blocks solve.
@@ -60,20 +62,42 @@ tunables! {
     LeastNarrowTiledBatch,
     /// The most rows and terms of a wide product that is tiled column by column.
     LargestByColumns,
+    /// Whether a product whose result fits a block is staged through shared memory.
+    Stages,
+    /// The elements of each operand that a thread brings in for one stage.
+    StagedPasses,
+    /// The blocks of a staged product that a multiprocessor must have registers for.
+    StagedResident,
+    /// The blocks that a staged product should have, if it cuts its sums into parts to get more.
+    StagedBlocks,
     /// The rows of a tile in a direct product.
     DirectRows,
     /// The columns of a tile in a direct product.
     DirectCols,
     /// The lanes that share a tile in a direct product.
     DirectLanes,
+    /// The threads that a direct product should have, if it cuts its sums into parts to get more.
+    DirectThreads,
     /// The most multiply-adds of a product that is computed directly, whatever its shape.
     MostDirectWork,
     /// The most rows and columns of a product that is computed directly, whatever its depth.
     LargestDirectResult,
+    /// Whether a product goes straight from global memory to the tensor cores.
+    DirectOnTensorCores,
+    /// The lines of the wide operand that a warp takes in such a product.
+    WideLines,
+    /// The lines of the narrow operand that it takes.
+    NarrowLines,
+    /// The steps of eight terms that it reads together.
+    StepsAtOnce,
+    /// The warps that such a product should have, if it cuts its sums into parts to get more.
+    DirectTensorWarps,
     /// The columns of each strip of a wide product, or 0 to leave it whole.
     StripColumns,
     /// The most rows of a stack of matrices with the same right operand.
     StackedRows,
+    /// The fewest columns and terms of matrices that are stacked.
+    ShortestStackedExtent,
     /// The most rows of matrices that are transposed to join them into one product.
     MostMirroredRows,
     /// The rows of a block's tile on the tensor cores.
@@ -94,6 +118,14 @@ tunables! {
     TensorResident,
     /// The most bytes that one thread of a reduction reads.
     MostFoldedBytes,
+    /// The fewest neighbouring bytes that the threads of a reduction read together.
+    LeastBytesAbreast,
+    /// The longest run of which a thread of a reduction takes several.
+    LongestShortRun,
+    /// The longest run that a thread of a reduction folds from shared memory.
+    LongestCopiedRun,
+    /// The longest line whose sum a norm forms in shared memory.
+    LongestFusedLine,
     /// The largest order whose panel is factored by one block and not by a cluster.
     LargestInOneBlock,
     /// The largest batch whose panels are spread over whole clusters.

@@ -3,7 +3,7 @@
 use super::Tunable::*;
 use super::{Card, words};
 use crate::Shape;
-use crate::backend::gpu::launch::{ThreadGroup, TileOrder};
+use crate::backend::gpu::launch::{Form, ThreadGroup, TileOrder};
 use crate::types::element::Kind;
 
 /// The largest order of each size class.
@@ -66,7 +66,8 @@ impl Card {
     pub(crate) fn has_few_sides(&self, Shape { batch, rows, cols }: Shape) -> bool {
         let most_sides = match rows {
             // A group takes its columns in turn, which is no loss if there are groups enough to fill the card.
-            5..=24 if batch >= 4096 => usize::MAX,
+            5..=8 if batch >= 4096 => 256,
+            9..=24 if batch >= 4096 => usize::MAX,
             ..=8 => 16,
             _ if batch < 128 => 24,
             _ => 32,
@@ -81,6 +82,7 @@ impl Card {
         order: TileOrder,
         x: Shape,
         is_shared: bool,
+        form: Form,
     ) -> Option<ThreadGroup> {
         // Each system loads a shared factor anew, which is soon more work than solving with it.
         let reloaded_elements =
@@ -88,8 +90,15 @@ impl Card {
         if reloaded_elements > self.tuned(MostReloadedElements, 1 << 23) || !self.has_few_sides(x) {
             return None;
         }
-        // Few large tiles fit a multiprocessor, so a batch of them cannot hide the latency of its steps.
-        let is_tile_large = x.rows > if words(kind) == 1 { 112 } else { 80 };
+        // Few large tiles fit a multiprocessor, so a batch of them cannot hide the latency of many steps.
+        let triangles = if form == Form::Triangular { 1 } else { 2 };
+        let largest = match (words(kind), triangles * x.cols) {
+            (1, _) | (2, ..=8) => 128,
+            (2, ..=32) if form == Form::Triangular => 128,
+            (2, ..=24) | (_, ..=16) => 104,
+            _ => 88,
+        };
+        let is_tile_large = x.rows > self.tuned(LargestTileInBatch, largest);
         match order {
             _ if is_tile_large && x.batch >= 512 => None,
             TileOrder { n: ..=32, is_exact: true } => {
@@ -106,7 +115,7 @@ impl Card {
     }
 
     /// The largest triangle that chains of blocks should solve for these solutions, if any.
-    pub(crate) fn largest_chained(&self, kind: Kind, x: Shape) -> Option<usize> {
+    pub(crate) fn largest_chained(&self, kind: Kind, x: Shape, form: Form) -> Option<usize> {
         const STEPS_IN_BLOCK: usize = 64;
         if !self.has_acquiring_loads {
             return None;
@@ -114,7 +123,11 @@ impl Card {
         // Each chain reads the whole triangle, which for more than a few is slower than a product.
         let most_sides = match x.rows {
             ..=STEPS_IN_BLOCK => 0,
+            // A chain checks a triangle on its way, which saves a pass.
+            65..=192 if form == Form::Triangular && words(kind) == 1 => 16,
+            65..=192 if form == Form::Triangular && x.rows > 96 => 8,
             65..=192 => 4,
+            _ if form == Form::Triangular => (32 / words(kind)).max(16),
             _ => 32 / words(kind),
         };
         if x.cols <= self.tuned(MostChainedSides, most_sides) {

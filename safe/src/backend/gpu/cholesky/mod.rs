@@ -2,13 +2,11 @@
 
 use super::cards::{Card, logged};
 use super::launch::{
-    In, Kernel, Launcher, Matrices, Out, Outcomes, Region, Scalar, Statuses, TileLayout, cuda_struct,
-    kernel_file,
+    In, Kernel, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, TileLayout, cuda_struct, kernel_file,
 };
 use super::screening::{self, Purpose};
 use super::vendor;
 use crate::cuda::LaunchShape;
-use crate::types::Code;
 use crate::types::element::Kind;
 use crate::{Result, Shape};
 
@@ -108,14 +106,12 @@ fn factor_with_vendor(
     a: Matrices<'_>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    let (shifts, codes) = (launcher.shifts_for(a)?, statuses.codes);
+    let shifts = launcher.shifts_for(a)?;
+    let info = launcher.workspace(statuses.codes.shape, size_of::<i32>())?;
     launcher.load_all([&screening::FILE, &vendor::ADAPTERS].map(|file| file.kernel(launcher.kind)))?;
     launcher.screen_and_equilibrate(l, a, Purpose::Cholesky, shifts.matrices(), statuses)?;
-    launcher.potrf(l, codes)?;
-    // cuSOLVER may report success after a pivot that is not positive. The input was finite, so a root
-    // of zero or NaN in the factor has no other cause.
-    launcher.trim_and_fail_non_finite(l, Region::Hermitian, Code::NotPositiveDefinite, codes)?;
-    launcher.fail_zero_pivots(l, Code::NotPositiveDefinite, codes)?;
+    launcher.potrf(l, info.matrices())?;
+    launcher.check_cholesky(l, info.matrices(), statuses.codes)?;
     launcher.finish_factoring(l, Purpose::Cholesky, shifts.matrices(), statuses)
 }
 

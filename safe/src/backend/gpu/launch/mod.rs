@@ -3,6 +3,7 @@
 mod arguments;
 mod loading;
 mod matrices;
+pub(super) mod segments;
 mod shared_types;
 mod specification;
 mod submatrix;

@@ -12,14 +12,17 @@ macro_rules! headers {
 }
 
 const HEADERS: &[(&str, &str)] = headers![
+    "accumulators.cuh",
     "cluster.cuh",
     "division.cuh",
     "early_launch.cuh",
     "equilibrate.cuh",
     "group.cuh",
+    "magnitude.cuh",
     "pivots.cuh",
     "range.cuh",
     "scalar.cuh",
+    "segments.cuh",
     "status.cuh",
     "submatrix.cuh",
     "substitution.cuh",

@@ -1,6 +1,6 @@
 //! Small and narrow products of any extents, which share a few kernels.
 
-use super::long_product::add_partial_products;
+use super::long_product::in_parts;
 use super::{Problem, Product};
 use crate::backend::gpu::cards::{Card, DirectShape};
 use crate::backend::gpu::launch::{
@@ -9,7 +9,7 @@ use crate::backend::gpu::launch::{
 use crate::cuda::LaunchShape;
 use crate::types::Op;
 use crate::types::element::Kind;
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 
 const THREADS: usize = 128;
 
@@ -22,7 +22,7 @@ kernel_file! {
 
 cuda_struct! {
     /// The rows of the left operand or the columns of the right one, as it is read.
-    struct Lines {
+    pub(super) struct Lines {
         elements: In<Scalar>,
         count: usize,
         /// The tiles among which the lines are shared out.
@@ -50,6 +50,11 @@ cuda_struct! {
 }
 
 impl Lines {
+    /// The lines of the left and of the right operand, for tiles of so many rows and columns.
+    pub(super) fn of(Product { a, b, ops: [op_a, op_b], .. }: Product<'_>, tile: [usize; 2]) -> [Self; 2] {
+        [Self::new(a, op_a, op_a == Op::Plain, tile[0]), Self::new(b, op_b, op_b != Op::Plain, tile[1])]
+    }
+
     fn new(operand: Matrices<'_>, op: Op, are_stored_as_rows: bool, lines_in_tile: usize) -> Self {
         let Shape { rows, cols, .. } = operand.shape;
         let (count, line_stride, term_stride) =
@@ -81,23 +86,17 @@ impl Plan {
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
-        let parts = task.depth.div_ceil(self.0.terms_in_part);
-        if parts == 1 {
-            return self.launch(launcher, task, task.c);
-        }
-        let partials = launcher.intermediate(Shape { batch: parts * task.c.shape.batch, ..task.c.shape })?;
-        let unscaled = Product { alpha: Complex64::ONE, beta: Complex64::ZERO, ..task };
-        self.launch(launcher, unscaled, partials.matrices())?;
-        add_partial_products(launcher, task.c, partials.matrices(), task.alpha, task.beta)
+        in_parts(launcher, task, self.0.terms_in_part, |task, results| self.launch(launcher, task, results))
     }
 
     /// `results` has the shape of the task's `c` for each part.
     fn launch(&self, launcher: Launcher<'_>, task: Product<'_>, results: Matrices<'_>) -> Result<()> {
-        let (DirectShape { tile, lanes, terms_in_part }, [op_a, op_b]) = (self.0, task.ops);
+        let DirectShape { tile, lanes, terms_in_part } = self.0;
+        let [left, right] = Lines::of(task, tile);
         let arguments = DirectArguments {
             c: results.into(),
-            left: Lines::new(task.a, op_a, op_a == Op::Plain, tile[0]),
-            right: Lines::new(task.b, op_b, op_b != Op::Plain, tile[1]),
+            left,
+            right,
             batch: task.c.shape.batch,
             depth: task.depth,
             terms_in_part,
@@ -106,7 +105,7 @@ impl Plan {
             alpha: launcher.scalar(task.alpha),
             beta: launcher.scalar(task.beta),
         };
-        let threads = results.shape.batch * arguments.left.tiles * arguments.right.tiles * lanes;
+        let threads = results.shape.batch * left.tiles * right.tiles * lanes;
         let shape = LaunchShape::blocks(threads.div_ceil(THREADS), THREADS as u32);
         // SAFETY: the lines and strides are the operands' own, and each part has a batch of results.
         unsafe { launcher.launch(self.kernel(launcher.kind), "product", shape, arguments) }

@@ -10,39 +10,38 @@
 //
 // `DirectArguments` and `Lines` are defined in direct.rs.
 #include "arguments.cuh"
+#include "division.cuh"
 #include "group.cuh"
 
-// The COUNT lines of one operand that a tile needs. A line past the edge repeats the last.
+// A lane's way along the COUNT lines of one operand that its tile needs. A line past the edge repeats the
+// last.
 template <int COUNT> struct TileLines {
     const Lines& all;
     u64 first;
-    const Scalar* starts[COUNT];
+    const Scalar* next[COUNT];
+    u64 step;
 
-    INLINE TileLines(const Lines& all, u64 matrix, u64 tile) : all(all), first(tile) {
+    INLINE TileLines(const Lines& all, u64 matrix, u64 tile, u64 first_term, int terms_in_step)
+        : all(all), first(tile), step(terms_in_step * all.term_stride) {
+        const Scalar* start = all.elements + matrix * all.matrix_stride + first_term * all.term_stride;
         UNROLL for (int i = 0; i < COUNT; i++) {
-            starts[i] =
-                all.elements + matrix * all.matrix_stride + min(line(i), all.count - 1) * all.line_stride;
+            next[i] = start + min(line(i), all.count - 1) * all.line_stride;
         }
     }
 
     INLINE u64 line(int i) const { return first + i * all.tiles; }
     INLINE bool has_line(int i) const { return line(i) < all.count; }
 
-    INLINE void read(Scalar (&values)[COUNT], u64 term) const {
+    // Reads the next term of each line, or gives zeros if the sum has ended.
+    INLINE void read(Scalar (&values)[COUNT], bool has_term) {
         UNROLL for (int i = 0; i < COUNT; i++) {
-            Scalar value = starts[i][term * all.term_stride];
-            values[i] = all.conjugates ? conjugated(value) : value;
+            values[i] = has_term ? *next[i] : scalar(0);
+            next[i] += step;
         }
     }
-};
 
-// Gives `index` modulo `count`, and leaves the quotient in its place.
-INLINE u64 take_digit(u64& index, u64 count) {
-    if (count == 1) return 0;
-    u64 whole = index;
-    index /= count;
-    return whole - index * count;
-}
+    INLINE Scalar as_read(Scalar stored) const { return all.conjugates ? conjugated(stored) : stored; }
+};
 
 constexpr int TERMS_AT_ONCE = TILE_ROWS * TILE_COLS * sizeof(Scalar) > 64 ? 1
                               : TILE_ROWS * TILE_COLS > 4                 ? 2
@@ -57,21 +56,27 @@ KERNEL void __launch_bounds__(128) product(DirectArguments arguments) {
     u64 part = take_digit(index, arguments.parts);
     u64 matrix = index;
     if (matrix >= arguments.batch) return;
-    TileLines<TILE_ROWS> rows(arguments.left, matrix, tile_down);
-    TileLines<TILE_COLS> cols(arguments.right, matrix, tile_across);
-
-    // Phase 2: add up this lane's terms.
-    Scalar sums[TILE_ROWS][TILE_COLS] = {};
     u64 start = part * arguments.terms_in_part;
+    TileLines<TILE_ROWS> rows(arguments.left, matrix, tile_down, start + lanes.lane, lanes.count);
+    TileLines<TILE_COLS> cols(arguments.right, matrix, tile_across, start + lanes.lane, lanes.count);
+
+    // Phase 2: add up this lane's terms. The reads for several terms are in flight together.
+    Scalar sums[TILE_ROWS][TILE_COLS] = {};
     int terms = min(arguments.depth - start, arguments.terms_in_part);
-    UNROLL_BY(TERMS_AT_ONCE) for (int term = lanes.lane; term < terms; term += lanes.count) {
-        Scalar left[TILE_ROWS];
-        Scalar right[TILE_COLS];
-        rows.read(left, start + term);
-        cols.read(right, start + term);
-        UNROLL for (int i = 0; i < TILE_ROWS; i++) {
-            UNROLL for (int j = 0; j < TILE_COLS; j++) {
-                sums[i][j] = plus_product(sums[i][j], left[i], right[j]);
+    NO_UNROLL for (int term = lanes.lane; term < terms; term += TERMS_AT_ONCE * lanes.count) {
+        Scalar left[TERMS_AT_ONCE][TILE_ROWS];
+        Scalar right[TERMS_AT_ONCE][TILE_COLS];
+        UNROLL for (int turn = 0; turn < TERMS_AT_ONCE; turn++) {
+            bool has_term = term + turn * lanes.count < terms;
+            rows.read(left[turn], has_term);
+            cols.read(right[turn], has_term);
+        }
+        UNROLL for (int turn = 0; turn < TERMS_AT_ONCE; turn++) {
+            UNROLL for (int i = 0; i < TILE_ROWS; i++) {
+                UNROLL for (int j = 0; j < TILE_COLS; j++) {
+                    sums[i][j] =
+                        plus_product(sums[i][j], rows.as_read(left[turn][i]), cols.as_read(right[turn][j]));
+                }
             }
         }
     }

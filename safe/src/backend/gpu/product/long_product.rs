@@ -1,8 +1,9 @@
 //! Products with a long inner extent.
 //!
-//! cuBLAS may add all terms of an element one after another, and the error then grows with their
-//! number. Here it adds only short runs of them, and a tree adds those partial products.
+//! If all terms of an element are added one after another, as cuBLAS may do, the error grows with their
+//! number. Here a kernel adds only short runs of them, and a tree adds those partial products.
 
+use super::Product;
 use crate::backend::Reduction;
 use crate::backend::gpu::launch::{Launcher, Matrices, runs};
 use crate::backend::gpu::vendor::Gemm;
@@ -74,8 +75,25 @@ unsafe fn multiply_in_parts(
     add_partial_products(launcher, c, partials.matrices(), gemm.alpha, gemm.beta)
 }
 
+/// Runs `task` with one of our kernels, which takes `terms_in_part` terms at a time. `launch` gets the product
+/// to compute, and a batch of results for each part.
+pub(super) fn in_parts(
+    launcher: Launcher<'_>,
+    task: Product<'_>,
+    terms_in_part: usize,
+    launch: impl FnOnce(Product<'_>, Matrices<'_>) -> Result<()>,
+) -> Result<()> {
+    let parts = task.depth.div_ceil(terms_in_part);
+    if parts == 1 {
+        return launch(task, task.c);
+    }
+    let partials = launcher.intermediate(Shape { batch: parts * task.c.shape.batch, ..task.c.shape })?;
+    launch(Product { alpha: Complex64::ONE, beta: Complex64::ZERO, ..task }, partials.matrices())?;
+    add_partial_products(launcher, task.c, partials.matrices(), task.alpha, task.beta)
+}
+
 /// `c = alpha Σ partials + beta c`, where `partials` is several batches like `c`, one after another.
-pub(super) fn add_partial_products(
+fn add_partial_products(
     launcher: Launcher<'_>,
     c: Matrices<'_>,
     partials: Matrices<'_>,

@@ -1,8 +1,10 @@
 //! Matrix products.
 
 mod direct;
+mod direct_tensor;
 mod long_product;
 mod rearranged;
+mod staged;
 mod tensor;
 mod tiled;
 
@@ -102,7 +104,9 @@ enum Plan {
     Grouped(Grouped),
     Mirrored(Mirrored),
     Tiled(tiled::Plan),
-    /// For this and the next, a batch with one left operand goes side by side into one product.
+    /// From here on, a batch with one left operand goes side by side into one product.
+    DirectOnTensorCores(direct_tensor::Plan),
+    Staged(staged::Plan),
     Direct(direct::Plan),
     Cublas {
         /// For sums that are too long to leave to cuBLAS, the terms that it adds at a time.
@@ -117,6 +121,8 @@ impl Plan {
             Self::TensorCores(plan) => Some(plan.kernel),
             Self::Grouped(plan) => Some(plan.kernel()),
             Self::Tiled(plan) => Some(plan.kernel(kind)),
+            Self::DirectOnTensorCores(plan) => Some(plan.kernel(kind)),
+            Self::Staged(plan) => Some(plan.kernel(kind)),
             Self::Direct(plan) => Some(plan.kernel(kind)),
             Self::Mirrored(_) | Self::Cublas { .. } => None,
         }
@@ -138,12 +144,14 @@ fn plan(card: &Card, problem: Problem) -> Plan {
         .or_else(|| {
             tiled::Plan::new(card, problem).or_else(|| tiled::Plan::new(card, by_columns?)).map(Plan::Tiled)
         })
+        .or_else(|| direct_tensor::Plan::new(card, joined).map(Plan::DirectOnTensorCores))
+        .or_else(|| staged::Plan::new(card, joined).map(Plan::Staged))
         .or_else(|| direct::Plan::new(card, joined).map(Plan::Direct))
         .or_else(|| mirrored.filter(|_| card.prefers_mirrored_product(problem.size())).map(Plan::Mirrored))
         .unwrap_or_else(|| Plan::Cublas { terms_in_run: card.terms_in_run(joined.size()) })
 }
 
-/// The kernels for products of square matrices of this shape, of their rows and columns, and with a few rows.
+/// The kernels for products of square matrices of this shape, of their rows and columns, and with a few of those.
 pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Vec<Kernel> {
     let cases = [
         ([n; 3], [Op::Plain; 2], [false; 2]),
@@ -152,6 +160,11 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([1, n, n], [Op::Plain; 2], [false; 2]),
         ([1, 4, n], [Op::Plain; 2], [false; 2]),
         ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
+        ([8, 8, n], [Op::Adjoint, Op::Plain], [false; 2]),
+        ([n, 8, 8], [Op::Plain; 2], [false; 2]),
+        ([n, 8, 64], [Op::Plain; 2], [false; 2]),
+        ([n, 16, 64], [Op::Plain; 2], [false; 2]),
+        ([n, 32, 64], [Op::Plain; 2], [false; 2]),
     ];
     let alignment = if n % 4 == 0 { VECTOR_BYTES } else { kind.size() };
     let problem = |(extents, ops, is_shared)| Problem { kind, extents, batch, ops, is_shared, alignment };
@@ -166,6 +179,8 @@ pub(super) fn multiply(launcher: Launcher<'_>, task: Product<'_>) -> Result<()> 
         Plan::Grouped(plan) => plan.multiply(launcher, task),
         Plan::Mirrored(plan) => plan.multiply(launcher, task),
         Plan::Tiled(plan) => plan.multiply(launcher, task),
+        Plan::DirectOnTensorCores(plan) => plan.multiply(launcher, joined),
+        Plan::Staged(plan) => plan.multiply(launcher, joined),
         Plan::Direct(plan) => plan.multiply(launcher, joined),
         Plan::Cublas { terms_in_run } => {
             let Product { c, a, b, ops, depth, alpha, beta } = joined;

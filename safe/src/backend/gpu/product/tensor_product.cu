@@ -184,25 +184,50 @@ struct Sums {
         }
     }
 
-    // Stores the sums for the tile whose corner is at (top, left). Without SCALES, alpha is 1 and beta 0.
-    template <bool SCALES>
-    INLINE void store(Scalar* matrix, u32 top, u32 left, double alpha, double beta) const {
-        Scalar* first = matrix + (left + col(0) + pair()) * M + top + row(0);
+    // A lane's runs of C in the tile whose corner is at (top, left), by its row `i` and its column `j`.
+    struct Results {
+        Scalar* matrix;
+        u32 top;
+        u32 left;
+
+        // How far the column `j` is from the lane's first.
+        static INLINE int across(int j) { return j / 2 * 8 + j % 2; }
+
+        INLINE bool has(int i, int j) const {
+            bool has_row = M % TILE_ROWS == 0 || top + row(i) < M;
+            return has_row && (N % TILE_COLS == 0 || left + col(0) + pair() + across(j) < N);
+        }
+
+        INLINE Run<RUN>& operator()(int i, int j) const {
+            Scalar* first = matrix + (left + col(0) + pair()) * M + top + row(0);
+            u32 in_stack = place_in_stack<MATRIX_ROWS, N>(top + row(i), left + col(0) + pair() + across(j));
+            return *reinterpret_cast<Run<RUN>*>(MATRIX_ROWS == M ? first + across(j) * M + 8 * i
+                                                                 : matrix + in_stack);
+        }
+    };
+
+    // This stores nothing, so that the reads of the old values can be in flight together.
+    INLINE void scale_and_add_old(Results results, double alpha, double beta) {
         UNROLL for (int j = 0; j < WARP_COLS / 4; j++) {
             UNROLL for (int i = 0; i < WARP_ROWS / 8; i += RUN) {
-                int across = j / 2 * 8 + j % 2;
-                if (M % TILE_ROWS != 0 && top + row(i) >= M) continue;
-                if (N % TILE_COLS != 0 && left + col(0) + pair() + across >= N) continue;
-                u32 in_stack = place_in_stack<MATRIX_ROWS, N>(top + row(i), left + col(0) + pair() + across);
-                Scalar* start = MATRIX_ROWS == M ? first + across * M + 8 * i : matrix + in_stack;
-                Run<RUN>& target = *reinterpret_cast<Run<RUN>*>(start);
-                Run<RUN> run = {};
-                if (SCALES && beta != 0) run = target;
+                Run<RUN> old = {};
+                if (results.has(i, j) && beta != 0) old = results(i, j);
                 UNROLL for (int next = 0; next < RUN; next++) {
-                    double sum = values[i + next][j / 2][j % 2];
-                    run.values[next] = SCALES ? fma(alpha, sum, beta * run.values[next]) : sum;
+                    double& sum = values[i + next][j / 2][j % 2];
+                    sum = fma(alpha, sum, beta * old.values[next]);
                 }
-                target = run;
+            }
+        }
+    }
+
+    INLINE void store(Results results) const {
+        UNROLL for (int j = 0; j < WARP_COLS / 4; j++) {
+            UNROLL for (int i = 0; i < WARP_ROWS / 8; i += RUN) {
+                Run<RUN> run;
+                UNROLL for (int next = 0; next < RUN; next++) {
+                    run.values[next] = values[i + next][j / 2][j % 2];
+                }
+                if (results.has(i, j)) results(i, j) = run;
             }
         }
     }
@@ -259,12 +284,9 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) product(TensorArguments argumen
         // Phase 3: store the tile, while the copies for the next one are under way.
         Scalar alpha = arguments.alpha.value;
         Scalar beta = arguments.beta.value;
-        Scalar* matrix = arguments.c + start.matrix() * (M * N);
-        if (alpha == 1 && beta == 0) {
-            sums.store<false>(matrix, start.top(), start.left(), alpha, beta);
-        } else {
-            sums.store<true>(matrix, start.top(), start.left(), alpha, beta);
-        }
+        Sums::Results results = {arguments.c + start.matrix() * (M * N), start.top(), start.left()};
+        if (alpha != 1 || beta != 0) sums.scale_and_add_old(results, alpha, beta);
+        sums.store(results);
         if (STAGES == 1) return;
     }
 }

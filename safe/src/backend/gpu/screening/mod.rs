@@ -15,7 +15,7 @@ precompiled_file!(FILE for "screening" declares [
     Purpose,
     Elements,
     FailNonFiniteArguments,
-    FailZeroPivotsArguments,
+    CheckCholeskyArguments,
     ScreenInputArguments,
     RareWorkArguments,
 ]);
@@ -48,16 +48,12 @@ cuda_struct! {
 
     struct FailNonFiniteArguments {
         elements: Elements,
-        reason: Code,
         codes: Out<Code>,
     }
 
-    struct FailZeroPivotsArguments {
-        a: In<Scalar>,
-        /// The diagonal entries of all the matrices.
-        count: usize,
-        n: usize,
-        reason: Code,
+    struct CheckCholeskyArguments {
+        elements: Elements,
+        info: In<i32>,
         codes: Out<Code>,
     }
 
@@ -99,32 +95,23 @@ impl Elements {
 impl Launcher<'_> {
     /// Marks the square matrices whose `region` holds NaN or infinity as not finite.
     pub(super) fn fail_non_finite(self, a: Matrices<'_>, region: Region, codes: Matrices<'_>) -> Result<()> {
-        self.fail_non_finite_elements(Elements::new(None, a, region), Code::NotFinite, codes)
-    }
-
-    /// Clears everything outside `region`, and fails the matrices that hold NaN or infinity inside it.
-    pub(super) fn trim_and_fail_non_finite(
-        self,
-        a: Matrices<'_>,
-        region: Region,
-        reason: Code,
-        codes: Matrices<'_>,
-    ) -> Result<()> {
-        self.fail_non_finite_elements(Elements::new(Some(a), a, region), reason, codes)
-    }
-
-    fn fail_non_finite_elements(self, elements: Elements, reason: Code, codes: Matrices<'_>) -> Result<()> {
-        let arguments = FailNonFiniteArguments { elements, reason, codes: codes.into() };
+        let elements = Elements::new(None, a, region);
+        let arguments = FailNonFiniteArguments { elements, codes: codes.into() };
         // SAFETY: the elements are those of square matrices, each of which has a code.
         unsafe { self.launch_threads(&FILE, "fail_non_finite", elements.threads(), arguments) }
     }
 
-    /// Fails the square matrices that have a zero on their diagonal.
-    pub(super) fn fail_zero_pivots(self, a: Matrices<'_>, reason: Code, codes: Matrices<'_>) -> Result<()> {
-        let (count, n) = (a.shape.batch * a.shape.rows, a.shape.rows);
-        let arguments = FailZeroPivotsArguments { a: a.into(), count, n, reason, codes: codes.into() };
-        // SAFETY: `a` is square, and each matrix has a code.
-        unsafe { self.launch_threads(&FILE, "fail_zero_pivots", count, arguments) }
+    /// Marks the matrices for which potrf, with this `info`, gave no factor, and clears the upper triangles.
+    pub(super) fn check_cholesky(
+        self,
+        l: Matrices<'_>,
+        info: Matrices<'_>,
+        codes: Matrices<'_>,
+    ) -> Result<()> {
+        let elements = Elements::new(Some(l), l, Region::Hermitian);
+        let arguments = CheckCholeskyArguments { elements, info: info.into(), codes: codes.into() };
+        // SAFETY: the elements are those of square matrices, each of which has an `info` and a code.
+        unsafe { self.launch_threads(&FILE, "check_cholesky", elements.threads(), arguments) }
     }
 
     /// Room for the shifts of the square matrices `a`.

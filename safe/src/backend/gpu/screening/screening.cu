@@ -7,9 +7,9 @@
 #include "arguments.cuh"
 #include "equilibrate.cuh"
 
-// Calls `inspect(at, value)` on four elements for each thread, with zero for those outside the region. The
-// copy has zeros there too, and in place of NaN and infinity, since some of cuSOLVER's routines hang on
-// those.
+// Calls `inspect(at, value, is_real)` on four elements for each thread, with zero for those outside the
+// region. `is_real` holds on the diagonal of a Hermitian matrix. The copy has zeros there too, and in place
+// of NaN and infinity, since some of cuSOLVER's routines hang on those.
 template <class Inspect> INLINE void screen_elements(const Elements& elements, Inspect inspect) {
     u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
     Scalar values[4];
@@ -29,7 +29,7 @@ template <class Inspect> INLINE void screen_elements(const Elements& elements, I
         u64 at = first + step * blockDim.x;
         if (at >= elements.count) return;
         Scalar value = is_real[step] ? scalar(real_part(values[step])) : values[step];
-        inspect(at, value);
+        inspect(at, value, is_real[step]);
         if (elements.is_copied) elements.copy[at] = is_finite(value) ? value : scalar(0);
     }
 }
@@ -37,17 +37,20 @@ template <class Inspect> INLINE void screen_elements(const Elements& elements, I
 // Fails the matrices whose region is not finite.
 KERNEL void fail_non_finite(FailNonFiniteArguments arguments) {
     u64 size = arguments.elements.n * arguments.elements.n;
-    screen_elements(arguments.elements, [&](u64 at, Scalar value) {
-        if (!is_finite(value)) fail(arguments.codes + at / size, arguments.reason);
+    screen_elements(arguments.elements, [&](u64 at, Scalar value, bool) {
+        if (!is_finite(value)) fail(arguments.codes + at / size, Code::NotFinite);
     });
 }
 
-// Fails the matrices with a zero on the diagonal. A thread takes one entry of a diagonal.
-KERNEL void fail_zero_pivots(FailZeroPivotsArguments arguments) {
-    u64 at = thread_index();
-    u64 n = arguments.n;
-    if (at < arguments.count && equals(arguments.a[at * n + at % n], 0))
-        fail(arguments.codes + at / n, arguments.reason);
+// Fails the matrices that potrf could not factor, and clears the upper triangles. It may report success after
+// a pivot that is not positive. Its input was finite, so a root of zero or NaN in a factor has no other
+// cause.
+KERNEL void check_cholesky(CheckCholeskyArguments arguments) {
+    u64 size = arguments.elements.n * arguments.elements.n;
+    screen_elements(arguments.elements, [&](u64 at, Scalar value, bool is_root) {
+        bool is_bad_root = is_root && (equals(value, 0) || arguments.info[at / size] != 0);
+        if (is_bad_root || !is_finite(value)) fail(arguments.codes + at / size, Code::NotPositiveDefinite);
+    });
 }
 
 // What `screen_input` found in a matrix. It lies in the place of the shifts' flag, which starts as zero.
@@ -61,7 +64,7 @@ struct Findings {
 // Copies the matrices, and notes which of them are extreme or not finite.
 KERNEL void screen_input(ScreenInputArguments arguments) {
     u64 n = arguments.elements.n;
-    screen_elements(arguments.elements, [&](u64 at, Scalar value) {
+    screen_elements(arguments.elements, [&](u64 at, Scalar value, bool) {
         if (!is_extreme(value)) return;
         Findings& findings = Findings::in(Shifts::of(arguments.shifts, at / (n * n), n));
         bool& finding = is_finite(value) ? findings.is_extreme : findings.is_not_finite;

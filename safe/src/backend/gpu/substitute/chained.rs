@@ -3,7 +3,7 @@
 use super::Stage;
 use crate::backend::gpu::cards::Card;
 use crate::backend::gpu::launch::{
-    Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, Workspace, cuda_struct, kernel_file,
+    Form, Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, Workspace, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
 use crate::types::Code;
@@ -45,8 +45,11 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, kind: Kind, x: Shape) -> Option<Self> {
-        Some(Self { sides: card.sides_in_chain(kind, x), largest_order: card.largest_chained(kind, x)? })
+    pub(super) fn new(card: &Card, kind: Kind, x: Shape, form: Form) -> Option<Self> {
+        Some(Self {
+            sides: card.sides_in_chain(kind, x),
+            largest_order: card.largest_chained(kind, x, form)?,
+        })
     }
 
     pub(super) fn kernel(self, kind: Kind) -> Kernel {

@@ -104,15 +104,17 @@ enum Plan {
 
 impl Plan {
     fn new(card: &Card, problem: Problem) -> Self {
-        let (kind, x) = (problem.kind, problem.per_factor());
+        let (kind, x, form) = (problem.kind, problem.per_factor(), problem.reading.0);
         if !card.allows_own_kernels {
             return Self::Vendor;
         }
         let own = in_tile::Plan::new(card, problem).map(Self::InTile);
         let own = own.or_else(|| {
-            chained::Plan::new(card, kind, x).filter(|plan| plan.largest_order >= x.rows).map(Self::Chained)
+            chained::Plan::new(card, kind, x, form)
+                .filter(|plan| plan.largest_order >= x.rows)
+                .map(Self::Chained)
         });
-        own.or_else(|| recursive::Plan::new(card, kind, x).map(Self::Recursive)).unwrap_or(Self::Vendor)
+        own.or_else(|| recursive::Plan::new(card, kind, x, form).map(Self::Recursive)).unwrap_or(Self::Vendor)
     }
 
     fn kernels(&self, Problem { kind, reading: (form, ..), .. }: Problem) -> Vec<Kernel> {

@@ -5,7 +5,7 @@
 
 use super::{Stage, chained, diagonal_block};
 use crate::backend::gpu::cards::Card;
-use crate::backend::gpu::launch::{Direction, Kernel, Launcher};
+use crate::backend::gpu::launch::{Direction, Form, Kernel, Launcher};
 use crate::backend::gpu::vendor::Gemm;
 use crate::types::element::Kind;
 use crate::{Complex64, Result, Shape};
@@ -24,8 +24,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, kind: Kind, x: Shape) -> Option<Self> {
-        let leaf = match chained::Plan::new(card, kind, x) {
+    pub(super) fn new(card: &Card, kind: Kind, x: Shape, form: Form) -> Option<Self> {
+        let leaf = match chained::Plan::new(card, kind, x, form) {
             Some(plan) => Leaf::Chained(plan),
             None => Leaf::DiagonalBlock(diagonal_block::Plan::new(card, kind, x.rows)?),
         };

@@ -1,8 +1,8 @@
-// Division of small numbers by a divisor that is known only at run time, in two instructions.
+// Division by a number that is known only at run time.
 #pragma once
 #include "scalar.cuh"
 
-// The quotient is exact as long as the dividend times the divisor is below 2^31.
+// Divides in two instructions. The quotient is exact as long as the dividend times the divisor is below 2^31.
 struct SmallDivisor {
     u32 divisor;
     u32 multiplier;
@@ -12,3 +12,11 @@ struct SmallDivisor {
     INLINE u32 quotient(u32 dividend) const { return __umulhi(2 * dividend, multiplier); }
     INLINE u32 remainder(u32 dividend) const { return dividend - quotient(dividend) * divisor; }
 };
+
+// Gives `index` modulo `count`, and leaves the quotient in its place.
+INLINE u64 take_digit(u64& index, u64 count) {
+    if (count == 1) return 0;
+    u64 whole = index;
+    index /= count;
+    return whole - index * count;
+}

@@ -1,0 +1,39 @@
+//! The 1-norm and the infinity norm, and the steps around them that give a condition number.
+
+use super::elementwise::each_matrix;
+use super::range::{exponent_of, shifted};
+use super::reduce::reduce;
+use super::scalar::Scalar;
+use crate::backend::{Line, Reduction};
+use crate::storage::Array;
+use crate::types::element::ExponentLimits;
+use crate::{Element, Result};
+
+/// The magnitudes along each line of each matrix, added up.
+pub(super) fn line_sums<T: Scalar>(a: &Array, line: Line) -> Result<Array> {
+    let (lines, len, stride) = line.layout(a.shape);
+    let mut sums = Array::scratch(a.place(), a.kind.real(), (a.shape.batch, lines, 1).into())?;
+    reduce::<T>(&mut sums, a, len, stride, Reduction::SumAbs).map(|()| sums)
+}
+
+pub(super) fn normalise<T: Scalar>(a: &mut Array, largest: &Array) -> Result<()> {
+    let ExponentLimits { max, safe, .. } = T::KIND.exponent_limits();
+    let largest = largest.span.host::<<T as Element>::Real>();
+    each_matrix::<T>(a, |index, a| {
+        let largest: f64 = largest[index].into();
+        // A complex entry's magnitude may overflow. NaN belongs to a failed matrix, which needs no scaling.
+        let exponent = if largest.is_infinite() { max } else { exponent_of(largest).unwrap_or(0) };
+        if exponent.abs() > safe / 4 {
+            a.iter_mut().for_each(|value| *value = shifted(*value, -exponent));
+        }
+    })
+}
+
+pub(super) fn reciprocal_conditions<T: Scalar>(norms: &mut Array, inverse_norms: &Array) -> Result<()> {
+    let inverse_norms = inverse_norms.span.host::<T>();
+    each_matrix::<T>(norms, |index, norm| {
+        let condition = norm[0].widen().re * inverse_norms[index].widen().re;
+        // NaN is a failed factor or an inverse that overflowed, and zero is an empty matrix.
+        norm[0] = T::of(if condition.is_nan() { 0.0 } else { condition.recip().min(1.0) });
+    })
+}
