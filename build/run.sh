@@ -45,7 +45,7 @@ examples() {
 # A process for each test uses all cores, and a run that is cut short keeps its verdicts.
 sanitize() {
     # The other tools are slow, or fault cuBLAS's triangular solves, so they get the brief tests.
-    local filters=(briefly ::gpu::sums_and_diagonals)
+    local filters=(briefly ::gpu::sums_and_diagonals ::gpu::reductions)
     if [[ $1 == memcheck ]]; then filters=(""); fi
     if (($# > 1)); then filters=("${@:2}"); fi
     # Under the sanitizer, an empty CUDA_VISIBLE_DEVICES hides no GPU.
