@@ -1,4 +1,4 @@
-"""Writes the figures in the README and the manual, and the chart, from docs/benchmark.json.
+"""Writes the figures in the README and the manual, and the chart, from the benchmarks' results.
 
 Each generated block stands between `<!-- figures: NAME -->` and `<!-- end -->`.
 With --check, nothing is written, and the exit status tells whether anything is out of date.
@@ -8,6 +8,7 @@ import argparse
 import io
 import json
 import re
+import statistics
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -51,6 +52,44 @@ class Row:
 
 
 ROWS = [Row(**row) for row in json.loads((PROJECT / "docs/benchmark.json").read_bytes())["rows"]]
+
+
+@dataclass
+class SurveyRow:
+    """One shape of the survey. Times are in milliseconds."""
+
+    case: str
+    cusafe: float
+    vendor_route: float
+    pytorch: float
+    share_of_reading_speed: float | None
+
+    @property
+    def operation(self) -> str:
+        return self.case.split()[0]
+
+    @property
+    def speed_up(self) -> float:
+        return self.pytorch / self.cusafe
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the survey marks this shape, as `survey/main.rs` does."""
+        is_behind = self.cusafe > 1.1 * min(self.pytorch, self.vendor_route) + 0.01
+        return is_behind or (self.share_of_reading_speed or 1) < 0.8
+
+
+SURVEY = json.loads((PROJECT / "docs/survey.json").read_bytes())
+SURVEY_ROWS = [SurveyRow(**row) for row in SURVEY["rows"]]
+SURVEY_GROUPS = {
+    "Inverses, factors and determinants": "inverse lu cholesky determinant log-determinant",
+    "Solves": "solve triangular-solve",
+    "From factors": "lu-solve cholesky-solve lu-inverse cholesky-inverse rcond",
+    "Products": "product gemm",
+    "Sums and means": "sum-all sum-rows sum-cols mean-batch",
+    "Norms": "norm-one norm-infinity norm-frobenius norm-max",
+    "Elementwise and random": "add scaled diagonal transpose uniform normal",
+}
 
 
 def select(operations: list[str], elements: list[str], *, batched: bool) -> list[Row]:
@@ -180,6 +219,42 @@ def cpu_backend() -> str:
     )
 
 
+def survey() -> str:
+    def summary(label: str, rows: list[SurveyRow]) -> list[str]:
+        ratios = [row.speed_up for row in rows]
+        figures = [min(ratios), statistics.median(ratios), max(ratios)]
+        return [label, str(len(rows)), *map(times, figures)]
+
+    lines = [
+        summary(label, [row for row in SURVEY_ROWS if row.operation in operations.split()])
+        for label, operations in SURVEY_GROUPS.items()
+    ]
+    heading = [f"Seed {SURVEY['seed']}", "Shapes", "Least speed-up", "Median", "Greatest"]
+    return table(heading, [*lines, summary("All", SURVEY_ROWS)])
+
+
+def slow_shapes() -> str:
+    def cells(row: SurveyRow) -> list[str]:
+        share = f"{row.share_of_reading_speed:.0%}" if row.share_of_reading_speed else ""
+        return [f"`{row.case}`", *map(number, [row.cusafe, row.pytorch, row.vendor_route]), share]
+
+    heading = ["Marked shape", "cusafe, ms", "PyTorch", "Vendor's route", "Share of copy speed"]
+    lines = [cells(row) for row in SURVEY_ROWS if row.is_slow]
+    return table(heading, lines) if lines else "No shape is marked."
+
+
+def first_calls() -> str:
+    programs = {
+        "The README's example": "first run of the README",
+        "One inverse of order 1000": "first inverse of order 1000",
+        "Four operations at 20 orders": "first calls at 20 sizes",
+        "Warming the cache": "warming the cache",
+        "The 20 orders, after warming": "first calls at 20 sizes, warmed",
+    }
+    lines = ([label, number(only(name).ours / 1000)] for label, name in programs.items())
+    return table(["Program", "Seconds"], lines)
+
+
 def headlines() -> str:
     def span(rows: list[Row], least: int = 0, most: int = sys.maxsize) -> str:
         ratios = [row.speed_up for row in rows if least <= row.n <= most]
@@ -190,6 +265,7 @@ def headlines() -> str:
     factors = select(["solve", "cholesky"], REAL, batched=True)
     products = select(["product"], REAL, batched=True)
     normals = select(["normal"], REAL, batched=False)
+    surveyed = f"{times(statistics.median(row.speed_up for row in SURVEY_ROWS))} in the median"
     return table(
         ["", "Speed-up"],
         [
@@ -199,6 +275,7 @@ def headlines() -> str:
             ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
             ["Batched real products, n = 24 to 256", span(products, least=24)],
             ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
+            [f"{len(SURVEY_ROWS)} other shapes of all operations, against PyTorch", surveyed],
         ],
     )
 
@@ -211,6 +288,9 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "batched inverses": lambda: by_order(["inverse", "product"], REAL, batched=True),
     "batched solves": lambda: by_order(["solve", "cholesky"], REAL, batched=True),
     "complex batches": lambda: by_order(["inverse", "solve"], COMPLEX, batched=True),
+    "survey": survey,
+    "slow shapes": slow_shapes,
+    "first calls": first_calls,
     "random numbers": random_numbers,
     "workloads": workloads,
     "host side": host_side,

@@ -138,7 +138,7 @@ impl Span {
         // Clearing the memory first would take a good part of the download's time.
         self.expect_bytes(len.saturating_mul(size_of::<T>()))?;
         let mut values = Vec::<T>::new();
-        values.try_reserve_exact(len).map_err(|_| Error::host_is_full(self.bytes as _))?;
+        values.try_reserve_exact(len).map_err(|_| Error::host_is_full(self.bytes))?;
         // SAFETY: the vector has room for exactly these bytes, the download writes them all, and any bytes are a `T`.
         unsafe {
             home.download(self.address(), values.as_mut_ptr().cast(), self.bytes)?;

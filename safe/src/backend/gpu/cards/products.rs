@@ -241,7 +241,7 @@ impl Card {
         let has_small_result = rows.max(cols) <= self.tuned(LargestDirectResult, largest_result);
         // cuBLAS is at its best on one large matrix times a plain vector, and on one large update of low rank.
         let is_large_and_plain = ops[1] == Op::Plain && depth.min(rows.max(cols)) >= 256;
-        let suits_cublas = batch == 1 && (is_large_and_plain || rows.min(cols) > 64);
+        let suits_cublas = batch == 1 && (is_large_and_plain || (rows.min(cols) > 64 && depth > 2));
         let most_uses = if kind == Kind::C64 && rows.min(cols) > 8 { 3 } else { 5 };
         let is_narrow = !suits_cublas && self.is_narrow(size, most_uses);
         if !(self.is_little_work(size) || has_small_result || is_narrow) {
