@@ -4,16 +4,18 @@
 //! Plans are pure functions of a [`Card`] and a problem, so they can be made without a GPU.
 
 mod blocked;
+mod narrow_products;
 mod overrides;
 mod products;
 mod reductions;
 mod solves;
 
 pub(super) use blocked::{Blocking, UpdateShape};
+pub(super) use narrow_products::{DirectShape, DirectTensorShape, StagedShape};
 pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
 pub use overrides::Tunable;
-pub(super) use products::{DirectShape, DirectTensorShape, ProductSize, StagedShape};
+pub(super) use products::ProductSize;
 
 use crate::cuda::{Architecture, Context, compiler_version};
 use crate::settings::Route;
