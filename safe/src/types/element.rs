@@ -42,35 +42,7 @@ pub(crate) enum Kind {
     C64,
 }
 
-/// The exponents that bound a floating-point type. `range.cuh` has the same numbers.
-#[derive(Clone, Copy)]
-pub(crate) struct ExponentLimits {
-    /// That of the least normal number.
-    pub(crate) min: i32,
-    /// That of the greatest number.
-    pub(crate) max: i32,
-    /// Within 2^±`safe`, the product or quotient of two numbers is far from both of those.
-    pub(crate) safe: i32,
-}
-
-#[cfg(feature = "cpu")]
-impl ExponentLimits {
-    /// 2^`safe`.
-    #[inline(always)]
-    pub(crate) fn safe_max(self) -> f64 {
-        f64::from_bits(((1023 + self.safe) as u64) << 52)
-    }
-}
-
 impl Kind {
-    #[inline(always)]
-    pub(crate) fn exponent_limits(self) -> ExponentLimits {
-        match self {
-            Self::F32 | Self::C32 => ExponentLimits { min: -126, max: 127, safe: 48 },
-            Self::F64 | Self::C64 => ExponentLimits { min: -1022, max: 1023, safe: 448 },
-        }
-    }
-
     pub(crate) fn size(self) -> usize {
         match self {
             Self::F32 => 4,

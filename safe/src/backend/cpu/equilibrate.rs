@@ -6,7 +6,7 @@
 //! multipliers could underflow, and never beyond a column's largest entry, which keeps the elimination
 //! as stable as before.
 
-use super::range::{column_shift, exponent_of, shifted};
+use super::range::{ExponentLimits, column_shift, exponent_of, shifted};
 use super::scalar::Scalar;
 
 /// The shifts of one matrix of order n, stored as a flag, n row shifts and n column shifts.
@@ -67,7 +67,7 @@ fn shift_negligible_rows<T: Scalar>(a: &[T], row_shifts: &mut [i16]) {
         }
     }
     for gap in row_shifts {
-        if *gap == ONLY_ZEROS || i32::from(*gap) <= T::KIND.exponent_limits().safe {
+        if *gap == ONLY_ZEROS || i32::from(*gap) <= ExponentLimits::of::<T>().safe {
             *gap = 0;
         }
     }
@@ -93,7 +93,7 @@ pub(super) fn shift_elements<T: Scalar>(a: &mut [T], rows: usize, shift: impl Fn
 #[inline(always)]
 pub(super) fn is_tiny_diagonal<T: Scalar>(entry: T) -> bool {
     let entry = entry.widen().re;
-    entry > 0.0 && entry < T::KIND.exponent_limits().safe_max().recip()
+    entry > 0.0 && entry < ExponentLimits::of::<T>().safe_max().recip()
 }
 
 /// Brings the tiny entries on the diagonal of a Hermitian matrix near 1, with the same shift for a row

@@ -1,12 +1,11 @@
 //! The 1-norm and the infinity norm, and the steps around them that give a condition number.
 
 use super::elementwise::each_matrix;
-use super::range::{exponent_of, shifted};
+use super::range::{ExponentLimits, exponent_of, shifted};
 use super::reduce::reduce;
 use super::scalar::Scalar;
 use crate::backend::{Line, Reduction};
 use crate::storage::Array;
-use crate::types::element::ExponentLimits;
 use crate::{Element, Result};
 
 /// The magnitudes along each line of each matrix, added up.
@@ -17,7 +16,7 @@ pub(super) fn line_sums<T: Scalar>(a: &Array, line: Line) -> Result<Array> {
 }
 
 pub(super) fn normalise<T: Scalar>(a: &mut Array, largest: &Array) -> Result<()> {
-    let ExponentLimits { max, safe, .. } = T::KIND.exponent_limits();
+    let ExponentLimits { max, safe, .. } = ExponentLimits::of::<T>();
     let largest = largest.span.host::<<T as Element>::Real>();
     each_matrix::<T>(a, |index, a| {
         let largest: f64 = largest[index].into();

@@ -2,14 +2,41 @@
 
 use super::scalar::Scalar;
 use crate::Complex64;
-use crate::types::element::ExponentLimits;
+use crate::types::element::Kind;
 use std::ops::{Add, Div, Mul};
+
+/// The exponents that bound a floating-point type.
+#[derive(Clone, Copy)]
+pub(super) struct ExponentLimits {
+    /// That of the least normal number.
+    pub(super) min: i32,
+    /// That of the greatest number.
+    pub(super) max: i32,
+    /// Within 2^±`safe`, the product or quotient of two numbers is far from both of those.
+    pub(super) safe: i32,
+}
+
+impl ExponentLimits {
+    #[inline(always)]
+    pub(super) fn of<T: Scalar>() -> Self {
+        match T::KIND {
+            Kind::F32 | Kind::C32 => Self { min: -126, max: 127, safe: 48 },
+            Kind::F64 | Kind::C64 => Self { min: -1022, max: 1023, safe: 448 },
+        }
+    }
+
+    /// 2^`safe`.
+    #[inline(always)]
+    pub(super) fn safe_max(self) -> f64 {
+        f64::from_bits(((1023 + self.safe) as u64) << 52)
+    }
+}
 
 /// Whether a number is zero, or so far from both ends of the range that a product or quotient of two
 /// such numbers is too. Any other number is called extreme, NaN and infinity included.
 #[inline(always)]
 pub(super) fn is_ordinary<T: Scalar>(value: T) -> bool {
-    let safe_max = T::KIND.exponent_limits().safe_max();
+    let safe_max = ExponentLimits::of::<T>().safe_max();
     let value = value.widen();
     let size = if T::KIND.is_complex() { value.l1_norm() } else { value.re.abs() };
     (size < safe_max) & ((size >= safe_max.recip()) | (size == 0.0))
@@ -44,7 +71,7 @@ pub(super) fn shifted<T: Scalar>(value: T, shift: i32) -> T {
 /// Entry `i` counts as shifted by `row_shift(i)` already.
 pub(super) fn column_shift<T: Scalar>(column: &[T], row_shift: impl Fn(usize) -> i32) -> i32 {
     const ROOM_TO_GROW: i32 = 8;
-    let ExponentLimits { min, max, safe } = T::KIND.exponent_limits();
+    let ExponentLimits { min, max, safe } = ExponentLimits::of::<T>();
     let exponents =
         || column.iter().enumerate().filter_map(|(row, &value)| Some(exponent_of(value)? + row_shift(row)));
     let (Some(top), Some(bottom)) = (exponents().max(), exponents().min()) else {
