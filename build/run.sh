@@ -8,6 +8,7 @@ usage: run.sh                      the tests, the examples and the benchmark
        run.sh test [FILTER...]     the GPU tests; those on real matrices if CUSAFE_TEST_MATRICES is set
        run.sh quick                the GPU tests without the slowest, in about a minute
        run.sh examples             the doctor and the examples
+       run.sh card ARCHITECTURE [FILTER...]   the behaviour tests with the plans and code of sm_75, say
        run.sh sanitize TOOL [FILTER...]   the tests under compute-sanitizer's memcheck, racecheck, initcheck or synccheck
        run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, survey, tune, cusafe-doctor or an example
 END
@@ -42,35 +43,54 @@ examples() {
     done
 }
 
+# Prints the program and the name of each test that the arguments after the first select.
+list_tests() {
+    "$programs/$1" --list "${@:2}" | sed -n "s/\(.*\): test$/$1 \1/p"
+}
+
+# Runs the tests that `list_tests` printed, under the command in the other arguments, if there are any.
 # A process for each test uses all cores, and a run that is cut short keeps its verdicts.
+run_each() {
+    local names=$1
+    [[ -n $names ]] || { echo "no GPU test matches" >&2 && return 2; }
+    export -f run_one
+    export programs
+    xargs -I {} -P "$(nproc)" bash -c 'run_one "$@"' - {} "${@:2}" <<<"$names" || return 1
+    echo "all $(wc -l <<<"$names") tests passed"
+}
+
+run_one() {
+    local program name log
+    read -r program name <<<"$1"
+    if log=$("${@:2}" "$programs/$program" --include-ignored --exact "$name" 2>&1); then
+        echo "passed in $SECONDS s: $name"
+    else
+        printf 'FAILED in %s s: %s\n%s\n' "$SECONDS" "$name" "$log"
+        return 1
+    fi
+}
+
+# These tests use no GPU, or need more memory or time than they can have beside the others.
+left_out=(::cpu:: on_the_cpu huge_matrices nested_blocks)
+[[ -n ${CUSAFE_TEST_MATRICES:-} ]] || left_out+=(real_matrices)
+
+card() {
+    CUSAFE_TEST_CARD=$1 run_each "$(list_tests behaviour "${@:2}" "${left_out[@]/#/--skip=}")"
+}
+
 sanitize() {
     # The other tools are slow, or fault cuBLAS's triangular solves, so they get the brief tests.
     local filters=(briefly ::gpu::sums_and_diagonals ::gpu::reductions)
     if [[ $1 == memcheck ]]; then filters=(""); fi
     if (($# > 1)); then filters=("${@:2}"); fi
     # Under the sanitizer, an empty CUDA_VISIBLE_DEVICES hides no GPU.
-    local skipped=(::cpu:: on_the_cpu huge_matrices nested_blocks a_trap_is_one_error hidden_gpus)
-    [[ -n ${CUSAFE_TEST_MATRICES:-} ]] || skipped+=(real_matrices)
+    local skipped=("${left_out[@]}" a_trap_is_one_error hidden_gpus)
+    local selection=("${filters[@]}" "${skipped[@]/#/--skip=}")
     local names
-    names=$(for program in behaviour settings; do
-        "$programs/$program" --list "${filters[@]}" "${skipped[@]/#/--skip=}" | sed -n "s/\(.*\): test$/$program \1/p"
-    done | grep -E '^(behaviour |settings on_a_gpu::)') || { echo "no GPU test matches" >&2 && return 2; }
-    export -f sanitize_one
-    export programs CUSAFE_TEST_SANITIZED=1
-    xargs -n 2 -P "$(nproc)" bash -c 'sanitize_one "$@"' - "$1" <<<"$names" || return 1
-    echo "$1: all $(wc -l <<<"$names") tests are clean"
-}
-
-sanitize_one() {
-    local log
+    names=$(list_tests behaviour "${selection[@]}" && list_tests settings "${selection[@]}" | sed -n '/ on_a_gpu::/p')
     # Counting a kernel's parameters ends in an expected API error, and some tests never start CUDA.
-    if log=$(compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no --require-cuda-init no \
-        --show-backtrace no --target-processes all "$programs/$2" --include-ignored --exact "$3" 2>&1); then
-        echo "clean in $SECONDS s: $3"
-    else
-        printf 'FAILED in %s s: %s\n%s\n' "$SECONDS" "$3" "$log"
-        return 1
-    fi
+    CUSAFE_TEST_SANITIZED=1 run_each "$names" compute-sanitizer --tool "$1" --error-exitcode 1 \
+        --report-api-errors no --require-cuda-init no --show-backtrace no --target-processes all
 }
 
 case ${1:-all} in
@@ -78,6 +98,7 @@ all) tests && examples && "$programs/compare" ;;
 test) tests "${@:2}" ;;
 quick) quick ;;
 examples) examples ;;
+card) card "${2:?name an architecture}" "${@:3}" ;;
 sanitize) sanitize "${2:?name a tool}" "${@:3}" ;;
 *) if [[ -f $programs/$1 ]]; then "$programs/$1" "${@:2}"; else usage >&2 && exit 2; fi ;;
 esac
