@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 on_each_backend!(orders_up_to_70, orders_at_boundaries, triangular_solves, determinants_and_conditions);
 under_tuning!(gpu_exact, EXACT: orders_up_to_70, largest_orders_in_registers, triangular_solves);
+under_tuning!(gpu_in_warps, IN_WARPS: largest_orders_in_registers, triangular_solves);
 under_tuning!(gpu_chained, CHAINED: largest_orders_in_registers, triangular_solves);
 under_tuning!(gpu_recursive, RECURSIVE: largest_orders_in_registers, triangular_solves);
 

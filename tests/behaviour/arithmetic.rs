@@ -150,8 +150,8 @@ fn products_keep_full_precision(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// Short and long runs along each axis, and matrices that are smaller, narrower and larger than a block's share.
-const SHAPES: [(usize, usize, usize); 13] = [
+/// Short and long runs along each axis, and matrices that are smaller, narrower and larger than a warp's share.
+const SHAPES: [(usize, usize, usize); 15] = [
     (1, 1, 1),
     (5, 3, 4),
     (2, 70, 33),
@@ -165,6 +165,8 @@ const SHAPES: [(usize, usize, usize); 13] = [
     (3, 32, 70),
     (2, 150, 32),
     (1, 200, 200),
+    (3, 9000, 2),
+    (70, 13, 27),
 ];
 
 fn sums_and_diagonals(device: &Device) -> Result<()> {

@@ -20,6 +20,7 @@ on_each_backend!(
     consuming_forms_match_and_hand_back,
 );
 under_tuning!(gpu_exact, EXACT: small_bad_matrices_are_named, a_failure_spares_its_neighbours, a_late_pivot_that_is_not_positive_is_named);
+under_tuning!(gpu_in_warps, IN_WARPS: a_failure_spares_its_neighbours);
 under_tuning!(gpu_chained, CHAINED: a_failure_spares_its_neighbours);
 under_tuning!(gpu_recursive, RECURSIVE: a_failure_spares_its_neighbours);
 

@@ -97,6 +97,9 @@ fn direct_products_on_tensor_cores_take_any_form() -> Result<()> {
         (23, [3, 40, 200]),
         (30, [20, 7, 12]),
         (2, [6, 90, 8]),
+        (3, [75, 23, 19]),
+        (9, [41, 60, 11]),
+        (4, [530, 500, 3]),
     ];
     let (plan, cases) =
         (on_tensor_cores("product: DirectOnTensorCores"), in_each_form(&Operands::all(), &shapes));
@@ -112,6 +115,21 @@ fn small_results_with_long_sums_are_staged() -> Result<()> {
         check_product::<f32>(device, operands, batch, extents)?;
         check_product::<f64>(device, operands, batch, extents)
     })
+}
+
+/// The runs of a small result go side by side, and the few of a large one go in turn.
+#[test]
+fn cublas_adds_long_sums_in_runs() -> Result<()> {
+    let cases = in_each_form(
+        &[Operands(Transposed, Plain, Shared::Neither)],
+        &[(1, [190, 180, 4100]), (1, [260, 255, 4100])],
+    );
+    check_cases(
+        &[&[(Tunable::DirectOnTensorCores, 0)]],
+        "product: Cublas { terms_in_run: Some",
+        cases,
+        in_each_type,
+    )
 }
 
 #[test]

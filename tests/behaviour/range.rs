@@ -11,6 +11,7 @@ use std::f64::consts::LN_2;
 on_each_backend!(
     sums_and_means,
     norms,
+    norms_of_short_lines,
     scaled_sums,
     subnormal_pivots,
     growth_at_the_top_of_the_range,
@@ -28,6 +29,13 @@ under_tuning!(gpu_exact, EXACT:
     results_out_of_range_are_not_finite,
     rows_of_very_different_sizes,
     cholesky_of_tiny_matrices,
+);
+under_tuning!(gpu_in_warps, IN_WARPS:
+    subnormal_pivots,
+    growth_at_the_top_of_the_range,
+    uniformly_extreme_matrices,
+    terms_of_a_substitution,
+    results_out_of_range_are_not_finite,
 );
 under_tuning!(gpu_chained, CHAINED:
     subnormal_pivots,
@@ -127,6 +135,29 @@ fn sums_and_means(device: &Device) -> Result<()> {
         Ok(())
     }
     [2, 5000].into_iter().try_for_each(|len| for_each_type!(check(device, len)))
+}
+
+/// Matrices of very different sizes lie side by side, so that one warp adds up the lines of all of them.
+fn norms_of_short_lines(device: &Device) -> Result<()> {
+    fn check<T: Number<Real: Number>>(device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
+        let sizes =
+            [1.0, 2.0 * T::EPS * T::LEAST_NORMAL, 0.0, huge::<T>() / 32_768.0, T::LEAST_NORMAL.sqrt() / 3.0];
+        let entries = sizes.map(|size| T::of(unit::<T>() * size).wide());
+        let a = upload::<T>(device, &entries.map(|entry| scaled(&Host::ones(rows, cols), entry)))?;
+        for (norm, terms) in [(Norm::One, rows), (Norm::Infinity, cols)] {
+            let found = a.norm(norm)?;
+            for (index, entry) in entries.into_iter().enumerate() {
+                let expected = single((terms as f64 * entry.norm()).into());
+                assert_each_element(
+                    &format!("{norm:?} of {entry:e}"),
+                    &*found.view(index..=index)?,
+                    &expected,
+                )?;
+            }
+        }
+        Ok(())
+    }
+    [(2, 3), (5, 13), (40, 7)].into_iter().try_for_each(|extents| for_each_type!(check(device, extents)))
 }
 
 fn norms(device: &Device) -> Result<()> {

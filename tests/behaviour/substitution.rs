@@ -5,7 +5,7 @@ use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::for_each_type;
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::tuning::{CHAINED, RECURSIVE, RECURSIVE_CHAINS, Tuning, following, tuned};
+use cusafe_tests::tuning::{CHAINED, IN_WARPS, RECURSIVE, RECURSIVE_CHAINS, Tuning, following, tuned};
 use rayon::prelude::*;
 
 /// The batches of the factors and of the right-hand sides, the order, and the columns.
@@ -42,10 +42,26 @@ fn check_each_form<T: Number>(device: &Device, plan: &str, (factors, sides, n, c
 
 fn check_under(tuning: Tuning, plan: &str, cases: &[Extents]) -> Result<()> {
     let device = &Device::cuda(0)?.new_stream()?;
-    // SAFETY: both plans take any shape, and their limits are only for speed.
+    // SAFETY: all these plans take any shape, and their limits are only for speed.
     cases.par_iter().try_for_each(|&extents| unsafe {
         tuned(&[tuning], || for_each_type!(check_each_form(device, plan, extents)))
     })
+}
+
+#[test]
+fn warps_take_each_edge_of_a_block() -> Result<()> {
+    let cases = [
+        (1, 1, 1, 1),
+        (3, 3, 17, 2),
+        (2, 1, 32, 1),
+        (1, 3, 33, 3),
+        (5, 5, 48, 5),
+        (2, 2, 97, 8),
+        (3, 3, 321, 17),
+        // So many warps take four sides each.
+        (3, 3, 70, 1603),
+    ];
+    check_under(IN_WARPS, "substitute: InWarp", &cases)
 }
 
 #[test]
@@ -92,6 +108,7 @@ fn recursion_ends_in_chains_while_the_card_has_room() -> Result<()> {
 #[test]
 fn the_shape_alone_chooses_each_plan() -> Result<()> {
     check_under(&[], "substitute: InTile", &[(3, 3, 20, 24)])?;
+    check_under(&[], "substitute: InWarp", &[(50, 50, 129, 16)])?;
     check_under(&[], "substitute: Chained", &[(2, 2, 129, 1)])?;
     check_under(
         &[],
@@ -108,7 +125,9 @@ fn more_chains_than_the_card_holds() -> Result<()> {
     let mut a = Matrix::<f32>::zeros(device, (batch, n, n))?;
     a.copy_from(&upload(device, std::slice::from_ref(&host))?)?;
     let (lu, b) = (a.lu()?, upload::<f32>(device, std::slice::from_ref(&side))?);
-    let solutions = download(&following("substitute: Chained", || lu.solve(&b))?)?;
+    // SAFETY: as in `check_under`.
+    let solutions = unsafe { tuned(&[CHAINED], || following("substitute: Chained", || lu.solve(&b))) }?;
+    let solutions = download(&solutions)?;
     assert!(accuracy::solve::<f32>(&host, &solutions[0], &side) < LIMIT);
     assert!(solutions.iter().all(|x| *x == solutions[0]));
     Ok(())
@@ -130,7 +149,7 @@ fn bad_input_in_a_triangle_outranks_a_zero_pivot() -> Result<()> {
         with(&[(66, 65, f64::INFINITY)]),
     ];
     let (a, b) = (upload::<f32>(device, &hosts)?, upload::<f32>(device, &[Host::zeros(n, 2)])?);
-    for tuning in [&[], CHAINED, RECURSIVE] {
+    for tuning in [&[], IN_WARPS, CHAINED, RECURSIVE] {
         // SAFETY: as in `check_under`.
         let (x, status) = unsafe { tuned(&[tuning], || a.solve_triangular_each(Triangle::Lower, &b)) }?;
         let failures: Vec<_> =
@@ -145,6 +164,7 @@ fn bad_input_in_a_triangle_outranks_a_zero_pivot() -> Result<()> {
 /// Little work, for compute-sanitizer's slowest tools.
 #[test]
 fn briefly() -> Result<()> {
+    check_under(IN_WARPS, "substitute: InWarp", &[(3, 3, 70, 3)])?;
     check_under(CHAINED, "substitute: Chained", &[(2, 2, 140, 1), (1, 1, 70, 9)])?;
     check_under(RECURSIVE, "substitute: Recursive", &[(2, 2, 70, 40), (1, 1, 20, 3)])
 }

@@ -61,6 +61,22 @@ fn every_layout_at_the_edges_of_tiles_and_routes() -> Result<()> {
     })
 }
 
+/// Past the middling extents, it takes a batch with a million results.
+#[test]
+fn large_batches_of_long_matrices() -> Result<()> {
+    let forms = [Operands(Plain, Transposed, Shared::Neither), Operands(Adjoint, Plain, Shared::Right)];
+    let shapes = [(16, [67, 1001, 31]), (17, [1501, 45, 70]), (16, [259, 257, 300])];
+    check_cases(
+        &[EXACT],
+        on_tensor_cores("product: TensorCores"),
+        in_each_form(&forms, &shapes),
+        |device, (operands, batch, extents)| {
+            check_product::<f32>(device, operands, batch, extents)?;
+            check_product::<f64>(device, operands, batch, extents)
+        },
+    )
+}
+
 /// The batches leave none, one and many matrices that fill no group.
 #[test]
 fn batches_with_a_shared_right_operand_are_stacked() -> Result<()> {

@@ -12,9 +12,15 @@ pub const EXACT: Tuning = &[(Tunable::LeastExactElements, 0)];
 pub const SHORT_RUNS: Tuning =
     &[(Tunable::LongestShortRun, 32), (Tunable::LongestCopiedRun, 0), (Tunable::LongestFusedLine, 0)];
 /// These send every substitution to one plan.
-pub const CHAINED: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, u32::MAX)];
-pub const RECURSIVE: Tuning =
-    &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 0)];
+pub const IN_WARPS: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::SolvesInWarps, 1)];
+pub const CHAINED: Tuning =
+    &[(Tunable::MostSidesInTile, 0), (Tunable::SolvesInWarps, 0), (Tunable::MostChainedSides, u32::MAX)];
+pub const RECURSIVE: Tuning = &[
+    (Tunable::MostSidesInTile, 0),
+    (Tunable::SolvesInWarps, 0),
+    (Tunable::MostChainedSides, 0),
+    (Tunable::MostChainedBlocks, 0),
+];
 /// Recursion down to chains, for systems with three of them.
 pub const RECURSIVE_CHAINS: Tuning =
     &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 7)];

@@ -4,6 +4,7 @@
 //! Plans are pure functions of a [`Card`] and a problem, so they can be made without a GPU.
 
 mod blocked;
+mod direct_tensor;
 mod narrow_products;
 mod overrides;
 mod products;
@@ -11,11 +12,13 @@ mod reductions;
 mod solves;
 
 pub(super) use blocked::{Blocking, UpdateShape};
-pub(super) use narrow_products::{DirectShape, DirectTensorShape, StagedShape};
+pub(super) use direct_tensor::DirectTensorShape;
+pub(super) use narrow_products::{DirectShape, StagedShape};
 pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
 pub use overrides::Tunable;
 pub(super) use products::ProductSize;
+pub(super) use reductions::LineShare;
 
 use crate::cuda::{Architecture, Context, compiler_version};
 use crate::settings::Route;

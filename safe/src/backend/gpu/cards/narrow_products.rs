@@ -15,18 +15,6 @@ pub(crate) struct DirectShape {
     pub(crate) terms_in_part: usize,
 }
 
-/// The shape of `direct_tensor_product.cu`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct DirectTensorShape {
-    /// The lines of the wide and of the narrow operand for one warp.
-    pub(crate) tile: [usize; 2],
-    pub(crate) is_left_wide: bool,
-    /// Whether the wide operand is the whole batch, since the narrow one is shared.
-    pub(crate) stacks: bool,
-    pub(crate) steps_at_once: usize,
-    pub(crate) terms_in_part: usize,
-}
-
 /// The shape of `staged_product.cu`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct StagedShape {
@@ -47,66 +35,8 @@ impl StagedShape {
 
 impl Card {
     /// Whether the product takes about the time of its launch.
-    fn is_little_work(&self, size: ProductSize) -> bool {
+    pub(super) fn is_little_work(&self, size: ProductSize) -> bool {
         size.multiply_adds() <= self.tuned(MostDirectWork, 1 << 21)
-    }
-
-    /// If `direct_tensor_product.cu` is the fastest.
-    pub(crate) fn direct_tensor_shape(&self, size: ProductSize) -> Option<DirectTensorShape> {
-        /// The most terms that a warp adds, once a sum is cut into parts.
-        const MOST_TERMS: usize = 512;
-        let ProductSize { kind, extents: [rows, cols, depth], batch, is_shared } = size;
-        // Small matrices would leave much of their tiles empty. With two long extents, cuBLAS repays transposing them.
-        let long = if kind == Kind::F64 { 128 } else { 64 };
-        let is_stackable = |lines: usize, shared_lines: usize| lines <= 16 && shared_lines.min(depth) <= long;
-        let (stacks, is_left_wide) = match is_shared {
-            [false, true] if is_stackable(rows, cols) => (true, true),
-            [true, false] if is_stackable(cols, rows) => (true, false),
-            _ => (false, rows >= cols),
-        };
-        let (wide, narrow) = if is_left_wide { (rows, cols) } else { (cols, rows) };
-        let (wide, batch) = if stacks { (batch * wide, 1) } else { (wide, batch) };
-
-        // The wider an element, the sooner the tensor cores beat a thread's own arithmetic.
-        let (least_narrow, least_depth) = match words(kind) {
-            1 => (4, 7),
-            2 => (2, 7),
-            _ => (1, 5),
-        };
-        let least_wide = if kind.is_complex() { 6 } else { 12 };
-        let fills_tiles = wide >= least_wide && narrow >= least_narrow && depth >= least_depth;
-        let cublas_is_faster = match narrow {
-            _ if stacks => false,
-            _ if is_shared == [false, true] && self.prefers_mirrored_product(size) => true,
-            13.. if kind == Kind::C64 && depth >= 128 => true,
-            ..=32 => false,
-            _ if kind == Kind::C64 => narrow > 64 && depth > 16,
-            33..=48 => size.multiply_adds() >= 1 << 28,
-            _ => true,
-        };
-        let is_suited = fills_tiles && !cublas_is_faster && !self.is_little_work(size);
-        if self.tuned(DirectOnTensorCores, usize::from(is_suited)) == 0 {
-            return None;
-        }
-        let narrow_lines = match narrow {
-            ..=8 => 8,
-            9..=16 | 33..=48 => 16,
-            _ => 32,
-        };
-        // A larger tile spreads the cost of finding it, which counts with a single step. Complex sums leave no registers for one.
-        let is_tile_large = wide > 64 && if narrow <= 8 { depth <= 8 } else { !kind.is_complex() };
-        let wide_lines = if is_tile_large { 32 } else { 16 };
-        let tile = [self.tuned(WideLines, wide_lines), self.tuned(NarrowLines, narrow_lines)];
-        let is_one_step_enough = tile == [32, 8] || (tile == [32, 32] && words(kind) > 1);
-        let steps_at_once = self.tuned(StepsAtOnce, if is_one_step_enough { 1 } else { 2 });
-
-        // Parts give few tiles enough warps to fill the card, but they cost a launch.
-        let tiles = batch * wide.div_ceil(tile[0]) * narrow.div_ceil(tile[1]);
-        let wanted_parts =
-            if depth > 128 { (self.tuned(DirectTensorWarps, 4096) / tiles).min(depth / 32) } else { 1 };
-        let needed_parts = if depth > LONGEST_RUN { depth.div_ceil(MOST_TERMS) } else { 1 };
-        let terms_in_part = depth.div_ceil(wanted_parts.max(needed_parts)).next_multiple_of(16);
-        Some(DirectTensorShape { tile, is_left_wide, stacks, steps_at_once, terms_in_part })
     }
 
     /// If `staged_product.cu` is the fastest way to add up long sums.
@@ -139,12 +69,12 @@ impl Card {
     }
 
     /// If `direct_product.cu` beats cuBLAS, which is slow to start and wastes its tiles on narrow shapes.
-    pub(crate) fn direct_shape(&self, size: ProductSize, ops: [Op; 2]) -> Option<DirectShape> {
+    pub(crate) fn direct_shape(&self, size: ProductSize) -> Option<DirectShape> {
         /// Enough threads to hide the latency of memory.
         const BUSY_THREADS: usize = 1 << 17;
         /// The most terms that one lane adds in a row, once a sum is cut into parts.
         const MOST_TERMS: usize = 128;
-        let ProductSize { kind, extents: [rows, cols, depth], batch, .. } = size;
+        let ProductSize { kind, extents: [rows, cols, depth], batch, ops, .. } = size;
         // In double precision, cuBLAS has small tiles, and a large batch of those fills the card.
         let fills_card = kind.real() == Kind::F64 && batch >= LEAST_FILLING_BATCH;
         let largest_result = if depth > 4096 && !fills_card { 16 } else { 8 };
@@ -152,8 +82,10 @@ impl Card {
         // cuBLAS is at its best on one large matrix times a plain vector, and on one large update of low rank.
         let is_large_and_plain = ops[1] == Op::Plain && depth.min(rows.max(cols)) >= 256;
         let suits_cublas = batch == 1 && (is_large_and_plain || (rows.min(cols) > 64 && depth > 2));
+        // A shared operand is used often, but a batch of tiny products still leaves cuBLAS's tiles empty.
+        let is_tiny = batch > 1 && rows.min(cols) <= 4 && depth < 8;
         let most_uses = if kind == Kind::C64 && rows.min(cols) > 8 { 3 } else { 5 };
-        let is_narrow = !suits_cublas && self.is_narrow(size, most_uses);
+        let is_narrow = !suits_cublas && (is_tiny || self.is_narrow(size, most_uses));
         if !(self.is_little_work(size) || has_small_result || is_narrow) {
             return None;
         }

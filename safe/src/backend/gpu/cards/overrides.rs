@@ -24,6 +24,8 @@ tunables! {
     GroupWarps,
     /// The threads of a block that holds several thread groups.
     GroupBlockThreads,
+    /// Whether the warps of a thread group pass the pivot row through shared memory.
+    SharesPivotRow,
     /// The largest order that is factored in registers.
     LargestInRegisters,
     /// The threads of a block that inverts matrices of order 2.
@@ -42,6 +44,10 @@ tunables! {
     LargestTileInBatch,
     /// The most elements that thread groups load in all from a factor that they share.
     MostReloadedElements,
+    /// Whether one warp solves each system in global memory.
+    SolvesInWarps,
+    /// The right-hand sides that such a warp takes.
+    SidesInWarp,
     /// The most right-hand sides that chains of blocks solve.
     MostChainedSides,
     /// The most blocks that chains for more right-hand sides than that may have in all.
@@ -56,6 +62,8 @@ tunables! {
     LargestTiledProduct,
     /// The terms of a long product that cuBLAS adds at a time.
     TermsInRun,
+    /// The most such runs that it adds to the result one after another.
+    MostRunsInTurn,
     /// The most multiply-adds for each element moved at which a product counts as narrow.
     MostNarrowReuse,
     /// The fewest narrow products that are tiled although they have a long extent.
@@ -84,6 +92,8 @@ tunables! {
     LargestDirectResult,
     /// Whether a product goes straight from global memory to the tensor cores.
     DirectOnTensorCores,
+    /// The most lines of matrices that are stacked in such a product.
+    MostStackedLines,
     /// The lines of the wide operand that a warp takes in such a product.
     WideLines,
     /// The lines of the narrow operand that it takes.
@@ -126,6 +136,10 @@ tunables! {
     LongestCopiedRun,
     /// The longest line whose sum a norm forms in shared memory.
     LongestFusedLine,
+    /// The lanes that add up each such line.
+    LineSharers,
+    /// The bytes of such lines that one warp should read.
+    BytesInShare,
     /// The largest order whose panel is factored by one block and not by a cluster.
     LargestInOneBlock,
     /// The largest batch whose panels are spread over whole clusters.

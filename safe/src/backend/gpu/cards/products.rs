@@ -4,6 +4,7 @@
 
 use super::Tunable::*;
 use super::{Card, even_part, words};
+use crate::types::Op;
 use crate::types::element::Kind;
 
 /// The fewest products that give about every multiprocessor a block without cutting their sums into parts.
@@ -40,6 +41,7 @@ pub(crate) struct ProductSize {
     pub(crate) kind: Kind,
     pub(crate) extents: [usize; 3],
     pub(crate) batch: usize,
+    pub(crate) ops: [Op; 2],
     pub(crate) is_shared: [bool; 2],
 }
 
@@ -73,7 +75,8 @@ impl Card {
         let largest =
             self.tuned(LargestTiledProduct, if fills_tile(rows) && fills_tile(cols) { 0 } else { 40 });
         // Few threads would share the long sums of a tiny result.
-        let is_narrow = self.is_narrow(size, 8) && (depth <= 512 || rows * cols > 16);
+        let is_narrow = self.is_narrow(size, 8)
+            && (rows * cols > 16 || depth <= if rows * cols <= 2 { 128 } else { 512 });
         let is_suited =
             longest <= largest || (is_narrow && size.batch >= self.tuned(LeastNarrowTiledBatch, 512));
         if !is_suited || !self.repays_exact_kernel(size.footprint()) {
@@ -114,7 +117,17 @@ impl Card {
     /// Whether transposing a batch twice pays, to make one product of it with its shared right operand.
     pub(crate) fn prefers_mirrored_product(&self, size: ProductSize) -> bool {
         let [rows, cols, depth] = size.extents;
-        rows <= self.tuned(MostMirroredRows, 16) && cols.max(depth) >= 32 && size.multiply_adds() >= 1 << 25
+        // The larger the shared operand, the less the transposes count.
+        let most_rows = if cols.min(depth) >= 1024 { 256 } else { 16 };
+        rows <= self.tuned(MostMirroredRows, most_rows)
+            && cols.max(depth) >= 32
+            && size.multiply_adds() >= 1 << 25
+    }
+
+    /// The most runs of a long sum that cuBLAS adds to its results one after another, with no partial products.
+    pub(crate) fn most_runs_in_turn(&self, results: usize) -> usize {
+        // Few results fill the card only if their runs go side by side.
+        self.tuned(MostRunsInTurn, if results >= 1 << 16 { 4 } else { 1 })
     }
 
     /// For a product whose sums are too long to leave to cuBLAS, the terms that it adds at a time.
@@ -126,27 +139,34 @@ impl Card {
         let is_run_by_run = size.batch >= LEAST_FILLING_BATCH
             || (size.batch >= (depth / short_run).max(2) && rows * cols >= 64);
         // The terms that fill no run are one more call, which leaves the card idle, so they should be few.
-        let terms = if is_run_by_run {
-            even_part(depth, LONGEST_RUN).next_multiple_of(64)
-        } else {
-            (short_run * 3 / 4..=short_run)
-                .filter(|terms| terms % 8 == 0)
-                .min_by_key(|terms| depth % terms)?
-        };
+        let terms =
+            if is_run_by_run || depth <= self.most_runs_in_turn(size.batch * rows * cols) * LONGEST_RUN {
+                even_part(depth, LONGEST_RUN).next_multiple_of(64)
+            } else {
+                (short_run * 3 / 4..=short_run)
+                    .filter(|terms| terms % 8 == 0)
+                    .min_by_key(|terms| depth % terms)?
+            };
         (depth > LONGEST_RUN).then(|| self.tuned(TermsInRun, terms))
     }
 
-    /// Whether `tensor_product.cu` beats cuBLAS on the batch as it is.
+    /// Whether `tensor_product.cu` is the fastest for the batch as it is.
     pub(crate) fn prefers_tensor_cores(&self, size: ProductSize) -> bool {
-        let ProductSize { kind, extents: extents @ [rows, cols, depth], is_shared, .. } = size;
-        let (shortest, shares_operand) = (rows.min(cols), is_shared.contains(&true));
+        let ProductSize { kind, extents: extents @ [rows, cols, depth], batch, is_shared, .. } = size;
+        let (shortest, longest) = (rows.min(cols), rows.max(cols).max(depth));
+        // Each shape has a kernel of its own, which a few large products would not repay.
+        let is_plentiful =
+            longest <= 256 || (longest <= LONGEST_RUN && batch >= 16 && batch * rows * cols >= 1 << 20);
+        let is_better_rearranged = match is_shared {
+            [true, _] => kind == Kind::F64 || shortest < 64,
+            [_, true] => rows * cols < 512 || (rows <= 32 && self.stacked_matrices(extents).is_some()),
+            _ => false,
+        };
         let fills_tiles =
             [120..=128, 224..=256].iter().any(|full| full.contains(&rows) && full.contains(&cols));
-        let cublas_is_faster = match kind {
-            Kind::F32 => shares_operand && shortest < 64,
-            _ => shares_operand || (shortest > 96 && !fills_tiles && rows % 2 == 0 && depth > 32),
-        };
-        extents.iter().all(|extent| (20..=256).contains(extent)) && !cublas_is_faster
+        let suits_cublas = kind == Kind::F64 && shortest > 96 && !fills_tiles && rows % 2 == 0 && depth > 32;
+        let least_lines = if kind == Kind::F64 && longest > 256 { 33 } else { 20 };
+        shortest >= least_lines && depth >= 20 && is_plentiful && !is_better_rearranged && !suits_cublas
     }
 
     pub(crate) fn tensor_tiling(&self, size: ProductSize) -> Option<TensorTiling> {

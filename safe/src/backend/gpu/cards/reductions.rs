@@ -4,6 +4,37 @@ use super::Tunable::*;
 use super::{Card, words};
 use crate::types::element::Kind;
 
+/// What one warp of `norm.cu` takes: several whole matrices, or some lines of one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LineShare {
+    pub(crate) matrices: usize,
+    pub(crate) lines: usize,
+    /// The lanes that add up each line.
+    pub(crate) sharers: usize,
+}
+
+impl LineShare {
+    pub(crate) const WARPS: usize = 4;
+    /// The bytes of one term of all the lines that a lane adds up at once.
+    const BYTES_AT_ONCE: usize = 32;
+    /// The shared memory for the sums of a warp that has several matrices.
+    const KEPT_BYTES: usize = 3072;
+}
+
+/// The lanes that should add up each line.
+fn sharers_for(kind: Kind, lines: usize, len: usize, stride: usize) -> usize {
+    let wanted = match (stride, len, lines * kind.size()) {
+        // Lanes that each had a long, contiguous line of their own would scatter their reads.
+        (1, ..=4, _) => 1,
+        (1, _, _) => len.div_ceil(6).max(2),
+        // Sharers cost shuffles, but they help a small matrix to fill sectors, and they shorten a warp's work.
+        (_, _, ..=48) => len.div_ceil(4).min(8),
+        (_, _, ..=80) => len.div_ceil(8).min(8),
+        _ => len.div_ceil(24).min(4),
+    };
+    wanted.next_power_of_two().min(32)
+}
+
 impl Card {
     /// The most inputs of this size that one thread folds.
     pub(crate) fn most_folded_by_thread(&self, len: usize, stride: usize, input_bytes: usize) -> usize {
@@ -27,15 +58,43 @@ impl Card {
         in_multiprocessor * self.multiprocessors
     }
 
-    /// The longest line whose sum a norm forms in shared memory; see `norm.cu`.
-    pub(crate) fn longest_fused_line(&self, kind: Kind) -> usize {
-        self.tuned(LongestFusedLine, if words(kind) == 1 { 8 } else { 56 })
+    /// If a norm should add up these lines and find the largest sum in one kernel. Each line is a run.
+    pub(crate) fn line_share(
+        &self,
+        kind: Kind,
+        lines: usize,
+        len: usize,
+        stride: usize,
+    ) -> Option<LineShare> {
+        if len > self.tuned(LongestFusedLine, 256) {
+            return None;
+        }
+        let sharers = self.tuned(LineSharers, sharers_for(kind, lines, len, stride));
+        // A warp takes its lines in rounds, and one that is partly empty takes as long as a full one.
+        let in_round = LineShare::BYTES_AT_ONCE / kind.size() * 32 / sharers;
+        let wanted = (self.tuned(BytesInShare, 8192) / (len * kind.size())).max(1).next_multiple_of(in_round);
+        if lines > 2 * wanted {
+            return Some(LineShare { matrices: 1, lines: wanted, sharers });
+        }
+        let most_matrices = ((2 * wanted).min(LineShare::KEPT_BYTES / kind.real().size()) / lines).max(1);
+        // Finding a share costs about half a round.
+        let lines_per_round = |matrices: usize| {
+            (matrices * lines) as f64 / ((matrices * lines).div_ceil(in_round) as f64 + 0.5)
+        };
+        let candidates = (1..=8).map(|rounds| (rounds * in_round / lines).clamp(1, most_matrices));
+        let matrices = candidates.max_by(|&a, &b| lines_per_round(a).total_cmp(&lines_per_round(b)))?;
+        Some(LineShare { matrices, lines, sharers })
     }
 
     /// Whether these runs should pass through shared memory. For the smallest elements, that costs more
     /// instructions than the scattered reads do.
     pub(crate) fn copies_runs(&self, kind: Kind, len: usize, stride: usize) -> bool {
-        let longest = self.tuned(LongestCopiedRun, if words(kind) == 1 { 0 } else { 24 + 8 * words(kind) });
+        let longest = match words(kind) {
+            1 => 0,
+            2 => 80,
+            _ => 40,
+        };
+        let longest = self.tuned(LongestCopiedRun, longest);
         (2..=longest).contains(&len) && stride * kind.size() < 64
     }
 

@@ -47,12 +47,20 @@ impl Card {
             }
             ..=16 => Some(self.group(n, 1)),
             17..=32 if is_exact => Some(self.group_within_warp(kind, n, 72 * words(kind).min(2))),
+            65.. if !is_exact && words(kind) == 2 => Some(self.group(32, 8)),
             _ => [1, 2, 4, 8]
                 .into_iter()
                 .find(|&warps| registers(warps) <= most_registers)
                 .or((registers(16) <= 64).then_some(16))
                 .map(|warps| self.group(32, warps)),
         }
+    }
+
+    /// Whether an elimination passes the pivot row through shared memory; see `eliminate.cu`.
+    pub(crate) fn shares_pivot_row(&self, kind: Kind, order: TileOrder, group: ThreadGroup) -> bool {
+        // That takes fewer instructions than selects and shuffles, but longer, which small work cannot hide.
+        let is_faster = order.is_exact || (order.n > 64 && kind == Kind::F64);
+        group.warps > 1 && self.tuned(SharesPivotRow, usize::from(is_faster)) > 0
     }
 
     /// A block's threads, and the matrices that each one inverts; see `invert_2x2.cu`.
@@ -82,7 +90,6 @@ impl Card {
         order: TileOrder,
         x: Shape,
         is_shared: bool,
-        form: Form,
     ) -> Option<ThreadGroup> {
         // Each system loads a shared factor anew, which is soon more work than solving with it.
         let reloaded_elements =
@@ -91,22 +98,33 @@ impl Card {
             return None;
         }
         // Few large tiles fit a multiprocessor, so a batch of them cannot hide the latency of many steps.
-        let triangles = if form == Form::Triangular { 1 } else { 2 };
-        let largest = match (words(kind), triangles * x.cols) {
-            (1, _) | (2, ..=8) => 128,
-            (2, ..=32) if form == Form::Triangular => 128,
-            (2, ..=24) | (_, ..=16) => 104,
-            _ => 88,
+        let largest = match words(kind) {
+            1 => 128,
+            2 => 96,
+            _ => 72,
         };
         let is_tile_large = x.rows > self.tuned(LargestTileInBatch, largest);
         match order {
-            _ if is_tile_large && x.batch >= 512 => None,
+            _ if is_tile_large && self.sides_in_warp(x).is_some() => None,
             TileOrder { n: ..=32, is_exact: true } => {
                 Some(self.group_within_warp(kind, order.n, 32 * words(kind).min(2)))
             }
             TileOrder { n: ..=16, is_exact: false } => Some(self.group(order.n, 1)),
             TileOrder { is_exact, .. } => Some(self.group(32, if is_exact && x.cols <= 4 { 4 } else { 8 })),
         }
+    }
+
+    /// The right-hand sides that each warp takes, if `in_warp.cu` is the fastest for these solutions.
+    pub(crate) fn sides_in_warp(&self, x: Shape) -> Option<usize> {
+        // A warp takes all steps in turn, so the larger the order, the more warps it takes to beat a chain.
+        let is_suited = x.rows > 64 && x.cols <= 32 && x.batch * x.cols.div_ceil(2) >= 3 * x.rows;
+        // More sides read the triangle less often, but leave fewer warps.
+        let sides = match x.cols {
+            1 | 2 => x.cols,
+            _ if x.batch * x.cols.div_ceil(4) < 1200 => 2,
+            _ => 4,
+        };
+        (self.tuned(SolvesInWarps, usize::from(is_suited)) > 0).then(|| self.tuned(SidesInWarp, sides))
     }
 
     /// The right-hand sides that each chain of blocks takes; see `chained.cu`.
@@ -171,12 +189,13 @@ impl Card {
             192.. if words(kind) == 1 => 32,
             _ => 16,
         };
-        let largest = match words(kind) {
-            _ if batch == 1 => 128,
-            _ if batch < 32 => 256,
-            1 => 512,
-            2 => 352,
-            _ => 256,
+        let largest = match (kind, batch) {
+            (Kind::F32 | Kind::F64, 1) => 144,
+            (Kind::C32, 1) => 160,
+            (Kind::C64, 1) => 88,
+            (Kind::C64, _) | (_, ..32) => 256,
+            (Kind::F32, _) => 512,
+            (Kind::F64 | Kind::C32, _) => 352,
         };
         let (width, threads) =
             (self.tuned(CholeskyWidth, width), if is_small { 128 } else { n.next_power_of_two().max(64) });

@@ -21,6 +21,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "magnitude.cuh",
     "pivots.cuh",
     "range.cuh",
+    "read_ahead.cuh",
     "scalar.cuh",
     "segments.cuh",
     "status.cuh",

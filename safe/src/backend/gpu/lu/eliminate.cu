@@ -12,6 +12,7 @@
 //   N                      The order of the matrices, or the largest order of a size class.
 //   IS_EXACT               Whether the order is N. Otherwise it is an argument.
 //   LANES, WARPS, THREADS  The group of threads for a matrix, and the block; see tile.cuh.
+//   SHARES_PIVOT_ROW       Whether the pivot row passes through shared memory. Otherwise it is shuffled.
 //   PITCH, STRIDE          The elements between a tile's columns, and between tiles.
 //
 // `EliminateArguments` and `Goal` are defined in in_registers.rs.
@@ -65,10 +66,6 @@ struct alignas(16) Packet {
 #endif
     }
 };
-
-// A matrix that needs several warps has several rows in each lane. Picking the pivot row from those by
-// selects and shuffling it costs more than passing it through shared memory.
-constexpr bool SHARES_PIVOT_ROW = WARPS > 1;
 
 struct Elimination {
     const MatrixTile& tile;

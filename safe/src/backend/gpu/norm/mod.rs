@@ -1,9 +1,7 @@
 //! The 1-norm and the infinity norm, and the steps around them that give a condition number.
 
-use super::cards::{Card, even_part, logged};
-use super::launch::{
-    In, Launcher, Matrices, Out, Real, Scalar, cuda_struct, lanes_for, precompiled_file, segments,
-};
+use super::cards::{Card, LineShare, logged};
+use super::launch::{In, Launcher, Matrices, Out, Real, Scalar, cuda_struct, lanes_for, precompiled_file};
 use crate::backend::{Line, Reduction};
 use crate::cuda::LaunchShape;
 use crate::types::element::Kind;
@@ -21,13 +19,16 @@ cuda_struct! {
         lines: usize,
         /// The terms of each line.
         len: u32,
+        /// The elements from one line to the next, and from one term to the next.
+        line_stride: u32,
+        term_stride: usize,
         /// Either this or `parts` is 1.
-        matrices_in_block: u32,
-        parts: u32,
+        matrices_in_share: u32,
+        parts: usize,
         lines_in_part: u32,
-        /// The base-2 logarithm of the lanes that look for the largest sum of one matrix.
-        lane_bits: u32,
-        are_lines_columns: bool,
+        /// The base-2 logarithms of the lanes that add up one line, and of those that search one matrix's sums.
+        sharer_bits: u32,
+        searcher_bits: u32,
     }
 
     struct NormaliseArguments {
@@ -49,30 +50,16 @@ enum Plan {
     /// Each line is one element.
     LargestMagnitude,
     /// The sums of short lines would be a large part of the traffic, so they are never stored.
-    Fused(BlockShare),
+    Fused(LineShare),
     SumsFirst,
 }
 
-/// What one block takes: several whole matrices, or some lines of one.
-#[derive(Debug)]
-struct BlockShare {
-    matrices: usize,
-    lines: usize,
-}
-
 impl Plan {
-    fn new(card: &Card, kind: Kind, lines: usize, len: usize) -> Self {
-        let most_lines = segments::most_copied(kind) / len;
+    fn new(card: &Card, kind: Kind, lines: usize, len: usize, stride: usize) -> Self {
         if len == 1 {
-            Self::LargestMagnitude
-        } else if len > card.longest_fused_line(kind) || most_lines == 0 {
-            Self::SumsFirst
-        } else {
-            Self::Fused(BlockShare {
-                matrices: (most_lines / lines).max(1),
-                lines: even_part(lines, most_lines),
-            })
+            return Self::LargestMagnitude;
         }
+        card.line_share(kind, lines, len, stride).map_or(Self::SumsFirst, Self::Fused)
     }
 }
 
@@ -83,7 +70,7 @@ impl Launcher<'_> {
         let reals = Launcher { kind: self.kind.real(), ..self };
         let take_largest =
             |sums: Matrices<'_>| reals.reduce(out, sums, sums.shape.rows, 1, Reduction::MaxAbs);
-        match logged("norm", Plan::new(&self.card(), self.kind, lines, len)) {
+        match logged("norm", Plan::new(&self.card(), self.kind, lines, len, stride)) {
             Plan::LargestMagnitude => self.reduce(out, a, lines, 1, Reduction::MaxAbs),
             Plan::Fused(share) if share.lines == lines => self.largest_in_parts(out, a, line, share),
             Plan::Fused(share) => {
@@ -105,7 +92,7 @@ impl Launcher<'_> {
         out: Matrices<'_>,
         a: Matrices<'_>,
         line: Line,
-        share: BlockShare,
+        share: LineShare,
     ) -> Result<()> {
         let (Shape { batch, rows: parts, .. }, (lines, len, term_stride)) = (out.shape, line.layout(a.shape));
         let arguments = LineSumArguments {
@@ -114,16 +101,19 @@ impl Launcher<'_> {
             batch,
             lines,
             len: len as u32,
-            matrices_in_block: share.matrices as u32,
-            parts: parts as u32,
-            lines_in_part: share.lines as u32,
-            lane_bits: lanes_for(share.lines).ilog2(),
             // A matrix's only row is stored like a column.
-            are_lines_columns: term_stride == 1,
+            line_stride: if term_stride == 1 { len as u32 } else { 1 },
+            term_stride,
+            matrices_in_share: share.matrices as u32,
+            parts,
+            lines_in_part: share.lines as u32,
+            sharer_bits: share.sharers.ilog2(),
+            searcher_bits: lanes_for(share.lines).ilog2(),
         };
-        let shape = LaunchShape::blocks(batch.div_ceil(share.matrices) * parts, segments::THREADS as u32);
-        // SAFETY: the lines are those of `a`, a block's share fits its shared memory, and each part of each matrix
-        // has an element of `out`. A grid too large for the 32-bit parts is refused.
+        let warps = batch.div_ceil(share.matrices) * parts;
+        let shape = LaunchShape::blocks(warps.div_ceil(LineShare::WARPS), 32 * LineShare::WARPS as u32);
+        // SAFETY: the lines are those of `a`, a warp's sums fit its shared memory, and each part of each matrix
+        // has an element of `out`.
         unsafe { self.launch(FILE.kernel(self.kind), "largest_line_sum", shape, arguments) }
     }
 

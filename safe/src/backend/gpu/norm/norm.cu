@@ -3,72 +3,178 @@
 //
 // The arguments are defined in mod.rs.
 #include "arguments.cuh"
+#include "division.cuh"
 #include "magnitude.cuh"
 #include "range.cuh"
-#include "segments.cuh"
+#include "read_ahead.cuh"
 
-// Adds up `len` numbers that lie `step` apart, four at a time to keep the chain of roundings short.
-INLINE Real sum_of(const Real* terms, int len, u32 step) {
-    Real total = 0;
-    NO_UNROLL for (; len > 0; len -= 4) {
-        Real round = 0;
-        UNROLL for (int at = 0; at < 4; at++) { round += at < len ? terms[at * step] : 0; }
-        total += round;
-        terms += 4 * step;
-    }
-    return total;
+// The warps of a block, the lines that a lane adds up at once, and the most sums that a warp keeps, as in
+// cards/reductions.rs.
+constexpr int WARPS = 4;
+constexpr int LINES_AT_ONCE = 32 / sizeof(Scalar);
+constexpr int MOST_KEPT = 3072 / sizeof(Real);
+
+// The bits of sizes have the order of the sizes themselves, with NaN above all, and compare faster.
+#if DOUBLE
+typedef u64 Bits;
+INLINE Bits to_bits(Real size) { return __double_as_longlong(size); }
+INLINE Real from_bits(Bits bits) { return __longlong_as_double(bits); }
+#else
+typedef u32 Bits;
+INLINE Bits to_bits(Real size) { return __float_as_uint(size); }
+INLINE Real from_bits(Bits bits) { return __uint_as_float(bits); }
+#endif
+
+// The magnitude, unless the square of a complex number overflows or underflows.
+INLINE Real unguarded_magnitude(Scalar value) {
+    if (!COMPLEX) return magnitude(value);
+    Real root = squared_magnitude(value);
+#if DOUBLE
+    root = sqrt(root);
+#else
+    // This is within an ulp, like `hypot` at its best, and takes one instruction.
+    asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(root));
+#endif
+    return root;
 }
 
-// The largest sum of magnitudes along the short lines of each matrix, which are its rows or its columns. A
-// line has at least two terms.
+// Whether no square overflowed on the way to this sum, and any that underflowed was negligible.
+INLINE bool is_sound(Real sum_of_unguarded) {
+    constexpr Real LEAST = DOUBLE ? 0x1p-400 : 0x1p-28;
+    return !COMPLEX || (sum_of_unguarded >= LEAST && sum_of_unguarded < real_infinity());
+}
+
+// The lines that one lane works on in a round. The sharers of a line take its terms in turn.
+struct Round {
+    // This lane's first term of a line at offset 0.
+    const Scalar* first;
+    // The elements to its next term, and the number of its terms.
+    u64 step;
+    int terms;
+    u32 offsets[LINES_AT_ONCE];
+
+    // Gives every sharer the sums of the magnitudes. The whole warp calls this.
+    INLINE void add_up(Real (&sums)[LINES_AT_ONCE], const Lanes& sharers) const {
+        add_up_unguarded(sums);
+        add_across(sums, sharers);
+        bool are_all_sound = true;
+        UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) { are_all_sound &= is_sound(sums[turn]); }
+        if (!COMPLEX || __builtin_expect(__all_sync(WHOLE_WARP, are_all_sound), 1)) return;
+
+        Real guarded[LINES_AT_ONCE] = {};
+        NO_UNROLL for (int term = 0; term < terms; term++) {
+            UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+                guarded[turn] += quick_magnitude(first[term * step + offsets[turn]]);
+            }
+        }
+        add_across(guarded, sharers);
+        UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+            if (!is_sound(sums[turn])) sums[turn] = guarded[turn];
+        }
+    }
+
+private:
+    // The reads of two terms of every line are in flight together.
+    INLINE void add_up_unguarded(Real (&sums)[LINES_AT_ONCE]) const {
+        const Scalar* next = first;
+        NO_UNROLL for (int unread = terms; unread > 0; unread -= 2) {
+            Scalar values[LINES_AT_ONCE][2];
+            UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+                values[turn][0] = read_ahead(next + offsets[turn]);
+                // The root of zero would take a slow path, so the unused term is one.
+                values[turn][1] = unread > 1 ? read_ahead(next + step + offsets[turn]) : scalar(COMPLEX);
+            }
+            UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+                Real second = unguarded_magnitude(values[turn][1]);
+                sums[turn] += unguarded_magnitude(values[turn][0]) + (COMPLEX && unread == 1 ? 0 : second);
+            }
+            next += 2 * step;
+        }
+    }
+
+    static INLINE void add_across(Real (&sums)[LINES_AT_ONCE], const Lanes& sharers) {
+        NO_UNROLL for (int distance = 1; distance < sharers.count; distance *= 2) {
+            UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+                sums[turn] += sharers.across(sums[turn], distance);
+            }
+        }
+    }
+};
+
+INLINE Bits largest_among(const Lanes& lanes, Bits own) {
+    NO_UNROLL for (int distance = 1; distance < lanes.count; distance *= 2) {
+        own = max(own, lanes.across(own, distance));
+    }
+    return own;
+}
+
+// The largest sum of magnitudes along the short lines of each matrix, which are its rows or its columns.
 //
-// A block takes some whole matrices, or one part of the lines of a large one. A thread adds up each line, and
-// a few neighbouring lanes then find the largest sum of each matrix.
-KERNEL void __launch_bounds__(THREADS, 5) largest_line_sum(LineSumArguments arguments) {
-    // Padding adds at most one element to every two.
-    __shared__ Real magnitudes[MOST_COPIED * 3 / 2];
-    __shared__ Real sums[MOST_COPIED / 2];
+// A warp takes some whole matrices, or one part of the lines of a large one, and a few neighbouring lanes
+// share each line. With several matrices, the sums pass through shared memory to lanes that search them.
+KERNEL void __launch_bounds__(32 * WARPS, 8) largest_line_sum(LineSumArguments arguments) {
+    __shared__ Bits kept_by_warps[WARPS][MOST_KEPT];
+    Bits* kept = kept_by_warps[threadIdx.x / 32];
+    u32 lane = threadIdx.x % 32;
 
-    // Phase 1: copy the magnitudes of the block's lines, as pieces of the columns in which they are stored.
-    u32 part = blockIdx.x % arguments.parts;
-    u64 first_matrix = u64(blockIdx.x / arguments.parts) * arguments.matrices_in_block;
-    u64 first_line = u64(part) * arguments.lines_in_part;
-    u32 matrices = min(arguments.batch - first_matrix, u64(arguments.matrices_in_block));
+    // Phase 1: find this warp's lines.
+    u64 index = thread_index() / 32;
+    u64 part = take_digit(index, arguments.parts);
+    u64 first_matrix = index * arguments.matrices_in_share;
+    if (first_matrix >= arguments.batch) return;
+    u64 first_line = part * arguments.lines_in_part;
+    u32 matrices = min(arguments.batch - first_matrix, u64(arguments.matrices_in_share));
     u32 lines = min(arguments.lines - first_line, u64(arguments.lines_in_part));
-    u32 len = arguments.len;
-    const Scalar* start = arguments.a + first_matrix * arguments.lines * len;
-    u32 elements = matrices * lines * len;
-    Segments pieces = arguments.are_lines_columns
-                          ? Segments{start + first_line * len, elements, len, len}
-                          : Segments{start + first_line, elements, lines, arguments.lines};
-    pieces.copy_to(magnitudes, [](Scalar value) { return quick_magnitude(value); });
-    // Each thread reads elements that others have copied.
-    __syncthreads();
+    u32 all_lines = matrices * lines;
+    u64 matrix_size = arguments.lines * arguments.len;
+    // Only small matrices share a warp, so this fits wherever it is needed.
+    u32 between_matrices = matrix_size - lines * arguments.line_stride;
 
-    // Phase 2: add up each line.
+    Lanes sharers = Lanes::in_step(1 << arguments.sharer_bits);
+    Round round;
+    round.first = arguments.a + first_matrix * matrix_size + first_line * arguments.line_stride +
+                  sharers.lane * arguments.term_stride;
+    round.step = sharers.count * arguments.term_stride;
+    round.terms = (arguments.len + sharers.count - 1 - sharers.lane) >> arguments.sharer_bits;
+
+    // Phase 2: add up each line. A line past the end repeats the last.
+    u32 lines_abreast = 32 >> arguments.sharer_bits;
     SmallDivisor by_lines(lines);
-    u32 pitch = pieces.pitch();
-    NO_UNROLL for (u32 line = threadIdx.x; line < matrices * lines; line += THREADS) {
-        u32 start_of_row = by_lines.quotient(line) * len * pitch + by_lines.remainder(line);
-        bool is_column = arguments.are_lines_columns;
-        sums[line] =
-            sum_of(magnitudes + (is_column ? line * pitch : start_of_row), len, is_column ? 1 : pitch);
+    Bits largest = 0;
+    NO_UNROLL for (u32 done = 0; done < all_lines; done += LINES_AT_ONCE * lines_abreast) {
+        u32 first = done + (lane >> arguments.sharer_bits);
+        UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+            u32 line = min(first + turn * lines_abreast, all_lines - 1);
+            round.offsets[turn] = line * arguments.line_stride + by_lines.quotient(line) * between_matrices;
+        }
+        Real sums[LINES_AT_ONCE] = {};
+        round.add_up(sums, sharers);
+        UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+            u32 line = first + turn * lines_abreast;
+            if (matrices > 1 && sharers.lane == 0 && line < all_lines) kept[line] = to_bits(sums[turn]);
+            largest = max(largest, to_bits(sums[turn]));
+        }
+    }
+
+    // Phase 3: store the largest sum of each matrix, or of the part.
+    Real* out = arguments.out + first_matrix * arguments.parts + part;
+    if (matrices == 1) {
+        largest = largest_among(Lanes::in_step(32), largest);
+        if (lane == 0) *out = from_bits(largest);
+        return;
     }
     // Each lane reads sums that others have formed.
-    __syncthreads();
-
-    // Phase 3: store the largest sum of each matrix.
-    Lanes lanes(1 << arguments.lane_bits);
-    NO_UNROLL for (u32 matrix = threadIdx.x >> arguments.lane_bits; matrix < matrices;
-                   matrix += THREADS >> arguments.lane_bits) {
-        Real largest = 0;
-        UNROLL_BY(4) for (u32 line = lanes.lane; line < lines; line += lanes.count) {
-            largest = larger(largest, sums[matrix * lines + line]);
+    __syncwarp();
+    Lanes searchers = Lanes::in_step(1 << arguments.searcher_bits);
+    NO_UNROLL for (u32 done = 0; done < matrices; done += 32 >> arguments.searcher_bits) {
+        u32 matrix = done + (lane >> arguments.searcher_bits);
+        const Bits* sums = kept + min(matrix, matrices - 1) * lines;
+        largest = 0;
+        NO_UNROLL for (u32 line = searchers.lane; line < lines; line += 2 * searchers.count) {
+            largest = max(largest, max(sums[line], sums[min(line + searchers.count, lines - 1)]));
         }
-        NO_UNROLL for (int distance = 1; distance < lanes.count; distance *= 2) {
-            largest = larger(largest, lanes.across(largest, distance));
-        }
-        if (lanes.lane == 0) arguments.out[(first_matrix + matrix) * arguments.parts + part] = largest;
+        largest = largest_among(searchers, largest);
+        if (searchers.lane == 0 && matrix < matrices) out[matrix] = from_bits(largest);
     }
 }
 

@@ -77,7 +77,7 @@ pub(super) struct Plan(DirectShape);
 impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        card.direct_shape(problem.size(), problem.ops).filter(|_| card.can_run(0)).map(Self)
+        card.direct_shape(problem.size()).filter(|_| card.can_run(0)).map(Self)
     }
 
     pub(super) fn kernel(&self, kind: Kind) -> Kernel {

@@ -12,6 +12,10 @@
 #include "arguments.cuh"
 #include "division.cuh"
 #include "group.cuh"
+#include "read_ahead.cuh"
+
+// In double precision, reading ahead gains nothing, and it costs registers.
+INLINE Scalar read_term(const Scalar* term) { return DOUBLE ? *term : read_ahead(term); }
 
 // A lane's way along the COUNT lines of one operand that its tile needs. A line past the edge repeats the
 // last.
@@ -35,7 +39,7 @@ template <int COUNT> struct TileLines {
     // Reads the next term of each line, or gives zeros if the sum has ended.
     INLINE void read(Scalar (&values)[COUNT], bool has_term) {
         UNROLL for (int i = 0; i < COUNT; i++) {
-            values[i] = has_term ? *next[i] : scalar(0);
+            values[i] = has_term ? read_term(next[i]) : scalar(0);
             next[i] += step;
         }
     }

@@ -15,6 +15,7 @@
 // `DirectTensorArguments` is defined in direct_tensor.rs, and `Lines` in direct.rs.
 #include "arguments.cuh"
 #include "division.cuh"
+#include "read_ahead.cuh"
 #include "tensor_core.cuh"
 
 constexpr int WIDE = WIDE_LINES / 8;
@@ -66,7 +67,7 @@ public:
     INLINE void read(Fragment<COUNT>& fragment, int unread) {
         UNROLL for (int half = 0; half < 2; half++) {
             UNROLL for (int i = 0; i < COUNT; i++) {
-                fragment.values[i][half] = has_line[i] && 4 * half < unread ? *next[i] : scalar(0);
+                fragment.values[i][half] = has_line[i] && 4 * half < unread ? read_ahead(next[i]) : scalar(0);
                 next[i] += step;
             }
         }

@@ -23,7 +23,9 @@ pub(super) unsafe fn product(
     c: Matrices<'_>,
     terms: usize,
 ) -> Result<()> {
-    let parts_at_a_time = (PARTIAL_BYTES / (c.len() * launcher.kind.size())).max(1);
+    let is_in_turn = gemm.extents[2].div_ceil(terms) <= launcher.card().most_runs_in_turn(c.len());
+    let parts_at_a_time =
+        if is_in_turn { 1 } else { (PARTIAL_BYTES / (c.len() * launcher.kind.size())).max(1) };
     for run in runs(gemm.extents[2], parts_at_a_time * terms) {
         let beta = if run.start == 0 { gemm.beta } else { Complex64::ONE };
         let gemm = Gemm { beta, ..over_terms(gemm, run.clone()) };

@@ -76,7 +76,8 @@ impl Problem {
     }
 
     fn size(self) -> ProductSize {
-        ProductSize { kind: self.kind, extents: self.extents, batch: self.batch, is_shared: self.is_shared }
+        let Self { kind, extents, batch, ops, is_shared, .. } = self;
+        ProductSize { kind, extents, batch, ops, is_shared }
     }
 
     /// Whether every column of the result is the same `a` times the matching column of `b`.
@@ -164,7 +165,8 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([n, 8, 8], [Op::Plain; 2], [false; 2]),
         ([n, 8, 64], [Op::Plain; 2], [false; 2]),
         ([n, 16, 64], [Op::Plain; 2], [false; 2]),
-        ([n, 32, 64], [Op::Plain; 2], [false; 2]),
+        ([n, 24, 64], [Op::Plain; 2], [false; 2]),
+        ([n, 32, 16], [Op::Plain; 2], [false; 2]),
     ];
     let alignment = if n % 4 == 0 { VECTOR_BYTES } else { kind.size() };
     let problem = |(extents, ops, is_shared)| Problem { kind, extents, batch, ops, is_shared, alignment };

@@ -198,8 +198,9 @@ KERNEL void __launch_bounds__(THREADS) fill(FillArguments draw) {
     bool is_inside = first * PER_BLOCK >= skip && (first + BLOCKS_PER_THREAD * THREADS) * PER_BLOCK <= end;
     first += threadIdx.x;
 
-    // Away from both ends of an aligned buffer, each block's values are stored at once.
-    if (is_inside && u64(whole_blocks) % alignof(Values) == 0) {
+    // Away from both ends of an aligned buffer, each block's values are stored at once. A small fill does
+    // without this second copy of the sampler, which would take longer to compile than it could ever save.
+    if (BLOCKS_PER_THREAD > 1 && is_inside && u64(whole_blocks) % alignof(Values) == 0) {
         UNROLL for (int step = 0; step < BLOCKS_PER_THREAD; step++) {
             whole_blocks[first + step * THREADS] = values_of(draw, draw.first_block + first + step * THREADS);
         }

@@ -3,10 +3,10 @@
 use super::cards::{Card, even_part};
 use super::launch::segments::{self, THREADS};
 use super::launch::{In, Launcher, Matrices, Out, Void, Workspace, cuda_struct, precompiled_file};
-use crate::Result;
 use crate::backend::Reduction;
 use crate::cuda::LaunchShape;
 use crate::types::element::Kind;
+use crate::{Complex64, Result};
 
 precompiled_file!(FILE for "reduce" declares [ReductionPass]);
 
@@ -144,6 +144,9 @@ impl Launcher<'_> {
         stride: usize,
         reduction: Reduction,
     ) -> Result<()> {
+        if len == 1 && matches!(reduction, Reduction::Sum { divisor: 1 }) {
+            return self.combine(out, (Complex64::ONE, a), None);
+        }
         // A sum has bins of `f64` for the real and the imaginary part, and a norm has one set of them.
         let bin_bytes = if self.kind.real() == Kind::F64 { 3 } else { 1 } * size_of::<f64>();
         let (names, divisor, accumulator_bytes) = match reduction {

@@ -10,6 +10,7 @@
 // mod.rs.
 #include "accumulators.cuh"
 #include "arguments.cuh"
+#include "read_ahead.cuh"
 #include "segments.cuh"
 
 // Where a run's first element lies, if each run has `len` elements.
@@ -17,15 +18,25 @@ INLINE u64 start_of(u64 run, u64 len, u64 stride) {
     return stride == 1 ? run * len : run + run / stride * (len - 1) * stride;
 }
 
+// The places that inputs come from: the matrices in global memory, and caches or shared memory.
+struct FromMatrices {
+    static INLINE Scalar read(const Scalar* element) { return read_ahead(element); }
+};
+
+struct FromNearby {
+    template <class Input> static INLINE Input read(const Input* input) { return *input; }
+};
+
 // Folds `count` inputs that lie `step` apart. Each round has all its reads in flight together.
-template <class Accumulator, class Input, int ROUND = sizeof(Input) <= 16 ? 64 / sizeof(Input) : 2>
+template <class Accumulator, class Place, class Input,
+          int ROUND = sizeof(Input) <= 16 ? 64 / sizeof(Input) : 2>
 INLINE Accumulator fold_inputs(const Input* input, int count, u64 step) {
     Accumulator total;
     NO_UNROLL for (; count > 0; count -= ROUND) {
         Input values[ROUND];
         UNROLL for (int turn = 0; turn < ROUND; turn++) {
             // Zeros change no accumulator.
-            values[turn] = turn < count ? *input : Input{};
+            values[turn] = turn < count ? Place::read(input) : Input{};
             input += step;
         }
         add_round(total, values);
@@ -52,10 +63,10 @@ template <class Accumulator> INLINE void fold_parts(const ReductionPass& pass) {
     int count = has_run ? (part_len + pass.along - 1 - place) / pass.along : 0;
     u64 start = start_of(run, pass.len, pass.stride) + (first + place) * pass.stride;
     u64 step = pass.along * pass.stride;
-    Accumulator total =
-        pass.is_first
-            ? fold_inputs<Accumulator>(static_cast<const Scalar*>(pass.input) + start, count, step)
-            : fold_inputs<Accumulator>(static_cast<const Accumulator*>(pass.input) + start, count, step);
+    Accumulator total = pass.is_first ? fold_inputs<Accumulator, FromMatrices>(
+                                            static_cast<const Scalar*>(pass.input) + start, count, step)
+                                      : fold_inputs<Accumulator, FromNearby>(
+                                            static_cast<const Accumulator*>(pass.input) + start, count, step);
 
     // Phase 3: halve the threads along each run until one is left.
     NO_UNROLL for (u32 live = pass.along; live > 1;) {
@@ -93,7 +104,7 @@ template <class Accumulator> INLINE void fold_short_runs(const ReductionPass& pa
         Scalar values[RUNS][ROUND];
         UNROLL for (int turn = 0; turn < RUNS; turn++) {
             UNROLL for (int at = 0; at < ROUND; at++) {
-                values[turn][at] = at < count ? *inputs[turn] : scalar(0);
+                values[turn][at] = at < count ? read_ahead(inputs[turn]) : scalar(0);
                 inputs[turn] += pass.stride;
             }
         }
@@ -116,14 +127,14 @@ template <class Accumulator> INLINE void fold_copied_runs(const ReductionPass& p
     u32 runs = min(pass.runs - first, u64(pass.runs_per_block));
     Segments matrices = {static_cast<const Scalar*>(pass.input) + first * len, runs * len, len * stride,
                          len * stride};
-    matrices.copy_to(copy, [](Scalar value) { return value; });
+    matrices.copy_to(copy);
     // Each thread reads elements that others have copied.
     __syncthreads();
 
     SmallDivisor by_stride(stride);
     NO_UNROLL for (u32 run = threadIdx.x; run < runs; run += THREADS) {
         const Scalar* start = copy + by_stride.quotient(run) * matrices.pitch() + by_stride.remainder(run);
-        Accumulator total = fold_inputs<Accumulator, Scalar, 4>(start, len, stride);
+        Accumulator total = fold_inputs<Accumulator, FromNearby, Scalar, 4>(start, len, stride);
         static_cast<typename Accumulator::Result*>(pass.out)[first + run] = total.result(pass.divisor);
     }
 }

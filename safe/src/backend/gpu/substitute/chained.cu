@@ -23,11 +23,6 @@ constexpr int TERMS = STEPS / SHARERS;
 constexpr int THREADS = STEPS * SHARERS;
 static_assert(SIDES <= THREADS / 32, "a warp solves the diagonal block for each side");
 
-// One row of the solutions.
-struct alignas(SIDES * sizeof(Scalar) < 16 ? SIDES * sizeof(Scalar) : 16) Unknowns {
-    Scalar at[SIDES];
-};
-
 struct DiagonalBlock {
     // The strict lower triangle, packed by columns.
     Scalar packed[STEPS * (STEPS - 1) / 2];
@@ -79,7 +74,7 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
     __shared__ u32 place;
     __shared__ DiagonalBlock diagonal;
     // The earlier blocks alternate between two buffers, so the next one can arrive while this one is read.
-    __shared__ Unknowns unknowns[2][STEPS];
+    __shared__ Unknowns<SIDES> unknowns[2][STEPS];
 
     // Phase 1: take a place. The first blocks of all chains come first.
     if (threadIdx.x == 0) place = atomicAdd(arguments.places_taken, 1);
@@ -124,7 +119,7 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
     // Phase 3: subtract the unknowns of each earlier block. Its coefficients load while it is awaited.
     u32 finished = 0;
     NO_UNROLL for (u32 earlier = 0; earlier < block; earlier++) {
-        Unknowns* known = unknowns[earlier % 2];
+        Unknowns<SIDES>* known = unknowns[earlier % 2];
         UNROLL for (int term = 0; term < TERMS; term++) {
             coefficients[term] = triangle(step, earlier * STEPS + term * SHARERS + sharers.lane);
         }
@@ -134,7 +129,7 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
                 // Only the next block in the chain is in a hurry, and the others would get in its way.
                 if (finished <= earlier && earlier + 1 < block) __nanosleep(200);
             }
-            Unknowns arrived;
+            Unknowns<SIDES> arrived;
             UNROLL for (int side = 0; side < SIDES; side++) {
                 arrived.at[side] = has_side(side) ? x(earlier * STEPS + threadIdx.x, side) : scalar(0);
             }
@@ -143,7 +138,7 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
         // Every thread reads the unknowns that have arrived.
         __syncthreads();
         UNROLL for (int term = 0; term < TERMS; term++) {
-            Unknowns row = known[term * SHARERS + sharers.lane];
+            Unknowns<SIDES> row = known[term * SHARERS + sharers.lane];
             UNROLL for (int side = 0; side < SIDES; side++) {
                 sums[side] = minus_product(sums[side], coefficients[term], row.at[side]);
             }
@@ -152,7 +147,7 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
     }
 
     // Phase 4: add up the sharers' sums.
-    Unknowns* remainders = unknowns[block % 2];
+    Unknowns<SIDES>* remainders = unknowns[block % 2];
     UNROLL for (int side = 0; side < SIDES; side++) {
         Scalar total = sharers.sum(sums[side]);
         if (sharers.lane == 0) remainders[equation].at[side] = total;

@@ -45,7 +45,7 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(card: &Card, Problem { kind, x, is_shared, reading }: Problem) -> Option<Self> {
         let order @ TileOrder { n, is_exact } = card.tile_order(x.rows, x.batch)?;
-        let group = card.substitution_group(kind, order, x, is_shared, reading.0)?;
+        let group = card.substitution_group(kind, order, x, is_shared)?;
         // An odd pitch keeps transposed reads off one bank. The tile's extra bytes must not be none.
         let layout = TileLayout::new(kind, group, n | 1, n, 2 * n);
         // A size class takes these as arguments, so any values will do, as long as they are always the same.

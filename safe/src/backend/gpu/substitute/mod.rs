@@ -4,6 +4,7 @@ mod around;
 mod chained;
 mod diagonal_block;
 mod in_tile;
+mod in_warp;
 mod recursive;
 
 pub(super) use around::FILE as AROUND;
@@ -97,6 +98,8 @@ impl<'a> Stage<'a> {
 enum Plan {
     /// A thread group holds each factor in shared memory.
     InTile(in_tile::Plan),
+    /// A warp streams each factor from global memory.
+    InWarp(in_warp::Plan),
     Chained(chained::Plan),
     Recursive(recursive::Plan),
     Vendor,
@@ -109,6 +112,7 @@ impl Plan {
             return Self::Vendor;
         }
         let own = in_tile::Plan::new(card, problem).map(Self::InTile);
+        let own = own.or_else(|| in_warp::Plan::new(card, x).map(Self::InWarp));
         let own = own.or_else(|| {
             chained::Plan::new(card, kind, x, form)
                 .filter(|plan| plan.largest_order >= x.rows)
@@ -120,6 +124,7 @@ impl Plan {
     fn kernels(&self, Problem { kind, reading: (form, ..), .. }: Problem) -> Vec<Kernel> {
         match self {
             Self::InTile(plan) => vec![plan.kernel],
+            Self::InWarp(plan) => vec![plan.kernel(kind), AROUND.kernel(kind)],
             Self::Chained(plan) => vec![plan.kernel(kind), AROUND.kernel(kind)],
             Self::Recursive(plan) => {
                 let checks = (form == Form::Triangular).then(|| screening::FILE.kernel(kind));
@@ -141,6 +146,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
         (1, (Form::Lu, Region::Whole, Op::Plain)),
         (5, (Form::Cholesky, Region::Lower, Op::Plain)),
         (2, (Form::Triangular, Region::StrictUpper, Op::Adjoint)),
+        (32, (Form::Lu, Region::Whole, Op::Plain)),
         (100_000, (Form::Triangular, Region::Lower, Op::Plain)),
     ];
     let problem = |(cols, reading)| Problem { kind, x: Shape { cols, ..a }, is_shared: false, reading };
@@ -160,13 +166,16 @@ pub(super) fn solve(launcher: Launcher<'_>, task: Substitution<'_>, statuses: St
     let swaps = if let Plan::Vendor = plan { Swaps::LeftToVendor } else { Swaps::Applied };
     let surroundings = Surroundings::new(launcher, task, swaps, statuses)?;
     let triangle_codes = surroundings.triangle_codes();
-    // A chain checks a triangle as it reads it, since another pass would double its time.
-    if let Some(codes) = triangle_codes.filter(|_| !matches!(plan, Plan::Chained(_))) {
+    // Warps and chains check a triangle as they read it, since another pass would double their time.
+    if let Some(codes) = triangle_codes.filter(|_| !matches!(plan, Plan::InWarp(_) | Plan::Chained(_))) {
         launcher.fail_non_finite(a, problem.reading.1, codes)?;
     }
     surroundings.begin()?;
     let stages = Stage::all_of(task.x.reshaped(problem.per_factor()), a, factors);
     match (plan, factors) {
+        (Plan::InWarp(plan), _) => {
+            stages.into_iter().try_for_each(|stage| plan.solve(launcher, stage, triangle_codes))
+        }
         (Plan::Chained(plan), _) => plan.solve_whole(launcher, &stages, triangle_codes),
         (Plan::Recursive(plan), _) => stages.into_iter().try_for_each(|stage| plan.solve(launcher, stage)),
         (_, Factors::Lu { pivots, .. }) => {

@@ -17,8 +17,8 @@ struct Segments {
     // The same in shared memory. An odd pitch puts the starts of neighbouring segments on different banks.
     INLINE u32 pitch() const { return len | 1; }
 
-    // Stores `transform` of each element. All threads of the block call this, and need a barrier after it.
-    template <class Stored, class Transform> INLINE void copy_to(Stored* target, Transform transform) const {
+    // All threads of the block call this, and need a barrier after it.
+    INLINE void copy_to(Scalar* target) const {
         constexpr int PASSES = MOST_COPIED / THREADS;
         SmallDivisor by_len(len);
         Scalar values[PASSES];
@@ -28,7 +28,7 @@ struct Segments {
         }
         UNROLL for (int pass = 0; pass < PASSES; pass++) {
             u32 at = pass * THREADS + threadIdx.x;
-            if (at < elements) target[at + by_len.quotient(at) * (pitch() - len)] = transform(values[pass]);
+            if (at < elements) target[at + by_len.quotient(at) * (pitch() - len)] = values[pass];
         }
     }
 };

@@ -35,3 +35,8 @@ public:
         return batch.diagonal == Diagonal::Unit ? scalar(1) : (*this)(step, step);
     }
 };
+
+// One row of COUNT solutions, aligned so that it moves in the widest accesses.
+template <int COUNT> struct alignas(COUNT * sizeof(Scalar) < 16 ? COUNT * sizeof(Scalar) : 16) Unknowns {
+    Scalar at[COUNT];
+};

@@ -1,0 +1,92 @@
+// Substitution with a large batch of triangles and a few right-hand sides, in place and in one launch.
+//
+// A warp solves SIDES columns of one system, 32 steps at a time, with a lane for each equation. It subtracts
+// the earlier unknowns from those equations, and then solves their diagonal block. The triangle goes straight
+// from global memory to registers, so many warps fit a multiprocessor, and none waits for another.
+//
+//   SIDES  The right-hand sides of a warp.
+//
+// `InWarpArguments` is defined in in_warp.rs.
+#include "arguments.cuh"
+#include "division.cuh"
+#include "submatrix.cuh"
+#include "triangle.cuh"
+
+constexpr int WARPS = 2;
+// The coefficients of an equation whose reads are in flight together.
+constexpr int AHEAD = sizeof(Scalar) == 16 ? 8 : 16;
+
+KERNEL void __launch_bounds__(32 * WARPS) solve_in_warp(InWarpArguments arguments) {
+    __shared__ Unknowns<SIDES> unknowns_of_warps[WARPS][AHEAD];
+    Unknowns<SIDES>* known = unknowns_of_warps[threadIdx.x / 32];
+    int lane = threadIdx.x % 32;
+
+    u64 index = thread_index() / 32;
+    u64 first_col = take_digit(index, arguments.warps_per_matrix) * SIDES;
+    u64 matrix = index;
+    if (matrix >= arguments.batch) return;
+    Triangle triangle(arguments.triangle, matrix);
+    Submatrix solutions(arguments.x, matrix);
+    int n = arguments.triangle.order;
+    int sides = min(arguments.cols - first_col, u64(SIDES));
+    auto read_row = [&](int step) {
+        Unknowns<SIDES> row;
+        UNROLL for (int side = 0; side < SIDES; side++) {
+            row.at[side] = side < sides ? solutions(triangle.row_of_step(step), first_col + side) : scalar(0);
+        }
+        return row;
+    };
+
+    Real taint = 0;
+    NO_UNROLL for (int top = 0; top < n; top += 32) {
+        // Phase 1: load the right-hand sides. An equation past the end repeats the last.
+        int step = min(top + lane, n - 1);
+        Unknowns<SIDES> sums = read_row(step);
+        Scalar pivot = triangle.pivot(step);
+        Scalar coefficients[AHEAD];
+
+        // Phase 2: subtract the earlier unknowns.
+        NO_UNROLL for (int first = 0; first < top; first += AHEAD) {
+            UNROLL for (int turn = 0; turn < AHEAD; turn++) {
+                coefficients[turn] = triangle(step, first + turn);
+            }
+            // The unknowns have been stored, and no lane still reads the previous ones.
+            __syncwarp();
+            if (lane < AHEAD) known[lane] = read_row(first + lane);
+            // Every lane reads the unknowns that a few have fetched.
+            __syncwarp();
+            UNROLL for (int turn = 0; turn < AHEAD; turn++) {
+                Unknowns<SIDES> row = known[turn];
+                UNROLL for (int side = 0; side < SIDES; side++) {
+                    sums.at[side] = minus_product(sums.at[side], coefficients[turn], row.at[side]);
+                }
+                taint = tainted(taint, coefficients[turn]);
+            }
+        }
+
+        // Phase 3: solve the diagonal block.
+        Scalar scale = reciprocal(pivot);
+        taint = tainted(taint, pivot);
+        NO_UNROLL for (int first = top; first < min(top + 32, n - 1); first += AHEAD) {
+            UNROLL for (int turn = 0; turn < AHEAD; turn++) {
+                coefficients[turn] = first + turn < step ? triangle(step, first + turn) : scalar(0);
+            }
+            UNROLL for (int turn = 0; turn < AHEAD; turn++) {
+                UNROLL for (int side = 0; side < SIDES; side++) {
+                    Scalar unknown = shuffled<32>(sums.at[side] * scale, first + turn - top);
+                    sums.at[side] = minus_product(sums.at[side], coefficients[turn], unknown);
+                }
+                taint = tainted(taint, coefficients[turn]);
+            }
+        }
+
+        // Phase 4: store the unknowns.
+        UNROLL for (int side = 0; side < SIDES; side++) {
+            if (side < sides && top + lane < n)
+                solutions(triangle.row_of_step(step), first_col + side) = sums.at[side] * scale;
+        }
+    }
+
+    // Bad input outranks a zero pivot, so this replaces any code that the triangle has.
+    if (taint != 0 && arguments.checks_triangle) arguments.triangle_codes[matrix] = Code::NotFinite;
+}
