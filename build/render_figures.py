@@ -80,7 +80,8 @@ class SurveyRow:
 
 
 SURVEY = json.loads((PROJECT / "docs/survey.json").read_bytes())
-SURVEY_ROWS = [SurveyRow(**row) for row in SURVEY["rows"]]
+# PyTorch has no time where it fails or would take too long.
+SURVEY_ROWS = [SurveyRow(**row) for row in SURVEY["rows"] if row["pytorch"] is not None]
 SURVEY_GROUPS = {
     "Inverses, factors and determinants": "inverse lu cholesky determinant log-determinant",
     "Solves": "solve triangular-solve",
