@@ -122,7 +122,7 @@ fn small_results_with_long_sums_are_staged() -> Result<()> {
 fn cublas_adds_long_sums_in_runs() -> Result<()> {
     let cases = in_each_form(
         &[Operands(Transposed, Plain, Shared::Neither)],
-        &[(1, [190, 180, 4100]), (1, [260, 255, 4100])],
+        &[(1, [190, 180, 4100]), (1, [370, 360, 4100])],
     );
     check_cases(
         &[&[(Tunable::DirectOnTensorCores, 0)]],

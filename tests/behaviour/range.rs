@@ -147,7 +147,7 @@ fn norms_of_short_lines(device: &Device) -> Result<()> {
         for (norm, terms) in [(Norm::One, rows), (Norm::Infinity, cols)] {
             let found = a.norm(norm)?;
             for (index, entry) in entries.into_iter().enumerate() {
-                let expected = single((terms as f64 * entry.norm()).into());
+                let expected = single((entry * terms as f64).norm().into());
                 assert_each_element(
                     &format!("{norm:?} of {entry:e}"),
                     &*found.view(index..=index)?,

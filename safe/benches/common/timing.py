@@ -10,9 +10,7 @@ import torch  # type: ignore[import-not-found]
 TYPES = {"f32": "float32", "f64": "float64", "c32": "complex64", "c64": "complex128"}
 
 
-def median_milliseconds(run: Callable[[], Any], budget: float = 20) -> float:
-    """The runs after the first two take about `budget` milliseconds."""
-
+def median_milliseconds(run: Callable[[], Any]) -> float:
     def once() -> float:
         start = time.perf_counter()
         run()
@@ -21,4 +19,4 @@ def median_milliseconds(run: Callable[[], Any], budget: float = 20) -> float:
 
     once()
     first = once()
-    return statistics.median([first] + [once() for _ in range(max(2, min(40, int(budget / first))))])
+    return statistics.median([first] + [once() for _ in range(max(2, min(40, int(20 / first))))])

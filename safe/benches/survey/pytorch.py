@@ -88,21 +88,8 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
     return runs[operation]
 
 
-def takes_too_long(case: dict[str, Any], shapes: list[list[int]]) -> bool:
-    """Whether PyTorch goes through a large batch matrix by matrix, judging by a small part of it."""
-    part, batch = 200, case["batch"]
-    if batch < 50 * part:
-        return False
-    run = prepare(case | {"batch": part}, [[min(shape[0], part), *shape[1:]] for shape in shapes])
-    time = median_milliseconds(run, budget=0)
-    return time > 2 and time * batch / part > 1000
-
-
 def milliseconds(case: dict[str, Any], shapes: list[list[int]]) -> float | None:
     try:
-        if takes_too_long(case, shapes):
-            print(f"PyTorch would take too long at {case}", file=sys.stderr)
-            return None
         return median_milliseconds(prepare(case, shapes))
     except RuntimeError as error:
         print(f"PyTorch fails at {case}: {error}", file=sys.stderr)

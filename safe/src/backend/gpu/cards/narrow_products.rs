@@ -46,7 +46,9 @@ impl Card {
         let ProductSize { kind, extents: [rows, cols, depth], batch, .. } = size;
         let (shortest, longest) = (rows.min(cols), rows.max(cols));
         let team_size = rows.div_ceil(StagedShape::SIDE) * cols.div_ceil(StagedShape::SIDE);
-        let is_suited = shortest > 4 && team_size <= 20 && depth >= 512 && !self.is_little_work(size);
+        let suits_cublas = kind == Kind::C64 && shortest > 8 && batch >= LEAST_FILLING_BATCH;
+        let is_suited =
+            shortest > 4 && team_size <= 20 && depth >= 512 && !suits_cublas && !self.is_little_work(size);
         let fits = longest <= StagedShape::MOST_LINES && team_size <= StagedShape::THREADS;
         if !fits || self.tuned(Stages, usize::from(is_suited)) == 0 {
             return None;
@@ -84,20 +86,29 @@ impl Card {
         let suits_cublas = batch == 1 && (is_large_and_plain || (rows.min(cols) > 64 && depth > 2));
         // A shared operand is used often, but a batch of tiny products still leaves cuBLAS's tiles empty.
         let is_tiny = batch > 1 && rows.min(cols) <= 4 && depth < 8;
-        let most_uses = if kind == Kind::C64 && rows.min(cols) > 8 { 3 } else { 5 };
+        let most_uses = match kind {
+            Kind::C64 if rows.min(cols) > 8 => 3,
+            Kind::C64 => 5,
+            _ => 6,
+        };
         let is_narrow = !suits_cublas && (is_tiny || self.is_narrow(size, most_uses));
         if !(self.is_little_work(size) || has_small_result || is_narrow) {
             return None;
         }
+        let are_terms_contiguous = if rows >= cols { ops[0] != Op::Plain } else { ops[1] == Op::Plain };
         let [tile_rows, tile_cols] = match (rows, cols) {
             // The least work takes the time of its launch, so it gets the kernel that compiles fastest.
             _ if size.multiply_adds() <= 1 << 17 => [1, 1],
             (1, 1) => [1, 1],
+            (1024.., 1) if are_terms_contiguous && kind == Kind::F64 => [8, 1],
             (_, 1) => [4, 1],
             (1, ..=4) => [1, 4],
             (1, _) | (32.., 5..=8) => [1, 8],
-            // With short sums the time is that of the stores, which are contiguous only with a row for each lane.
-            (..32, 8..) if depth <= 4 => [1, 8],
+            // With short sums the time is that of the stores, which are contiguous only with few rows for each lane.
+            (..32, 8..) if depth <= 4 && kind == Kind::C64 => [1, 8],
+            (..32, 8..) if kind != Kind::C64 && (depth <= 4 || rows <= 3 || (rows <= 8 && depth <= 6)) => {
+                [2, 8]
+            }
             _ => [4, 4],
         };
         let [tile_rows, tile_cols] = [self.tuned(DirectRows, tile_rows), self.tuned(DirectCols, tile_cols)];
@@ -105,9 +116,8 @@ impl Card {
         let tiles = batch * tiles_in_matrix;
 
         // The lanes of a warp should read neighbouring elements of the larger operand.
-        let are_terms_contiguous = if rows >= cols { ops[0] != Op::Plain } else { ops[1] == Op::Plain };
         let for_reading = if are_terms_contiguous {
-            (depth / 16).max(if words(kind) == 4 { 2 } else { 4 })
+            (depth / if rows.min(cols) == 1 { 8 } else { 16 }).max(if words(kind) == 4 { 2 } else { 4 })
         } else {
             32 / tiles_in_matrix.next_power_of_two()
         };

@@ -79,7 +79,10 @@ impl Card {
             && (rows * cols > 16 || depth <= if rows * cols <= 2 { 128 } else { 512 });
         let is_suited =
             longest <= largest || (is_narrow && size.batch >= self.tuned(LeastNarrowTiledBatch, 512));
-        if !is_suited || !self.repays_exact_kernel(size.footprint()) {
+        // Each block loads a shared operand anew, and the tensor cores are quicker on the widest elements.
+        let is_outdone = (size.is_shared[0] && rows > 256 && depth > 1)
+            || (self.has_double_tensor_cores && kind == Kind::C64 && rows * cols >= 128 && depth >= 20);
+        if !is_suited || is_outdone || !self.repays_exact_kernel(size.footprint()) {
             return None;
         }
         let side = match words(kind) {
@@ -127,7 +130,7 @@ impl Card {
     /// The most runs of a long sum that cuBLAS adds to its results one after another, with no partial products.
     pub(crate) fn most_runs_in_turn(&self, results: usize) -> usize {
         // Few results fill the card only if their runs go side by side.
-        self.tuned(MostRunsInTurn, if results >= 1 << 16 { 4 } else { 1 })
+        self.tuned(MostRunsInTurn, if results >= 1 << 17 { 4 } else { 1 })
     }
 
     /// For a product whose sums are too long to leave to cuBLAS, the terms that it adds at a time.

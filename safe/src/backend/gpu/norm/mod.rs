@@ -24,7 +24,7 @@ cuda_struct! {
         term_stride: usize,
         /// Either this or `parts` is 1.
         matrices_in_share: u32,
-        parts: usize,
+        parts: u32,
         lines_in_part: u32,
         /// The base-2 logarithms of the lanes that add up one line, and of those that search one matrix's sums.
         sharer_bits: u32,
@@ -105,7 +105,7 @@ impl Launcher<'_> {
             line_stride: if term_stride == 1 { len as u32 } else { 1 },
             term_stride,
             matrices_in_share: share.matrices as u32,
-            parts,
+            parts: parts as u32,
             lines_in_part: share.lines as u32,
             sharer_bits: share.sharers.ilog2(),
             searcher_bits: lanes_for(share.lines).ilog2(),
@@ -113,7 +113,7 @@ impl Launcher<'_> {
         let warps = batch.div_ceil(share.matrices) * parts;
         let shape = LaunchShape::blocks(warps.div_ceil(LineShare::WARPS), 32 * LineShare::WARPS as u32);
         // SAFETY: the lines are those of `a`, a warp's sums fit its shared memory, and each part of each matrix
-        // has an element of `out`.
+        // has an element of `out`. No memory holds enough parts to overflow their 32-bit count.
         unsafe { self.launch(FILE.kernel(self.kind), "largest_line_sum", shape, arguments) }
     }
 

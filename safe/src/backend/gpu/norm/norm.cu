@@ -46,12 +46,10 @@ INLINE bool is_sound(Real sum_of_unguarded) {
 
 // The lines that one lane works on in a round. The sharers of a line take its terms in turn.
 struct Round {
-    // This lane's first term of a line at offset 0.
-    const Scalar* first;
-    // The elements to its next term, and the number of its terms.
+    // This lane's first term of each line, the elements to its next one, and the number of its terms.
+    const Scalar* firsts[LINES_AT_ONCE];
     u64 step;
     int terms;
-    u32 offsets[LINES_AT_ONCE];
 
     // Gives every sharer the sums of the magnitudes. The whole warp calls this.
     INLINE void add_up(Real (&sums)[LINES_AT_ONCE], const Lanes& sharers) const {
@@ -59,36 +57,44 @@ struct Round {
         add_across(sums, sharers);
         bool are_all_sound = true;
         UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) { are_all_sound &= is_sound(sums[turn]); }
-        if (!COMPLEX || __builtin_expect(__all_sync(WHOLE_WARP, are_all_sound), 1)) return;
-
-        Real guarded[LINES_AT_ONCE] = {};
-        NO_UNROLL for (int term = 0; term < terms; term++) {
-            UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
-                guarded[turn] += quick_magnitude(first[term * step + offsets[turn]]);
-            }
-        }
-        add_across(guarded, sharers);
-        UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
-            if (!is_sound(sums[turn])) sums[turn] = guarded[turn];
-        }
+        if (COMPLEX && __builtin_expect(__any_sync(WHOLE_WARP, !are_all_sound), 0))
+            add_up_again(sums, sharers);
     }
 
 private:
     // The reads of two terms of every line are in flight together.
     INLINE void add_up_unguarded(Real (&sums)[LINES_AT_ONCE]) const {
-        const Scalar* next = first;
+        const Scalar* next[LINES_AT_ONCE];
+        UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) { next[turn] = firsts[turn]; }
         NO_UNROLL for (int unread = terms; unread > 0; unread -= 2) {
-            Scalar values[LINES_AT_ONCE][2];
-            UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
-                values[turn][0] = read_ahead(next + offsets[turn]);
-                // The root of zero would take a slow path, so the unused term is one.
-                values[turn][1] = unread > 1 ? read_ahead(next + step + offsets[turn]) : scalar(COMPLEX);
+            Scalar values[2][LINES_AT_ONCE];
+            UNROLL for (int term = 0; term < 2; term++) {
+                UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+                    // The root of zero would take a slow path, so an unused complex term is one.
+                    values[term][turn] = term < unread ? read_ahead(next[turn]) : scalar(COMPLEX);
+                    next[turn] += step;
+                }
             }
             UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
-                Real second = unguarded_magnitude(values[turn][1]);
-                sums[turn] += unguarded_magnitude(values[turn][0]) + (COMPLEX && unread == 1 ? 0 : second);
+                Real second = unguarded_magnitude(values[1][turn]);
+                sums[turn] += unguarded_magnitude(values[0][turn]) + (COMPLEX && unread == 1 ? 0 : second);
             }
-            next += 2 * step;
+        }
+    }
+
+    // Replaces the sums that are not sound. Small terms are scaled up, since their magnitudes may be
+    // subnormal.
+    INLINE void add_up_again(Real (&sums)[LINES_AT_ONCE], const Lanes& sharers) const {
+        constexpr Real SCALE = DOUBLE ? 0x1p600 : 0x1p90;
+        Real guarded[LINES_AT_ONCE] = {};
+        NO_UNROLL for (int term = 0; term < terms; term++) {
+            UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+                guarded[turn] += quick_magnitude(firsts[turn][term * step] * (sums[turn] < 1 ? SCALE : 1));
+            }
+        }
+        add_across(guarded, sharers);
+        UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
+            if (!is_sound(sums[turn])) sums[turn] = guarded[turn] * (sums[turn] < 1 ? 1 / SCALE : 1);
         }
     }
 
@@ -112,17 +118,17 @@ INLINE Bits largest_among(const Lanes& lanes, Bits own) {
 //
 // A warp takes some whole matrices, or one part of the lines of a large one, and a few neighbouring lanes
 // share each line. With several matrices, the sums pass through shared memory to lanes that search them.
-KERNEL void __launch_bounds__(32 * WARPS, 8) largest_line_sum(LineSumArguments arguments) {
+KERNEL void __launch_bounds__(32 * WARPS, 8 - COMPLEX) largest_line_sum(LineSumArguments arguments) {
     __shared__ Bits kept_by_warps[WARPS][MOST_KEPT];
     Bits* kept = kept_by_warps[threadIdx.x / 32];
     u32 lane = threadIdx.x % 32;
 
     // Phase 1: find this warp's lines.
-    u64 index = thread_index() / 32;
-    u64 part = take_digit(index, arguments.parts);
-    u64 first_matrix = index * arguments.matrices_in_share;
+    u32 warp = blockIdx.x * WARPS + threadIdx.x / 32;
+    u32 part = warp % arguments.parts;
+    u64 first_matrix = u64(warp / arguments.parts) * arguments.matrices_in_share;
     if (first_matrix >= arguments.batch) return;
-    u64 first_line = part * arguments.lines_in_part;
+    u64 first_line = u64(part) * arguments.lines_in_part;
     u32 matrices = min(arguments.batch - first_matrix, u64(arguments.matrices_in_share));
     u32 lines = min(arguments.lines - first_line, u64(arguments.lines_in_part));
     u32 all_lines = matrices * lines;
@@ -132,8 +138,8 @@ KERNEL void __launch_bounds__(32 * WARPS, 8) largest_line_sum(LineSumArguments a
 
     Lanes sharers = Lanes::in_step(1 << arguments.sharer_bits);
     Round round;
-    round.first = arguments.a + first_matrix * matrix_size + first_line * arguments.line_stride +
-                  sharers.lane * arguments.term_stride;
+    const Scalar* start = arguments.a + first_matrix * matrix_size + first_line * arguments.line_stride +
+                          sharers.lane * arguments.term_stride;
     round.step = sharers.count * arguments.term_stride;
     round.terms = (arguments.len + sharers.count - 1 - sharers.lane) >> arguments.sharer_bits;
 
@@ -145,7 +151,8 @@ KERNEL void __launch_bounds__(32 * WARPS, 8) largest_line_sum(LineSumArguments a
         u32 first = done + (lane >> arguments.sharer_bits);
         UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
             u32 line = min(first + turn * lines_abreast, all_lines - 1);
-            round.offsets[turn] = line * arguments.line_stride + by_lines.quotient(line) * between_matrices;
+            round.firsts[turn] =
+                start + (line * arguments.line_stride + by_lines.quotient(line) * between_matrices);
         }
         Real sums[LINES_AT_ONCE] = {};
         round.add_up(sums, sharers);
