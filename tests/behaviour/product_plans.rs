@@ -54,6 +54,26 @@ fn direct_products_take_any_form() -> Result<()> {
     check_cases(&[], "product: Direct", in_each_form(&Operands::all(), &shapes), in_each_type)
 }
 
+/// Gives every product of up to 256 rows and 8 terms a row for each thread.
+const SHALLOW: Tuning = &[(Tunable::IsShallow, 1)];
+
+#[test]
+fn shallow_products_take_any_form() -> Result<()> {
+    // Each number of terms, rows that leave threads idle, and strips that end before, in and after a round.
+    let shapes = [
+        (3, [2, 1, 1]),
+        (2, [3, 84, 2]),
+        (2, [11, 2000, 3]),
+        (3, [32, 257, 4]),
+        (2, [40, 193, 5]),
+        (1, [129, 70, 7]),
+        (2, [256, 33, 8]),
+    ];
+    check_cases(&[SHALLOW], "product: Shallow", in_each_form(&Operands::all(), &shapes), in_each_type)?;
+    let wide = in_each_form(&[Operands(Plain, Plain, Shared::Right)], &[(3, [11, 30_000, 3])]);
+    check_cases(&[], "product: Shallow", wide, in_each_type)
+}
+
 /// Stages every product whose result fits a block, however little work it is.
 const STAGED: Tuning = &[(Tunable::Stages, 1), (Tunable::DirectOnTensorCores, 0)];
 
@@ -190,6 +210,7 @@ fn briefly() -> Result<()> {
         cases,
         in_each_type,
     )?;
+    check_cases(&[SHALLOW], "product: Shallow", in_each_form(&forms, &[(2, [7, 1300, 3])]), in_each_type)?;
     check_cases(&[STAGED], "product: Staged", in_each_form(&forms, &[(2, [9, 6, 600])]), in_each_type)?;
     check_cases(&[EXACT], "product: Tiled", in_each_form(&forms, &[(30, [5, 6, 7])]), in_each_type)
 }

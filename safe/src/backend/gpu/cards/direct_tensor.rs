@@ -95,6 +95,7 @@ impl Card {
             (Kind::F64, 49..=64) => depth > 64,
             (Kind::F64, 65..) => true,
             (Kind::C32, 25..=32 | 57..=64) => work >= 1 << 27,
+            (Kind::C32, 65..=320) => work >= 1 << 29 && depth <= 64,
             (Kind::C64, 9..=12) => depth >= 1024,
             (Kind::C64, 13..=512) => depth >= 160,
             (Kind::C64, 513..) => depth > 16,

@@ -2,7 +2,7 @@
 
 use super::Tunable::*;
 use super::products::{LEAST_FILLING_BATCH, LONGEST_RUN, ProductSize};
-use super::{Card, words};
+use super::{Card, even_part, words};
 use crate::types::Op;
 use crate::types::element::Kind;
 
@@ -13,6 +13,16 @@ pub(crate) struct DirectShape {
     pub(crate) tile: [usize; 2],
     pub(crate) lanes: usize,
     pub(crate) terms_in_part: usize,
+}
+
+/// The shape of `shallow_product.cu`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ShallowShape {
+    pub(crate) most_terms: usize,
+    pub(crate) turns: usize,
+    /// The columns that a block's threads cover between them.
+    pub(crate) cols_abreast: usize,
+    pub(crate) cols_in_strip: usize,
 }
 
 /// The shape of `staged_product.cu`.
@@ -37,6 +47,24 @@ impl Card {
     /// Whether the product takes about the time of its launch.
     pub(super) fn is_little_work(&self, size: ProductSize) -> bool {
         size.multiply_adds() <= self.tuned(MostDirectWork, 1 << 21)
+    }
+
+    /// If `shallow_product.cu` is the fastest.
+    pub(crate) fn shallow_shape(&self, size: ProductSize) -> Option<ShallowShape> {
+        const MOST_THREADS: usize = 256;
+        let ProductSize { kind, extents: [rows, cols, depth], .. } = size;
+        let most_terms = [2, 4, 8].into_iter().find(|&most| depth <= most && rows <= MOST_THREADS)?;
+        let is_suited =
+            (3..=40).contains(&rows) && rows * cols >= 4096 && depth <= 6 && !self.is_little_work(size);
+        if self.tuned(IsShallow, usize::from(is_suited)) == 0 {
+            return None;
+        }
+        let turns = self.tuned(ShallowTurns, (32 / words(kind) / most_terms).clamp(2, 8));
+        let cols_abreast = MOST_THREADS / rows;
+        // More columns for each thread spread the cost of loading its row.
+        let most_cols = self.tuned(ShallowColumns, 32) * cols_abreast;
+        let cols_in_strip = even_part(cols, most_cols).next_multiple_of(cols_abreast);
+        Some(ShallowShape { most_terms, turns, cols_abreast, cols_in_strip })
     }
 
     /// If `staged_product.cu` is the fastest way to add up long sums.

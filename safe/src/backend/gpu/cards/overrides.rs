@@ -70,6 +70,12 @@ tunables! {
     LeastNarrowTiledBatch,
     /// The most rows and terms of a wide product that is tiled column by column.
     LargestByColumns,
+    /// Whether a product with few rows and terms keeps a row in each thread.
+    IsShallow,
+    /// The columns that each thread of such a product takes.
+    ShallowColumns,
+    /// The columns that it reads together.
+    ShallowTurns,
     /// Whether a product whose result fits a block is staged through shared memory.
     Stages,
     /// The elements of each operand that a thread brings in for one stage.

@@ -26,10 +26,10 @@ fn sharers_for(kind: Kind, lines: usize, len: usize, stride: usize) -> usize {
     let wanted = match (stride, len, lines * kind.size()) {
         // Lanes that each had a long, contiguous line of their own would scatter their reads.
         (1, ..=4, _) => 1,
-        (1, _, _) => len.div_ceil(6).max(2),
+        (1, _, _) => len.div_ceil(4),
         // Sharers cost shuffles, but they help a small matrix to fill sectors, and they shorten a warp's work.
         (_, _, ..=48) => len.div_ceil(4).min(8),
-        (_, _, ..=80) => len.div_ceil(8).min(8),
+        (_, _, ..=160) => len.div_ceil(6).min(8),
         _ => len.div_ceil(24).min(4),
     };
     wanted.next_power_of_two().min(32)
@@ -66,13 +66,19 @@ impl Card {
         len: usize,
         stride: usize,
     ) -> Option<LineShare> {
-        if len > self.tuned(LongestFusedLine, 256) {
+        // Past this, the sums are so little traffic that the plain reductions are as fast.
+        let longest = match (words(kind), stride) {
+            (1, _) => 44,
+            (_, 1) => 256,
+            _ => 90,
+        };
+        if len > self.tuned(LongestFusedLine, longest) {
             return None;
         }
         let sharers = self.tuned(LineSharers, sharers_for(kind, lines, len, stride));
         // A warp takes its lines in rounds, and one that is partly empty takes as long as a full one.
         let in_round = LineShare::BYTES_AT_ONCE / kind.size() * 32 / sharers;
-        let wanted = (self.tuned(BytesInShare, 8192) / (len * kind.size())).max(1).next_multiple_of(in_round);
+        let wanted = (self.tuned(BytesInShare, 6000) / (len * kind.size())).max(1).next_multiple_of(in_round);
         if lines > 2 * wanted {
             return Some(LineShare { matrices: 1, lines: wanted, sharers });
         }

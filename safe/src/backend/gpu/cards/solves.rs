@@ -34,6 +34,11 @@ impl Card {
         Some(TileOrder { n: if is_exact { n } else { class }, is_exact })
     }
 
+    /// Whether an elimination of this order is common enough, and gains enough, to have a class to itself.
+    pub(crate) fn fills_size_class(&self, n: usize) -> bool {
+        SIZE_CLASSES[1..].contains(&n)
+    }
+
     /// For an inverse, an LU factorisation or a solve in one launch.
     pub(crate) fn elimination_group(&self, kind: Kind, order: TileOrder) -> Option<ThreadGroup> {
         let TileOrder { n, is_exact } = order;
@@ -59,7 +64,7 @@ impl Card {
     /// Whether an elimination passes the pivot row through shared memory; see `eliminate.cu`.
     pub(crate) fn shares_pivot_row(&self, kind: Kind, order: TileOrder, group: ThreadGroup) -> bool {
         // That takes fewer instructions than selects and shuffles, but longer, which small work cannot hide.
-        let is_faster = order.is_exact || (order.n > 64 && kind == Kind::F64);
+        let is_faster = order.is_exact || (order.n > 64 && !kind.is_complex());
         group.warps > 1 && self.tuned(SharesPivotRow, usize::from(is_faster)) > 0
     }
 
@@ -171,6 +176,7 @@ impl Card {
         let largest = match n {
             _ if kind.is_complex() => 32,
             64 => 64,
+            _ if kind == Kind::F64 => 44,
             _ => 50,
         };
         // The kernel that gives each matrix a block takes any order, and has a warp's rows at the least.

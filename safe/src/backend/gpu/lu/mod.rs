@@ -241,8 +241,9 @@ mod tests {
             let a = (batch, n, n).into();
             format!("{:?}", plan_inverse(&card, Kind::F64, a, true).kernels(&card, Kind::F64, a))
         };
-        assert_eq!(kernel(1, 17), kernel(1000, 32));
-        assert_ne!(kernel(1, 32), kernel(1, 33));
+        assert_eq!(kernel(1, 17), kernel(1000, 31));
+        assert_ne!(kernel(1, 31), kernel(1, 32));
+        assert_ne!(kernel(1, 31), kernel(1, 33));
         assert_ne!(kernel(100_000, 17), kernel(100_000, 18));
     }
 

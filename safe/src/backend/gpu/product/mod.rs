@@ -4,6 +4,7 @@ mod direct;
 mod direct_tensor;
 mod long_product;
 mod rearranged;
+mod shallow;
 mod staged;
 mod tensor;
 mod tiled;
@@ -106,6 +107,7 @@ enum Plan {
     Mirrored(Mirrored),
     Tiled(tiled::Plan),
     /// From here on, a batch with one left operand goes side by side into one product.
+    Shallow(shallow::Plan),
     DirectOnTensorCores(direct_tensor::Plan),
     Staged(staged::Plan),
     Direct(direct::Plan),
@@ -123,6 +125,7 @@ impl Plan {
             Self::Grouped(plan) => Some(plan.kernel()),
             Self::Tiled(plan) => Some(plan.kernel(kind)),
             Self::DirectOnTensorCores(plan) => Some(plan.kernel(kind)),
+            Self::Shallow(plan) => Some(plan.kernel(kind)),
             Self::Staged(plan) => Some(plan.kernel(kind)),
             Self::Direct(plan) => Some(plan.kernel(kind)),
             Self::Mirrored(_) | Self::Cublas { .. } => None,
@@ -145,6 +148,7 @@ fn plan(card: &Card, problem: Problem) -> Plan {
         .or_else(|| {
             tiled::Plan::new(card, problem).or_else(|| tiled::Plan::new(card, by_columns?)).map(Plan::Tiled)
         })
+        .or_else(|| shallow::Plan::new(card, joined).map(Plan::Shallow))
         .or_else(|| direct_tensor::Plan::new(card, joined).map(Plan::DirectOnTensorCores))
         .or_else(|| staged::Plan::new(card, joined).map(Plan::Staged))
         .or_else(|| direct::Plan::new(card, joined).map(Plan::Direct))
@@ -161,6 +165,8 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([n, 1, 64], [Op::Transposed, Op::Plain], [false; 2]),
         ([1, n, n], [Op::Plain; 2], [false; 2]),
         ([4, n, 2], [Op::Plain; 2], [false; 2]),
+        ([8, n, 4], [Op::Plain; 2], [false; 2]),
+        ([8, n, 6], [Op::Plain; 2], [false; 2]),
         ([1, 4, n], [Op::Plain; 2], [false; 2]),
         ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
         ([8, 8, n], [Op::Adjoint, Op::Plain], [false; 2]),
@@ -183,6 +189,7 @@ pub(super) fn multiply(launcher: Launcher<'_>, task: Product<'_>) -> Result<()> 
         Plan::Grouped(plan) => plan.multiply(launcher, task),
         Plan::Mirrored(plan) => plan.multiply(launcher, task),
         Plan::Tiled(plan) => plan.multiply(launcher, task),
+        Plan::Shallow(plan) => plan.multiply(launcher, joined),
         Plan::DirectOnTensorCores(plan) => plan.multiply(launcher, joined),
         Plan::Staged(plan) => plan.multiply(launcher, joined),
         Plan::Direct(plan) => plan.multiply(launcher, joined),
