@@ -54,7 +54,7 @@ fn direct_products_take_any_form() -> Result<()> {
     check_cases(&[], "product: Direct", in_each_form(&Operands::all(), &shapes), in_each_type)
 }
 
-/// Gives every product of up to 256 rows and 8 terms a row for each thread.
+/// Gives every product of up to 256 rows and 4 terms a row for each thread.
 const SHALLOW: Tuning = &[(Tunable::IsShallow, 1)];
 
 #[test]
@@ -65,13 +65,16 @@ fn shallow_products_take_any_form() -> Result<()> {
         (2, [3, 84, 2]),
         (2, [11, 2000, 3]),
         (3, [32, 257, 4]),
-        (2, [40, 193, 5]),
-        (1, [129, 70, 7]),
-        (2, [256, 33, 8]),
+        (2, [40, 193, 1]),
+        (1, [129, 70, 3]),
+        (2, [256, 33, 4]),
     ];
     check_cases(&[SHALLOW], "product: Shallow", in_each_form(&Operands::all(), &shapes), in_each_type)?;
     let wide = in_each_form(&[Operands(Plain, Plain, Shared::Right)], &[(3, [11, 30_000, 3])]);
-    check_cases(&[], "product: Shallow", wide, in_each_type)
+    check_cases(&[], "product: Shallow", wide, |device, (operands, batch, extents)| {
+        check_product::<f32>(device, operands, batch, extents)?;
+        check_product::<f64>(device, operands, batch, extents)
+    })
 }
 
 /// Stages every product whose result fits a block, however little work it is.

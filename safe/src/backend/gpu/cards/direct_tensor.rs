@@ -1,7 +1,7 @@
 //! The tuning table for products that go straight from global memory to the tensor cores.
 
 use super::Tunable::*;
-use super::products::{LONGEST_RUN, ProductSize};
+use super::products::{LEAST_FILLING_BATCH, LONGEST_RUN, ProductSize};
 use super::{Card, words};
 use crate::types::Op;
 use crate::types::element::Kind;
@@ -89,13 +89,15 @@ impl Card {
         match (kind, narrow) {
             (Kind::F32, 33..) if self.allows_tf32 => true,
             (Kind::F32, 17..=32) => work >= 1 << 27 && size.ops[0] == Op::Plain,
-            (Kind::F32, 33..=320) => 7 * narrow > 6 * padded && work >= 1 << 28,
+            (Kind::F32, 33..=256) => (7 * narrow > 6 * padded || narrow % 32 == 0) && work >= 1 << 28,
+            (Kind::F32, 257..) => true,
+            (Kind::F64, 9..=16) => (400..=LONGEST_RUN).contains(&depth) && size.batch >= LEAST_FILLING_BATCH,
             (Kind::F64, 25..=32) => work >= 1 << 26 && depth >= 48,
             (Kind::F64, 33..=48) => work >= 1 << 28,
             (Kind::F64, 49..=64) => depth > 64,
             (Kind::F64, 65..) => true,
             (Kind::C32, 25..=32 | 57..=64) => work >= 1 << 27,
-            (Kind::C32, 65..=320) => work >= 1 << 29 && depth <= 64,
+            (Kind::C32, 49..=320) => work >= 1 << 28 && depth <= 64,
             (Kind::C64, 9..=12) => depth >= 1024,
             (Kind::C64, 13..=512) => depth >= 160,
             (Kind::C64, 513..) => depth > 16,

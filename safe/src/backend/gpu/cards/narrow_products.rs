@@ -53,16 +53,22 @@ impl Card {
     pub(crate) fn shallow_shape(&self, size: ProductSize) -> Option<ShallowShape> {
         const MOST_THREADS: usize = 256;
         let ProductSize { kind, extents: [rows, cols, depth], .. } = size;
-        let most_terms = [2, 4, 8].into_iter().find(|&most| depth <= most && rows <= MOST_THREADS)?;
-        let is_suited =
-            (3..=40).contains(&rows) && rows * cols >= 4096 && depth <= 6 && !self.is_little_work(size);
+        let most_terms = [2, 4].into_iter().find(|&most| depth <= most && rows <= MOST_THREADS)?;
+        // Each element of the result costs a read for each term, which tiles would share.
+        let most_rows = match (kind, most_terms) {
+            (Kind::F32, 2) => 128,
+            (Kind::F32, _) => 16,
+            (Kind::F64, _) => 32,
+            (Kind::C32 | Kind::C64, _) => 0,
+        };
+        let is_suited = (3..=most_rows).contains(&rows) && rows * cols >= 4096 && !self.is_little_work(size);
         if self.tuned(IsShallow, usize::from(is_suited)) == 0 {
             return None;
         }
         let turns = self.tuned(ShallowTurns, (32 / words(kind) / most_terms).clamp(2, 8));
         let cols_abreast = MOST_THREADS / rows;
         // More columns for each thread spread the cost of loading its row.
-        let most_cols = self.tuned(ShallowColumns, 32) * cols_abreast;
+        let most_cols = self.tuned(ShallowColumns, 16 / words(kind)) * cols_abreast;
         let cols_in_strip = even_part(cols, most_cols).next_multiple_of(cols_abreast);
         Some(ShallowShape { most_terms, turns, cols_abreast, cols_in_strip })
     }
@@ -74,7 +80,7 @@ impl Card {
         let ProductSize { kind, extents: [rows, cols, depth], batch, .. } = size;
         let (shortest, longest) = (rows.min(cols), rows.max(cols));
         let team_size = rows.div_ceil(StagedShape::SIDE) * cols.div_ceil(StagedShape::SIDE);
-        let suits_cublas = kind == Kind::C64 && shortest > 8 && batch >= LEAST_FILLING_BATCH;
+        let suits_cublas = kind.real() == Kind::F64 && shortest > 8 && batch >= LEAST_FILLING_BATCH;
         let is_suited =
             shortest > 4 && team_size <= 20 && depth >= 512 && !suits_cublas && !self.is_little_work(size);
         let fits = longest <= StagedShape::MOST_LINES && team_size <= StagedShape::THREADS;

@@ -78,7 +78,8 @@ impl Card {
         let sharers = self.tuned(LineSharers, sharers_for(kind, lines, len, stride));
         // A warp takes its lines in rounds, and one that is partly empty takes as long as a full one.
         let in_round = LineShare::BYTES_AT_ONCE / kind.size() * 32 / sharers;
-        let wanted = (self.tuned(BytesInShare, 6000) / (len * kind.size())).max(1).next_multiple_of(in_round);
+        let wanted =
+            (self.tuned(BytesInShare, 12_000) / (len * kind.size())).max(1).next_multiple_of(in_round);
         if lines > 2 * wanted {
             return Some(LineShare { matrices: 1, lines: wanted, sharers });
         }

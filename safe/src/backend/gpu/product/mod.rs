@@ -166,7 +166,6 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([1, n, n], [Op::Plain; 2], [false; 2]),
         ([4, n, 2], [Op::Plain; 2], [false; 2]),
         ([8, n, 4], [Op::Plain; 2], [false; 2]),
-        ([8, n, 6], [Op::Plain; 2], [false; 2]),
         ([1, 4, n], [Op::Plain; 2], [false; 2]),
         ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
         ([8, 8, n], [Op::Adjoint, Op::Plain], [false; 2]),
