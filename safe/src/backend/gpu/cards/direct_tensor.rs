@@ -82,14 +82,16 @@ impl Card {
             return true;
         }
         // cuBLAS needs several launches for a long sum.
-        if depth > LONGEST_RUN && work <= 1 << if kind.real() == Kind::F32 { 29 } else { 26 } {
+        let most_work_in_parts = if kind.real() == Kind::F32 { 1 << 29 } else { 1 << 26 };
+        if depth > LONGEST_RUN && work <= most_work_in_parts {
             return false;
         }
         let padded = narrow.next_multiple_of(if narrow <= 64 { 64 } else { 128 });
+        let fills_cublas_tiles = 7 * narrow > 6 * padded || narrow % 32 == 0;
         match (kind, narrow) {
             (Kind::F32, 33..) if self.allows_tf32 => true,
             (Kind::F32, 17..=32) => work >= 1 << 27 && size.ops[0] == Op::Plain,
-            (Kind::F32, 33..=256) => (7 * narrow > 6 * padded || narrow % 32 == 0) && work >= 1 << 28,
+            (Kind::F32, 33..=256) => fills_cublas_tiles && work >= 1 << 28,
             (Kind::F32, 257..) => true,
             (Kind::F64, 9..=16) => (400..=LONGEST_RUN).contains(&depth) && size.batch >= LEAST_FILLING_BATCH,
             (Kind::F64, 25..=32) => work >= 1 << 26 && depth >= 48,
@@ -125,8 +127,9 @@ fn tile_for(
 ) -> [usize; 2] {
     let (kind, depth) = (size.kind, size.extents[2]);
     let is_large = wide > 48 && batch * wide * narrow >= 1 << 20;
+    let is_shallow = depth <= if kind.is_complex() { 8 } else { 32 };
     match (kind, narrow) {
-        (_, ..=8) if wide > 64 && depth <= if kind.is_complex() { 8 } else { 32 } => [32, 8],
+        (_, ..=8) if wide > 64 && is_shallow => [32, 8],
         (_, ..=8) => [16, 8],
         (Kind::F32, 17..) if is_large && (is_left_wide || !matches!(narrow, 17..=24 | 33..=48)) => [32, 32],
         (_, 17..=24) | (Kind::F32 | Kind::F64, 33..=48) => [16, 24],

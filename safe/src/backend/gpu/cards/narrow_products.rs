@@ -151,7 +151,8 @@ impl Card {
 
         // The lanes of a warp should read neighbouring elements of the larger operand.
         let for_reading = if are_terms_contiguous {
-            (depth / if rows.min(cols) == 1 { 8 } else { 16 }).max(if words(kind) == 4 { 2 } else { 4 })
+            let terms_in_lane = if rows.min(cols) == 1 { 8 } else { 16 };
+            (depth / terms_in_lane).max(if words(kind) == 4 { 2 } else { 4 })
         } else {
             32 / tiles_in_matrix.next_power_of_two()
         };

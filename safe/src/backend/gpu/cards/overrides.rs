@@ -140,7 +140,7 @@ tunables! {
     LongestShortRun,
     /// The longest run that a thread of a reduction folds from shared memory.
     LongestCopiedRun,
-    /// The longest line whose sum a norm forms in shared memory.
+    /// The longest line whose sum a norm never stores.
     LongestFusedLine,
     /// The lanes that add up each such line.
     LineSharers,

@@ -11,6 +11,8 @@ use crate::types::element::Kind;
 pub(super) const LEAST_FILLING_BATCH: usize = 128;
 /// The most terms that are ever added one after another.
 pub(super) const LONGEST_RUN: usize = 4096;
+/// The longest extent for `tensor_product.cu`, whose offsets within a matrix have 32 bits.
+const LONGEST_ON_TENSOR_CORES: usize = 4096;
 
 /// The shape of `tensor_product.cu`.
 #[derive(Clone, Copy)]
@@ -158,8 +160,8 @@ impl Card {
         let ProductSize { kind, extents: extents @ [rows, cols, depth], batch, is_shared, .. } = size;
         let (shortest, longest) = (rows.min(cols), rows.max(cols).max(depth));
         // Each shape has a kernel of its own, which a few large products would not repay.
-        let is_plentiful =
-            longest <= 256 || (longest <= LONGEST_RUN && batch >= 16 && batch * rows * cols >= 1 << 20);
+        let is_plentiful = longest <= 256
+            || (longest <= LONGEST_ON_TENSOR_CORES && batch >= 16 && batch * rows * cols >= 1 << 20);
         let is_better_rearranged = match is_shared {
             [true, _] => kind == Kind::F64 || shortest < 64,
             [_, true] => rows * cols < 512 || (rows <= 32 && self.stacked_matrices(extents).is_some()),

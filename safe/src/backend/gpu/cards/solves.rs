@@ -35,7 +35,7 @@ impl Card {
     }
 
     /// Whether an elimination of this order is common enough, and gains enough, to have a class to itself.
-    pub(crate) fn fills_size_class(&self, n: usize) -> bool {
+    pub(crate) fn has_own_class(&self, n: usize) -> bool {
         SIZE_CLASSES[1..].contains(&n)
     }
 
@@ -109,8 +109,10 @@ impl Card {
             _ => 72,
         };
         let is_tile_large = x.rows > self.tuned(LargestTileInBatch, largest);
+        // Warps then take a factor each, and the systems of a shared one go side by side.
+        let is_batch_large = if is_shared { x.batch >= 512 } else { self.sides_in_warp(x).is_some() };
         match order {
-            _ if is_tile_large && self.sides_in_warp(x).is_some() => None,
+            _ if is_tile_large && is_batch_large => None,
             TileOrder { n: ..=32, is_exact: true } => {
                 Some(self.group_within_warp(kind, order.n, 32 * words(kind).min(2)))
             }

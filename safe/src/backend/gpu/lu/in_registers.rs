@@ -98,7 +98,8 @@ impl Elimination {
         let layout = TileLayout::new(kind, group, n, n, 2 * (n + shift_count(n)));
         let parameters = EliminateParameters {
             n,
-            is_exact: is_exact || card.fills_size_class(a.rows),
+            // An order with a class to itself is compiled in, but keeps the thread group for small work.
+            is_exact: is_exact || card.has_own_class(a.rows),
             lanes: group.lanes,
             warps: group.warps,
             threads: group.threads,

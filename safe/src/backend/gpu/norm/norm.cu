@@ -38,7 +38,8 @@ INLINE Real unguarded_magnitude(Scalar value) {
     return root;
 }
 
-// Whether no square overflowed on the way to this sum, and any that underflowed was negligible.
+// Whether no square overflowed on the way to this sum, and any that underflowed was negligible. Such a term
+// is below 2^-63 in single precision and 2^-511 in double, and a line has at most 256 terms.
 INLINE bool is_sound(Real sum_of_unguarded) {
     constexpr Real LEAST = DOUBLE ? 0x1p-400 : 0x1p-28;
     return !COMPLEX || (sum_of_unguarded >= LEAST && sum_of_unguarded < real_infinity());
@@ -64,14 +65,15 @@ struct Round {
 private:
     // The reads of two terms of every line are in flight together.
     INLINE void add_up_unguarded(Real (&sums)[LINES_AT_ONCE]) const {
+        // The root of zero takes a slow path, so a complex line is padded with a one, which is then left out.
+        constexpr Real PADDING = COMPLEX ? 1 : 0;
         const Scalar* next[LINES_AT_ONCE];
         UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) { next[turn] = firsts[turn]; }
         NO_UNROLL for (int unread = terms; unread > 0; unread -= 2) {
             Scalar values[2][LINES_AT_ONCE];
             UNROLL for (int term = 0; term < 2; term++) {
                 UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
-                    // The root of zero would take a slow path, so an unused complex term is one.
-                    values[term][turn] = term < unread ? read_ahead(next[turn]) : scalar(COMPLEX);
+                    values[term][turn] = term < unread ? read_ahead(next[turn]) : scalar(PADDING);
                     next[turn] += step;
                 }
             }
@@ -85,6 +87,7 @@ private:
     // Replaces the sums that are not sound. Small terms are scaled up, since their magnitudes may be
     // subnormal.
     INLINE void add_up_again(Real (&sums)[LINES_AT_ONCE], const Lanes& sharers) const {
+        // This makes the least subnormal number normal, and leaves the squares of a small line in range.
         constexpr Real SCALE = DOUBLE ? 0x1p600 : 0x1p90;
         Real guarded[LINES_AT_ONCE] = {};
         NO_UNROLL for (int term = 0; term < terms; term++) {
@@ -133,8 +136,9 @@ KERNEL void __launch_bounds__(32 * WARPS, 8 - COMPLEX) largest_line_sum(LineSumA
     u32 lines = min(arguments.lines - first_line, u64(arguments.lines_in_part));
     u32 all_lines = matrices * lines;
     u64 matrix_size = arguments.lines * arguments.len;
-    // Only small matrices share a warp, so this fits wherever it is needed.
-    u32 between_matrices = matrix_size - lines * arguments.line_stride;
+    // The extra step from a matrix's last line to the next one's first. Only small matrices share a warp, so
+    // it fits wherever it is needed.
+    u32 gap = matrix_size - lines * arguments.line_stride;
 
     Lanes sharers = Lanes::in_step(1 << arguments.sharer_bits);
     Round round;
@@ -151,8 +155,7 @@ KERNEL void __launch_bounds__(32 * WARPS, 8 - COMPLEX) largest_line_sum(LineSumA
         u32 first = done + (lane >> arguments.sharer_bits);
         UNROLL for (int turn = 0; turn < LINES_AT_ONCE; turn++) {
             u32 line = min(first + turn * lines_abreast, all_lines - 1);
-            round.firsts[turn] =
-                start + (line * arguments.line_stride + by_lines.quotient(line) * between_matrices);
+            round.firsts[turn] = start + (line * arguments.line_stride + by_lines.quotient(line) * gap);
         }
         Real sums[LINES_AT_ONCE] = {};
         round.add_up(sums, sharers);

@@ -1,7 +1,8 @@
 //! Products with a long inner extent.
 //!
 //! If all terms of an element are added one after another, as cuBLAS may do, the error grows with their
-//! number. Here a kernel adds only short runs of them, and a tree adds those partial products.
+//! number. Here a kernel adds only short runs of them, and a tree adds those partial products. Up to four
+//! runs of a large result are added to it in turn instead.
 
 use super::Product;
 use crate::backend::Reduction;

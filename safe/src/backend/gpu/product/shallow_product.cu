@@ -1,9 +1,9 @@
 // Wide products with few rows and a few terms, whose time is that of storing them:
 // C = alpha op(A) op(B) + beta C.
 //
-// A block takes a strip of columns of one result. Each thread keeps one row of op(A) in registers. The
-// threads lie on neighbouring columns as the elements of C do, so their stores are contiguous, and they move
-// along the strip together.
+// A block takes a strip of columns of one result. Thread t keeps row t % rows of op(A) in registers, and
+// starts at column t / rows of the strip. So the block's stores are contiguous, and it moves along the strip
+// as one.
 //
 //   MOST_TERMS  The most terms of a sum.
 //   TURNS       The columns whose reads a thread has in flight together.
@@ -25,7 +25,7 @@ KERNEL void __launch_bounds__(256) product(ShallowArguments arguments) {
     // The block's last threads start further into the strip, and so have fewer of its columns ahead of them.
     int cols_ahead = min(right.count - first_col, u64(arguments.cols_in_strip - threadIdx.x / rows));
 
-    // Phase 2: load the row. In place of the right operand, this one and the result are conjugated.
+    // Phase 2: load the row. The right operand needs no conjugating, since a conj(b) = conj(conj(a) b).
     Scalar factors[MOST_TERMS];
     const Scalar* terms[MOST_TERMS];
     UNROLL for (int term = 0; term < MOST_TERMS; term++) {

@@ -1,4 +1,4 @@
-//! Batched products of middling real matrices, on the double-precision tensor cores.
+//! Large batches of real products, on the double-precision tensor cores.
 
 use super::{Problem, Product, VECTOR_BYTES};
 use crate::Result;

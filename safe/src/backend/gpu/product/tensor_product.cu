@@ -1,4 +1,4 @@
-// Products of mid-sized real matrices in a batch, on the double-precision tensor cores:
+// Large batches of real products, on the double-precision tensor cores:
 // C = alpha op(A) op(B) + beta C. Single precision sums there too, since they outrun its own units.
 //
 // C is cut into tiles, and a block takes tiles in turn. Each of its warps keeps WARP_ROWS × WARP_COLS sums of

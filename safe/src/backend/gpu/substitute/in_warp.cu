@@ -64,7 +64,8 @@ KERNEL void __launch_bounds__(32 * WARPS) solve_in_warp(InWarpArguments argument
             }
         }
 
-        // Phase 3: solve the diagonal block.
+        // Phase 3: solve the diagonal block. A solved lane goes on with coefficients of zero, so an infinite
+        // unknown turns it into NaN. `finish_solutions` solves such a column again in any case.
         Scalar scale = reciprocal(pivot);
         taint = tainted(taint, pivot);
         NO_UNROLL for (int first = top; first < min(top + 32, n - 1); first += AHEAD) {

@@ -4,6 +4,8 @@
 
 // Memory is fastest when it is asked for whole lines of 128 bytes, so this brings the rest of the element's
 // line into the second-level cache. Nothing may write the element while the kernel runs.
+//
+// Cards before sm_75 have no such read, and so the committed PTX has none either.
 INLINE Scalar read_ahead(const Scalar* element) {
 #if __CUDA_ARCH__ < 750
     return *element;
