@@ -121,20 +121,75 @@ pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backend::gpu::cards::ProductSize;
+    use crate::backend::gpu::launch::{Form, Region};
+    use crate::types::Op;
+    use rand::rngs::StdRng;
+    use rand::{RngExt, SeedableRng};
 
+    /// The most elements of an operand or a result, which is about what a card's memory holds.
+    const MOST_ELEMENTS: usize = 1 << 33;
+
+    /// An extent up to `most`. Each order of magnitude is as likely as any other.
+    fn extent(rng: &mut StdRng, most: usize) -> usize {
+        (most as f64).powf(rng.random()) as usize
+    }
+
+    fn one_of<T: Copy>(rng: &mut StdRng, values: &[T]) -> T {
+        values[rng.random_range(0..values.len())]
+    }
+
+    fn square_batch(rng: &mut StdRng) -> Shape {
+        let n = extent(rng, 90_000);
+        (extent(rng, MOST_ELEMENTS / (n * n)), n, n).into()
+    }
+
+    fn factoring_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+        let a = square_batch(rng);
+        [lu::kernels(card, kind, a), cholesky::kernels(card, kind, a)].concat()
+    }
+
+    fn substitution_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+        let a = square_batch(rng);
+        let x = Shape { cols: extent(rng, MOST_ELEMENTS / (a.batch * a.rows)), ..a };
+        let readings = [
+            (Form::Lu, Region::Whole, Op::Plain),
+            (Form::Cholesky, Region::Lower, Op::Plain),
+            (Form::Triangular, Region::Lower, Op::Transposed),
+        ];
+        let is_shared = x.batch > 1 && rng.random();
+        substitute::kernels_of(
+            card,
+            substitute::Problem { kind, x, is_shared, reading: one_of(rng, &readings) },
+        )
+    }
+
+    fn product_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+        let extents @ [rows, cols, depth] = [(); 3].map(|()| extent(rng, 90_000));
+        let largest_matrix = (rows * cols).max(rows * depth).max(depth * cols);
+        let batch = extent(rng, MOST_ELEMENTS / largest_matrix);
+        let ops = [(); 2].map(|()| one_of(rng, &[Op::Plain, Op::Transposed, Op::Adjoint]));
+        let is_shared = one_of(rng, &[[false, false], [batch > 1, false], [false, batch > 1]]);
+        product::kernel_of(card, ProductSize { kind, extents, batch, ops, is_shared }).into_iter().collect()
+    }
+
+    /// Warming plans a fixed list of shapes, so only shapes that owe nothing to that list can show a gap in it.
     #[test]
-    fn the_classes_cover_shapes_that_were_not_visited() {
-        for architecture in [Architecture::new(7, 5), Architecture::new(9, 0)] {
-            let card = Card { allows_exact_kernels: false, ..Card::typical(architecture, Some((13, 0))) };
-            let classes = class_kernels(card);
-            let shapes = (1..20_000usize).map(|step| {
-                let n = 1 + step * 7919 % [300, 5000, 100_000][step % 3];
-                Shape::from((1 + step * 104_729 % [1, 9, 200, 100_000][step % 4], n, n))
+    fn the_classes_cover_random_shapes() {
+        let mut gaps = Vec::new();
+        for name in ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"] {
+            let typical = Card::typical(name.parse().unwrap(), Some((13, 0)));
+            let card = Card { allows_exact_kernels: false, ..typical };
+            let mut rng = StdRng::seed_from_u64(1);
+            let planned = (0..200_000).flat_map(|_| {
+                let kind = one_of(&mut rng, &KINDS);
+                [factoring_kernels, substitution_kernels, product_kernels]
+                    .map(|plan| plan(&card, kind, &mut rng))
             });
-            let planned =
-                shapes.flat_map(|shape| KINDS.map(|kind| kernels_for(&card, kind, shape))).flatten();
-            let all = distinct(classes.iter().copied().chain(planned));
-            assert!(all.len() == classes.len(), "{architecture} lacks {:#?}", &all[classes.len()..]);
+            let classes = class_kernels(card);
+            let all = distinct(classes.iter().copied().chain(planned.flatten()));
+            gaps.extend(all[classes.len()..].iter().map(|kernel| format!("{name}: {kernel:?}")));
         }
+        assert!(gaps.is_empty(), "warming lacks {gaps:#?}");
     }
 }

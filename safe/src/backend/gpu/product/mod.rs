@@ -156,6 +156,13 @@ fn plan(card: &Card, problem: Problem) -> Plan {
         .unwrap_or_else(|| Plan::Cublas { terms_in_run: card.terms_in_run(joined.size()) })
 }
 
+/// The kernel for these products, if it is ours, when their operands start where an allocation does.
+pub(super) fn kernel_of(card: &Card, size: ProductSize) -> Option<Kernel> {
+    let ProductSize { kind, extents, batch, ops, is_shared } = size;
+    let alignment = if extents.iter().all(|extent| extent % 4 == 0) { VECTOR_BYTES } else { kind.size() };
+    plan(card, Problem { kind, extents, batch, ops, is_shared, alignment }).kernel(kind)
+}
+
 /// The kernels for products of square matrices of this shape, of their rows and columns, and with a few of those.
 pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Vec<Kernel> {
     let cases = [
@@ -168,6 +175,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([8, n, 4], [Op::Plain; 2], [false; 2]),
         ([1, 4, n], [Op::Plain; 2], [false; 2]),
         ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
+        ([5, 5, n], [Op::Adjoint, Op::Plain], [false; 2]),
         ([8, 8, n], [Op::Adjoint, Op::Plain], [false; 2]),
         ([n, 8, 8], [Op::Plain; 2], [false; 2]),
         ([n, 8, 64], [Op::Plain; 2], [false; 2]),
@@ -175,9 +183,8 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([n, 24, 64], [Op::Plain; 2], [false; 2]),
         ([n, 32, 16], [Op::Plain; 2], [false; 2]),
     ];
-    let alignment = if n % 4 == 0 { VECTOR_BYTES } else { kind.size() };
-    let problem = |(extents, ops, is_shared)| Problem { kind, extents, batch, ops, is_shared, alignment };
-    cases.into_iter().filter_map(|case| plan(card, problem(case)).kernel(kind)).collect()
+    let size = |(extents, ops, is_shared)| ProductSize { kind, extents, batch, ops, is_shared };
+    cases.into_iter().filter_map(|case| kernel_of(card, size(case))).collect()
 }
 
 pub(super) fn multiply(launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
