@@ -123,6 +123,9 @@ fn direct_products_on_tensor_cores_take_any_form() -> Result<()> {
         (3, [75, 23, 19]),
         (9, [41, 60, 11]),
         (4, [530, 500, 3]),
+        // A stack of several tiles, which is still shorter than the shared operand.
+        (6, [14, 150, 13]),
+        (6, [150, 14, 13]),
     ];
     let (plan, cases) =
         (on_tensor_cores("product: DirectOnTensorCores"), in_each_form(&Operands::all(), &shapes));

@@ -93,10 +93,14 @@ constexpr int DATA_BYTES = (1 + COMPLEX) * (sizeof(Sums) + STEPS_AT_ONCE * sizeo
 constexpr int RESIDENT = DATA_BYTES <= 4 * 80 ? 4 : DATA_BYTES <= 4 * 112 ? 3 : 2;
 
 KERNEL void __launch_bounds__(128, RESIDENT) product(DirectTensorArguments arguments) {
-    // Phase 1: find this warp's tile. Neighbouring warps share lines of the wide operand.
+    // Phase 1: find this warp's tile. Neighbouring warps share lines of the larger operand, so that it comes
+    // from memory only once. That is the wide one, unless it is a short stack beside a long shared operand.
+    bool is_wide_larger = arguments.wide.count >= arguments.narrow.count;
     u64 index = thread_index() / 32;
-    u64 first_narrow = take_digit(index, arguments.narrow.tiles) * NARROW_LINES;
-    u64 first_wide = take_digit(index, arguments.wide.tiles) * WIDE_LINES;
+    u64 tile_of_smaller = take_digit(index, is_wide_larger ? arguments.narrow.tiles : arguments.wide.tiles);
+    u64 tile_of_larger = take_digit(index, is_wide_larger ? arguments.wide.tiles : arguments.narrow.tiles);
+    u64 first_narrow = (is_wide_larger ? tile_of_smaller : tile_of_larger) * NARROW_LINES;
+    u64 first_wide = (is_wide_larger ? tile_of_larger : tile_of_smaller) * WIDE_LINES;
     u64 part = take_digit(index, arguments.parts);
     u64 matrix = index;
     if (matrix >= arguments.batch) return;
