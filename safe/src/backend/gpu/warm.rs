@@ -125,6 +125,7 @@ mod tests {
     use crate::backend::gpu::launch::{Form, Region};
     use crate::types::Op;
     use rand::rngs::StdRng;
+    use rand::seq::IndexedRandom;
     use rand::{RngExt, SeedableRng};
 
     /// The most elements of an operand or a result, which is about what a card's memory holds.
@@ -133,10 +134,6 @@ mod tests {
     /// An extent up to `most`. Each order of magnitude is as likely as any other.
     fn extent(rng: &mut StdRng, most: usize) -> usize {
         (most as f64).powf(rng.random()) as usize
-    }
-
-    fn one_of<T: Copy>(rng: &mut StdRng, values: &[T]) -> T {
-        values[rng.random_range(0..values.len())]
     }
 
     fn square_batch(rng: &mut StdRng) -> Shape {
@@ -158,18 +155,16 @@ mod tests {
             (Form::Triangular, Region::Lower, Op::Transposed),
         ];
         let is_shared = x.batch > 1 && rng.random();
-        substitute::kernels_of(
-            card,
-            substitute::Problem { kind, x, is_shared, reading: one_of(rng, &readings) },
-        )
+        let reading = *readings.choose(rng).unwrap();
+        substitute::kernels_of(card, substitute::Problem { kind, x, is_shared, reading })
     }
 
     fn product_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
         let extents @ [rows, cols, depth] = [(); 3].map(|()| extent(rng, 90_000));
         let largest_matrix = (rows * cols).max(rows * depth).max(depth * cols);
         let batch = extent(rng, MOST_ELEMENTS / largest_matrix);
-        let ops = [(); 2].map(|()| one_of(rng, &[Op::Plain, Op::Transposed, Op::Adjoint]));
-        let is_shared = one_of(rng, &[[false, false], [batch > 1, false], [false, batch > 1]]);
+        let ops = [(); 2].map(|()| *[Op::Plain, Op::Transposed, Op::Adjoint].choose(rng).unwrap());
+        let is_shared = *[[false, false], [batch > 1, false], [false, batch > 1]].choose(rng).unwrap();
         product::kernel_of(card, ProductSize { kind, extents, batch, ops, is_shared }).into_iter().collect()
     }
 
@@ -182,7 +177,7 @@ mod tests {
             let card = Card { allows_exact_kernels: false, ..typical };
             let mut rng = StdRng::seed_from_u64(1);
             let planned = (0..200_000).flat_map(|_| {
-                let kind = one_of(&mut rng, &KINDS);
+                let kind = *KINDS.choose(&mut rng).unwrap();
                 [factoring_kernels, substitution_kernels, product_kernels]
                     .map(|plan| plan(&card, kind, &mut rng))
             });

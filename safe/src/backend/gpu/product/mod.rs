@@ -156,7 +156,8 @@ fn plan(card: &Card, problem: Problem) -> Plan {
         .unwrap_or_else(|| Plan::Cublas { terms_in_run: card.terms_in_run(joined.size()) })
 }
 
-/// The kernel for these products, if it is ours, when their operands start where an allocation does.
+/// The kernel for these products, if it is ours. There are no operands to take an alignment from, so columns
+/// count as aligned for vectors only if every extent is a multiple of 4.
 pub(super) fn kernel_of(card: &Card, size: ProductSize) -> Option<Kernel> {
     let ProductSize { kind, extents, batch, ops, is_shared } = size;
     let alignment = if extents.iter().all(|extent| extent % 4 == 0) { VECTOR_BYTES } else { kind.size() };
@@ -175,6 +176,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Sha
         ([8, n, 4], [Op::Plain; 2], [false; 2]),
         ([1, 4, n], [Op::Plain; 2], [false; 2]),
         ([4, n, n], [Op::Plain; 2], [false, batch > 1]),
+        // No other case here reaches the staged kernel with a complex type on sm_90.
         ([5, 5, n], [Op::Adjoint, Op::Plain], [false; 2]),
         ([8, 8, n], [Op::Adjoint, Op::Plain], [false; 2]),
         ([n, 8, 8], [Op::Plain; 2], [false; 2]),
