@@ -82,6 +82,9 @@ class SurveyRow:
 SURVEY = json.loads((PROJECT / "docs/survey.json").read_bytes())
 # PyTorch has no time where it fails or would take too long.
 SURVEY_ROWS = [SurveyRow(**row) for row in SURVEY["rows"] if row["pytorch"] is not None]
+KNOWN_SLOW_ROWS = [
+    SurveyRow(**row) for row in json.loads((PROJECT / "docs/slow_shapes.json").read_bytes())["rows"]
+]
 SURVEY_GROUPS = {
     "Inverses, factors and determinants": "inverse lu cholesky determinant log-determinant",
     "Solves": "solve triangular-solve",
@@ -240,8 +243,9 @@ def slow_shapes() -> str:
         return [f"`{row.case}`", *map(number, [row.cusafe, row.pytorch, row.vendor_route]), share]
 
     heading = ["Marked shape", "cusafe, ms", "PyTorch", "Vendor's route", "Share of copy speed"]
-    lines = [cells(row) for row in SURVEY_ROWS if row.is_slow]
-    return table(heading, lines) if lines else "No shape is marked."
+    marked = [row for row in SURVEY_ROWS if row.is_slow]
+    count = f"Seed {SURVEY['seed']} has {len(marked)} marked shapes. The table adds those that other seeds have found."
+    return f"{count}\n\n{table(heading, [cells(row) for row in marked + KNOWN_SLOW_ROWS if row.is_slow])}"
 
 
 def first_calls() -> str:
