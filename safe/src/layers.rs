@@ -5,12 +5,14 @@ use std::path::Path;
 
 /// From the bottom up, each layer's modules and the public types that `lib.rs` exports from them.
 const LAYERS: [&[&str]; 6] = [
-    &["types", "settings"],
+    &["types", "settings", "Axis"],
     &["cuda"],
     &["storage"],
     &["backend"],
     &[
         "matrix",
+        "mask",
+        "Mask",
         "buffer",
         "device",
         "Matrix",
@@ -31,7 +33,10 @@ const LAYERS: [&[&str]; 6] = [
         "Status",
         "Operand",
         "Norm",
-        "Axis",
+        "expr",
+        "Expr",
+        "fuse",
+        "fuse_into",
         "Generator",
     ],
 ];

@@ -15,6 +15,7 @@
 //! ```
 //!
 //! - [`Matrix`] is a batch of matrices, and has the linear algebra.
+//! - [`fuse`] runs a formula over matrices, written with [`Expr`]s, as one kernel.
 //! - [`Generator`] fills matrices and [`Buffer`]s with random numbers.
 //! - [`cuda`] has streams, pinned memory, your own kernels and raw calls.
 //! - [`interop`] exchanges matrices with ndarray, nalgebra, faer, cudarc and DLPack.
@@ -26,10 +27,12 @@ mod backend;
 mod buffer;
 pub mod cuda;
 mod device;
+mod expr;
 pub mod interop;
 #[cfg(test)]
 mod layers;
 mod linalg;
+mod mask;
 mod matrix;
 mod random;
 pub mod report;
@@ -41,7 +44,10 @@ pub use buffer::{Buffer, Storage, View, ViewMut};
 pub use cuda_sys::add_search_folder;
 pub use device::Device;
 pub use device::registry::{Provider, register_provider};
-pub use linalg::{Axis, Cholesky, Lu, Norm, Operand, Status};
+pub use expr::{CholeskyExpr, Expr, Inputs, IntoExpr, Outputs, Targets};
+pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
+pub use linalg::{Cholesky, Lu, Norm, Operand, Status};
+pub use mask::Mask;
 pub use matrix::{Matrix, MatrixView, MatrixViewMut};
 pub use num_complex::{Complex32, Complex64};
 #[cfg(feature = "rand_core")]
@@ -51,9 +57,13 @@ pub use report::Report;
 pub use settings::Settings;
 pub use types::element::Element;
 pub use types::error::{Error, Refused, Result};
-pub use types::{Failure, Layout, Reason, Shape, Triangle, settings};
+pub use types::value::Value;
+pub use types::{Axis, Failure, Layout, Reason, Shape, Triangle, settings};
 pub use {bytemuck, cuda_sys, curand_sys, cusolver_sys};
 
 #[cfg(feature = "__internals")]
 #[doc(hidden)]
-pub use backend::gpu::internals as __internals;
+pub mod __internals {
+    pub use crate::backend::gpu::internals::*;
+    pub use crate::expr::internals::*;
+}

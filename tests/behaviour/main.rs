@@ -10,6 +10,7 @@ mod cuda;
 mod curand;
 mod determinants;
 mod examples;
+mod expressions;
 mod failures;
 mod interop;
 mod long_sums;
@@ -21,6 +22,7 @@ mod pivots;
 mod product_plans;
 mod range;
 mod real_matrices;
+mod slicing;
 mod statistics;
 #[cfg(feature = "gpu")]
 mod substitution;

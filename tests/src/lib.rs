@@ -5,6 +5,7 @@ pub mod child;
 #[cfg(doctest)]
 pub mod compile_fail;
 pub mod fake;
+pub mod formulas;
 pub mod host;
 #[cfg(doctest)]
 pub mod manual;

@@ -3,6 +3,7 @@
 mod abi;
 mod compiler;
 mod discovery;
+mod expressions;
 mod kernels;
 mod warm;
 

@@ -2,14 +2,19 @@
 
 #[cfg(feature = "cpu")]
 mod cpu;
+pub(crate) mod expression;
 pub(crate) mod gpu;
 mod operands;
 pub(crate) mod philox;
+mod strides;
 
 pub(crate) use operands::*;
+pub(crate) use strides::{Source, Strides};
 
-use crate::storage::{Array, Codes, Place, Span};
-use crate::{Complex64, Result, Triangle};
+use crate::storage::{Array, Codes, Place, Span, Values};
+use crate::{Complex64, Result, Shape, Triangle};
+use expression::{Fusion, Graph, Program};
+use std::sync::Arc;
 
 /// The work that a device does.
 ///
@@ -79,6 +84,39 @@ pub(crate) trait Backend: Send + Sync {
     fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()>;
     /// Replaces each norm by the reciprocal of its product with the inverse's norm, or by 0 if that is NaN.
     fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()>;
+
+    /// Finds an extreme in each run of real numbers, truth values or indices, whose elements lie `stride` apart.
+    fn extremes(
+        &self,
+        out: &mut Values,
+        a: &Values,
+        stride: usize,
+        extreme: Extreme,
+        wanted: Wanted,
+    ) -> Result<()>;
+
+    /// Copies the elements within `shape`, which are in bounds on both sides. They have one type.
+    fn copy(&self, shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) -> Result<()>;
+    /// Waits, and gives whether one of the indices (`u32`) may be `extent` or more.
+    fn may_exceed(&self, indices: &Span, extent: usize) -> Result<bool>;
+    /// Copies the selected slices of `a` to `out`. An index that is out of range is skipped.
+    fn gather(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()>;
+    /// Copies the slices of `a` to the selected ones of `out`. Of equal indices, the last counts.
+    fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()>;
+    /// Sets the mask wherever a code is a failure. There are no more codes than values, and a single one repeats.
+    fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()>;
+    /// Waits, and gives the number of true values.
+    fn count(&self, mask: &Span) -> Result<usize>;
+    /// Waits, and gives the places of the true values in order, as `u32`, which can hold each place.
+    fn true_places(&self, mask: &Span) -> Result<Span>;
+
+    /// The stages that compute an expression here.
+    fn program(&self, graph: &Graph, fusion: Fusion) -> Arc<Program>;
+
+    /// Compiles all of a program's kernels side by side.
+    fn prepare(&self, _: &Program) -> Result<()> {
+        Ok(())
+    }
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()>;
 }

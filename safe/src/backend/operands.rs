@@ -1,9 +1,9 @@
 //! What the backends' operations take, beside plain arrays.
 
 use crate::storage::{Array, Span};
-use crate::types::Op;
 use crate::types::element::Kind;
-use crate::{Complex64, Shape, Triangle};
+use crate::types::{Op, shared_enum};
+use crate::{Axis, Complex64, Shape, Triangle};
 
 /// Where an operation finds its input.
 #[derive(Clone, Copy)]
@@ -179,5 +179,45 @@ impl Line {
             Self::Row => (rows, cols, rows),
             Self::Column => (cols, rows, 1),
         }
+    }
+}
+
+shared_enum! {
+    /// The end of the order that a search looks for.
+    pub(crate) enum Extreme: u32 {
+        Least,
+        Greatest,
+    }
+}
+
+shared_enum! {
+    /// What a search gives for each extreme.
+    pub(crate) enum Wanted: u32 {
+        Values,
+        /// The first place along the run that has the value, as a `u32`.
+        Places,
+    }
+}
+
+/// Some slices of a batch along one axis. The whole is taken as `groups` × `extent` slices of `width`
+/// neighbouring elements, and the same ones are selected in each group.
+#[derive(Clone, Copy)]
+pub(crate) struct Selection<'a> {
+    /// They are of type `u32`.
+    pub(crate) indices: &'a Span,
+    pub(crate) groups: usize,
+    pub(crate) extent: usize,
+    pub(crate) width: usize,
+}
+
+impl<'a> Selection<'a> {
+    /// `whole` is not empty.
+    pub(crate) fn new(whole: Shape, axis: Axis, indices: &'a Span) -> Self {
+        let (extent, width) = (axis.extent(whole), axis.stride(whole));
+        Self { indices, groups: whole.len() / (extent * width), extent, width }
+    }
+
+    pub(crate) fn count(self) -> usize {
+        self.indices.bytes() / size_of::<u32>()
     }
 }

@@ -138,6 +138,7 @@ tuples!(A B C D E F G H I J K L M N O P);
 
 /// The arguments' home streams, once it is certain that all are on `running`'s GPU.
 #[inline]
+#[track_caller]
 pub(super) fn check_homes<'a, const N: usize>(
     running: &Stream,
     args: &[Arg<'a>; N],
@@ -150,7 +151,7 @@ pub(super) fn check_homes<'a, const N: usize>(
             }
             Value::Memory { home, .. } => {
                 let found = home.map_or_else(|| "cpu".to_owned(), |home| home.context().to_string());
-                return Err(Error::DeviceMismatch { expected: running.context().to_string(), found });
+                return Err(Error::device_mismatch(running.context(), found));
             }
             _ => {}
         }

@@ -53,6 +53,7 @@ impl Stream {
     /// assert_eq!(x.to_vec()?, [10.0, 20.0]);
     /// # Ok::<(), cusafe::Error>(())
     /// ```
+    #[track_caller]
     pub fn with_raw<'a, const N: usize, R>(
         &self,
         operands: impl Args<'a, N>,

@@ -141,11 +141,12 @@ impl Device {
     }
 
     /// Checks that an operand on `other` can be used here; its stream may differ.
+    #[track_caller]
     pub(crate) fn expect_same(&self, other: &Self) -> Result<()> {
         if self.cuda_stream().map(Stream::context) == other.cuda_stream().map(Stream::context) {
             return Ok(());
         }
-        Err(Error::DeviceMismatch { expected: self.to_string(), found: other.to_string() })
+        Err(Error::device_mismatch(self, other))
     }
 }
 

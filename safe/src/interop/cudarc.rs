@@ -158,7 +158,7 @@ fn foreign<'a>(theirs: &'a CudaStream, ours: &'a Stream) -> Result<ForeignStream
     if !ours.context().is(context.cu_ctx().cast()) {
         let found =
             format!("a cudarc context of cuda:{} that is not this device's primary one", context.ordinal());
-        return Err(Error::DeviceMismatch { expected: ours.context().to_string(), found });
+        return Err(Error::device_mismatch(ours.context(), found));
     }
     // SAFETY: the stream is borrowed, and so alive, and its context is ours.
     unsafe { ForeignStream::new(theirs.cu_stream().cast(), ours) }

@@ -173,7 +173,7 @@ unsafe fn import(device: &Device, kind: Kind, pointer: NonNull<DLManagedTensorVe
     let tensor = unsafe { pointer.as_ref() };
     if tensor.device != place(device) {
         let found = format!("DLPack's device {:?}", tensor.device);
-        return Err(Error::DeviceMismatch { expected: device.to_string(), found });
+        return Err(Error::device_mismatch(device, found));
     }
     if tensor.element != data_type(kind) {
         return refuse(format!("its elements are {:?}, not {kind:?}", tensor.element));

@@ -1,10 +1,12 @@
 //! Sums, scaling and the diagonal.
 
-use super::broadcast;
-use crate::backend::{Input, Term};
+use super::Operand;
+use super::slicing::copy_into;
+use crate::backend::{Input, Side, Strides, Term};
 use crate::storage::Array;
+use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Result, Shape};
+use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Result, Shape, fuse};
 
 impl<T: Element> Matrix<T> {
     /// Matrices with ones on the diagonal and zeros elsewhere.
@@ -17,24 +19,24 @@ impl<T: Element> Matrix<T> {
         identity.add_to_diagonal(T::narrow(Complex64::ONE)).map(|()| identity)
     }
 
-    /// `self + rhs`.
+    /// `self + rhs`. Any extent of 1 broadcasts.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
     pub fn add(&self, rhs: &Self) -> Result<Self> {
-        sum(&self.array, 1.0, &rhs.array).map(Self::wrap).at_caller()
+        Operand::from(self).add(rhs)
     }
 
-    /// `self − rhs`.
+    /// `self − rhs`. Any extent of 1 broadcasts.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
     pub fn sub(&self, rhs: &Self) -> Result<Self> {
-        sum(&self.array, -1.0, &rhs.array).map(Self::wrap).at_caller()
+        Operand::from(self).sub(rhs)
     }
 
     /// `factor · self`.
@@ -62,17 +64,38 @@ impl<T: Element> Matrix<T> {
     }
 }
 
+#[expect(clippy::should_implement_trait, reason = "these can fail, as those of `Matrix` can")]
+impl<T: Element> Operand<'_, T> {
+    /// As [`Matrix::add`].
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn add<'a>(self, rhs: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
+        sum(self, 1.0, rhs.into()).at_caller()
+    }
+
+    /// As [`Matrix::sub`].
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn sub<'a>(self, rhs: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
+        sum(self, -1.0, rhs.into()).at_caller()
+    }
+}
+
 macro_rules! in_place {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
-            /// `self = source`.
+            /// `self = source`, whose extents of 1 broadcast.
             ///
             /// # Errors
             /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
             /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             #[track_caller]
             pub fn copy_from(&mut self, source: &Matrix<T>) -> Result<()> {
-                assign(&mut self$(.$field)?.array, &source.array).at_caller()
+                assign(&mut self$(.$field)?.array, source).at_caller()
             }
 
             /// `self = factor · self`.
@@ -125,21 +148,31 @@ pub(crate) fn combine(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>
     out.device().clone().backend().combine(out, first, second)
 }
 
-fn sum(a: &Array, sign: f64, b: &Array) -> Result<Array> {
-    let shape = Shape { batch: broadcast(a, b)?, ..a.shape };
-    if (b.shape.rows, b.shape.cols) != (shape.rows, shape.cols) {
-        return Err(Error::shape(format!("cannot add or subtract {} and {}", a.shape, b.shape)));
+fn sum<T: Element>(left: Operand<'_, T>, sign: f64, right: Operand<'_, T>) -> Result<Matrix<T>> {
+    let (a, b) = (left.side(), right.side());
+    a.array.device().expect_same(b.array.device())?;
+    let mismatch = || {
+        Error::shape(format!(
+            "cannot add or subtract {} and {}; only an extent of 1 broadcasts",
+            a.shape(),
+            b.shape()
+        ))
+    };
+    let shape = a.shape().broadcast(b.shape()).ok_or_else(mismatch)?;
+    let is_whole =
+        |side: Side<'_>| side.op == Op::Plain && side.shape() == Shape { batch: side.shape().batch, ..shape };
+    if !is_whole(a) || !is_whole(b) {
+        return fuse((left, right), |(a, b)| if sign > 0.0 { a + b } else { a - b });
     }
-    let mut out = a.sibling(shape)?;
-    combine(&mut out, term(1.0, a), Some(term(sign, b))).map(|()| out)
+    let mut out = a.array.sibling(shape)?;
+    combine(&mut out, term(1.0, a.array), Some(term(sign, b.array))).map(|()| Matrix::wrap(out))
 }
 
-fn assign(out: &mut Array, source: &Array) -> Result<()> {
-    if out.shape == source.shape {
-        return out.span.copy_from(&source.span);
+fn assign<T: Element>(out: &mut Array, source: &Matrix<T>) -> Result<()> {
+    if out.shape == source.array.shape {
+        return out.span.copy_from(&source.array.span);
     }
-    expect_fits(out, source)?;
-    combine(out, term(1.0, source), None)
+    copy_into(out, out.shape, Strides::packed(out.shape), source.into())
 }
 
 #[track_caller]

@@ -1,11 +1,11 @@
 //! What the LU and Cholesky factors have in common.
 
 use super::reduce::norm;
-use super::{Norm, Status, Triangle, broadcast, combine, expect_square, term};
+use super::{Norm, Status, Triangle, combine, expect_square, shapes, term};
 use crate::backend::{Factor, Form, Input, Notation, RightSides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
-use crate::{Element, Error, Layout, Matrix, Refused, Result, Shape};
+use crate::{Element, Layout, Matrix, Refused, Result, Shape};
 
 /// What one kind of decomposition keeps beside its packed factors, and how it computes them.
 pub(super) trait Decomposition: Sized {
@@ -105,14 +105,8 @@ pub(super) fn with_ordinary_size(mut a: Array) -> Result<Array> {
 }
 
 pub(super) fn solution_shape(a: &Array, b: &Array) -> Result<Shape> {
-    expect_square(a, "solve")?;
-    if b.shape.rows != a.shape.rows {
-        return Err(Error::shape(format!(
-            "cannot solve {} for {}: the right-hand side needs {} rows",
-            a.shape, b.shape, a.shape.rows
-        )));
-    }
-    Ok(Shape { batch: broadcast(a, b)?, ..b.shape })
+    let shape = shapes::solution(a.shape, b.shape)?;
+    a.device().expect_same(b.device()).map(|()| shape)
 }
 
 pub(super) fn substitute(factor: Factor<'_>, b: RightSides<&Array>) -> Result<(Array, Status)> {

@@ -3,9 +3,12 @@
 use crate::backend::Side;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Element, Matrix, MatrixView, MatrixViewMut, Result};
+use crate::{Axis, Buffer, Element, Lu, Matrix, MatrixView, MatrixViewMut, Result, Status};
 
-/// A matrix as a product or a triangular solve reads it: `&a`, `a.t()` or `a.adjoint()`.
+/// A matrix as an operation reads it: `&a`, `a.t()` or `a.adjoint()`.
+///
+/// Products, expressions, `set_block` and `scatter` take one, and it has the methods that read a matrix. Where a
+/// method takes a `&Matrix`, use the same method of `Operand::from(&a)`.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
@@ -48,9 +51,47 @@ impl<'a, T: Element> Operand<'a, T> {
         copy.map(Matrix::wrap).at_caller()
     }
 
-    pub(super) fn side(self) -> Side<'a> {
+    /// Gives `work` the operand as a matrix, which is a copy if it is transposed.
+    #[track_caller]
+    pub(super) fn with_matrix<R>(self, work: impl FnOnce(&Matrix<T>) -> Result<R>) -> Result<R> {
+        if self.op == Op::Plain { work(self.matrix) } else { work(&self.to_matrix()?) }.at_caller()
+    }
+
+    /// Another matrix, read in the same way.
+    pub(super) fn applied_to(self, matrix: &Matrix<T>) -> Operand<'_, T> {
+        Operand { matrix, op: self.op }
+    }
+
+    /// The matrix as it is stored.
+    pub(super) fn stored(self) -> &'a Matrix<T> {
+        self.matrix
+    }
+
+    pub(crate) fn side(self) -> Side<'a> {
         Side { array: &self.matrix.array, op: self.op }
     }
+}
+
+/// Defines methods that write the operand out and call the method of [`Matrix`] with the same name.
+macro_rules! as_for_a_matrix {
+    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+        impl<T: Element> Operand<'_, T> {$(
+            #[doc = concat!("As [`Matrix::", stringify!($name), "`].\n\n# Errors\nAs for that method.")]
+            #[track_caller]
+            pub fn $name(self, $($argument: $type),*) -> Result<$result> {
+                self.with_matrix(|matrix| matrix.$name($($argument),*))
+            }
+        )*}
+    };
+}
+
+as_for_a_matrix! {
+    inverse() -> Matrix<T>;
+    inverse_each() -> (Matrix<T>, Status);
+    lu() -> Lu<T>;
+    lu_each() -> (Lu<T>, Status);
+    gather(axis: Axis, indices: &Buffer<u32>) -> Matrix<T>;
+    scaled(factor: T) -> Matrix<T>;
 }
 
 macro_rules! operands {

@@ -1,6 +1,6 @@
 //! Matrix products.
 
-use super::{Operand, broadcast, combine};
+use super::{Operand, combine, shapes};
 use crate::backend::{Input, Side, Term};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
@@ -49,14 +49,8 @@ in_place!(Matrix<T>);
 in_place!(MatrixViewMut<'_, T>, part);
 
 fn product_shape(a: Side<'_>, b: Side<'_>) -> Result<Shape> {
-    let (batch, left, right) = (broadcast(a.array, b.array)?, a.shape(), b.shape());
-    if left.cols != right.rows {
-        return Err(Error::shape(format!(
-            "cannot multiply {left} by {right}: {} columns against {} rows",
-            left.cols, right.rows
-        )));
-    }
-    Ok(Shape { batch, rows: left.rows, cols: right.cols })
+    a.array.device().expect_same(b.array.device())?;
+    shapes::product(a.shape(), b.shape())
 }
 
 pub(super) fn product(a: Side<'_>, b: Side<'_>) -> Result<Array> {

@@ -1,9 +1,11 @@
 //! Norms, sums and means.
 
+use super::Operand;
 use crate::backend::{Line, Reduction};
 use crate::storage::Array;
+use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Element, Error, Matrix, Result, Shape};
+use crate::{Axis, Element, Error, Matrix, Result, Shape};
 
 /// A matrix norm.
 ///
@@ -25,40 +27,6 @@ pub enum Norm {
     Frobenius,
     /// The largest magnitude.
     Max,
-}
-
-/// The extent that a sum or mean brings down to one.
-///
-/// ```
-/// use cusafe::{Axis, Device, Layout, Matrix};
-///
-/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
-/// assert_eq!(a.sum(Axis::Rows)?.to_vec(Layout::RowMajor)?, [4.0, 2.0]);
-/// # Ok::<(), cusafe::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Axis {
-    /// Over the batch, which leaves one matrix.
-    Batch,
-    /// Over the rows, which leaves one row of each matrix.
-    Rows,
-    /// Over the columns, which leaves one column of each matrix.
-    Cols,
-    /// Over everything, which leaves one number.
-    All,
-}
-
-impl Axis {
-    /// The result's shape, and the length and stride of each run.
-    fn split(self, shape: Shape) -> (Shape, usize, usize) {
-        match self {
-            Self::Batch => (Shape { batch: 1, ..shape }, shape.batch, shape.size()),
-            Self::Rows => (Shape { rows: 1, ..shape }, shape.rows, 1),
-            Self::Cols => (Shape { cols: 1, ..shape }, shape.cols, shape.rows),
-            Self::All => ((1, 1).into(), shape.len(), 1),
-        }
-    }
 }
 
 impl<T: Element> Matrix<T> {
@@ -85,7 +53,7 @@ impl<T: Element> Matrix<T> {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn sum(&self, axis: Axis) -> Result<Self> {
-        fold(&self.array, axis.split(self.array.shape), Reduction::Sum { divisor: 1 })
+        fold(&self.array, axis.runs(self.array.shape), Reduction::Sum { divisor: 1 })
             .map(Self::wrap)
             .at_caller()
     }
@@ -96,11 +64,56 @@ impl<T: Element> Matrix<T> {
     /// [`Shape`](crate::Error::Shape) if the axis is empty.
     #[track_caller]
     pub fn mean(&self, axis: Axis) -> Result<Self> {
-        let runs @ (shape, len, _) = axis.split(self.array.shape);
+        let runs @ (shape, len, _) = axis.runs(self.array.shape);
         if len == 0 && shape.len() > 0 {
             return Err(Error::shape(format!("{} has no mean over {axis:?}", self.array.shape)));
         }
         fold(&self.array, runs, Reduction::Sum { divisor: len }).map(Self::wrap).at_caller()
+    }
+}
+
+impl<T: Element> Operand<'_, T> {
+    /// As [`Matrix::norm`].
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn norm(self, kind: Norm) -> Result<Matrix<T::Real>> {
+        self.stored().norm(match (self.side().op, kind) {
+            (Op::Plain, _) | (_, Norm::Frobenius | Norm::Max) => kind,
+            (_, Norm::One) => Norm::Infinity,
+            (_, Norm::Infinity) => Norm::One,
+        })
+    }
+
+    /// As [`Matrix::sum`].
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn sum(self, axis: Axis) -> Result<Matrix<T>> {
+        self.reduced(axis, Matrix::sum)
+    }
+
+    /// As [`Matrix::mean`].
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn mean(self, axis: Axis) -> Result<Matrix<T>> {
+        self.reduced(axis, Matrix::mean)
+    }
+
+    /// Reduces the stored matrix, so that only the result is transposed.
+    #[track_caller]
+    fn reduced(self, axis: Axis, reduce: fn(&Matrix<T>, Axis) -> Result<Matrix<T>>) -> Result<Matrix<T>> {
+        let stored_axis = match (self.side().op, axis) {
+            (Op::Plain, _) => return reduce(self.stored(), axis).at_caller(),
+            (_, Axis::Rows) => Axis::Cols,
+            (_, Axis::Cols) => Axis::Rows,
+            (_, Axis::Batch | Axis::All) => axis,
+        };
+        self.applied_to(&reduce(self.stored(), stored_axis).at_caller()?).to_matrix()
     }
 }
 

@@ -1,9 +1,9 @@
 //! Inverses and solves in one step.
 
 use super::factor::{solution_shape, substitute};
-use super::lu::LuFactors;
 use super::status::checked;
 use super::{Operand, Status, expect_square};
+use crate::backend::expression::ordinary;
 use crate::backend::{Factor, Form, Input, RightSides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
@@ -108,6 +108,24 @@ impl<T: Element> Matrix<T> {
 }
 
 impl<T: Element> Operand<'_, T> {
+    /// As [`Matrix::solve`].
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn solve<'a>(self, b: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
+        checked(self.solve_each(b))
+    }
+
+    /// As [`Matrix::solve_each`].
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn solve_each<'a>(self, b: impl Into<Operand<'a, T>>) -> Result<(Matrix<T>, Status)> {
+        self.with_matrix(|a| b.into().with_matrix(|b| a.solve_each(b)))
+    }
+
     /// The `x` with `self · x = b`. `triangle` names the part of the matrix as it is stored, so
     /// `l.t().solve_triangular(Triangle::Lower, &b)` solves with Lᵀ. It waits for the device.
     ///
@@ -147,10 +165,7 @@ fn inverse(a: &Array) -> Result<(Array, Status)> {
 }
 
 fn solve(a: &Array, b: &Array) -> Result<(Array, Status)> {
-    let shape = solution_shape(a, b)?;
-    if shape.batch > a.shape.batch {
-        return substitute(LuFactors::equilibrated(a, "solve")?.as_factor(), RightSides::Columns(b));
-    }
-    let mut x = a.sibling(shape)?;
-    Status::of(&mut x, |device, x, codes| device.backend().solve(x, a, b, codes)).map(|status| (x, status))
+    let mut x = a.sibling(solution_shape(a, b)?)?;
+    Status::of(&mut x, |device, x, codes| ordinary::solve(device.place(), x, a, b, codes))
+        .map(|status| (x, status))
 }

@@ -5,7 +5,7 @@ use crate::storage::Codes;
 use crate::storage::Span;
 use crate::types::Code;
 use crate::types::error::AtCaller;
-use crate::{Device, Failure, Result};
+use crate::{Device, Failure, Mask, Result};
 use std::fmt;
 use std::sync::Arc;
 
@@ -22,25 +22,61 @@ use std::sync::Arc;
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Status(Option<Arc<Codes>>);
+pub struct Status(Arc<Outcomes>);
+
+struct Outcomes {
+    device: Device,
+    batch: usize,
+    /// The codes of each step that can fail, in order. A single code stands for the whole batch.
+    steps: Vec<Codes>,
+}
 
 impl Status {
+    pub(crate) fn new(device: &Device, batch: usize, steps: Vec<Codes>) -> Self {
+        Self(Arc::new(Outcomes { device: device.clone(), batch, steps }))
+    }
+
     /// Runs `work` to fill `out`, unless that is empty and so cannot fail.
     pub(super) fn of(
         out: &mut Array,
         work: impl FnOnce(&Device, &mut Array, &mut Codes) -> Result<()>,
     ) -> Result<Self> {
+        let (device, batch) = (out.device().clone(), out.shape.batch);
         if out.is_empty() {
-            return Ok(Self(None));
+            return Ok(Self::new(&device, batch, Vec::new()));
         }
-        let device = out.device().clone();
-        let mut codes = Codes::new(device.place(), out.shape.batch)?;
+        let mut codes = Codes::new(device.place(), batch)?;
         work(&device, out, &mut codes)?;
-        Ok(Self(Some(Arc::new(codes))))
+        Ok(Self::new(&device, batch, vec![codes]))
     }
 
+    /// The codes of an operation with one step.
     pub(super) fn codes(&self) -> Option<&Span> {
-        self.0.as_ref().map(|codes| &codes.span)
+        self.0.steps.first().map(|codes| &codes.span)
+    }
+
+    /// Whether each matrix failed, as a batch of 1×1 matrices. It does not wait.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
+    ///
+    /// ```
+    /// use cusafe::{Device, Layout, Matrix, fuse};
+    ///
+    /// let a = Matrix::from_slice(&Device::best()?, (2, 1, 1), Layout::RowMajor, &[2.0, 0.0])?;
+    /// let (x, status) = a.inverse_each()?;
+    /// let x = fuse((&status.failed()?, &x), |(failed, x)| failed.select(0.0, x))?;
+    /// assert_eq!(x.to_vec(Layout::RowMajor)?, [0.5, 0.0]);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn failed(&self) -> Result<Mask> {
+        let Outcomes { device, batch, steps } = &*self.0;
+        let mut mask = Mask::full(device, (*batch, 1, 1), false)?;
+        for codes in steps.iter().filter(|_| *batch > 0) {
+            device.backend().mark_failures(&mut mask.values.span, &codes.span).at_caller()?;
+        }
+        Ok(mask)
     }
 
     /// Waits for the operation, and lists the matrices that failed, in order.
@@ -65,15 +101,23 @@ impl Status {
 
     /// Waits for the operation, and lists up to `most` failures in order.
     fn wait(&self, most: usize) -> Result<Vec<Failure>> {
-        let mut bytes: Vec<u8> = Vec::new();
-        if let Some(Codes { span, failure_flag }) = self.0.as_deref() {
-            span.device().synchronize()?;
+        let Outcomes { device, batch, steps } = &*self.0;
+        if !steps.is_empty() {
+            device.synchronize()?;
+        }
+        let mut merged: Vec<u8> = Vec::new();
+        for Codes { span, failure_flag } in steps {
             if failure_flag.as_ref().is_none_or(|flag| flag.is_set()) {
-                bytes = span.to_vec(span.bytes())?;
+                let own: Vec<u8> = span.to_vec(span.bytes())?;
+                merged.resize(*batch, Code::Ok as u8);
+                let repeats = if own.len() == 1 { *batch } else { 1 };
+                for (code, &found) in merged.iter_mut().zip(std::iter::repeat_n(&own, repeats).flatten()) {
+                    *code = if *code == Code::Ok as u8 { found } else { *code };
+                }
             }
         }
         let failure = |(index, code): (usize, &Code)| code.reason().map(|reason| Failure { index, reason });
-        Ok(Code::from_bytes(&bytes)?.iter().enumerate().filter_map(failure).take(most).collect())
+        Ok(Code::from_bytes(&merged)?.iter().enumerate().filter_map(failure).take(most).collect())
     }
 }
 

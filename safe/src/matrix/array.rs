@@ -21,7 +21,7 @@ impl Array {
     ) -> Result<Self> {
         expect_len(shape, kind, data.len() / kind.size())?;
         let span = Span::from_bytes(device.place(), data)?;
-        if is_col_major(shape, layout) {
+        if shape.is_col_major(layout) {
             Ok(Self { span, kind, shape })
         } else {
             Self { span, kind, shape: shape.transposed() }.transpose(false)
@@ -30,7 +30,7 @@ impl Array {
 
     pub(crate) fn to_vec<T: bytemuck::Pod>(&self, layout: Layout) -> Result<Vec<T>> {
         let len = self.shape.len();
-        if is_col_major(self.shape, layout) {
+        if self.shape.is_col_major(layout) {
             self.span.to_vec(len)
         } else {
             self.transpose(false)?.span.to_vec(len)
@@ -58,17 +58,10 @@ impl Array {
     }
 }
 
-fn is_col_major(shape: Shape, layout: Layout) -> bool {
-    layout == Layout::ColMajor || shape.rows == 1 || shape.cols == 1
-}
-
 #[track_caller]
 pub(super) fn expect_len(shape: Shape, kind: Kind, len: usize) -> Result<()> {
-    match shape.bytes(kind.size()).map(|_| shape.len()) {
-        Ok(needed) if needed == len => Ok(()),
-        Ok(needed) => {
-            Err(Error::shape(format!("the shape {shape} needs {needed} elements, but there are {len}")))
-        }
+    match shape.bytes(kind.size()) {
+        Ok(_) => shape.expect_len(len),
         Err(_) => Err(Error::shape(format!("the shape {shape} is larger than any memory"))),
     }
 }

@@ -16,12 +16,10 @@ fn shown(len: usize, edge: usize) -> Vec<Option<usize>> {
 
 impl<T: Element> Matrix<T> {
     fn lines(&self, index: usize, precision: Option<usize>) -> Result<String> {
-        let (elements, (_, rows, cols)) = (self.as_buffer(), self.shape());
+        let (_, rows, cols) = self.shape();
         let cell = |row: Option<usize>, col: Option<usize>| -> Result<String> {
-            let Some(at) = row.zip(col).map(|(row, col)| (index * cols + col) * rows + row) else {
-                return Ok("…".to_owned());
-            };
-            Ok(number(elements.view(at..=at)?.to_vec()?[0], precision))
+            let Some((row, col)) = row.zip(col) else { return Ok("…".to_owned()) };
+            Ok(number(self.get(index, row, col)?, precision))
         };
         let column = |col| {
             let cells = shown(rows, 4).into_iter().map(|row| cell(row, col)).collect::<Result<Vec<_>>>()?;

@@ -8,7 +8,7 @@ use crate::cuda::Arg;
 use crate::storage::Array;
 use crate::storage::{Span, within};
 use crate::types::error::AtCaller;
-use crate::{Buffer, Device, Element, Refused, Result, Storage, View, ViewMut};
+use crate::{Buffer, Device, Element, Error, Refused, Result, Storage, View, ViewMut};
 use crate::{Layout, Shape};
 use std::fmt;
 use std::marker::PhantomData;
@@ -133,6 +133,78 @@ impl<T: Element> Matrix<T> {
         self.array.to_device(device).map(Self::wrap).at_caller()
     }
 
+    /// A copy on the same device and stream.
+    ///
+    /// # Errors
+    /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
+    #[track_caller]
+    pub fn try_clone(&self) -> Result<Self> {
+        self.to_device(self.device())
+    }
+
+    /// Waits for the work on the matrices, and reads one element of matrix `index`.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the place is out of bounds.
+    ///
+    /// ```
+    /// use cusafe::{Device, Layout, Matrix};
+    ///
+    /// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, 2.0, 3.0, 4.0])?;
+    /// assert_eq!(a.get(0, 1, 0)?, 3.0);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn get(&self, index: usize, row: usize, col: usize) -> Result<T> {
+        let shape = self.array.shape;
+        if index >= shape.batch || row >= shape.rows || col >= shape.cols {
+            return Err(Error::shape(format!(
+                "row {row} and column {col} of matrix {index} are not within {shape}"
+            )));
+        }
+        let (at, mut value) = ((index * shape.cols + col) * shape.rows + row, [T::zeroed()]);
+        self.as_buffer().view(at..=at)?.copy_to_slice(&mut value).map(|()| value[0])
+    }
+
+    /// The same elements in column-major order, in another shape, without copying. `(rows, cols)` with the size
+    /// of one matrix keeps the batch.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) if the number of elements differs.
+    ///
+    /// ```
+    /// use cusafe::{Device, Matrix};
+    ///
+    /// let a = Matrix::<f32>::zeros(&Device::best()?, (10, 6, 1))?;
+    /// assert_eq!(a.reshape((2, 3))?.shape(), (10, 2, 3));
+    /// assert_eq!(a.into_shape((6, 10))?.shape(), (1, 6, 10));
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn reshape(&self, shape: impl Into<Shape>) -> Result<MatrixView<'_, T>> {
+        let mut view = MatrixView::of(&self.array);
+        view.part.array.shape = self.reshaped(shape.into())?;
+        Ok(view)
+    }
+
+    /// [`reshape`](Self::reshape), for a result that owns the memory.
+    ///
+    /// # Errors
+    /// As for [`reshape`](Self::reshape). The error hands the matrix back.
+    #[track_caller]
+    pub fn into_shape(self, shape: impl Into<Shape>) -> Result<Self, Refused<Self>> {
+        match self.reshaped(shape.into()) {
+            Ok(shape) => Ok(Self::wrap(Array { shape, ..self.array })),
+            Err(error) => Err(Refused { error, value: self }),
+        }
+    }
+
+    #[track_caller]
+    fn reshaped(&self, wanted: Shape) -> Result<Shape> {
+        let shape = self.array.shape.reshaped(wanted)?;
+        array::expect_len(shape, T::KIND, self.array.shape.len()).map(|()| shape)
+    }
+
     /// The device and stream that the matrices live on.
     pub fn device(&self) -> &Device {
         self.array.device()
@@ -188,7 +260,7 @@ impl<'a, T: Element> MatrixView<'a, T> {
 }
 
 impl<T: Element> Buffer<T> {
-    /// The elements as column-major matrices, for reading. With [`Matrix::as_buffer`], this reshapes.
+    /// The elements as column-major matrices, for reading.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the length is not the shape's number of elements.

@@ -74,13 +74,24 @@ pub enum Error {
         message: String,
     },
     /// Operands are on different devices.
-    #[error("an operand is on {found}, but the call runs on {expected}; move it with `to_device`")]
+    #[error("an operand is on {found}, but the call runs on {expected}; move it with `to_device` (at {}:{})", location.file(), location.line())]
     #[non_exhaustive]
     DeviceMismatch {
         /// The device that runs the call.
         expected: String,
         /// The operand's device.
         found: String,
+        /// The caller's file and line.
+        location: &'static Location<'static>,
+    },
+    /// An [`Expr`](crate::Expr) is misused in another way than by its shape, or the expression is too long.
+    #[error("{message} (at {}:{})", location.file(), location.line())]
+    #[non_exhaustive]
+    Expression {
+        /// What is wrong.
+        message: String,
+        /// The file and line of the mistake.
+        location: &'static Location<'static>,
     },
     /// An allocation was refused. The device stays usable.
     #[error("cannot allocate {} with {} in use: the limit is {limit}", ByteSize(*requested), ByteSize(*in_use))]
@@ -164,6 +175,20 @@ impl Error {
         Self::Shape { message: message.into(), location: Location::caller() }
     }
 
+    #[track_caller]
+    pub(crate) fn device_mismatch(expected: impl fmt::Display, found: impl fmt::Display) -> Self {
+        Self::DeviceMismatch {
+            expected: expected.to_string(),
+            found: found.to_string(),
+            location: Location::caller(),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn expression(message: impl Into<String>) -> Self {
+        Self::Expression { message: message.into(), location: Location::caller() }
+    }
+
     pub(crate) fn argument(name: &'static str, message: impl Into<String>) -> Self {
         Self::InvalidArgument { name, message: message.into() }
     }
@@ -238,7 +263,7 @@ impl<V> From<Refused<V>> for Error {
 }
 
 pub(crate) trait AtCaller {
-    /// Points a wrong shape or a failed CUDA call at the user's line, which says more than a line of this crate.
+    /// Points a mistake or a failed CUDA call at the user's line, which says more than a line of this crate.
     #[track_caller]
     fn at_caller(self) -> Self;
 }
@@ -248,7 +273,11 @@ impl<T> AtCaller for Result<T> {
     fn at_caller(mut self) -> Self {
         match &mut self {
             Err(Error::Cuda { cause: cuda_sys::Error::Call(call) }) => call.location = Location::caller(),
-            Err(Error::Shape { location, .. }) => *location = Location::caller(),
+            Err(
+                Error::Shape { location, .. }
+                | Error::DeviceMismatch { location, .. }
+                | Error::Expression { location, .. },
+            ) => *location = Location::caller(),
             _ => {}
         }
         self

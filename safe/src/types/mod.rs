@@ -1,5 +1,6 @@
 //! The plain types that every other layer uses. Nothing here imports from those layers.
 
+mod axis;
 pub(crate) mod element;
 pub(crate) mod error;
 pub mod settings;
@@ -7,11 +8,15 @@ mod shape;
 mod shared_enum;
 mod status;
 mod triangle;
+pub(crate) mod value;
 
+pub use axis::Axis;
 pub use shape::{Layout, Shape};
 pub use status::{Failure, Reason};
 pub use triangle::Triangle;
 
+pub(crate) use shape::expect_indexable;
 pub(crate) use shared_enum::{SharedEnum, shared_enum};
 pub(crate) use status::Code;
 pub(crate) use triangle::Op;
+pub(crate) use value::ValueType;

@@ -1,7 +1,7 @@
 //! Shapes and host layouts.
 
-use crate::Result;
 use crate::types::error::checked_bytes;
+use crate::{Error, Result};
 use std::fmt;
 
 /// The shape of a batch of matrices, written `(rows, cols)` or `(batch, rows, cols)`.
@@ -21,6 +21,82 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// The number of matrices.
+    ///
+    /// ```
+    /// let shape = cusafe::Shape::from((5, 2, 3));
+    /// assert_eq!((shape.batch(), shape.rows(), shape.cols()), (5, 2, 3));
+    /// ```
+    pub fn batch(self) -> usize {
+        self.batch
+    }
+
+    /// The rows of each matrix.
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+
+    /// The columns of each matrix.
+    pub fn cols(self) -> usize {
+        self.cols
+    }
+
+    pub(crate) fn from_extents([batch, rows, cols]: [usize; 3]) -> Self {
+        Self { batch, rows, cols }
+    }
+
+    pub(crate) fn extents(self) -> [usize; 3] {
+        [self.batch, self.rows, self.cols]
+    }
+
+    /// The shape that both have once each extent of 1 repeats, if they agree on the others.
+    pub(crate) fn broadcast(self, other: Self) -> Option<Self> {
+        let common = |own, other| match (own, other) {
+            (1, extent) | (extent, 1) => Some(extent),
+            _ => (own == other).then_some(own),
+        };
+        let batch = common(self.batch, other.batch)?;
+        Some(Self { batch, rows: common(self.rows, other.rows)?, cols: common(self.cols, other.cols)? })
+    }
+
+    /// Checks that repeating some of its extents of 1 gives `target`.
+    #[track_caller]
+    pub(crate) fn expect_fits(self, target: Self) -> Result<()> {
+        if self.broadcast(target) == Some(target) {
+            return Ok(());
+        }
+        Err(Error::shape(format!("{self} does not fit into {target}")))
+    }
+
+    /// Checks that `len` elements fill this shape.
+    #[track_caller]
+    pub(crate) fn expect_len(self, len: usize) -> Result<()> {
+        match self.bytes(1) {
+            Ok(needed) if needed == len => Ok(()),
+            Ok(needed) => {
+                Err(Error::shape(format!("the shape {self} needs {needed} elements, but there are {len}")))
+            }
+            Err(_) => Err(Error::shape(format!("the shape {self} is larger than any memory"))),
+        }
+    }
+
+    /// Whether a slice in `layout` has the elements in the device's order.
+    pub(crate) fn is_col_major(self, layout: Layout) -> bool {
+        layout == Layout::ColMajor || self.rows == 1 || self.cols == 1
+    }
+
+    /// The result of reshaping to `wanted`. One matrix of the same size stands for each of the batch.
+    #[track_caller]
+    pub(crate) fn reshaped(self, wanted: Self) -> Result<Self> {
+        match wanted.bytes(1) {
+            Ok(_) if wanted.batch == 1 && wanted.size() == self.size() => {
+                Ok(Self { batch: self.batch, ..wanted })
+            }
+            Ok(len) if len == self.len() => Ok(wanted),
+            _ => Err(Error::shape(format!("cannot reshape {self} to {wanted}"))),
+        }
+    }
+
     /// The bytes of the whole batch. Once this has passed, no product of the extents overflows.
     pub(crate) fn bytes(self, element: usize) -> Result<usize> {
         let extents = [self.rows, self.cols, self.batch];
@@ -78,4 +154,13 @@ pub enum Layout {
     RowMajor,
     /// Column after column, as in LAPACK and on the device.
     ColMajor,
+}
+
+/// Gives `extent` back if each place within it is a `u32`.
+#[track_caller]
+pub(crate) fn expect_indexable(extent: usize) -> Result<usize> {
+    match u32::try_from(extent) {
+        Ok(_) => Ok(extent),
+        Err(_) => Err(Error::shape(format!("{extent} places are more than a u32 index can tell apart"))),
+    }
 }

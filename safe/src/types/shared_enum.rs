@@ -10,19 +10,19 @@ pub(crate) trait SharedEnum: Copy {
     fn number(self) -> u32;
 }
 
-/// Defines an enum with explicit numbers, and implements [`SharedEnum`] for it.
+/// Defines an enum, and implements [`SharedEnum`] for it.
 macro_rules! shared_enum {
     (
         $(#[$meta:meta])*
         $visibility:vis enum $name:ident: $integer:ident {
-            $($(#[$variant_meta:meta])* $variant:ident = $number:tt,)*
+            $($(#[$variant_meta:meta])* $variant:ident $(= $number:tt)?,)*
         }
     ) => {
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr($integer)]
         $visibility enum $name {
-            $($(#[$variant_meta])* $variant = $number,)*
+            $($(#[$variant_meta])* $variant $(= $number)?,)*
         }
 
         impl $crate::types::SharedEnum for $name {

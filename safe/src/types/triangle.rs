@@ -30,6 +30,16 @@ impl Triangle {
         matches!(self, Self::Lower | Self::UnitLower)
     }
 
+    /// Where the same entries are in the transpose.
+    pub(crate) fn transposed(self) -> Self {
+        match self {
+            Self::Lower => Self::Upper,
+            Self::Upper => Self::Lower,
+            Self::UnitLower => Self::UnitUpper,
+            Self::UnitUpper => Self::UnitLower,
+        }
+    }
+
     pub(crate) fn is_unit(self) -> bool {
         matches!(self, Self::UnitLower | Self::UnitUpper)
     }

@@ -173,11 +173,8 @@ pub(super) fn cholesky<T: Scalar>(l: &mut Array, a: Input<'_>, codes: &mut Codes
 fn cholesky_of<T: Scalar>(l: &mut [T], a: Option<&[T]>, n: usize, scratch: &mut Scratch) -> Code {
     let (l, mut finite) = (&mut l[..n * n], true);
     for (k, column) in l.chunks_exact_mut(n).enumerate() {
-        match a {
-            // A new result is zeros already.
-            Some(a) => column[k..].copy_from_slice(&a[k * n..][k..n]),
-            None => column[..k].fill(T::of(0.0)),
-        }
+        a.inspect(|a| column[k..].copy_from_slice(&a[k * n..][k..n]));
+        column[..k].fill(T::of(0.0));
         column[k] = T::of(column[k].widen().re);
         finite &= all_finite(&column[k..]);
     }

@@ -4,21 +4,28 @@ mod batch;
 mod determinant;
 mod elementwise;
 mod equilibrate;
+mod expression;
+mod extremes;
 mod factor;
+mod mask;
 mod norm;
 mod product;
 mod range;
 mod reduce;
 mod scalar;
 mod solve;
+mod strided;
+mod value;
 mod wide_substitution;
 
+use super::expression::{Fusion, Graph, Program};
 use super::{Backend, Factor, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term, philox};
-use crate::storage::Array;
-use crate::storage::Codes;
-use crate::storage::Span;
+use super::{Extreme, Selection, Source, Strides, Wanted};
+use crate::storage::{Array, Codes, Span, Values};
 use crate::types::element::Kind;
-use crate::{Complex32, Complex64, Result, Triangle};
+use crate::{Complex32, Complex64, Result, Shape, Triangle};
+use std::sync::Arc;
+use value::with_stored_type;
 
 pub(super) struct CpuBackend;
 
@@ -124,6 +131,53 @@ impl Backend for CpuBackend {
 
     fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()> {
         typed!(norms.kind, norm::reciprocal_conditions(norms, inverse_norms))
+    }
+
+    fn extremes(
+        &self,
+        out: &mut Values,
+        a: &Values,
+        stride: usize,
+        extreme: Extreme,
+        wanted: Wanted,
+    ) -> Result<()> {
+        with_stored_type!(a.value_type, T => extremes::extremes::<T>(out, a, stride, extreme, wanted))
+    }
+
+    fn copy(&self, shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) -> Result<()> {
+        with_stored_type!(out.value_type, T => strided::copy::<T>(shape, out, to, source));
+        Ok(())
+    }
+
+    fn may_exceed(&self, indices: &Span, extent: usize) -> Result<bool> {
+        Ok(indices.host::<u32>().iter().any(|&index| index as usize >= extent))
+    }
+
+    fn gather(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+        with_stored_type!(out.value_type, T => strided::gather::<T>(out, a, selection));
+        Ok(())
+    }
+
+    fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+        with_stored_type!(out.value_type, T => strided::scatter::<T>(out, a, selection));
+        Ok(())
+    }
+
+    fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()> {
+        mask::mark_failures(mask.host_mut(), codes.host());
+        Ok(())
+    }
+
+    fn count(&self, mask: &Span) -> Result<usize> {
+        Ok(mask::count(mask))
+    }
+
+    fn true_places(&self, mask: &Span) -> Result<Span> {
+        mask::true_places(mask)
+    }
+
+    fn program(&self, graph: &Graph, _: Fusion) -> Arc<Program> {
+        expression::program(graph)
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()> {

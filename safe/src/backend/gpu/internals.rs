@@ -5,6 +5,7 @@ pub use super::cards::Tunable;
 use super::cards::{Card, Overrides};
 use super::launch::{Kernel, distinct};
 use super::warm::{self, KINDS, kernels_for, precompiled_kernels};
+use crate::backend::expression::{Graph, Program};
 use crate::cuda::{Architecture, Source};
 use std::cell::{Cell, RefCell};
 use std::fmt::Debug;
@@ -65,6 +66,14 @@ pub fn exact_kernels(architecture: Architecture) -> Vec<(String, Source)> {
     let card = Card::typical(architecture, Some((13, 0)));
     let of_kind = |kind| [2, 13, 32, 45, 128].map(|n| kernels_for(&card, kind, (1 << 20, n, n).into()));
     described(distinct(KINDS.into_iter().flat_map(of_kind).flatten()))
+}
+
+/// The program that a card of this architecture is given for an expression.
+pub(crate) fn program_for(architecture: Architecture, graph: &Graph) -> Program {
+    super::expression::plan(
+        Card { overrides: current_overrides(), ..Card::typical(architecture, Some((13, 0))) },
+        graph,
+    )
 }
 
 fn described(kernels: Vec<Kernel>) -> Vec<(String, Source)> {

@@ -5,33 +5,40 @@ mod cards;
 mod cholesky;
 mod determinant;
 mod elementwise;
+mod expression;
 #[cfg(feature = "__internals")]
-pub mod internals;
+pub(crate) mod internals;
 mod launch;
 mod lu;
+mod mask;
 mod norm;
 mod product;
 mod random;
 mod reduce;
 mod screening;
+mod strided;
 mod substitute;
 mod transpose;
 mod vendor;
 mod warm;
 
+pub(crate) use launch::is_refusal;
 pub(crate) use vendor::curand;
 pub use warm::{WarmCache, warm_kernel_cache};
 
+use super::expression::{Fusion, Graph, Program};
 use super::philox::Draw;
 use super::{Backend, Factor, Form, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term};
+use super::{Extreme, Selection, Source, Strides, Wanted};
 use crate::cuda::FailureFlag;
 use crate::settings::Route;
-use crate::storage::{Array, Codes, Gpu, Span};
+use crate::storage::{Array, Codes, Gpu, Span, Values};
 use crate::types::element::Kind;
-use crate::{Complex64, Result, Triangle};
-use launch::{Factors, Launcher, Matrices, Statuses, is_refusal};
+use crate::{Complex64, Result, Shape, Triangle};
+use launch::{Factors, Launcher, Matrices, Statuses, UNTYPED};
 use product::Product;
 use std::cell::Cell;
+use std::sync::Arc;
 use substitute::Substitution;
 
 impl Gpu {
@@ -58,6 +65,18 @@ impl Gpu {
                 }
                 outcome => outcome,
             }
+        })
+    }
+
+    /// The same for the kernels of untyped files, which every route uses.
+    fn enqueue_untyped<R, const N: usize>(
+        &self,
+        operands: [Option<&Span>; N],
+        work: impl FnOnce(Launcher<'_>) -> Result<R>,
+    ) -> Result<R> {
+        let has_launched = &Cell::new(false);
+        self.stream.enqueue(&operands.map(|operand| operand?.home()), |scope| {
+            work(Launcher { scope, kind: UNTYPED, route: self.route, has_launched })
         })
     }
 }
@@ -258,6 +277,60 @@ impl Backend for Gpu {
         self.enqueue(norms.kind, [norms, inverse_norms].map(Some), true, |launcher| {
             launcher.reciprocal_conditions(Matrices::of(norms), Matrices::of(inverse_norms))
         })
+    }
+
+    fn extremes(
+        &self,
+        out: &mut Values,
+        a: &Values,
+        stride: usize,
+        extreme: Extreme,
+        wanted: Wanted,
+    ) -> Result<()> {
+        self.enqueue_untyped([&out.span, &a.span].map(Some), |launcher| {
+            launcher.extremes(out, a, stride, extreme, wanted)
+        })
+    }
+
+    fn copy(&self, shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) -> Result<()> {
+        let operands = [Some(&out.span), source.stored().map(|values| &values.span)];
+        self.enqueue_untyped(operands, |launcher| launcher.copy(shape, out, to, source))
+    }
+
+    fn may_exceed(&self, indices: &Span, extent: usize) -> Result<bool> {
+        let flag = FailureFlag::new(self.stream.context())?;
+        self.enqueue_untyped([Some(indices)], |launcher| launcher.check_indices(indices, extent, &flag))?;
+        self.stream.synchronize().map(|()| flag.is_set())
+    }
+
+    fn gather(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+        let operands = [&out.span, &a.span, selection.indices].map(Some);
+        self.enqueue_untyped(operands, |launcher| launcher.gather(out, a, selection))
+    }
+
+    fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+        let operands = [&out.span, &a.span, selection.indices].map(Some);
+        self.enqueue_untyped(operands, |launcher| launcher.scatter(out, a, selection))
+    }
+
+    fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()> {
+        self.enqueue_untyped([mask, codes].map(Some), |launcher| launcher.mark_failures(mask, codes))
+    }
+
+    fn count(&self, mask: &Span) -> Result<usize> {
+        Ok(mask::counts(self, mask)?.into_iter().map(|count| count as usize).sum())
+    }
+
+    fn true_places(&self, mask: &Span) -> Result<Span> {
+        mask::true_places(self, mask)
+    }
+
+    fn program(&self, graph: &Graph, fusion: Fusion) -> Arc<Program> {
+        expression::program(self, graph, fusion)
+    }
+
+    fn prepare(&self, program: &Program) -> Result<()> {
+        expression::load_kernels(self, program)
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &Draw<'_>) -> Result<()> {

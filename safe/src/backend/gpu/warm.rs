@@ -1,10 +1,10 @@
 //! Lists the kernels of all size classes, and fills the disk cache with them.
 
 use super::cards::Card;
-use super::launch::{Kernel, distinct, on_all_cores};
+use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
-    cholesky, determinant, elementwise, lu, norm, product, random, reduce, screening, substitute, transpose,
-    vendor,
+    cholesky, determinant, elementwise, expression, lu, mask, norm, product, random, reduce, screening,
+    strided, substitute, transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
 use crate::types::element::Kind;
@@ -35,8 +35,8 @@ pub struct WarmCache {
 
 /// Compiles the kernels for every class of sizes into the disk cache, on all cores. It needs no GPU.
 ///
-/// Afterwards, only large batches and large products wait for the compiler, since those get a kernel for
-/// their exact size. `progress` is called with the number of kernels that are ready and the total, first
+/// Afterwards, only expressions, large batches and large products wait for the compiler, since those get
+/// kernels of their own. `progress` is called with the number of kernels that are ready and the total, first
 /// with none ready.
 ///
 /// # Errors
@@ -115,7 +115,18 @@ pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
         &vendor::ADAPTERS,
         &vendor::UNBLOCKED_LU,
     ];
-    files.into_iter().map(move |file| file.kernel(kind))
+    let untyped = [
+        &expression::BASIC_MAP,
+        &expression::ANY_MAP,
+        &mask::FILE,
+        &reduce::EXTREMES,
+        &strided::FILE,
+        &strided::INDICES,
+    ];
+    files
+        .into_iter()
+        .chain(untyped.into_iter().filter(move |_| kind == UNTYPED))
+        .map(move |file| file.kernel(kind))
 }
 
 #[cfg(test)]

@@ -81,6 +81,15 @@ impl Context {
         self.cached(Key::Source(source.identity().0), || Loaded::new(self, source)).at_caller()
     }
 
+    /// The same, for a module that is built from a `substitute` for the source.
+    pub(crate) fn module_from(
+        &self,
+        source: &Source,
+        substitute: impl FnOnce() -> Result<Source>,
+    ) -> Result<Module> {
+        self.cached(Key::Source(source.identity().0), || Loaded::new(self, &substitute()?))
+    }
+
     /// The kernel `name` in the [module](Self::module) for `source`.
     ///
     /// # Errors

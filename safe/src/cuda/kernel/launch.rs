@@ -126,10 +126,7 @@ impl Function {
         args: impl Args<'a, N>,
     ) -> Result<()> {
         if self.module.context != *stream.context() {
-            return Err(Error::DeviceMismatch {
-                expected: stream.context().to_string(),
-                found: self.module.context.to_string(),
-            });
+            return Err(Error::device_mismatch(stream.context(), &self.module.context));
         }
         let args = args.into_args();
         // SAFETY: the caller vouches for the kernel, and `enqueue` fences its buffers.

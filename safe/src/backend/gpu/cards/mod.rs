@@ -5,6 +5,7 @@
 
 mod blocked;
 mod direct_tensor;
+mod expressions;
 mod narrow_products;
 mod overrides;
 mod products;
@@ -13,6 +14,7 @@ mod solves;
 
 pub(super) use blocked::{Blocking, UpdateShape};
 pub(super) use direct_tensor::DirectTensorShape;
+pub(super) use expressions::LONGEST_SHORT_EXTENT;
 pub(super) use narrow_products::{DirectShape, ShallowShape, StagedShape};
 pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
@@ -41,7 +43,7 @@ pub(super) fn even_part(extent: usize, most: usize) -> usize {
 }
 
 /// Everything about a GPU, its compiler and the settings that a plan may depend on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Card {
     pub(super) multiprocessors: usize,
     /// The most shared memory that a block can ask for.
@@ -129,7 +131,7 @@ impl Card {
     }
 
     /// Whether work on this many elements repays compiling a kernel for its exact size.
-    fn repays_exact_kernel(&self, elements: usize) -> bool {
+    pub(super) fn repays_exact_kernel(&self, elements: usize) -> bool {
         self.allows_exact_kernels && elements >= self.tuned(Tunable::LeastExactElements, 1 << 22)
     }
 

@@ -178,6 +178,22 @@ tunables! {
     WidestOwnSolve,
     /// The columns of a strip in an update that leaves the product to cuBLAS.
     WideUpdateColumns,
+    /// The bytes that a thread of an elementwise expression has in flight.
+    FusedBytesInFlight,
+    /// The most registers that the values of an expression may take in a thread.
+    MostFusedRegisters,
+    /// The lanes that share the long extents of a problem in registers.
+    FusedLanes,
+    /// The threads of a block whose problems are in registers.
+    FusedBlockThreads,
+    /// The threads that share a problem in shared memory.
+    FusedMembers,
+    /// The largest batch whose expression takes the time of its launches.
+    MostLaunchBoundBatch,
+    /// The largest order that an expression over a larger batch factors in its own kernel.
+    LargestFusedOrder,
+    /// The most loads that a fused product in such a batch makes for each element that it would move.
+    MostFusedLoads,
 }
 
 #[cfg(feature = "__internals")]
@@ -191,7 +207,7 @@ impl std::str::FromStr for Tunable {
 }
 
 /// Replacements for some entries of the tuning table.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Overrides([Option<u32>; Tunable::ALL.len()]);
 
 impl Overrides {

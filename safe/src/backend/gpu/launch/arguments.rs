@@ -55,7 +55,7 @@ pub(crate) enum Void {}
 /// One value of the kernel's element type, in the leading bytes of a slot that fits any of them.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
-pub(crate) struct ScalarSlot(pub(super) u128);
+pub(crate) struct ScalarSlot(pub(crate) u128);
 
 impl Encode for ScalarSlot {
     #[inline]
@@ -76,6 +76,7 @@ macro_rules! cuda_names {
 
 cuda_names! {
     bool => "bool",
+    u8 => "u8",
     i16 => "short",
     i32 => "int",
     u32 => "u32",
@@ -186,7 +187,7 @@ macro_rules! cuda_struct {
             impl Encode for $name {
                 #[inline]
                 fn encode(&self, bytes: &mut [u8]) {
-                    $(self.$field.encode(&mut bytes[std::mem::offset_of!($name, $field)..][..size_of::<$type>()]);)*
+                    $(Encode::encode(&self.$field, &mut bytes[std::mem::offset_of!($name, $field)..][..size_of::<$type>()]);)*
                 }
             }
 

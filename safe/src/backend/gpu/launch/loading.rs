@@ -35,12 +35,13 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
 impl Kernel {
     pub(crate) fn load(self, context: &Context) -> Result<Module> {
         let Some((name, ptx)) = self.precompiled() else {
-            let loaded = context.builtin_module(self.key, || self.source_for(context));
+            let loaded =
+                context.builtin_module(self.key, || runnable_source(self.key.file, self.source(), context));
             return loaded.inspect_err(|error| self.note_failure(context, error));
         };
         let committed = || Ok(Source::ptx(name, ptx));
         let compiled = || match compiler_version(context.settings(), context.properties().architecture) {
-            Ok(_) => self.source_for(context),
+            Ok(_) => runnable_source(self.key.file, self.source(), context),
             Err(_) => committed(),
         };
         match context.builtin_module(self.key, compiled) {
@@ -54,23 +55,20 @@ impl Kernel {
         }
     }
 
-    /// A card that is described as an older one gets that one's PTX, which the driver then compiles.
-    fn source_for(self, context: &Context) -> Result<Source> {
-        match described_architecture().filter(|&older| older < context.properties().architecture) {
-            Some(older) => {
-                let image = self.source().compile_to_ptx(older)?;
-                Ok(Source::ptx(self.key.file, String::from_utf8_lossy(image.bytes())))
-            }
-            None => Ok(self.source()),
-        }
-    }
-
     /// If `error` is a refusal, the kernel is not tried on this card again. A precompiled kernel is
     /// always tried, since every route needs it.
     pub(super) fn note_failure(self, context: &Context, error: &Error) {
         if is_refusal(error) && self.precompiled().is_none() && context.refuse_builtin(self.key, error) {
             tracing::warn!("{context} cannot run {self:?}, so a slower route takes its place: {error}");
         }
+    }
+}
+
+/// A card that is described as an older one gets that one's PTX, which the driver then compiles.
+pub(crate) fn runnable_source(name: &str, source: Source, context: &Context) -> Result<Source> {
+    match described_architecture().filter(|&older| older < context.properties().architecture) {
+        Some(older) => Ok(Source::ptx(name, String::from_utf8_lossy(source.compile_to_ptx(older)?.bytes()))),
+        None => Ok(source),
     }
 }
 
@@ -85,7 +83,10 @@ impl Launcher<'_> {
 }
 
 /// Calls `work` on each kernel, and stops soon after the first error.
-pub(crate) fn on_all_cores(kernels: &[Kernel], work: impl Fn(Kernel) -> Result<()> + Sync) -> Result<()> {
+pub(crate) fn on_all_cores<K: Copy + Sync>(
+    kernels: &[K],
+    work: impl Fn(K) -> Result<()> + Sync,
+) -> Result<()> {
     /// The compiler recurses deeply.
     const STACK_BYTES: usize = 16 << 20;
     if kernels.is_empty() {

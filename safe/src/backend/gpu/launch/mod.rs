@@ -3,6 +3,7 @@
 mod arguments;
 mod loading;
 mod matrices;
+mod places;
 pub(super) mod segments;
 mod shared_types;
 mod specification;
@@ -12,11 +13,15 @@ mod tile;
 pub(super) use arguments::{
     CudaStruct, CudaType, Declared, Encode, In, Out, Real, Scalar, ScalarSlot, Void, cuda_struct,
 };
-pub(super) use loading::{is_refusal, on_all_cores};
+pub(crate) use loading::is_refusal;
+pub(super) use loading::{on_all_cores, runnable_source};
 pub(super) use matrices::{Matrices, Workspace, runs};
+pub(super) use places::{Divisor, Places, Steps};
 pub(super) use shared_types::{Diagonal, Direction, Form, TriangleBatch};
 pub(super) use shared_types::{FactorBatch, Factors, Outcomes, Region, Statuses, SubmatrixBatch, Systems};
-pub(super) use specification::{Kernel, KernelFile, Parameter, distinct, kernel_file, precompiled_file};
+pub(super) use specification::{
+    Kernel, KernelFile, Parameter, UNTYPED, distinct, kernel_file, precompiled_file, source_of,
+};
 pub(super) use submatrix::Submatrix;
 pub(super) use tile::{ThreadGroup, TileLayout, TileOrder};
 

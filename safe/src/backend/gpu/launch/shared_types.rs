@@ -1,8 +1,8 @@
 //! The enums and structs that several kernel files use. The kernels know them as `shared_types.cuh`.
 
-use super::{Declared, In, Matrices, Out, Scalar, cuda_struct};
+use super::{Declared, Divisor, In, Matrices, Out, Places, Scalar, Steps, cuda_struct};
 use crate::Triangle;
-use crate::backend::{RightSides, Scaling};
+use crate::backend::{Extreme, RightSides, Scaling};
 use crate::types::{Code, Op, shared_enum};
 
 shared_enum! {
@@ -120,6 +120,10 @@ pub(super) fn header() -> String {
         Form::declaration(),
         Direction::declaration(),
         Diagonal::declaration(),
+        Extreme::declaration(),
+        Divisor::declaration(),
+        Places::declaration(),
+        Steps::declaration(),
         Outcomes::declaration(),
         SubmatrixBatch::declaration(),
         TriangleBatch::declaration(),

@@ -13,13 +13,19 @@ macro_rules! headers {
 
 const HEADERS: &[(&str, &str)] = headers![
     "accumulators.cuh",
+    "async_copy.cuh",
     "cluster.cuh",
     "division.cuh",
     "early_launch.cuh",
     "equilibrate.cuh",
+    "extremum.cuh",
+    "functions.cuh",
     "group.cuh",
     "magnitude.cuh",
+    "mapping.cuh",
+    "numbers.cuh",
     "pivots.cuh",
+    "places.cuh",
     "range.cuh",
     "read_ahead.cuh",
     "scalar.cuh",
@@ -27,6 +33,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "status.cuh",
     "submatrix.cuh",
     "substitution.cuh",
+    "teams.cuh",
     "tensor_core.cuh",
     "tile.cuh",
     "triangle.cuh",
@@ -116,8 +123,16 @@ pub(crate) use kernel_file;
 
 /// Defines `FILE` for a kernel file without parameters whose PTX is committed, so that it runs without
 /// a compiler. `cargo xtask ptx` regenerates that PTX.
+///
+/// An `untyped` file is told its types at run time, or has a kernel for each. It is compiled only as [`UNTYPED`].
 macro_rules! precompiled_file {
-    ($name:ident for $stem:literal declares [$($declared:ty),* $(,)?]) => {
+    ($name:ident for $stem:literal declares $declared:tt) => {
+        precompiled_file!(@define $name, $stem, $declared, "_f32" "_f64" "_c32" "_c64");
+    };
+    ($name:ident for untyped $stem:literal declares $declared:tt) => {
+        precompiled_file!(@define $name, $stem, $declared, "" "" "" "");
+    };
+    (@define $name:ident, $stem:literal, [$($declared:ty),* $(,)?], $($suffix:literal)*) => {
         pub(in $crate::backend::gpu) static $name: $crate::backend::gpu::launch::KernelFile =
             $crate::backend::gpu::launch::KernelFile {
                 name: concat!($stem, ".cu"),
@@ -125,17 +140,17 @@ macro_rules! precompiled_file {
                 macros: &[],
                 declarations: &[$(<$declared as $crate::backend::gpu::launch::Declared>::declaration),*],
                 adjustments: &[],
-                precompiled: Some(precompiled_file!(@ptx $stem, "f32" "f64" "c32" "c64")),
+                precompiled: Some([$((
+                    concat!($stem, $suffix, ".ptx"),
+                    include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/backend/gpu/generated/", $stem, $suffix, ".ptx")),
+                )),*]),
             };
-    };
-    (@ptx $stem:literal, $($kind:literal)*) => {
-        [$((
-            concat!($stem, "_", $kind, ".ptx"),
-            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/backend/gpu/generated/", $stem, "_", $kind, ".ptx")),
-        )),*]
     };
 }
 pub(crate) use precompiled_file;
+
+/// The element type for which an untyped file is compiled.
+pub(crate) const UNTYPED: Kind = Kind::F32;
 
 impl KernelFile {
     /// The kernel of a file without parameters.
@@ -149,34 +164,42 @@ impl KernelFile {
         Kernel { file: self, key: BuiltinKey { file: self.name, kind, parameters } }
     }
 
-    /// The text of a header that this file may include, if it is one of the common or generated ones.
-    fn header(&self, name: &str) -> Option<String> {
-        match name {
-            "shared_types.cuh" => Some(shared_types::header()),
-            "arguments.cuh" => {
-                let declarations: String = self.declarations.iter().map(|declare| declare()).collect();
-                Some(format!("#pragma once\n#include \"shared_types.cuh\"\n{declarations}"))
-            }
-            _ => HEADERS.iter().find(|header| header.0 == name).map(|header| header.1.to_owned()),
-        }
+    fn arguments_header(&self) -> String {
+        let declarations: String = self.declarations.iter().map(|declare| declare()).collect();
+        format!("#pragma once\n#include \"shared_types.cuh\"\n{declarations}")
     }
+}
 
-    /// The headers that this file reaches. Editing any other header leaves its cached code valid.
-    fn included_headers(&self) -> BTreeMap<String, String> {
-        let mut headers = BTreeMap::new();
-        let mut unread = vec![self.code.to_owned()];
-        while let Some(text) = unread.pop() {
-            for name in text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next()) {
-                if !headers.contains_key(name)
-                    && let Some(header) = self.header(name)
-                {
-                    headers.insert(name.to_owned(), header.clone());
-                    unread.push(header);
-                }
+/// The source of a kernel for elements of `kind`. Beside the common headers, it may include those that `own_header`
+/// finds. It gets only the headers that it reaches, so editing any other leaves its cached code valid.
+pub(crate) fn source_of(
+    name: &str,
+    code: &str,
+    kind: Kind,
+    own_header: impl Fn(&str) -> Option<String>,
+) -> Source {
+    let find = |name: &str| match HEADERS.iter().find(|header| header.0 == name) {
+        Some(&(_, text)) => Some(text.to_owned()),
+        None if name == "shared_types.cuh" => Some(shared_types::header()),
+        None => own_header(name),
+    };
+    let mut headers = BTreeMap::new();
+    let mut unread = vec![code.to_owned()];
+    while let Some(text) = unread.pop() {
+        for name in text.lines().filter_map(|line| line.strip_prefix("#include \"")?.split('"').next()) {
+            if !headers.contains_key(name)
+                && let Some(header) = find(name)
+            {
+                headers.insert(name.to_owned(), header.clone());
+                unread.push(header);
             }
         }
-        headers
     }
+    let source = Source::text(name, code)
+        .minimal()
+        .define("DOUBLE", u8::from(kind.real() == Kind::F64))
+        .define("COMPLEX", u8::from(kind.is_complex()));
+    headers.into_iter().fold(source, |source, (name, text)| source.header(name, text))
 }
 
 /// One specialisation of a file.
@@ -194,13 +217,8 @@ impl Kernel {
 
     pub(crate) fn source(self) -> Source {
         let kind = self.key.kind;
-        let mut source = Source::text(self.file.name, self.file.code)
-            .minimal()
-            .define("DOUBLE", u8::from(kind.real() == Kind::F64))
-            .define("COMPLEX", u8::from(kind.is_complex()));
-        for (name, text) in self.file.included_headers() {
-            source = source.header(name, text);
-        }
+        let arguments = |name: &str| (name == "arguments.cuh").then(|| self.file.arguments_header());
+        let mut source = source_of(self.file.name, self.file.code, kind, arguments);
         for (name, value) in self.macros() {
             source = source.define(&name, value);
         }

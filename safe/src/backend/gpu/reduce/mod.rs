@@ -1,5 +1,9 @@
 //! Sums and norms. Threads, blocks and passes each fold a few values, so together they form a tree.
 
+mod extremes;
+
+pub(super) use extremes::FILE as EXTREMES;
+
 use super::cards::{Card, even_part};
 use super::launch::segments::{self, THREADS};
 use super::launch::{In, Launcher, Matrices, Out, Void, Workspace, cuda_struct, precompiled_file};
@@ -157,21 +161,42 @@ impl Launcher<'_> {
             Reduction::Hypot => (kernel_names!("euclidean_norm"), 1, bin_bytes),
             Reduction::MaxAbs => (kernel_names!("largest_magnitude"), 1, self.kind.size()),
         };
-        let (card, runs) = (self.card(), out.len());
+        debug_assert_eq!(a.len(), out.len() * len);
+        let first = Plan::for_elements(&self.card(), self.kind, out.len(), len, stride);
+        self.in_passes(out, a, stride, first, accumulator_bytes, |method, shape, pass| {
+            // SAFETY: `in_passes` gives sound passes, and this kernel's accumulators have that size.
+            unsafe {
+                self.launch(
+                    FILE.kernel(self.kind),
+                    names[method as usize],
+                    shape,
+                    ReductionPass { divisor, ..pass },
+                )
+            }
+        })
+    }
+
+    /// Calls `launch` for each pass of the tree. In each, the input has `len` values for each of `out`, and the
+    /// output has `parts`. The teams fit a block, and copied runs fit its shared memory.
+    fn in_passes(
+        self,
+        out: Matrices<'_>,
+        a: Matrices<'_>,
+        stride: usize,
+        first: Plan,
+        accumulator_bytes: usize,
+        launch: impl Fn(Method, LaunchShape, ReductionPass) -> Result<()>,
+    ) -> Result<()> {
+        let runs = out.len();
         let mut previous: Option<Workspace> = None;
-        let mut len = len;
+        let (mut plan, mut len) = (first, a.len() / runs);
         loop {
-            let is_first = previous.is_none();
             let Plan {
                 method,
                 teams: Teams { across, along, teams, part_len },
                 runs_per_block,
                 shared_bytes,
-            } = if is_first {
-                Plan::for_elements(&card, self.kind, runs, len, stride)
-            } else {
-                Plan::in_teams(Teams::new(&card, runs, len, stride, accumulator_bytes))
-            };
+            } = plan;
             let (parts, blocks_per_part) = (len.div_ceil(part_len), runs.div_ceil(runs_per_block));
             let accumulators =
                 (parts > 1).then(|| self.workspace((runs, parts), accumulator_bytes)).transpose()?;
@@ -181,7 +206,7 @@ impl Launcher<'_> {
                 runs,
                 len,
                 stride,
-                divisor,
+                divisor: 1,
                 across: across as u32,
                 along: along as u32,
                 teams: teams as u32,
@@ -189,16 +214,14 @@ impl Launcher<'_> {
                 parts: parts as u32,
                 blocks_per_part: blocks_per_part as u32,
                 runs_per_block: runs_per_block as u32,
-                is_first,
+                is_first: previous.is_none(),
             };
-            let shape = LaunchShape::blocks(parts * blocks_per_part, THREADS as u32)
-                .with_shared_memory(shared_bytes as u32);
-            // SAFETY: the input has `len` values for each of `out`, and the output has `parts`. The teams fit a
-            // block, and copied runs fit its shared memory.
-            unsafe { self.launch(FILE.kernel(self.kind), names[method as usize], shape, pass) }?;
+            let shape = LaunchShape::blocks(parts * blocks_per_part, THREADS as u32);
+            launch(method, shape.with_shared_memory(shared_bytes as u32), pass)?;
             if parts == 1 {
                 return Ok(());
             }
+            plan = Plan::in_teams(Teams::new(&self.card(), runs, parts, stride, accumulator_bytes));
             (previous, len) = (accumulators, parts);
         }
     }

@@ -1,22 +1,12 @@
-// One pass of a reduction tree. The input is (outer, len, stride) and the output (outer, parts, stride). A
-// "run" is the `len` elements with the same outer and inner index, which are `stride` apart.
+// One pass of a tree of sums or norms. `teams.cuh` describes the input, and how threads share runs that are
+// not short. The first pass reads elements, the last one writes results, and accumulators pass between them.
 //
-// Unless the runs are short, a block has some teams of `across` × `along` threads. A team takes one part of
-// each of `across` neighbouring runs, and its `along` threads take the elements of a run in turn, so that a
-// warp's reads are contiguous. The first pass reads elements, the last one writes results, and accumulators
-// pass between them.
-//
-// There are no compile-time parameters, and the PTX is committed. `ReductionPass` is defined in
-// mod.rs.
+// There are no compile-time parameters, and the PTX is committed. `ReductionPass` is defined in mod.rs.
 #include "accumulators.cuh"
 #include "arguments.cuh"
 #include "read_ahead.cuh"
 #include "segments.cuh"
-
-// Where a run's first element lies, if each run has `len` elements.
-INLINE u64 start_of(u64 run, u64 len, u64 stride) {
-    return stride == 1 ? run * len : run + run / stride * (len - 1) * stride;
-}
+#include "teams.cuh"
 
 // The places that inputs come from: the matrices in global memory, and caches or shared memory.
 struct FromMatrices {
@@ -46,46 +36,18 @@ INLINE Accumulator fold_inputs(const Input* input, int count, u64 step) {
 
 template <class Accumulator> INLINE void fold_parts(const ReductionPass& pass) {
     __shared__ alignas(8) char storage[THREADS * sizeof(Accumulator)];
-    Accumulator* accumulators = reinterpret_cast<Accumulator*>(storage);
-
-    // Phase 1: find this thread's run, and its place along that run's part.
-    u32 line = threadIdx.x / pass.across;
-    u32 place = line % pass.along;
-    u32 team = line / pass.along;
-    u32 part = blockIdx.x / pass.blocks_per_part;
-    u64 first_team = u64(blockIdx.x % pass.blocks_per_part) * pass.teams;
-    u64 run = (first_team + team) * pass.across + threadIdx.x % pass.across;
-    bool has_run = team < pass.teams && run < pass.runs;
-
-    // Phase 2: fold its own inputs.
-    u64 first = u64(part) * pass.part_len;
-    u32 part_len = min(pass.len - first, u64(pass.part_len));
-    int count = has_run ? (part_len + pass.along - 1 - place) / pass.along : 0;
-    u64 start = start_of(run, pass.len, pass.stride) + (first + place) * pass.stride;
-    u64 step = pass.along * pass.stride;
-    Accumulator total = pass.is_first ? fold_inputs<Accumulator, FromMatrices>(
-                                            static_cast<const Scalar*>(pass.input) + start, count, step)
-                                      : fold_inputs<Accumulator, FromNearby>(
-                                            static_cast<const Accumulator*>(pass.input) + start, count, step);
-
-    // Phase 3: halve the threads along each run until one is left.
-    NO_UNROLL for (u32 live = pass.along; live > 1;) {
-        u32 kept = (live + 1) / 2;
-        if (place >= kept && place < live) accumulators[threadIdx.x] = total;
-        // Each thread writes its accumulator once and then drops out, so one barrier for each level is
-        // enough.
-        __syncthreads();
-        if (has_run && place + kept < live) total.add(accumulators[threadIdx.x + kept * pass.across]);
-        live = kept;
-    }
-
-    // Phase 4: store the result, or the accumulator for the next pass.
-    if (!has_run || place != 0) return;
+    TeamMember member(pass);
+    Accumulator total =
+        pass.is_first
+            ? fold_inputs<Accumulator, FromMatrices>(static_cast<const Scalar*>(pass.input) + member.start,
+                                                     member.count, member.step)
+            : fold_inputs<Accumulator, FromNearby>(static_cast<const Accumulator*>(pass.input) + member.start,
+                                                   member.count, member.step);
+    if (!member.merge(pass, total, reinterpret_cast<Accumulator*>(storage))) return;
     if (pass.parts == 1) {
-        static_cast<typename Accumulator::Result*>(pass.out)[run] = total.result(pass.divisor);
+        static_cast<typename Accumulator::Result*>(pass.out)[member.run] = total.result(pass.divisor);
     } else {
-        static_cast<Accumulator*>(pass.out)[start_of(run, pass.parts, pass.stride) + part * pass.stride] =
-            total;
+        member.pass_on(pass, total);
     }
 }
 
@@ -143,18 +105,18 @@ template <class Accumulator> INLINE void fold_copied_runs(const ReductionPass& p
 constexpr int RESIDENT = 6 - DOUBLE - COMPLEX;
 
 // Each reduction has a kernel for each method, so that it takes only the registers that it needs.
-#define DEFINE_KERNELS(name, Accumulator)                                                                    \
+#define DEFINE_KERNELS(name, ...)                                                                            \
     KERNEL void __launch_bounds__(THREADS, RESIDENT) name##_in_teams(ReductionPass pass) {                   \
-        fold_parts<Accumulator>(pass);                                                                       \
+        fold_parts<__VA_ARGS__>(pass);                                                                       \
     }                                                                                                        \
     KERNEL void __launch_bounds__(THREADS) name##_of_short_runs(ReductionPass pass) {                        \
-        fold_short_runs<Accumulator>(pass);                                                                  \
+        fold_short_runs<__VA_ARGS__>(pass);                                                                  \
     }                                                                                                        \
     KERNEL void __launch_bounds__(THREADS, RESIDENT) name##_of_copied_runs(ReductionPass pass) {             \
-        fold_copied_runs<Accumulator>(pass);                                                                 \
+        fold_copied_runs<__VA_ARGS__>(pass);                                                                 \
     }
 
-DEFINE_KERNELS(sum, Sum)
-DEFINE_KERNELS(sum_of_magnitudes, Norm<false>)
-DEFINE_KERNELS(euclidean_norm, Norm<true>)
-DEFINE_KERNELS(largest_magnitude, Largest)
+DEFINE_KERNELS(sum, Sum<Scalar>)
+DEFINE_KERNELS(sum_of_magnitudes, Norm<Scalar, false>)
+DEFINE_KERNELS(euclidean_norm, Norm<Scalar, true>)
+DEFINE_KERNELS(largest_magnitude, Largest<Scalar>)

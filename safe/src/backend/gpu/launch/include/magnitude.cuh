@@ -2,22 +2,22 @@
 #pragma once
 #include "scalar.cuh"
 
-INLINE Real squared_magnitude(Scalar value) {
+template <class T> INLINE RealOf<T> squared_magnitude(T value) {
     return real_part(value) * real_part(value) + imaginary_part(value) * imaginary_part(value);
 }
 
 // Whether a squared magnitude has neither overflowed nor lost digits to underflow. Its root is then as good
 // as `hypot`, and much faster.
-INLINE bool is_square_in_range(Scalar value, Real square) {
-    constexpr Real LEAST = DOUBLE ? 0x1p-900 : 0x1p-100;
-    return (square >= LEAST && square < real_infinity()) || equals(value, 0);
+template <class T> INLINE bool is_square_in_range(T value, RealOf<T> square) {
+    constexpr RealOf<T> LEAST = IS_DOUBLE<T> ? 0x1p-900 : 0x1p-100;
+    return (square >= LEAST && square < infinity<RealOf<T>>()) || equals(value, 0);
 }
 
-INLINE Real quick_magnitude(Scalar value) {
-    Real square = squared_magnitude(value);
-    return COMPLEX && __builtin_expect(is_square_in_range(value, square), 1) ? sqrt(square)
-                                                                             : magnitude(value);
+template <class T> INLINE RealOf<T> quick_magnitude(T value) {
+    RealOf<T> square = squared_magnitude(value);
+    return IS_COMPLEX<T> && __builtin_expect(is_square_in_range(value, square), 1) ? sqrt(square)
+                                                                                   : magnitude(value);
 }
 
 // The larger size, or NaN if either is.
-INLINE Real larger(Real size, Real other) { return other > size || other != other ? other : size; }
+template <class R> INLINE R larger(R size, R other) { return other > size || other != other ? other : size; }

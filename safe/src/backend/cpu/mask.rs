@@ -1,0 +1,25 @@
+//! Setting, counting and listing true values.
+
+use crate::Result;
+use crate::storage::Span;
+use crate::types::Code;
+
+pub(super) fn mark_failures(mask: &mut [u8], codes: &[u8]) {
+    let repeats = if codes.len() == 1 { mask.len() } else { 1 };
+    for (value, &code) in mask.iter_mut().zip(std::iter::repeat_n(codes, repeats).flatten()) {
+        *value |= u8::from(code != Code::Ok as u8);
+    }
+}
+
+pub(super) fn count(mask: &Span) -> usize {
+    mask.host::<u8>().iter().filter(|&&value| value != 0).count()
+}
+
+pub(super) fn true_places(mask: &Span) -> Result<Span> {
+    let mut places = Span::scratch(mask.place(), count(mask) * size_of::<u32>())?;
+    let found = mask.host::<u8>().iter().enumerate().filter(|&(_, &value)| value != 0);
+    for (slot, (place, _)) in places.host_mut::<u32>().iter_mut().zip(found) {
+        *slot = place as u32;
+    }
+    Ok(places)
+}

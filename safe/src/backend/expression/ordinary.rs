@@ -1,0 +1,145 @@
+//! Computes one node with the backend's ordinary operations.
+
+use super::{Factoring, Fold, Graph, NodeId, Operation};
+use crate::backend::{Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Source, Strides};
+use crate::backend::{Wanted, shift_count};
+use crate::storage::{Array, Codes, Place, Span, Values};
+use crate::{Complex64, Error, Result, Shape};
+
+/// Writes `node` to the first of `results`, and its companion to the second. Only the shapes of the operands
+/// and the results count, so they may be a part of the node's batch.
+pub(crate) fn compute(
+    place: &Place,
+    graph: &Graph,
+    node: NodeId,
+    operands: &[Source<'_>],
+    results: &mut [Values],
+    codes: Option<&mut Codes>,
+) -> Result<()> {
+    let backend = place.backend();
+    let unplanned = || Error::unsupported(format!("no ordinary operation computes {}", graph.describe(node)));
+    let stored = |index: usize| operands[index].stored().ok_or_else(unplanned);
+    let (out, companions) = results.split_first_mut().ok_or_else(unplanned)?;
+    match (graph[node].operation, codes) {
+        (Operation::Transpose, _) if out.value_type.kind().is_some() => {
+            out.with_array(|out| backend.transpose(out, &*stored(0)?.as_array()?, false))
+        }
+        (Operation::Concat(axis), _) => {
+            let mut start = 0;
+            for (&piece, &source) in graph[node].operands.iter().zip(operands) {
+                let extent = axis.extent(graph[piece].shape);
+                let to = Strides::packed(out.shape).advanced(start * axis.stride(out.shape));
+                backend.copy(axis.resized(out.shape, extent), out, to, source)?;
+                start += extent;
+            }
+            Ok(())
+        }
+        (Operation::Reduce(fold), _) => reduce(place, out, stored(0)?, fold),
+        (Operation::Product([left, right]), _) => {
+            let (a, b) = (stored(0)?.as_array()?, stored(1)?.as_array()?);
+            let (a, b) = (Side { array: &a, op: left }, Side { array: &b, op: right });
+            out.with_array(|c| backend.product(c, Complex64::ONE, a, b, Complex64::ZERO))
+        }
+        (Operation::Factoring(factoring), Some(codes)) => {
+            let (a, b) = (stored(0)?.as_array()?, stored(operands.len() - 1)?.as_array()?);
+            out.with_array(|out| match companions {
+                [logarithms] => logarithms.with_array(|logarithms| {
+                    determinant(place, out, Notation::Logarithmic(logarithms), &a, codes)
+                }),
+                _ => factor(place, factoring, out, &a, &b, codes),
+            })
+        }
+        (operation, _) => {
+            let source = view_of(operation, operands[0], out.shape).ok_or_else(unplanned)?;
+            backend.copy(out.shape, out, Strides::packed(out.shape), source)
+        }
+    }
+}
+
+/// Where the elements of a view with this `shape` lie in its operand.
+fn view_of(operation: Operation, operand: Source<'_>, shape: Shape) -> Option<Source<'_>> {
+    let Source::Stored(values, strides) = operand else { return None };
+    let strides = match operation {
+        Operation::Transpose => strides.transposed(),
+        Operation::Block { row, col } => strides.starting_at([0, row, col]),
+        Operation::Diagonal => strides.diagonal(),
+        Operation::Reshape => Strides::packed(shape),
+        _ => return None,
+    };
+    Some(Source::Stored(values, strides))
+}
+
+fn reduce(place: &Place, out: &mut Values, a: &Values, fold: Fold) -> Result<()> {
+    let len = a.shape.len() / out.shape.len();
+    let stride = match (out.shape.rows == a.shape.rows, out.shape.cols == a.shape.cols) {
+        _ if len == 1 => 1,
+        (true, true) => a.shape.size(),
+        (true, false) => a.shape.rows,
+        (false, _) => 1,
+    };
+    let reduction = match fold {
+        Fold::Value(extreme) => return place.backend().extremes(out, a, stride, extreme, Wanted::Values),
+        Fold::Place(extreme) => return place.backend().extremes(out, a, stride, extreme, Wanted::Places),
+        Fold::Sum => Reduction::Sum { divisor: 1 },
+        Fold::Mean => Reduction::Sum { divisor: len },
+        Fold::SumAbs => Reduction::SumAbs,
+        Fold::MaxAbs => Reduction::MaxAbs,
+        Fold::Hypot => Reduction::Hypot,
+    };
+    out.with_array(|out| place.backend().reduce(out, &*a.as_array()?, len, stride, reduction))
+}
+
+/// `b` is read only by a solve.
+fn factor(
+    place: &Place,
+    factoring: Factoring,
+    out: &mut Array,
+    a: &Array,
+    b: &Array,
+    codes: &mut Codes,
+) -> Result<()> {
+    let backend = place.backend();
+    let form = match factoring {
+        Factoring::Inverse => return backend.inverse(out, Input::Separate(a), codes),
+        Factoring::Cholesky => return backend.cholesky(out, Input::Separate(a), codes),
+        Factoring::Solve => return solve(place, out, a, b, codes),
+        Factoring::Determinant | Factoring::LogDeterminant => {
+            return determinant(place, out, Notation::Plain, a, codes);
+        }
+        Factoring::CholeskySolve => Form::Cholesky,
+        Factoring::TriangularSolve(triangle, op) => Form::Triangular(triangle, op),
+    };
+    backend.substitute(out, Factor { array: a, form, codes: None }, RightSides::Columns(b), codes)
+}
+
+/// A matrix that the whole batch shares is factored only once.
+pub(crate) fn solve(place: &Place, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
+    if a.shape.batch == x.shape.batch {
+        return place.backend().solve(x, a, b, codes);
+    }
+    with_equilibrated_lu(place, a, |factor| {
+        place.backend().substitute(x, factor, RightSides::Columns(b), codes)
+    })
+}
+
+fn determinant(
+    place: &Place,
+    value: &mut Array,
+    notation: Notation<&mut Array>,
+    a: &Array,
+    codes: &mut Codes,
+) -> Result<()> {
+    with_equilibrated_lu(place, a, |factor| place.backend().determinant(value, notation, factor, codes))
+}
+
+/// Gives `work` LU factors that are in range even where those of `a` are not.
+fn with_equilibrated_lu(place: &Place, a: &Array, work: impl FnOnce(Factor<'_>) -> Result<()>) -> Result<()> {
+    let Shape { batch, rows, .. } = a.shape;
+    let mut lu = Array::scratch(place, a.kind, a.shape)?;
+    let mut pivots = Span::scratch(place, batch * rows * size_of::<i32>())?;
+    let mut shifts = Span::scratch(place, batch * shift_count(rows) * size_of::<i16>())?;
+    let mut codes = Codes::new(place, batch)?;
+    place.backend().lu(&mut lu, &mut pivots, Scaling::Kept(&mut shifts), Input::Separate(a), &mut codes)?;
+    let form = Form::Lu { pivots: &pivots, scaling: Scaling::Kept(&shifts) };
+    work(Factor { array: &lu, form, codes: Some(&codes.span) })
+}

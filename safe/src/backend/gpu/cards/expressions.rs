@@ -1,0 +1,93 @@
+//! The tuning table for expressions: what a generated kernel may hold, and how its threads share the work.
+
+use super::Card;
+use super::Tunable::*;
+use crate::Shape;
+
+/// Loops over an extent up to this are unrolled, so that the matrix can stay in registers. A greater one is long.
+pub(crate) const LONGEST_SHORT_EXTENT: usize = 16;
+
+/// The most elements of one matrix that the threads of one problem pass over.
+const LARGEST_PROBLEM_MATRIX: usize = 8192;
+/// The longest extent that the lanes of a warp share. A product adds no more terms than this in one run.
+const LONGEST_SHARED_EXTENT: usize = 4096;
+
+impl Card {
+    /// Whether a batch leaves most of the card idle, so that launches and latency take the time.
+    pub(crate) fn is_launch_bound(&self, batch: usize) -> bool {
+        batch <= self.tuned(MostLaunchBoundBatch, 512)
+    }
+
+    /// Whether one kernel may read a matrix of this shape transposed. In a large one, that wastes most of each line.
+    pub(crate) fn fuses_transpose(&self, shape: Shape, element_bytes: usize) -> bool {
+        shape.rows.min(shape.cols) == 1 || shape.size() * element_bytes <= 16 << 10 || shape.len() <= 1 << 18
+    }
+
+    /// Whether the threads of one problem may pass over a matrix of this shape, in a batch of this size.
+    pub(crate) fn suits_one_problem(&self, shape: Shape, batch: usize) -> bool {
+        shape.size() <= LARGEST_PROBLEM_MATRIX || (!self.is_launch_bound(batch) && is_narrow(shape))
+    }
+
+    /// `moved` is the elements of one problem that the ordinary product would read and write.
+    pub(crate) fn fuses_product(&self, [rows, cols, terms]: [usize; 3], batch: usize, moved: usize) -> bool {
+        let shapes = [(rows, cols), (rows, terms), (terms, cols)].map(Shape::from);
+        if !shapes.iter().all(|&shape| self.suits_one_problem(shape, batch)) {
+            return false;
+        }
+        // Each thread sums a tile of up to 4×4, and the loads from shared memory take the time.
+        let loads = terms * (rows * cols.div_ceil(4) + cols * rows.div_ceil(4));
+        if self.is_launch_bound(batch) {
+            loads <= 1 << 17
+        } else {
+            loads <= self.tuned(MostFusedLoads, 6) * moved
+        }
+    }
+
+    /// A substitution has no search and no barrier, so it may be twice as large as an elimination.
+    pub(crate) fn fuses_factoring(&self, order: usize, result: Shape, is_substitution: bool) -> bool {
+        let largest = match self.is_launch_bound(result.batch) {
+            true => 24,
+            false => self.tuned(LargestFusedOrder, 8) << usize::from(is_substitution),
+        };
+        order <= largest && result.size() <= 1024
+    }
+
+    /// The elements that one thread of an elementwise kernel takes, if it reads so many bytes for each.
+    pub(crate) fn elementwise_turns(&self, bytes_read: usize, instructions: usize) -> usize {
+        // Each turn is another copy of the code, and much arithmetic hides the latency of memory by itself.
+        let most = (1024 / instructions.max(1)).clamp(1, 8);
+        (self.tuned(FusedBytesInFlight, 32) / bytes_read.max(1)).clamp(1, most)
+    }
+
+    /// The 32-bit registers that the values of one problem may take. The compiler overlaps their lives, and a few
+    /// spills cost less than shared memory does.
+    pub(crate) fn most_fused_registers(&self) -> usize {
+        self.tuned(MostFusedRegisters, 240)
+    }
+
+    /// The lanes that share the long extents of each problem. Each of them repeats all the work on small matrices.
+    pub(crate) fn fused_lanes(&self, batch: usize, longest: usize, has_factoring: bool) -> usize {
+        let fewest = if has_factoring { 4 } else { 8 };
+        let wanted = if batch < 1 << 14 { 32 } else { (longest / 16).next_power_of_two().clamp(fewest, 32) };
+        self.tuned(FusedLanes, wanted)
+    }
+
+    /// The threads of a block in which each warp needs this much shared memory.
+    pub(crate) fn fused_block_threads(&self, warp_bytes: usize) -> usize {
+        let warps = (self.shared_bytes / 4 / warp_bytes.max(1)).clamp(1, 4);
+        self.tuned(FusedBlockThreads, 32 << warps.ilog2())
+    }
+
+    /// The threads that share a problem with this many bytes in shared memory, whose largest matrix has `size` elements.
+    pub(crate) fn fused_members(&self, batch: usize, size: usize, bytes: usize) -> usize {
+        // A busy card wants tiles of 4×4, but enough threads beside the problems that fit a multiprocessor.
+        let wanted =
+            if self.is_launch_bound(batch) { size } else { (size / 16).max(512 * bytes / self.shared_bytes) };
+        self.tuned(FusedMembers, wanted.next_power_of_two().clamp(8, 256))
+    }
+}
+
+/// Whether a matrix has one short extent, and another that a warp can share.
+fn is_narrow(shape: Shape) -> bool {
+    shape.rows.min(shape.cols) <= LONGEST_SHORT_EXTENT && shape.rows.max(shape.cols) <= LONGEST_SHARED_EXTENT
+}

@@ -1,0 +1,12 @@
+// A cast, a sum or a difference, with broadcasting. Small matrices come here so that their methods never wait
+// for a kernel of their own. `mapping.cuh` has the method.
+//
+// There are no compile-time parameters, and the PTX is committed.
+#include "mapping.cuh"
+
+KERNEL void map(MapArguments arguments) {
+    Function function = arguments.function;
+    map_elements(arguments, [=](Place<u64>, Widened a, Widened b) {
+        return function == Function::Add ? a + b : function == Function::Subtract ? a - b : a;
+    });
+}

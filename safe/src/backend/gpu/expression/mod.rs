@@ -1,0 +1,137 @@
+//! Generates a kernel for each region of an expression. There are three plans:
+//!
+//! - [`elementwise`]: a thread computes single elements of outputs of any size.
+//! - [`in_registers`]: a thread, or a few lanes, take each problem, and keep its small matrices in registers.
+//! - [`in_shared_memory`]: a group of threads takes each problem, and keeps its matrices in shared memory.
+//!
+//! A problem is all the matrices at one place of the batch. A plan decides which nodes it *holds*. The
+//! [`writer`] computes an element of any other node where it is needed, from those and from the inputs.
+
+mod elements;
+mod elementwise;
+mod holding;
+mod in_registers;
+mod in_shared_memory;
+mod kernel;
+mod parameters;
+mod single_map;
+mod writer;
+
+pub(super) use single_map::{ANY_MAP, BASIC_MAP};
+
+use super::cards::Card;
+use super::launch::on_all_cores;
+use crate::backend::expression::{
+    Factoring, Function, FusedKernel, Fuser, Fusion, Graph, NodeId, Operation, Program, ProgramCache, Region,
+};
+use crate::storage::{Gpu, Place};
+use crate::{Error, Result};
+use single_map::SingleMap;
+use std::sync::Arc;
+
+/// The instructions that all kernels of one program may have, which take some tens of seconds to compile on one
+/// core. The rest of a longer program runs one node at a time.
+const MOST_INSTRUCTIONS_IN_PROGRAM: usize = 120_000;
+/// The time that compiling any kernel takes, as a number of instructions.
+const INSTRUCTIONS_FOR_ANY_KERNEL: usize = 600;
+/// The most pieces of a concatenation that each element chooses among.
+const MOST_PIECES: usize = 16;
+
+pub(super) fn program(gpu: &Gpu, graph: &Graph, fusion: Fusion) -> Arc<Program> {
+    static PROGRAMS: ProgramCache<Card> = ProgramCache::new();
+    let mut card = Card::of(gpu.stream.context(), gpu.route);
+    card.allows_own_kernels &= fusion == Fusion::Allowed;
+    PROGRAMS.get(graph, &card).unwrap_or_else(|| PROGRAMS.insert(graph, card, plan(card, graph)))
+}
+
+pub(super) fn plan(card: Card, graph: &Graph) -> Program {
+    Program::plan(graph, &mut GpuFuser { card, instructions: 0 })
+}
+
+pub(super) fn load_kernels(gpu: &Gpu, program: &Program) -> Result<()> {
+    let code: Vec<_> = program.code().collect();
+    on_all_cores(&code, |code| kernel::load(gpu.stream.context(), code).map(drop))
+}
+
+fn gpu_of(place: &Place) -> Result<&Gpu> {
+    place.gpu().ok_or_else(|| Error::unsupported("this plan needs a CUDA device, not the CPU"))
+}
+
+struct GpuFuser {
+    card: Card,
+    /// Those of the kernels so far.
+    instructions: usize,
+}
+
+impl Fuser for GpuFuser {
+    fn fuses(&self, graph: &Graph, id: NodeId) -> bool {
+        let (card, node) = (&self.card, &graph[id]);
+        let batch = node.shape.batch;
+        match node.operation {
+            Operation::Map(_) => true,
+            _ if !card.allows_own_kernels => false,
+            Operation::Transpose => card.fuses_transpose(node.shape, node.value_type.size()),
+            Operation::Concat(_) => node.operands.len() <= MOST_PIECES,
+            Operation::Reshape | Operation::Reduce(_) => {
+                card.suits_one_problem(graph.operand(id, 0).shape, batch)
+            }
+            Operation::Product(_) => {
+                let batched = node
+                    .operands
+                    .iter()
+                    .map(|&operand| graph[operand].shape)
+                    .filter(|shape| shape.batch == batch);
+                let moved = node.shape.size() + batched.map(|shape| shape.size()).sum::<usize>();
+                card.fuses_product([node.shape.rows, node.shape.cols, graph.terms(id)], batch, moved)
+            }
+            Operation::Factoring(factoring) => {
+                let is_substitution =
+                    matches!(factoring, Factoring::CholeskySolve | Factoring::TriangularSolve(..));
+                card.fuses_factoring(graph.terms(id), node.shape, is_substitution)
+            }
+            _ => true,
+        }
+    }
+
+    fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
+        let may_generate = self.card.allows_own_kernels && self.instructions < MOST_INSTRUCTIONS_IN_PROGRAM;
+        let only_node = region.only_node(graph);
+        if may_generate && only_node.is_none_or(|node| self.repays_generating(graph, node)) {
+            let generated = elementwise::generate(&self.card, graph, region)
+                .or_else(|| in_registers::generate(&self.card, graph, region))
+                .or_else(|| in_shared_memory::generate(&self.card, graph, region));
+            if let Some(kernel) = generated {
+                self.instructions += kernel.instructions + INSTRUCTIONS_FOR_ANY_KERNEL;
+                return Some(Box::new(kernel));
+            }
+        }
+        let node = only_node?;
+        let Operation::Map(function) = graph[node].operation else { return None };
+        Some(Box::new(if is_copy(graph, node) { SingleMap::Copy } else { SingleMap::Precompiled(function) }))
+    }
+}
+
+impl GpuFuser {
+    /// Whether a kernel of its own is better for one light node than those that are precompiled.
+    fn repays_generating(&self, graph: &Graph, id: NodeId) -> bool {
+        /// Pieces that are copied one after another waste much of each line of memory in runs shorter than this.
+        const LONG_RUN_BYTES: usize = 512;
+        let node = &graph[id];
+        let is_large = self.card.repays_exact_kernel(4 * node.shape.len());
+        match node.operation {
+            Operation::Map(function) => !is_copy(graph, id) && (is_large || !SingleMap::is_basic(function)),
+            Operation::Concat(axis) => {
+                let run_bytes = |&piece: &NodeId| {
+                    axis.extent(graph[piece].shape) * axis.stride(node.shape) * node.value_type.size()
+                };
+                is_large && node.operands.iter().map(run_bytes).any(|bytes| bytes < LONG_RUN_BYTES)
+            }
+            _ => false,
+        }
+    }
+}
+
+fn is_copy(graph: &Graph, node: NodeId) -> bool {
+    graph[node].operation == Operation::Map(Function::Cast)
+        && graph.operand(node, 0).value_type == graph[node].value_type
+}

@@ -1,0 +1,79 @@
+// What the generated kernels share in which some threads take each problem: all the matrices at one place of
+// the batch.
+#pragma once
+#include "accumulators.cuh"
+#include "async_copy.cuh"
+#include "extremum.cuh"
+#include "functions.cuh"
+#include "group.cuh"
+#include "status.cuh"
+
+extern __shared__ __align__(16) char shared_memory[];
+
+// The problem of each MEMBERS neighbouring threads. Threads past the end of the batch repeat the last problem
+// and write nothing, so that all lanes of a warp stay in step.
+template <int MEMBERS> struct Problem {
+    u64 index;
+    bool is_real;
+    // This thread's place among the members.
+    int member;
+
+    INLINE explicit Problem(u64 batch) : member(threadIdx.x % MEMBERS) {
+        u64 own = thread_index() / MEMBERS;
+        is_real = own < batch;
+        index = is_real ? own : batch - 1;
+    }
+
+    // Whether this thread writes what all members have.
+    INLINE bool is_leader() const { return is_real && member == 0; }
+};
+
+// A matrix in one thread's registers. Every index must be known once the loops are unrolled.
+template <class T, int ROWS, int COLS> struct Small {
+    T values[ROWS * COLS];
+
+    INLINE T& operator()(int row, int col) { return values[col * ROWS + row]; }
+    INLINE const T& operator()(int row, int col) const { return values[col * ROWS + row]; }
+};
+
+// Element (row, col) of a matrix that is read through OP.
+template <Op OP, class Matrix> INLINE auto entry(const Matrix& a, int row, int col) {
+    if constexpr (OP == Op::Plain) {
+        return a(row, col);
+    } else {
+        return OP == Op::Adjoint ? conjugated(a(col, row)) : a(col, row);
+    }
+}
+
+// Adds one term to each element of a product.
+template <class T, int ROWS, int COLS>
+INLINE void add_outer_product(Small<T, ROWS, COLS>& sums, const T (&left)[ROWS], const T (&right)[COLS]) {
+    UNROLL for (int col = 0; col < COLS; col++) {
+        UNROLL for (int row = 0; row < ROWS; row++) sums(row, col) =
+            plus_product(sums(row, col), left[row], right[col]);
+    }
+}
+
+// The value of the lane whose place differs from this one's by the bit `distance`. The whole warp calls this.
+template <class T> INLINE T across_lanes(const T& value, int distance) {
+    constexpr int WORDS = sizeof(T) / sizeof(u32);
+    u32 words[WORDS];
+    memcpy(words, &value, sizeof(T));
+    UNROLL for (int at = 0; at < WORDS; at++) words[at] = __shfl_xor_sync(WHOLE_WARP, words[at], distance);
+    T other;
+    memcpy(&other, words, sizeof(T));
+    return other;
+}
+
+// Gives each of LANES neighbouring lanes the accumulator of them all, with the same bits.
+template <int LANES, class Accumulator> INLINE void merge_lanes(Accumulator& total) {
+    UNROLL for (int distance = 1; distance < LANES; distance *= 2) total.add(across_lanes(total, distance));
+}
+
+// The same for the partial sums of a product.
+template <int LANES, class T, int ROWS, int COLS> INLINE void add_up_lanes(Small<T, ROWS, COLS>& sums) {
+    UNROLL for (int distance = 1; distance < LANES; distance *= 2) {
+        UNROLL for (int at = 0; at < ROWS * COLS; at++) sums.values[at] =
+            sums.values[at] + across_lanes(sums.values[at], distance);
+    }
+}

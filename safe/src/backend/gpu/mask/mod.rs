@@ -1,0 +1,85 @@
+//! Setting, counting and listing true values. The device counts each chunk of a mask, and the host, which has to
+//! wait for the total anyway, adds them up.
+
+use super::launch::{In, Launcher, Out, cuda_struct, precompiled_file};
+use crate::Result;
+use crate::storage::{Gpu, Span};
+use crate::types::Code;
+
+precompiled_file!(FILE for untyped "mask" declares [MarkArguments, ChunkArguments]);
+
+/// The values that one warp takes.
+const CHUNK: usize = 4096;
+
+cuda_struct! {
+    struct MarkArguments {
+        mask: Out<bool>,
+        codes: In<Code>,
+        count: usize,
+        /// Zero if one code stands for all matrices.
+        step: usize,
+    }
+
+    struct ChunkArguments {
+        /// The count of each chunk, or the list.
+        out: Out<u32>,
+        mask: In<bool>,
+        /// For listing, the true values before each chunk.
+        starts: In<u32>,
+        len: usize,
+    }
+}
+
+impl Launcher<'_> {
+    pub(super) fn mark_failures(self, mask: &Span, codes: &Span) -> Result<()> {
+        let (count, step) =
+            if codes.bytes() == 1 { (mask.bytes(), 0) } else { (codes.bytes().min(mask.bytes()), 1) };
+        let arguments =
+            MarkArguments { mask: mask.address().into(), codes: codes.address().into(), count, step };
+        // SAFETY: the count is within both.
+        unsafe { self.launch_threads(&FILE, "mark_failures", count, arguments) }
+    }
+}
+
+/// # Safety
+/// `out` and `starts` have what the kernel of this name needs.
+unsafe fn each_chunk(
+    gpu: &Gpu,
+    name: &str,
+    out: &mut Span,
+    mask: &Span,
+    starts: Option<&Span>,
+) -> Result<()> {
+    let arguments = ChunkArguments {
+        out: out.address().into(),
+        mask: mask.address().into(),
+        starts: starts.map_or(0, Span::address).into(),
+        len: mask.bytes(),
+    };
+    gpu.enqueue_untyped([Some(out), Some(mask), starts], |launcher| {
+        // SAFETY: as the caller promises. A mask is an allocation of its own, and so is aligned.
+        unsafe { launcher.launch_threads(&FILE, name, 32 * mask.bytes().div_ceil(CHUNK), arguments) }
+    })
+}
+
+/// The true values in each chunk.
+pub(super) fn counts(gpu: &Gpu, mask: &Span) -> Result<Vec<u32>> {
+    let chunks = mask.bytes().div_ceil(CHUNK);
+    let mut counts = Span::scratch(mask.place(), chunks * size_of::<u32>())?;
+    // SAFETY: there is a count for each chunk.
+    unsafe { each_chunk(gpu, "count_chunks", &mut counts, mask, None) }?;
+    counts.to_vec(chunks)
+}
+
+pub(super) fn true_places(gpu: &Gpu, mask: &Span) -> Result<Span> {
+    let mut starts = counts(gpu, mask)?;
+    let mut total = 0;
+    for start in &mut starts {
+        total += std::mem::replace(start, total);
+    }
+    let starts = Span::from_bytes(mask.place(), bytemuck::cast_slice(&starts))?;
+    let mut places = Span::scratch(mask.place(), total as usize * size_of::<u32>())?;
+    // SAFETY: the mask has stayed borrowed since it was counted, so each chunk's places fit after its start.
+    unsafe { each_chunk(gpu, "list_chunks", &mut places, mask, Some(&starts)) }?;
+    Ok(places)
+}

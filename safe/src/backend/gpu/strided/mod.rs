@@ -1,0 +1,183 @@
+//! Copies of blocks, broadcasts and selected slices.
+
+use super::launch::{
+    CudaStruct, In, Launcher, Out, Places, ScalarSlot, Steps, UNTYPED, Void, cuda_struct, precompiled_file,
+};
+use crate::backend::{Selection, Source, Strides};
+use crate::cuda::{FailureFlag, LaunchShape};
+use crate::storage::{Span, Values};
+use crate::{Result, Shape};
+
+precompiled_file!(FILE for untyped "strided" declares [CopyArguments, FillArguments, SelectionArguments]);
+precompiled_file!(INDICES for untyped "indices" declares [IndexArguments]);
+
+const THREADS: usize = 256;
+
+cuda_struct! {
+    struct CopyArguments {
+        out: Out<Void>,
+        source: In<Void>,
+        places: Places,
+        to: Steps,
+        from: Steps,
+    }
+
+    struct FillArguments {
+        value: ScalarSlot,
+        out: Out<Void>,
+        places: Places,
+        to: Steps,
+    }
+
+    struct SelectionArguments {
+        out: Out<Void>,
+        source: In<Void>,
+        indices: In<u32>,
+        /// For a scatter, the last place that has each index.
+        last_places: In<u32>,
+        places: Places,
+        extent: usize,
+        scatters: bool,
+    }
+
+    struct IndexArguments {
+        out: Out<u32>,
+        indices: In<u32>,
+        count: usize,
+        extent: usize,
+    }
+}
+
+/// The largest word of at least `element` bytes that divides each of the numbers of bytes.
+fn widest_word(element: usize, bytes: impl IntoIterator<Item = usize>) -> usize {
+    let alignment = bytes.into_iter().fold(16, |all, bytes| all | bytes);
+    [16, 8, 4].into_iter().find(|word| alignment % word == 0).unwrap_or(element)
+}
+
+fn address_of(values: &Values, strides: Strides) -> u64 {
+    values.span.address() + (strides.start * values.value_type.size()) as u64
+}
+
+impl Launcher<'_> {
+    /// Launches the kernel for words of this size. Offsets go up to the `reach` in words.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn move_words(
+        self,
+        stem: &str,
+        word: usize,
+        count: usize,
+        reach: usize,
+        arguments: impl CudaStruct,
+    ) -> Result<()> {
+        let turns = (32 / word).min(8);
+        let name =
+            format!("{}{stem}_{word}", if reach.max(count) > Places::MOST_NARROW { "wide_" } else { "" });
+        let shape = LaunchShape::blocks(count.div_ceil(THREADS * turns), THREADS as u32);
+        // SAFETY: as the caller promises.
+        unsafe { self.launch(FILE.kernel(UNTYPED), &name, shape, arguments) }
+    }
+
+    /// The elements within `shape` are in bounds on both sides.
+    pub(super) fn copy(self, shape: Shape, out: &Values, to: Strides, source: Source<'_>) -> Result<()> {
+        let element = out.value_type.size();
+        let (values, from) = match source {
+            Source::Stored(values, from) => (values, from),
+            Source::Constant(value) => {
+                let value = ScalarSlot(out.value_type.encode(value));
+                let arguments = FillArguments {
+                    value,
+                    out: address_of(out, to).into(),
+                    places: Places::of(shape),
+                    to: to.into(),
+                };
+                // SAFETY: the shape is within `out`.
+                return unsafe { self.move_words("fill", element, shape.len(), out.shape.len(), arguments) };
+            }
+        };
+        let addresses = [address_of(out, to), address_of(values, from)];
+
+        // Columns that are contiguous on both sides move in wider words where everything is aligned to them.
+        let counts = [shape.rows, to.steps[0], to.steps[2], from.steps[0], from.steps[2]];
+        let bytes =
+            counts.map(|count| count * element).into_iter().chain(addresses.map(|address| address as usize));
+        let word = if (to.steps[1], from.steps[1]) == (1, 1) { widest_word(element, bytes) } else { element };
+        let in_words = |Strides { steps: [matrix, row, col], .. }| Steps {
+            matrix: matrix * element / word,
+            row,
+            col: col * element / word,
+        };
+        let places = Places::of(Shape { rows: shape.rows * element / word, ..shape });
+        let arguments = CopyArguments {
+            out: addresses[0].into(),
+            source: addresses[1].into(),
+            places,
+            to: in_words(to),
+            from: in_words(from),
+        };
+        // SAFETY: the shape is within both sides, which are aligned to the word.
+        unsafe {
+            self.move_words("copy", word, places.count, out.shape.len().max(values.shape.len()), arguments)
+        }
+    }
+
+    pub(super) fn gather(self, out: &Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+        self.select(out, a, selection, None)
+    }
+
+    pub(super) fn scatter(self, out: &Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+        // No index reaches further than a `u32` does.
+        let last_places = self.workspace((selection.extent.min(1 << 32), 1), size_of::<u32>())?;
+        let address = last_places.matrices().address();
+        for name in ["clear_last_places", "find_last_places"] {
+            // SAFETY: the workspace has an entry for each index that is in range.
+            unsafe { self.look_through(name, selection.indices, selection.extent, address) }?;
+        }
+        self.select(out, a, selection, Some(address))
+    }
+
+    /// Gathers, or with the address of the indices' last places, scatters.
+    fn select(
+        self,
+        out: &Values,
+        source: &Values,
+        selection: Selection<'_>,
+        last_places: Option<u64>,
+    ) -> Result<()> {
+        let element = out.value_type.size();
+        let addresses = [out.span.address(), source.span.address()];
+        let word =
+            widest_word(element, [selection.width * element, addresses[0] as usize, addresses[1] as usize]);
+        let places =
+            Places::of((selection.groups, selection.width * element / word, selection.count()).into());
+        let arguments = SelectionArguments {
+            out: addresses[0].into(),
+            source: addresses[1].into(),
+            indices: selection.indices.address().into(),
+            last_places: last_places.unwrap_or(0).into(),
+            places,
+            extent: selection.extent,
+            scatters: last_places.is_some(),
+        };
+        // SAFETY: one side is the whole that the selection describes, and the other has its slices. The kernel
+        // skips an index that is out of range, and of equal ones only the last writes.
+        unsafe {
+            self.move_words("select", word, places.count, out.shape.len().max(source.shape.len()), arguments)
+        }
+    }
+
+    pub(super) fn check_indices(self, indices: &Span, extent: usize, flag: &FailureFlag) -> Result<()> {
+        // SAFETY: the kernel writes one word.
+        unsafe { self.look_through("check_indices", indices, extent, flag.address()) }
+    }
+
+    /// # Safety
+    /// `out` has what the kernel of this name writes.
+    unsafe fn look_through(self, name: &str, indices: &Span, extent: usize, out: u64) -> Result<()> {
+        let count = indices.bytes() / size_of::<u32>();
+        let arguments = IndexArguments { out: out.into(), indices: indices.address().into(), count, extent };
+        // SAFETY: as the caller promises.
+        unsafe { self.launch_threads(&INDICES, name, count, arguments) }
+    }
+}

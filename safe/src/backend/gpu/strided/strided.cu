@@ -1,0 +1,87 @@
+// Copies of blocks, broadcasts and selected slices. They move words of 1, 4, 8 or 16 bytes, with a kernel for
+// each size. A block takes THREADS × TURNS neighbouring words of the shape, and a thread reads all of its own
+// before it writes any.
+//
+// There are no compile-time parameters, and the PTX is committed. The arguments are defined in mod.rs.
+#include "arguments.cuh"
+#include "places.cuh"
+
+constexpr int THREADS = 256;
+template <class Word> constexpr int TURNS = sizeof(Word) <= 4 ? 8 : 32 / sizeof(Word);
+
+// Where one word goes, if it goes anywhere.
+template <class Index> struct Move {
+    Index to;
+    Index from;
+    bool happens;
+};
+
+// `move_of` gives the move for each place of the shape.
+template <class Word, class Index, class MoveOf>
+INLINE void move_words(void* out, const void* source, const Places& places, MoveOf move_of) {
+    Index first = Index(blockIdx.x) * THREADS * TURNS<Word> + threadIdx.x;
+    Move<Index> moves[TURNS<Word>];
+    Word words[TURNS<Word>];
+    UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
+        Index at = first + turn * THREADS;
+        bool is_inside = at < Index(places.count);
+        moves[turn] = move_of(Place<Index>(is_inside ? at : 0, places));
+        moves[turn].happens &= is_inside;
+    }
+    UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
+        if (moves[turn].happens) words[turn] = static_cast<const Word*>(source)[moves[turn].from];
+    }
+    UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
+        if (moves[turn].happens) static_cast<Word*>(out)[moves[turn].to] = words[turn];
+    }
+}
+
+template <class Word, class Index> INLINE void copy(const CopyArguments& arguments) {
+    move_words<Word, Index>(arguments.out, arguments.source, arguments.places, [&](Place<Index> place) {
+        return Move<Index>{place.offset(arguments.to), place.offset(arguments.from), true};
+    });
+}
+
+template <class Word, class Index> INLINE void fill(const FillArguments& arguments) {
+    Word word;
+    memcpy(&word, &arguments.value, sizeof(Word));
+    Index first = Index(blockIdx.x) * THREADS * TURNS<Word> + threadIdx.x;
+    UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
+        Index at = first + turn * THREADS;
+        if (at >= Index(arguments.places.count)) return;
+        static_cast<Word*>(arguments.out)[Place<Index>(at, arguments.places).offset(arguments.to)] = word;
+    }
+}
+
+// The places are those of the selected slices: a slice is a column, and a group of them is a matrix. An index
+// that is out of range moves nothing.
+template <class Word, class Index> INLINE void select(const SelectionArguments& arguments) {
+    Index width = arguments.places.rows.value;
+    Index count = arguments.places.cols.value;
+    move_words<Word, Index>(arguments.out, arguments.source, arguments.places, [&](Place<Index> place) {
+        u32 index = arguments.indices[place.col];
+        bool is_in_range = index < arguments.extent;
+        Index in_whole = (place.matrix * Index(arguments.extent) + index) * width + place.row;
+        Index in_slices = (place.matrix * count + place.col) * width + place.row;
+        if (!arguments.scatters) return Move<Index>{in_slices, in_whole, is_in_range};
+        return Move<Index>{in_whole, in_slices, is_in_range && arguments.last_places[index] == place.col};
+    });
+}
+
+#define DEFINE_KERNEL(name, Arguments, bytes, Word)                                                          \
+    KERNEL void __launch_bounds__(THREADS) name##_##bytes(Arguments arguments) {                             \
+        name<Word, u32>(arguments);                                                                          \
+    }                                                                                                        \
+    KERNEL void __launch_bounds__(THREADS) wide_##name##_##bytes(Arguments arguments) {                      \
+        name<Word, u64>(arguments);                                                                          \
+    }
+
+#define DEFINE_KERNELS(bytes, Word)                                                                          \
+    DEFINE_KERNEL(copy, CopyArguments, bytes, Word)                                                          \
+    DEFINE_KERNEL(fill, FillArguments, bytes, Word)                                                          \
+    DEFINE_KERNEL(select, SelectionArguments, bytes, Word)
+
+DEFINE_KERNELS(1, u8)
+DEFINE_KERNELS(4, u32)
+DEFINE_KERNELS(8, u64)
+DEFINE_KERNELS(16, uint4)

@@ -1,0 +1,137 @@
+//! Products, solves and determinants in an expression.
+
+use super::Expr;
+use crate::backend::expression::{Factoring, Operation};
+use crate::linalg::shapes;
+use crate::types::Op;
+use crate::{Axis, Element, Triangle};
+use std::fmt;
+
+/// Linear algebra, with the pivoting, the range and the accuracy of the same methods of [`Matrix`](crate::Matrix).
+///
+/// A matrix that fails is NaN in that value alone. [`fuse`](crate::fuse) then gives an error, and
+/// [`fuse_each`](crate::fuse_each) lists the matrix in its status.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix, fuse_each};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 1, 1), Layout::RowMajor, &[4.0, 0.0])?;
+/// let (x, status) = fuse_each((&a,), |(a,)| a.inverse().is_finite().select(a.inverse(), -1.0))?;
+/// assert_eq!(x.to_vec(Layout::RowMajor)?, [0.25, -1.0]);
+/// assert_eq!(status.failures()?[0].index, 1);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+impl<T: Element> Expr<T> {
+    /// The matrix product.
+    #[track_caller]
+    pub fn matmul(self, rhs: Self) -> Self {
+        let operation = Operation::Product([Op::Plain; 2]);
+        Self::node(&[self.handle, rhs.handle], |own| Ok((operation, shapes::product(own[0], own[1])?)))
+    }
+
+    /// The `x` with `self · x = b`, by elimination with partial pivoting.
+    #[track_caller]
+    pub fn solve(self, b: Self) -> Self {
+        self.solving(Factoring::Solve, b)
+    }
+
+    /// The `x` with `self · x = b`, reading only `triangle` of this value. So `l.t()` is solved with
+    /// [`Triangle::Upper`], unlike an [`Operand`](crate::Operand), which names the triangle as it is stored.
+    #[track_caller]
+    pub fn solve_triangular(self, triangle: Triangle, b: Self) -> Self {
+        self.solving(Factoring::TriangularSolve(triangle, Op::Plain), b)
+    }
+
+    /// The inverse of each matrix.
+    #[track_caller]
+    pub fn inverse(self) -> Self {
+        self.of_square(Factoring::Inverse, "inverse")
+    }
+
+    /// The Cholesky factor. Only the lower triangle is read, and only the real part of the diagonal.
+    #[track_caller]
+    pub fn cholesky(self) -> CholeskyExpr<T> {
+        CholeskyExpr { l: self.of_square(Factoring::Cholesky, "cholesky") }
+    }
+
+    /// The determinants, as a batch of 1×1 matrices. A singular matrix has 0, and is no failure.
+    #[track_caller]
+    pub fn determinant(self) -> Self {
+        self.of_square(Factoring::Determinant, "determinant")
+    }
+
+    /// `(sign, log)` with determinant = sign · exp(log). A singular matrix has a sign of 0 and a logarithm of −∞.
+    #[track_caller]
+    pub fn log_determinant(self) -> (Self, Expr<T::Real>) {
+        let sign = self.of_square(Factoring::LogDeterminant, "log_determinant");
+        (sign, Expr::node(&[sign.handle], |own| Ok((Operation::Companion, own[0]))))
+    }
+
+    #[track_caller]
+    fn solving(self, factoring: Factoring, b: Self) -> Self {
+        Self::node(&[self.handle, b.handle], |own| {
+            Ok((Operation::Factoring(factoring), shapes::solution(own[0], own[1])?))
+        })
+    }
+
+    #[track_caller]
+    fn of_square(self, factoring: Factoring, name: &str) -> Self {
+        Self::node(&[self.handle], |own| {
+            shapes::expect_square(own[0], name)?;
+            let is_number = matches!(factoring, Factoring::Determinant | Factoring::LogDeterminant);
+            Ok((
+                Operation::Factoring(factoring),
+                if is_number { (own[0].batch, 1, 1).into() } else { own[0] },
+            ))
+        })
+    }
+}
+
+/// A = L · Lᴴ inside an expression.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix, fuse};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[4.0, 2.0, 2.0, 5.0])?;
+/// let b = Matrix::from_slice(a.device(), (2, 1), Layout::RowMajor, &[6.0, 7.0])?;
+/// let x = fuse((&a, &b), |(a, b)| a.cholesky().solve(b))?;
+/// assert_eq!(x.to_vec(Layout::RowMajor)?, [1.0, 1.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use = "an expression computes nothing unless the closure returns it"]
+pub struct CholeskyExpr<T> {
+    l: Expr<T>,
+}
+
+impl<T: Element> CholeskyExpr<T> {
+    /// L, with zeros above its diagonal.
+    pub fn l(self) -> Expr<T> {
+        self.l
+    }
+
+    /// The `x` with `A · x = b`.
+    #[track_caller]
+    pub fn solve(self, b: Expr<T>) -> Expr<T> {
+        self.l.solving(Factoring::CholeskySolve, b)
+    }
+
+    /// The inverse of A.
+    #[track_caller]
+    pub fn inverse(self) -> Expr<T> {
+        self.solve(Expr::identity((self.l.rows(), self.l.rows())))
+    }
+
+    /// The logarithms of A's determinants, as a batch of 1×1 matrices.
+    #[track_caller]
+    pub fn log_determinant(self) -> Expr<T::Real> {
+        let of_factor = self.l.diagonal().real().ln().sum(Axis::Rows);
+        of_factor + of_factor
+    }
+}
+
+impl<T: Element> fmt::Debug for CholeskyExpr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CholeskyExpr").field(&self.l).finish()
+    }
+}

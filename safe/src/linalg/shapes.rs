@@ -1,0 +1,53 @@
+//! The shapes that products and solves accept, inside an expression and outside.
+
+use crate::{Error, Result, Shape};
+
+/// The batch of a result from `a` and `b`.
+fn common_batch(a: Shape, b: Shape) -> Result<usize> {
+    match (a.batch, b.batch) {
+        (1, batch) | (batch, 1) => Ok(batch),
+        (left, right) if left == right => Ok(left),
+        (left, right) => Err(Error::shape(format!(
+            "batches of {left} and {right} do not match; only a batch of one broadcasts"
+        ))),
+    }
+}
+
+pub(crate) fn expect_square(a: Shape, operation: &str) -> Result<()> {
+    if a.rows == a.cols {
+        Ok(())
+    } else {
+        Err(Error::shape(format!("{operation} needs square matrices, not {a}")))
+    }
+}
+
+pub(crate) fn product(left: Shape, right: Shape) -> Result<Shape> {
+    let batch = common_batch(left, right)?;
+    if left.cols != right.rows {
+        return Err(Error::shape(format!(
+            "cannot multiply {left} by {right}: {} columns against {} rows",
+            left.cols, right.rows
+        )));
+    }
+    Ok(Shape { batch, rows: left.rows, cols: right.cols })
+}
+
+pub(crate) fn solution(a: Shape, b: Shape) -> Result<Shape> {
+    expect_square(a, "solve")?;
+    if b.rows != a.rows {
+        return Err(Error::shape(format!(
+            "cannot solve {a} for {b}: the right-hand side needs {} rows",
+            a.rows
+        )));
+    }
+    Ok(Shape { batch: common_batch(a, b)?, ..b })
+}
+
+/// The order of the matrices that have these diagonals.
+#[track_caller]
+pub(crate) fn diagonal_order(diagonal: Shape) -> Result<usize> {
+    match (diagonal.rows, diagonal.cols) {
+        (order, 1) | (1, order) => Ok(order),
+        _ => Err(Error::shape(format!("a diagonal is one column or one row, not {diagonal}"))),
+    }
+}

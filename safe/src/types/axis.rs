@@ -1,0 +1,62 @@
+//! The directions of a batch of matrices.
+
+use super::Shape;
+
+/// One extent of a batch of matrices, or all of them. A sum or a mean brings it down to one, and
+/// concatenation and gathering go along it.
+///
+/// ```
+/// use cusafe::{Axis, Device, Layout, Matrix};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
+/// assert_eq!(a.sum(Axis::Rows)?.to_vec(Layout::RowMajor)?, [4.0, 2.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Axis {
+    /// Over the batch. A sum leaves one matrix.
+    Batch,
+    /// Over the rows. A sum leaves one row of each matrix.
+    Rows,
+    /// Over the columns. A sum leaves one column of each matrix.
+    Cols,
+    /// Over everything, in column-major order. A sum leaves one number.
+    All,
+}
+
+impl Axis {
+    /// How many places `shape` has along this axis.
+    pub(crate) fn extent(self, shape: Shape) -> usize {
+        match self {
+            Self::Batch => shape.batch,
+            Self::Rows => shape.rows,
+            Self::Cols => shape.cols,
+            Self::All => shape.len(),
+        }
+    }
+
+    /// The elements from one place along this axis to the next.
+    pub(crate) fn stride(self, shape: Shape) -> usize {
+        match self {
+            Self::Batch => shape.size(),
+            Self::Cols => shape.rows,
+            Self::Rows | Self::All => 1,
+        }
+    }
+
+    /// `shape` with another extent along this axis. Over everything, that is one column.
+    pub(crate) fn resized(self, shape: Shape, extent: usize) -> Shape {
+        match self {
+            Self::Batch => Shape { batch: extent, ..shape },
+            Self::Rows => Shape { rows: extent, ..shape },
+            Self::Cols => Shape { cols: extent, ..shape },
+            Self::All => (extent, 1).into(),
+        }
+    }
+
+    /// For a reduction, the result's shape, and the length and stride of each run.
+    pub(crate) fn runs(self, shape: Shape) -> (Shape, usize, usize) {
+        (self.resized(shape, 1), self.extent(shape), self.stride(shape))
+    }
+}

@@ -1,0 +1,128 @@
+//! Whole steps of real methods: their values, and the plans that they get.
+
+use cusafe::__internals::plan_for;
+use cusafe::{Axis, Device, Expr, Inputs, Matrix, Outputs, Result, explain, fuse};
+use cusafe_tests::host::*;
+use cusafe_tests::on_each_backend;
+use cusafe_tests::samples::Samples;
+
+#[path = "../../../safe/benches/common/steps.rs"]
+mod formulas;
+
+use formulas::{Fits, Regulators, kalman_step, kalman_step_by_calls};
+
+on_each_backend!(
+    a_kalman_step_matches_the_ordinary_calls,
+    a_control_step_matches_the_ordinary_calls,
+    fits_converge
+);
+
+fn a_kalman_step_matches_the_ordinary_calls(device: &Device) -> Result<()> {
+    for (batch, shared, states) in [(1000, 1000, 6), (1000, 1, 6), (700, 700, 12)] {
+        let mut samples = Samples::new(states);
+        let mut random = |shape| upload::<f32>(device, &samples.batch::<f32>(shape));
+        let (f, h) = (random((shared, states, states))?, random((shared, 3, states))?);
+        let (x, z, p) = (
+            random((batch, states, 1))?,
+            random((batch, 3, 1))?,
+            Matrix::identity(device, (batch, states, states))?,
+        );
+        let (fused, ordinary) =
+            (fuse((&f, &h, &x, &p, &z), kalman_step)?, kalman_step_by_calls([&f, &h, &x, &p, &z])?);
+        assert_close(&fused.0, &download(&ordinary.0)?, 3000.0)?;
+        assert_close(&fused.1, &download(&ordinary.1)?, 3000.0)?;
+    }
+    Ok(())
+}
+
+fn a_control_step_matches_the_ordinary_calls(device: &Device) -> Result<()> {
+    let (mut fused, mut ordinary) = (Regulators::new(device, 9)?, Regulators::new(device, 9)?);
+    let measured = upload::<f32>(device, &Samples::new(1).batch::<f32>((9, 6, 1)))?;
+    for _ in 0..3 {
+        fused.step(&measured)?.check()?;
+        ordinary.step_by_calls(&measured)?;
+        assert_close(&fused.command, &download(&ordinary.command)?, 3000.0)?;
+    }
+    Ok(())
+}
+
+fn fits_converge(device: &Device) -> Result<()> {
+    let mut fits = Fits::new(device, 500)?;
+    for _ in 0..20 {
+        fits.step()?.check()?;
+    }
+    let is_right = fuse((&fits.parameters, &fits.truth), |(found, truth)| {
+        (found - truth).abs().lt(0.05).all(Axis::Rows)
+    })?;
+    assert_eq!(is_right.count()?, 500);
+    Ok(())
+}
+
+/// The plan of each stage on an H100, without its numbers.
+fn stages<I: Inputs, O: Outputs>(inputs: I, formula: impl FnOnce(I::Exprs) -> O) -> Result<Vec<String>> {
+    let (plan, _) = plan_for("sm_90".parse()?, inputs, formula)?;
+    let names = plan.lines().filter_map(|line| line.strip_prefix("stage ")?.split([' ', '(']).nth(1));
+    Ok(names.map(str::to_owned).collect())
+}
+
+/// Matrices to plan for. The host maps their memory lazily, and nothing touches it.
+fn zeros(shape: (usize, usize, usize)) -> Result<Matrix<f32>> {
+    Matrix::zeros(&Device::cpu()?, shape)
+}
+
+#[test]
+fn size_decides_the_plan() -> Result<()> {
+    let kalman = |batch, n| {
+        let (square, h) = (zeros((batch, n, n))?, zeros((batch, 3, n))?);
+        stages((&square, &h, &zeros((batch, n, 1))?, &square, &zeros((batch, 3, 1))?), kalman_step)
+    };
+    assert_eq!(kalman(100_000, 6)?, ["InRegisters"]);
+    assert_eq!(kalman(100_000, 12)?, ["InSharedMemory"]);
+    assert!(kalman(2, 500)?.contains(&"Ordinary".to_owned()));
+
+    let (samples, parameters, one) =
+        (zeros((100_000, 64, 1))?, zeros((100_000, 4, 1))?, zeros((100_000, 1, 1))?);
+    assert_eq!(
+        stages((&parameters, &one, &zeros((1, 64, 1))?, &samples), |(p, damping, t, y)| formulas::fit_step(
+            (p, damping),
+            (t, y)
+        ))?,
+        ["InRegisters"]
+    );
+
+    let large = zeros((1, 2000, 2000))?;
+    assert_eq!(stages(&large, |a| (a.block(1.., ..) - a.block(..1, ..)).exp())?, ["Elementwise"]);
+    assert_eq!(
+        stages(&large, |a| (a * 2.0).exp().matmul(a.t()).tanh() + a.sin())?,
+        ["Elementwise", "Ordinary", "Elementwise"]
+    );
+    Ok(())
+}
+
+#[test]
+fn identities_zeros_and_repeats_fold_away() -> Result<()> {
+    let a = zeros((1, 300, 300))?;
+    let plan = explain(&a, |a| {
+        let same = Expr::identity((300, 300)).matmul(a.t().t()) + Expr::zeros((300, 300)).matmul(a);
+        same.exp() + a.exp()
+    })?;
+    let nodes: Vec<_> =
+        plan.lines().filter_map(|line| line.strip_prefix("    ")?.split(':').next()).collect();
+    assert_eq!(nodes, ["v1 = exp(v0)", "v2 = add(v1, v1)"], "{plan}");
+    Ok(())
+}
+
+#[test]
+fn new_numbers_sizes_and_offsets_need_no_new_kernel() -> Result<()> {
+    let code = |(rows, first, number): (usize, usize, f64)| -> Result<String> {
+        let formula = |a: Expr<f32>| (a.block(first..first + 5, ..) * number + 1.0).exp();
+        let (plan, _) = plan_for("sm_90".parse()?, &zeros((1, rows, 9))?, formula)?;
+        Ok(plan.split_once("// The kernel").map(|(_, code)| code.to_owned()).unwrap_or_default())
+    };
+    let first = code((9, 0, 1.0))?;
+    assert!(first.contains("math::exp"), "{first}");
+    for other in [(9, 0, 0.0), (9, 3, 2.5), (7000, 5, -1.0)] {
+        assert_eq!(code(other)?, first);
+    }
+    Ok(())
+}
