@@ -10,7 +10,7 @@ usage: run.sh                      the tests, the examples and the benchmark
        run.sh examples             the doctor and the examples
        run.sh card ARCHITECTURE [FILTER...]   the behaviour tests with the plans and code of sm_75, say
        run.sh sanitize TOOL [FILTER...]   the tests under compute-sanitizer's memcheck, racecheck, initcheck or synccheck
-       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, survey, tune, cusafe-doctor or an example
+       run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, fusion, survey, tune, cusafe-doctor or an example
 END
 }
 

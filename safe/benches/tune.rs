@@ -11,8 +11,8 @@ mod common;
 
 use anyhow::{Context, Result, bail};
 use common::case::Case;
-use common::median_milliseconds;
 use common::work::{Work, agree, prepare};
+use common::{median_milliseconds, override_tuning};
 use cusafe::Device;
 use cusafe::settings::Route;
 use rayon::prelude::*;
@@ -60,11 +60,7 @@ fn main() -> Result<()> {
 
 /// The variant stays in force on this thread.
 fn prepare_variant(device: &Device, case: Case, variant: &str) -> Result<Box<dyn Work>> {
-    let pairs = variant.split(',').filter_map(|pair| pair.split_once('='));
-    let values: Vec<_> =
-        pairs.map(|(name, value)| Ok((name.parse()?, value.parse()?))).collect::<Result<_>>()?;
-    // SAFETY: the plan's author vouches for the values.
-    unsafe { cusafe::__internals::override_tuning(&values) };
+    override_tuning(variant)?;
     prepare(&device.with_route(if variant == "vendor" { Route::Vendor } else { Route::Auto }), case)
 }
 

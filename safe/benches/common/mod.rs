@@ -4,6 +4,7 @@
 
 pub(crate) mod case;
 pub(crate) mod python;
+pub(crate) mod steps;
 pub(crate) mod work;
 
 use anyhow::Result;
@@ -62,4 +63,15 @@ pub(crate) fn seeded<T: Number>(
     let mut a = Matrix::zeros(device, shape)?;
     Generator::new(device, seed)?.fill_normal(&mut a, 0, 1)?;
     Ok(a)
+}
+
+/// Puts a variant such as `GroupLanes=8,GroupBlockThreads=128` in force on this thread.
+#[cfg(feature = "__internals")]
+pub(crate) fn override_tuning(variant: &str) -> Result<()> {
+    let pairs = variant.split(',').filter_map(|pair| pair.split_once('='));
+    let values: Vec<_> =
+        pairs.map(|(name, value)| Ok((name.parse()?, value.parse()?))).collect::<Result<_>>()?;
+    // SAFETY: whoever runs the benchmark vouches for the values.
+    unsafe { cusafe::__internals::override_tuning(&values) };
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Whole steps of real methods, as expressions and as ordinary calls. `compare/expressions.py` has their twins.
 
-use cusafe::{Axis, Device, Element, Expr, Generator, Matrix, Result, Status, fuse, fuse_into_each};
+use cusafe::{Axis, Device, Element, Expr, Generator, Layout, Matrix, Result, Status, bytemuck};
+use cusafe::{fuse, fuse_each, fuse_into_each};
 
 const PROCESS_NOISE: f32 = 0.01;
 const MEASUREMENT_NOISE: f32 = 0.25;
@@ -10,10 +11,22 @@ fn normal(device: &Device, shape: (usize, usize, usize), deviation: f32, seed: u
     Generator::new(device, seed)?.fill_normal(&mut a, 0.0, deviation).map(|()| a)
 }
 
+/// A real number in any element type.
+fn number<T: Element>(value: f32) -> T {
+    let mut number = T::zeroed();
+    let parts = std::slice::from_mut(&mut number);
+    match size_of::<T::Real>() {
+        4 => bytemuck::cast_slice_mut(parts)[0] = value,
+        _ => bytemuck::cast_slice_mut(parts)[0] = f64::from(value),
+    }
+    number
+}
+
+pub(crate) type Pair<T> = (T, T);
 type Five<T> = (T, T, T, T, T);
 
 /// The new state and covariance, from the motion, the observation, the old state and covariance, and the measurement.
-pub(crate) fn kalman_step<T: Element>((f, h, x, p, z): Five<Expr<T>>) -> (Expr<T>, Expr<T>) {
+pub(crate) fn kalman_step<T: Element>((f, h, x, p, z): Five<Expr<T>>) -> Pair<Expr<T>> {
     let (states, measurements) = (f.rows(), h.rows());
     let (x, p) = (f.matmul(x), f.matmul(p).matmul(f.t()) + Expr::identity((states, states)) * PROCESS_NOISE);
     let hp = h.matmul(p);
@@ -22,18 +35,16 @@ pub(crate) fn kalman_step<T: Element>((f, h, x, p, z): Five<Expr<T>>) -> (Expr<T
     (x + gain.matmul(z - h.matmul(x)), p - gain.matmul(hp))
 }
 
-pub(crate) fn kalman_step_by_calls<T: Element + From<f32>>(
-    [f, h, x, p, z]: [&Matrix<T>; 5],
-) -> Result<(Matrix<T>, Matrix<T>)> {
+pub(crate) fn kalman_step_by_calls<T: Element>([f, h, x, p, z]: [&Matrix<T>; 5]) -> Result<Pair<Matrix<T>>> {
     let (mut x, mut p) = (f.matmul(x)?, f.matmul(p)?.matmul(f.t())?);
-    p.add_to_diagonal(PROCESS_NOISE.into())?;
+    p.add_to_diagonal(number(PROCESS_NOISE))?;
     let hp = h.matmul(&p)?;
     let mut s = hp.matmul(h.t())?;
-    s.add_to_diagonal(MEASUREMENT_NOISE.into())?;
+    s.add_to_diagonal(number(MEASUREMENT_NOISE))?;
     let (transposed_gain, _) = s.solve_each(&hp)?;
     let innovation = z.sub(&h.matmul(&x)?)?;
-    x.gemm(1.0.into(), transposed_gain.t(), &innovation, 1.0.into())?;
-    p.gemm((-1.0).into(), transposed_gain.t(), &hp, 1.0.into())?;
+    x.gemm(number(1.0), transposed_gain.t(), &innovation, number(1.0))?;
+    p.gemm(number(-1.0), transposed_gain.t(), &hp, number(1.0))?;
     Ok((x, p))
 }
 
@@ -47,7 +58,7 @@ pub(crate) struct Fits {
 }
 
 /// The peak at the times `t`, and its Jacobian.
-fn peak(parameters: Expr<f32>, t: Expr<f32>) -> (Expr<f32>, Expr<f32>) {
+fn peak(parameters: Expr<f32>, t: Expr<f32>) -> Pair<Expr<f32>> {
     let [height, centre, width, base] = [0, 1, 2, 3].map(|k| parameters.block(k..=k, ..));
     let distance = (t - centre) / width;
     let bell = (distance * distance * -0.5).exp();
@@ -59,10 +70,7 @@ fn peak(parameters: Expr<f32>, t: Expr<f32>) -> (Expr<f32>, Expr<f32>) {
 }
 
 /// One step of Levenberg and Marquardt's method, which each fit accepts or rejects.
-pub(crate) fn fit_step(
-    (parameters, damping): (Expr<f32>, Expr<f32>),
-    (t, y): (Expr<f32>, Expr<f32>),
-) -> (Expr<f32>, Expr<f32>) {
+pub(crate) fn fit_step((parameters, damping): Pair<Expr<f32>>, (t, y): Pair<Expr<f32>>) -> Pair<Expr<f32>> {
     let cost = |residual: Expr<f32>| (residual * residual).sum(Axis::Rows);
     let (model, jacobian) = peak(parameters, t);
     let normal_matrix = jacobian.t().matmul(jacobian) + Expr::identity((4, 4)) * damping;
@@ -73,7 +81,7 @@ pub(crate) fn fit_step(
 
 impl Fits {
     pub(crate) fn new(device: &Device, count: usize) -> Result<Self> {
-        let guess = Matrix::from_slice(device, (4, 1), cusafe::Layout::ColMajor, &[2.0, 0.0, 1.0, 0.5])?;
+        let guess = Matrix::from_slice(device, (4, 1), Layout::ColMajor, &[2.0, 0.0, 1.0, 0.5])?;
         let truth = normal(device, (count, 4, 1), 0.1, 1)?.add(&guess)?;
         let noise = normal(device, (count, 64, 1), 0.01, 2)?;
         let times = noise.map(|noise| noise.index(Axis::Rows).cast::<f32>() / 8.0 - 4.0)?;
@@ -82,8 +90,23 @@ impl Fits {
         Ok(Self { truth, parameters, damping: Matrix::full(device, (count, 1, 1), 1.0)?, times, samples })
     }
 
-    pub(crate) fn step(&mut self) -> Result<Status> {
-        fuse_into_each((&mut self.parameters, &mut self.damping), (&self.times, &self.samples), fit_step)
+    pub(crate) fn to_device(&self, device: &Device) -> Result<Self> {
+        let [truth, parameters, damping, times, samples] =
+            [&self.truth, &self.parameters, &self.damping, &self.times, &self.samples]
+                .map(|a| a.to_device(device));
+        Ok(Self {
+            truth: truth?,
+            parameters: parameters?,
+            damping: damping?,
+            times: times?,
+            samples: samples?,
+        })
+    }
+
+    /// The next parameters and damping.
+    pub(crate) fn next(&self) -> Result<(Pair<Matrix<f32>>, Status)> {
+        let inputs = ((&self.parameters, &self.damping), (&self.times, &self.samples));
+        fuse_each(inputs, |(state, data)| fit_step(state, data))
     }
 }
 

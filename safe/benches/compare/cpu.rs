@@ -1,7 +1,8 @@
 //! The CPU backend beside faer and rand_distr.
 
 use crate::common::{Number, random};
-use crate::table::{OURS, Table};
+use crate::expressions::Filters;
+use crate::table::{ORDINARY_CALLS, OURS, Table};
 use anyhow::Result;
 use cusafe::{Buffer, Device, Generator, Layout};
 use faer::MatRef;
@@ -25,6 +26,9 @@ pub(crate) fn run(table: &mut Table) -> Result<()> {
             Ok(())
         })?;
     }
+    let filters = Filters::new(device, 1 << 17, 1 << 17)?;
+    let row = table.row("cpu kalman", "f32", 6, 1 << 17).time(OURS, device, || Ok(filters.step()?))?;
+    row.time(ORDINARY_CALLS, device, || filters.step_by_calls())?;
     normals::<f32>(device, table)?;
     normals::<f64>(device, table)
 }

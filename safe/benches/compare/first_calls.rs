@@ -1,5 +1,7 @@
 //! The time of a program's first calls, while the kernels that they need are compiled or read from disk.
 
+use crate::common::steps::Fits;
+use crate::expressions::{Filters, PROBLEMS};
 use crate::problem::Problem;
 use crate::table::{OURS, Table};
 use anyhow::{Result, ensure};
@@ -15,6 +17,8 @@ pub(crate) enum Program {
     TwentySizes,
     Readme,
     LargeInverse,
+    KalmanStep,
+    FitStep,
     /// Fills the cache.
     Warming,
 }
@@ -38,6 +42,8 @@ pub(crate) fn run(table: &mut Table) -> Result<()> {
     time("first calls at 20 sizes", Program::TwentySizes, tempfile::tempdir()?.path())?;
     time("first run of the README", Program::Readme, tempfile::tempdir()?.path())?;
     time("first inverse of order 1000", Program::LargeInverse, tempfile::tempdir()?.path())?;
+    time("first kalman step", Program::KalmanStep, tempfile::tempdir()?.path())?;
+    time("first fit step", Program::FitStep, tempfile::tempdir()?.path())?;
     let warm = tempfile::tempdir()?;
     time("warming the cache", Program::Warming, warm.path())?;
     time("first calls at 20 sizes, warmed", Program::TwentySizes, warm.path())
@@ -47,29 +53,39 @@ pub(crate) fn run(table: &mut Table) -> Result<()> {
 pub(crate) fn time_in_this_process(program: Program) -> Result<()> {
     let device = &Device::cuda(0)?;
     let problem = |operation, n| Problem::<f64>::new(&Device::cpu()?, operation, n, 1)?.on(device);
-    let problems = match program {
+    let work: Box<dyn FnOnce() -> Result<()>> = match program {
         Program::TwentySizes => {
             let at_order =
                 |n| ["inverse", "product", "solve", "cholesky"].map(|operation| problem(operation, n));
-            (5..120).step_by(6).flat_map(at_order).collect::<Result<_>>()?
+            let problems = (5..120).step_by(6).flat_map(at_order).collect::<Result<Vec<_>>>()?;
+            Box::new(move || problems.iter().try_for_each(Problem::run))
         }
-        Program::LargeInverse => vec![problem("inverse", 1000)?],
-        Program::Readme | Program::Warming => Vec::new(),
+        Program::LargeInverse => {
+            let problem = problem("inverse", 1000)?;
+            Box::new(move || problem.run())
+        }
+        Program::Readme => Box::new(|| {
+            let mut a = Matrix::<f64>::zeros(device, (1000, 4, 4))?;
+            Generator::new(device, 42)?.fill_normal(&mut a, 0.0, 1.0)?;
+            Ok(a.inverse()?.matmul(&a).map(drop)?)
+        }),
+        Program::KalmanStep => {
+            let filters = Filters::new(&Device::cpu()?, PROBLEMS, PROBLEMS)?.to_device(device)?;
+            Box::new(move || Ok(filters.step().map(drop)?))
+        }
+        Program::FitStep => {
+            let fits = Fits::new(&Device::cpu()?, PROBLEMS)?.to_device(device)?;
+            Box::new(move || Ok(fits.next().map(drop)?))
+        }
+        Program::Warming => {
+            let architecture = device.stream()?.context().properties().architecture;
+            Box::new(move || Ok(cusafe::warm_kernel_cache(architecture, |_, _| {}).map(drop)?))
+        }
     };
     device.synchronize()?;
 
     let start = Instant::now();
-    match program {
-        Program::TwentySizes | Program::LargeInverse => problems.iter().try_for_each(Problem::run)?,
-        Program::Readme => {
-            let mut a = Matrix::<f64>::zeros(device, (1000, 4, 4))?;
-            Generator::new(device, 42)?.fill_normal(&mut a, 0.0, 1.0)?;
-            a.inverse()?.matmul(&a)?;
-        }
-        Program::Warming => {
-            _ = cusafe::warm_kernel_cache(device.stream()?.context().properties().architecture, |_, _| {})?
-        }
-    }
+    work()?;
     device.synchronize()?;
     println!("{}", start.elapsed().as_secs_f64() * 1e3);
     Ok(())

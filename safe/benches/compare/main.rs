@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod cpu;
+mod expressions;
 mod first_calls;
 mod linalg;
 mod problem;
@@ -33,6 +34,8 @@ enum Group {
     FirstCalls,
     /// A step of the Kalman and MIMO examples
     Workloads,
+    /// Fused steps, and elementwise work on large matrices
+    Expressions,
     /// The CPU backend; needs no GPU
     Cpu,
 }
@@ -73,10 +76,8 @@ fn main() -> Result<()> {
     let mut stored = Table::read(&options.json)?;
     let mut measured = Table::default();
     let table = &mut measured;
-    let wanted = Group::value_variants()
-        .iter()
-        .filter(|group| options.groups.is_empty() || options.groups.contains(group));
-    for &group in wanted {
+    let is_wanted = |group: &Group| options.groups.is_empty() || options.groups.contains(group);
+    for group in Group::value_variants().iter().copied().filter(is_wanted) {
         if group == Group::Cpu {
             cpu::run(table)?;
             continue;
@@ -90,6 +91,7 @@ fn main() -> Result<()> {
             Group::Runtime => runtime::run(device, table)?,
             Group::FirstCalls => first_calls::run(table)?,
             Group::Workloads => workloads::run(device, table)?,
+            Group::Expressions => expressions::run(device, table)?,
             _ => options.types.iter().try_for_each(|name| match name.as_str() {
                 "f32" => linalg::run::<f32>(device, group, &options, table),
                 "f64" => linalg::run::<f64>(device, group, &options, table),
@@ -99,7 +101,16 @@ fn main() -> Result<()> {
         }
         device.stream()?.context().trim()?;
     }
-    let peers = if options.no_python || options.alone { Ok(()) } else { table.add_python_peers() };
+    let has_other_peers = [Group::Single, Group::Batched, Group::Random, Group::Runtime, Group::Workloads]
+        .iter()
+        .any(is_wanted);
+    let scripts = [
+        (has_other_peers, include_str!("peers.py")),
+        (is_wanted(&Group::Expressions), include_str!("expressions.py")),
+    ];
+    let mut scripts =
+        scripts.into_iter().filter(|&(is_needed, _)| is_needed && !options.no_python && !options.alone);
+    let peers = scripts.try_for_each(|(_, script)| table.add_python_peers(script));
     table.print();
     stored.merge(measured);
     stored.write(&options.json)?;

@@ -77,7 +77,7 @@ fn extreme_matrices(device: &Device) -> Result<()> {
         // The signs make every entry of the inverse and of the solution a sum without cancellation.
         let base = Host::from_fn(n, n, |row, col| if row == col { 2.0 } else { -1.0 / n as f64 }.into());
         let (tiny, huge) = (T::LEAST_NORMAL * 256.0, 1.0 / (T::LEAST_NORMAL * 256.0));
-        let alternating = |k: usize| if k % 2 == 0 { tiny } else { huge };
+        let alternating = |k: usize| if k.is_multiple_of(2) { tiny } else { huge };
         let with_scales = |row_scale: &dyn Fn(usize) -> f64, col_scale: &dyn Fn(usize) -> f64| {
             let a = Host::from_fn(n, n, |row, col| base[(row, col)] * (row_scale(row) * col_scale(col)));
             (a, Host::from_fn(n, 1, |row, _| row_scale(row).into()))

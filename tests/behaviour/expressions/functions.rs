@@ -98,7 +98,7 @@ fn complex_functions_keep_their_range_and_branches(device: &Device) -> Result<()
             .to_vec(Layout::ColMajor)
     };
     let (huge, tiny) = (Complex32::new(3e38, 3e38), Complex32::new(1e-40, 1e-40));
-    assert_eq!(of(&[huge, tiny], |z| z / z)?, [Complex32::ONE; 2]);
+    assert_eq!(of(&[huge, tiny], |z| z / z.conj())?, [Complex32::I; 2]);
     assert!((of(&[huge], Expr::sqrt)?[0].norm() / 2.059_767e19 - 1.0).abs() < 1e-6);
     assert_eq!(of(&[Complex32::new(1e3, 1.0)], Expr::tanh)?, [Complex32::ONE]);
     let sides = [Complex32::new(-4.0, 0.0), Complex32::new(-4.0, -0.0)];

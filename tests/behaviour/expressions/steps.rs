@@ -6,6 +6,7 @@ use cusafe_tests::host::*;
 use cusafe_tests::on_each_backend;
 use cusafe_tests::samples::Samples;
 
+#[allow(dead_code, reason = "the benchmarks use the rest")]
 #[path = "../../../safe/benches/common/steps.rs"]
 mod formulas;
 
@@ -49,7 +50,9 @@ fn a_control_step_matches_the_ordinary_calls(device: &Device) -> Result<()> {
 fn fits_converge(device: &Device) -> Result<()> {
     let mut fits = Fits::new(device, 500)?;
     for _ in 0..20 {
-        fits.step()?.check()?;
+        let (state, status) = fits.next()?;
+        status.check()?;
+        (fits.parameters, fits.damping) = state;
     }
     let is_right = fuse((&fits.parameters, &fits.truth), |(found, truth)| {
         (found - truth).abs().lt(0.05).all(Axis::Rows)

@@ -32,6 +32,8 @@ pub(crate) fn pack() -> Result<()> {
             "--bench",
             "compare",
             "--bench",
+            "fusion",
+            "--bench",
             "survey",
             "--bench",
             "tune",

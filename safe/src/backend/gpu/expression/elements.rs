@@ -79,7 +79,7 @@ impl Writer<'_> {
         if self.is_too_long() {
             return Term::zero();
         }
-        let term = if self.held.contains(&id) {
+        let term = if self.is_held(id) {
             self.held_element(id, &key.1)
         } else if self.region.contains(id) {
             self.computed_element(id, &key.1)

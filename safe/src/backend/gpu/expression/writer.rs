@@ -74,7 +74,7 @@ pub(super) struct Writer<'a> {
     pub(super) style: Style,
     pub(super) parameters: Parameters,
     /// The nodes that are in a variable by now, which is called as `v7(row, col)`.
-    pub(super) held: BTreeSet<NodeId>,
+    held: BTreeSet<NodeId>,
     /// The loop that writes outputs, if one is open.
     pub(super) storing: Option<Storing>,
     pub(super) read_late: BTreeSet<NodeId>,
@@ -188,6 +188,16 @@ impl<'a> Writer<'a> {
         }
         self.scopes[depth].indices.insert(formula, term.clone());
         term
+    }
+
+    /// From here on, the nodes are read from their variables. What they were computed from may be gone.
+    pub(super) fn hold(&mut self, nodes: &[NodeId]) {
+        self.held.extend(nodes);
+        self.scopes[0].elements.retain(|(node, _), _| !nodes.contains(node));
+    }
+
+    pub(super) fn is_held(&self, node: NodeId) -> bool {
+        self.held.contains(&node)
     }
 
     pub(super) fn known_element(&self, key: &(NodeId, Position)) -> Option<Term> {

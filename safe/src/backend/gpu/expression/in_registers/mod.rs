@@ -136,7 +136,7 @@ impl InRegisters<'_> {
 
     fn take_staged(&mut self, input: NodeId) {
         self.writer.line(format!("auto v{input} = staged{input}.take_own();"));
-        self.writer.held.insert(input);
+        self.writer.hold(&[input]);
     }
 
     fn declare(&mut self, node: NodeId, initialiser: &str) {
@@ -162,7 +162,7 @@ impl InRegisters<'_> {
             Operation::Factoring(factoring) => self.factoring(id, factoring),
             _ => self.elementwise(id),
         }
-        self.writer.held.insert(id);
+        self.writer.hold(&[id]);
     }
 
     fn elementwise(&mut self, id: NodeId) {
@@ -208,7 +208,7 @@ impl InRegisters<'_> {
         let node = &self.writer.graph[id];
         for result in id..=id + usize::from(node.has_companion()) {
             self.declare(result, "");
-            self.writer.held.insert(result);
+            self.writer.hold(&[result]);
         }
         let finding = [
             "Wide determinant(scalar(1));".to_owned(),
@@ -273,7 +273,7 @@ impl InRegisters<'_> {
                 }
                 None => self.writer.line(format!("add_up_lanes<{lanes}>(v{node});")),
             }
-            self.writer.held.insert(node);
+            self.writer.hold(&[node]);
         }
     }
 

@@ -118,7 +118,7 @@ impl InSharedMemory<'_> {
         }
         self.writer.line("await_fetches();");
         self.writer.line("group.sync();");
-        self.writer.held.extend(inputs);
+        self.writer.hold(inputs);
     }
 
     fn phase(&mut self, nodes: &[NodeId]) {
@@ -134,7 +134,7 @@ impl InSharedMemory<'_> {
             }
         }
         self.writer.line("group.sync();");
-        self.writer.held.extend(nodes);
+        self.writer.hold(nodes);
     }
 
     /// Writes `opening`, and then a lambda with these two indices that returns what `value` gives for them.
