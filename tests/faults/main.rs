@@ -7,6 +7,7 @@ mod refusals;
 use cusafe::cuda::{Context, LaunchShape, PinnedBuffer, Source, Stream};
 use cusafe::interop::DLManagedTensorVersioned;
 use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Norm, Result, Triangle};
+use cusafe::{Mask, fuse_each, fuse_into};
 use cusafe_tests::assert_fails;
 use cusafe_tests::child::in_children;
 use cusafe_tests::fake::{self, on_the_fake};
@@ -16,7 +17,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 12] = [
+const SCENARIOS: [Scenario; 14] = [
     copies,
     pinned,
     kernel,
@@ -26,6 +27,8 @@ const SCENARIOS: [Scenario; 12] = [
     exchange,
     look_ahead,
     many_sides,
+    expressions,
+    slices,
     |devices| factors(devices, (1, 4)),
     |devices| factors(devices, (3, 4)),
     |devices| factors(devices, (1, 130)),
@@ -106,6 +109,23 @@ fn look_ahead([main, ..]: &[Device; 3]) -> Result<()> {
 fn many_sides([main, side, _]: &[Device; 3]) -> Result<()> {
     let (a, b) = (Matrix::<f32>::zeros(main, (70, 70))?, Matrix::<f32>::zeros(side, (70, 300))?);
     a.solve_triangular(Triangle::Lower, &b).map(drop)
+}
+
+/// A fused kernel over two streams, a cut at a reduction, and a result that cannot be written in place.
+fn expressions([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (mut a, b) = (Matrix::<f32>::zeros(main, (3, 4, 4))?, Matrix::<f32>::zeros(side, (3, 4, 1))?);
+    let (_, status) = fuse_each((&b, &a), |(b, a)| (a.solve(b) * 2.0).argmax(Axis::All))?;
+    status.failed()?;
+    fuse_into(&mut a, &b, |a, b| a.reshape((3, 16, 1)).reshape((3, 4, 4)).t() + b)
+}
+
+fn slices([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (mut a, b) = (Matrix::full(main, (3, 4, 4), 1.0f32)?, Matrix::<f32>::zeros(side, (3, 4, 1))?);
+    let indices = Buffer::<u32>::zeros(side, 1)?;
+    a.set_block(.., ..1, &b)?;
+    a.scatter(Axis::Cols, &indices, &b)?;
+    Matrix::concat(Axis::Cols, &[&b, &a.gather(Axis::Cols, &indices)?])?.block(1.., ..)?;
+    Mask::full(side, (5, 1), true)?.count().map(drop)
 }
 
 fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<()> {

@@ -44,6 +44,22 @@ fn a_kernel_that_does_not_compile_warns_once() {
 }
 
 #[test]
+fn an_expression_then_runs_one_node_at_a_time() {
+    let root = root_with_nvrtc();
+    let variables = ["FAKE_REFUSES_TO_LOAD", "FAKE_REFUSES_TO_LAUNCH"]
+        .map(|name| [("CUSAFE_CUDA_ROOT", &*root), (name, "fused")]);
+    let logs = in_children(&variables.each_ref().map(|each| &each[..]), |_| {
+        let a = Matrix::<f32>::zeros(&Device::cuda(0)?, (4, 4))?;
+        (0..3).try_for_each(|_| {
+            following("expression: Precompiled(Exp)", || a.map(|a| (a * 2.0).exp()).map(drop))
+        })
+    });
+    for log in logs {
+        assert!(matches!(warnings(&log)[..], [only] if only.contains("fused kernel")), "{log}");
+    }
+}
+
+#[test]
 fn a_half_overwritten_input_is_not_used_again() {
     in_child(&[("CUSAFE_CUDA_ROOT", &root_with_nvrtc()), ("FAKE_REFUSES_TO_LAUNCH", "update")], || {
         assert_fails!(invert(160), Cuda, "LAUNCH_OUT_OF_RESOURCES");

@@ -35,6 +35,8 @@ cases! {
     matrices_of_integers: "Matrix::<i32>::zeros(&device, (1, 1))?;", but "Matrix::<f64>::zeros(&device, (1, 1))?;";
     the_items_of_a_sealed_trait: "fn f<T: Element>(x: T) { x.widen(); }", but "fn f<T: Element>(x: T) { x.to_string(); }";
     a_scope_that_escapes: "device.stream()?.with_raw((), |scope, []| Ok(scope))?;", but "device.stream()?.with_raw((), |scope, []| Ok(scope.stream()))?;";
+    an_expression_on_another_thread: "matrix.map(|e| std::thread::spawn(move || e.rows()).join().map_or(e, |_| e))?;", but "matrix.map(|e| std::thread::spawn(move || 2).join().map_or(e, |_| e))?;";
+    a_target_that_is_another_input: "fuse_into(&mut matrix, &matrix, |old, _| old)?;", but "fuse_into(&mut matrix, (), |old, _| old)?;";
     a_safe_launch: "|kernel: Function, stream| kernel.launch(stream, LaunchShape::for_elements(1), ());", but "|kernel: Function, stream| unsafe { kernel.launch(stream, LaunchShape::for_elements(1), ()) };";
     a_loan_that_escapes: "|stream| buffer.lend_to_cudarc(stream, |view| view);", but "|stream| buffer.lend_to_cudarc(stream, |view| view.len());";
 }

@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "../../README.md",
+    expressions: "../../docs/expressions.md",
     interop: "../../docs/interop.md",
     kernels: "../../docs/kernels.md",
     linear_algebra: "../../docs/linear-algebra.md",

@@ -112,7 +112,7 @@ pub(crate) fn shift_count(n: usize) -> usize {
 pub(crate) struct Factor<'a> {
     pub(crate) array: &'a Array,
     pub(crate) form: Form<'a>,
-    /// How factoring went; a failure there is the reason for any later one.
+    /// How factoring went; a failure there is the reason for any later one. LU factors always have codes.
     pub(crate) codes: Option<&'a Span>,
 }
 

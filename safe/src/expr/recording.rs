@@ -55,7 +55,7 @@ impl Recording {
     #[track_caller]
     pub(super) fn of<R>(work: impl FnOnce(&mut Vec<Handle>) -> R) -> Result<(Self, R)> {
         static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-        let graph = Graph { nodes: Vec::with_capacity(32), ..Graph::default() };
+        let graph = Graph { nodes: Vec::with_capacity(8), ..Graph::default() };
         let new = Self {
             number: NEXT_NUMBER.fetch_add(1, Relaxed),
             graph,

@@ -3,6 +3,7 @@
 use cusafe::{Device, Result, explain, fuse};
 use cusafe_tests::formulas::{Formula, LARGE, MEDIUM, NARROW, Sizes, TINY};
 use cusafe_tests::host::Number;
+use cusafe_tests::tuning::with_plans;
 use cusafe_tests::{for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
@@ -20,13 +21,25 @@ fn check<T: Number>(device: &Device, sizes: Sizes, seed: usize, length: usize) -
     let formula = Formula::<T>::new(sizes, seed, length);
     let inputs = formula.upload(device)?;
     let inputs: Vec<_> = inputs.iter().collect();
-    let error = formula.error(&fuse(&inputs[..], |inputs| formula.record(&inputs))?)?;
+    let (outputs, followed) = with_plans(|| fuse(&inputs[..], |inputs| formula.record(&inputs)));
+    let error = formula.error(&outputs?)?;
     let plan = || explain(&inputs[..], |inputs| formula.record(&inputs));
     assert!(error < MOST_ROUNDINGS, "{sizes:?}, seed {seed}: off by {error:e} roundings\n{}", plan()?);
+    // A kernel that the card refuses would give right results too, by the slow route.
+    let is_generated = |plan: &&String| {
+        ["Elementwise", "InRegisters", "InSharedMemory"]
+            .iter()
+            .any(|name| plan.starts_with(&format!("expression: {name}")))
+    };
+    assert_eq!(
+        followed.iter().filter(is_generated).count(),
+        plan()?.matches("// The kernel of").count(),
+        "{sizes:?}, seed {seed}"
+    );
     Ok(())
 }
 
-/// The CPU and the vendor's route compile nothing, and so can take more formulas.
+/// The CPU compiles nothing, and so can take more formulas.
 fn check_seeds(device: &Device, sizes: Sizes, seeds: usize, length: usize) -> Result<()> {
     let seeds = if device.is_cuda() { seeds } else { 4 * seeds };
     (0..seeds)

@@ -2,7 +2,7 @@
 
 use super::{Graph, Program};
 use parking_lot::Mutex;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::{Arc, LazyLock};
 
 /// The cache starts again when its graphs have more nodes than this in all.
@@ -12,13 +12,13 @@ const MOST_NODES: usize = 1 << 16;
 pub(crate) struct ProgramCache<D>(LazyLock<Mutex<Entries<D>>>);
 
 struct Entries<D> {
-    by_graph: HashMap<Graph, Vec<(D, Arc<Program>)>>,
+    by_graph: FxHashMap<Graph, Vec<(D, Arc<Program>)>>,
     nodes: usize,
 }
 
 impl<D: PartialEq> ProgramCache<D> {
     pub(crate) const fn new() -> Self {
-        Self(LazyLock::new(|| Mutex::new(Entries { by_graph: HashMap::new(), nodes: 0 })))
+        Self(LazyLock::new(|| Mutex::new(Entries { by_graph: FxHashMap::default(), nodes: 0 })))
     }
 
     pub(crate) fn get(&self, graph: &Graph, device: &D) -> Option<Arc<Program>> {

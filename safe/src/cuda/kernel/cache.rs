@@ -7,7 +7,7 @@ use crate::types::element::Kind;
 use crate::types::error::AtCaller;
 use crate::{Error, Result};
 use parking_lot::Mutex;
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// Names one of the library's own modules, which is quicker than digesting its source.
@@ -33,10 +33,10 @@ pub(crate) struct ModuleCache(Mutex<Slots>);
 #[derive(Default)]
 struct Slots {
     /// Each with the clock's reading at its last use.
-    by_key: HashMap<Key, (Slot, u64)>,
+    by_key: FxHashMap<Key, (Slot, u64)>,
     clock: u64,
     /// The library's own modules that this GPU cannot run, each with the reason.
-    refused: HashMap<BuiltinKey, Error>,
+    refused: FxHashMap<BuiltinKey, Error>,
 }
 
 impl ModuleCache {

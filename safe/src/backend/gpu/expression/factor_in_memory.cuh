@@ -135,7 +135,8 @@ INLINE Code solve_in_memory(const Group& group, Square a, Columns x, short* shif
         NO_UNROLL for (int k = n - 1; k >= 0; k--) {
             Scalar sum = column[k];
             UNROLL_BY(4)
-            for (int known = k + 1; known < n; known++) sum = minus_product(sum, a(k, known), column[known]);
+            for (int known = k + 1; known < n; known++)
+                sum = minus_product(sum, a(k, known), column[known]);
             column[k] = sum * a(k, k);
         }
         NO_UNROLL for (int row = 0; row < n && is_scaled; row++) {
@@ -175,15 +176,16 @@ INLINE Code cholesky_in_memory(const Group& group, Square a, short* row_shifts) 
     NO_UNROLL for (int k = 0; k < n; k++) {
         Real pivot = real_part(a(k, k));
         UNROLL_BY(4)
-        for (int col = 0; col < k; col++) pivot =
-            real_part(minus_product(scalar(pivot), a(k, col), conjugated(a(k, col))));
+        for (int col = 0; col < k; col++)
+            pivot = real_part(minus_product(scalar(pivot), a(k, col), conjugated(a(k, col))));
         if (!(pivot > 0)) fail(&code, Code::NotPositiveDefinite);
         Real root = sqrt(pivot);
         Real scale = 1 / root;
         NO_UNROLL for (int row = k + 1 + group.member(); row < n; row += group.size()) {
             Scalar sum = a(row, k);
             UNROLL_BY(4)
-            for (int col = 0; col < k; col++) sum = minus_product(sum, a(row, col), conjugated(a(k, col)));
+            for (int col = 0; col < k; col++)
+                sum = minus_product(sum, a(row, col), conjugated(a(k, col)));
             a(row, k) = sum * scale;
         }
         // The column is complete, and no member still reads its diagonal entry.

@@ -100,7 +100,7 @@ cuda_struct! {
         /// LU only.
         pivots: In<i32>,
         shifts: Out<i16>,
-        /// How factoring went.
+        /// How factoring went. It is null for a triangle, and may be for a Cholesky factor.
         codes: In<Code>,
         form: Form,
         region: Region,

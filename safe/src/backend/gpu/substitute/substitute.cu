@@ -83,7 +83,8 @@ KERNEL void __launch_bounds__(THREADS) substitute(SubstituteArguments arguments)
 
     // Phase 4: record the outcome. A factor's own failure comes first.
     Code outcome = group.outcome(input_taint != 0, has_zero_pivot, Code::Singular, taint);
-    if (form != Form::Triangular && factors.codes[factor] != Code::Ok) outcome = factors.codes[factor];
+    if (form != Form::Triangular && factors.codes && factors.codes[factor] != Code::Ok)
+        outcome = factors.codes[factor];
     if (group.leads()) report(arguments.outcomes, group.matrix, outcome);
     if (outcome != Code::Ok) system.fill_with_nan();
 }
