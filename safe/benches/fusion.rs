@@ -32,6 +32,8 @@ enum Formula {
     Gram,
     /// j minus the mean of its rows
     Centre,
+    /// The elements of b as one column, minus their mean
+    CentreColumn,
     /// ‖aᵀ − b‖
     Distance,
     /// A Kalman step with n states and n/2 measurements
@@ -115,6 +117,10 @@ impl<T: Number> Operands<T> {
             Formula::Triangular => vec![a.solve_triangular(Triangle::Lower, b) + b],
             Formula::Gram => vec![j.adjoint().matmul(j) + a],
             Formula::Centre => vec![j - j.mean(Axis::Rows)],
+            Formula::CentreColumn => {
+                let column = b.reshape((b.rows() * b.cols(), 1));
+                vec![column - column.mean(Axis::Rows)]
+            }
             Formula::Distance => vec![(a.t() - b).norm(Norm::Frobenius).cast()],
             Formula::Kalman => <[_; 2]>::from(kalman_step((a, h, v, b, z))).into(),
         });
@@ -136,6 +142,10 @@ impl<T: Number> Operands<T> {
             Formula::Triangular => a.solve_triangular_each(Triangle::Lower, b)?.0.add(b).map(drop),
             Formula::Gram => j.adjoint().matmul(j)?.add(a).map(drop),
             Formula::Centre => j.sub(&j.mean(Axis::Rows)?).map(drop),
+            Formula::CentreColumn => {
+                let column = b.reshape((b.rows() * b.cols(), 1))?;
+                column.sub(&column.mean(Axis::Rows)?).map(drop)
+            }
             Formula::Distance => a.t().to_matrix()?.sub(b)?.norm(Norm::Frobenius).map(drop),
             Formula::Kalman => kalman_step_by_calls([a, h, v, b, z]).map(drop),
         }

@@ -26,13 +26,17 @@ pub const RECURSIVE_CHAINS: Tuning =
     &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 7)];
 
 /// Sends every problem of an expression to shared memory.
-pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0)];
+pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];
 /// The same, with the few threads for each problem that a large batch gets.
 pub const IN_SMALL_GROUPS: Tuning =
     &[(Tunable::MostFusedRegisters, 0), (Tunable::MostLaunchBoundBatch, 0), (Tunable::LargestFusedOrder, 24)];
 /// Plans an expression as if its batch were large.
-pub const BUSY: Tuning =
-    &[(Tunable::MostLaunchBoundBatch, 0), (Tunable::LeastExactElements, 0), (Tunable::FusedLanes, 4)];
+pub const BUSY: Tuning = &[
+    (Tunable::MostLaunchBoundBatch, 0),
+    (Tunable::LeastExactElements, 0),
+    (Tunable::FusedLanes, 4),
+    (Tunable::LeastKeptWidth, 16),
+];
 
 /// Whether the card may use its double-precision tensor cores, which a card described as another may not.
 pub fn has_tensor_cores() -> bool {

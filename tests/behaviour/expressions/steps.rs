@@ -15,11 +15,12 @@ use formulas::{Fits, Regulators, kalman_step, kalman_step_by_calls};
 on_each_backend!(
     a_kalman_step_matches_the_ordinary_calls,
     a_control_step_matches_the_ordinary_calls,
-    fits_converge
+    fits_converge,
+    large_sums_accumulate
 );
 
 fn a_kalman_step_matches_the_ordinary_calls(device: &Device) -> Result<()> {
-    for (batch, shared, states) in [(1000, 1000, 6), (1000, 1, 6), (700, 700, 12)] {
+    for (batch, shared, states) in [(1000, 1000, 6), (1000, 1, 6), (700, 700, 12), (2, 2, 200)] {
         let mut samples = Samples::new(states);
         let mut random = |shape| upload::<f32>(device, &samples.batch::<f32>(shape));
         let (f, h) = (random((shared, states, states))?, random((shared, 3, states))?);
@@ -99,6 +100,33 @@ fn size_decides_the_plan() -> Result<()> {
         stages(&large, |a| (a * 2.0).exp().matmul(a.t()).tanh() + a.sin())?,
         ["Elementwise", "Ordinary", "Elementwise"]
     );
+    Ok(())
+}
+
+/// A sum takes over the memory of a value only if nothing reads that value afterwards.
+fn large_sums_accumulate(device: &Device) -> Result<()> {
+    let host = Samples::new(1).random::<f64>(200, 200);
+    let (a, square) = (upload::<f64>(device, std::slice::from_ref(&host))?, product(&host, &host));
+    let (cube, identity) = (product(&square, &host), Host::identity(200, 200));
+    let gram = product(&adjoint(&host), &host);
+    let shifted = |e: Expr<f64>| e - Expr::identity((200, 200)) * 3.0;
+    type Case<'a> = (&'a dyn Fn(Expr<f64>) -> Expr<f64>, Host, usize);
+    let cases: [Case<'_>; 5] = [
+        (&|a| shifted(a.matmul(a)), &square - scaled(&identity, 3.0), 0),
+        (&|a| a.matmul(a) - a.t().matmul(a), &square - &gram, 0),
+        (&|a| a.matmul(a) - a.matmul(a).matmul(a), &square - &cube, 1),
+        (
+            &|a| shifted(a.matmul(a)).matmul(a.matmul(a)),
+            product(&(&square - scaled(&identity, 3.0)), &square),
+            1,
+        ),
+        (&|a| shifted(a) + a.matmul(a), &host + &square - scaled(&identity, 3.0), 1),
+    ];
+    for (formula, right, fused_stages) in cases {
+        assert_close(&a.map(formula)?, &[right], 100.0)?;
+        let stages = stages(&a, formula)?;
+        assert_eq!(stages.iter().filter(|&stage| stage != "Ordinary").count(), fused_stages, "{stages:?}");
+    }
     Ok(())
 }
 

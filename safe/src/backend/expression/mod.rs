@@ -4,6 +4,7 @@
 //! next call with the same graph. A stage is a [`Region`] of nodes that one [`FusedKernel`] computes, or one
 //! node that goes to an ordinary operation.
 
+mod accumulation;
 mod cache;
 mod function;
 mod graph;

@@ -1,5 +1,6 @@
 //! The stages of an expression, and what each of them stores and frees.
 
+use super::accumulation::{self, Accumulation};
 use super::partition::partition;
 use super::simplify::simplify;
 use super::{FusedKernel, Fuser, GeneratedCode, Graph, NodeId, Operation, Region};
@@ -8,8 +9,9 @@ use std::sync::atomic::AtomicBool;
 
 pub(crate) struct Stage {
     pub(super) region: Region,
-    /// Without a kernel, the region is one node for an ordinary operation.
+    /// Without a kernel, the region is an accumulation, or one node for an ordinary operation.
     pub(super) kernel: Option<Box<dyn FusedKernel>>,
+    pub(super) accumulation: Option<Accumulation>,
     /// The stored values that no later stage reads.
     pub(super) expiring: Vec<NodeId>,
 }
@@ -29,10 +31,15 @@ pub(crate) struct Program {
 impl Program {
     pub(crate) fn plan(recorded: &Graph, fuser: &mut dyn Fuser) -> Self {
         let graph = simplify(recorded);
-        let pieces = partition(&graph, fuser);
+        let pieces = accumulation::find(&graph, partition(&graph, fuser));
         let mut stages: Vec<_> = pieces
             .into_iter()
-            .map(|(region, kernel)| Stage { region, kernel, expiring: Vec::new() })
+            .map(|((region, kernel), accumulation)| Stage {
+                region,
+                kernel,
+                accumulation,
+                expiring: Vec::new(),
+            })
             .collect();
 
         let mut last_readers = vec![None; graph.nodes.len()];

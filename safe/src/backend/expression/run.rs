@@ -1,9 +1,10 @@
 //! Runs the stages of a program.
 
+use super::accumulation::{Accumulation, Addend};
 use super::program::Stage;
 use super::{Fusion, Graph, NodeId, Operation, Program, StageOperands, ordinary};
-use crate::backend::Source;
 use crate::backend::gpu::is_refusal;
+use crate::backend::{Side, Source};
 use crate::storage::{Codes, Place, Values};
 use crate::{Complex64, Error, Result};
 use std::sync::atomic::Ordering::Relaxed;
@@ -70,7 +71,10 @@ impl<'a> Run<'a> {
     fn all_stages(&mut self) -> Result<Outcome> {
         let Program { graph, stages, overwritten, .. } = self.program;
         for stage in stages {
-            let outputs = self.stage(stage)?;
+            let outputs = match stage.accumulation {
+                Some(accumulation) => vec![self.accumulate(accumulation)?],
+                None => self.stage(stage)?,
+            };
             for (&node, values) in stage.region.outputs.iter().zip(outputs) {
                 self.has_overwritten |= overwritten[node].is_some();
                 self.stored[node] = Some(values);
@@ -132,12 +136,32 @@ impl<'a> Run<'a> {
         Ok(outputs)
     }
 
+    fn accumulate(&mut self, Accumulation { base, addend, sign }: Accumulation) -> Result<Values> {
+        let mut sum = self.stored[base].take().ok_or_else(|| lost(base))?;
+        let (graph, backend) = (&self.program.graph, self.call.place.backend());
+        sum.with_array(|sum| match addend {
+            Addend::Diagonal(constant) => {
+                backend.add_to_diagonal(sum, sign * constant.value(self.call.numbers))
+            }
+            Addend::Product(product, [left, right]) => {
+                let operands = &graph[product].operands;
+                let (a, b) = (self.value(operands[0])?.as_array()?, self.value(operands[1])?.as_array()?);
+                backend.product(
+                    sum,
+                    sign.into(),
+                    Side { array: &a, op: left },
+                    Side { array: &b, op: right },
+                    Complex64::ONE,
+                )
+            }
+        })?;
+        Ok(sum)
+    }
+
     fn value(&self, node: NodeId) -> Result<&Values> {
         match self.program.graph[node].operation {
             Operation::Input(index) => Ok(&self.call.inputs[index]),
-            _ => self.stored[node]
-                .as_ref()
-                .ok_or_else(|| Error::unsupported(format!("the plan loses v{node}"))),
+            _ => self.stored[node].as_ref().ok_or_else(|| lost(node)),
         }
     }
 
@@ -161,4 +185,8 @@ impl<'a> Run<'a> {
         // last reader, or in a kernel that reads each part before it writes that part.
         unsafe { input.alias(0..input.shape.len(), input.shape) }
     }
+}
+
+fn lost(node: NodeId) -> Error {
+    Error::unsupported(format!("the plan loses v{node}"))
 }

@@ -3,12 +3,15 @@
 use super::Card;
 use super::Tunable::*;
 use crate::Shape;
+use crate::backend::expression::Factoring;
 
 /// Loops over an extent up to this are unrolled, so that the matrix can stay in registers. A greater one is long.
 pub(crate) const LONGEST_SHORT_EXTENT: usize = 16;
 
-/// The most elements of one matrix that the threads of one problem pass over.
-const LARGEST_PROBLEM_MATRIX: usize = 8192;
+/// The largest matrix that a group of threads copies to shared memory.
+pub(crate) const LARGEST_HELD_BYTES: usize = 16 << 10;
+/// The most terms of a product in shared memory.
+const MOST_TERMS_IN_SHARED_MEMORY: usize = 64;
 /// The longest extent that the lanes of a warp share. A product adds no more terms than this in one run.
 const LONGEST_SHARED_EXTENT: usize = 4096;
 
@@ -24,32 +27,63 @@ impl Card {
     }
 
     /// Whether the threads of one problem may pass over a matrix of this shape, in a batch of this size.
-    pub(crate) fn suits_one_problem(&self, shape: Shape, batch: usize) -> bool {
-        shape.size() <= LARGEST_PROBLEM_MATRIX || (!self.is_launch_bound(batch) && is_narrow(shape))
+    pub(crate) fn suits_one_problem(&self, shape: Shape, element_bytes: usize, batch: usize) -> bool {
+        shape.size() * element_bytes <= 2 * LARGEST_HELD_BYTES
+            || (!self.is_launch_bound(batch) && is_narrow(shape))
     }
 
     /// `moved` is the elements of one problem that the ordinary product would read and write.
-    pub(crate) fn fuses_product(&self, [rows, cols, terms]: [usize; 3], batch: usize, moved: usize) -> bool {
+    pub(crate) fn fuses_product(
+        &self,
+        extents: [usize; 3],
+        element_bytes: usize,
+        batch: usize,
+        moved: usize,
+    ) -> bool {
+        let ([rows, cols, terms], words) = (extents, element_bytes / 4);
         let shapes = [(rows, cols), (rows, terms), (terms, cols)].map(Shape::from);
-        if !shapes.iter().all(|&shape| self.suits_one_problem(shape, batch)) {
+        let is_small =
+            |shape: &Shape| shape.rows.max(shape.cols) <= LONGEST_SHORT_EXTENT && shape.size() * words <= 100;
+        let fits_registers = shapes.iter().any(is_small)
+            && shapes.iter().all(|&shape| self.suits_one_problem(shape, element_bytes, batch));
+        let fits_shared_memory = terms <= MOST_TERMS_IN_SHARED_MEMORY
+            && shapes.iter().all(|shape| shape.size() * element_bytes <= LARGEST_HELD_BYTES);
+        if !fits_registers && !fits_shared_memory {
             return false;
         }
         // Each thread sums a tile of up to 4×4, and the loads from shared memory take the time.
         let loads = terms * (rows * cols.div_ceil(4) + cols * rows.div_ceil(4));
         if self.is_launch_bound(batch) {
-            loads <= 1 << 17
+            loads * words <= 1 << 16
         } else {
             loads <= self.tuned(MostFusedLoads, 6) * moved
         }
     }
 
-    /// A substitution has no search and no barrier, so it may be twice as large as an elimination.
-    pub(crate) fn fuses_factoring(&self, order: usize, result: Shape, is_substitution: bool) -> bool {
-        let largest = match self.is_launch_bound(result.batch) {
-            true => 24,
-            false => self.tuned(LargestFusedOrder, 8) << usize::from(is_substitution),
+    /// Beyond these orders, the ordinary kernels gain more than a cut costs.
+    pub(crate) fn fuses_factoring(
+        &self,
+        factoring: Factoring,
+        order: usize,
+        result: Shape,
+        element_bytes: usize,
+    ) -> bool {
+        let largest = match (factoring, element_bytes) {
+            (Factoring::CholeskySolve | Factoring::TriangularSolve(..), _) => 16,
+            (Factoring::Cholesky, _) if self.is_launch_bound(result.batch) => 10,
+            _ if self.is_launch_bound(result.batch) => 8,
+            (Factoring::Cholesky, _) | (_, 4) => 8,
+            (_, 8) => 7,
+            _ => 5,
         };
-        order <= largest && result.size() <= 1024
+        order <= self.tuned(LargestFusedOrder, largest) && result.size() <= 1024
+    }
+
+    /// Whether a long output is better computed from shared memory, where its inputs wait while the sums over them
+    /// are formed. The lanes of a warp would read them again, in short pieces. `width` is the bytes of its short extent.
+    pub(crate) fn keeps_long_inputs(&self, width: usize, batch: usize) -> bool {
+        // A narrow one in a small batch gets the kernel that serves every length.
+        width >= self.tuned(LeastKeptWidth, if self.is_launch_bound(batch) { 64 } else { 0 })
     }
 
     /// The elements that one thread of an elementwise kernel takes, if it reads so many bytes for each.

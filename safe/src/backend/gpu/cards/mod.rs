@@ -14,7 +14,7 @@ mod solves;
 
 pub(super) use blocked::{Blocking, UpdateShape};
 pub(super) use direct_tensor::DirectTensorShape;
-pub(super) use expressions::LONGEST_SHORT_EXTENT;
+pub(super) use expressions::{LARGEST_HELD_BYTES, LONGEST_SHORT_EXTENT};
 pub(super) use narrow_products::{DirectShape, ShallowShape, StagedShape};
 pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]

@@ -190,9 +190,11 @@ tunables! {
     FusedMembers,
     /// The largest batch whose expression takes the time of its launches.
     MostLaunchBoundBatch,
-    /// The largest order that an expression over a larger batch factors in its own kernel.
+    /// The largest order that an expression factors in its own kernel.
     LargestFusedOrder,
-    /// The most loads that a fused product in such a batch makes for each element that it would move.
+    /// The fewest bytes across a long output for which its inputs are kept in shared memory.
+    LeastKeptWidth,
+    /// The most loads that a fused product in a large batch makes for each element that it would move.
     MostFusedLoads,
 }
 

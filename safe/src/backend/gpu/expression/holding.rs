@@ -2,7 +2,8 @@
 
 use super::parameters::Parameter;
 use super::writer::Writer;
-use crate::backend::expression::{Factoring, Graph, NodeId, Operation, Region};
+use crate::backend::expression::{Factoring, Graph, Node, NodeId, Operation, Region};
+use crate::backend::gpu::cards::Card;
 use crate::backend::gpu::launch::{self, Places, UNTYPED};
 use crate::types::Op;
 use crate::types::element::Kind;
@@ -17,6 +18,10 @@ pub(super) fn kind_of(graph: &Graph, region: &Region) -> Option<Kind> {
     let first = kinds.next().unwrap_or(UNTYPED);
     (kinds.all(|kind| kind == first) && nodes().all(|node| node.shape.size() <= Places::MOST_NARROW))
         .then_some(first)
+}
+
+pub(super) fn suits_one_problem(card: &Card, node: &Node, batch: usize) -> bool {
+    card.suits_one_problem(node.shape, node.value_type.size(), batch)
 }
 
 /// The held nodes that computing `node` reads, directly or through nodes that are not held.

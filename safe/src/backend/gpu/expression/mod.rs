@@ -19,13 +19,13 @@ mod writer;
 
 pub(super) use single_map::{ANY_MAP, BASIC_MAP};
 
-use super::cards::Card;
+use super::cards::{Card, LONGEST_SHORT_EXTENT};
 use super::launch::on_all_cores;
 use crate::backend::expression::{
-    Factoring, Function, FusedKernel, Fuser, Fusion, Graph, NodeId, Operation, Program, ProgramCache, Region,
+    Function, FusedKernel, Fuser, Fusion, Graph, Node, NodeId, Operation, Program, ProgramCache, Region,
 };
 use crate::storage::{Gpu, Place};
-use crate::{Error, Result};
+use crate::{Error, Result, Shape};
 use single_map::SingleMap;
 use std::sync::Arc;
 
@@ -73,7 +73,7 @@ impl Fuser for GpuFuser {
             Operation::Transpose => card.fuses_transpose(node.shape, node.value_type.size()),
             Operation::Concat(_) => node.operands.len() <= MOST_PIECES,
             Operation::Reshape | Operation::Reduce(_) => {
-                card.suits_one_problem(graph.operand(id, 0).shape, batch)
+                holding::suits_one_problem(card, graph.operand(id, 0), batch)
             }
             Operation::Product(_) => {
                 let batched = node
@@ -82,12 +82,15 @@ impl Fuser for GpuFuser {
                     .map(|&operand| graph[operand].shape)
                     .filter(|shape| shape.batch == batch);
                 let moved = node.shape.size() + batched.map(|shape| shape.size()).sum::<usize>();
-                card.fuses_product([node.shape.rows, node.shape.cols, graph.terms(id)], batch, moved)
+                card.fuses_product(
+                    [node.shape.rows, node.shape.cols, graph.terms(id)],
+                    node.value_type.size(),
+                    batch,
+                    moved,
+                )
             }
             Operation::Factoring(factoring) => {
-                let is_substitution =
-                    matches!(factoring, Factoring::CholeskySolve | Factoring::TriangularSolve(..));
-                card.fuses_factoring(graph.terms(id), node.shape, is_substitution)
+                card.fuses_factoring(factoring, graph.terms(id), node.shape, node.value_type.size())
             }
             _ => true,
         }
@@ -97,9 +100,11 @@ impl Fuser for GpuFuser {
         let may_generate = self.card.allows_own_kernels && self.instructions < MOST_INSTRUCTIONS_IN_PROGRAM;
         let only_node = region.only_node(graph);
         if may_generate && only_node.is_none_or(|node| self.repays_generating(graph, node)) {
-            let generated = elementwise::generate(&self.card, graph, region)
-                .or_else(|| in_registers::generate(&self.card, graph, region))
-                .or_else(|| in_shared_memory::generate(&self.card, graph, region));
+            let plans = match self.prefers_shared_memory(graph, region) {
+                true => [elementwise::generate, in_shared_memory::generate, in_registers::generate],
+                false => [elementwise::generate, in_registers::generate, in_shared_memory::generate],
+            };
+            let generated = plans.iter().find_map(|generate| generate(&self.card, graph, region));
             if let Some(kernel) = generated {
                 self.instructions += kernel.instructions + INSTRUCTIONS_FOR_ANY_KERNEL;
                 return Some(Box::new(kernel));
@@ -112,6 +117,16 @@ impl Fuser for GpuFuser {
 }
 
 impl GpuFuser {
+    fn prefers_shared_memory(&self, graph: &Graph, region: &Region) -> bool {
+        let keeps_inputs = |output: &Node| {
+            let Shape { batch, rows, cols } = output.shape;
+            rows.max(cols) > LONGEST_SHORT_EXTENT
+                && self.card.keeps_long_inputs(rows.min(cols) * output.value_type.size(), batch)
+        };
+        // Registers are far quicker at factoring.
+        !region.can_fail(graph) && region.outputs.iter().any(|&output| keeps_inputs(&graph[output]))
+    }
+
     /// Whether a kernel of its own is better for one light node than those that are precompiled.
     fn repays_generating(&self, graph: &Graph, id: NodeId) -> bool {
         /// Pieces that are copied one after another waste much of each line of memory in runs shorter than this.

@@ -2,11 +2,13 @@
 
 use super::gpu_of;
 use crate::Result;
-use crate::backend::Source;
 use crate::backend::Strides;
 use crate::backend::expression::{Function, FusedKernel, Graph, NodeId, Region, StageOperands};
 use crate::backend::gpu::cards::logged;
-use crate::backend::gpu::launch::{In, Out, Places, ScalarSlot, Steps, Void, cuda_struct, precompiled_file};
+use crate::backend::gpu::launch::{
+    In, Out, Places, ScalarSlot, Spacing, Void, cuda_struct, precompiled_file,
+};
+use crate::backend::{Input, Source, Term};
 use crate::storage::Place;
 use crate::types::ValueType;
 
@@ -18,7 +20,7 @@ cuda_struct! {
         /// The value of each element, if there is no memory.
         constant: ScalarSlot,
         values: In<Void>,
-        steps: Steps,
+        steps: Spacing,
         value_type: ValueType,
     }
 
@@ -64,6 +66,17 @@ impl FusedKernel for SingleMap {
                 source_of(node.operands[0]),
             );
         };
+
+        if let (Function::Add | Function::Subtract, [a, b]) = (function, &node.operands[..])
+            && let [Some(a), Some(b)] =
+                [a, b].map(|&operand| source_of(operand).stored().filter(|values| values.shape == out.shape))
+        {
+            // Without broadcasting, the ordinary sum is quicker.
+            let (a, b, sign) =
+                (a.as_array()?, b.as_array()?, if function == Function::Add { 1.0 } else { -1.0 });
+            let term = |scale: f64, array| Term { scale: scale.into(), array: Input::Separate(array) };
+            return out.with_array(|out| place.backend().combine(out, term(1.0, &a), Some(term(sign, &b))));
+        }
 
         let sources: [_; 3] = std::array::from_fn(|at| match node.operands.get(at) {
             Some(&operand) => (source_of(operand), graph[operand].value_type),

@@ -16,7 +16,7 @@ pub(super) use arguments::{
 pub(crate) use loading::is_refusal;
 pub(super) use loading::{on_all_cores, runnable_source};
 pub(super) use matrices::{Matrices, Workspace, runs};
-pub(super) use places::{Divisor, Places, Steps};
+pub(super) use places::{Divisor, Places, Spacing};
 pub(super) use shared_types::{Diagonal, Direction, Form, TriangleBatch};
 pub(super) use shared_types::{FactorBatch, Factors, Outcomes, Region, Statuses, SubmatrixBatch, Systems};
 pub(super) use specification::{

@@ -20,7 +20,7 @@ cuda_struct! {
     }
 
     /// The elements from one matrix, row and column to the next.
-    pub(crate) struct Steps {
+    pub(crate) struct Spacing {
         matrix: usize,
         row: usize,
         col: usize,
@@ -47,7 +47,7 @@ impl Places {
     }
 }
 
-impl From<Strides> for Steps {
+impl From<Strides> for Spacing {
     fn from(Strides { steps: [matrix, row, col], .. }: Strides) -> Self {
         Self { matrix, row, col }
     }

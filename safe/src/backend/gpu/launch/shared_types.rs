@@ -1,6 +1,6 @@
 //! The enums and structs that several kernel files use. The kernels know them as `shared_types.cuh`.
 
-use super::{Declared, Divisor, In, Matrices, Out, Places, Scalar, Steps, cuda_struct};
+use super::{Declared, Divisor, In, Matrices, Out, Places, Scalar, Spacing, cuda_struct};
 use crate::Triangle;
 use crate::backend::{Extreme, RightSides, Scaling};
 use crate::types::{Code, Op, shared_enum};
@@ -123,7 +123,7 @@ pub(super) fn header() -> String {
         Extreme::declaration(),
         Divisor::declaration(),
         Places::declaration(),
-        Steps::declaration(),
+        Spacing::declaration(),
         Outcomes::declaration(),
         SubmatrixBatch::declaration(),
         TriangleBatch::declaration(),

@@ -1,7 +1,7 @@
 //! Copies of blocks, broadcasts and selected slices.
 
 use super::launch::{
-    CudaStruct, In, Launcher, Out, Places, ScalarSlot, Steps, UNTYPED, Void, cuda_struct, precompiled_file,
+    CudaStruct, In, Launcher, Out, Places, ScalarSlot, Spacing, UNTYPED, Void, cuda_struct, precompiled_file,
 };
 use crate::backend::{Selection, Source, Strides};
 use crate::cuda::{FailureFlag, LaunchShape};
@@ -18,15 +18,15 @@ cuda_struct! {
         out: Out<Void>,
         source: In<Void>,
         places: Places,
-        to: Steps,
-        from: Steps,
+        to: Spacing,
+        from: Spacing,
     }
 
     struct FillArguments {
         value: ScalarSlot,
         out: Out<Void>,
         places: Places,
-        to: Steps,
+        to: Spacing,
     }
 
     struct SelectionArguments {
@@ -103,7 +103,7 @@ impl Launcher<'_> {
         let bytes =
             counts.map(|count| count * element).into_iter().chain(addresses.map(|address| address as usize));
         let word = if (to.steps[1], from.steps[1]) == (1, 1) { widest_word(element, bytes) } else { element };
-        let in_words = |Strides { steps: [matrix, row, col], .. }| Steps {
+        let in_words = |Strides { steps: [matrix, row, col], .. }| Spacing {
             matrix: matrix * element / word,
             row,
             col: col * element / word,

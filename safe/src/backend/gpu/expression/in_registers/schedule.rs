@@ -2,9 +2,9 @@
 
 use crate::Axis;
 use crate::Shape;
-use crate::backend::expression::{Graph, NodeId, Operation, Region};
+use crate::backend::expression::{Graph, Node, NodeId, Operation, Region};
 use crate::backend::gpu::cards::{Card, LONGEST_SHORT_EXTENT};
-use crate::backend::gpu::expression::holding::{held_for_outputs, held_operands};
+use crate::backend::gpu::expression::holding::{held_for_outputs, held_operands, suits_one_problem};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) fn is_small(shape: Shape) -> bool {
@@ -42,8 +42,9 @@ pub(super) struct Schedule {
 impl Schedule {
     /// There is none if the region has a node or an output that this plan cannot compute.
     pub(super) fn of(card: &Card, graph: &Graph, region: &Region) -> Option<Self> {
-        let can_loop_over = |shape: Shape| {
-            is_small(shape) || (long_axis(shape).is_some() && card.suits_one_problem(shape, shape.batch))
+        let batch = region.batch(graph);
+        let can_loop_over = |node: &Node| {
+            is_small(node.shape) || (long_axis(node.shape).is_some() && suits_one_problem(card, node, batch))
         };
         let is_possible = |&id: &NodeId| {
             let (node, has_few_terms) = (&graph[id], graph.terms(id) <= LONGEST_SHORT_EXTENT);
@@ -52,12 +53,12 @@ impl Schedule {
                 Operation::Product(_) => {
                     is_small(node.shape) || (has_few_terms && long_axis(node.shape).is_some())
                 }
-                Operation::Reduce(_) => can_loop_over(graph.operand(id, 0).shape),
+                Operation::Reduce(_) => can_loop_over(graph.operand(id, 0)),
                 _ => true,
             }
         };
         if !region.nodes.iter().all(is_possible)
-            || !region.outputs.iter().all(|&output| can_loop_over(graph[output].shape))
+            || !region.outputs.iter().all(|&output| can_loop_over(&graph[output]))
         {
             return None;
         }

@@ -2,8 +2,10 @@
 
 use crate::Shape;
 use crate::backend::expression::{Factoring, Graph, NodeId, Operation, Region};
-use crate::backend::gpu::cards::Card;
-use crate::backend::gpu::expression::holding::{held_for_outputs, held_operands, reading_of};
+use crate::backend::gpu::cards::{Card, LARGEST_HELD_BYTES};
+use crate::backend::gpu::expression::holding::{
+    held_for_outputs, held_operands, reading_of, suits_one_problem,
+};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -35,7 +37,7 @@ impl Schedule {
     /// There is none if the region has a matrix that is too large for one group to pass over.
     pub(super) fn of(card: &Card, graph: &Graph, region: &Region) -> Option<Self> {
         let batch = region.batch(graph);
-        let suits = |node: NodeId| card.suits_one_problem(graph[node].shape, batch);
+        let suits = |node: NodeId| suits_one_problem(card, &graph[node], batch);
         if !region.outputs.iter().all(|&output| suits(output)) {
             return None;
         }
@@ -91,8 +93,6 @@ impl Schedule {
 
 /// A node is held if it is heavy, or if computing it where it is read would repeat work.
 fn held_nodes(card: &Card, graph: &Graph, region: &Region) -> BTreeSet<NodeId> {
-    /// A larger matrix is passed over where it lies, or computed again.
-    const LARGEST_HELD_BYTES: usize = 16 << 10;
     let batch = region.batch(graph);
     let mut held = BTreeSet::new();
     // The nodes of which an element is one read.
@@ -105,6 +105,7 @@ fn held_nodes(card: &Card, graph: &Graph, region: &Region) -> BTreeSet<NodeId> {
                 node.operation,
                 Operation::Transpose | Operation::Block { .. } | Operation::Diagonal
             ) && direct.contains(&node.operands[0]));
+        // A larger matrix is passed over where it lies, or computed again.
         let fits = node.matrix_bytes() <= LARGEST_HELD_BYTES;
         let is_held = if users.iter().any(|&user| reading_of(user).is_some()) {
             true

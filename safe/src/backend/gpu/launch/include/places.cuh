@@ -25,7 +25,7 @@ template <class Index> struct Place {
         col = line - matrix * Index(places.cols.value);
     }
 
-    INLINE Index offset(const Steps& steps) const {
+    INLINE Index offset(const Spacing& steps) const {
         return matrix * Index(steps.matrix) + row * Index(steps.row) + col * Index(steps.col);
     }
 };
