@@ -17,7 +17,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 PROJECT = Path(__file__).resolve().parent.parent
-NOT_PEERS = {"cusafe", "vendor route", "ceiling"}
+NOT_PEERS = {"cusafe", "vendor route", "ordinary calls", "ceiling"}
 TYPE_NAMES = {"f32": "f32", "f64": "f64", "c32": "Complex32", "c64": "Complex64"}
 REAL = ["f32", "f64"]
 COMPLEX = ["c32", "c64"]
@@ -84,6 +84,32 @@ SURVEY = json.loads((PROJECT / "docs/survey.json").read_bytes())
 SURVEY_ROWS = [SurveyRow(**row) for row in SURVEY["rows"] if row["pytorch"] is not None]
 KNOWN_SLOW_ROWS = [
     SurveyRow(**row) for row in json.loads((PROJECT / "docs/slow_shapes.json").read_bytes())["rows"]
+]
+
+
+@dataclass
+class FusionRow:
+    """One formula at one size. Times are in milliseconds."""
+
+    formula: str
+    element: str
+    n: int
+    batch: int
+    fused: float
+    ordinary_calls: float
+
+    @property
+    def speed_up(self) -> float:
+        return self.ordinary_calls / self.fused
+
+    @property
+    def is_slower(self) -> bool:
+        """Whether the benchmark marks this row, as `fusion.rs` does."""
+        return self.fused > 1.05 * self.ordinary_calls + 0.002
+
+
+FUSION_ROWS = [
+    FusionRow(**row) for row in json.loads((PROJECT / "docs/fusion.json").read_bytes())["rows"]
 ]
 SURVEY_GROUPS = {
     "Inverses, factors and determinants": "inverse lu cholesky determinant log-determinant",
@@ -177,7 +203,7 @@ def random_numbers() -> str:
 
 
 def beside_peers(label: str, row: Row, unit: str = "ms", scale: float = 1) -> list[str]:
-    peers = sorted(row.milliseconds.keys() - NOT_PEERS)
+    peers = sorted(row.milliseconds.keys() - (NOT_PEERS - {"ordinary calls"}))
     others = "; ".join(f"{peer} {number(scale * row.milliseconds[peer])}" for peer in peers)
     return [label, f"{number(scale * row.ours)} {unit}", others]
 
@@ -192,6 +218,46 @@ def workloads() -> str:
     )
 
 
+def fused_steps() -> str:
+    steps = {
+        "A Kalman step for 10⁶ filters": "fused kalman",
+        "The same with one model for all": "fused kalman with a shared model",
+        "A Levenberg-Marquardt step for 10⁶ fits": "fused fit",
+        "A control step for 256 systems": "control step",
+        "`exp` of 8192² numbers": "map of exp",
+    }
+    lines = (beside_peers(label, only(name)) for label, name in steps.items())
+    return table(["In `f32`", "cusafe", "Others"], lines)
+
+
+def slicing() -> str:
+    names = [
+        "broadcast of a row",
+        "broadcast of a column",
+        "block",
+        "blocks of small matrices",
+        "concatenation",
+        "concatenation of small matrices",
+        "gather of columns",
+    ]
+    rows = (only(name) for name in names)
+    lines = ([row.operation.capitalize(), number(row.ours), row.share_of_ceiling] for row in rows)
+    return table(["From 2²⁶ `f32` elements", "ms", "Share of copy speed"], lines)
+
+
+def fusion() -> str:
+    def summary(formula: str) -> list[str]:
+        rows = [row for row in FUSION_ROWS if row.formula == formula]
+        ratios = [row.speed_up for row in rows]
+        slower = f"{sum(row.is_slower for row in rows)} of {len(rows)}"
+        figures = [min(ratios), statistics.median(ratios), max(ratios)]
+        return [f"`{formula}`", *map(times, figures), slower]
+
+    formulas = dict.fromkeys(row.formula for row in FUSION_ROWS)
+    heading = ["Formula", "Least speed-up", "Median", "Greatest", "Marked as slower"]
+    return table(heading, map(summary, formulas))
+
+
 def host_side() -> str:
     def for_each_launch(label: str, row: Row) -> list[str]:
         return beside_peers(label, row, "µs", 1000 / row.batch)
@@ -201,6 +267,8 @@ def host_side() -> str:
         [
             for_each_launch("A launch with three buffers", only("launch")),
             for_each_launch("The same, beside other streams", only("launch beside other streams")),
+            for_each_launch("A repeated `map`", only("calls of a short map")),
+            for_each_launch("A repeated Kalman step", only("calls of a kalman step")),
             beside_peers("Allocate and free 256 MiB", only("allocate and free"), "µs", 1000),
             beside_peers("Load from the disk cache", only("slowest load from the disk cache")),
             beside_peers("Upload 512 MiB from a slice", only("upload")),
@@ -217,6 +285,7 @@ def cpu_backend() -> str:
         [
             beside_peers("Invert n = 2048, `f64`", only("cpu inverse", n=2048)),
             beside_peers("Invert 2¹⁷ of order 4, `f64`", only("cpu inverse", n=4)),
+            beside_peers("A fused Kalman step for 2¹⁷ filters, `f32`", only("cpu kalman")),
             beside_peers("2²² normals on one core, `f32`", only("cpu normal on one core", "f32")),
             beside_peers("The same, `f64`", only("cpu normal on one core", "f64")),
         ],
@@ -253,6 +322,8 @@ def first_calls() -> str:
         "The README's example": "first run of the README",
         "One inverse of order 1000": "first inverse of order 1000",
         "Four operations at 20 orders": "first calls at 20 sizes",
+        "The fused Kalman step": "first kalman step",
+        "The fused Levenberg-Marquardt step": "first fit step",
         "Warming the cache": "warming the cache",
         "The 20 orders, after warming": "first calls at 20 sizes, warmed",
     }
@@ -270,6 +341,7 @@ def headlines() -> str:
     factors = select(["solve", "cholesky"], REAL, batched=True)
     products = select(["product"], REAL, batched=True)
     normals = select(["normal"], REAL, batched=False)
+    fused = [only("fused kalman"), only("fused fit")]
     surveyed = f"{times(statistics.median(row.speed_up for row in SURVEY_ROWS))} in the median"
     return table(
         ["", "Speed-up"],
@@ -279,6 +351,7 @@ def headlines() -> str:
             ["Batches of real inverses, n = 2 to 256", span(batched)],
             ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
             ["Batched real products, n = 24 to 256", span(products, least=24)],
+            ["Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`", span(fused)],
             ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
             [f"{len(SURVEY_ROWS)} other shapes of all operations, against PyTorch", surveyed],
         ],
@@ -298,6 +371,9 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "first calls": first_calls,
     "random numbers": random_numbers,
     "workloads": workloads,
+    "fused steps": fused_steps,
+    "slicing": slicing,
+    "fusion": fusion,
     "host side": host_side,
     "cpu backend": cpu_backend,
 }

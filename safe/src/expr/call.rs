@@ -79,7 +79,8 @@ pub(crate) fn fuse_on<O: Outputs>(device: &Device, formula: impl FnOnce() -> O) 
 ///
 /// # Errors
 /// As for [`fuse`]. A mistake leaves the targets as they were. After a failed solve, they hold the new values,
-/// with NaN wherever that solve's value went.
+/// with NaN wherever that solve's value went. After a [device error](Error#device-errors), some targets may be old
+/// and others new.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, fuse_into};
@@ -259,10 +260,15 @@ impl<'a> Recorded<'a> {
         // SAFETY: these are the graph's inputs, and the caller promises the rest.
         let Outcome { outputs, codes } =
             unsafe { Call { place: device.place(), graph, inputs: &self.memory, numbers }.run() }?;
-        // A failure of a matrix that the whole batch shares is one of each output.
-        let of_codes = codes.iter().map(|codes| codes.span.bytes()).max();
-        let of_outputs = graph.outputs.iter().map(|&output| graph[output].shape.batch).max().unwrap_or(0);
-        let batch = of_codes.filter(|&batch| batch > 1).unwrap_or(of_outputs);
+        let batch = codes.iter().map(|codes| codes.span.bytes()).fold(self.batch_of_status(), usize::max);
         Ok((outputs, Status::new(device, batch, codes)))
+    }
+
+    /// The batch of the formula's solves. If they are of shared matrices, a failure is one of the whole batch.
+    fn batch_of_status(&self) -> usize {
+        let nodes = self.graph().nodes.iter();
+        let of_solves = nodes.clone().filter(|node| node.can_fail()).map(|node| node.shape.batch).max();
+        let of_any = || nodes.map(|node| node.shape.batch).filter(|&batch| batch != 1).max();
+        of_solves.filter(|&batch| batch > 1).or_else(of_any).unwrap_or(1)
     }
 }

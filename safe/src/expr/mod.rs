@@ -55,8 +55,8 @@ pub struct Expr<T> {
 
 /// An operand beside an `Expr<T>`: another one, or a plain value that stands for each element.
 ///
-/// A number of any element type suits an expression of any other, and is rounded to it. It reaches the kernel
-/// as an argument, so a new value compiles nothing.
+/// A number of any element type suits an expression of any other, and is rounded to it. Only an imaginary part
+/// beside a real expression is a mistake. A number reaches the kernel as an argument, so a new value compiles nothing.
 ///
 /// ```
 /// use cusafe::{Element, Expr, IntoExpr};
@@ -220,7 +220,7 @@ impl<T: Value> Expr<T> {
         })
     }
 
-    /// `(batch, rows, cols)`. After a mistake, each of them is 1.
+    /// `(batch, rows, cols)`. Each of them is 1 for the value of a mistake, and for all later values.
     #[track_caller]
     pub fn shape(self) -> (usize, usize, usize) {
         self.known_shape().extents().into()

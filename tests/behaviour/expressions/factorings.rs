@@ -184,6 +184,8 @@ fn a_shared_failure_fails_the_whole_batch(device: &Device) -> Result<()> {
     let (_, status) = fuse_each((&zero, &b), |(zero, b)| (zero.inverse(), zero.inverse().matmul(b)))?;
     assert_eq!(reasons(&status)?, [0, 1, 2].map(|index| (index, Reason::Singular)));
     assert_eq!(status.failed()?.count()?, 3);
+    let (_, status) = fuse_each((&zero, &b), |(zero, b)| (zero.inverse() * b).sum(cusafe::Axis::Batch))?;
+    assert_eq!(status.failed()?.count()?, 3);
 
     let (_, status) = fuse_each((&zero, &b), |(zero, b)| {
         let _unused = zero.inverse();

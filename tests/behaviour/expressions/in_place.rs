@@ -98,6 +98,7 @@ fn a_loop_needs_no_memory_for_its_results() {
         for _ in 0..3 {
             fuse_into(&mut p, &f, |p, f| f.solve(p).matmul(f.t()) + p)?;
             fuse_into(&mut p, &f, |p, f| p + f)?;
+            fuse_into(&mut p, (), |p, ()| (p + p.t()) * 0.5)?;
         }
         assert_eq!(p.get(109_999, 2, 2)?, 15.0);
         Ok(())

@@ -16,7 +16,8 @@ on_each_backend!(
     a_kalman_step_matches_the_ordinary_calls,
     a_control_step_matches_the_ordinary_calls,
     fits_converge,
-    large_sums_accumulate
+    large_sums_accumulate,
+    products_with_identities_spread_no_nan
 );
 
 fn a_kalman_step_matches_the_ordinary_calls(device: &Device) -> Result<()> {
@@ -100,6 +101,9 @@ fn size_decides_the_plan() -> Result<()> {
         stages(&large, |a| (a * 2.0).exp().matmul(a.t()).tanh() + a.sin())?,
         ["Elementwise", "Ordinary", "Elementwise"]
     );
+    // One kernel would compute both powers for each element.
+    let powers = |a: Expr<f32>| Expr::concat(cusafe::Axis::Cols, &[a.powf(1.5), a.powf(2.5)]);
+    assert_eq!(stages(&large, powers)?, ["Elementwise", "Ordinary"]);
     Ok(())
 }
 
@@ -127,6 +131,20 @@ fn large_sums_accumulate(device: &Device) -> Result<()> {
         let stages = stages(&a, formula)?;
         assert_eq!(stages.iter().filter(|&stage| stage != "Ordinary").count(), fused_stages, "{stages:?}");
     }
+    Ok(())
+}
+
+fn products_with_identities_spread_no_nan(device: &Device) -> Result<()> {
+    let x = upload::<f32>(device, &[from_rows(&[[1.0], [2.0], [f64::NAN]])])?;
+    let products = x.map(|x| {
+        let (wide, tall) = (Expr::identity((2, 3)), Expr::identity((2, 4, 3)));
+        [wide.matmul(x), x.t().matmul(wide.adjoint()), x.t().matmul(Expr::identity((3, 3))), tall.matmul(x)]
+    })?;
+    let texts = products.iter().map(|product| Ok(format!("{:?}", product.as_buffer().to_vec()?)));
+    assert_eq!(
+        texts.collect::<Result<Vec<_>>>()?,
+        ["[1.0, 2.0]", "[1.0, 2.0]", "[1.0, 2.0, NaN]", "[1.0, 2.0, NaN, 0.0, 1.0, 2.0, NaN, 0.0]"]
+    );
     Ok(())
 }
 

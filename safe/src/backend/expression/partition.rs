@@ -125,7 +125,8 @@ fn other_batches(graph: &Graph, region: &Region) -> Option<Vec<NodeId>> {
     part(graph, region, |node| graph[node].shape.batch == least && region.outputs.contains(&node))
 }
 
-/// A kernel computes a broadcast value again for each of its uses. This is such values, if they cost too much.
+/// A kernel computes a broadcast value again for each of its uses, and every piece of a concatenation for each
+/// element. This is such values, if they cost too much.
 fn repeated_work(graph: &Graph, region: &Region) -> Option<Vec<NodeId>> {
     let batch = region.batch(graph);
     let stored = || region.inputs.iter().chain(&region.outputs).map(|&node| graph[node].shape);
@@ -133,7 +134,7 @@ fn repeated_work(graph: &Graph, region: &Region) -> Option<Vec<NodeId>> {
     let out = graph[region.outputs[0]].shape;
     let is_elementwise = region.is_elementwise(graph);
     let is_repeated = |node: NodeId| match is_elementwise {
-        true => graph[node].shape.len() <= out.len() / 8,
+        true => graph[node].shape.len() < out.len(),
         false => graph[node].shape.batch < batch,
     };
     // The evaluations of a node, for each matrix of the batch.

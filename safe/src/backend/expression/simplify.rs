@@ -4,9 +4,9 @@
 //! is a computed node of its own.
 
 use super::{Constant, Factoring, Fold, Function, Graph, Node, NodeId, Operation};
-use crate::Shape;
 use crate::backend::Extreme;
 use crate::types::Op;
+use crate::{Axis, Shape};
 use std::collections::{HashMap, HashSet};
 
 pub(super) fn simplify(recorded: &Graph) -> Graph {
@@ -51,6 +51,16 @@ impl Builder {
                 ..node
             });
         }
+        if let Some(folded) = self.product_with_identity(&node) {
+            return folded;
+        }
+        if node.operation == Operation::Transpose && self.is_identity(node.operands[0]) {
+            return self.intern(Node {
+                operation: Operation::Map(Function::Identity),
+                operands: Vec::new(),
+                ..node
+            });
+        }
         self.absorb_transposes(&mut node);
         node.operands.retain(|&operand| self.graph[operand].shape.len() > 0);
         if let Some(operand) = self.equal_operand(&node) {
@@ -80,6 +90,36 @@ impl Builder {
 
     fn is_zero(&self, node: NodeId) -> bool {
         self.graph[node].constant() == Some(Constant::Zero)
+    }
+
+    fn is_identity(&self, node: NodeId) -> bool {
+        self.graph[node].operation == Operation::Map(Function::Identity)
+    }
+
+    /// Such a product is its other operand, which is cut short or padded with zeros if the identity is not square.
+    fn product_with_identity(&mut self, node: &Node) -> Option<NodeId> {
+        let (other, axis) = match (node.operation, &node.operands[..]) {
+            (Operation::Product(_), &[left, right]) if self.is_identity(right) => (left, Axis::Cols),
+            (Operation::Product(_), &[left, right]) if self.is_identity(left) => (right, Axis::Rows),
+            _ => return None,
+        };
+        let own = self.graph[other].shape;
+        let along = |operation, extent, operands| Node {
+            operation,
+            shape: axis.resized(own, extent),
+            operands,
+            ..*node
+        };
+        let wanted = axis.extent(node.shape);
+        let resized = match wanted.checked_sub(axis.extent(own)) {
+            None => along(Operation::Block { row: 0, col: 0 }, wanted, vec![other]),
+            Some(missing) => {
+                let zeros = self.add(along(Operation::Constant(Constant::Zero), missing, Vec::new()));
+                along(Operation::Concat(axis), wanted, vec![other, zeros])
+            }
+        };
+        let resized = self.add(resized);
+        Some(self.broadcast(resized, node.shape))
     }
 
     /// The constant that each of the node's elements equals, if there is one.
@@ -114,19 +154,17 @@ impl Builder {
         let &last = node.operands.last()?;
         let operand = &self.graph[first];
         let is_same_shape = operand.shape == node.shape;
-        let is_identity = |side: NodeId| {
-            let Node { operation, shape, .. } = self.graph[side];
-            operation == Operation::Map(Function::Identity) && shape.rows == shape.cols
-        };
         match node.operation {
             Operation::Map(Function::Add | Function::Subtract) if self.is_zero(last) => Some(first),
             Operation::Map(Function::Add) if self.is_zero(first) => Some(last),
             Operation::Map(Function::Cast) if is_same_shape && operand.value_type == node.value_type => {
                 Some(first)
             }
-            Operation::Map(Function::Conjugate) if !node.value_type.is_complex() => Some(first),
-            Operation::Product([Op::Plain, _]) if is_identity(last) => Some(first),
-            Operation::Product([_, Op::Plain]) if is_identity(first) => Some(last),
+            Operation::Map(Function::Conjugate)
+                if !node.value_type.is_complex() || self.is_identity(first) =>
+            {
+                Some(first)
+            }
             Operation::Transpose if operand.operation == Operation::Transpose => Some(operand.operands[0]),
             Operation::Transpose if node.shape.size() == 1 => Some(first),
             Operation::Block { .. } | Operation::Reshape if is_same_shape => Some(first),

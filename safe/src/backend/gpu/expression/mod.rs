@@ -26,6 +26,7 @@ use crate::backend::expression::{
 };
 use crate::storage::{Gpu, Place};
 use crate::{Error, Result, Shape};
+use kernel::Generated;
 use single_map::SingleMap;
 use std::sync::Arc;
 
@@ -99,16 +100,12 @@ impl Fuser for GpuFuser {
     fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
         let may_generate = self.card.allows_own_kernels && self.instructions < MOST_INSTRUCTIONS_IN_PROGRAM;
         let only_node = region.only_node(graph);
-        if may_generate && only_node.is_none_or(|node| self.repays_generating(graph, node)) {
-            let plans = match self.prefers_shared_memory(graph, region) {
-                true => [elementwise::generate, in_shared_memory::generate, in_registers::generate],
-                false => [elementwise::generate, in_registers::generate, in_shared_memory::generate],
-            };
-            let generated = plans.iter().find_map(|generate| generate(&self.card, graph, region));
-            if let Some(kernel) = generated {
-                self.instructions += kernel.instructions + INSTRUCTIONS_FOR_ANY_KERNEL;
-                return Some(Box::new(kernel));
-            }
+        if may_generate
+            && only_node.is_none_or(|node| self.repays_generating(graph, node))
+            && let Some(kernel) = self.generate(graph, region)
+        {
+            self.instructions += kernel.instructions + INSTRUCTIONS_FOR_ANY_KERNEL;
+            return Some(Box::new(kernel));
         }
         let node = only_node?;
         let Operation::Map(function) = graph[node].operation else { return None };
@@ -117,6 +114,26 @@ impl Fuser for GpuFuser {
 }
 
 impl GpuFuser {
+    /// The first plan that fits, unless a later one saves it a temporary copy of a target.
+    fn generate(&self, graph: &Graph, region: &Region) -> Option<Generated> {
+        let plans = match self.prefers_shared_memory(graph, region) {
+            true => [elementwise::generate, in_shared_memory::generate, in_registers::generate],
+            false => [elementwise::generate, in_registers::generate, in_shared_memory::generate],
+        };
+        let is_target = |&input: &NodeId| match graph[input].operation {
+            Operation::Input(index) if graph.overwrites_inputs => {
+                graph.outputs.get(index).is_some_and(|&output| region.contains(output))
+            }
+            _ => false,
+        };
+        let works_in_place = |kernel: &Generated| {
+            region.inputs.iter().copied().filter(is_target).all(|target| kernel.can_overwrite(target))
+        };
+        let mut kernels = plans.iter().filter_map(|generate| generate(&self.card, graph, region));
+        let first = kernels.next()?;
+        Some(if works_in_place(&first) { first } else { kernels.find(works_in_place).unwrap_or(first) })
+    }
+
     fn prefers_shared_memory(&self, graph: &Graph, region: &Region) -> bool {
         let keeps_inputs = |output: &Node| {
             let Shape { batch, rows, cols } = output.shape;
