@@ -351,7 +351,10 @@ def headlines() -> str:
             ["Batches of real inverses, n = 2 to 256", span(batched)],
             ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
             ["Batched real products, n = 24 to 256", span(products, least=24)],
-            ["Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`", span(fused)],
+            [
+                "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
+                span(fused),
+            ],
             ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
             [f"{len(SURVEY_ROWS)} other shapes of all operations, against PyTorch", surveyed],
         ],
