@@ -1,7 +1,7 @@
 //! The CPU backend beside faer and rand_distr.
 
 use crate::common::{Number, random};
-use crate::expressions::Filters;
+use crate::expressions::{Filters, PROBLEMS};
 use crate::table::{ORDINARY_CALLS, OURS, Table};
 use anyhow::Result;
 use cusafe::{Buffer, Device, Generator, Layout};
@@ -26,9 +26,11 @@ pub(crate) fn run(table: &mut Table) -> Result<()> {
             Ok(())
         })?;
     }
-    let filters = Filters::new(device, 1 << 17, 1 << 17)?;
-    let row = table.row("cpu kalman", "f32", 6, 1 << 17).time(OURS, device, || Ok(filters.step()?))?;
-    row.time(ORDINARY_CALLS, device, || filters.step_by_calls())?;
+    for count in [1 << 17, PROBLEMS] {
+        let filters = Filters::new(device, count, count)?;
+        let row = table.row("cpu kalman", "f32", 6, count).time(OURS, device, || Ok(filters.step()?))?;
+        row.time(ORDINARY_CALLS, device, || filters.step_by_calls())?;
+    }
     normals::<f32>(device, table)?;
     normals::<f64>(device, table)
 }

@@ -58,8 +58,8 @@ impl Kind {
         }
     }
 
-    pub(crate) fn is_complex(self) -> bool {
-        self != self.real()
+    pub(crate) const fn is_complex(self) -> bool {
+        matches!(self, Self::C32 | Self::C64)
     }
 
     /// `value` as this type, in the leading bytes of 16 aligned ones.

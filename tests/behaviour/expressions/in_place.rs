@@ -31,28 +31,33 @@ const UPDATES: [Update; 8] = [
     |a, b| (rotated(a) + b.sum(Axis::Rows), b),
 ];
 
-fn check(device: &Device, shape: (usize, usize, usize), update: Update) -> Result<()> {
+/// Whether updating in place gives the same matrices as `fuse` does.
+fn agrees(device: &Device, shape: (usize, usize, usize), update: Update) -> Result<bool> {
+    // The two may follow different plans. With small integers, every sum is exact in any order.
     let mut samples = Samples::new(shape.1);
-    let (mut a, mut b) = (
-        upload::<f32>(device, &samples.batch::<f32>(shape))?,
-        upload::<f32>(device, &samples.batch::<f32>(shape))?,
-    );
+    let mut integers = || {
+        let data: Vec<_> = (0..shape.0 * shape.1 * shape.2).map(|_| samples.below(7) as f32 - 3.0).collect();
+        Matrix::from_slice(device, shape, Layout::ColMajor, &data)
+    };
+    let (mut a, mut b) = (integers()?, integers()?);
     let (new_a, new_b) = fuse((&a, &b), |(a, b)| update(a, b))?;
     fuse_into((&mut a, &mut b), (), |(a, b), ()| update(a, b))?;
-    assert!(numbers(&a)? == numbers(&new_a)? && numbers(&b)? == numbers(&new_b)?, "{a:?}");
-    Ok(())
+    Ok(numbers(&a)? == numbers(&new_a)? && numbers(&b)? == numbers(&new_b)?)
 }
 
 fn targets_may_be_read_anywhere(device: &Device) -> Result<()> {
-    let shapes = [(700, 3, 3), (90, 50, 2), (40, 18, 18), (1, 900, 300)];
-    let cases: Vec<_> = shapes.into_iter().flat_map(|shape| UPDATES.map(|update| (shape, update))).collect();
-    cases.into_par_iter().with_max_len(1).try_for_each(|(shape, update)| check(device, shape, update))
+    for shape in [(700, 3, 3), (90, 50, 2), (40, 18, 18), (1, 900, 300)] {
+        let verdicts = UPDATES.par_iter().with_max_len(1).map(|&update| agrees(device, shape, update));
+        assert_eq!(verdicts.collect::<Result<Vec<_>>>()?, [true; UPDATES.len()], "{shape:?}");
+    }
+    Ok(())
 }
 
 fn briefly(device: &Device) -> Result<()> {
-    [(700, 3, 3), (90, 50, 2), (40, 18, 18)]
-        .into_iter()
-        .try_for_each(|shape| check(device, shape, UPDATES[3]))
+    for shape in [(700, 3, 3), (90, 50, 2), (40, 18, 18)] {
+        assert!(agrees(device, shape, UPDATES[3])?, "{shape:?}");
+    }
+    Ok(())
 }
 
 fn views_masks_and_broadcasts(device: &Device) -> Result<()> {

@@ -13,6 +13,7 @@ mod product;
 mod range;
 mod reduce;
 mod scalar;
+mod small_product;
 mod solve;
 mod strided;
 mod value;

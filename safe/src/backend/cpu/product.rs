@@ -2,6 +2,7 @@
 
 use super::batch::{Chunk, Inputs};
 use super::scalar::Scalar;
+use super::small_product::SmallProduct;
 use crate::backend::Side;
 use crate::storage::Array;
 use crate::storage::zeroed_vec;
@@ -23,9 +24,14 @@ pub(super) fn product<T: Scalar>(
     // Each run of terms costs a pass over the result, so a large result has long runs.
     let leaf_terms = (16 * shape.rows.min(shape.cols)).clamp(256, 2048);
     let levels = depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize;
+    let small = SmallProduct { a, b, alpha: T::narrow(alpha), beta: T::narrow(beta) };
     Chunk::new(shape.batch, c.span.host_mut::<T>()).spread(
         shape.size().saturating_mul(depth),
         &|chunk, par| {
+            if small.is_quickest() {
+                small.multiply(chunk);
+                return Ok(());
+            }
             let partials = &mut zeroed_vec::<T>(levels * shape.size())?;
             chunk.each(|index, c| {
                 if beta != Complex64::ZERO && beta != Complex64::ONE {

@@ -37,9 +37,9 @@ impl ExponentLimits {
 #[inline(always)]
 pub(super) fn is_ordinary<T: Scalar>(value: T) -> bool {
     let safe_max = ExponentLimits::of::<T>().safe_max();
-    let value = value.widen();
-    let size = if T::KIND.is_complex() { value.l1_norm() } else { value.re.abs() };
-    (size < safe_max) & ((size >= safe_max.recip()) | (size == 0.0))
+    let [zero, least, most] = [0.0, safe_max.recip(), safe_max].map(|limit| T::of(limit).rank());
+    let size = value.rank();
+    (size < most) & ((size >= least) | (size == zero))
 }
 
 /// It has no early exit, so that it vectorises.

@@ -12,6 +12,7 @@ use crate::storage::Place;
 use crate::{Result, Shape};
 use rayon::prelude::*;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tile::{Evaluator, Window};
 
 /// About the bytes of each value in one tile.
@@ -120,20 +121,24 @@ impl FusedKernel for Tiles {
     fn run(&self, place: &Place, graph: &Graph, region: &Region, operands: StageOperands<'_>) -> Result<()> {
         let count: usize = self.counts(graph[region.outputs[0]].shape).iter().product();
         let has_whole_matrices = matches!(self, Self::WholeMatrices { .. });
-        let evaluator = || Evaluator::new(place, graph, region, &operands, has_whole_matrices);
-        let evaluate = |evaluator: &mut Evaluator<'_>, tile: usize| {
-            // SAFETY: the stage has its outputs and codes exclusively, and no two tiles share a part of them.
-            // Where an output is an input too, `can_overwrite` holds, so each tile reads only its own part.
-            unsafe { evaluator.write_tile(|shape| self.window(shape, tile)) }
-        };
         // Waking a thread, and its memory for a tile, take about as long as a few tiles.
         const LEAST_TILES_FOR_THREAD: usize = 4;
-        if count < 2 * LEAST_TILES_FOR_THREAD {
-            let mut evaluator = evaluator();
-            return (0..count).try_for_each(|tile| evaluate(&mut evaluator, tile));
-        }
-        let together = (count / (8 * rayon::current_num_threads())).max(LEAST_TILES_FOR_THREAD);
-        (0..count).into_par_iter().with_min_len(together).try_for_each_init(evaluator, evaluate)
+        let threads = (count / LEAST_TILES_FOR_THREAD).clamp(1, rayon::current_num_threads());
+        let together = (count / (16 * threads)).max(1);
+        let next = AtomicUsize::new(0);
+        let take_turns = |_| {
+            let mut evaluator = Evaluator::new(place, graph, region, &operands, has_whole_matrices);
+            let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed));
+            for first in firsts.take_while(|&first| first < count) {
+                for tile in first..count.min(first + together) {
+                    // SAFETY: the stage has its outputs and codes exclusively, and no two tiles share a part of them.
+                    // Where an output is an input too, `can_overwrite` holds, so each tile reads only its own part.
+                    unsafe { evaluator.write_tile(|shape| self.window(shape, tile)) }?;
+                }
+            }
+            Ok(())
+        };
+        if threads == 1 { take_turns(0) } else { (0..threads).into_par_iter().try_for_each(take_turns) }
     }
 
     fn can_overwrite(&self, _: NodeId) -> bool {

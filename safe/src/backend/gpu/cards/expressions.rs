@@ -9,7 +9,9 @@ use crate::backend::expression::Factoring;
 pub(crate) const LONGEST_SHORT_EXTENT: usize = 16;
 
 /// The largest matrix that a group of threads copies to shared memory.
-pub(crate) const LARGEST_HELD_BYTES: usize = 16 << 10;
+pub(crate) const LARGEST_HELD_BYTES: usize = 32 << 10;
+/// The largest operand of a product in shared memory.
+const LARGEST_MULTIPLIED_BYTES: usize = 16 << 10;
 /// The most terms of a product in shared memory.
 const MOST_TERMS_IN_SHARED_MEMORY: usize = 64;
 /// The longest extent that the lanes of a warp share. A product adds no more terms than this in one run.
@@ -28,7 +30,7 @@ impl Card {
 
     /// Whether the threads of one problem may pass over a matrix of this shape, in a batch of this size.
     pub(crate) fn suits_one_problem(&self, shape: Shape, element_bytes: usize, batch: usize) -> bool {
-        shape.size() * element_bytes <= 2 * LARGEST_HELD_BYTES
+        shape.size() * element_bytes <= LARGEST_HELD_BYTES
             || (!self.is_launch_bound(batch) && is_narrow(shape))
     }
 
@@ -46,8 +48,11 @@ impl Card {
             |shape: &Shape| shape.rows.max(shape.cols) <= LONGEST_SHORT_EXTENT && shape.size() * words <= 100;
         let fits_registers = shapes.iter().any(is_small)
             && shapes.iter().all(|&shape| self.suits_one_problem(shape, element_bytes, batch));
+        // A large matrix times a vector has too few sums to keep a group's threads busy.
+        let leaves_threads_idle = rows.min(cols) == 1 && rows * cols * terms > 1024;
         let fits_shared_memory = terms <= MOST_TERMS_IN_SHARED_MEMORY
-            && shapes.iter().all(|shape| shape.size() * element_bytes <= LARGEST_HELD_BYTES);
+            && (self.is_launch_bound(batch) || !leaves_threads_idle)
+            && shapes.iter().all(|shape| shape.size() * element_bytes <= LARGEST_MULTIPLIED_BYTES);
         if !fits_registers && !fits_shared_memory {
             return false;
         }
@@ -81,9 +86,10 @@ impl Card {
 
     /// Whether a long output is better computed from shared memory, where its inputs wait while the sums over them
     /// are formed. The lanes of a warp would read them again, in short pieces. `width` is the bytes of its short extent.
-    pub(crate) fn keeps_long_inputs(&self, width: usize, batch: usize) -> bool {
-        // A narrow one in a small batch gets the kernel that serves every length.
-        width >= self.tuned(LeastKeptWidth, if self.is_launch_bound(batch) { 64 } else { 0 })
+    pub(crate) fn keeps_long_inputs(&self, length: usize, width: usize, batch: usize) -> bool {
+        // In a small batch, a narrow one gets the kernel that serves every length, while one warp is enough for it.
+        let suits_one_warp = self.is_launch_bound(batch) && length <= 1024;
+        width >= self.tuned(LeastKeptWidth, if suits_one_warp { 64 } else { 0 })
     }
 
     /// The elements that one thread of an elementwise kernel takes, if it reads so many bytes for each.

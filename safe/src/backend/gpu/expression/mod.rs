@@ -137,8 +137,8 @@ impl GpuFuser {
     fn prefers_shared_memory(&self, graph: &Graph, region: &Region) -> bool {
         let keeps_inputs = |output: &Node| {
             let Shape { batch, rows, cols } = output.shape;
-            rows.max(cols) > LONGEST_SHORT_EXTENT
-                && self.card.keeps_long_inputs(rows.min(cols) * output.value_type.size(), batch)
+            let (length, width) = (rows.max(cols), rows.min(cols) * output.value_type.size());
+            length > LONGEST_SHORT_EXTENT && self.card.keeps_long_inputs(length, width, batch)
         };
         // Registers are far quicker at factoring.
         !region.can_fail(graph) && region.outputs.iter().any(|&output| keeps_inputs(&graph[output]))
