@@ -130,11 +130,16 @@ def select(operations: list[str], elements: list[str], *, batched: bool) -> list
     ]
 
 
-def only(operation: str, element: str | None = None, n: int | None = None) -> Row:
+def only(
+    operation: str, element: str | None = None, n: int | None = None, batch: int | None = None
+) -> Row:
     (row,) = (
         row
         for row in ROWS
-        if row.operation == operation and element in (None, row.element) and n in (None, row.n)
+        if row.operation == operation
+        and element in (None, row.element)
+        and n in (None, row.n)
+        and batch in (None, row.batch)
     )
     return row
 
@@ -285,7 +290,9 @@ def cpu_backend() -> str:
         [
             beside_peers("Invert n = 2048, `f64`", only("cpu inverse", n=2048)),
             beside_peers("Invert 2¹⁷ of order 4, `f64`", only("cpu inverse", n=4)),
-            beside_peers("A fused Kalman step for 10⁶ filters, `f32`", only("cpu kalman", batch=10**6)),
+            beside_peers(
+                "A fused Kalman step for 10⁶ filters, `f32`", only("cpu kalman", batch=10**6)
+            ),
             beside_peers("The same for 2¹⁷ filters", only("cpu kalman", batch=2**17)),
             beside_peers("2²² normals on one core, `f32`", only("cpu normal on one core", "f32")),
             beside_peers("The same, `f64`", only("cpu normal on one core", "f64")),

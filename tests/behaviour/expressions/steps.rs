@@ -83,6 +83,8 @@ fn size_decides_the_plan() -> Result<()> {
     };
     assert_eq!(kalman(100_000, 6)?, ["InRegisters"]);
     assert_eq!(kalman(100_000, 12)?, ["InSharedMemory"]);
+    let (squares, columns) = (zeros((1000, 64, 64))?, zeros((1000, 64, 1))?);
+    assert_eq!(stages((&squares, &columns), |(a, v)| (a.exp(), v.exp()))?, ["Elementwise"; 2]);
     assert!(kalman(2, 500)?.contains(&"Ordinary".to_owned()));
 
     let (samples, parameters, one) =

@@ -92,6 +92,12 @@ impl Card {
         width >= self.tuned(LeastKeptWidth, if suits_one_warp { 64 } else { 0 })
     }
 
+    /// Whether a light output of this shape is worth a stage apart from outputs of other shapes. That stage may then
+    /// be an accumulation, which saves a pass over it.
+    pub(crate) fn repays_own_stage(&self, output: Shape) -> bool {
+        !self.is_launch_bound(output.batch) && output.size() >= 1024
+    }
+
     /// The elements that one thread of an elementwise kernel takes, if it reads so many bytes for each.
     pub(crate) fn elementwise_turns(&self, bytes_read: usize, instructions: usize) -> usize {
         // Each turn is another copy of the code, and much arithmetic hides the latency of memory by itself.

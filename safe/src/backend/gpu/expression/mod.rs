@@ -116,6 +116,11 @@ impl Fuser for GpuFuser {
 impl GpuFuser {
     /// The first plan that fits, unless a later one saves it a temporary copy of a target.
     fn generate(&self, graph: &Graph, region: &Region) -> Option<Generated> {
+        let has_mixed_light_outputs = !region.has_heavy_node(graph) && !region.is_elementwise(graph);
+        let is_large = |&output: &NodeId| self.card.repays_own_stage(graph[output].shape);
+        if has_mixed_light_outputs && region.outputs.iter().any(is_large) {
+            return None;
+        }
         let plans = match self.prefers_shared_memory(graph, region) {
             true => [elementwise::generate, in_shared_memory::generate, in_registers::generate],
             false => [elementwise::generate, in_registers::generate, in_shared_memory::generate],
