@@ -31,7 +31,7 @@ impl Card {
     /// Whether the threads of one problem may pass over a matrix of this shape, in a batch of this size.
     pub(crate) fn suits_one_problem(&self, shape: Shape, element_bytes: usize, batch: usize) -> bool {
         shape.size() * element_bytes <= LARGEST_HELD_BYTES
-            || (!self.is_launch_bound(batch) && is_narrow(shape))
+            || (!self.is_launch_bound(batch) && is_narrow(shape, element_bytes))
     }
 
     /// `moved` is the elements of one problem that the ordinary product would read and write.
@@ -134,6 +134,7 @@ impl Card {
 }
 
 /// Whether a matrix has one short extent, and another that a warp can share.
-fn is_narrow(shape: Shape) -> bool {
-    shape.rows.min(shape.cols) <= LONGEST_SHORT_EXTENT && shape.rows.max(shape.cols) <= LONGEST_SHARED_EXTENT
+fn is_narrow(shape: Shape, element_bytes: usize) -> bool {
+    let longest = LONGEST_SHARED_EXTENT.min(LARGEST_HELD_BYTES / element_bytes);
+    shape.rows.min(shape.cols) <= LONGEST_SHORT_EXTENT && shape.rows.max(shape.cols) <= longest
 }
