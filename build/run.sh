@@ -5,7 +5,7 @@ set -euo pipefail
 usage() {
     cat <<'END'
 usage: run.sh                      the tests, the examples and the benchmark
-       run.sh test [FILTER...]     the GPU tests; those on real matrices if CUSAFE_TEST_MATRICES is set
+       run.sh test [FILTER...]     the GPU tests; those on real data if CUSAFE_TEST_MATRICES or CUSAFE_TEST_DATA is set
        run.sh quick                the GPU tests without the slowest, in about a minute
        run.sh examples             the doctor and the examples
        run.sh card ARCHITECTURE [FILTER...]   the behaviour tests with the plans and code of sm_75, say
@@ -25,6 +25,7 @@ tests() {
     local status=0
     "$programs/behaviour" "$@" || status=1
     if [[ -n ${CUSAFE_TEST_MATRICES:-} ]]; then "$programs/behaviour" --ignored real_matrices || status=1; fi
+    if [[ -n ${CUSAFE_TEST_DATA:-} ]]; then "$programs/behaviour" --ignored nist || status=1; fi
     "$programs/settings" "$@" || status=1
     "$programs/release" "$@" || status=1
     return $status
@@ -73,6 +74,7 @@ run_one() {
 # These tests use no GPU, or need more memory or time than they can have beside the others.
 left_out=(::cpu:: on_the_cpu huge_matrices nested_blocks)
 [[ -n ${CUSAFE_TEST_MATRICES:-} ]] || left_out+=(real_matrices)
+[[ -n ${CUSAFE_TEST_DATA:-} ]] || left_out+=(nist)
 
 card() {
     CUSAFE_TEST_CARD=$1 run_each "$(list_tests behaviour "${@:2}" "${left_out[@]/#/--skip=}")"

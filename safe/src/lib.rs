@@ -46,7 +46,7 @@ pub use device::Device;
 pub use device::registry::{Provider, register_provider};
 pub use expr::{CholeskyExpr, Expr, Inputs, IntoExpr, Outputs, Targets};
 pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
-pub use linalg::{Cholesky, Lu, Norm, Operand, Status};
+pub use linalg::{Cholesky, LeastSquares, Lu, Norm, Operand, Qr, Status};
 pub use mask::Mask;
 pub use matrix::{Matrix, MatrixView, MatrixViewMut};
 pub use num_complex::{Complex32, Complex64};

@@ -13,13 +13,16 @@ mod examples;
 mod expressions;
 mod failures;
 mod interop;
+mod least_squares;
 mod long_sums;
 mod matrix_market;
 mod memory;
+mod nist;
 mod philox;
 mod pivots;
 #[cfg(feature = "gpu")]
 mod product_plans;
+mod qr;
 mod range;
 mod real_matrices;
 mod slicing;

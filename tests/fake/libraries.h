@@ -73,6 +73,9 @@ SETTER(curandGenerateSeeds)
 ROUTINE(cusolverDnXgetrf, 1 << 5 | 1 << 7 | 1 << 9 | 1 << 13)
 ROUTINE(cusolverDnXgetrs, 1 << 6 | 1 << 8 | 1 << 10 | 1 << 12)
 ROUTINE(cusolverDnXpotrf, 1 << 5 | 1 << 8 | 1 << 12)
+ROUTINE(cusolverDnXgeqrf, 1 << 5 | 1 << 8 | 1 << 10 | 1 << 14)
+ROUTINE(cusolverDnSormqr, 1 << 6 | 1 << 8 | 1 << 9 | 1 << 11 | 1 << 13)
+ROUTINE(cublasSgeqrfBatched, 1 << 3 | 1 << 5)
 ROUTINE(cusolverDnSpotrfBatched, 1 << 3 | 1 << 5)
 ROUTINE(cublasSgetrfBatched, 1 << 2 | 1 << 4 | 1 << 5)
 ROUTINE(cublasSgetriBatched, 1 << 2 | 1 << 4 | 1 << 5 | 1 << 7)
@@ -99,5 +102,19 @@ int cusolverDnXpotrf_bufferSize(W a, W b, W c, W d, W e, W f, W g, W h, size_t* 
     FALLIBLE;
     *device = 1024;
     *on_host = 0;
+    return SUCCESS;
+}
+
+int cusolverDnXgeqrf_bufferSize(W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, size_t* device,
+                                size_t* on_host) {
+    FALLIBLE;
+    *device = 1024;
+    *on_host = 0;
+    return SUCCESS;
+}
+
+int cusolverDnSormqr_bufferSize(W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k, int* elements) {
+    FALLIBLE;
+    *elements = 256;
     return SUCCESS;
 }

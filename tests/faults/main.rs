@@ -17,7 +17,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 14] = [
+const SCENARIOS: [Scenario; 17] = [
     copies,
     pinned,
     kernel,
@@ -32,6 +32,9 @@ const SCENARIOS: [Scenario; 14] = [
     |devices| factors(devices, (1, 4)),
     |devices| factors(devices, (3, 4)),
     |devices| factors(devices, (1, 130)),
+    |devices| oblong(devices, (3, 6, 4)),
+    |devices| oblong(devices, (1, 600, 140)),
+    |devices| oblong(devices, (1, 4, 6)),
 ];
 
 fn copies([main, side, second]: &[Device; 3]) -> Result<()> {
@@ -135,6 +138,13 @@ fn factors([main, side, _]: &[Device; 3], (batch, n): (usize, usize)) -> Result<
     a.determinant()?;
     a.cholesky_each()?.0.solve_each(&b)?;
     a.into_inverse()?.to_vec(Layout::ColMajor).map(drop)
+}
+
+fn oblong([main, side, _]: &[Device; 3], shape: (usize, usize, usize)) -> Result<()> {
+    let (a, b) = (Matrix::<f32>::zeros(main, shape)?, Matrix::<f32>::zeros(side, (shape.1, 2))?);
+    a.least_squares(&b)?.ranks()?;
+    let qr = a.into_qr()?;
+    qr.solve(&b).and_then(|_| qr.q()).map(drop)
 }
 
 /// Opens everything anew, so that set-up and tear-down fail too.

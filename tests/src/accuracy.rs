@@ -1,6 +1,6 @@
 //! LAPACK's test ratios. Each must stay below [`LIMIT`].
 
-use crate::host::{Host, Number, one_norm, product};
+use crate::host::{Host, Number, adjoint, one_norm, product};
 
 pub const LIMIT: f64 = 30.0;
 
@@ -20,4 +20,23 @@ pub fn solve<T: Number>(a: &Host, x: &Host, b: &Host) -> f64 {
 
 pub fn factors<T: Number>(a: &Host, left: &Host, right: &Host) -> f64 {
     one_norm(&(a - product(left, right))) / one_norm(a) / (a.nrows() as f64 * T::EPS)
+}
+
+/// An error of zero passes, also for a matrix of zeros.
+fn relative(error: f64, size: f64) -> f64 {
+    if error == 0.0 { 0.0 } else { error / size }
+}
+
+pub fn qr<T: Number>(a: &Host, q: &Host, r: &Host) -> f64 {
+    relative(one_norm(&(a - product(q, r))), one_norm(a)) / (a.nrows() as f64 * T::EPS)
+}
+
+pub fn orthonormal<T: Number>(q: &Host) -> f64 {
+    one_norm(&(Host::identity(q.ncols(), q.ncols()) - product(&adjoint(q), q))) / (q.nrows() as f64 * T::EPS)
+}
+
+pub fn least_squares<T: Number>(a: &Host, x: &Host, b: &Host) -> f64 {
+    let gradient = product(&adjoint(a), &(b - product(a, x)));
+    let longest = a.nrows().max(a.ncols()).max(b.ncols());
+    relative(one_norm(&gradient), one_norm(a) * one_norm(b)) / (longest as f64 * T::EPS)
 }

@@ -9,6 +9,7 @@ pub mod formulas;
 pub mod host;
 #[cfg(doctest)]
 pub mod manual;
+pub mod oblong;
 pub mod ptx;
 pub mod samples;
 pub mod tuning;

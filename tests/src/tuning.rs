@@ -25,6 +25,9 @@ pub const RECURSIVE: Tuning = &[
 pub const RECURSIVE_CHAINS: Tuning =
     &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 7)];
 
+/// Gives a QR factorisation more levels of tiles.
+pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256)];
+
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];
 /// The same, with the few threads for each problem that a large batch gets.

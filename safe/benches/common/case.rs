@@ -38,6 +38,10 @@ pub(crate) enum Operation {
     NormMax,
     Uniform,
     Normal,
+    Qr,
+    FormQ,
+    ApplyQ,
+    LeastSquares,
 }
 
 /// What an operation's extents mean.
@@ -53,6 +57,8 @@ pub(crate) enum Family {
     Elementwise,
     /// The same, but it only reads them.
     Reduction,
+    /// Matrices of `rows` × `cols`, with `depth` right-hand sides each if the operation takes any.
+    Oblong,
 }
 
 impl Operation {
@@ -63,12 +69,18 @@ impl Operation {
                 Family::Square
             }
             Solve | LuSolve | CholeskySolve | TriangularSolve => Family::System,
+            Qr | FormQ | ApplyQ | LeastSquares => Family::Oblong,
             Product | Gemm => Family::Product,
             Add | Scaled | Diagonal | Transpose | Uniform | Normal => Family::Elementwise,
             SumAll | SumRows | SumCols | MeanBatch | NormOne | NormInfinity | NormFrobenius | NormMax => {
                 Family::Reduction
             }
         }
+    }
+
+    pub(crate) fn has_two_operands(self) -> bool {
+        matches!(self.family(), Family::System | Family::Product)
+            || matches!(self, Self::Add | Self::ApplyQ | Self::LeastSquares)
     }
 }
 
@@ -116,6 +128,7 @@ impl Case {
             Family::Square | Family::System => [(rows, rows), (rows, cols)],
             Family::Product => [(rows, depth), (depth, cols)],
             Family::Elementwise | Family::Reduction => [(rows, cols); 2],
+            Family::Oblong => [(rows, cols), (rows, depth)],
         };
         [0, 1].map(|operand| {
             let batch = if self.is_shared[operand] { 1 } else { self.batch };
@@ -161,7 +174,7 @@ impl fmt::Display for Case {
         write!(f, "{}x{}", self.batch, self.rows)?;
         match self.operation.family() {
             Family::Square => {}
-            Family::Product => write!(f, "x{}x{}", self.cols, self.depth)?,
+            Family::Product | Family::Oblong => write!(f, "x{}x{}", self.cols, self.depth)?,
             Family::System | Family::Elementwise | Family::Reduction => write!(f, "x{}", self.cols)?,
         }
         let flags = FLAGS.iter().zip([self.is_adjoint, self.is_shared].concat());

@@ -1,10 +1,10 @@
 //! The operands of a case, and the calls that it times.
 
-use super::case::{Case, ElementType, Family, Operation};
+use super::case::{Case, ElementType, Operation};
 use super::{Number, seeded};
 use anyhow::Result;
 use cusafe::{
-    Axis, Cholesky, Complex32, Complex64, Device, Generator, Lu, Matrix, Norm, Operand, Status, Triangle,
+    Axis, Cholesky, Complex32, Complex64, Device, Generator, Lu, Matrix, Norm, Operand, Qr, Status, Triangle,
 };
 
 /// A case with its operands on a device, whatever its element type.
@@ -41,6 +41,7 @@ enum Factors<T> {
     None,
     Lu(Lu<T>),
     Cholesky(Cholesky<T>),
+    Qr(Qr<T>),
 }
 
 enum Outcome<T: Number> {
@@ -82,10 +83,10 @@ impl<T: Number> Operands<T> {
         let factors = match case.operation {
             LuSolve | LuInverse | Rcond => Factors::Lu(a.lu_each()?.0),
             CholeskySolve | CholeskyInverse => Factors::Cholesky(a.cholesky()?),
+            FormQ | ApplyQ => Factors::Qr(a.qr()?),
             _ => Factors::None,
         };
-        let has_b =
-            matches!(case.operation.family(), Family::System | Family::Product) || case.operation == Add;
+        let has_b = case.operation.has_two_operands();
         let has_out = matches!(case.operation, Gemm | Uniform | Normal);
         let b = seeded(device, if has_b { b_shape } else { (1, 1, 1) }, 2)?;
         let out = seeded(device, if has_out { (case.batch, case.rows, case.cols) } else { (1, 1, 1) }, 3)?;
@@ -104,13 +105,17 @@ impl<T: Number> Operands<T> {
             (Rcond, Factors::Lu(lu)) => OnHost(lu.rcond()?),
             (CholeskySolve, Factors::Cholesky(l)) => Elements(read(l.solve_each(b)?)?),
             (CholeskyInverse, Factors::Cholesky(l)) => Elements(read(l.inverse_each()?)?),
-            (LuSolve | LuInverse | Rcond | CholeskySolve | CholeskyInverse, _) => {
+            (FormQ, Factors::Qr(qr)) => Elements(qr.q()?),
+            (ApplyQ, Factors::Qr(qr)) => Elements(qr.apply_q_adjoint(&*b)?),
+            (LuSolve | LuInverse | Rcond | CholeskySolve | CholeskyInverse | FormQ | ApplyQ, _) => {
                 unreachable!("`new` gave these operations their factors")
             }
             (Inverse, _) => Elements(read(a.inverse_each()?)?),
             (Solve, _) => Elements(read(a.solve_each(b)?)?),
             (Lu, _) => Factored(Factors::Lu(read(a.lu_each()?)?)),
             (Cholesky, _) => Factored(Factors::Cholesky(read(a.cholesky_each()?)?)),
+            (Qr, _) => Factored(Factors::Qr(read(a.qr_each()?)?)),
+            (LeastSquares, _) => Elements(read(a.least_squares_each(&*b)?)?.into_solution()),
             (TriangularSolve, _) => Elements(read(left.solve_triangular_each(Triangle::Lower, b)?)?),
             (Determinant, _) => Elements(read(a.determinant_each()?)?),
             (LogDeterminant, _) => Reals(read(a.log_determinant_each()?)?.1),
@@ -141,12 +146,17 @@ impl<T: Number> Work for Operands<T> {
 
     fn sample(&mut self) -> Result<Vec<f64>> {
         match self.compute()? {
+            // The further columns of the full Q differ between routes.
+            Outcome::Elements(result) if self.case.operation == Operation::ApplyQ => {
+                sample_of(&result.block(..self.case.rows.min(self.case.cols), ..)?)
+            }
             Outcome::Elements(result) => sample_of(&result),
             Outcome::Reals(result) => sample_of(&result),
             Outcome::OnHost(values) => Ok(values.into_iter().map(Into::into).collect()),
             // Near-ties may give two routes different pivots, but not different determinants.
             Outcome::Factored(Factors::Lu(lu)) => sample_of(&lu.log_determinant()?.1),
             Outcome::Factored(Factors::Cholesky(l)) => sample_of(&l.l()),
+            Outcome::Factored(Factors::Qr(qr)) => sample_of(&qr.r()?),
             Outcome::Factored(Factors::None) | Outcome::Written => sample_of(&self.out),
         }
     }

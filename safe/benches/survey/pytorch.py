@@ -31,6 +31,13 @@ def from_cholesky(operation: str, a: Any, b: Any) -> Run:
     return lambda: torch.cholesky_inverse(factor)
 
 
+def from_qr(operation: str, a: Any, b: Any) -> Run:
+    factors, taus = torch.geqrf(a)
+    if operation == "form-q":
+        return lambda: linalg.householder_product(factors[..., : taus.shape[-1]], taus)
+    return lambda: torch.ormqr(factors, taus, b, transpose=True)
+
+
 def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
     operation, batch = case["operation"], case["batch"]
 
@@ -51,6 +58,10 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
         return from_lu(operation, a, b)
     if operation in ("cholesky-solve", "cholesky-inverse"):
         return from_cholesky(operation, a, b)
+    if operation in ("apply-q", "least-squares") and batch > 1:
+        a, b = a.expand(batch, -1, -1), b.expand(batch, -1, -1)
+    if operation in ("form-q", "apply-q"):
+        return from_qr(operation, a, b)
     if operation == "gemm":
         out = normal([batch, case["rows"], case["cols"]])
         if batch == 1:
@@ -69,6 +80,8 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
         "triangular-solve": lambda: linalg.solve_triangular(a, b, upper=is_adjoint[0]),
         "determinant": lambda: linalg.det(a),
         "log-determinant": lambda: linalg.slogdet(a),
+        "qr": lambda: torch.geqrf(a),
+        "least-squares": lambda: linalg.lstsq(a, b),
         "product": lambda: a @ b,
         "add": lambda: a + b,
         "scaled": lambda: 2 * a,

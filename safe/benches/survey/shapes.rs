@@ -45,7 +45,7 @@ pub(crate) fn random(seed: u64, count: usize) -> Vec<Case> {
     let turns = |operation: Operation| match operation.family() {
         Family::Product => 6,
         Family::System => 4,
-        Family::Square => 2,
+        Family::Square | Family::Oblong => 2,
         Family::Elementwise | Family::Reduction => 1,
     };
     let all = Operation::value_variants().iter();
@@ -87,12 +87,18 @@ fn draw(rng: &mut StdRng, operation: Operation) -> Case {
                 .choose(rng)
                 .expect("the list is not empty")
         }
+        Family::Oblong => {
+            let sides = if operation.has_two_operands() && rng.random_bool(0.5) { 2000 } else { 1 };
+            let [rows, cols] =
+                *[[64; 2], [3000; 2], [1 << 20, 300]].choose(rng).expect("the list is not empty");
+            [rows, cols, sides]
+        }
         Family::Elementwise | Family::Reduction => [20_000, 20_000, 1],
     };
     let [rows, cols, depth] = most.map(|most| log_uniform(rng, most));
     let is_product = family == Family::Product;
     let may_be_adjoint = [is_product || operation == Operation::TriangularSolve, is_product];
-    let has_two_operands = is_product || family == Family::System || operation == Operation::Add;
+    let has_two_operands = operation.has_two_operands();
     let shared_operand = rng.random_range(0..5);
     Case {
         operation,
@@ -112,6 +118,7 @@ fn most_batch(case: Case) -> usize {
     let Case { rows, cols, depth, .. } = case;
     let work = match case.operation.family() {
         Family::Square | Family::System => rows * rows * (rows + cols),
+        Family::Oblong => rows * rows.min(cols) * (cols + depth),
         Family::Product | Family::Elementwise | Family::Reduction => rows * cols * depth,
     };
     let sizes = case.operand_shapes().map(|(_, rows, cols)| rows * cols);

@@ -53,6 +53,22 @@ pub(crate) trait Backend: Send + Sync {
         codes: &mut Codes,
     ) -> Result<()>;
 
+    /// Packs R and the reflectors of Q into `factors`.
+    fn qr(&self, factors: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<Reflectors>;
+    /// Multiplies by the stored Q, which is square. Only the adjoint may have a separate source.
+    fn apply_q(
+        &self,
+        out: &mut Array,
+        source: Input<'_>,
+        factors: &Array,
+        reflectors: &Reflectors,
+        application: Application,
+    ) -> Result<()>;
+    fn apply_phases(&self, out: &mut Array, factors: &Array, step: PhaseStep<&Array>) -> Result<()>;
+    /// A column within `cutoff` times its length of the span of the others is dependent. The cut-off is positive.
+    fn least_squares(&self, fit: Fit<'_>, a: &Array, b: &Array, cutoff: f64, codes: &mut Codes)
+    -> Result<()>;
+
     /// `c = alpha a b + beta c`; `c` is not read when `beta` is zero.
     fn product(
         &self,

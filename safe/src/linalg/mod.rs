@@ -7,9 +7,11 @@ mod cholesky;
 mod determinant;
 mod factor;
 mod indexing;
+mod least_squares;
 mod lu;
 mod operand;
 mod product;
+mod qr;
 mod reduce;
 pub(crate) mod shapes;
 mod slicing;
@@ -17,8 +19,10 @@ mod solve;
 mod status;
 
 pub use cholesky::Cholesky;
+pub use least_squares::LeastSquares;
 pub use lu::Lu;
 pub use operand::Operand;
+pub use qr::Qr;
 pub use reduce::Norm;
 pub use status::Status;
 

@@ -3,7 +3,7 @@
 use crate::backend::Side;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Axis, Buffer, Element, Lu, Matrix, MatrixView, MatrixViewMut, Result, Status};
+use crate::{Axis, Buffer, Element, LeastSquares, Lu, Matrix, MatrixView, MatrixViewMut, Qr, Result, Status};
 
 /// A matrix as an operation reads it: `&a`, `a.t()` or `a.adjoint()`.
 ///
@@ -74,11 +74,11 @@ impl<'a, T: Element> Operand<'a, T> {
 
 /// Defines methods that write the operand out and call the method of [`Matrix`] with the same name.
 macro_rules! as_for_a_matrix {
-    ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
+    ($($name:ident$(<$life:lifetime>)?($($argument:ident: $type:ty),*) -> $result:ty;)*) => {
         impl<T: Element> Operand<'_, T> {$(
             #[doc = concat!("As [`Matrix::", stringify!($name), "`].\n\n# Errors\nAs for that method.")]
             #[track_caller]
-            pub fn $name(self, $($argument: $type),*) -> Result<$result> {
+            pub fn $name$(<$life>)?(self, $($argument: $type),*) -> Result<$result> {
                 self.with_matrix(|matrix| matrix.$name($($argument),*))
             }
         )*}
@@ -90,6 +90,12 @@ as_for_a_matrix! {
     inverse_each() -> (Matrix<T>, Status);
     lu() -> Lu<T>;
     lu_each() -> (Lu<T>, Status);
+    qr() -> Qr<T>;
+    qr_each() -> (Qr<T>, Status);
+    least_squares<'b>(b: impl Into<Operand<'b, T>>) -> LeastSquares<T>;
+    least_squares_each<'b>(b: impl Into<Operand<'b, T>>) -> (LeastSquares<T>, Status);
+    least_squares_with_cutoff<'b>(b: impl Into<Operand<'b, T>>, cutoff: f64) -> LeastSquares<T>;
+    least_squares_with_cutoff_each<'b>(b: impl Into<Operand<'b, T>>, cutoff: f64) -> (LeastSquares<T>, Status);
     gather(axis: Axis, indices: &Buffer<u32>) -> Matrix<T>;
     scaled(factor: T) -> Matrix<T>;
 }

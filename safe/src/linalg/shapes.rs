@@ -34,13 +34,18 @@ pub(crate) fn product(left: Shape, right: Shape) -> Result<Shape> {
 
 pub(crate) fn solution(a: Shape, b: Shape) -> Result<Shape> {
     expect_square(a, "solve")?;
+    least_squares(a, b)
+}
+
+/// The shape of the solutions, for matrices that need not be square.
+pub(crate) fn least_squares(a: Shape, b: Shape) -> Result<Shape> {
     if b.rows != a.rows {
         return Err(Error::shape(format!(
             "cannot solve {a} for {b}: the right-hand side needs {} rows",
             a.rows
         )));
     }
-    Ok(Shape { batch: common_batch(a, b)?, ..b })
+    Ok(Shape { batch: common_batch(a, b)?, rows: a.cols, cols: b.cols })
 }
 
 /// The order of the matrices that have these diagonals.

@@ -154,6 +154,19 @@ impl<T: Scalar, S: SideOutputs> Chunk<'_, T, WithCodes<'_, S>> {
             }
         }
     }
+
+    /// As [`try_each`](Self::try_each), for work that allocates. It does no more work after an error.
+    pub(super) fn try_each_with_memory(
+        self,
+        mut work: impl FnMut(usize, &mut [T], S::Share) -> Result<Code>,
+    ) -> Result<()> {
+        let mut first_error = None;
+        self.try_each(|index, values, share| match first_error {
+            Some(_) => Code::Ok,
+            None => work(index, values, share).map_err(|error| first_error = Some(error)).unwrap_or(Code::Ok),
+        });
+        first_error.map_or(Ok(()), Err)
+    }
 }
 
 /// The inputs of a batch, where a batch of one repeats.

@@ -7,9 +7,13 @@ mod equilibrate;
 mod expression;
 mod extremes;
 mod factor;
+mod householder;
+mod least_squares;
 mod mask;
 mod norm;
+mod pivoted;
 mod product;
+mod qr;
 mod range;
 mod reduce;
 mod scalar;
@@ -20,6 +24,7 @@ mod value;
 mod wide_substitution;
 
 use super::expression::{Fusion, Graph, Program};
+use super::{Application, Fit, PhaseStep, Reflectors};
 use super::{Backend, Factor, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term, philox};
 use super::{Extreme, Selection, Source, Strides, Wanted};
 use crate::storage::{Array, Codes, Span, Values};
@@ -84,6 +89,36 @@ impl Backend for CpuBackend {
         codes: &mut Codes,
     ) -> Result<()> {
         typed!(value.kind, determinant::determinant(value, notation, factor, codes))
+    }
+
+    fn qr(&self, factors: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<Reflectors> {
+        typed!(factors.kind, qr::qr(factors, a, codes))
+    }
+
+    fn apply_q(
+        &self,
+        out: &mut Array,
+        source: Input<'_>,
+        factors: &Array,
+        reflectors: &Reflectors,
+        application: Application,
+    ) -> Result<()> {
+        typed!(out.kind, qr::apply_q(out, source, factors, reflectors, application))
+    }
+
+    fn apply_phases(&self, out: &mut Array, factors: &Array, step: PhaseStep<&Array>) -> Result<()> {
+        typed!(out.kind, qr::apply_phases(out, factors, step))
+    }
+
+    fn least_squares(
+        &self,
+        fit: Fit<'_>,
+        a: &Array,
+        b: &Array,
+        cutoff: f64,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        typed!(a.kind, least_squares::least_squares(fit, a, b, cutoff, codes))
     }
 
     fn product(

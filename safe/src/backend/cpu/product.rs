@@ -21,9 +21,7 @@ pub(super) fn product<T: Scalar>(
     let (shape, lefts, rights) = (c.shape, Inputs::<T>::of(a.array), Inputs::<T>::of(b.array));
     let depth = a.shape().cols;
     let accumulate = if beta == Complex64::ZERO { Accum::Replace } else { Accum::Add };
-    // Each run of terms costs a pass over the result, so a large result has long runs.
-    let leaf_terms = (16 * shape.rows.min(shape.cols)).clamp(256, 2048);
-    let levels = depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize;
+    let (leaf_terms, levels) = runs_of_terms(shape.rows, shape.cols, depth);
     let small = SmallProduct { a, b, alpha: T::narrow(alpha), beta: T::narrow(beta) };
     Chunk::new(shape.batch, c.span.host_mut::<T>()).spread(
         shape.size().saturating_mul(depth),
@@ -45,6 +43,28 @@ pub(super) fn product<T: Scalar>(
             Ok(())
         },
     )
+}
+
+/// The most terms that are added one after another, and the levels of halves above those.
+fn runs_of_terms(rows: usize, cols: usize, depth: usize) -> (usize, usize) {
+    // Each run of terms costs a pass over the result, so a large result has long runs.
+    let leaf_terms = (16 * rows.min(cols)).clamp(256, 2048);
+    (leaf_terms, depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize)
+}
+
+/// The packed product of one `a` and one `b`.
+pub(super) fn multiply_pairwise<T: Scalar>(
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    b_conj: Conj,
+    par: Par,
+) -> Result<Vec<T>> {
+    let (leaf_terms, levels) = runs_of_terms(a.nrows(), b.ncols(), a.ncols());
+    let mut c = zeroed_vec(a.nrows() * b.ncols())?;
+    let partials = &mut zeroed_vec(levels * c.len())?;
+    let product = Product { a, a_conj: Conj::No, b, b_conj, alpha: T::of(1.0), leaf_terms, par };
+    product.sum_pairwise(&mut c, Accum::Replace, partials);
+    Ok(c)
 }
 
 /// `alpha a b`, for one matrix.

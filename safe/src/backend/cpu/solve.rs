@@ -222,7 +222,14 @@ fn load<T: Scalar>(x: &mut [T], b: RightSides<&[T]>, n: usize) {
 }
 
 #[inline(always)]
-fn solve_triangle<T: Scalar>(x: &mut [T], a: &[T], n: usize, triangle: Triangle, op: Op, par: Par) {
+pub(super) fn solve_triangle<T: Scalar>(
+    x: &mut [T],
+    a: &[T],
+    n: usize,
+    triangle: Triangle,
+    op: Op,
+    par: Par,
+) {
     if n > LARGEST_UNBLOCKED {
         return large_triangle(x, a, n, triangle, op, par);
     }

@@ -4,7 +4,7 @@ pub use super::cards::Tunable;
 
 use super::cards::{Card, Overrides};
 use super::launch::{Kernel, distinct};
-use super::warm::{self, KINDS, kernels_for, precompiled_kernels};
+use super::warm::{self, KINDS, kernels_for, oblong_kernels_for, precompiled_kernels};
 use crate::backend::expression::{Graph, Program};
 use crate::cuda::{Architecture, Source};
 use std::cell::{Cell, RefCell};
@@ -65,7 +65,12 @@ pub fn class_kernels(architecture: Architecture) -> Vec<(String, Source)> {
 pub fn exact_kernels(architecture: Architecture) -> Vec<(String, Source)> {
     let card = Card::typical(architecture, Some((13, 0)));
     let of_kind = |kind| [2, 13, 32, 45, 128].map(|n| kernels_for(&card, kind, (1 << 20, n, n).into()));
-    described(distinct(KINDS.into_iter().flat_map(of_kind).flatten()))
+    let oblong = |kind| {
+        [(3, 3), (16, 4), (5, 40)].map(|(m, n)| oblong_kernels_for(&card, kind, (1 << 20, m, n).into()))
+    };
+    described(distinct(
+        KINDS.into_iter().flat_map(of_kind).chain(KINDS.into_iter().flat_map(oblong)).flatten(),
+    ))
 }
 
 /// The program that a card of this architecture is given for an expression.

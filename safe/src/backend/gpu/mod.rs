@@ -9,10 +9,12 @@ mod expression;
 #[cfg(feature = "__internals")]
 pub(crate) mod internals;
 mod launch;
+mod least_squares;
 mod lu;
 mod mask;
 mod norm;
 mod product;
+mod qr;
 mod random;
 mod reduce;
 mod screening;
@@ -28,6 +30,7 @@ pub use warm::{WarmCache, warm_kernel_cache};
 
 use super::expression::{Fusion, Graph, Program};
 use super::philox::Draw;
+use super::{Application, Fit, PhaseStep, Reflectors};
 use super::{Backend, Factor, Form, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term};
 use super::{Extreme, Selection, Source, Strides, Wanted};
 use crate::cuda::FailureFlag;
@@ -47,13 +50,13 @@ impl Gpu {
     ///
     /// If the card refuses one of our kernels, the work is done again on the vendor's route. That is not
     /// possible once an operation that `overwrites_input` has begun to.
-    fn enqueue<const N: usize>(
+    fn enqueue<R, const N: usize>(
         &self,
         kind: Kind,
         operands: [Option<&Array>; N],
         overwrites_input: bool,
-        work: impl Fn(Launcher<'_>) -> Result<()>,
-    ) -> Result<()> {
+        work: impl Fn(Launcher<'_>) -> Result<R>,
+    ) -> Result<R> {
         let homes = operands.map(|operand| operand?.span.home());
         let has_launched = &Cell::new(false);
         self.stream.enqueue(&homes, |scope| {
@@ -109,6 +112,11 @@ fn factors_of(factor: Factor<'_>) -> Factors<'_> {
 
 fn codes_of(factor: Factor<'_>) -> Option<Matrices<'_>> {
     factor.codes.map(|codes| Matrices::columns(codes, factor.array.shape.batch, 1))
+}
+
+fn factorisation_of<'a>(factors: &'a Array, reflectors: &'a Reflectors) -> qr::Factorisation<'a> {
+    let (factors, taus) = (Matrices::of(factors), Matrices::of(&reflectors.taus));
+    qr::Factorisation { factors, taus, tiling: reflectors.tiling }
 }
 
 impl Backend for Gpu {
@@ -191,6 +199,74 @@ impl Backend for Gpu {
         };
         self.enqueue(a.kind, [Some(value), logarithms, Some(a)], false, |launcher| {
             determinant::compute(launcher, task, statuses(codes))
+        })
+    }
+
+    fn qr(&self, factors: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<Reflectors> {
+        let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(factors));
+        self.enqueue(a.kind, [factors, a].map(Some), is_in_place, |launcher| {
+            let plan = qr::Plan::new(&launcher.card(), a.kind, a.shape);
+            let tiling = plan.tiling();
+            let reflectors = Reflectors { taus: factors.sibling(tiling.taus(a.shape))?, tiling };
+            plan.factor(
+                launcher,
+                factorisation_of(factors, &reflectors),
+                Matrices::of(a),
+                Some(statuses(codes)),
+            )?;
+            Ok(reflectors)
+        })
+    }
+
+    fn apply_q(
+        &self,
+        out: &mut Array,
+        source: Input<'_>,
+        factors: &Array,
+        reflectors: &Reflectors,
+        application: Application,
+    ) -> Result<()> {
+        let (is_in_place, source) = (matches!(source, Input::InPlace), source.beside(out));
+        self.enqueue(out.kind, [out, source, factors, &reflectors.taus].map(Some), is_in_place, |launcher| {
+            factorisation_of(factors, reflectors).apply(
+                launcher,
+                Matrices::of(out),
+                Matrices::of(source),
+                application,
+            )
+        })
+    }
+
+    fn apply_phases(&self, out: &mut Array, factors: &Array, step: PhaseStep<&Array>) -> Result<()> {
+        let (step, source) = match step {
+            PhaseStep::R => (PhaseStep::R, None),
+            PhaseStep::BeforeQ(b) => (PhaseStep::BeforeQ(b.map(Matrices::of)), b.stored()),
+            PhaseStep::AfterAdjoint => (PhaseStep::AfterAdjoint, None),
+        };
+        self.enqueue(out.kind, [Some(out), Some(factors), source], true, |launcher| {
+            launcher.apply_phases(Matrices::of(out), Matrices::of(factors), step)
+        })
+    }
+
+    fn least_squares(
+        &self,
+        fit: Fit<'_>,
+        a: &Array,
+        b: &Array,
+        cutoff: f64,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let (x, residuals) = (&*fit.x, &*fit.residuals);
+        let problems = least_squares::Problems {
+            x: Matrices::of(x),
+            residuals: Matrices::of(residuals),
+            a: Matrices::of(a),
+            b: Matrices::of(b),
+            cutoff,
+        };
+        let ranks = Matrices::columns(fit.ranks, x.shape.batch, size_of::<u32>());
+        self.enqueue(a.kind, [x, residuals, a, b].map(Some), false, |launcher| {
+            least_squares::solve(launcher, problems, ranks, statuses(codes))
         })
     }
 

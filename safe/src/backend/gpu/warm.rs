@@ -3,8 +3,8 @@
 use super::cards::Card;
 use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
-    cholesky, determinant, elementwise, expression, lu, mask, norm, product, random, reduce, screening,
-    strided, substitute, transpose, vendor,
+    cholesky, determinant, elementwise, expression, least_squares, lu, mask, norm, product, qr, random,
+    reduce, screening, strided, substitute, transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
 use crate::types::element::Kind;
@@ -92,6 +92,9 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
     let shapes: Vec<Shape> = orders.flat_map(|n| batches(n).map(move |batch| (batch, n, n).into())).collect();
     let of_kind = |kind| {
         let planned = shapes.iter().flat_map(move |&shape| kernels_for(&card, kind, shape));
+        let heights = (0..14).map(|power| 1 << power);
+        let oblong = heights.flat_map(|rows| [1, 8, 32, 64, 128, 160].map(|cols| (rows, cols).into()));
+        let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, kind, shape)));
         planned.chain(precompiled_kernels(kind))
     };
     distinct(KINDS.into_iter().flat_map(of_kind).chain(random::kernels()))
@@ -103,11 +106,19 @@ pub(super) fn kernels_for(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     planners.into_iter().flat_map(|kernels| kernels(card, kind, a)).collect()
 }
 
+/// The kernels of the operations that take matrices of any shape.
+pub(super) fn oblong_kernels_for(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    [qr::kernels(card, kind, a), least_squares::kernels(card, kind, a)].concat()
+}
+
 pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
     let files = [
         &determinant::FILE,
         &elementwise::FILE,
+        &least_squares::FULL_RANK,
+        &least_squares::PIVOTED,
         &norm::FILE,
+        &qr::SUPPORT,
         &reduce::FILE,
         &screening::FILE,
         &substitute::AROUND,
@@ -170,6 +181,11 @@ mod tests {
         substitute::kernels_of(card, substitute::Problem { kind, x, is_shared, reading })
     }
 
+    fn oblong_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+        let (rows, cols) = (extent(rng, 1 << 20), extent(rng, 300));
+        oblong_kernels_for(card, kind, (extent(rng, MOST_ELEMENTS / (rows * cols)), rows, cols).into())
+    }
+
     fn product_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
         let extents @ [rows, cols, depth] = [(); 3].map(|()| extent(rng, 90_000));
         let largest_matrix = (rows * cols).max(rows * depth).max(depth * cols);
@@ -189,7 +205,7 @@ mod tests {
             let mut rng = StdRng::seed_from_u64(1);
             let planned = (0..200_000).flat_map(|_| {
                 let kind = *KINDS.choose(&mut rng).unwrap();
-                [factoring_kernels, substitution_kernels, product_kernels]
+                [factoring_kernels, substitution_kernels, oblong_kernels, product_kernels]
                     .map(|plan| plan(&card, kind, &mut rng))
             });
             let classes = class_kernels(card);

@@ -24,13 +24,21 @@ pub struct LaunchShape {
     shared_bytes: u32,
     cluster: u32,
     starts_early: bool,
+    cooperates: bool,
 }
 
 impl LaunchShape {
     /// So many blocks of so many threads, each in x, y and z. An empty grid launches nothing.
     #[inline]
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid: grid.map(u64::from), block, shared_bytes: 0, cluster: 1, starts_early: false }
+        Self {
+            grid: grid.map(u64::from),
+            block,
+            shared_bytes: 0,
+            cluster: 1,
+            starts_early: false,
+            cooperates: false,
+        }
     }
 
     /// At least one thread for each of `count` elements, in blocks of 256 along x.
@@ -60,9 +68,19 @@ impl LaunchShape {
         Self { starts_early, ..self }
     }
 
+    /// Makes all blocks run at once, so that they can wait for each other. The card must have room for them.
+    pub(crate) fn cooperating(self, cooperates: bool) -> Self {
+        Self { cooperates, ..self }
+    }
+
     /// The attributes beyond those of a plain launch, and how many of them apply.
     fn attributes(self) -> ([cuda_sys::CUlaunchAttribute; 2], u32) {
         use cuda_sys::{CUlaunchAttribute as Attribute, CUlaunchAttributeID as Id};
+        if self.cooperates {
+            let mut cooperative = Attribute { id: Id::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, ..Default::default() };
+            cooperative.value.cooperative = 1;
+            return ([cooperative; 2], 1);
+        }
         let mut cluster = Attribute { id: Id::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, ..Default::default() };
         (cluster.value.clusterDim.x, cluster.value.clusterDim.y, cluster.value.clusterDim.z) =
             (self.cluster, 1, 1);
@@ -183,7 +201,7 @@ impl Function {
         }
         let ([x, y, z], [width, height, depth]) = (shape.grid.map(|count| count as u32), shape.block);
         let mut pointers = parameters.map(|(pointer, _)| pointer);
-        if shape.cluster > 1 || shape.starts_early {
+        if shape.cluster > 1 || shape.starts_early || shape.cooperates {
             let (mut attributes, count) = shape.attributes();
             let config = cuda_sys::CUlaunchConfig {
                 attrs: attributes.as_mut_ptr(),

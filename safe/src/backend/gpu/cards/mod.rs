@@ -9,6 +9,7 @@ mod expressions;
 mod narrow_products;
 mod overrides;
 mod products;
+mod qr;
 mod reductions;
 mod solves;
 
@@ -20,6 +21,7 @@ pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
 pub use overrides::Tunable;
 pub(super) use products::ProductSize;
+pub(super) use qr::TileUse;
 pub(super) use reductions::LineShare;
 
 use crate::cuda::{Architecture, Context, compiler_version};

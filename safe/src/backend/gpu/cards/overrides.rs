@@ -178,6 +178,18 @@ tunables! {
     WidestOwnSolve,
     /// The columns of a strip in an update that leaves the product to cuBLAS.
     WideUpdateColumns,
+    /// The most rows of a tile in a QR factorisation, which is 256 or 512.
+    TileHeight,
+    /// The lanes that share a column of such a tile.
+    TileLanes,
+    /// The teams that share the columns of such a tile.
+    TileTeams,
+    /// The registers that a thread's share of such a tile should stay within.
+    TileRegisters,
+    /// The warps for each multiprocessor from which a team applies reflectors to several columns.
+    LeastBusyWarps,
+    /// The most steps of a QR factorisation that is not left to cuSOLVER.
+    LargestOwnQr,
     /// The bytes that a thread of an elementwise expression has in flight.
     FusedBytesInFlight,
     /// The most registers that the values of an expression may take in a thread.

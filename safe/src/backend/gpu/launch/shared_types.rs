@@ -147,6 +147,13 @@ impl From<Statuses<'_>> for Outcomes {
     }
 }
 
+impl Outcomes {
+    /// For a launch that reports nothing.
+    pub(crate) fn unused() -> Self {
+        Self { codes: None.into(), failure_flag: None.into() }
+    }
+}
+
 impl Systems {
     pub(crate) fn new(x: Matrices<'_>, b: RightSides<Matrices<'_>>) -> Self {
         Self {

@@ -13,8 +13,11 @@ macro_rules! headers {
 
 const HEADERS: &[(&str, &str)] = headers![
     "accumulators.cuh",
+    "any_place.cuh",
     "async_copy.cuh",
     "cluster.cuh",
+    "column_norm.cuh",
+    "crew.cuh",
     "division.cuh",
     "early_launch.cuh",
     "equilibrate.cuh",
@@ -28,6 +31,8 @@ const HEADERS: &[(&str, &str)] = headers![
     "places.cuh",
     "range.cuh",
     "read_ahead.cuh",
+    "reflector.cuh",
+    "reflector_tile.cuh",
     "scalar.cuh",
     "segments.cuh",
     "status.cuh",

@@ -1,0 +1,199 @@
+//! Least squares at any rank. Each problem is first solved by QR without pivoting, which also gives a bound that
+//! proves the rank of all but nearly dependent columns. The rest go to [`pivoted`](super::pivoted).
+
+use super::batch::{Chunk, Inputs, PerMatrix};
+use super::householder::{self, Q, norm_of};
+use super::pivoted::Pivoted;
+use super::scalar::{Scalar, all_finite};
+use super::solve::solve_triangle;
+use crate::backend::Fit;
+use crate::storage::{Array, Codes, zeroed_vec};
+use crate::types::element::sealed::Element as _;
+use crate::types::{Code, Op};
+use crate::{Element, Result, Shape, Triangle};
+use faer::Par;
+
+type Real<T> = <T as Element>::Real;
+
+pub(super) fn least_squares<T: Scalar>(
+    Fit { x, residuals, ranks }: Fit<'_>,
+    a: &Array,
+    b: &Array,
+    cutoff: f64,
+    codes: &mut Codes,
+) -> Result<()> {
+    let (shape, Shape { batch, cols: sides, .. }) = (a.shape, x.shape);
+    let (matrices, right_sides) = (Inputs::<T>::of(a), Inputs::<T>::of(b));
+    let steps = shape.rows.min(shape.cols);
+    let shared = (shape.batch < batch).then(|| {
+        let mut factored = Factored::new(shape)?;
+        factored.factor(matrices.at(0), cutoff, Par::rayon(0)).map(|()| factored)
+    });
+    let shared = shared.transpose()?;
+
+    let residuals = PerMatrix::<Real<T>>::new(residuals.span.host_mut(), batch);
+    let ranks = PerMatrix::<u32>::new(ranks.host_mut(), batch);
+    let chunk = Chunk::new(batch, x.span.host_mut()).with_codes(codes, (residuals, ranks));
+    let cost = shape.size().saturating_mul(4 * sides + if shared.is_some() { 0 } else { 2 * steps });
+    chunk.spread(cost, &|chunk, par| {
+        let mut own = Factored::new(if shared.is_some() { (0, 0).into() } else { shape })?;
+        let mut reflected = zeroed_vec::<T>(shape.rows * sides)?;
+        let mut norms = zeroed_vec::<f64>(sides)?;
+        chunk.try_each_with_memory(|index, x, (residuals, rank)| {
+            if shared.is_none() {
+                own.factor(matrices.at(index), cutoff, par)?;
+            }
+            reflected.copy_from_slice(right_sides.at(index));
+            let found = shared.as_ref().unwrap_or(&own).solve(x, &mut reflected, &mut norms, par)?;
+            residuals.iter_mut().zip(&norms).for_each(|(out, &norm)| *out = Real::<T>::narrow(norm.into()));
+            let found =
+                found.filter(|_| all_finite(x) && residuals.iter().all(|norm| norm.widen().is_finite()));
+            rank[0] = found.unwrap_or(0) as u32;
+            if found.is_none() {
+                residuals.fill(Real::<T>::narrow(f64::NAN.into()));
+            }
+            Ok(if found.is_some() { Code::Ok } else { Code::NotFinite })
+        })
+    })
+}
+
+/// All that is known of one matrix. Its memory serves one matrix after another.
+struct Factored<T> {
+    rows: usize,
+    cols: usize,
+    /// Those of the matrix, or of its adjoint if it is wide.
+    factors: Vec<T>,
+    taus: Vec<T>,
+    r: Vec<T>,
+    /// R with its columns scaled, and the inverse of that.
+    scratch: Vec<T>,
+    /// What each column of R was divided by. A wide matrix has one number for all.
+    lengths: Vec<f64>,
+    verdict: Verdict<T>,
+}
+
+enum Verdict<T> {
+    FullRank,
+    /// It is of R, or of the matrix if that is wide.
+    Unproven(Pivoted<T>),
+    NotFinite,
+}
+
+impl<T: Scalar> Factored<T> {
+    fn new(shape @ Shape { rows, cols, .. }: Shape) -> Result<Self> {
+        let order = rows.min(cols);
+        let [factors, taus, r, scratch] =
+            [shape.size(), order, order * order, 2 * order * order].map(zeroed_vec);
+        let lengths = zeroed_vec(if rows < cols { 1 } else { order })?;
+        Ok(Self {
+            rows,
+            cols,
+            factors: factors?,
+            taus: taus?,
+            r: r?,
+            scratch: scratch?,
+            lengths,
+            verdict: Verdict::NotFinite,
+        })
+    }
+
+    fn is_wide(&self) -> bool {
+        self.rows < self.cols
+    }
+
+    fn factor(&mut self, a: &[T], cutoff: f64, par: Par) -> Result<()> {
+        let (height, order) = (self.rows.max(self.cols), self.taus.len());
+        if self.is_wide() {
+            for (row, column) in self.factors.chunks_exact_mut(height).enumerate() {
+                column
+                    .iter_mut()
+                    .zip(a[row..].iter().step_by(order))
+                    .for_each(|(out, a)| *out = a.conjugated());
+            }
+        } else {
+            self.factors.copy_from_slice(a);
+        }
+        householder::factor(&mut self.factors, height, &mut self.taus, par)?;
+        for (col, column) in self.r.chunks_exact_mut(order).enumerate() {
+            column[..=col].copy_from_slice(&self.factors[col * height..][..=col]);
+        }
+
+        let bound = self.bound_condition(par);
+        self.verdict = if !all_finite(&self.r) {
+            Verdict::NotFinite
+        } else if bound * cutoff < 1.0 {
+            Verdict::FullRank
+        } else {
+            let pivoted = Pivoted::new(if self.is_wide() { a } else { &self.r }, order, cutoff, par)?;
+            // The solution from R is the only one, unless R is singular.
+            let is_regular = pivoted.rank == self.cols && bound.is_finite();
+            if is_regular { Verdict::FullRank } else { Verdict::Unproven(pivoted) }
+        };
+        Ok(())
+    }
+
+    /// The Frobenius norm of the inverse of R with unit columns, whose reciprocal bounds the least singular value.
+    ///
+    /// For a wide matrix, R is scaled as a whole. If no direction is within the cut-off of being orthogonal to all
+    /// of the matrix, then none is within it for each column by itself.
+    fn bound_condition(&mut self, par: Par) -> f64 {
+        let order = self.taus.len();
+        let together = if self.is_wide() { order * order } else { order };
+        let (scaled, inverse) = self.scratch.split_at_mut(order * order);
+        let parts = scaled.chunks_exact_mut(together).zip(self.r.chunks_exact(together));
+        for ((out, part), length) in parts.zip(&mut self.lengths) {
+            *length = norm_of(part);
+            out.iter_mut().zip(part).for_each(|(out, value)| *out = T::narrow(value.widen() / *length));
+        }
+        inverse.fill(T::of(0.0));
+        inverse.iter_mut().step_by(order + 1).for_each(|value| *value = T::of(1.0));
+        solve_triangle(inverse, scaled, order, Triangle::Upper, Op::Plain, par);
+        norm_of(inverse)
+    }
+
+    /// Overwrites `b`, and gives the rank if the matrix is finite.
+    fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<Option<usize>> {
+        let (rows, order) = (self.rows, self.taus.len());
+        let q = Q { factors: &self.factors, rows: rows.max(self.cols), taus: &self.taus };
+        residuals.fill(0.0);
+        if !self.is_wide() {
+            q.apply_adjoint(b, par)?;
+            for (side, residual) in residuals.iter_mut().enumerate() {
+                *residual = norm_of(&b[side * rows..][order..rows]);
+                b.copy_within(side * rows..side * rows + order, side * order);
+            }
+        }
+        let b = &mut b[..order * residuals.len()];
+        match &self.verdict {
+            Verdict::NotFinite => return Ok(None),
+            Verdict::Unproven(pivoted) => {
+                return pivoted.solve(x, b, residuals, par).map(|()| Some(pivoted.rank));
+            }
+            Verdict::FullRank if self.is_wide() => {
+                self.solve_with_r(b, Op::Adjoint, par);
+                for (column, top) in x.chunks_exact_mut(self.cols).zip(b.chunks_exact(order)) {
+                    column[..order].copy_from_slice(top);
+                    column[order..].fill(T::of(0.0));
+                }
+                q.apply(x, par)?;
+            }
+            Verdict::FullRank => {
+                self.solve_with_r(b, Op::Plain, par);
+                x.copy_from_slice(b);
+            }
+        }
+        Ok(Some(order))
+    }
+
+    /// It solves with the scaled R, since a tiny diagonal entry of R itself may have no reciprocal.
+    fn solve_with_r(&self, b: &mut [T], op: Op, par: Par) {
+        let order = self.taus.len();
+        solve_triangle(b, &self.scratch[..order * order], order, Triangle::Upper, op, par);
+        for column in b.chunks_exact_mut(order) {
+            column
+                .iter_mut()
+                .zip(self.lengths.iter().cycle())
+                .for_each(|(x, length)| *x = T::narrow(x.widen() / length));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! The rank of one matrix, and solutions of least norm, by a complete orthogonal decomposition.
+//!
+//! 1. QR with column pivoting, on columns of length 1, gives the rank: the number of pivots that are further than
+//!    the cut-off from the span of those before them. The other rows are dropped.
+//! 2. The remaining rows are factored again, with the pivots chosen in the original units. A column that comes
+//!    within the cut-off of the span is put into it exactly. Otherwise the rounding errors of a long, dependent
+//!    column would outweigh a short, real one. This is Hough and Vavasis's method.
+//! 3. Each pivot is then the largest entry of its row. So QR of the adjoint is accurate in every unknown, and
+//!    gives the solution of least norm.
+//!
+//! The GPU has the same in `pivoted.cu`.
+
+use super::householder::{self, Q, dot, make_reflector, norm_of, reflect};
+use super::scalar::Scalar;
+use super::solve::solve_triangle;
+use crate::storage::zeroed_vec;
+use crate::types::Op;
+use crate::{Complex64, Result, Triangle};
+use faer::Par;
+use rayon::prelude::*;
+
+/// Factors as [`householder`] packs them.
+struct Packed<T> {
+    entries: Vec<T>,
+    rows: usize,
+    taus: Vec<T>,
+}
+
+impl<T: Scalar> Packed<T> {
+    fn q(&self) -> Q<'_, T> {
+        Q { factors: &self.entries, rows: self.rows, taus: &self.taus }
+    }
+
+    /// The rows of R that have a pivot, in the first `cols` columns.
+    fn r(&self, cols: usize) -> Result<Vec<T>> {
+        let rank = self.taus.len();
+        let mut r = zeroed_vec(rank * cols)?;
+        for col in 0..cols {
+            let height = rank.min(col + 1);
+            r[col * rank..][..height].copy_from_slice(&self.entries[col * self.rows..][..height]);
+        }
+        Ok(r)
+    }
+
+    /// Factors until each column is within the cut-off. `weight` turns a distance into the key of the search.
+    fn with_pivoting(
+        mut entries: Vec<T>,
+        rows: usize,
+        order: &mut [usize],
+        cutoff: f64,
+        weight: impl Fn(usize) -> f64,
+        par: Par,
+    ) -> Result<Self> {
+        // Gives a column's distance from the span, and clears what is left of it if that is within the cut-off.
+        let measure = |unfinished: &mut [T]| {
+            let distance = dot(unfinished, unfinished).widen().re.sqrt();
+            if distance <= cutoff {
+                unfinished.fill(T::of(0.0));
+            }
+            distance
+        };
+        let mut distances = zeroed_vec::<f64>(order.len())?;
+        for (col, distance) in distances.iter_mut().enumerate() {
+            *distance = measure(&mut entries[col * rows..][..rows]);
+        }
+
+        let mut taus = Vec::new();
+        for k in 0..rows {
+            let key = |col: usize| distances[col] * weight(order[col]);
+            let candidates = (k..order.len()).filter(|&col| distances[col] > cutoff);
+            let Some(pivot) = candidates.rev().max_by(|&a, &b| key(a).total_cmp(&key(b))) else { break };
+            order.swap(k, pivot);
+            (0..rows).for_each(|row| entries.swap(k * rows + row, pivot * rows + row));
+
+            let (column, trailing) = entries[k * rows..].split_at_mut(rows);
+            let tau = make_reflector(&mut column[k..]);
+            let v = &column[k..];
+            let update = |(other, distance): (&mut [T], &mut f64)| {
+                reflect(&mut other[k..], v, tau.conjugated());
+                *distance = measure(&mut other[k + 1..]);
+            };
+            if matches!(par, Par::Seq) || trailing.len() < 1 << 16 {
+                trailing.chunks_exact_mut(rows).zip(&mut distances[k + 1..]).for_each(update);
+            } else {
+                trailing.par_chunks_exact_mut(rows).zip(&mut distances[k + 1..]).for_each(update);
+            }
+            taus.push(tau);
+        }
+        Ok(Self { entries, rows, taus })
+    }
+}
+
+pub(super) struct Pivoted<T> {
+    pub(super) rank: usize,
+    by_angle: Packed<T>,
+    by_distance: Packed<T>,
+    adjoint: Packed<T>,
+    /// The R of `adjoint`.
+    triangle: Vec<T>,
+    /// The original place of each column.
+    order: Vec<usize>,
+    /// Each equation is divided by its pivot: first by the length of that column, and then by the diagonal entry.
+    divisors: Vec<[f64; 2]>,
+}
+
+impl<T: Scalar> Pivoted<T> {
+    /// `a` is finite, and has no more `rows` than columns.
+    pub(super) fn new(a: &[T], rows: usize, cutoff: f64, par: Par) -> Result<Self> {
+        let cols = a.len() / rows;
+        let (mut unit, mut lengths, mut order) =
+            (zeroed_vec::<T>(a.len())?, zeroed_vec(cols)?, zeroed_vec(cols)?);
+        for (col, (out, column)) in unit.chunks_exact_mut(rows).zip(a.chunks_exact(rows)).enumerate() {
+            let length = norm_of(column);
+            (order[col], lengths[col]) = (col, length);
+            if length > 0.0 {
+                out.iter_mut().zip(column).for_each(|(out, value)| *out = T::narrow(value.widen() / length));
+            }
+        }
+
+        let by_angle = Packed::with_pivoting(unit, rows, &mut order, cutoff, |_| 1.0, par)?;
+        let rank = by_angle.taus.len();
+        let by_distance =
+            Packed::with_pivoting(by_angle.r(cols)?, rank, &mut order, cutoff, |col| lengths[col], par)?;
+
+        let equations = by_distance.taus.len();
+        let entry = |row: usize, col: usize| by_distance.entries[col * rank + row].widen();
+        let divisors: Vec<_> = (0..equations).map(|k| [lengths[order[k]], entry(k, k).re]).collect();
+        let mut entries = zeroed_vec::<T>(cols * equations)?;
+        for (k, column) in entries.chunks_exact_mut(cols).enumerate() {
+            for (col, out) in column.iter_mut().enumerate().skip(k) {
+                *out = divided(entry(k, col).conj() * lengths[order[col]], divisors[k]);
+            }
+        }
+        let mut taus = zeroed_vec(equations)?;
+        householder::factor(&mut entries, cols, &mut taus, par)?;
+        let adjoint = Packed { entries, rows: cols, taus };
+        Ok(Self { rank, triangle: adjoint.r(equations)?, by_angle, by_distance, adjoint, order, divisors })
+    }
+
+    /// Overwrites `b`, and adds what the dependent rows leave of each column to its residual.
+    pub(super) fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
+        let (cols, sides, equations) = (self.order.len(), residuals.len(), self.divisors.len());
+        for factors in [&self.by_angle, &self.by_distance].into_iter().filter(|factors| factors.rows > 0) {
+            let (rows, kept) = (factors.rows, factors.taus.len());
+            factors.q().apply_adjoint(&mut b[..rows * sides], par)?;
+            for (side, residual) in residuals.iter_mut().enumerate() {
+                *residual = residual.hypot(norm_of(&b[side * rows..][kept..rows]));
+                b.copy_within(side * rows..side * rows + kept, side * kept);
+            }
+        }
+        x.fill(T::of(0.0));
+        if equations == 0 {
+            return Ok(());
+        }
+
+        let b = &mut b[..equations * sides];
+        b.iter_mut()
+            .zip(self.divisors.iter().cycle())
+            .for_each(|(b, &divisors)| *b = divided(b.widen(), divisors));
+        solve_triangle(b, &self.triangle, equations, Triangle::Upper, Op::Adjoint, par);
+        for (column, top) in x.chunks_exact_mut(cols).zip(b.chunks_exact(equations)) {
+            column[..equations].copy_from_slice(top);
+        }
+        self.adjoint.q().apply(x, par)?;
+        let mut permuted = zeroed_vec(cols)?;
+        for column in x.chunks_exact_mut(cols) {
+            permuted.copy_from_slice(column);
+            self.order.iter().zip(&permuted).for_each(|(&place, &value)| column[place] = value);
+        }
+        Ok(())
+    }
+}
+
+fn divided<T: Scalar>(value: Complex64, [length, diagonal]: [f64; 2]) -> T {
+    T::narrow(value / length / diagonal)
+}

@@ -1,0 +1,164 @@
+//! The tuning table for QR and least squares.
+
+use super::Tunable::*;
+use super::{Card, words};
+use crate::Shape;
+use crate::types::element::Kind;
+
+/// How threads hold a tile in their registers; see `factor_tile.cu`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct TileShape {
+    pub(crate) lanes: usize,
+    pub(crate) rows: usize,
+    pub(crate) teams: usize,
+    pub(crate) cols: usize,
+}
+
+/// The size classes, smallest first.
+const CLASSES: [TileShape; 7] = [
+    TileShape { lanes: 1, rows: 8, teams: 4, cols: 2 },
+    TileShape { lanes: 4, rows: 8, teams: 8, cols: 4 },
+    TileShape { lanes: 16, rows: 8, teams: 8, cols: 4 },
+    TileShape { lanes: 8, rows: 8, teams: 16, cols: 4 },
+    TileShape { lanes: 32, rows: 8, teams: 8, cols: 4 },
+    TileShape { lanes: 32, rows: 16, teams: 8, cols: 4 },
+    TileShape { lanes: 8, rows: 16, teams: 32, cols: 4 },
+];
+/// The most registers that a thread's share of a tile may take.
+const MOST_REGISTERS: usize = 128;
+/// The shared memory that a kernel may declare.
+const STATIC_SHARED_BYTES: usize = 48 << 10;
+
+/// What a tile is part of.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum TileUse {
+    /// It has all the rows of its matrix.
+    WholeColumns,
+    /// It has some rows of a panel.
+    Leaf,
+    /// It is a stack of triangles.
+    Stack,
+}
+
+impl TileShape {
+    fn members(self) -> usize {
+        self.lanes * self.teams
+    }
+
+    /// The tiles of a block.
+    pub(crate) fn tiles_in_block(self, kind: Kind) -> usize {
+        self.threads(kind) / self.members()
+    }
+
+    pub(crate) fn threads(self, kind: Kind) -> usize {
+        match self.members() {
+            ..=32 => 32 << (STATIC_SHARED_BYTES / self.warp_bytes(kind)).clamp(1, 4).ilog2(),
+            members => members,
+        }
+    }
+
+    /// At least the shared memory of a warp that has whole tiles: for their entries, their taus and two reflectors.
+    fn warp_bytes(self, kind: Kind) -> usize {
+        let for_reflectors = 2 * (self.rows + 4).div_ceil(self.teams);
+        32 * kind.size() * ((self.rows | 1) * self.cols + 2 + self.cols + for_reflectors)
+    }
+
+    fn registers(self, kind: Kind) -> usize {
+        self.rows * self.cols * words(kind)
+    }
+
+    fn suits(self, kind: Kind, usage: TileUse) -> bool {
+        let is_in_warp = self.members() <= 32;
+        // A team that reads global memory by itself should use whole sectors of it.
+        let reads_well = if is_in_warp {
+            usage == TileUse::WholeColumns && self.warp_bytes(kind) <= STATIC_SHARED_BYTES
+        } else {
+            self.lanes * kind.size() >= 32
+        };
+        let has_registers = self.registers(kind) <= MOST_REGISTERS && self.rows * words(kind) <= 32;
+        reads_well && has_registers && self.cols <= 8 && (usage != TileUse::Stack || self.lanes == 32)
+    }
+
+    /// About the instructions of one step, over all of a tile's threads. The owner's whole warp makes the reflector.
+    fn step_cost(self) -> usize {
+        let shuffles = 2 * self.lanes.ilog2() as usize;
+        let reflecting = self.cols.div_ceil(2) * (self.rows + shuffles) + self.rows / 4 + 8;
+        self.members() * reflecting + self.members().min(32) * (2 * self.rows + shuffles + 45)
+    }
+}
+
+impl Card {
+    /// The most rows of a tile.
+    pub(crate) fn tile_height(&self, kind: Kind) -> usize {
+        self.tuned(TileHeight, 512).min(1024 / words(kind))
+    }
+
+    /// The shape that holds tiles of these extents, if any does. `elements` is the size of the whole work.
+    pub(crate) fn tile_shape(
+        &self,
+        kind: Kind,
+        [height, width]: [usize; 2],
+        usage: TileUse,
+        elements: usize,
+    ) -> Option<TileShape> {
+        let holds = |shape: &TileShape| {
+            shape.lanes * shape.rows >= height
+                && shape.teams * shape.cols >= width
+                && shape.suits(kind, usage)
+        };
+        if height > self.tile_height(kind) {
+            return None;
+        }
+        let of_class = CLASSES.into_iter().find(holds);
+        if !self.repays_exact_kernel(elements) {
+            return of_class;
+        }
+
+        let counts = |tunable| {
+            let counts = (0..6).map(|power| 1 << power);
+            counts.filter(move |&count| self.tuned(tunable, count) == count)
+        };
+        let tight = |lanes, teams| TileShape {
+            lanes,
+            rows: height.div_ceil(lanes),
+            teams,
+            cols: width.div_ceil(teams),
+        };
+        let shapes =
+            counts(TileLanes).flat_map(|lanes| counts(TileTeams).map(move |teams| tight(lanes, teams)));
+        // Fewer registers leave room for more warps, which hide the latency of each other's reflectors.
+        let wanted_registers = self.tuned(TileRegisters, 64);
+        let shapes = shapes.filter(|shape| shape.members() <= 256).filter(holds);
+        shapes.min_by_key(|shape| (shape.registers(kind) > wanted_registers, shape.step_cost())).or(of_class)
+    }
+
+    /// The lanes, rows and columns of a team in `apply_tile.cu`, for `cols` columns in each of so many tiles.
+    pub(crate) fn apply_shape(&self, height: usize, cols: usize, tiles: usize, is_stack: bool) -> [usize; 3] {
+        let [lanes, rows] = match height {
+            257.. => [32, 16],
+            _ if is_stack => [32, 8],
+            ..=8 => [2, 4],
+            9..=32 => [4, 8],
+            33..=128 => [16, 8],
+            _ => [32, 8],
+        };
+        // Several columns share each reflector's loads, but one column in a team ends sooner on an idle card.
+        let warps = cols * tiles * lanes / 32;
+        let is_busy = warps >= self.tuned(LeastBusyWarps, 12) * self.multiprocessors;
+        [lanes, rows, if cols >= 3 && is_busy { 4 } else { 1 }]
+    }
+
+    /// Whether cuSOLVER, whose updates are large products, is faster for these matrices.
+    pub(crate) fn prefers_vendor_qr(&self, a: Shape) -> bool {
+        a.rows.min(a.cols) > self.tuned(LargestOwnQr, 6000)
+    }
+
+    /// The threads that find the rank of one of `batch` problems with so many elements. None is the whole card.
+    pub(crate) fn crew_size(&self, batch: usize, elements: usize) -> Option<usize> {
+        match elements {
+            ..=2048 => Some((elements / 4).next_power_of_two().clamp(4, 32)),
+            _ if elements / batch < 1 << 14 => Some(256),
+            _ => None,
+        }
+    }
+}

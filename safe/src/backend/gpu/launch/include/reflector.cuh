@@ -1,0 +1,58 @@
+// Householder reflectors, in LAPACK's convention: H = I − τ v vᴴ, where the first entry of v is 1. For a
+// column x with first entry α, Hᴴ x is β e₁, and β is real. The CPU has the same in householder.rs.
+#pragma once
+#include "magnitude.cuh"
+
+// Between these, a sum of squares has neither overflowed nor lost digits to underflow.
+constexpr Real LEAST_SQUARES = DOUBLE ? 0x1p-900 : 0x1p-80;
+constexpr Real MOST_SQUARES = DOUBLE ? 0x1p900 : 0x1p100;
+
+INLINE bool are_squares_in_range(Real squares) {
+    return (squares >= LEAST_SQUARES) & (squares <= MOST_SQUARES);
+}
+
+// A power of two for the entries of a vector whose sum of squares was `squares`. Times that, the sum is in
+// range for any vector that is not zero and whose norm is finite.
+INLINE Real rescuing_factor(Real squares) {
+    constexpr Real UP = DOUBLE ? 0x1p600 : 0x1p88;
+    constexpr Real DOWN = DOUBLE ? 0x1p-600 : 0x1p-72;
+    return are_squares_in_range(squares) ? 1 : squares < 1 ? UP : DOWN;
+}
+
+INLINE Real plus_square(Real sum, Scalar value) {
+    sum = fma(real_part(value), real_part(value), sum);
+    return COMPLEX ? fma(imaginary_part(value), imaginary_part(value), sum) : sum;
+}
+
+// The number of magnitude 1 in the value's direction. It is 1 for zero, and NaN for NaN.
+INLINE Scalar phase_of(Scalar value) {
+    if (imaginary_part(value) != 0) {
+        // The magnitude of a subnormal number has too few digits to divide by.
+        value = value * rescuing_factor(squared_magnitude(value));
+        return value / sqrt(squared_magnitude(value));
+    }
+    Real re = real_part(value);
+    return scalar(re >= 0 ? 1 : re < 0 ? -1 : re);
+}
+
+struct Reflector {
+    Scalar tau;
+    Real beta;
+    // The entries of x after the first, times this, are those of v.
+    Scalar scale;
+
+    // `squares` is the sum over all of x, and is in range or zero. β has the opposite sign to α, so that
+    // their difference does not cancel.
+    INLINE Reflector(Scalar alpha, Real squares) {
+        bool is_zero = squares == 0;
+        Real safe_beta = -copysign(sqrt(is_zero ? 1 : squares), real_part(alpha));
+        Scalar head = alpha - scalar(safe_beta);
+        beta = is_zero ? 0 : safe_beta;
+        tau = is_zero ? scalar(0) : -head / safe_beta;
+#if COMPLEX
+        scale = conjugated(head) * (1 / squared_magnitude(head));
+#else
+        scale = 1 / head;
+#endif
+    }
+};

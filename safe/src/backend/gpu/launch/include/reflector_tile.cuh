@@ -1,0 +1,74 @@
+// The tiles of one pass of a QR factorisation, and reflecting columns that are held in registers. qr/tree.rs
+// describes the passes, and defines `Pass`.
+#pragma once
+#include "arguments.cuh"
+#include "scalar.cuh"
+
+// The rows that a tile on an upper level takes from each tile below it.
+constexpr int SEGMENT = 32;
+
+// Where the rows of one tile lie. They are counted from the pass's first row.
+struct TileRows {
+    u64 top;
+    // The rows that this tile has. The last tile of a pass may have few.
+    u64 height;
+    u64 segment_step;
+    // Above the leaves, a tile is a stack of triangles, and the entries under each are those of other passes.
+    bool has_triangles;
+
+    INLINE TileRows(const Pass& pass, u64 tile)
+        : top(tile * pass.tile_step), height(min(pass.rows - top, pass.tile_step)),
+          segment_step(pass.segment_step), has_triangles(pass.segment_step > SEGMENT) {
+        if (has_triangles) {
+            u64 whole_segments = (height - 1) / segment_step;
+            height = whole_segments * SEGMENT + min(height - whole_segments * segment_step, u64(SEGMENT));
+        }
+    }
+
+    INLINE u64 place_of(u64 row) const { return top + row / SEGMENT * segment_step + row % SEGMENT; }
+
+    // The distance between a lane's rows, if `lanes` take the rows in turn. Triangles need a whole warp.
+    INLINE u64 step_for(int lanes) const { return lanes == SEGMENT ? segment_step : lanes; }
+
+    // Whether the entry is inside the tile, and not under one of its triangles.
+    INLINE bool has(u64 row, u64 col) const {
+        return (row < height) & !(has_triangles & (row % SEGMENT > col));
+    }
+};
+
+// Gives each of `count` neighbouring lanes the sum of their values. The whole warp calls this.
+template <int COUNT> INLINE Real sum_across(Real value) {
+    UNROLL for (int distance = 1; distance < COUNT; distance *= 2) {
+        value += __shfl_xor_sync(WHOLE_WARP, value, distance);
+    }
+    return value;
+}
+
+// Multiplies a team's columns by I − `tau` v vᴴ. Each of its TEAM_LANES lanes has some rows of each column.
+// It leaves out the rows before FIRST_ROW, where v is zero, the columns before FIRST_COL, and that column too
+// if it `spares_first`.
+template <int TEAM_LANES, int FIRST_ROW, int FIRST_COL, int OWN_COLS, int OWN_ROWS>
+INLINE void reflect(Scalar (&columns)[OWN_COLS][OWN_ROWS], const Scalar (&v)[OWN_ROWS], Scalar tau,
+                    bool spares_first) {
+    Scalar dots[OWN_COLS];
+    UNROLL for (int c = FIRST_COL; c < OWN_COLS; c++) {
+        dots[c] = scalar(0);
+        UNROLL for (int r = FIRST_ROW; r < OWN_ROWS; r++) {
+            dots[c] = plus_product(dots[c], conjugated(v[r]), columns[c][r]);
+        }
+    }
+    // The columns take turns within each round of shuffles, which hides their latency.
+    UNROLL for (int distance = 1; distance < TEAM_LANES; distance *= 2) {
+        UNROLL for (int c = FIRST_COL; c < OWN_COLS; c++) {
+            Real re = __shfl_xor_sync(WHOLE_WARP, real_part(dots[c]), distance);
+            Real im = COMPLEX ? __shfl_xor_sync(WHOLE_WARP, imaginary_part(dots[c]), distance) : 0;
+            dots[c] = dots[c] + scalar(re, im);
+        }
+    }
+    UNROLL for (int c = FIRST_COL; c < OWN_COLS; c++) {
+        Scalar weight = c == FIRST_COL && spares_first ? scalar(0) : tau * dots[c];
+        UNROLL for (int r = FIRST_ROW; r < OWN_ROWS; r++) {
+            columns[c][r] = minus_product(columns[c][r], v[r], weight);
+        }
+    }
+}

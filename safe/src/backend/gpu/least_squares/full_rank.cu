@@ -1,0 +1,75 @@
+// Least squares from R, on the assumption that the rank is full, with a bound that can prove it: the
+// Frobenius norm of the inverse of R with unit columns. The least singular value is at least that bound's
+// reciprocal. The kernels have no compile-time parameters, and their PTX is committed.
+//
+// The arguments are defined in full_rank.rs.
+#include "any_place.cuh"
+#include "arguments.cuh"
+#include "column_norm.cuh"
+
+// Takes the triangle of A with B beside it, which has at most 32 columns. Some lanes hold it in shared
+// memory, and each has one column. One within A solves for a column of the inverse, and one within B for a
+// solution.
+KERNEL void solve_triangle(SolveTriangleArguments arguments) {
+    extern __shared__ Scalar all_tiles[];
+    Lanes lanes(arguments.lanes);
+    u64 matrix = thread_index() / lanes.count;
+    if (matrix >= arguments.batch) return;
+    int n = arguments.n;
+    int width = arguments.width;
+    int pitch = width | 1;
+    int own = lanes.lane;
+    Scalar* triangle = all_tiles + threadIdx.x / lanes.count * arguments.tile_stride;
+    Scalar* column = triangle + own * pitch;
+    Scalar* unknowns = column + width * pitch;
+    Scalar* lengths = triangle + 2 * width * pitch;
+
+    // Phase 1: load the triangle, with a lane for each row.
+    const Scalar* stored = arguments.triangles + matrix * width * width;
+    UNROLL_BY(4) for (int col = 0; col < width; col++) {
+        if (own <= col) triangle[col * pitch + own] = stored[col * width + own];
+    }
+    // Each lane reads rows that the others have loaded.
+    lanes.sync();
+
+    // Phase 2: scale the columns of R to length 1. Under the rows of R, a column of B has its residual.
+    int first = own < n ? 0 : n;
+    Real length = own < width ? norm_of(Lanes(1), column + first, own + 1 - first) : 0;
+    if (own < n) {
+        lengths[own] = scalar(length);
+        for (int row = 0; row <= own; row++)
+            column[row] = column[row] / length;
+    }
+    // Each lane reads all the scaled columns.
+    lanes.sync();
+
+    // Phase 3: substitute backward.
+    Real inverse_squares = 0;
+    for (int row = n - 1; row >= 0 && own < width; row--) {
+        Scalar sum = own < n ? scalar(row == own) : column[row];
+        for (int col = row + 1; col < n; col++) {
+            sum = minus_product(sum, triangle[col * pitch + row], unknowns[col]);
+        }
+        unknowns[row] = sum / real_part(triangle[row * pitch + row]);
+        if (own < n) inverse_squares = plus_square(inverse_squares, unknowns[row]);
+    }
+    // Each lane stores rows of the others' solutions.
+    lanes.sync();
+
+    // Phase 4: store the solutions in the original units, the residuals and the bound.
+    int sides = width - n;
+    for (int side = 0; side < sides && own < n; side++) {
+        Scalar scaled = triangle[(width + n + side) * pitch + own];
+        arguments.x[(matrix * sides + side) * n + own] = scaled / real_part(lengths[own]);
+    }
+    if (own >= n && own < width) arguments.residuals[matrix * sides + own - n] = length;
+    Real bound = sqrt(real_part(lanes.sum(scalar(inverse_squares))));
+    if (own == 0) arguments.bounds[matrix] = bound;
+}
+
+// Divides each column of a batch by its own length. A thread takes one element.
+KERNEL void divide_columns(DivideColumnsArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.places.count) return;
+    arguments.a[at] = arguments.a[at] / arguments.lengths[place_of(at, arguments.places).matrix];
+}

@@ -1,0 +1,78 @@
+//! Problems with at most a panel's columns in A and B together. Each round replaces tiles of rows by their
+//! triangles, until one is left. It holds R, Qᴴ B and the residuals, so the operands are read only once.
+
+use super::pivoted::Reduced;
+use super::{Findings, Problems};
+use crate::backend::gpu::cards::{Card, TileUse};
+use crate::backend::gpu::launch::{Kernel, Launcher, Outcomes, Submatrix, Workspace};
+use crate::backend::gpu::qr::{FactorTileArguments, Output, PANEL_WIDTH, Pass, TilePlan};
+use crate::types::element::Kind;
+use crate::{Result, Shape};
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    /// The tiles of each round, and its rows.
+    rounds: Vec<(TilePlan, usize)>,
+    height: usize,
+}
+
+impl Plan {
+    pub(super) fn new(card: &Card, kind: Kind, a: Shape, sides: usize) -> Option<Self> {
+        let width = Some(a.cols.saturating_add(sides)).filter(|&width| width <= PANEL_WIDTH)?;
+        let height = card.tile_height(kind);
+        let stacked = |&rows: &usize| (rows > height).then(|| rows.div_ceil(height) * width);
+        let round = |rows: usize| {
+            let usage = if rows > height { TileUse::Leaf } else { TileUse::WholeColumns };
+            let extents = [rows.clamp(width, height), width];
+            Some((TilePlan::new(card, kind, extents, usage, a.batch * rows * width)?, rows))
+        };
+        let rounds = std::iter::successors(Some(a.rows), stacked).map(round).collect::<Option<_>>()?;
+        Some(Self { rounds, height })
+    }
+
+    pub(super) fn kernels(&self) -> impl Iterator<Item = Kernel> {
+        self.rounds.iter().map(|(tile, _)| tile.kernel)
+    }
+
+    pub(super) fn solve(
+        &self,
+        launcher: Launcher<'_>,
+        problems: Problems<'_>,
+        findings: Findings<'_>,
+    ) -> Result<()> {
+        let Problems { a, b, .. } = problems;
+        let (n, width) = (a.shape.cols, a.shape.cols + b.shape.cols);
+        let reduce =
+            |&(tile, rows): &(TilePlan, usize), a: Submatrix<'_>, b: Submatrix<'_>| -> Result<Workspace> {
+                let batch = problems.x.shape.batch;
+                let pass = Pass::of_leaves(rows, self.height, width.min(rows));
+                let triangles = launcher.matrices((batch, pass.tiles * width, width))?;
+                let arguments = FactorTileArguments {
+                    out: triangles.matrices().submatrix(0, 0).into(),
+                    a: a.into(),
+                    b: b.into(),
+                    taus: None.into(),
+                    tau_stride: 0,
+                    batch,
+                    pass,
+                    outcomes: Outcomes::unused(),
+                    a_cols: n as i32,
+                    cols: width as i32,
+                    output: Output::Triangle,
+                };
+                // SAFETY: the round was planned for operands with these rows, and each tile has room for its triangle.
+                unsafe { tile.launch(launcher, arguments) }?;
+                Ok(triangles)
+            };
+
+        let mut triangles = reduce(&self.rounds[0], a.submatrix(0, 0), b.submatrix(0, 0))?;
+        for round in &self.rounds[1..] {
+            let stack = triangles.matrices();
+            triangles = reduce(round, stack.submatrix(0, 0), stack.submatrix(0, n))?;
+        }
+        let triangles = triangles.matrices();
+        launcher.solve_triangles(problems, triangles, findings.bounds)?;
+        let reduced = Reduced { a: triangles.submatrix(0, 0), b: triangles.submatrix(0, n), rows: n };
+        launcher.solve_unproven(problems, reduced, findings)
+    }
+}

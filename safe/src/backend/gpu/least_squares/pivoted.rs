@@ -1,0 +1,111 @@
+//! Finds the rank of each problem whose bound does not prove it, and solves again where it is not full.
+
+use super::{Findings, Problems};
+use crate::Result;
+use crate::backend::gpu::launch::{
+    In, Launcher, Out, Real, Scalar, ScalarSlot, Submatrix, SubmatrixBatch, Void, cuda_struct,
+    precompiled_file,
+};
+use crate::cuda::LaunchShape;
+
+precompiled_file!(FILE for "pivoted" declares [CrewShape, PivotedArguments]);
+
+const THREADS: usize = 256;
+/// The size of `Offer` in `crew.cuh`.
+const OFFER_BYTES: usize = 32;
+
+cuda_struct! {
+    struct CrewShape {
+        /// Room for two offers from each warp, if a crew has several.
+        offers: Out<Void>,
+        /// A counter that starts at zero, if the crew is the grid.
+        arrivals: Out<u32>,
+        size: u32,
+    }
+
+    struct PivotedArguments {
+        cutoff: ScalarSlot,
+        a: SubmatrixBatch,
+        b: SubmatrixBatch,
+        x: Out<Scalar>,
+        residuals: Out<Real>,
+        ranks: Out<u32>,
+        bounds: In<Real>,
+        /// These three are the crews' workspaces.
+        scalars: Out<Scalar>,
+        lengths: Out<Real>,
+        indices: Out<u64>,
+        crew: CrewShape,
+        batch: usize,
+        /// The neighbouring problems that one crew takes.
+        per_crew: usize,
+        rows: usize,
+        cols: usize,
+        side_count: usize,
+        /// Whether only the upper triangle of `a` is read.
+        is_triangle: bool,
+    }
+}
+
+/// Problems with the same solutions as the original ones, and no more rows than unknowns: either R with the top
+/// of Qᴴ B, or the wide A with B.
+#[derive(Clone, Copy)]
+pub(super) struct Reduced<'a> {
+    pub(super) a: Submatrix<'a>,
+    pub(super) b: Submatrix<'a>,
+    pub(super) rows: usize,
+}
+
+impl Launcher<'_> {
+    /// Writes every rank. The residuals are those of the reduced problems' rows that were left out.
+    pub(super) fn solve_unproven(
+        self,
+        problems: Problems<'_>,
+        reduced: Reduced<'_>,
+        findings: Findings<'_>,
+    ) -> Result<()> {
+        let (card, x, batch) = (self.card(), problems.x.shape, problems.a.shape.batch);
+        // The right-hand sides of a shared matrix lie side by side.
+        let (rows, cols, side_count) = (reduced.rows, x.rows, x.cols * (x.batch / batch));
+        let size = card.crew_size(batch, cols * (rows + side_count));
+        let is_grid = size.is_none();
+        let size = size.unwrap_or(card.multiprocessors * THREADS);
+        let most_crews = if is_grid { 1 } else { 2 * card.multiprocessors * THREADS / size };
+        let per_crew = batch.div_ceil(most_crews);
+        let crews = batch.div_ceil(per_crew);
+
+        let scalars = self.intermediate((crews, cols * (2 * rows + side_count) + rows, 1).into())?;
+        let lengths = self.workspace((crews, cols, 1), self.kind.real().size())?;
+        let indices = self.workspace((crews, rows + 2 * cols, 1), size_of::<u64>())?;
+        let offers = (size > 32).then(|| self.workspace((crews, size / 32, 2), OFFER_BYTES)).transpose()?;
+        let arrivals = is_grid.then(|| self.workspace((1, 1), size_of::<u32>())).transpose()?;
+        let [offers, arrivals] =
+            [&offers, &arrivals].map(|memory| memory.as_ref().map(|memory| memory.matrices()));
+        arrivals.map_or(Ok(()), |arrivals| self.clear(arrivals))?;
+
+        let arguments = PivotedArguments {
+            cutoff: self.scalar(problems.cutoff.into()),
+            a: reduced.a.into(),
+            b: reduced.b.into(),
+            x: problems.x.into(),
+            residuals: problems.residuals.into(),
+            ranks: findings.ranks.into(),
+            bounds: findings.bounds.into(),
+            scalars: scalars.matrices().into(),
+            lengths: lengths.matrices().into(),
+            indices: indices.matrices().into(),
+            crew: CrewShape { offers: offers.into(), arrivals: arrivals.into(), size: size as u32 },
+            batch,
+            per_crew,
+            rows,
+            cols,
+            side_count,
+            is_triangle: rows == cols,
+        };
+        let shape =
+            LaunchShape::blocks((crews * size).div_ceil(THREADS), THREADS as u32).cooperating(is_grid);
+        // SAFETY: the extents are those of the reduced problems and of `x`, and each crew has its workspaces. A
+        // crew that is the grid has its counter, and the launch makes all of its blocks run at once.
+        unsafe { self.launch(FILE.kernel(self.kind), "pivoted", shape, arguments) }
+    }
+}

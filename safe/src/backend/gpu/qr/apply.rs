@@ -1,0 +1,160 @@
+//! Multiplies by Q or by its adjoint.
+
+use super::support::{self, Part};
+use super::tree::{Pass, PlacedPass};
+use super::{Factorisation, MOST_VENDOR_ELEMENTS};
+use crate::backend::gpu::cards::{Card, logged};
+use crate::backend::gpu::launch::{
+    In, Kernel, Launcher, Matrices, Places, Scalar, SubmatrixBatch, cuda_struct, kernel_file, lanes_for,
+};
+use crate::backend::gpu::vendor::is_batched;
+use crate::backend::{Application, Tiling};
+use crate::cuda::LaunchShape;
+use crate::types::Op;
+use crate::types::element::Kind;
+use crate::{Result, Shape};
+use std::ops::Range;
+
+const THREADS: usize = 128;
+
+kernel_file! {
+    struct Parameters for "apply_tile.cu" declares [Pass, ApplyArguments] {
+        lanes: usize,
+        rows: usize,
+        cols: usize,
+    }
+}
+
+cuda_struct! {
+    /// Each corner is in the pass's first row.
+    pub(super) struct ApplyArguments {
+        out: SubmatrixBatch,
+        /// It may be `out`.
+        source: SubmatrixBatch,
+        factors: SubmatrixBatch,
+        taus: In<Scalar>,
+        /// The taus from one matrix to the next.
+        tau_stride: usize,
+        pass: Pass,
+        /// The teams, as a batch of groups of columns by tiles.
+        teams: Places,
+        cols: usize,
+        /// The lanes of a team, which only `apply_plainly` takes at run time.
+        lanes: i32,
+        op: Op,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Plan {
+    /// A team of lanes holds some columns of a tile in registers.
+    InRegisters,
+    /// A precompiled kernel works in global memory.
+    Plain,
+    Vendor,
+}
+
+/// The kernel that applies a pass to `cols` columns of each of `batch` matrices.
+pub(super) fn kernel_for(card: &Card, kind: Kind, pass: Pass, batch: usize, cols: usize) -> Kernel {
+    parameters(card, pass, batch, cols).kernel(kind)
+}
+
+fn parameters(card: &Card, pass: Pass, batch: usize, cols: usize) -> Parameters {
+    let [lanes, rows, cols] = card.apply_shape(pass.height(), cols, batch * pass.tiles, pass.is_stack());
+    Parameters { lanes, rows, cols }
+}
+
+/// Some columns that a pass is applied to.
+#[derive(Clone)]
+pub(super) struct Update<'a> {
+    pub(super) out: Matrices<'a>,
+    /// It has the rows and columns of `out`, which it may be.
+    pub(super) source: Matrices<'a>,
+    pub(super) cols: Range<usize>,
+    pub(super) op: Op,
+}
+
+impl Factorisation<'_> {
+    /// Writes Q or Qᴴ times `source` to `out`. They have the factors' rows, and each batch is that of `out` or one.
+    pub(in crate::backend::gpu) fn apply(
+        self,
+        launcher: Launcher<'_>,
+        out: Matrices<'_>,
+        source: Matrices<'_>,
+        application: Application,
+    ) -> Result<()> {
+        let (card, a) = (launcher.card(), self.factors.shape);
+        let is_shared = a.batch < out.shape.batch;
+        let [out, source] = [out, source].map(|b| if is_shared { b.joined() } else { b });
+        let op = if application == Application::Adjoint { Op::Adjoint } else { Op::Plain };
+        let is_flat = self.tiling == Tiling::Flat;
+        let plan = if card.allows_own_kernels && (!is_flat || a.rows <= card.tile_height(launcher.kind)) {
+            Plan::InRegisters
+        } else if is_flat && !is_batched(self.factors, out) && a.size() <= MOST_VENDOR_ELEMENTS {
+            Plan::Vendor
+        } else {
+            Plan::Plain
+        };
+        if let Plan::Vendor = logged("apply_q", plan) {
+            if source.address() != out.address() {
+                launcher.copy_top(out, Part::Whole, source, None)?;
+            }
+            return launcher.ormqr(out, self.factors, self.taus, op);
+        }
+
+        let mut passes = self.tiling.passes(a);
+        if op == Op::Plain {
+            passes.reverse();
+        }
+        // The columns of an identity that are left of a panel are still zero in its rows.
+        let cols_of = |placed: &PlacedPass| match application {
+            Application::Forming => placed.first..out.shape.cols,
+            Application::Plain | Application::Adjoint => 0..out.shape.cols,
+        };
+        if let Plan::InRegisters = plan {
+            let kernel = |placed: &PlacedPass| {
+                kernel_for(&card, launcher.kind, placed.pass, out.shape.batch, cols_of(placed).len())
+            };
+            launcher.load_all(passes.iter().map(kernel))?;
+        }
+        // Only the adjoint may have a separate source, and its first pass reads all the rows.
+        let sources = std::iter::once(source).chain(std::iter::repeat(out));
+        passes.iter().zip(sources).try_for_each(|(placed, source)| {
+            self.apply_pass(launcher, &card, plan, *placed, Update { out, source, cols: cols_of(placed), op })
+        })
+    }
+
+    pub(super) fn apply_pass(
+        self,
+        launcher: Launcher<'_>,
+        card: &Card,
+        plan: Plan,
+        PlacedPass { pass, first, first_tau }: PlacedPass,
+        Update { out, source, cols, op }: Update<'_>,
+    ) -> Result<()> {
+        let batch = out.shape.batch;
+        let (kernel, name, lanes, cols_in_team) = if let Plan::InRegisters = plan {
+            let parameters = parameters(card, pass, batch, cols.len());
+            (parameters.kernel(launcher.kind), "apply", parameters.lanes, parameters.cols)
+        } else {
+            (support::FILE.kernel(launcher.kind), "apply_plainly", lanes_for(pass.height()), 1)
+        };
+        let teams = Shape { batch, rows: cols.len().div_ceil(cols_in_team), cols: pass.tiles };
+        let arguments = ApplyArguments {
+            out: out.submatrix(first, cols.start).into(),
+            source: source.submatrix(first, cols.start).into(),
+            factors: self.factors.submatrix(first, first).into(),
+            taus: self.taus.entry(first_tau, 0).into(),
+            tau_stride: self.taus.stride(),
+            pass,
+            teams: Places::of(teams),
+            cols: cols.len(),
+            lanes: lanes as i32,
+            op,
+        };
+        let shape = LaunchShape::blocks((teams.len() * lanes).div_ceil(THREADS), THREADS as u32);
+        // SAFETY: the pass is one of these factors and taus. The columns are within `out` and `source`, which
+        // have the factors' rows, and a team's registers hold a tile of the pass.
+        unsafe { launcher.launch(kernel, name, shape, arguments) }
+    }
+}
