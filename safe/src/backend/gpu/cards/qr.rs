@@ -143,9 +143,10 @@ impl Card {
             _ => [32, 8],
         };
         // Several columns share each reflector's loads, but one column in a team ends sooner on an idle card.
+        let most_cols = if is_stack { 2 } else { 4 };
         let warps = cols * tiles * lanes / 32;
         let is_busy = warps >= self.tuned(LeastBusyWarps, 12) * self.multiprocessors;
-        [lanes, rows, if cols >= 3 && is_busy { 4 } else { 1 }]
+        [lanes, rows, if cols >= 3 && is_busy { most_cols } else { 1 }]
     }
 
     /// Whether cuSOLVER, whose updates are large products, is faster for these matrices.

@@ -22,6 +22,7 @@ kernel_file! {
         lanes: usize,
         rows: usize,
         cols: usize,
+        is_stack: bool,
     }
 }
 
@@ -61,7 +62,7 @@ pub(super) fn kernel_for(card: &Card, kind: Kind, pass: Pass, batch: usize, cols
 
 fn parameters(card: &Card, pass: Pass, batch: usize, cols: usize) -> Parameters {
     let [lanes, rows, cols] = card.apply_shape(pass.height(), cols, batch * pass.tiles, pass.is_stack());
-    Parameters { lanes, rows, cols }
+    Parameters { lanes, rows, cols, is_stack: pass.is_stack() }
 }
 
 /// Some columns that a pass is applied to.

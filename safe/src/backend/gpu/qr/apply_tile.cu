@@ -4,15 +4,24 @@
 // the rows in turn. Teams never wait for each other. Neighbouring ones have the same tile, and so find its
 // reflectors in the first-level cache.
 //
-//   LANES  The lanes of a team: a power of two up to 32.
-//   ROWS   The rows that one lane holds.
-//   COLS   The columns that one team holds.
+//   LANES     The lanes of a team: a power of two up to 32.
+//   ROWS      The rows that one lane holds.
+//   COLS      The columns that one team holds.
+//   IS_STACK  Whether the tiles are stacks of triangles. Then LANES is 32.
 //
-// `ApplyArguments` is defined in apply.rs.
-#include "arguments.cuh"
+// A pass has at most SEGMENT reflectors. `ApplyArguments` is defined in apply.rs.
 #include "any_place.cuh"
 #include "reflector_tile.cuh"
 #include "submatrix.cuh"
+
+// A lane's rows from this one on are under the diagonal in every reflector.
+constexpr int BELOW = SEGMENT / LANES;
+
+// One lane's share of a reflector.
+struct HeldReflector {
+    Scalar v[ROWS];
+    Scalar tau;
+};
 
 // One lane's share of a tile's reflectors.
 struct StoredReflectors {
@@ -22,19 +31,26 @@ struct StoredReflectors {
     u64 pitch;
     const Scalar* taus;
     int lane;
-    int height;
-    bool has_triangles;
+    // The rows that this lane has.
+    int own_rows;
 
-    INLINE void load(int k, Scalar (&v)[ROWS], Scalar& tau) const {
-        // In a stack of triangles, a reflector has nothing but its 1 in the first triangle.
-        int first_stored = has_triangles ? SEGMENT : k + 1;
-        u32 stored = has_triangles && lane > k ? 0 : max(height - first_stored, 0);
+    // The rows that this lane lacks are zero already.
+    INLINE void load(int k, HeldReflector& reflector) const {
+        Scalar(&v)[ROWS] = reflector.v;
         const Scalar* entry = corner + k * pitch;
         UNROLL for (int r = 0; r < ROWS; r++) {
             int row = r * LANES + lane;
-            v[r] = u32(row - first_stored) < stored ? entry[r * row_step] : scalar(row == k);
+            if (r < BELOW) {
+                // In a stack, a reflector has nothing but its 1 in the first triangle.
+                v[r] = scalar(row == k);
+                if (!IS_STACK && row > k && r < own_rows) v[r] = *entry;
+            } else {
+                if (IS_STACK) v[r] = scalar(0);
+                if (r < own_rows && !(IS_STACK && lane > k)) v[r] = *entry;
+            }
+            entry += row_step;
         }
-        tau = taus[k];
+        reflector.tau = taus[k];
     }
 };
 
@@ -45,50 +61,50 @@ KERNEL void __launch_bounds__(128) apply(ApplyArguments arguments) {
     auto [matrix, group, tile] = place_of(min(team, arguments.teams.count - 1), arguments.teams);
     int lane = threadIdx.x % LANES;
     TileRows rows(arguments.pass, tile);
-    int height = rows.height;
-    u64 row_step = rows.step_for(LANES);
+    int own_rows = (int(rows.height) + LANES - 1 - lane) / LANES;
+    u64 row_step = IS_STACK ? rows.segment_step : LANES;
     int steps = arguments.pass.steps;
     Submatrix factors(arguments.factors, matrix);
     const Scalar* taus = arguments.taus + matrix * arguments.tau_stride + tile * steps;
     StoredReflectors reflectors = {
-        &factors(rows.top + lane, 0), row_step, factors.pitch, taus, lane, height, rows.has_triangles};
+        &factors(rows.top + lane, 0), row_step, factors.pitch, taus, lane, own_rows};
 
     // Phase 1: load the columns.
     Scalar columns[COLS][ROWS];
     Submatrix source(arguments.source, matrix);
     UNROLL for (int c = 0; c < COLS; c++) {
         u64 col = group * COLS + c;
-        int own_height = exists && col < arguments.cols ? height : 0;
+        int height = exists && col < arguments.cols ? own_rows : 0;
         const Scalar* entry = &source(rows.top + lane, col);
         UNROLL for (int r = 0; r < ROWS; r++) {
-            columns[c][r] = r * LANES + lane < own_height ? entry[r * row_step] : scalar(0);
+            columns[c][r] = r < height ? entry[r * row_step] : scalar(0);
         }
     }
 
-    // Phase 2: reflect them. The next reflector is on its way from memory while this one is applied.
+    // Phase 2: reflect them. With one column there is little else to do while a reflector is on its way from
+    // memory, so the next one is asked for a step early.
+    constexpr int AHEAD = COLS == 1;
     bool is_adjoint = arguments.op != Op::Plain;
     auto reflector_at = [&](int step) {
         return is_adjoint ? min(step, steps - 1) : max(steps - 1 - step, 0);
     };
-    Scalar v[2][ROWS];
-    Scalar tau[2];
-    reflectors.load(reflector_at(0), v[0], tau[0]);
-    NO_UNROLL for (int first = 0; first < steps; first += 2) {
-        UNROLL for (int turn = 0; turn < 2; turn++) {
-            if (first + turn == steps) break;
-            reflectors.load(reflector_at(first + turn + 1), v[1 - turn], tau[1 - turn]);
-            reflect<LANES, 0, 0>(columns, v[turn], is_adjoint ? conjugated(tau[turn]) : tau[turn], false);
-        }
+    HeldReflector latest = {};
+    if (AHEAD) reflectors.load(reflector_at(0), latest);
+    NO_UNROLL for (int step = 0; step < steps; step++) {
+        HeldReflector before = latest;
+        reflectors.load(reflector_at(step + AHEAD), latest);
+        const HeldReflector& current = AHEAD ? before : latest;
+        reflect<LANES, 0, 0>(columns, current.v, is_adjoint ? conjugated(current.tau) : current.tau, false);
     }
 
     // Phase 3: store them.
     Submatrix out(arguments.out, matrix);
     UNROLL for (int c = 0; c < COLS; c++) {
         u64 col = group * COLS + c;
-        int own_height = exists && col < arguments.cols ? height : 0;
+        int height = exists && col < arguments.cols ? own_rows : 0;
         Scalar* entry = &out(rows.top + lane, col);
         UNROLL for (int r = 0; r < ROWS; r++) {
-            if (r * LANES + lane < own_height) entry[r * row_step] = columns[c][r];
+            if (r < height) entry[r * row_step] = columns[c][r];
         }
     }
 }

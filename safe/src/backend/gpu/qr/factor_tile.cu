@@ -65,17 +65,27 @@ INLINE void sync_sharers() {
 }
 
 // Calls `copy` with each entry of the first `count` staged tiles, and the matching one of as many matrices.
+// Those span under 2³² elements. The first argument says whether the entry exists.
 template <class Copy>
 INLINE void for_each_staged(Scalar* staged, SubmatrixBatch matrices, u64 first, u32 count, u32 rows, u32 cols,
                             Copy copy) {
     SmallDivisor by_size(rows * cols);
     SmallDivisor by_rows(rows);
+    // What lies between the end of a column or a matrix and the start of the next. The last wraps around if
+    // all neighbours share one matrix.
+    u32 column_gap = PITCH - rows;
+    u32 tile_gap = STRIDE - cols * PITCH;
+    u32 matrix_gap = matrices.stride - rows * cols;
     Scalar* start = matrices.corner + first * matrices.stride;
-    UNROLL_BY(4) for (u32 at = threadIdx.x % 32; at < count * rows * cols; at += 32) {
-        u32 neighbour = by_size.quotient(at);
-        u32 within = by_size.remainder(at);
-        u32 padding = by_rows.quotient(within) * (PITCH - rows);
-        copy(staged + neighbour * STRIDE + within + padding, start + neighbour * matrices.stride + within);
+    u32 end = count * rows * cols;
+    NO_UNROLL for (u32 done = 0; done < end; done += 4 * 32) {
+        UNROLL for (int pass = 0; pass < 4; pass++) {
+            u32 at = done + pass * 32 + threadIdx.x % 32;
+            u32 neighbour = by_size.quotient(at);
+            Scalar* in_tile = staged + (at + by_rows.quotient(at) * column_gap + neighbour * tile_gap);
+            Scalar* in_matrix = start + (at + neighbour * matrix_gap);
+            copy(at < end, in_tile, in_matrix);
+        }
     }
 }
 
@@ -103,7 +113,9 @@ struct Factoring {
     INLINE void load_through_shared_memory() {
         u32 rows = arguments.pass.rows;
         int b_cols = arguments.cols - arguments.a_cols;
-        auto copy = [](Scalar* staged, const Scalar* stored) { fetch(staged, stored); };
+        auto copy = [](bool exists, Scalar* staged, const Scalar* stored) {
+            fetch_if(exists, staged, stored);
+        };
         for_each_staged(shared.staged, arguments.a, first_matrix, existing_neighbours, rows, arguments.a_cols,
                         copy);
         if (b_cols > 0) {
@@ -129,7 +141,9 @@ struct Factoring {
         __syncwarp();
         u32 rows = arguments.output == Output::Triangle ? arguments.cols : arguments.pass.rows;
         for_each_staged(shared.staged, arguments.out, first_matrix, existing_neighbours, rows, arguments.cols,
-                        [](const Scalar* staged, Scalar* stored) { *stored = *staged; });
+                        [](bool exists, const Scalar* staged, Scalar* stored) {
+                            if (exists) *stored = *staged;
+                        });
     }
 
     // The rows of the tile that this lane may touch in its `c`-th column.
@@ -182,40 +196,50 @@ struct Factoring {
     template <int FIRST> static constexpr int TOP = FIRST / LANES;
     template <int FIRST> static constexpr int BELOW = (FIRST + STAGE + LANES - 1) / LANES;
 
-    template <int FIRST> static INLINE Real sum_of_squares(const Scalar (&x)[ROWS]) {
+    // Whether this lane's `r`-th row is on or under the diagonal in column k.
+    template <int FIRST> INLINE bool is_unfinished(int r, int k) const {
+        return r >= BELOW<FIRST> || row(r) >= k;
+    }
+
+    template <int FIRST> INLINE Real sum_of_squares(const Scalar (&column)[ROWS], int k) const {
         // Two sums halve the chain of dependent instructions.
         Real sums[2] = {0, 0};
-        UNROLL for (int r = TOP<FIRST>; r < ROWS; r++) { sums[r % 2] = plus_square(sums[r % 2], x[r]); }
+        UNROLL for (int r = TOP<FIRST>; r < ROWS; r++) {
+            sums[r % 2] = plus_square(sums[r % 2], is_unfinished<FIRST>(r, k) ? column[r] : scalar(0));
+        }
         return sum_across<LANES>(sums[0] + sums[1]);
     }
 
-    // Turns column k into R and v, and gives v. A whole warp calls this, but only the owner's result counts.
+    // Turns column k into R and v, and gives v and τ. A whole warp calls this. The other teams multiply their
+    // own columns by 1, and their results do not count.
     template <int FIRST> INLINE Scalar make_reflector(int k, bool is_owner, Scalar (&v)[ROWS]) {
         Scalar(&column)[ROWS] = values[FIRST / TEAMS];
-        Scalar alpha = scalar(0);
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            bool is_near_diagonal = r >= TOP<FIRST> && r < BELOW<FIRST>;
-            v[r] = r < TOP<FIRST> || (is_near_diagonal && row(r) < k) ? scalar(0) : column[r];
-            if (is_near_diagonal && row(r) == k) alpha = column[r];
+        Scalar alpha = column[TOP<FIRST>];
+        UNROLL for (int r = TOP<FIRST> + 1; r < min(BELOW<FIRST>, ROWS); r++) {
+            if (row(r) == k) alpha = column[r];
         }
         alpha = shuffled<LANES>(alpha, k % LANES);
-        Real squares = sum_of_squares<FIRST>(v);
+        Real squares = sum_of_squares<FIRST>(column, k);
 
         Real unscaling = 1;
         if (__builtin_expect(__any_sync(WHOLE_WARP, is_owner && !are_squares_in_range(squares)), 0)) {
-            Real factor = rescuing_factor(squares);
-            UNROLL for (int r = TOP<FIRST>; r < ROWS; r++) { v[r] = v[r] * factor; }
+            Real factor = is_owner ? rescuing_factor(squares) : 1;
+            UNROLL for (int r = TOP<FIRST>; r < ROWS; r++) {
+                if (is_unfinished<FIRST>(r, k)) column[r] = column[r] * factor;
+            }
             alpha = alpha * factor;
-            squares = sum_of_squares<FIRST>(v);
+            squares = sum_of_squares<FIRST>(column, k);
             unscaling = 1 / factor;
         }
 
         Reflector reflector(alpha, squares);
-        UNROLL for (int r = TOP<FIRST>; r < ROWS; r++) {
-            bool is_diagonal = r < BELOW<FIRST> && row(r) == k;
-            v[r] = is_diagonal ? scalar(1) : v[r] * reflector.scale;
-            if (is_owner && (r >= BELOW<FIRST> || row(r) >= k))
-                column[r] = is_diagonal ? scalar(reflector.beta * unscaling) : v[r];
+        Scalar scale = is_owner ? reflector.scale : scalar(1);
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            bool is_below = r >= BELOW<FIRST> || (r >= TOP<FIRST> && row(r) > k);
+            bool is_diagonal = r >= TOP<FIRST> && r < BELOW<FIRST> && row(r) == k;
+            if (is_below) column[r] = column[r] * scale;
+            v[r] = is_below ? column[r] : scalar(is_diagonal);
+            if (is_diagonal && is_owner) column[r] = scalar(reflector.beta * unscaling);
         }
         return reflector.tau;
     }
@@ -244,9 +268,10 @@ struct Factoring {
         Scalar v[ROWS];
         Scalar own_tau;
         if (IS_IN_WARP || owner * LANES / 32 == threadIdx.x / 32) {
-            own_tau = make_reflector<FIRST>(k, team == owner, v);
-            if (team == owner && lane == 0) tau(k) = own_tau;
-            if (TEAMS > 1 && team == owner) publish<FIRST>(k, v);
+            bool is_owner = (LANES == 32 && !IS_IN_WARP) || team == owner;
+            own_tau = make_reflector<FIRST>(k, is_owner, v);
+            if (is_owner && lane == 0) tau(k) = own_tau;
+            if (TEAMS > 1 && is_owner) publish<FIRST>(k, v);
         }
         if (TEAMS > 1) {
             // The reflector must be complete before the other teams read it.

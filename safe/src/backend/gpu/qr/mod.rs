@@ -70,14 +70,10 @@ impl Plan {
     ) -> Result<()> {
         match logged("qr", self) {
             Self::InRegisters(tile) => {
-                return out.factor_pass(
-                    launcher,
-                    tile,
-                    out.tiling.passes(a.shape)[0],
-                    a,
-                    a.shape.cols,
-                    statuses,
-                );
+                let Shape { rows, cols, .. } = a.shape;
+                let whole =
+                    PlacedPass { pass: Pass::of_leaves(rows, rows, rows.min(cols)), first: 0, first_tau: 0 };
+                return out.factor_pass(launcher, tile, whole, a, cols, statuses);
             }
             Self::Tree { .. } => out.factor_tree(launcher, a),
             Self::Vendor => out.factor_with_vendor(launcher, a),
@@ -92,7 +88,8 @@ impl Plan {
 fn tile_plan(card: &Card, kind: Kind, a: Shape, pass: Pass) -> Result<TilePlan> {
     let usage = match pass.is_stack() {
         true => TileUse::Stack,
-        false if pass.height() == a.rows => TileUse::WholeColumns,
+        // A warp finds the tiles that it shares by offsets of 32 bits.
+        false if pass.height() == a.rows && a.size() < 1 << 26 => TileUse::WholeColumns,
         false => TileUse::Leaf,
     };
     // The many passes of a wider matrix share the size classes, since each tight shape would need compiling.
@@ -180,7 +177,9 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     let applying =
         |placed: &PlacedPass| [1, 1 << 20].map(|cols| apply::kernel_for(card, kind, placed.pass, 1, cols));
     match plan {
-        Plan::InRegisters(tile) => [tile.kernel].into_iter().chain(applying(&passes[0])).collect(),
+        Plan::InRegisters(tile) => {
+            [tile.kernel].into_iter().chain(passes.iter().flat_map(applying)).collect()
+        }
         Plan::Tree { .. } => {
             let of_pass =
                 |placed: &PlacedPass| kernels_of_pass(card, kind, a, *placed).chain(applying(placed));

@@ -38,9 +38,10 @@ impl Pass {
 
     /// The next level, unless this one leaves a single triangle.
     fn stacked(self, height: usize) -> Option<Self> {
-        let tile_step = self.tile_step * (height / PANEL_WIDTH);
-        let tiles = self.rows.div_ceil(tile_step);
-        (self.tiles > 1).then_some(Self { tiles, tile_step, segment_step: self.tile_step, ..self })
+        (self.tiles > 1).then(|| {
+            let tile_step = self.tile_step * (height / PANEL_WIDTH);
+            Self { tiles: self.rows.div_ceil(tile_step), tile_step, segment_step: self.tile_step, ..self }
+        })
     }
 
     pub(super) fn is_stack(self) -> bool {
@@ -68,11 +69,12 @@ pub(super) struct PlacedPass {
 }
 
 impl Tiling {
-    /// The passes over matrices of this shape, in the order of factoring.
+    /// The passes over matrices of this shape, in the order of factoring. Flat panels have one tile each.
     pub(super) fn passes(self, Shape { rows, cols, .. }: Shape) -> Vec<PlacedPass> {
         let steps = rows.min(cols);
-        let Self::Tree { height } = self else {
-            return vec![PlacedPass { pass: Pass::of_leaves(rows, rows, steps), first: 0, first_tau: 0 }];
+        let height = match self {
+            Self::Flat => rows,
+            Self::Tree { height } => height,
         };
         let mut passes = Vec::new();
         let mut first_tau = 0;

@@ -37,6 +37,21 @@ template <class T> INLINE void fetch(T* shared, const T* global) {
     }
 }
 
+// The same if `is_wanted`. A branch round each copy would take longer than the copy.
+template <class T> INLINE void fetch_if(bool is_wanted, T* shared, const T* global) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("{ .reg .pred wanted;"
+                 "setp.ne.u32 wanted, %2, 0;"
+                 "@wanted cp.async.ca.shared.global.L2::128B [%0], [%1], %3; }"
+                 :
+                 : "r"(u32(__cvta_generic_to_shared(shared))), "l"(global), "r"(u32(is_wanted)),
+                   "n"(sizeof(T))
+                 : "memory");
+#else
+    if (is_wanted) *shared = *global;
+#endif
+}
+
 INLINE void await_fetches() {
     if constexpr (__CUDA_ARCH__ >= 800) {
         end_copy_group();

@@ -35,6 +35,32 @@ INLINE Scalar phase_of(Scalar value) {
     return scalar(re >= 0 ? 1 : re < 0 ? -1 : re);
 }
 
+// The next two are good to a few roundings for a number far from both ends of the range. Unlike a division or
+// `sqrt`, they have no branch, so that they overlap with other work.
+INLINE Real quick_reciprocal(Real value) {
+    Real guess;
+#if DOUBLE
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
+#else
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(value));
+#endif
+    // The guess has about 20 bits. A Newton step doubles that, and one more term of the series triples it.
+    Real error = fma(-value, guess, Real(1));
+    return fma(guess, DOUBLE ? fma(error, error, error) : error, guess);
+}
+
+INLINE Real quick_reciprocal_root(Real value) {
+    Real guess;
+#if DOUBLE
+    asm("rsqrt.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
+    Real error = fma(-value * guess, guess, 1.0);
+    return fma(guess * error, fma(error, 0.375, 0.5), guess);
+#else
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(value));
+    return guess;
+#endif
+}
+
 struct Reflector {
     Scalar tau;
     Real beta;
@@ -45,14 +71,24 @@ struct Reflector {
     // their difference does not cancel.
     INLINE Reflector(Scalar alpha, Real squares) {
         bool is_zero = squares == 0;
-        Real safe_beta = -copysign(sqrt(is_zero ? 1 : squares), real_part(alpha));
-        Scalar head = alpha - scalar(safe_beta);
-        beta = is_zero ? 0 : safe_beta;
-        tau = is_zero ? scalar(0) : -head / safe_beta;
+        if (is_zero) squares = 1;
+        // The norm and τ are each corrected by their residual, which leaves little more than one rounding.
+        Real inverse = quick_reciprocal_root(squares);
+        Real rough_norm = squares * inverse;
+        Real norm = fma(fma(-rough_norm, rough_norm, squares), inverse / 2, rough_norm);
+        Real signed_norm = copysign(norm, real_part(alpha));
+        Real signed_inverse = copysign(inverse, real_part(alpha));
+        Scalar head = alpha + scalar(signed_norm);
+        auto over_norm = [&](Real part) {
+            Real rough = part * signed_inverse;
+            return fma(fma(-rough, signed_norm, part), signed_inverse, rough);
+        };
+        beta = is_zero ? 0 : -signed_norm;
+        tau = is_zero ? scalar(0) : scalar(over_norm(real_part(head)), over_norm(imaginary_part(head)));
 #if COMPLEX
-        scale = conjugated(head) * (1 / squared_magnitude(head));
+        scale = conjugated(head) * quick_reciprocal(squared_magnitude(head));
 #else
-        scale = 1 / head;
+        scale = quick_reciprocal(head);
 #endif
     }
 };

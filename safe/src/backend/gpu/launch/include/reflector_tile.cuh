@@ -44,6 +44,36 @@ template <int COUNT> INLINE Real sum_across(Real value) {
     return value;
 }
 
+INLINE Scalar across(Scalar value, int distance) {
+    Real re = __shfl_xor_sync(WHOLE_WARP, real_part(value), distance);
+    return scalar(re, COMPLEX ? __shfl_xor_sync(WHOLE_WARP, imaginary_part(value), distance) : 0);
+}
+
+// Replaces the values from FIRST on by their sums over COUNT neighbouring lanes. The whole warp calls this.
+template <int COUNT, int FIRST, int END> INLINE void sum_each_across(Scalar (&values)[END]) {
+    if constexpr (COUNT >= 8 && END - FIRST >= 4) {
+        // In each of two rounds, a lane hands half of its sums over to its partner. That halves the shuffles.
+        bool is_odd = threadIdx.x & 1;
+        bool is_in_odd_pair = threadIdx.x & 2;
+        auto merged = [](Scalar even, Scalar odd, bool keeps_odd, int distance) {
+            return (keeps_odd ? odd : even) + across(keeps_odd ? even : odd, distance);
+        };
+        Scalar low = merged(values[FIRST], values[FIRST + 1], is_odd, 1);
+        Scalar high = merged(values[FIRST + 2], values[FIRST + 3], is_odd, 1);
+        Scalar sum = merged(low, high, is_in_odd_pair, 2);
+        UNROLL for (int distance = 4; distance < COUNT; distance *= 2) { sum = sum + across(sum, distance); }
+        UNROLL for (int at = 0; at < 4; at++) { values[FIRST + at] = shuffled<4>(sum, at); }
+        sum_each_across<COUNT, FIRST + 4>(values);
+    } else {
+        // The values take turns within each round of shuffles, which hides their latency.
+        UNROLL for (int distance = 1; distance < COUNT; distance *= 2) {
+            UNROLL for (int at = FIRST; at < END; at++) {
+                values[at] = values[at] + across(values[at], distance);
+            }
+        }
+    }
+}
+
 // Multiplies a team's columns by I − `tau` v vᴴ. Each of its TEAM_LANES lanes has some rows of each column.
 // It leaves out the rows before FIRST_ROW, where v is zero, the columns before FIRST_COL, and that column too
 // if it `spares_first`.
@@ -57,14 +87,7 @@ INLINE void reflect(Scalar (&columns)[OWN_COLS][OWN_ROWS], const Scalar (&v)[OWN
             dots[c] = plus_product(dots[c], conjugated(v[r]), columns[c][r]);
         }
     }
-    // The columns take turns within each round of shuffles, which hides their latency.
-    UNROLL for (int distance = 1; distance < TEAM_LANES; distance *= 2) {
-        UNROLL for (int c = FIRST_COL; c < OWN_COLS; c++) {
-            Real re = __shfl_xor_sync(WHOLE_WARP, real_part(dots[c]), distance);
-            Real im = COMPLEX ? __shfl_xor_sync(WHOLE_WARP, imaginary_part(dots[c]), distance) : 0;
-            dots[c] = dots[c] + scalar(re, im);
-        }
-    }
+    sum_each_across<TEAM_LANES, FIRST_COL>(dots);
     UNROLL for (int c = FIRST_COL; c < OWN_COLS; c++) {
         Scalar weight = c == FIRST_COL && spares_first ? scalar(0) : tau * dots[c];
         UNROLL for (int r = FIRST_ROW; r < OWN_ROWS; r++) {
