@@ -44,7 +44,7 @@ pub use buffer::{Buffer, Storage, View, ViewMut};
 pub use cuda_sys::add_search_folder;
 pub use device::Device;
 pub use device::registry::{Provider, register_provider};
-pub use expr::{CholeskyExpr, Expr, Inputs, IntoExpr, Outputs, Targets};
+pub use expr::{CholeskyExpr, Expr, Inputs, IntoExpr, LeastSquaresExpr, Outputs, QrExpr, Targets};
 pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
 pub use linalg::{Cholesky, LeastSquares, Lu, Norm, Operand, Qr, Status};
 pub use mask::Mask;

@@ -226,7 +226,12 @@ fn empty_matrices(device: &Device) -> Result<()> {
             1.0,
         )?)?;
         assert_eq!(fit.ranks()?, vec![rank; batch]);
-        assert_eq!(fit.residual_norms().to_vec(Layout::ColMajor)?, vec![residual; batch * sides]);
+        assert_eq!(fit.residual_norms().shape(), (batch, 1, sides));
+        let norms = fit.residual_norms().to_vec(Layout::ColMajor)?;
+        assert!(
+            norms.iter().all(|norm| (norm - residual).abs() <= 4.0 * f32::EPSILON * residual),
+            "{norms:?}"
+        );
         assert_eq!(fit.into_solution().to_vec(Layout::ColMajor)?, vec![0.0; batch * cols * sides]);
     }
     Ok(())

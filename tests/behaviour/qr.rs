@@ -65,7 +65,7 @@ fn shapes_at_boundaries(device: &Device) -> Result<()> {
 
 /// The last tile of a level has one row, or fewer rows than columns, or is alone in its stack.
 fn tall_shapes(device: &Device) -> Result<()> {
-    check_all(device, &[(1025, 1), (2049, 5), (2060, 35), (8193, 3), (8200, 17)])
+    check_all(device, &[(1025, 1), (2049, 5), (2060, 35), (8193, 3), (8200, 17), (520, 100)])
 }
 
 #[cfg(feature = "gpu")]

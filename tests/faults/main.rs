@@ -11,7 +11,7 @@ use cusafe::{Mask, fuse_each, fuse_into};
 use cusafe_tests::assert_fails;
 use cusafe_tests::child::in_children;
 use cusafe_tests::fake::{self, on_the_fake};
-use cusafe_tests::tuning::{Tunable, tuned};
+use cusafe_tests::tuning::{LOW_TILES, Tunable, tuned};
 use std::thread;
 
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
@@ -99,13 +99,14 @@ fn exchange([main, side, _]: &[Device; 3]) -> Result<()> {
     factor.rcond().map(drop)
 }
 
-/// The two streams of a large inverse, at an order that keeps the calls few.
+/// The two streams of a large inverse and of a large QR, at sizes that keep the calls few.
 fn look_ahead([main, ..]: &[Device; 3]) -> Result<()> {
     // SAFETY: the fake driver runs no kernel.
     unsafe {
         tuned(&[&[(Tunable::OuterWidth, 64), (Tunable::LargestOwnUpdate, 0)]], || {
             Matrix::<f32>::zeros(main, (200, 200))?.inverse().map(drop)
-        })
+        })?;
+        tuned(&[LOW_TILES], || Matrix::<f32>::zeros(main, (512, 70))?.qr().map(drop))
     }
 }
 

@@ -25,8 +25,8 @@ pub const RECURSIVE: Tuning = &[
 pub const RECURSIVE_CHAINS: Tuning =
     &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 7)];
 
-/// Gives a QR factorisation more levels of tiles.
-pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256)];
+/// Gives a QR factorisation more levels of tiles, and its look-ahead.
+pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256), (Tunable::LeastLookAheadInQr, 0)];
 
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];

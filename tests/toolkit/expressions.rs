@@ -3,7 +3,7 @@
 use crate::TOOLKITS;
 use cusafe::__internals::plan_for;
 use cusafe::cuda::Architecture;
-use cusafe::{Complex32, Complex64, Device, Result};
+use cusafe::{Axis, Complex32, Complex64, Device, Matrix, Result};
 use cusafe_tests::child::in_children;
 use cusafe_tests::formulas::{Formula, LARGE, MEDIUM, NARROW, TINY};
 use cusafe_tests::host::Number;
@@ -25,12 +25,24 @@ fn compile<T: Number>(card: Architecture, tuning: Tuning, seed: usize) -> Result
     })
 }
 
+fn compile_reflectors<T: Number>(card: Architecture) -> Result<()> {
+    let a = Matrix::<T>::zeros(&Device::cpu()?, (9, 3, 2))?;
+    let (plan, sources) = plan_for(card, &a, |a| {
+        let [tall, wide] = [a, a.t()].map(|a| a.least_squares(a.sum(Axis::Cols)).solution());
+        (a.qr().q(), a.t().qr().r(), tall, wide)
+    })?;
+    assert!(!plan.contains("Ordinary"), "{plan}");
+    sources.iter().try_for_each(|source| source.compile(card).map(drop))
+}
+
 #[test]
 fn generated_kernels_compile() {
     let variables = TOOLKITS.map(|root| [("CUSAFE_CUDA_ROOT", root), ("CUSAFE_MAX_DISK_CACHE", "0")]);
     in_children(&variables.each_ref().map(|each| &each[..]), |toolkit| {
         let cards = [["sm_60", "sm_90"], ["sm_75", "sm_120"]][toolkit];
         let [older, newer] = [cards[0].parse()?, cards[1].parse()?];
+        compile_reflectors::<f32>(older)?;
+        compile_reflectors::<Complex64>(newer)?;
         compile::<f32>(older, &[], 10 * toolkit)?;
         compile::<f64>(newer, BUSY, 10 * toolkit + 1)?;
         compile::<Complex32>(older, IN_SMALL_GROUPS, 10 * toolkit + 2)?;

@@ -8,6 +8,7 @@ pub(crate) mod internals;
 mod linear_algebra;
 mod logic;
 mod operands;
+mod orthogonal;
 mod recording;
 mod reductions;
 mod shaping;
@@ -15,6 +16,7 @@ mod shaping;
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
 pub use linear_algebra::CholeskyExpr;
 pub use operands::{Inputs, Outputs, Targets};
+pub use orthogonal::{LeastSquaresExpr, QrExpr};
 
 pub(crate) use call::fuse_on;
 

@@ -27,6 +27,7 @@ pub use reduce::Norm;
 pub use status::Status;
 
 pub(crate) use arithmetic::{combine, term};
+pub(crate) use least_squares::{default_cutoff, usable_cutoff};
 pub(crate) use product::accumulate;
 
 use crate::storage::Array;

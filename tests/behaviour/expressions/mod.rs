@@ -4,6 +4,7 @@ mod factorings;
 mod functions;
 mod in_place;
 mod mistakes;
+mod orthogonal;
 mod random;
 mod reductions;
 mod steps;

@@ -97,6 +97,13 @@ fn size_decides_the_plan() -> Result<()> {
         ["InRegisters"]
     );
 
+    let (design, observed) = (zeros((100_000, 16, 4))?, zeros((100_000, 16, 1))?);
+    assert_eq!(
+        stages((&design, &observed), |(a, b)| a.exp().least_squares(b).residual_norms())?,
+        ["InRegisters"]
+    );
+    assert_eq!(stages(&design, |a| a.exp().qr().q())?, ["InRegisters"]);
+
     let large = zeros((1, 2000, 2000))?;
     assert_eq!(stages(&large, |a| (a.block(1.., ..) - a.block(..1, ..)).exp())?, ["Elementwise"]);
     assert_eq!(

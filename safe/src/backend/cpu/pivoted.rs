@@ -8,7 +8,7 @@
 //! 3. Each pivot is then the largest entry of its row. So QR of the adjoint is accurate in every unknown, and
 //!    gives the solution of least norm.
 //!
-//! The GPU has the same in `pivoted.cu`.
+//! The GPU has the same in `pivoted.cuh`.
 
 use super::householder::{self, Q, dot, make_reflector, norm_of, reflect};
 use super::scalar::Scalar;

@@ -56,6 +56,19 @@ pub(crate) enum Factoring {
     Determinant,
     /// The sign. The next node is its [`Operation::Companion`], with the logarithm.
     LogDeterminant,
+    /// The thin Q. Its companion is R.
+    Qr,
+    /// R without Q.
+    R,
+    /// The solution of least norm, with the bits of the cut-off. Its companion is the rank.
+    LeastSquares(u64),
+}
+
+impl Factoring {
+    /// Whether it is Householder's method, and so takes matrices of any shape.
+    pub(crate) fn is_orthogonal(self) -> bool {
+        matches!(self, Self::Qr | Self::R | Self::LeastSquares(_))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,7 +126,8 @@ impl Node {
     }
 
     pub(crate) fn has_companion(&self) -> bool {
-        self.operation == Operation::Factoring(Factoring::LogDeterminant)
+        use Factoring::{LeastSquares, LogDeterminant, Qr};
+        matches!(self.operation, Operation::Factoring(LogDeterminant | Qr | LeastSquares(_)))
     }
 
     pub(crate) fn constant(&self) -> Option<Constant> {
@@ -170,6 +184,10 @@ impl Graph {
             Operation::Concat(_) => 3 * operands.len(),
             Operation::Product(_) => self.terms(node),
             Operation::Reduce(_) => self.terms(node).saturating_mul(3),
+            Operation::Factoring(factoring) if factoring.is_orthogonal() => {
+                let a = self.operand(node, 0).shape;
+                (2 * a.size()).saturating_mul(a.rows.min(a.cols) + shape.cols) / shape.size() + 20
+            }
             Operation::Factoring(_) => {
                 let n = self.terms(node);
                 (n * n).saturating_mul(n + 2 * shape.cols) / shape.size() + 10
@@ -213,6 +231,7 @@ impl fmt::Display for Operation {
             Self::Reduce(fold) => write!(f, "reduce[{fold:?}]"),
             Self::Product([Op::Plain, Op::Plain]) => f.write_str("matmul"),
             Self::Product(ops) => write!(f, "matmul{ops:?}"),
+            Self::Factoring(Factoring::LeastSquares(_)) => f.write_str("factor[LeastSquares]"),
             Self::Factoring(factoring) => write!(f, "factor[{factoring:?}]"),
             Self::Companion => f.write_str("second_result"),
         }

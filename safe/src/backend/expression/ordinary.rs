@@ -1,8 +1,8 @@
 //! Computes one node with the backend's ordinary operations.
 
 use super::{Factoring, Fold, Graph, NodeId, Operation};
+use crate::backend::{Application, Fit, PhaseStep, Wanted, shift_count};
 use crate::backend::{Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Source, Strides};
-use crate::backend::{Wanted, shift_count};
 use crate::storage::{Array, Codes, Place, Span, Values};
 use crate::{Complex64, Error, Result, Shape};
 
@@ -42,10 +42,17 @@ pub(crate) fn compute(
         }
         (Operation::Factoring(factoring), Some(codes)) => {
             let (a, b) = (stored(0)?.as_array()?, stored(operands.len() - 1)?.as_array()?);
-            out.with_array(|out| match companions {
-                [logarithms] => logarithms.with_array(|logarithms| {
+            out.with_array(|out| match (factoring, companions) {
+                (Factoring::LogDeterminant, [logarithms]) => logarithms.with_array(|logarithms| {
                     determinant(place, out, Notation::Logarithmic(logarithms), &a, codes)
                 }),
+                (Factoring::Qr, [r]) => r.with_array(|r| qr(place, Some(out), r, &a, codes)),
+                (Factoring::LeastSquares(cutoff), [ranks]) => {
+                    let residuals =
+                        &mut Array::scratch(place, a.kind.real(), Shape { rows: 1, ..out.shape })?;
+                    let fit = Fit { x: out, residuals, ranks: &mut ranks.span };
+                    backend.least_squares(fit, &a, &b, f64::from_bits(cutoff), codes)
+                }
                 _ => factor(place, factoring, out, &a, &b, codes),
             })
         }
@@ -106,6 +113,10 @@ fn factor(
         Factoring::Determinant | Factoring::LogDeterminant => {
             return determinant(place, out, Notation::Plain, a, codes);
         }
+        Factoring::R => return qr(place, None, out, a, codes),
+        Factoring::Qr | Factoring::LeastSquares(_) => {
+            return Err(Error::unsupported(format!("the plan loses the second result of {factoring:?}")));
+        }
         Factoring::CholeskySolve => Form::Cholesky,
         Factoring::TriangularSolve(triangle, op) => Form::Triangular(triangle, op),
     };
@@ -119,6 +130,16 @@ pub(crate) fn solve(place: &Place, x: &mut Array, a: &Array, b: &Array, codes: &
     }
     with_equilibrated_lu(place, a, |factor| {
         place.backend().substitute(x, factor, RightSides::Columns(b), codes)
+    })
+}
+
+fn qr(place: &Place, q: Option<&mut Array>, r: &mut Array, a: &Array, codes: &mut Codes) -> Result<()> {
+    let (backend, mut factors) = (place.backend(), Array::scratch(place, a.kind, a.shape)?);
+    let reflectors = backend.qr(&mut factors, Input::Separate(a), codes)?;
+    backend.apply_phases(r, &factors, PhaseStep::R)?;
+    q.map_or(Ok(()), |q| {
+        backend.apply_phases(q, &factors, PhaseStep::BeforeQ(RightSides::Identity))?;
+        backend.apply_q(q, Input::InPlace, &factors, &reflectors, Application::Forming)
     })
 }
 

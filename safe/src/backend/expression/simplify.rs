@@ -3,6 +3,7 @@
 //! In the result, no operand is empty, a heavy node has no constant operand, and each output that is not empty
 //! is a computed node of its own.
 
+use super::region::Uses;
 use super::{Constant, Factoring, Fold, Function, Graph, Node, NodeId, Operation};
 use crate::backend::Extreme;
 use crate::types::Op;
@@ -12,7 +13,10 @@ use std::collections::{HashMap, HashSet};
 pub(super) fn simplify(recorded: &Graph) -> Graph {
     let mut builder = Builder::default();
     let mut replacements = Vec::with_capacity(recorded.nodes.len());
+    let uses = Uses::of(recorded);
     for node in &recorded.nodes {
+        let r_alone = r_without_q(recorded, &uses, node);
+        let node = r_alone.as_ref().unwrap_or(node);
         let operands = node.operands.iter().map(|&operand| replacements[operand]).collect();
         replacements.push(builder.add(Node { operands, ..*node }));
     }
@@ -28,6 +32,17 @@ pub(super) fn simplify(recorded: &Graph) -> Graph {
         graph.outputs.push(output);
     }
     Graph { overwrites_inputs: recorded.overwrites_inputs, ..without_dead_nodes(graph) }
+}
+
+/// If the node is the R of a factorisation whose Q nothing needs, one that saves forming Q.
+fn r_without_q(graph: &Graph, uses: &Uses, node: &Node) -> Option<Node> {
+    let &q = node.operands.first().filter(|_| node.operation == Operation::Companion)?;
+    let is_unused = uses.users[q].len() == 1 && !uses.is_output[q];
+    (graph[q].operation == Operation::Factoring(Factoring::Qr) && is_unused).then(|| Node {
+        operation: Operation::Factoring(Factoring::R),
+        operands: graph[q].operands.clone(),
+        ..*node
+    })
 }
 
 fn copy_of(graph: &Graph, node: NodeId, shape: Shape) -> Node {

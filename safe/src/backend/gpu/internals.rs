@@ -66,7 +66,8 @@ pub fn exact_kernels(architecture: Architecture) -> Vec<(String, Source)> {
     let card = Card::typical(architecture, Some((13, 0)));
     let of_kind = |kind| [2, 13, 32, 45, 128].map(|n| kernels_for(&card, kind, (1 << 20, n, n).into()));
     let oblong = |kind| {
-        [(3, 3), (16, 4), (5, 40)].map(|(m, n)| oblong_kernels_for(&card, kind, (1 << 20, m, n).into()))
+        [(11, 11), (16, 16), (16, 4), (5, 40)]
+            .map(|(m, n)| oblong_kernels_for(&card, kind, (1 << 20, m, n).into()))
     };
     described(distinct(
         KINDS.into_iter().flat_map(of_kind).chain(KINDS.into_iter().flat_map(oblong)).flatten(),

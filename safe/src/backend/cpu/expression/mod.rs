@@ -43,8 +43,10 @@ impl Fuser for CpuFuser {
             Operation::Map(_) | Operation::Block { .. } | Operation::Diagonal => true,
             Operation::Concat(_) => node.operands.len() <= MOST_PIECES,
             Operation::Transpose => node.shape.rows == 1 || node.shape.cols == 1 || is_small(),
-            Operation::Factoring(Factoring::Solve) if graph.operand(id, 0).shape.batch < node.shape.batch => {
-                graph.terms(id) <= LARGEST_REFACTORED
+            Operation::Factoring(Factoring::Solve | Factoring::LeastSquares(_))
+                if graph.operand(id, 0).shape.batch < node.shape.batch =>
+            {
+                graph.terms(id).max(node.shape.rows) <= LARGEST_REFACTORED
                     && graph.operand(id, 1).matrix_bytes() <= LARGEST_MATRIX_BYTES
             }
             _ => is_small(),

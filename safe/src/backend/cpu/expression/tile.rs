@@ -244,7 +244,7 @@ impl<'a> Evaluator<'a> {
             }
             Operation::Companion => {
                 // Computing the node before this one leaves this one computed too.
-                self.locate(id - 1, window)?;
+                self.locate(id - 1, window.whole(self.graph[id - 1].shape))?;
                 self.locate(id, window)
             }
             _ => self.ordinary(id, window),
@@ -326,7 +326,8 @@ impl<'a> Evaluator<'a> {
 
         let mut results = Vec::new();
         for result in id..=id + usize::from(node.has_companion()) {
-            results.push(self.temporary(self.graph[result].value_type, window.shape)?);
+            let result = &self.graph[result];
+            results.push(self.temporary(result.value_type, window.whole(result.shape).shape)?);
         }
         let mut codes = node.can_fail().then(|| Codes::new(self.place, window.shape.batch)).transpose()?;
         ordinary::compute(self.place, self.graph, id, &sources, &mut results, codes.as_mut())?;
@@ -335,7 +336,7 @@ impl<'a> Evaluator<'a> {
         let first = results.remove(0);
         if let Some(companion) = results.pop() {
             let index = self.region.nodes.partition_point(|&other| other <= id);
-            self.computed[index].push((window, Located::packed(companion)));
+            self.computed[index].push((window.whole(self.graph[id + 1].shape), Located::packed(companion)));
         }
         Ok(Located::packed(first))
     }

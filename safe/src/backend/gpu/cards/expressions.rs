@@ -84,6 +84,16 @@ impl Card {
         order <= self.tuned(LargestFusedOrder, largest) && result.size() <= 1024
     }
 
+    /// Whether one thread's registers take the QR factorisation of these operands, side by side.
+    pub(crate) fn fuses_reflectors(
+        &self,
+        operands: impl Iterator<Item = Shape> + Clone,
+        element_bytes: usize,
+    ) -> bool {
+        let is_short = |shape: Shape| shape.rows.max(shape.cols) <= LONGEST_SHORT_EXTENT;
+        operands.clone().all(is_short) && operands.map(Shape::size).sum::<usize>() * element_bytes <= 400
+    }
+
     /// Whether a long output is better computed from shared memory, where its inputs wait while the sums over them
     /// are formed. The lanes of a warp would read them again, in short pieces. `width` is the bytes of its short extent.
     pub(crate) fn keeps_long_inputs(&self, length: usize, width: usize, batch: usize) -> bool {

@@ -21,7 +21,7 @@ pub(super) use overrides::Overrides;
 #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
 pub use overrides::Tunable;
 pub(super) use products::ProductSize;
-pub(super) use qr::TileUse;
+pub(super) use qr::{TileShape, TileUse};
 pub(super) use reductions::LineShare;
 
 use crate::cuda::{Architecture, Context, compiler_version};

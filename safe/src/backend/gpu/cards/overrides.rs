@@ -188,7 +188,9 @@ tunables! {
     TileRegisters,
     /// The warps for each multiprocessor from which a team applies reflectors to several columns.
     LeastBusyWarps,
-    /// The most steps of a QR factorisation that is not left to cuSOLVER.
+    /// The fewest columns at which a QR factorisation looks ahead.
+    LeastLookAheadInQr,
+    /// The largest order whose QR factorisation is not left to cuSOLVER.
     LargestOwnQr,
     /// The bytes that a thread of an elementwise expression has in flight.
     FusedBytesInFlight,

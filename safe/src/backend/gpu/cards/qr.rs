@@ -45,6 +45,10 @@ impl TileShape {
         self.lanes * self.teams
     }
 
+    pub(crate) fn is_in_warp(self) -> bool {
+        self.members() <= 32
+    }
+
     /// The tiles of a block.
     pub(crate) fn tiles_in_block(self, kind: Kind) -> usize {
         self.threads(kind) / self.members()
@@ -68,9 +72,8 @@ impl TileShape {
     }
 
     fn suits(self, kind: Kind, usage: TileUse) -> bool {
-        let is_in_warp = self.members() <= 32;
         // A team that reads global memory by itself should use whole sectors of it.
-        let reads_well = if is_in_warp {
+        let reads_well = if self.is_in_warp() {
             usage == TileUse::WholeColumns && self.warp_bytes(kind) <= STATIC_SHARED_BYTES
         } else {
             self.lanes * kind.size() >= 32
@@ -110,7 +113,7 @@ impl Card {
             return None;
         }
         let of_class = CLASSES.into_iter().find(holds);
-        if !self.repays_exact_kernel(elements) {
+        if elements == 0 || !self.repays_exact_kernel(elements) {
             return of_class;
         }
 
@@ -126,8 +129,10 @@ impl Card {
         };
         let shapes =
             counts(TileLanes).flat_map(|lanes| counts(TileTeams).map(move |teams| tight(lanes, teams)));
-        // Fewer registers leave room for more warps, which hide the latency of each other's reflectors.
-        let wanted_registers = self.tuned(TileRegisters, 64);
+        // Fewer registers leave room for more warps, which hide the latency of each other's reflectors. That matters
+        // most where a warp's every step makes reflectors for few tiles: for square ones of middling order.
+        let is_middling = (13..=32).contains(&width) && height <= 32;
+        let wanted_registers = self.tuned(TileRegisters, if is_middling { 64 } else { MOST_REGISTERS });
         let shapes = shapes.filter(|shape| shape.members() <= 256).filter(holds);
         shapes.min_by_key(|shape| (shape.registers(kind) > wanted_registers, shape.step_cost())).or(of_class)
     }
@@ -149,9 +154,21 @@ impl Card {
         [lanes, rows, if cols >= 3 && is_busy { most_cols } else { 1 }]
     }
 
+    /// Whether each panel is factored while the last one is still being applied. That pays where a panel leaves most
+    /// of the card idle, and an update takes about as long as one.
+    pub(crate) fn looks_ahead_in_qr(&self, a: Shape) -> bool {
+        a.cols >= self.tuned(LeastLookAheadInQr, 1500) && a.rows >= 512 && a.batch * a.rows <= 1 << 15
+    }
+
     /// Whether cuSOLVER, whose updates are large products, is faster for these matrices.
-    pub(crate) fn prefers_vendor_qr(&self, a: Shape) -> bool {
-        a.rows.min(a.cols) > self.tuned(LargestOwnQr, 6000)
+    pub(crate) fn prefers_vendor_qr(&self, kind: Kind, a: Shape) -> bool {
+        let largest_square = match words(kind) {
+            1 => 10_000,
+            2 => 4800,
+            _ => 3000,
+        };
+        // Its panels are slow on a tall matrix with fewer columns.
+        a.rows.min(a.cols) >= 2048 && a.size() > self.tuned(LargestOwnQr, largest_square).pow(2)
     }
 
     /// The threads that find the rank of one of `batch` problems with so many elements. None is the whole card.

@@ -20,6 +20,13 @@ pub(super) fn kind_of(graph: &Graph, region: &Region) -> Option<Kind> {
         .then_some(first)
 }
 
+/// Whether the region has a QR factorisation, which only a thread's registers take.
+pub(super) fn has_reflectors(graph: &Graph, region: &Region) -> bool {
+    let reflects =
+        |&node: &NodeId| matches!(graph[node].operation, Operation::Factoring(kind) if kind.is_orthogonal());
+    region.nodes.iter().any(reflects)
+}
+
 pub(super) fn suits_one_problem(card: &Card, node: &Node, batch: usize) -> bool {
     card.suits_one_problem(node.shape, node.value_type.size(), batch)
 }

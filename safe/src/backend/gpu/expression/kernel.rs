@@ -23,7 +23,8 @@ const HEADERS: &[(&str, &str)] = headers![
     "factor_in_registers.cuh",
     "in_registers.cuh",
     "in_shared_memory.cuh",
-    "problem.cuh"
+    "problem.cuh",
+    "qr_in_registers.cuh"
 ];
 
 /// How the threads of a generated kernel share its work.

@@ -90,6 +90,10 @@ impl Fuser for GpuFuser {
                     moved,
                 )
             }
+            Operation::Factoring(factoring) if factoring.is_orthogonal() => {
+                let operands = node.operands.iter().map(|&operand| graph[operand].shape);
+                card.fuses_reflectors(operands, node.value_type.size())
+            }
             Operation::Factoring(factoring) => {
                 card.fuses_factoring(factoring, graph.terms(id), node.shape, node.value_type.size())
             }

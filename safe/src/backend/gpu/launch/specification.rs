@@ -27,6 +27,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "magnitude.cuh",
     "mapping.cuh",
     "numbers.cuh",
+    "pivoted.cuh",
     "pivots.cuh",
     "places.cuh",
     "range.cuh",

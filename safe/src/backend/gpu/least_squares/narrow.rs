@@ -4,8 +4,8 @@
 use super::pivoted::Reduced;
 use super::{Findings, Problems};
 use crate::backend::gpu::cards::{Card, TileUse};
-use crate::backend::gpu::launch::{Kernel, Launcher, Outcomes, Submatrix, Workspace};
-use crate::backend::gpu::qr::{FactorTileArguments, Output, PANEL_WIDTH, Pass, TilePlan};
+use crate::backend::gpu::launch::{Kernel, Launcher, Matrices, Outcomes, Workspace};
+use crate::backend::gpu::qr::{FactorTileArguments, Output, PANEL_WIDTH, Pass, TilePlan, Tiles};
 use crate::types::element::Kind;
 use crate::{Result, Shape};
 
@@ -23,8 +23,9 @@ impl Plan {
         let stacked = |&rows: &usize| (rows > height).then(|| rows.div_ceil(height) * width);
         let round = |rows: usize| {
             let usage = if rows > height { TileUse::Leaf } else { TileUse::WholeColumns };
-            let extents = [rows.clamp(width, height), width];
-            Some((TilePlan::new(card, kind, extents, usage, a.batch * rows * width)?, rows))
+            let cols = if rows == a.rows { [a.cols, sides] } else { [width, 0] };
+            let tiles = Tiles { rows: rows.min(height), cols, usage, elements: a.batch * rows * width };
+            Some((TilePlan::new(card, kind, tiles)?, rows))
         };
         let rounds = std::iter::successors(Some(a.rows), stacked).map(round).collect::<Option<_>>()?;
         Some(Self { rounds, height })
@@ -42,33 +43,31 @@ impl Plan {
     ) -> Result<()> {
         let Problems { a, b, .. } = problems;
         let (n, width) = (a.shape.cols, a.shape.cols + b.shape.cols);
-        let reduce =
-            |&(tile, rows): &(TilePlan, usize), a: Submatrix<'_>, b: Submatrix<'_>| -> Result<Workspace> {
-                let batch = problems.x.shape.batch;
-                let pass = Pass::of_leaves(rows, self.height, width.min(rows));
-                let triangles = launcher.matrices((batch, pass.tiles * width, width))?;
-                let arguments = FactorTileArguments {
-                    out: triangles.matrices().submatrix(0, 0).into(),
-                    a: a.into(),
-                    b: b.into(),
-                    taus: None.into(),
-                    tau_stride: 0,
-                    batch,
-                    pass,
-                    outcomes: Outcomes::unused(),
-                    a_cols: n as i32,
-                    cols: width as i32,
-                    output: Output::Triangle,
-                };
-                // SAFETY: the round was planned for operands with these rows, and each tile has room for its triangle.
-                unsafe { tile.launch(launcher, arguments) }?;
-                Ok(triangles)
+        let reduce = |&(tile, rows): &(TilePlan, usize), a: Matrices<'_>| -> Result<Workspace> {
+            let batch = problems.x.shape.batch;
+            let pass = Pass::of_leaves(rows, self.height, width.min(rows));
+            let triangles = launcher.matrices((batch, pass.tiles * width, width))?;
+            let arguments = FactorTileArguments {
+                out: triangles.matrices().submatrix(0, 0).into(),
+                a: a.submatrix(0, 0).into(),
+                b: b.submatrix(0, 0).into(),
+                taus: None.into(),
+                tau_stride: 0,
+                batch,
+                pass,
+                outcomes: Outcomes::unused(),
+                a_cols: a.shape.cols as i32,
+                cols: width as i32,
+                output: Output::Triangle,
             };
+            // SAFETY: the round was planned for operands with these rows, and each tile has room for its triangle.
+            unsafe { tile.launch(launcher, arguments) }?;
+            Ok(triangles)
+        };
 
-        let mut triangles = reduce(&self.rounds[0], a.submatrix(0, 0), b.submatrix(0, 0))?;
+        let mut triangles = reduce(&self.rounds[0], a)?;
         for round in &self.rounds[1..] {
-            let stack = triangles.matrices();
-            triangles = reduce(round, stack.submatrix(0, 0), stack.submatrix(0, n))?;
+            triangles = reduce(round, triangles.matrices())?;
         }
         let triangles = triangles.matrices();
         launcher.solve_triangles(problems, triangles, findings.bounds)?;

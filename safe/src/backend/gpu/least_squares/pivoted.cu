@@ -1,279 +1,38 @@
-// The rank, and the solution of least norm, for each problem that full_rank.cu could not prove to have full
-// rank. The CPU has the same method in pivoted.rs, which describes it. The kernel has no compile-time
-// parameters, and its PTX is committed.
-//
-// A crew (see crew.cuh) takes one problem after another, in a workspace of its own. Columns never move. In
-// each step of a factorisation, every team reads the pivot column and reflects its own columns, so that
-// choosing the next pivot is the step's only barrier.
+// Finds the rank of each problem that full_rank.cu could not prove to have full rank, and solves it again by
+// the method of pivoted.cuh. A crew takes some neighbouring problems, one after another. The kernel has no
+// compile-time parameters, and its PTX is committed.
 //
 // `PivotedArguments` is defined in pivoted.rs.
 #include "arguments.cuh"
-#include "column_norm.cuh"
-#include "crew.cuh"
+#include "pivoted.cuh"
 #include "submatrix.cuh"
 
-// The step of a column that has not been a pivot.
-constexpr u64 NO_STEP = ~u64(0);
-
-enum class Pivoting {
-    // The column that is furthest from the span of the earlier pivots, for its length.
-    ByAngle,
-    // The furthest one in the original units. A column that is within the cut-off is taken to lie in that
-    // span.
-    ByDistance,
-    None,
-};
-
-// The Hermitian reflector that takes x to a multiple of e₁. It reads x where it lies.
-struct Mirror {
-    const Scalar* x;
-    u64 rows;
-    Real inverse_norm;
-    // The first entry of the reflector's vector, whose others are those of x over its norm.
-    Scalar head;
-    // What x becomes.
-    Scalar diagonal;
-
-    INLINE Mirror(const Scalar* x, u64 rows, Real norm) : x(x), rows(rows), inverse_norm(1 / norm) {
-        Scalar phase = phase_of(x[0]);
-        head = x[0] * inverse_norm + phase;
-        diagonal = -phase * norm;
-    }
-
-    INLINE Scalar entry(u64 row) const { return row == 0 ? head : x[row] * inverse_norm; }
-
-    INLINE void reflect(const Lanes& lanes, Scalar* column) const {
-        Scalar dot = scalar(0);
-        UNROLL_BY(4) for (u64 row = lanes.lane; row < rows; row += lanes.count) {
-            dot = plus_product(dot, conjugated(entry(row)), column[row]);
-        }
-        // The vector's squared norm is twice the magnitude of its head.
-        Scalar weight = lanes.sum(dot) / sqrt(squared_magnitude(head));
-        UNROLL_BY(4) for (u64 row = lanes.lane; row < rows; row += lanes.count) {
-            column[row] = minus_product(column[row], entry(row), weight);
-        }
-        // The next pass over the column gives the lanes other rows.
-        lanes.sync();
-    }
-};
-
-// Some packed columns, of which a factorisation takes the first `rows`.
-struct Columns {
-    Scalar* entries;
-    u64 pitch;
-    u64 rows;
-    u64 count;
-
-    INLINE Scalar* operator[](u64 col) const { return entries + col * pitch; }
-};
-
-struct Solver {
-    const PivotedArguments& arguments;
-    Crew& crew;
-    u64 rows;
-    u64 cols;
-    // The matrix with unit columns, and the lengths that those had.
-    Columns a;
-    Real* lengths;
-    // The right-hand sides, which have room for the solutions.
-    Columns sides;
-    // The adjoint of the independent rows.
-    Scalar* adjoint;
-    // The pivot column of each step, what its diagonal entry becomes, and the step of each column.
-    u64* pivots;
-    Scalar* diagonal;
-    u64* steps;
-    // The row of `adjoint` that each column of `a` becomes.
-    u64* places;
-
-    INLINE Solver(const PivotedArguments& arguments, Crew& crew)
-        : arguments(arguments), crew(crew), rows(arguments.rows), cols(arguments.cols) {
-        u64 side_count = arguments.side_count;
-        Scalar* scalars = arguments.scalars + crew.index * (2 * rows * cols + cols * side_count + rows);
-        a = {scalars, rows, rows, cols};
-        adjoint = scalars + rows * cols;
-        sides = {adjoint + rows * cols, cols, rows, side_count};
-        diagonal = sides[side_count];
-        lengths = arguments.lengths + crew.index * cols;
-        pivots = arguments.indices + crew.index * (rows + 2 * cols);
-        steps = pivots + rows;
-        places = steps + cols;
-    }
-
-    // Gives whether the matrix is finite.
-    INLINE bool load(u64 matrix) {
-        Team team = crew.team_for(rows);
-        Offer complaint = Offer::none();
-        for (u64 col = team.index; col < cols; col += team.count) {
-            const Scalar* column = &Submatrix(arguments.a, matrix)(0, col);
-            u64 height = arguments.is_triangle ? col + 1 : rows;
-            Real length = norm_of(team.lanes, column, height);
-            for (u64 row = team.lanes.lane; row < rows; row += team.lanes.count) {
-                a[col][row] = row < height && length > 0 ? column[row] / length : scalar(0);
-            }
-            if (team.lanes.lane == 0) lengths[col] = length;
-            if (!is_finite(length)) complaint.key = 0;
-        }
-        for (u64 at = crew.member; at < rows * sides.count; at += crew.size) {
-            sides[at / rows][at % rows] = Submatrix(arguments.b, matrix)(at % rows, at / rows);
-        }
-        return crew.best(complaint).key < 0;
-    }
-
-    // Offers a column as the pivot of step k.
-    INLINE Offer offer(const Lanes& lanes, Columns matrix, u64 col, u64 k, Pivoting pivoting) const {
-        Scalar* unfinished = matrix[col] + k;
-        Real squares = sum_of_squares(lanes, unfinished, matrix.rows - k);
-        if (pivoting == Pivoting::None) return {Real(col == k ? 0 : -1), squares, col};
-        Real distance = sqrt(squares);
-        if (distance > real_part(arguments.cutoff.value))
-            return {pivoting == Pivoting::ByAngle ? distance : distance * lengths[col], squares, col};
-        if (pivoting == Pivoting::ByDistance) {
-            for (u64 row = lanes.lane; row < matrix.rows - k; row += lanes.count)
-                unfinished[row] = scalar(0);
-        }
-        return Offer::none();
-    }
-
-    // Factors until no column is offered, reflects the first `side_count` right-hand sides too, and gives the
-    // number of steps. Each pivot column keeps the x of its mirror.
-    __device__ __noinline__ u64 factor(Columns matrix, u64 side_count, Pivoting pivoting) {
-        Team team = crew.team_for(matrix.rows);
-        Offer own = Offer::none();
-        for (u64 col = team.index; col < matrix.count; col += team.count) {
-            if (team.lanes.lane == 0) steps[col] = NO_STEP;
-            own.consider(offer(team.lanes, matrix, col, 0, pivoting));
-        }
-        for (u64 k = 0;; k++) {
-            Offer pivot = crew.best(own);
-            if (pivot.key < 0) return k;
-            Mirror mirror(matrix[pivot.col] + k, matrix.rows - k, sqrt(pivot.squares));
-            own = Offer::none();
-            for (u64 col = team.index; col < matrix.count + side_count; col += team.count) {
-                if (col >= matrix.count) {
-                    mirror.reflect(team.lanes, sides[col - matrix.count] + k);
-                } else if (col != pivot.col && steps[col] == NO_STEP) {
-                    mirror.reflect(team.lanes, matrix[col] + k);
-                    own.consider(offer(team.lanes, matrix, col, k + 1, pivoting));
-                } else if (col == pivot.col && team.lanes.lane == 0) {
-                    steps[col] = k;
-                    pivots[k] = col;
-                    diagonal[k] = mirror.diagonal;
-                }
-            }
-        }
-    }
-
-    // Factors the first rows of `a`, leaves its triangle there, and keeps the rows that are independent.
-    INLINE void keep_independent_rows(Pivoting pivoting) {
-        a.rows = factor(a, sides.count, pivoting);
-        for (u64 at = crew.member; at < a.rows * a.rows; at += crew.size) {
-            u64 k = at / a.rows;
-            u64 row = at % a.rows;
-            if (row >= k) a[pivots[k]][row] = row == k ? diagonal[k] : scalar(0);
-        }
-        // Other teams read those columns next.
-        crew.sync();
-    }
-
-    // Adds what the dependent rows leave of each right-hand side to its residual, and clears those rows.
-    INLINE void finish_residuals(u64 matrix) {
-        Team team = crew.team_for(rows);
-        for (u64 side = team.index; side < sides.count; side += team.count) {
-            Real left = norm_of(team.lanes, sides[side] + a.rows, rows - a.rows);
-            Real& residual = arguments.residuals[matrix * sides.count + side];
-            if (team.lanes.lane == 0) residual = hypot(residual, left);
-            for (u64 row = a.rows + team.lanes.lane; row < cols; row += team.lanes.count) {
-                sides[side][row] = scalar(0);
-            }
-        }
-    }
-
-    // Goes back to the original units, and divides each equation by its pivot. That is its largest entry.
-    INLINE void form_adjoint() {
-        u64 rank = a.rows;
-        for (u64 col = crew.member; col < cols; col += crew.size) {
-            // The pivots come first. A column that one of them displaces takes that one's place.
-            u64 place = col;
-            while (steps[col] == NO_STEP && place < rank)
-                place = pivots[place];
-            places[col] = steps[col] == NO_STEP ? place : steps[col];
-        }
-        // Each entry needs its column's place.
-        crew.sync();
-        for (u64 at = crew.member; at < rank * (cols + sides.count); at += crew.size) {
-            u64 k = at % rank;
-            u64 col = at / rank;
-            Scalar entry = col < cols ? a[col][k] * lengths[col] : sides[col - cols][k];
-            entry = quotient(entry / lengths[pivots[k]], diagonal[k]);
-            if (col < cols) {
-                adjoint[k * cols + places[col]] = conjugated(entry);
-            } else {
-                sides[col - cols][k] = entry;
-            }
-        }
-        // The next factorisation reads all of that, and overwrites the pivots.
-        crew.sync();
-    }
-
-    // With the adjoint factored as Q R, the solution of least norm is Q R⁻ᴴ times the right-hand side.
-    INLINE void solve(Columns factors, u64 matrix) {
-        Team team = crew.team_for(cols);
-        const Lanes& lanes = team.lanes;
-        for (u64 side = team.index; side < sides.count; side += team.count) {
-            Scalar* y = sides[side];
-            for (u64 k = 0; k < factors.count; k++) {
-                Scalar sum = scalar(0);
-                for (u64 row = lanes.lane; row < k; row += lanes.count) {
-                    sum = plus_product(sum, conjugated(factors[k][row]), y[row]);
-                }
-                sum = lanes.sum(sum);
-                if (lanes.lane == 0) y[k] = quotient(y[k] - sum, conjugated(diagonal[k]));
-                // Another lane reads this unknown next.
-                lanes.sync();
-            }
-            for (u64 k = factors.count; k-- > 0;) {
-                Mirror(factors[k] + k, cols - k, magnitude(diagonal[k])).reflect(lanes, y + k);
-            }
-            Scalar* x = arguments.x + (matrix * sides.count + side) * cols;
-            for (u64 col = lanes.lane; col < cols; col += lanes.count)
-                x[col] = y[places[col]];
-        }
-    }
-
-    // Gives the rank. A matrix that is not finite gets residuals of NaN, which fail it later.
-    INLINE u64 run(u64 matrix) {
-        a.rows = rows;
-        if (!load(matrix)) {
-            for (u64 side = crew.member; side < sides.count; side += crew.size) {
-                arguments.residuals[matrix * sides.count + side] = real_nan();
-            }
-            return 0;
-        }
-        keep_independent_rows(Pivoting::ByAngle);
-        u64 rank = a.rows;
-        // The solution from the unpivoted triangle is the only one, unless that triangle was singular.
-        if (rank == cols && is_finite(arguments.bounds[matrix])) return rank;
-
-        keep_independent_rows(Pivoting::ByDistance);
-        finish_residuals(matrix);
-        form_adjoint();
-        Columns factors = {adjoint, cols, cols, a.rows};
-        factor(factors, 0, Pivoting::None);
-        solve(factors, matrix);
-        return rank;
-    }
-};
-
 KERNEL void __launch_bounds__(256) pivoted(PivotedArguments arguments) {
-    Crew crew(arguments.crew);
-    u64 first = crew.index * arguments.per_crew;
+    u64 rows = arguments.rows;
+    u64 cols = arguments.cols;
+    u64 sides = arguments.side_count;
+    Real cutoff = real_part(arguments.cutoff.value);
+    u32 size = arguments.crew.size;
+    u64 index = thread_index() / size;
+    Crew crew(size, static_cast<Offer*>(arguments.crew.offers) + index * 2 * (size / 32),
+              arguments.crew.arrivals);
+    SolverMemory memory = {arguments.scalars + index * SolverMemory::scalar_count(rows, cols, sides),
+                           arguments.lengths + index * cols,
+                           arguments.indices + index * SolverMemory::index_count(rows, cols)};
+
+    u64 first = index * arguments.per_crew;
     for (u64 matrix = first; matrix < min(first + arguments.per_crew, arguments.batch); matrix++) {
-        u64 rank = arguments.rows;
+        u64 rank = rows;
+        Real bound = arguments.bounds[matrix];
         // A bound of NaN proves nothing.
-        if (!(arguments.bounds[matrix] * real_part(arguments.cutoff.value) < 1)) {
-            rank = Solver(arguments, crew).run(matrix);
-            // The next problem overwrites the workspace.
+        if (!(bound * cutoff < 1)) {
+            // Without a finite bound, the triangle that gave the first solution was singular.
+            ReducedProblem problem = {
+                Submatrix(arguments.a, matrix).corner, arguments.a.pitch, arguments.is_triangle,
+                Submatrix(arguments.b, matrix).corner, arguments.b.pitch, arguments.x + matrix * sides * cols,
+                arguments.residuals + matrix * sides,  is_finite(bound)};
+            rank = PivotedSolver(problem, crew, memory, rows, cols, sides, cutoff).run();
+            // The next problem overwrites the memory.
             crew.sync();
         }
         if (crew.member == 0) arguments.ranks[matrix] = rank;

@@ -66,7 +66,6 @@ fn parameters(card: &Card, pass: Pass, batch: usize, cols: usize) -> Parameters 
 }
 
 /// Some columns that a pass is applied to.
-#[derive(Clone)]
 pub(super) struct Update<'a> {
     pub(super) out: Matrices<'a>,
     /// It has the rows and columns of `out`, which it may be.

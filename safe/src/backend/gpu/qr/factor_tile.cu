@@ -14,6 +14,10 @@
 //   TEAMS    The teams of a tile: a power of two.
 //   COLS     The columns that one team holds.
 //   THREADS  The threads of a block.
+//   EXACT_ROWS, EXACT_COLS, EXACT_A_COLS
+//            The extents of whole matrices that share a warp, or 0 to take them from the arguments. Exact
+//            ones turn the offsets of the copies into constants. The matrices of `a` and `out` are then
+//            packed.
 //
 // `FactorTileArguments` is defined in tile.rs.
 #include "arguments.cuh"
@@ -27,6 +31,7 @@
 
 constexpr int MEMBERS = LANES * TEAMS;
 constexpr int MOST_STEPS = LANES * ROWS < TEAMS * COLS ? LANES * ROWS : TEAMS * COLS;
+constexpr bool IS_EXACT = EXACT_ROWS > 0;
 constexpr bool IS_IN_WARP = MEMBERS <= 32;
 // The tiles that share a warp, and the threads of them all.
 constexpr int NEIGHBOURS = IS_IN_WARP ? 32 / MEMBERS : 1;
@@ -65,26 +70,44 @@ INLINE void sync_sharers() {
 }
 
 // Calls `copy` with each entry of the first `count` staged tiles, and the matching one of as many matrices.
-// Those span under 2³² elements. The first argument says whether the entry exists.
+// Those span under 2³¹ elements. The first argument says whether the entry exists.
 template <class Copy>
-INLINE void for_each_staged(Scalar* staged, SubmatrixBatch matrices, u64 first, u32 count, u32 rows, u32 cols,
+INLINE void for_each_staged(Scalar* staged, Scalar* start, u32 stride, u32 count, u32 rows, u32 cols,
                             Copy copy) {
-    SmallDivisor by_size(rows * cols);
-    SmallDivisor by_rows(rows);
-    // What lies between the end of a column or a matrix and the start of the next. The last wraps around if
+    // What lies between the end of a column or a matrix and the start of the next. The last is negative if
     // all neighbours share one matrix.
-    u32 column_gap = PITCH - rows;
-    u32 tile_gap = STRIDE - cols * PITCH;
-    u32 matrix_gap = matrices.stride - rows * cols;
-    Scalar* start = matrices.corner + first * matrices.stride;
-    u32 end = count * rows * cols;
-    NO_UNROLL for (u32 done = 0; done < end; done += 4 * 32) {
-        UNROLL for (int pass = 0; pass < 4; pass++) {
-            u32 at = done + pass * 32 + threadIdx.x % 32;
-            u32 neighbour = by_size.quotient(at);
-            Scalar* in_tile = staged + (at + by_rows.quotient(at) * column_gap + neighbour * tile_gap);
-            Scalar* in_matrix = start + (at + neighbour * matrix_gap);
-            copy(at < end, in_tile, in_matrix);
+    u32 size = rows * cols;
+    int column_gap = PITCH - rows;
+    int tile_gap = STRIDE - cols * PITCH;
+    int matrix_gap = stride - size;
+    int lane = threadIdx.x % 32;
+    // A compiler that knew the lane's range would merge it into each constant, and derive every address anew.
+    asm("" : "+r"(lane));
+    int entries_left = count * size - lane;
+    if constexpr (IS_EXACT) {
+        UNROLL for (int done = 0; done < NEIGHBOURS * size; done += 32) {
+            // Each place is split into a constant and a part that depends on the lane, which many passes
+            // share.
+            int more_columns = (done % rows + lane) / rows;
+            int more_tiles = done % size + 32 <= size ? 0 : (done % size + lane) / size;
+            Scalar* in_tile = staged + (lane + more_columns * column_gap + more_tiles * tile_gap);
+            Scalar* in_matrix = start + (lane + more_tiles * matrix_gap);
+            int columns = done / rows;
+            int tiles = done / size;
+            copy(done < entries_left, in_tile + (done + columns * column_gap + tiles * tile_gap),
+                 in_matrix + (done + tiles * matrix_gap));
+        }
+    } else {
+        SmallDivisor by_size(size);
+        SmallDivisor by_rows(rows);
+        NO_UNROLL for (int first = 0; first < count * size; first += 4 * 32) {
+            UNROLL for (int done = first; done < first + 4 * 32; done += 32) {
+                int at = done + lane;
+                int columns = by_rows.quotient(at);
+                int tiles = by_size.quotient(at);
+                copy(done < entries_left, staged + (at + columns * column_gap + tiles * tile_gap),
+                     start + (at + tiles * matrix_gap));
+            }
         }
     }
 }
@@ -105,45 +128,52 @@ struct Factoring {
 
     INLINE int row(int r) const { return r * LANES + lane; }
     INLINE int col(int c) const { return c * TEAMS + team; }
-    INLINE Scalar& tau(int k) const { return shared.taus[neighbour * arguments.pass.steps + k]; }
+    INLINE int steps() const { return IS_EXACT ? min(EXACT_ROWS, EXACT_COLS) : arguments.pass.steps; }
+    INLINE Scalar& tau(int k) const { return shared.taus[neighbour * steps() + k]; }
     INLINE Scalar& staged(int r, int c) const {
-        return shared.staged[neighbour * STRIDE + col(c) * PITCH + row(r)];
+        Scalar* own = shared.staged + (neighbour * STRIDE + team * PITCH + lane);
+        return own[c * TEAMS * PITCH + r * LANES];
     }
 
+    // The extents of a tile that shares a warp.
+    INLINE u32 rows() const { return IS_EXACT ? EXACT_ROWS : arguments.pass.rows; }
+    INLINE u32 cols() const { return IS_EXACT ? EXACT_COLS : arguments.cols; }
+    INLINE u32 a_cols() const { return IS_EXACT ? EXACT_A_COLS : arguments.a_cols; }
+
     INLINE void load_through_shared_memory() {
-        u32 rows = arguments.pass.rows;
-        int b_cols = arguments.cols - arguments.a_cols;
-        auto copy = [](bool exists, Scalar* staged, const Scalar* stored) {
-            fetch_if(exists, staged, stored);
+        auto load = [&](SubmatrixBatch matrices, u32 stride, u32 first_col, u32 end_col) {
+            for_each_staged(
+                shared.staged + first_col * PITCH, Submatrix(matrices, first_matrix).corner, stride,
+                existing_neighbours, rows(), end_col - first_col,
+                [](bool exists, Scalar* staged, const Scalar* stored) { fetch_if(exists, staged, stored); });
         };
-        for_each_staged(shared.staged, arguments.a, first_matrix, existing_neighbours, rows, arguments.a_cols,
-                        copy);
-        if (b_cols > 0) {
-            for_each_staged(shared.staged + arguments.a_cols * PITCH, arguments.b, first_matrix,
-                            existing_neighbours, rows, b_cols, copy);
-        }
+        load(arguments.a, IS_EXACT ? rows() * a_cols() : arguments.a.stride, 0, a_cols());
+        if (cols() > a_cols()) load(arguments.b, arguments.b.stride, a_cols(), cols());
         await_fetches();
         // Each lane reads entries that other lanes have copied.
         __syncwarp();
         UNROLL for (int c = 0; c < COLS; c++) {
-            u32 height = neighbour < existing_neighbours && col(c) < arguments.cols ? rows : 0;
+            bool has_column = neighbour < existing_neighbours && col(c) < cols();
             UNROLL for (int r = 0; r < ROWS; r++) {
-                values[c][r] = row(r) < height ? staged(r, c) : scalar(0);
+                // Reading an entry that nothing has written costs less than a branch round it.
+                Scalar value = staged(r, c);
+                values[c][r] = has_column & (row(r) < rows()) ? value : scalar(0);
             }
         }
     }
 
-    INLINE void store_through_shared_memory() const {
+    INLINE void store_through_shared_memory(u32 height) const {
         UNROLL for (int c = 0; c < COLS; c++) {
             UNROLL for (int r = 0; r < ROWS; r++) { staged(r, c) = values[c][r]; }
         }
         // Each lane copies entries that other lanes have written.
         __syncwarp();
-        u32 rows = arguments.output == Output::Triangle ? arguments.cols : arguments.pass.rows;
-        for_each_staged(shared.staged, arguments.out, first_matrix, existing_neighbours, rows, arguments.cols,
-                        [](bool exists, const Scalar* staged, Scalar* stored) {
-                            if (exists) *stored = *staged;
-                        });
+        auto store = [](bool exists, const Scalar* staged, Scalar* stored) {
+            if (exists) *stored = *staged;
+        };
+        u32 stride = IS_EXACT ? height * cols() : arguments.out.stride;
+        for_each_staged(shared.staged, Submatrix(arguments.out, first_matrix).corner, stride,
+                        existing_neighbours, height, cols(), store);
     }
 
     // The rows of the tile that this lane may touch in its `c`-th column.
@@ -183,10 +213,9 @@ struct Factoring {
     }
 
     INLINE void store_taus() const {
-        int steps = arguments.pass.steps;
-        Scalar* taus = arguments.taus + first_matrix * arguments.tau_stride + tile * steps;
+        Scalar* taus = arguments.taus + first_matrix * arguments.tau_stride + tile * steps();
         // The taus of neighbours lie one after another, since each of their matrices has just one pass.
-        NO_UNROLL for (u32 at = threadIdx.x % SHARERS; at < existing_neighbours * steps; at += SHARERS) {
+        NO_UNROLL for (u32 at = threadIdx.x % SHARERS; at < existing_neighbours * steps(); at += SHARERS) {
             taus[at] = shared.taus[at];
         }
     }
@@ -286,8 +315,7 @@ struct Factoring {
 
     // Runs the stage that starts at step FIRST, and then the later ones.
     template <int FIRST> INLINE void run_steps() {
-        int steps = arguments.pass.steps;
-        NO_UNROLL for (int k = FIRST; k < min(FIRST + STAGE, steps); k++) { step<FIRST>(k); }
+        NO_UNROLL for (int k = FIRST; k < min(FIRST + STAGE, steps()); k++) { step<FIRST>(k); }
         if constexpr (FIRST + STAGE < MOST_STEPS) run_steps<FIRST + STAGE>();
     }
 
@@ -340,12 +368,15 @@ KERNEL void __launch_bounds__(THREADS) factor_tile(FactorTileArguments arguments
     factoring.run_steps<0>();
 
     // Phase 3: store the results.
-    if (arguments.output == Output::Triangle) factoring.clear_below_diagonal();
+    bool is_triangle = arguments.output == Output::Triangle;
+    if (is_triangle) factoring.clear_below_diagonal();
     if (arguments.output == Output::CheckedFactors) factoring.report_outcome();
-    if constexpr (IS_IN_WARP) {
-        factoring.store_through_shared_memory();
-    } else {
+    if constexpr (!IS_IN_WARP) {
         factoring.store_directly();
+    } else if (is_triangle) {
+        factoring.store_through_shared_memory(factoring.cols());
+    } else {
+        factoring.store_through_shared_memory(factoring.rows());
     }
-    if (arguments.output != Output::Triangle) factoring.store_taus();
+    if (!is_triangle) factoring.store_taus();
 }

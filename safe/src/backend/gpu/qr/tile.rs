@@ -2,7 +2,7 @@
 
 use super::tree::Pass;
 use crate::Result;
-use crate::backend::gpu::cards::{Card, TileUse};
+use crate::backend::gpu::cards::{Card, TileShape, TileUse};
 use crate::backend::gpu::launch::{
     Kernel, Launcher, Out, Outcomes, Scalar, SubmatrixBatch, cuda_struct, kernel_file,
 };
@@ -17,6 +17,9 @@ kernel_file! {
         teams: usize,
         cols: usize,
         threads: usize,
+        exact_rows: usize,
+        exact_cols: usize,
+        exact_a_cols: usize,
     }
 }
 
@@ -51,6 +54,18 @@ cuda_struct! {
     }
 }
 
+/// All that a plan may know of the tiles of a pass.
+#[derive(Clone, Copy)]
+pub(in crate::backend::gpu) struct Tiles {
+    /// The most rows of a tile.
+    pub(in crate::backend::gpu) rows: usize,
+    /// The columns of `a` and of `b`. With any of the latter, the output is a triangle.
+    pub(in crate::backend::gpu) cols: [usize; 2],
+    pub(in crate::backend::gpu) usage: TileUse,
+    /// The size of the whole work, or 0 if the tiles are not whole matrices and a size class must serve.
+    pub(in crate::backend::gpu) elements: usize,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(in crate::backend::gpu) struct TilePlan {
     pub(in crate::backend::gpu) kernel: Kernel,
@@ -59,28 +74,24 @@ pub(in crate::backend::gpu) struct TilePlan {
 }
 
 impl TilePlan {
-    /// For tiles of up to these rows and columns, in work on so many `elements`.
-    pub(in crate::backend::gpu) fn new(
-        card: &Card,
-        kind: Kind,
-        extents: [usize; 2],
-        usage: TileUse,
-        elements: usize,
-    ) -> Option<Self> {
-        let shape = card.tile_shape(kind, extents, usage, elements).filter(|_| card.allows_own_kernels)?;
+    pub(in crate::backend::gpu) fn new(card: &Card, kind: Kind, tiles: Tiles) -> Option<Self> {
+        let Tiles { rows, cols: [a_cols, b_cols], usage, elements } = tiles;
+        let cols = a_cols + b_cols;
+        let height = if b_cols > 0 { rows.max(cols) } else { rows };
+        let shape =
+            card.tile_shape(kind, [height, cols], usage, elements).filter(|_| card.allows_own_kernels)?;
+        let is_exact = shape.is_in_warp() && elements > 0 && card.repays_exact_kernel(elements);
+        let [exact_rows, exact_cols, exact_a_cols] = if is_exact { [rows, cols, a_cols] } else { [0; 3] };
         let threads = shape.threads(kind);
-        let parameters = Parameters {
-            lanes: shape.lanes,
-            rows: shape.rows,
-            teams: shape.teams,
-            cols: shape.cols,
-            threads,
-        };
+        let TileShape { lanes, rows, teams, cols } = shape;
+        let parameters =
+            Parameters { lanes, rows, teams, cols, threads, exact_rows, exact_cols, exact_a_cols };
         Some(Self { kernel: parameters.kernel(kind), threads, tiles_in_block: shape.tiles_in_block(kind) })
     }
 
     /// # Safety
-    /// The plan is for the pass's tiles and `cols` columns, and a triangle has no more rows than it was planned for.
+    /// The plan is for the pass's tiles and these columns. A triangle is stored only from a plan with `b`, or from
+    /// tiles with no fewer rows than columns.
     /// The operands have the pass's rows and their columns, and there is room for what the output stores.
     pub(in crate::backend::gpu) unsafe fn launch(
         self,

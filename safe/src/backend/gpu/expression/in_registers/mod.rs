@@ -7,9 +7,9 @@
 mod schedule;
 
 use super::elements::Position;
-use super::holding::{by_shape, kind_of, reading_of};
+use super::holding::{by_shape, has_reflectors, kind_of, reading_of};
 use super::kernel::{Generated, Plan};
-use super::parameters::cuda_type;
+use super::parameters::{Parameter, cuda_type};
 use super::writer::{Style, Term, Writer};
 use crate::backend::expression::{Factoring, Fold, Graph, NodeId, Operation, Region};
 use crate::backend::gpu::cards::{Card, LONGEST_SHORT_EXTENT};
@@ -73,6 +73,10 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
     preamble += "#include \"in_registers.cuh\"\n";
     if can_fail {
         preamble += "#include \"factor_in_registers.cuh\"\n";
+        kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
+    }
+    if has_reflectors(graph, region) {
+        preamble += "#include \"qr_in_registers.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
     }
     let shape = LaunchShape::blocks((batch * lanes).div_ceil(threads), threads as u32)
@@ -200,16 +204,38 @@ impl InRegisters<'_> {
                 )
             }
             Factoring::Determinant | Factoring::LogDeterminant => return self.determinant(id),
+            Factoring::R => {
+                self.declare(id, "");
+                format!("find_r(v{a}, v{id})")
+            }
+            Factoring::Qr => {
+                self.declare_results(id);
+                format!("find_q_and_r(v{a}, v{id}, v{})", id + 1)
+            }
+            Factoring::LeastSquares(bits) => {
+                self.declare_results(id);
+                // As an argument, a new cut-off needs no new kernel.
+                let bits = self
+                    .writer
+                    .parameters
+                    .field(format!("v{id}_cutoff_bits"), Parameter::Wide(bits as usize));
+                format!("least_squares(v{a}, v{b}, __longlong_as_double({bits}), v{id}, v{}(0, 0))", id + 1)
+            }
         };
         self.writer.line(format!("fail(&code, {call});"));
     }
 
-    fn determinant(&mut self, id: NodeId) {
-        let node = &self.writer.graph[id];
-        for result in id..=id + usize::from(node.has_companion()) {
+    /// Declares a node and its companion.
+    fn declare_results(&mut self, id: NodeId) {
+        for result in id..=id + usize::from(self.writer.graph[id].has_companion()) {
             self.declare(result, "");
             self.writer.hold(&[result]);
         }
+    }
+
+    fn determinant(&mut self, id: NodeId) {
+        let node = &self.writer.graph[id];
+        self.declare_results(id);
         let finding = [
             "Wide determinant(scalar(1));".to_owned(),
             format!("fail(&code, find_determinant(v{}, determinant));", node.operands[0]),

@@ -5,7 +5,7 @@
 mod schedule;
 
 use super::elements::Position;
-use super::holding::{by_shape, kind_of, reading_of};
+use super::holding::{by_shape, has_reflectors, kind_of, reading_of};
 use super::kernel::{Generated, Plan};
 use super::parameters::cuda_type;
 use super::writer::{Style, Term, Writer};
@@ -22,6 +22,9 @@ const INSTRUCTIONS_FOR_EXTREMES: usize = 1000;
 
 pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Generated> {
     let kind = kind_of(graph, region)?;
+    if has_reflectors(graph, region) {
+        return None;
+    }
     let schedule = Schedule::of(card, graph, region)?;
     let batch = region.batch(graph);
     let largest = schedule.offsets.keys().chain(&region.outputs).map(|&node| graph[node].shape.size());

@@ -1,7 +1,5 @@
 // The threads that work on one matrix in global memory: some lanes of a warp, a block, or a whole grid.
-// least_squares/pivoted.rs defines `CrewShape`.
 #pragma once
-#include "arguments.cuh"
 #include "group.cuh"
 
 // A column that is offered as a pivot. One with a negative key is no offer.
@@ -49,13 +47,12 @@ class Crew {
 public:
     u32 size;
     u32 member;
-    u64 index;
 
-    INLINE explicit Crew(CrewShape shape)
-        : warp(min(shape.size, 32u)), warps(shape.size / 32), arrivals(shape.arrivals), size(shape.size),
-          member(thread_index() % shape.size), index(thread_index() / shape.size) {
-        offers = static_cast<Offer*>(shape.offers) + index * 2 * warps;
-    }
+    // A crew of several warps needs room for two offers from each. A grid also needs a counter that starts at
+    // zero.
+    INLINE Crew(u32 size, Offer* offers, u32* arrivals)
+        : warp(min(size, 32u)), warps(size / 32), offers(offers), arrivals(arrivals), size(size),
+          member(thread_index() % size) {}
 
     // Makes each member's earlier writes visible to all.
     INLINE void sync() {

@@ -1,0 +1,288 @@
+// The rank of one problem, and its solution of least norm. The CPU has the same method in pivoted.rs, which
+// describes it.
+//
+// A crew (see crew.cuh) works in memory of its own. Columns never move. In each step of a factorisation,
+// every team reads the pivot column and reflects its own columns, so that choosing the next pivot is the
+// step's only barrier.
+#pragma once
+#include "column_norm.cuh"
+#include "crew.cuh"
+
+// The step of a column that has not been a pivot.
+constexpr u64 NO_STEP = ~u64(0);
+
+enum class Pivoting {
+    // The column that is furthest from the span of the earlier pivots, for its length.
+    ByAngle,
+    // The furthest one in the original units. A column that is within the cut-off is taken to lie in that
+    // span.
+    ByDistance,
+    None,
+};
+
+// The Hermitian reflector that takes x to a multiple of e₁. It reads x where it lies.
+struct Mirror {
+    const Scalar* x;
+    u64 rows;
+    Real inverse_norm;
+    // The first entry of the reflector's vector, whose others are those of x over its norm.
+    Scalar head;
+    // What x becomes.
+    Scalar diagonal;
+
+    INLINE Mirror(const Scalar* x, u64 rows, Real norm) : x(x), rows(rows), inverse_norm(1 / norm) {
+        Scalar phase = phase_of(x[0]);
+        head = x[0] * inverse_norm + phase;
+        diagonal = -phase * norm;
+    }
+
+    INLINE Scalar entry(u64 row) const { return row == 0 ? head : x[row] * inverse_norm; }
+
+    INLINE void reflect(const Lanes& lanes, Scalar* column) const {
+        Scalar dot = scalar(0);
+        UNROLL_BY(4) for (u64 row = lanes.lane; row < rows; row += lanes.count) {
+            dot = plus_product(dot, conjugated(entry(row)), column[row]);
+        }
+        // The vector's squared norm is twice the magnitude of its head.
+        Scalar weight = lanes.sum(dot) / sqrt(squared_magnitude(head));
+        UNROLL_BY(4) for (u64 row = lanes.lane; row < rows; row += lanes.count) {
+            column[row] = minus_product(column[row], entry(row), weight);
+        }
+        // The next pass over the column gives the lanes other rows.
+        lanes.sync();
+    }
+};
+
+// Some packed columns, of which a factorisation takes the first `rows`.
+struct PackedColumns {
+    Scalar* entries;
+    u64 pitch;
+    u64 rows;
+    u64 count;
+
+    INLINE Scalar* operator[](u64 col) const { return entries + col * pitch; }
+};
+
+// One problem with no more rows than unknowns.
+struct ReducedProblem {
+    const Scalar* a;
+    u64 a_pitch;
+    // Whether only the upper triangle of `a` is read.
+    bool is_triangle;
+    const Scalar* b;
+    u64 b_pitch;
+    Scalar* x;
+    // What the rows that were left out add to each residual. The solver adds its own part.
+    Real* residuals;
+    // Whether `x` has the solution already, should the columns prove independent.
+    bool is_solved;
+};
+
+// The memory of one crew. least_squares/pivoted.rs allocates as much.
+struct SolverMemory {
+    Scalar* scalars;
+    Real* lengths;
+    u64* indices;
+
+    static __device__ constexpr u64 scalar_count(u64 rows, u64 cols, u64 sides) {
+        return cols * (2 * rows + sides) + rows;
+    }
+    static __device__ constexpr u64 index_count(u64 rows, u64 cols) { return rows + 2 * cols; }
+};
+
+struct PivotedSolver {
+    const ReducedProblem& problem;
+    Crew& crew;
+    Real cutoff;
+    u64 rows;
+    u64 cols;
+    // The matrix with unit columns, and the lengths that those had.
+    PackedColumns a;
+    Real* lengths;
+    // The right-hand sides, which have room for the solutions.
+    PackedColumns sides;
+    // The adjoint of the independent rows.
+    Scalar* adjoint;
+    // The pivot column of each step, what its diagonal entry becomes, and the step of each column.
+    u64* pivots;
+    Scalar* diagonal;
+    u64* steps;
+    // The row of `adjoint` that each column of `a` becomes.
+    u64* places;
+
+    INLINE PivotedSolver(const ReducedProblem& problem, Crew& crew, SolverMemory memory, u64 rows, u64 cols,
+                         u64 side_count, Real cutoff)
+        : problem(problem), crew(crew), cutoff(cutoff), rows(rows), cols(cols) {
+        Scalar* scalars = memory.scalars;
+        a = {scalars, rows, rows, cols};
+        adjoint = scalars + rows * cols;
+        sides = {adjoint + rows * cols, cols, rows, side_count};
+        diagonal = sides[side_count];
+        lengths = memory.lengths;
+        pivots = memory.indices;
+        steps = pivots + rows;
+        places = steps + cols;
+    }
+
+    // Gives whether the matrix is finite.
+    INLINE bool load() {
+        Team team = crew.team_for(rows);
+        Offer complaint = Offer::none();
+        for (u64 col = team.index; col < cols; col += team.count) {
+            const Scalar* column = problem.a + col * problem.a_pitch;
+            u64 height = problem.is_triangle ? col + 1 : rows;
+            Real length = norm_of(team.lanes, column, height);
+            for (u64 row = team.lanes.lane; row < rows; row += team.lanes.count) {
+                a[col][row] = row < height && length > 0 ? column[row] / length : scalar(0);
+            }
+            if (team.lanes.lane == 0) lengths[col] = length;
+            if (!is_finite(length)) complaint.key = 0;
+        }
+        for (u64 at = crew.member; at < rows * sides.count; at += crew.size) {
+            sides[at / rows][at % rows] = problem.b[at / rows * problem.b_pitch + at % rows];
+        }
+        return crew.best(complaint).key < 0;
+    }
+
+    // Offers a column as the pivot of step k.
+    INLINE Offer offer(const Lanes& lanes, PackedColumns matrix, u64 col, u64 k, Pivoting pivoting) const {
+        Scalar* unfinished = matrix[col] + k;
+        Real squares = sum_of_squares(lanes, unfinished, matrix.rows - k);
+        if (pivoting == Pivoting::None) return {Real(col == k ? 0 : -1), squares, col};
+        Real distance = sqrt(squares);
+        if (distance > cutoff)
+            return {pivoting == Pivoting::ByAngle ? distance : distance * lengths[col], squares, col};
+        if (pivoting == Pivoting::ByDistance) {
+            for (u64 row = lanes.lane; row < matrix.rows - k; row += lanes.count)
+                unfinished[row] = scalar(0);
+        }
+        return Offer::none();
+    }
+
+    // Factors until no column is offered, reflects the first `side_count` right-hand sides too, and gives the
+    // number of steps. Each pivot column keeps the x of its mirror.
+    __device__ __noinline__ u64 factor(PackedColumns matrix, u64 side_count, Pivoting pivoting) {
+        Team team = crew.team_for(matrix.rows);
+        Offer own = Offer::none();
+        for (u64 col = team.index; col < matrix.count; col += team.count) {
+            if (team.lanes.lane == 0) steps[col] = NO_STEP;
+            own.consider(offer(team.lanes, matrix, col, 0, pivoting));
+        }
+        for (u64 k = 0;; k++) {
+            Offer pivot = crew.best(own);
+            if (pivot.key < 0) return k;
+            Mirror mirror(matrix[pivot.col] + k, matrix.rows - k, sqrt(pivot.squares));
+            own = Offer::none();
+            for (u64 col = team.index; col < matrix.count + side_count; col += team.count) {
+                if (col >= matrix.count) {
+                    mirror.reflect(team.lanes, sides[col - matrix.count] + k);
+                } else if (col != pivot.col && steps[col] == NO_STEP) {
+                    mirror.reflect(team.lanes, matrix[col] + k);
+                    own.consider(offer(team.lanes, matrix, col, k + 1, pivoting));
+                } else if (col == pivot.col && team.lanes.lane == 0) {
+                    steps[col] = k;
+                    pivots[k] = col;
+                    diagonal[k] = mirror.diagonal;
+                }
+            }
+        }
+    }
+
+    // Factors the first rows of `a`, leaves its triangle there, and keeps the rows that are independent.
+    INLINE void keep_independent_rows(Pivoting pivoting) {
+        a.rows = factor(a, sides.count, pivoting);
+        for (u64 at = crew.member; at < a.rows * a.rows; at += crew.size) {
+            u64 k = at / a.rows;
+            u64 row = at % a.rows;
+            if (row >= k) a[pivots[k]][row] = row == k ? diagonal[k] : scalar(0);
+        }
+        // Other teams read those columns next.
+        crew.sync();
+    }
+
+    // Adds what the dependent rows leave of each right-hand side to its residual, and clears those rows.
+    INLINE void finish_residuals() {
+        Team team = crew.team_for(rows);
+        for (u64 side = team.index; side < sides.count; side += team.count) {
+            Real left = norm_of(team.lanes, sides[side] + a.rows, rows - a.rows);
+            Real& residual = problem.residuals[side];
+            if (team.lanes.lane == 0) residual = hypot(residual, left);
+            for (u64 row = a.rows + team.lanes.lane; row < cols; row += team.lanes.count) {
+                sides[side][row] = scalar(0);
+            }
+        }
+    }
+
+    // Goes back to the original units, and divides each equation by its pivot. That is its largest entry.
+    INLINE void form_adjoint() {
+        u64 rank = a.rows;
+        for (u64 col = crew.member; col < cols; col += crew.size) {
+            // The pivots come first. A column that one of them displaces takes that one's place.
+            u64 place = col;
+            while (steps[col] == NO_STEP && place < rank)
+                place = pivots[place];
+            places[col] = steps[col] == NO_STEP ? place : steps[col];
+        }
+        // Each entry needs its column's place.
+        crew.sync();
+        for (u64 at = crew.member; at < rank * (cols + sides.count); at += crew.size) {
+            u64 k = at % rank;
+            u64 col = at / rank;
+            Scalar entry = col < cols ? a[col][k] * lengths[col] : sides[col - cols][k];
+            entry = quotient(entry / lengths[pivots[k]], diagonal[k]);
+            if (col < cols) {
+                adjoint[k * cols + places[col]] = conjugated(entry);
+            } else {
+                sides[col - cols][k] = entry;
+            }
+        }
+        // The next factorisation reads all of that, and overwrites the pivots.
+        crew.sync();
+    }
+
+    // With the adjoint factored as Q R, the solution of least norm is Q R⁻ᴴ times the right-hand side.
+    INLINE void solve(PackedColumns factors) {
+        Team team = crew.team_for(cols);
+        const Lanes& lanes = team.lanes;
+        for (u64 side = team.index; side < sides.count; side += team.count) {
+            Scalar* y = sides[side];
+            for (u64 k = 0; k < factors.count; k++) {
+                Scalar sum = scalar(0);
+                for (u64 row = lanes.lane; row < k; row += lanes.count) {
+                    sum = plus_product(sum, conjugated(factors[k][row]), y[row]);
+                }
+                sum = lanes.sum(sum);
+                if (lanes.lane == 0) y[k] = quotient(y[k] - sum, conjugated(diagonal[k]));
+                // Another lane reads this unknown next.
+                lanes.sync();
+            }
+            for (u64 k = factors.count; k-- > 0;) {
+                Mirror(factors[k] + k, cols - k, magnitude(diagonal[k])).reflect(lanes, y + k);
+            }
+            Scalar* x = problem.x + side * cols;
+            for (u64 col = lanes.lane; col < cols; col += lanes.count)
+                x[col] = y[places[col]];
+        }
+    }
+
+    // Gives the rank. A matrix that is not finite gets residuals of NaN, which fail it later.
+    INLINE u64 run() {
+        if (!load()) {
+            for (u64 side = crew.member; side < sides.count; side += crew.size) {
+                problem.residuals[side] = real_nan();
+            }
+            return 0;
+        }
+        keep_independent_rows(Pivoting::ByAngle);
+        u64 rank = a.rows;
+        if (rank == cols && problem.is_solved) return rank;
+
+        keep_independent_rows(Pivoting::ByDistance);
+        finish_residuals();
+        form_adjoint();
+        PackedColumns factors = {adjoint, cols, cols, a.rows};
+        factor(factors, 0, Pivoting::None);
+        solve(factors);
+        return rank;
+    }
+};

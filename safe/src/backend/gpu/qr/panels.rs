@@ -1,0 +1,103 @@
+//! Factors a matrix of several tiles, one panel after another.
+
+use super::apply::{self, Update};
+use super::tile::{TilePlan, Tiles};
+use super::tree::{PANEL_WIDTH, Pass, PlacedPass};
+use super::{Factorisation, SUPPORT};
+use crate::backend::gpu::cards::{Card, TileUse};
+use crate::backend::gpu::launch::{Kernel, Launcher, Matrices};
+use crate::cuda::Stream;
+use crate::types::Op;
+use crate::types::element::Kind;
+use crate::{Error, Result, Shape};
+use std::ops::Range;
+
+/// The plan for the tiles of one pass over matrices of this shape.
+fn tile_plan(card: &Card, kind: Kind, a: Shape, pass: Pass) -> Result<TilePlan> {
+    let usage = match pass.is_stack() {
+        true => TileUse::Stack,
+        // A warp finds the tiles that it shares by offsets of 32 bits.
+        false if pass.height() == a.rows && a.size() < 1 << 25 => TileUse::WholeColumns,
+        false => TileUse::Leaf,
+    };
+    // The many passes of a wider matrix share the size classes, since each tight shape would need compiling.
+    let elements = if a.cols <= PANEL_WIDTH && usage == TileUse::Leaf { a.len() } else { 0 };
+    TilePlan::new(card, kind, Tiles { rows: pass.height(), cols: [pass.width(), 0], usage, elements })
+        .ok_or_else(|| Error::unsupported("no tile holds a panel of this QR factorisation"))
+}
+
+/// The columns on the right of a pass's panel: those that the next panel waits for, and those that it does not.
+fn updated_columns(card: &Card, a: Shape, placed: PlacedPass) -> [Range<usize>; 2] {
+    let first = placed.first + placed.pass.width();
+    let end = if card.looks_ahead_in_qr(a) { a.cols.min(first + PANEL_WIDTH) } else { a.cols };
+    [first..end, end..a.cols]
+}
+
+/// The kernels for one pass over matrices of this shape.
+pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, placed: PlacedPass) -> impl Iterator<Item = Kernel> {
+    let ranges = updated_columns(card, a, placed).into_iter().filter(|cols| !cols.is_empty());
+    let updating = ranges.map(move |cols| apply::kernel_for(card, kind, placed.pass, a.batch, cols.len()));
+    tile_plan(card, kind, a, placed.pass).map(|tile| tile.kernel).into_iter().chain(updating)
+}
+
+/// The factorisation of `a` into `out`.
+#[derive(Clone, Copy)]
+pub(super) struct Panels<'a> {
+    pub(super) card: &'a Card,
+    pub(super) out: Factorisation<'a>,
+    pub(super) a: Matrices<'a>,
+}
+
+impl<'a> Panels<'a> {
+    pub(super) fn factor(self, launcher: Launcher<'_>) -> Result<()> {
+        let (card, kind, shape) = (self.card, launcher.kind, self.a.shape);
+        let passes = self.out.tiling.passes(shape);
+        let own_kernels = passes.iter().flat_map(|&placed| kernels(card, kind, shape, placed));
+        launcher.load_all(own_kernels.chain([SUPPORT.kernel(kind)]))?;
+
+        let mut panels = passes.chunk_by(|one, other| one.first == other.first);
+        if !card.looks_ahead_in_qr(shape) {
+            return panels.try_for_each(|panel| {
+                self.factor_panel(launcher, panel)?;
+                let [all, _] = updated_columns(card, shape, panel[0]);
+                self.update(launcher, panel, all)
+            });
+        }
+
+        // A stream of high priority updates and factors the next panel, while this one updates the other columns.
+        let main = launcher.scope.running();
+        let urgent = Stream::urgent(main.context())?;
+        urgent.enqueue(&[Some(main)], |scope| {
+            let on_urgent = Launcher { scope, ..launcher };
+            panels.try_for_each(|panel| {
+                self.factor_panel(on_urgent, panel)?;
+                // The urgent stream needs the last update of the next panel, and the main one needs this panel.
+                urgent.follow(main)?;
+                main.follow(&urgent)?;
+                let [next, others] = updated_columns(card, shape, panel[0]);
+                self.update(on_urgent, panel, next)?;
+                self.update(launcher, panel, others)
+            })
+        })
+    }
+
+    /// The very first pass reads all of `a`, and writes all of the factors.
+    fn source_for(self, placed: PlacedPass) -> Matrices<'a> {
+        if placed.first_tau == 0 { self.a } else { self.out.factors }
+    }
+
+    fn factor_panel(self, launcher: Launcher<'_>, panel: &[PlacedPass]) -> Result<()> {
+        panel.iter().try_for_each(|&placed| {
+            let tile = tile_plan(self.card, launcher.kind, self.a.shape, placed.pass)?;
+            self.out.factor_pass(launcher, tile, placed, self.source_for(placed), placed.pass.width(), None)
+        })
+    }
+
+    fn update(self, launcher: Launcher<'_>, panel: &[PlacedPass], cols: Range<usize>) -> Result<()> {
+        panel.iter().filter(|_| !cols.is_empty()).try_for_each(|&placed| {
+            let (out, source) = (self.out.factors, self.source_for(placed));
+            let update = Update { out, source, cols: cols.clone(), op: Op::Adjoint };
+            self.out.apply_pass(launcher, self.card, apply::Plan::InRegisters, placed, update)
+        })
+    }
+}
