@@ -174,6 +174,19 @@ def by_order(operations: list[str], elements: list[str], *, batched: bool) -> st
     return table(["n", *titles], ([str(n), *(cells[n, *key] for key in columns)] for n in orders))
 
 
+def oblong(operation: str) -> str:
+    rows = [row for row in ROWS if row.operation.startswith(f"{operation} with ")]
+    cells: dict[str, dict[str, str]] = {}
+    for row in rows:
+        shape = f"{row.batch:,} of {int(row.operation.split()[-2]):,}×{row.n}"
+        cells.setdefault(shape, {})[row.element] = f"{number(row.ours)} ({times(row.speed_up)})"
+    elements = REAL + COMPLEX
+    heading = [f"`{operation.replace(' ', '_')}`", *(f"`{TYPE_NAMES[name]}`" for name in elements)]
+    return table(
+        heading, ([shape, *(own[name] for name in elements)] for shape, own in cells.items())
+    )
+
+
 def ceilings() -> str:
     copy, fill = only("copy"), only("fill")
     flops = {element: 2e-9 * only("gemm", element).n ** 3 for element in REAL}
@@ -364,7 +377,10 @@ def headlines() -> str:
                 span(fused),
             ],
             ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
-            [f"{len(SURVEY_ROWS)} other shapes of all operations, against PyTorch", surveyed],
+            [
+                f"{len(SURVEY_ROWS)} other shapes of the operations but QR, against PyTorch",
+                surveyed,
+            ],
         ],
     )
 
@@ -377,6 +393,8 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "batched inverses": lambda: by_order(["inverse", "product"], REAL, batched=True),
     "batched solves": lambda: by_order(["solve", "cholesky"], REAL, batched=True),
     "complex batches": lambda: by_order(["inverse", "solve"], COMPLEX, batched=True),
+    "qr": lambda: oblong("qr"),
+    "least squares": lambda: oblong("least squares"),
     "survey": survey,
     "slow shapes": slow_shapes,
     "first calls": first_calls,

@@ -6,6 +6,7 @@ mod cpu;
 mod expressions;
 mod first_calls;
 mod linalg;
+mod oblong;
 mod problem;
 mod random;
 mod raw;
@@ -27,6 +28,8 @@ enum Group {
     Single,
     /// Batches of small matrices
     Batched,
+    /// QR and least squares
+    Oblong,
     Random,
     /// Launches, allocation, transfers and the kernel cache
     Runtime,
@@ -68,6 +71,19 @@ struct Options {
     bench: bool,
 }
 
+fn run_typed<T: common::Number>(
+    device: &Device,
+    group: Group,
+    options: &Options,
+    table: &mut Table,
+) -> Result<()> {
+    if group == Group::Oblong {
+        oblong::run::<T>(device, table)
+    } else {
+        linalg::run::<T>(device, group, options, table)
+    }
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
     if let Some(program) = options.first_calls_of {
@@ -93,10 +109,10 @@ fn main() -> Result<()> {
             Group::Workloads => workloads::run(device, table)?,
             Group::Expressions => expressions::run(device, table)?,
             _ => options.types.iter().try_for_each(|name| match name.as_str() {
-                "f32" => linalg::run::<f32>(device, group, &options, table),
-                "f64" => linalg::run::<f64>(device, group, &options, table),
-                "c32" => linalg::run::<Complex32>(device, group, &options, table),
-                _ => linalg::run::<Complex64>(device, group, &options, table),
+                "f32" => run_typed::<f32>(device, group, &options, table),
+                "f64" => run_typed::<f64>(device, group, &options, table),
+                "c32" => run_typed::<Complex32>(device, group, &options, table),
+                _ => run_typed::<Complex64>(device, group, &options, table),
             })?,
         }
         device.stream()?.context().trim()?;
@@ -106,6 +122,7 @@ fn main() -> Result<()> {
         .any(is_wanted);
     let scripts = [
         (has_other_peers, include_str!("peers.py")),
+        (is_wanted(&Group::Oblong), include_str!("oblong.py")),
         (is_wanted(&Group::Expressions), include_str!("expressions.py")),
     ];
     let mut scripts =

@@ -16,6 +16,7 @@ macro_rules! call {
         }?
     };
 }
+pub(crate) use call;
 
 pub(crate) struct Raw<'a, T> {
     a: &'a Matrix<T>,

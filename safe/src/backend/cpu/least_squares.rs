@@ -75,7 +75,7 @@ struct Factored<T> {
 enum Verdict<T> {
     FullRank,
     /// It is of R, or of the matrix if that is wide.
-    Unproven(Pivoted<T>),
+    Unproven(Box<Pivoted<T>>),
     NotFinite,
 }
 
@@ -127,7 +127,7 @@ impl<T: Scalar> Factored<T> {
             let pivoted = Pivoted::new(if self.is_wide() { a } else { &self.r }, order, cutoff, par)?;
             // The solution from R is the only one, unless R is singular.
             let is_regular = pivoted.rank == self.cols && bound.is_finite();
-            if is_regular { Verdict::FullRank } else { Verdict::Unproven(pivoted) }
+            if is_regular { Verdict::FullRank } else { Verdict::Unproven(Box::new(pivoted)) }
         };
         Ok(())
     }

@@ -56,10 +56,7 @@ impl<T: Scalar> SmallProduct<'_, T> {
         }
     }
 
-    #[expect(
-        clippy::needless_range_loop,
-        reason = "the compiler vectorises these loops, but not their iterators"
-    )]
+    /// The compiler vectorises these loops over indices, but not the same ones over iterators.
     fn unrolled<const ROWS: usize, const TERMS: usize>(&self, chunk: Chunk<'_, T>) {
         let Self { a, b, alpha, beta } = *self;
         let (lefts, rights, cols) = (Inputs::<T>::of(a.array), Inputs::<T>::of(b.array), b.shape().cols);

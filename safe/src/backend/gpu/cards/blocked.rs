@@ -78,7 +78,7 @@ impl Card {
             threads,
             most_blocks: if blocks == 1 { 1 } else { self.largest_cluster },
             stages: self.tuned(PanelStages, if panel < 16 { 1 } else { 4 }),
-            starts_early: has_clusters,
+            starts_early: self.starts_early(),
         })
     }
 

@@ -137,6 +137,11 @@ impl Card {
         self.allows_exact_kernels && elements >= self.tuned(Tunable::LeastExactElements, 1 << 22)
     }
 
+    /// Whether a kernel may start before the one before it has ended. That came with the same cards as clusters.
+    pub(super) fn starts_early(&self) -> bool {
+        self.largest_cluster > 1
+    }
+
     /// Whether one of our kernels can run here with this much shared memory in a block.
     pub(super) fn can_run(&self, shared_bytes: usize) -> bool {
         self.allows_own_kernels && shared_bytes <= self.shared_bytes

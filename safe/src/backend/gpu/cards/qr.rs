@@ -129,10 +129,10 @@ impl Card {
         };
         let shapes =
             counts(TileLanes).flat_map(|lanes| counts(TileTeams).map(move |teams| tight(lanes, teams)));
-        // Fewer registers leave room for more warps, which hide the latency of each other's reflectors. That matters
-        // most where a warp's every step makes reflectors for few tiles: for square ones of middling order.
-        let is_middling = (13..=32).contains(&width) && height <= 32;
-        let wanted_registers = self.tuned(TileRegisters, if is_middling { 64 } else { MOST_REGISTERS });
+        // Fewer registers leave room for more warps, and more of them let a warp make several reflectors at once.
+        // The first counts for more in small tiles of single precision.
+        let is_small = words(kind) == 1 && height.max(width) <= 32;
+        let wanted_registers = self.tuned(TileRegisters, if is_small { 64 } else { MOST_REGISTERS });
         let shapes = shapes.filter(|shape| shape.members() <= 256).filter(holds);
         shapes.min_by_key(|shape| (shape.registers(kind) > wanted_registers, shape.step_cost())).or(of_class)
     }

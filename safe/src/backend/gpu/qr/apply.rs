@@ -152,7 +152,8 @@ impl Factorisation<'_> {
             lanes: lanes as i32,
             op,
         };
-        let shape = LaunchShape::blocks((teams.len() * lanes).div_ceil(THREADS), THREADS as u32);
+        let shape = LaunchShape::blocks((teams.len() * lanes).div_ceil(THREADS), THREADS as u32)
+            .starting_early(matches!(plan, Plan::InRegisters) && card.starts_early());
         // SAFETY: the pass is one of these factors and taus. The columns are within `out` and `source`, which
         // have the factors' rows, and a team's registers hold a tile of the pass.
         unsafe { launcher.launch(kernel, name, shape, arguments) }

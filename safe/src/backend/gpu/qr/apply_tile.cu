@@ -11,6 +11,7 @@
 //
 // A pass has at most SEGMENT reflectors. `ApplyArguments` is defined in apply.rs.
 #include "any_place.cuh"
+#include "early_launch.cuh"
 #include "reflector_tile.cuh"
 #include "submatrix.cuh"
 
@@ -70,6 +71,7 @@ KERNEL void __launch_bounds__(128) apply(ApplyArguments arguments) {
         &factors(rows.top + lane, 0), row_step, factors.pitch, taus, lane, own_rows};
 
     // Phase 1: load the columns.
+    await_earlier_kernel();
     Scalar columns[COLS][ROWS];
     Submatrix source(arguments.source, matrix);
     UNROLL for (int c = 0; c < COLS; c++) {
@@ -82,20 +84,21 @@ KERNEL void __launch_bounds__(128) apply(ApplyArguments arguments) {
     }
 
     // Phase 2: reflect them. With one column there is little else to do while a reflector is on its way from
-    // memory, so the next one is asked for a step early.
-    constexpr int AHEAD = COLS == 1;
+    // memory, so the next one is asked for a whole step early. Otherwise its rows replace this one's as those
+    // are done with, which takes no more registers.
     bool is_adjoint = arguments.op != Op::Plain;
     auto reflector_at = [&](int step) {
         return is_adjoint ? min(step, steps - 1) : max(steps - 1 - step, 0);
     };
-    HeldReflector latest = {};
-    if (AHEAD) reflectors.load(reflector_at(0), latest);
+    HeldReflector next = {};
+    reflectors.load(reflector_at(0), next);
     NO_UNROLL for (int step = 0; step < steps; step++) {
-        HeldReflector before = latest;
-        reflectors.load(reflector_at(step + AHEAD), latest);
-        const HeldReflector& current = AHEAD ? before : latest;
+        HeldReflector current = next;
+        if (COLS == 1) reflectors.load(reflector_at(step + 1), next);
         reflect<LANES, 0, 0>(columns, current.v, is_adjoint ? conjugated(current.tau) : current.tau, false);
+        if (COLS > 1) reflectors.load(reflector_at(step + 1), next);
     }
+    admit_next_kernel();
 
     // Phase 3: store them.
     Submatrix out(arguments.out, matrix);

@@ -23,6 +23,7 @@
 #include "arguments.cuh"
 #include "async_copy.cuh"
 #include "division.cuh"
+#include "early_launch.cuh"
 #include "group.cuh"
 #include "reflector.cuh"
 #include "reflector_tile.cuh"
@@ -358,6 +359,7 @@ KERNEL void __launch_bounds__(THREADS) factor_tile(FactorTileArguments arguments
                            existing_neighbours, tile};
 
     // Phase 1: load the tile into registers, with zeros around it.
+    await_earlier_kernel();
     if constexpr (IS_IN_WARP) {
         factoring.load_through_shared_memory();
     } else {
@@ -366,6 +368,7 @@ KERNEL void __launch_bounds__(THREADS) factor_tile(FactorTileArguments arguments
 
     // Phase 2: factor one column after another.
     factoring.run_steps<0>();
+    admit_next_kernel();
 
     // Phase 3: store the results.
     bool is_triangle = arguments.output == Output::Triangle;

@@ -71,6 +71,7 @@ pub(in crate::backend::gpu) struct TilePlan {
     pub(in crate::backend::gpu) kernel: Kernel,
     threads: usize,
     tiles_in_block: usize,
+    starts_early: bool,
 }
 
 impl TilePlan {
@@ -86,7 +87,12 @@ impl TilePlan {
         let TileShape { lanes, rows, teams, cols } = shape;
         let parameters =
             Parameters { lanes, rows, teams, cols, threads, exact_rows, exact_cols, exact_a_cols };
-        Some(Self { kernel: parameters.kernel(kind), threads, tiles_in_block: shape.tiles_in_block(kind) })
+        Some(Self {
+            kernel: parameters.kernel(kind),
+            threads,
+            tiles_in_block: shape.tiles_in_block(kind),
+            starts_early: card.starts_early(),
+        })
     }
 
     /// # Safety
@@ -99,7 +105,7 @@ impl TilePlan {
         arguments: FactorTileArguments,
     ) -> Result<()> {
         let blocks = (arguments.batch * arguments.pass.tiles).div_ceil(self.tiles_in_block);
-        let shape = LaunchShape::blocks(blocks, self.threads as u32);
+        let shape = LaunchShape::blocks(blocks, self.threads as u32).starting_early(self.starts_early);
         // SAFETY: as the caller promises.
         unsafe { launcher.launch(self.kernel, "factor_tile", shape, arguments) }
     }

@@ -88,10 +88,13 @@ INLINE void reflect(Scalar (&columns)[OWN_COLS][OWN_ROWS], const Scalar (&v)[OWN
         }
     }
     sum_each_across<TEAM_LANES, FIRST_COL>(dots);
+    Scalar weights[OWN_COLS];
     UNROLL for (int c = FIRST_COL; c < OWN_COLS; c++) {
-        Scalar weight = c == FIRST_COL && spares_first ? scalar(0) : tau * dots[c];
-        UNROLL for (int r = FIRST_ROW; r < OWN_ROWS; r++) {
-            columns[c][r] = minus_product(columns[c][r], v[r], weight);
+        weights[c] = c == FIRST_COL && spares_first ? scalar(0) : tau * dots[c];
+    }
+    UNROLL for (int r = FIRST_ROW; r < OWN_ROWS; r++) {
+        UNROLL for (int c = FIRST_COL; c < OWN_COLS; c++) {
+            columns[c][r] = minus_product(columns[c][r], v[r], weights[c]);
         }
     }
 }
