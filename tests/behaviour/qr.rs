@@ -16,6 +16,7 @@ on_each_backend!(
     products_and_solves,
     a_failure_stays_in_its_matrix,
     graded_rows_keep_their_digits,
+    an_overflow_in_the_last_product_is_reported,
     empty_matrices,
     wrong_shapes,
     a_large_batch,
@@ -165,6 +166,17 @@ fn graded_rows_keep_their_digits(device: &Device) -> Result<()> {
     assert!((r / 5e-30 - 1.0).abs() < 1e-6, "{r:e}");
     let subnormal = Matrix::from_slice(device, (2, 1), Layout::ColMajor, &[300, 400].map(f32::from_bits))?;
     assert_close(&subnormal.qr()?.q()?, &[from_rows(&[[0.6], [0.8]])], 8.0)
+}
+
+fn an_overflow_in_the_last_product_is_reported(device: &Device) -> Result<()> {
+    let a = Matrix::from_slice(device, (1, 2), Layout::RowMajor, &[0.5f32, 0.0])?;
+    let b = Matrix::from_slice(device, (2, 1, 1), Layout::RowMajor, &[1.5e38, 1.0])?;
+    let (x, status) = a.qr()?.solve_each(&b)?;
+    let x = x.to_vec(Layout::ColMajor)?;
+    // The solution is in range, but a reflector doubles it on the way, unless it is the identity.
+    let is_reported = status.failures()?.len() == 1 && x[0].is_nan() && x[1].is_nan();
+    assert!((is_reported || x[..2] == [3e38, 0.0]) && x[2..] == [2.0, 0.0], "{x:?}");
+    Ok(())
 }
 
 fn empty_matrices(device: &Device) -> Result<()> {

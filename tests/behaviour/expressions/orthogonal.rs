@@ -7,7 +7,13 @@ use cusafe_tests::samples::Samples;
 use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
 use rayon::prelude::*;
 
-on_each_backend!(every_kind_of_matrix, briefly, failures, empty_matrices_and_mistakes);
+on_each_backend!(
+    every_kind_of_matrix,
+    briefly,
+    failures,
+    empty_matrices_and_mistakes,
+    repeated_factorisations
+);
 
 fn every_kind_of_matrix(device: &Device) -> Result<()> {
     let shapes = [(1, 1), (4, 3), (2, 5), (16, 4), (40, 20), (300, 200)];
@@ -94,5 +100,18 @@ fn empty_matrices_and_mistakes(device: &Device) -> Result<()> {
     let a = Matrix::<f64>::identity(device, (3, 2))?;
     assert_fails!(fuse(&a, |a| a.least_squares(a.t()).solution()), Shape, "needs 3 rows", file!());
     assert_fails!(fuse(&a, |a| a.least_squares_with_cutoff(a, 2.0).solution()), InvalidArgument, "cutoff");
+    Ok(())
+}
+
+/// The two calls merge into one factorisation, although the first alone would not need Q.
+fn repeated_factorisations(device: &Device) -> Result<()> {
+    for n in [3, 200] {
+        let a = Samples::new(n).batch::<f64>((2, n, n));
+        let restored = fuse(&upload::<f64>(device, &a)?, |a| {
+            let (r, qr) = (a.qr().r(), a.qr());
+            (qr.q().matmul(qr.r()) + a.qr().q().matmul(r)) * 0.5
+        })?;
+        assert_close(&restored, &a, LIMIT * n as f64)?;
+    }
     Ok(())
 }

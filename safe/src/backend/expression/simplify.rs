@@ -13,10 +13,7 @@ use std::collections::{HashMap, HashSet};
 pub(super) fn simplify(recorded: &Graph) -> Graph {
     let mut builder = Builder::default();
     let mut replacements = Vec::with_capacity(recorded.nodes.len());
-    let uses = Uses::of(recorded);
     for node in &recorded.nodes {
-        let r_alone = r_without_q(recorded, &uses, node);
-        let node = r_alone.as_ref().unwrap_or(node);
         let operands = node.operands.iter().map(|&operand| replacements[operand]).collect();
         replacements.push(builder.add(Node { operands, ..*node }));
     }
@@ -31,18 +28,20 @@ pub(super) fn simplify(recorded: &Graph) -> Graph {
         let output = if is_usable { node } else { graph.push(copy_of(&graph, node, graph[node].shape)) };
         graph.outputs.push(output);
     }
-    Graph { overwrites_inputs: recorded.overwrites_inputs, ..without_dead_nodes(graph) }
+    Graph { overwrites_inputs: recorded.overwrites_inputs, ..without_unused_q(without_dead_nodes(graph)) }
 }
 
-/// If the node is the R of a factorisation whose Q nothing needs, one that saves forming Q.
-fn r_without_q(graph: &Graph, uses: &Uses, node: &Node) -> Option<Node> {
-    let &q = node.operands.first().filter(|_| node.operation == Operation::Companion)?;
-    let is_unused = uses.users[q].len() == 1 && !uses.is_output[q];
-    (graph[q].operation == Operation::Factoring(Factoring::Qr) && is_unused).then(|| Node {
-        operation: Operation::Factoring(Factoring::R),
-        operands: graph[q].operands.clone(),
-        ..*node
-    })
+/// Where nothing needs the Q of a factorisation, its R becomes a node by itself, which saves forming Q.
+fn without_unused_q(mut graph: Graph) -> Graph {
+    let uses = Uses::of(&graph);
+    for q in 0..graph.nodes.len() {
+        let is_unused = uses.users[q] == [q + 1] && !uses.is_output[q];
+        if graph[q].operation == Operation::Factoring(Factoring::Qr) && is_unused {
+            graph.nodes[q + 1].operation = Operation::Factoring(Factoring::R);
+            graph.nodes[q + 1].operands = graph[q].operands.clone();
+        }
+    }
+    without_dead_nodes(graph)
 }
 
 fn copy_of(graph: &Graph, node: NodeId, shape: Shape) -> Node {

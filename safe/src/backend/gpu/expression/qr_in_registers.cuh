@@ -131,6 +131,8 @@ INLINE u32 solve_pivoted(const Small<Scalar, M, N>& a, const Small<Scalar, M, K>
                               solutions.values, residuals, is_solved};
     u32 rank = solve_pivoted_alone(problem, {scalars, lengths, indices}, M, N, K, cutoff);
     solutions.copy_to(x);
+    // That is how the solver reports a column whose norm overflows.
+    if (residuals[0] != residuals[0]) x(0, 0) = not_a_number();
     return rank;
 }
 
