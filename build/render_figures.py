@@ -362,6 +362,7 @@ def headlines() -> str:
     factors = select(["solve", "cholesky"], REAL, batched=True)
     products = select(["product"], REAL, batched=True)
     normals = select(["normal"], REAL, batched=False)
+    orthogonal = [row for row in ROWS if row.operation.endswith(" rows") and row.element in REAL]
     fused = [only("fused kalman"), only("fused fit")]
     surveyed = f"{times(statistics.median(row.speed_up for row in SURVEY_ROWS))} in the median"
     return table(
@@ -372,6 +373,7 @@ def headlines() -> str:
             ["Batches of real inverses, n = 2 to 256", span(batched)],
             ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
             ["Batched real products, n = 24 to 256", span(products, least=24)],
+            ["Real QR and least squares: batched, tall and square", span(orthogonal)],
             [
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
                 span(fused),

@@ -101,7 +101,18 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
     return runs[operation]
 
 
+def takes_minutes(case: dict[str, Any]) -> bool:
+    """Whether PyTorch would call cuSOLVER once for each matrix of a large batch."""
+    operation, rows = case["operation"], case["rows"]
+    has_no_batched_routine = operation in ("form-q", "apply-q") or (
+        operation in ("qr", "least-squares") and (rows > 256 or rows < case["cols"])
+    )
+    return has_no_batched_routine and case["batch"] > 1000
+
+
 def milliseconds(case: dict[str, Any], shapes: list[list[int]]) -> float | None:
+    if takes_minutes(case):
+        return None
     try:
         return median_milliseconds(prepare(case, shapes))
     except RuntimeError as error:
