@@ -178,7 +178,7 @@ def oblong(operation: str) -> str:
     rows = [row for row in ROWS if row.operation.startswith(f"{operation} with ")]
     cells: dict[str, dict[str, str]] = {}
     for row in rows:
-        shape = f"{row.batch:,} of {int(row.operation.split()[-2]):,}×{row.n}"
+        shape = f"{row.batch:,} of {int(row.operation.split()[-2]):,}×{row.n:,}"
         cells.setdefault(shape, {})[row.element] = f"{number(row.ours)} ({times(row.speed_up)})"
     elements = REAL + COMPLEX
     heading = [f"`{operation.replace(' ', '_')}`", *(f"`{TYPE_NAMES[name]}`" for name in elements)]
