@@ -25,6 +25,7 @@ impl Strides {
     }
 
     /// One past the last element that is reached within `shape`, which is not empty.
+    #[cfg(feature = "cpu")]
     pub(crate) fn end(self, shape: Shape) -> usize {
         self.offset(shape.extents().map(|extent| extent - 1)) + 1
     }

@@ -41,6 +41,7 @@ impl Shape {
         self.cols
     }
 
+    #[cfg(feature = "cpu")]
     pub(crate) fn from_extents([batch, rows, cols]: [usize; 3]) -> Self {
         Self { batch, rows, cols }
     }
