@@ -65,6 +65,8 @@ pub(crate) trait Backend: Send + Sync {
         application: Application,
     ) -> Result<()>;
     fn apply_phases(&self, out: &mut Array, factors: &Array, step: PhaseStep<&Array>) -> Result<()>;
+    /// Fails each matrix that holds NaN or infinity. One whose code is a failure already keeps that.
+    fn fail_non_finite(&self, x: &mut Array, codes: &mut Codes) -> Result<()>;
     /// A column within `cutoff` times its length of the span of the others is dependent. The cut-off is positive.
     fn least_squares(&self, fit: Fit<'_>, a: &Array, b: &Array, cutoff: f64, codes: &mut Codes)
     -> Result<()>;

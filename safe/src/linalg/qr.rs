@@ -264,21 +264,14 @@ impl Packed {
         let is_complex = self.factors.kind.is_complex();
         let (adjoint, _) = Self::new(&self.r()?.transpose(is_complex)?)?;
         let op = if is_complex { Op::Adjoint } else { Op::Transposed };
-        let (top, status) = substitute(upper(&adjoint.r()?, op), RightSides::Columns(&reflected))?;
-        screened(adjoint.apply_q(&top)?, &status)
+        let (r, mut top) = (adjoint.r()?, reflected.sibling(reflected.shape)?);
+        let mut x = None;
+        let status = Status::of(&mut top, |device, top, codes| {
+            device.backend().substitute(top, upper(&r, op), RightSides::Columns(&reflected), codes)?;
+            device.backend().fail_non_finite(x.insert(adjoint.apply_q(top)?), codes)
+        })?;
+        // Without equations, the shortest solution is zero.
+        let x = x.map_or_else(|| Array::zeros(top.place(), top.kind, solution), Ok)?;
+        Ok((x, status))
     }
-}
-
-/// Fails the solutions that are not finite, beside those that have failed already.
-fn screened(mut x: Array, earlier: &Status) -> Result<(Array, Status)> {
-    // A solve with factors of 1×1 ones does just that, if each solution is taken as one row.
-    let shape = x.shape;
-    let mut ones = Array::zeros(x.place(), x.kind, (shape.batch, 1, 1).into())?;
-    if !ones.is_empty() {
-        x.backend().add_to_diagonal(&mut ones, 1.0.into())?;
-    }
-    x.shape = (shape.batch, 1, shape.size()).into();
-    let factor = Factor { array: &ones, form: Form::Cholesky, codes: earlier.codes() };
-    let (x, status) = substitute(factor, RightSides::Columns(&x))?;
-    Ok((Array { shape, ..x }, status))
 }

@@ -96,8 +96,7 @@ pub(super) fn factor<T: Scalar>(a: &mut [T], rows: usize, taus: &mut [T], par: P
 /// The same, for columns whose rows before `top` are finished.
 fn factor_from<T: Scalar>(a: &mut [T], rows: usize, top: usize, taus: &mut [T], par: Par) -> Result<()> {
     // A panel is itself factored in narrower ones, and those one column at a time.
-    let widths = [BLOCK, LEAST_BLOCKED, 1];
-    let width = widths.into_iter().find(|&width| width < taus.len() || width == 1).unwrap_or(1);
+    let width = [BLOCK, LEAST_BLOCKED].into_iter().find(|&width| width < taus.len()).unwrap_or(1);
     for (first, taus) in (0..).step_by(width).zip(taus.chunks_mut(width)) {
         let (panel, trailing) = a[first * rows..].split_at_mut(taus.len() * rows);
         match taus {
@@ -137,7 +136,28 @@ impl<'a, T: Scalar> Q<'a, T> {
         self.blocks().rev().try_for_each(|block| block.apply(b, Op::Plain, par))
     }
 
-    /// The same for a diagonal `b`, whose columns left of a block are still zero in its rows.
+    /// Multiplies `b` by the adjoint, and packs the rows that have a reflector into its start. What is in the other
+    /// rows of each column is added to its residual norm.
+    pub(super) fn project(self, b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
+        let (rows, kept) = (self.rows, self.taus.len());
+        self.apply_adjoint(&mut b[..rows * residuals.len()], par)?;
+        for (side, residual) in residuals.iter_mut().enumerate() {
+            *residual = residual.hypot(norm_of(&b[side * rows..][kept..rows]));
+            b.copy_within(side * rows..side * rows + kept, side * kept);
+        }
+        Ok(())
+    }
+
+    /// Writes the thin Q times `b` to `x`. There is at least one reflector.
+    pub(super) fn apply_thin(self, x: &mut [T], b: &[T], par: Par) -> Result<()> {
+        for (column, top) in x.chunks_exact_mut(self.rows).zip(b.chunks_exact(self.taus.len())) {
+            column[..top.len()].copy_from_slice(top);
+            column[top.len()..].fill(T::of(0.0));
+        }
+        self.apply(x, par)
+    }
+
+    /// Multiplies a diagonal `b`, whose columns left of a block are still zero in its rows.
     pub(super) fn apply_to_diagonal(self, b: &mut [T], par: Par) -> Result<()> {
         self.blocks().rev().try_for_each(|block| block.apply(&mut b[block.top * self.rows..], Op::Plain, par))
     }

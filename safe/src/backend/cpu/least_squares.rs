@@ -118,10 +118,12 @@ impl<T: Scalar> Factored<T> {
             column[..=col].copy_from_slice(&self.factors[col * height..][..=col]);
         }
 
+        if !all_finite(&self.r) {
+            self.verdict = Verdict::NotFinite;
+            return Ok(());
+        }
         let bound = self.bound_condition(par);
-        self.verdict = if !all_finite(&self.r) {
-            Verdict::NotFinite
-        } else if bound * cutoff < 1.0 {
+        self.verdict = if bound * cutoff < 1.0 {
             Verdict::FullRank
         } else {
             let pivoted = Pivoted::new(if self.is_wide() { a } else { &self.r }, order, cutoff, par)?;
@@ -157,11 +159,7 @@ impl<T: Scalar> Factored<T> {
         let q = Q { factors: &self.factors, rows: rows.max(self.cols), taus: &self.taus };
         residuals.fill(0.0);
         if !self.is_wide() {
-            q.apply_adjoint(b, par)?;
-            for (side, residual) in residuals.iter_mut().enumerate() {
-                *residual = norm_of(&b[side * rows..][order..rows]);
-                b.copy_within(side * rows..side * rows + order, side * order);
-            }
+            q.project(b, residuals, par)?;
         }
         let b = &mut b[..order * residuals.len()];
         match &self.verdict {
@@ -171,11 +169,7 @@ impl<T: Scalar> Factored<T> {
             }
             Verdict::FullRank if self.is_wide() => {
                 self.solve_with_r(b, Op::Adjoint, par);
-                for (column, top) in x.chunks_exact_mut(self.cols).zip(b.chunks_exact(order)) {
-                    column[..order].copy_from_slice(top);
-                    column[order..].fill(T::of(0.0));
-                }
-                q.apply(x, par)?;
+                q.apply_thin(x, b, par)?;
             }
             Verdict::FullRank => {
                 self.solve_with_r(b, Op::Plain, par);

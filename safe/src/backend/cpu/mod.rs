@@ -110,6 +110,10 @@ impl Backend for CpuBackend {
         typed!(out.kind, qr::apply_phases(out, factors, step))
     }
 
+    fn fail_non_finite(&self, x: &mut Array, codes: &mut Codes) -> Result<()> {
+        typed!(x.kind, qr::fail_non_finite(x, codes))
+    }
+
     fn least_squares(
         &self,
         fit: Fit<'_>,

@@ -141,15 +141,10 @@ impl<T: Scalar> Pivoted<T> {
     pub(super) fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
         let (cols, sides, equations) = (self.order.len(), residuals.len(), self.divisors.len());
         for factors in [&self.by_angle, &self.by_distance].into_iter().filter(|factors| factors.rows > 0) {
-            let (rows, kept) = (factors.rows, factors.taus.len());
-            factors.q().apply_adjoint(&mut b[..rows * sides], par)?;
-            for (side, residual) in residuals.iter_mut().enumerate() {
-                *residual = residual.hypot(norm_of(&b[side * rows..][kept..rows]));
-                b.copy_within(side * rows..side * rows + kept, side * kept);
-            }
+            factors.q().project(b, residuals, par)?;
         }
-        x.fill(T::of(0.0));
         if equations == 0 {
+            x.fill(T::of(0.0));
             return Ok(());
         }
 
@@ -158,10 +153,7 @@ impl<T: Scalar> Pivoted<T> {
             .zip(self.divisors.iter().cycle())
             .for_each(|(b, &divisors)| *b = divided(b.widen(), divisors));
         solve_triangle(b, &self.triangle, equations, Triangle::Upper, Op::Adjoint, par);
-        for (column, top) in x.chunks_exact_mut(cols).zip(b.chunks_exact(equations)) {
-            column[..equations].copy_from_slice(top);
-        }
-        self.adjoint.q().apply(x, par)?;
+        self.adjoint.q().apply_thin(x, b, par)?;
         let mut permuted = zeroed_vec(cols)?;
         for column in x.chunks_exact_mut(cols) {
             permuted.copy_from_slice(column);

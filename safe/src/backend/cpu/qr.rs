@@ -6,7 +6,7 @@ use super::scalar::{Scalar, all_finite};
 use crate::backend::{Application, Input, PhaseStep, Reflectors, RightSides, Tiling};
 use crate::storage::{Array, Codes};
 use crate::types::Code;
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 
 pub(super) fn qr<T: Scalar>(factors: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<Reflectors> {
     let (shape @ Shape { batch, rows, cols }, a) = (factors.shape, Inputs::<T>::if_separate(a));
@@ -79,7 +79,7 @@ pub(super) fn apply_phases<T: Scalar>(
                 let sign = match diagonal {
                     0.0.. => continue,
                     ..0.0 => T::of(-1.0),
-                    _ => T::narrow(Complex64::new(diagonal, diagonal)),
+                    _ => T::not_a_number(),
                 };
                 // Adding to zero leaves no negative zeros.
                 out[row..].iter_mut().step_by(shape.rows).for_each(|value| *value = zero + *value * sign);
@@ -87,4 +87,17 @@ pub(super) fn apply_phases<T: Scalar>(
         });
         Ok(())
     })
+}
+
+pub(super) fn fail_non_finite<T: Scalar>(x: &mut Array, codes: &mut Codes) -> Result<()> {
+    let size = x.shape.size();
+    for (matrix, code) in x.span.host_mut::<T>().chunks_exact_mut(size).zip(codes.span.host_mut::<u8>()) {
+        if *code == Code::Ok as u8 && !all_finite(matrix) {
+            *code = Code::NotFinite as u8;
+        }
+        if *code != Code::Ok as u8 {
+            matrix.fill(T::not_a_number());
+        }
+    }
+    Ok(())
 }

@@ -248,6 +248,12 @@ impl Backend for Gpu {
         })
     }
 
+    fn fail_non_finite(&self, x: &mut Array, codes: &mut Codes) -> Result<()> {
+        self.enqueue(x.kind, [Some(x)], true, |launcher| {
+            launcher.add_failures(Matrices::of(x), x.shape.rows, None, statuses(codes))
+        })
+    }
+
     fn least_squares(
         &self,
         fit: Fit<'_>,

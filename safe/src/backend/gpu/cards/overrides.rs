@@ -188,6 +188,12 @@ tunables! {
     TileRegisters,
     /// The warps for each multiprocessor from which a team applies reflectors to several columns.
     LeastBusyWarps,
+    /// The fewest columns of a tile that the tensor cores apply reflectors to.
+    LeastBlockColumns,
+    /// The fewest elements in all that they apply them to.
+    LeastBlockElements,
+    /// The multiprocessors that an update leaves to the panel that is factored beside it.
+    MultiprocessorsForPanel,
     /// The fewest columns at which a QR factorisation looks ahead.
     LeastLookAheadInQr,
     /// The largest order whose QR factorisation is not left to cuSOLVER.

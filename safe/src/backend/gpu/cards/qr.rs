@@ -96,13 +96,13 @@ impl Card {
         self.tuned(TileHeight, 512).min(1024 / words(kind))
     }
 
-    /// The shape that holds tiles of these extents, if any does. `elements` is the size of the whole work.
+    /// The shape that holds tiles of these extents, if any does. Unless it `is_tight`, it is a size class.
     pub(crate) fn tile_shape(
         &self,
         kind: Kind,
         [height, width]: [usize; 2],
         usage: TileUse,
-        elements: usize,
+        is_tight: bool,
     ) -> Option<TileShape> {
         let holds = |shape: &TileShape| {
             shape.lanes * shape.rows >= height
@@ -113,7 +113,7 @@ impl Card {
             return None;
         }
         let of_class = CLASSES.into_iter().find(holds);
-        if elements == 0 || !self.repays_exact_kernel(elements) {
+        if !is_tight {
             return of_class;
         }
 
@@ -154,6 +154,27 @@ impl Card {
         [lanes, rows, if cols >= 3 && is_busy { most_cols } else { 1 }]
     }
 
+    /// Whether the tensor cores apply the reflectors of so many tiles to `cols` columns in each.
+    pub(crate) fn reflects_in_blocks(
+        &self,
+        kind: Kind,
+        [height, width]: [usize; 2],
+        cols: usize,
+        tiles: usize,
+    ) -> bool {
+        // The kernel always works on 128 rows or more, and on 32 reflectors.
+        let is_filled = height > 32 && width > 16;
+        let repays_preparing = cols >= self.tuned(LeastBlockColumns, 32)
+            && (tiles * height).saturating_mul(cols) >= self.tuned(LeastBlockElements, 1 << 19);
+        self.has_double_tensor_cores && kind.real() == Kind::F64 && is_filled && repays_preparing
+    }
+
+    /// The part of the card that an update may fill while a panel is factored beside it.
+    pub(crate) fn beside_panel(&self) -> Self {
+        let for_panel = self.tuned(MultiprocessorsForPanel, 14).min(self.multiprocessors / 2);
+        Self { multiprocessors: self.multiprocessors - for_panel, ..*self }
+    }
+
     /// Whether each panel is factored while the last one is still being applied. That pays where a panel leaves most
     /// of the card idle, and an update takes about as long as one.
     pub(crate) fn looks_ahead_in_qr(&self, a: Shape) -> bool {
@@ -162,10 +183,12 @@ impl Card {
 
     /// Whether cuSOLVER, whose updates are large products, is faster for these matrices.
     pub(crate) fn prefers_vendor_qr(&self, kind: Kind, a: Shape) -> bool {
-        let largest_square = match words(kind) {
-            1 => 10_000,
-            2 => 4800,
-            _ => 3000,
+        let largest_square = match kind {
+            Kind::F32 => 10_000,
+            Kind::F64 if self.has_double_tensor_cores => 11_000,
+            Kind::C64 if self.has_double_tensor_cores => 6500,
+            Kind::F64 | Kind::C32 => 4800,
+            Kind::C64 => 3000,
         };
         // Its panels are slow on a tall matrix with fewer columns.
         a.rows.min(a.cols) >= 2048 && a.size() > self.tuned(LargestOwnQr, largest_square).pow(2)

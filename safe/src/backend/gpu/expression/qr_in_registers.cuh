@@ -112,7 +112,7 @@ template <int N> INLINE Real condition_bound(const Small<Scalar, N, N>& r, bool 
 
 __device__ __noinline__ u32 solve_pivoted_alone(ReducedProblem problem, SolverMemory memory, int rows,
                                                 int cols, int sides, Real cutoff) {
-    Crew crew(1, nullptr, nullptr);
+    Crew crew(1);
     return PivotedSolver(problem, crew, memory, rows, cols, sides, cutoff).run();
 }
 

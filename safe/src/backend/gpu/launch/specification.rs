@@ -36,6 +36,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "reflector_tile.cuh",
     "scalar.cuh",
     "segments.cuh",
+    "staging.cuh",
     "status.cuh",
     "submatrix.cuh",
     "substitution.cuh",

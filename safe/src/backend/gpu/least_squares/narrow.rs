@@ -24,7 +24,7 @@ impl Plan {
         let round = |rows: usize| {
             let usage = if rows > height { TileUse::Leaf } else { TileUse::WholeColumns };
             let cols = if rows == a.rows { [a.cols, sides] } else { [width, 0] };
-            let tiles = Tiles { rows: rows.min(height), cols, usage, elements: a.batch * rows * width };
+            let tiles = Tiles { rows: rows.min(height), cols, usage, elements: Some(a.batch * rows * width) };
             Some((TilePlan::new(card, kind, tiles)?, rows))
         };
         let rounds = std::iter::successors(Some(a.rows), stacked).map(round).collect::<Option<_>>()?;

@@ -7,18 +7,23 @@
 #include "pivoted.cuh"
 #include "submatrix.cuh"
 
-KERNEL void __launch_bounds__(256) pivoted(PivotedArguments arguments) {
+constexpr int THREADS = 256;
+
+KERNEL void __launch_bounds__(THREADS) pivoted(PivotedArguments arguments) {
+    extern __shared__ Offer block_memory[];
+    __shared__ Scalar warp_sums[THREADS / 32];
     u64 rows = arguments.rows;
     u64 cols = arguments.cols;
     u64 sides = arguments.side_count;
     Real cutoff = real_part(arguments.cutoff.value);
-    u32 size = arguments.crew.size;
-    u64 index = thread_index() / size;
-    Crew crew(size, static_cast<Offer*>(arguments.crew.offers) + index * 2 * (size / 32),
-              arguments.crew.arrivals);
-    SolverMemory memory = {arguments.scalars + index * SolverMemory::scalar_count(rows, cols, sides),
-                           arguments.lengths + index * cols,
-                           arguments.indices + index * SolverMemory::index_count(rows, cols)};
+    const CrewShape& shape = arguments.crew;
+    u64 index = thread_index() / shape.size;
+    u8* own = shape.memory ? static_cast<u8*>(shape.memory) + index * shape.bytes
+                           : reinterpret_cast<u8*>(block_memory) + threadIdx.x / shape.size * shape.bytes;
+    Crew crew(shape.size, reinterpret_cast<Offer*>(own), warp_sums, shape.arrivals);
+    SolverMemory memory = {reinterpret_cast<Scalar*>(own + shape.scalars),
+                           reinterpret_cast<Real*>(own + shape.lengths),
+                           reinterpret_cast<u64*>(own + shape.indices)};
 
     u64 first = index * arguments.per_crew;
     for (u64 matrix = first; matrix < min(first + arguments.per_crew, arguments.batch); matrix++) {

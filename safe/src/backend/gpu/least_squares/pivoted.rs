@@ -3,7 +3,7 @@
 use super::{Findings, Problems};
 use crate::Result;
 use crate::backend::gpu::launch::{
-    In, Launcher, Out, Real, Scalar, ScalarSlot, Submatrix, SubmatrixBatch, Void, cuda_struct,
+    In, Launcher, Out, Real, Scalar, ScalarSlot, Submatrix, SubmatrixBatch, Void, Workspace, cuda_struct,
     precompiled_file,
 };
 use crate::cuda::LaunchShape;
@@ -13,11 +13,18 @@ precompiled_file!(FILE for "pivoted" declares [CrewShape, PivotedArguments]);
 const THREADS: usize = 256;
 /// The size of `Offer` in `crew.cuh`.
 const OFFER_BYTES: usize = 32;
+/// At least what the kernel declares.
+const STATIC_SHARED_BYTES: usize = 256;
 
 cuda_struct! {
     struct CrewShape {
-        /// Room for two offers from each warp, if a crew has several.
-        offers: Out<Void>,
+        /// The memory of all crews, or null if they have shared memory.
+        memory: Out<Void>,
+        /// The bytes of one crew, and where each part but its offers starts in them.
+        bytes: usize,
+        scalars: usize,
+        indices: usize,
+        lengths: usize,
         /// A counter that starts at zero, if the crew is the grid.
         arrivals: Out<u32>,
         size: u32,
@@ -31,10 +38,6 @@ cuda_struct! {
         residuals: Out<Real>,
         ranks: Out<u32>,
         bounds: In<Real>,
-        /// These three are the crews' workspaces.
-        scalars: Out<Scalar>,
-        lengths: Out<Real>,
-        indices: Out<u64>,
         crew: CrewShape,
         batch: usize,
         /// The neighbouring problems that one crew takes.
@@ -74,13 +77,19 @@ impl Launcher<'_> {
         let per_crew = batch.div_ceil(most_crews);
         let crews = batch.div_ceil(per_crew);
 
-        let scalars = self.intermediate((crews, cols * (2 * rows + side_count) + rows, 1).into())?;
-        let lengths = self.workspace((crews, cols, 1), self.kind.real().size())?;
-        let indices = self.workspace((crews, rows + 2 * cols, 1), size_of::<u64>())?;
-        let offers = (size > 32).then(|| self.workspace((crews, size / 32, 2), OFFER_BYTES)).transpose()?;
+        // A crew of several warps has room for two offers from each. The rest is `SolverMemory` in `pivoted.cuh`.
+        let scalars = 2 * (size / 32) * OFFER_BYTES;
+        let indices =
+            (scalars + (cols * (2 * rows + side_count) + rows) * self.kind.size()).next_multiple_of(8);
+        let lengths = indices + (rows + 2 * cols) * size_of::<u64>();
+        let bytes = (lengths + cols * self.kind.real().size()).next_multiple_of(OFFER_BYTES);
+        // Each step waits for memory several times, so the nearest memory that holds a problem is the fastest.
+        let block_bytes = (THREADS / size) * bytes;
+        let is_shared = !is_grid && block_bytes + STATIC_SHARED_BYTES <= card.shared_bytes;
+        let elements = (crews, bytes / self.kind.size(), 1).into();
+        let memory = (!is_shared).then(|| self.intermediate(elements)).transpose()?;
         let arrivals = is_grid.then(|| self.workspace((1, 1), size_of::<u32>())).transpose()?;
-        let [offers, arrivals] =
-            [&offers, &arrivals].map(|memory| memory.as_ref().map(|memory| memory.matrices()));
+        let [memory, arrivals] = [&memory, &arrivals].map(|memory| memory.as_ref().map(Workspace::matrices));
         arrivals.map_or(Ok(()), |arrivals| self.clear(arrivals))?;
 
         let arguments = PivotedArguments {
@@ -91,10 +100,15 @@ impl Launcher<'_> {
             residuals: problems.residuals.into(),
             ranks: findings.ranks.into(),
             bounds: findings.bounds.into(),
-            scalars: scalars.matrices().into(),
-            lengths: lengths.matrices().into(),
-            indices: indices.matrices().into(),
-            crew: CrewShape { offers: offers.into(), arrivals: arrivals.into(), size: size as u32 },
+            crew: CrewShape {
+                memory: memory.into(),
+                bytes,
+                scalars,
+                indices,
+                lengths,
+                arrivals: arrivals.into(),
+                size: size as u32,
+            },
             batch,
             per_crew,
             rows,
@@ -102,9 +116,10 @@ impl Launcher<'_> {
             side_count,
             is_triangle: rows == cols,
         };
-        let shape =
-            LaunchShape::blocks((crews * size).div_ceil(THREADS), THREADS as u32).cooperating(is_grid);
-        // SAFETY: the extents are those of the reduced problems and of `x`, and each crew has its workspaces. A
+        let shape = LaunchShape::blocks((crews * size).div_ceil(THREADS), THREADS as u32)
+            .cooperating(is_grid)
+            .with_shared_memory(if is_shared { block_bytes as u32 } else { 0 });
+        // SAFETY: the extents are those of the reduced problems and of `x`, and each crew has its memory. A
         // crew that is the grid has its counter, and the launch makes all of its blocks run at once.
         unsafe { self.launch(FILE.kernel(self.kind), "pivoted", shape, arguments) }
     }

@@ -1,5 +1,6 @@
 //! Multiplies by Q or by its adjoint.
 
+use super::block::BlockPlan;
 use super::support::{self, Part};
 use super::tree::{Pass, PlacedPass};
 use super::{Factorisation, MOST_VENDOR_ELEMENTS};
@@ -18,7 +19,7 @@ use std::ops::Range;
 const THREADS: usize = 128;
 
 kernel_file! {
-    struct Parameters for "apply_tile.cu" declares [Pass, ApplyArguments] {
+    struct Parameters for "apply_tile.cu" declares [Pass, PassOperands, ApplyArguments] {
         lanes: usize,
         rows: usize,
         cols: usize,
@@ -28,7 +29,7 @@ kernel_file! {
 
 cuda_struct! {
     /// Each corner is in the pass's first row.
-    pub(super) struct ApplyArguments {
+    pub(super) struct PassOperands {
         out: SubmatrixBatch,
         /// It may be `out`.
         source: SubmatrixBatch,
@@ -37,18 +38,22 @@ cuda_struct! {
         /// The taus from one matrix to the next.
         tau_stride: usize,
         pass: Pass,
+        cols: usize,
+        op: Op,
+    }
+
+    pub(super) struct ApplyArguments {
+        operands: PassOperands,
         /// The teams, as a batch of groups of columns by tiles.
         teams: Places,
-        cols: usize,
         /// The lanes of a team, which only `apply_plainly` takes at run time.
         lanes: i32,
-        op: Op,
     }
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Plan {
-    /// A team of lanes holds some columns of a tile in registers.
+    /// Some columns of a tile are held in registers: by a team of lanes, or by a block on the tensor cores.
     InRegisters,
     /// A precompiled kernel works in global memory.
     Plain,
@@ -57,7 +62,8 @@ pub(super) enum Plan {
 
 /// The kernel that applies a pass to `cols` columns of each of `batch` matrices.
 pub(super) fn kernel_for(card: &Card, kind: Kind, pass: Pass, batch: usize, cols: usize) -> Kernel {
-    parameters(card, pass, batch, cols).kernel(kind)
+    let in_blocks = BlockPlan::new(card, kind, pass, batch, cols);
+    in_blocks.map_or_else(|| parameters(card, pass, batch, cols).kernel(kind), |plan| plan.kernel)
 }
 
 fn parameters(card: &Card, pass: Pass, batch: usize, cols: usize) -> Parameters {
@@ -133,6 +139,24 @@ impl Factorisation<'_> {
         Update { out, source, cols, op }: Update<'_>,
     ) -> Result<()> {
         let batch = out.shape.batch;
+        let operands = PassOperands {
+            out: out.submatrix(first, cols.start).into(),
+            source: source.submatrix(first, cols.start).into(),
+            factors: self.factors.submatrix(first, first).into(),
+            taus: self.taus.entry(first_tau, 0).into(),
+            tau_stride: self.taus.stride(),
+            pass,
+            cols: cols.len(),
+            op,
+        };
+        if let Plan::InRegisters = plan
+            && let Some(plan) = BlockPlan::new(card, launcher.kind, pass, batch, cols.len())
+        {
+            // SAFETY: the pass is one of these factors and taus. The columns are within `out` and `source`, which
+            // have the factors' rows.
+            return unsafe { logged("apply_pass", plan).launch(launcher, operands) };
+        }
+
         let (kernel, name, lanes, cols_in_team) = if let Plan::InRegisters = plan {
             let parameters = parameters(card, pass, batch, cols.len());
             (parameters.kernel(launcher.kind), "apply", parameters.lanes, parameters.cols)
@@ -140,22 +164,10 @@ impl Factorisation<'_> {
             (support::FILE.kernel(launcher.kind), "apply_plainly", lanes_for(pass.height()), 1)
         };
         let teams = Shape { batch, rows: cols.len().div_ceil(cols_in_team), cols: pass.tiles };
-        let arguments = ApplyArguments {
-            out: out.submatrix(first, cols.start).into(),
-            source: source.submatrix(first, cols.start).into(),
-            factors: self.factors.submatrix(first, first).into(),
-            taus: self.taus.entry(first_tau, 0).into(),
-            tau_stride: self.taus.stride(),
-            pass,
-            teams: Places::of(teams),
-            cols: cols.len(),
-            lanes: lanes as i32,
-            op,
-        };
+        let arguments = ApplyArguments { operands, teams: Places::of(teams), lanes: lanes as i32 };
         let shape = LaunchShape::blocks((teams.len() * lanes).div_ceil(THREADS), THREADS as u32)
             .starting_early(matches!(plan, Plan::InRegisters) && card.starts_early());
-        // SAFETY: the pass is one of these factors and taus. The columns are within `out` and `source`, which
-        // have the factors' rows, and a team's registers hold a tile of the pass.
+        // SAFETY: as above, and a team's registers hold a tile of the pass.
         unsafe { launcher.launch(kernel, name, shape, arguments) }
     }
 }

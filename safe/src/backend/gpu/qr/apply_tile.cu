@@ -55,11 +55,12 @@ struct StoredReflectors {
     }
 };
 
-KERNEL void __launch_bounds__(128) apply(ApplyArguments arguments) {
+KERNEL void __launch_bounds__(128) apply(ApplyArguments launch) {
+    const PassOperands& arguments = launch.operands;
     // Teams past the end repeat the last one's work, since the shuffles need the whole warp.
     u64 team = thread_index() / LANES;
-    bool exists = team < arguments.teams.count;
-    auto [matrix, group, tile] = place_of(min(team, arguments.teams.count - 1), arguments.teams);
+    bool exists = team < launch.teams.count;
+    auto [matrix, group, tile] = place_of(min(team, launch.teams.count - 1), launch.teams);
     int lane = threadIdx.x % LANES;
     TileRows rows(arguments.pass, tile);
     int own_rows = (int(rows.height) + LANES - 1 - lane) / LANES;

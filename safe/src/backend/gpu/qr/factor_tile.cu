@@ -22,11 +22,11 @@
 // `FactorTileArguments` is defined in tile.rs.
 #include "arguments.cuh"
 #include "async_copy.cuh"
-#include "division.cuh"
 #include "early_launch.cuh"
 #include "group.cuh"
 #include "reflector.cuh"
 #include "reflector_tile.cuh"
+#include "staging.cuh"
 #include "status.cuh"
 #include "submatrix.cuh"
 
@@ -46,6 +46,7 @@ constexpr int STAGE = TEAMS < LONGEST_STAGE ? TEAMS : LONGEST_STAGE;
 // With these odd factors, the lanes of a warp find their entries in different banks.
 constexpr int PITCH = LANES * (ROWS | 1);
 constexpr int STRIDE = MEMBERS * ((ROWS | 1) * COLS | 1);
+typedef Staging<PITCH, STRIDE, NEIGHBOURS, IS_EXACT> Staged;
 
 // A lane moves its rows of a reflector 16 bytes at a time.
 constexpr int CHUNK_ROWS = 16 / sizeof(Scalar);
@@ -67,49 +68,6 @@ INLINE void sync_sharers() {
         __syncwarp();
     } else {
         __syncthreads();
-    }
-}
-
-// Calls `copy` with each entry of the first `count` staged tiles, and the matching one of as many matrices.
-// Those span under 2³¹ elements. The first argument says whether the entry exists.
-template <class Copy>
-INLINE void for_each_staged(Scalar* staged, Scalar* start, u32 stride, u32 count, u32 rows, u32 cols,
-                            Copy copy) {
-    // What lies between the end of a column or a matrix and the start of the next. The last is negative if
-    // all neighbours share one matrix.
-    u32 size = rows * cols;
-    int column_gap = PITCH - rows;
-    int tile_gap = STRIDE - cols * PITCH;
-    int matrix_gap = stride - size;
-    int lane = threadIdx.x % 32;
-    // A compiler that knew the lane's range would merge it into each constant, and derive every address anew.
-    asm("" : "+r"(lane));
-    int entries_left = count * size - lane;
-    if constexpr (IS_EXACT) {
-        UNROLL for (int done = 0; done < NEIGHBOURS * size; done += 32) {
-            // Each place is split into a constant and a part that depends on the lane, which many passes
-            // share.
-            int more_columns = (done % rows + lane) / rows;
-            int more_tiles = done % size + 32 <= size ? 0 : (done % size + lane) / size;
-            Scalar* in_tile = staged + (lane + more_columns * column_gap + more_tiles * tile_gap);
-            Scalar* in_matrix = start + (lane + more_tiles * matrix_gap);
-            int columns = done / rows;
-            int tiles = done / size;
-            copy(done < entries_left, in_tile + (done + columns * column_gap + tiles * tile_gap),
-                 in_matrix + (done + tiles * matrix_gap));
-        }
-    } else {
-        SmallDivisor by_size(size);
-        SmallDivisor by_rows(rows);
-        NO_UNROLL for (int first = 0; first < count * size; first += 4 * 32) {
-            UNROLL for (int done = first; done < first + 4 * 32; done += 32) {
-                int at = done + lane;
-                int columns = by_rows.quotient(at);
-                int tiles = by_size.quotient(at);
-                copy(done < entries_left, staged + (at + columns * column_gap + tiles * tile_gap),
-                     start + (at + tiles * matrix_gap));
-            }
-        }
     }
 }
 
@@ -143,7 +101,7 @@ struct Factoring {
 
     INLINE void load_through_shared_memory() {
         auto load = [&](SubmatrixBatch matrices, u32 stride, u32 first_col, u32 end_col) {
-            for_each_staged(
+            Staged::for_each(
                 shared.staged + first_col * PITCH, Submatrix(matrices, first_matrix).corner, stride,
                 existing_neighbours, rows(), end_col - first_col,
                 [](bool exists, Scalar* staged, const Scalar* stored) { fetch_if(exists, staged, stored); });
@@ -173,8 +131,8 @@ struct Factoring {
             if (exists) *stored = *staged;
         };
         u32 stride = IS_EXACT ? height * cols() : arguments.out.stride;
-        for_each_staged(shared.staged, Submatrix(arguments.out, first_matrix).corner, stride,
-                        existing_neighbours, height, cols(), store);
+        Staged::for_each(shared.staged, Submatrix(arguments.out, first_matrix).corner, stride,
+                         existing_neighbours, height, cols(), store);
     }
 
     // The rows of the tile that this lane may touch in its `c`-th column.

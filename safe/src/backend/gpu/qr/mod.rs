@@ -1,6 +1,7 @@
 //! QR factorisation by Householder's method. [`tree`] describes how a large matrix is cut into tiles.
 
 mod apply;
+mod block;
 mod panels;
 mod support;
 mod tile;
@@ -43,7 +44,7 @@ pub(super) enum Plan {
 impl Plan {
     pub(super) fn new(card: &Card, kind: Kind, a: Shape) -> Self {
         let whole =
-            Tiles { rows: a.rows, cols: [a.cols, 0], usage: TileUse::WholeColumns, elements: a.len() };
+            Tiles { rows: a.rows, cols: [a.cols, 0], usage: TileUse::WholeColumns, elements: Some(a.len()) };
         if let Some(tile) = TilePlan::new(card, kind, whole) {
             Self::InRegisters(tile)
         } else if !card.allows_own_kernels
@@ -135,8 +136,11 @@ impl Factorisation<'_> {
 pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     let plan = Plan::new(card, kind, a);
     let passes = plan.tiling().passes(a);
-    let applying =
-        |placed: &PlacedPass| [1, 1 << 20].map(|cols| apply::kernel_for(card, kind, placed.pass, 1, cols));
+    // The batches and columns are of one column, of a few in each of many matrices, and of many.
+    let widths = [(1, 1), (1 << 20, 4), (1, 1 << 20)];
+    let applying = |placed: &PlacedPass| {
+        widths.map(|(batch, cols)| apply::kernel_for(card, kind, placed.pass, batch, cols))
+    };
     match plan {
         Plan::InRegisters(tile) => {
             [tile.kernel].into_iter().chain(passes.iter().flat_map(applying)).collect()

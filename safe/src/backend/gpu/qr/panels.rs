@@ -21,7 +21,7 @@ fn tile_plan(card: &Card, kind: Kind, a: Shape, pass: Pass) -> Result<TilePlan> 
         false => TileUse::Leaf,
     };
     // The many passes of a wider matrix share the size classes, since each tight shape would need compiling.
-    let elements = if a.cols <= PANEL_WIDTH && usage == TileUse::Leaf { a.len() } else { 0 };
+    let elements = (a.cols <= PANEL_WIDTH && usage == TileUse::Leaf).then_some(a.len());
     TilePlan::new(card, kind, Tiles { rows: pass.height(), cols: [pass.width(), 0], usage, elements })
         .ok_or_else(|| Error::unsupported("no tile holds a panel of this QR factorisation"))
 }
@@ -35,8 +35,10 @@ fn updated_columns(card: &Card, a: Shape, placed: PlacedPass) -> [Range<usize>; 
 
 /// The kernels for one pass over matrices of this shape.
 pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, placed: PlacedPass) -> impl Iterator<Item = Kernel> {
-    let ranges = updated_columns(card, a, placed).into_iter().filter(|cols| !cols.is_empty());
-    let updating = ranges.map(move |cols| apply::kernel_for(card, kind, placed.pass, a.batch, cols.len()));
+    let ranges = updated_columns(card, a, placed).into_iter().zip([*card, card.beside_panel()]);
+    let updating = ranges
+        .filter(|(cols, _)| !cols.is_empty())
+        .map(move |(cols, card)| apply::kernel_for(&card, kind, placed.pass, a.batch, cols.len()));
     tile_plan(card, kind, a, placed.pass).map(|tile| tile.kernel).into_iter().chain(updating)
 }
 
@@ -65,6 +67,7 @@ impl<'a> Panels<'a> {
         }
 
         // A stream of high priority updates and factors the next panel, while this one updates the other columns.
+        let for_others = Panels { card: &card.beside_panel(), ..self };
         let main = launcher.scope.running();
         let urgent = Stream::urgent(main.context())?;
         urgent.enqueue(&[Some(main)], |scope| {
@@ -76,7 +79,7 @@ impl<'a> Panels<'a> {
                 main.follow(&urgent)?;
                 let [next, others] = updated_columns(card, shape, panel[0]);
                 self.update(on_urgent, panel, next)?;
-                self.update(launcher, panel, others)
+                for_others.update(launcher, panel, others)
             })
         })
     }

@@ -27,32 +27,26 @@ KERNEL void copy_top(CopyTopArguments arguments) {
     Submatrix(arguments.out, matrix)(row, col) = value;
 }
 
-// Clears the top rows of some matrices.
-KERNEL void clear_top(ClearTopArguments arguments) {
-    if (thread_index() >= arguments.places.count) return;
-    auto [matrix, row, col] = place_of(thread_index(), arguments.places);
-    Submatrix(arguments.out, matrix)(row, col) = scalar(0);
+// Multiplies an element by 2 to the power of `sign` times the exponent of its column's largest entry. If that
+// is not finite, the element becomes `instead`.
+INLINE void rescale(const ScaleColumnsArguments& arguments, Region region, int sign, Scalar instead) {
+    u64 at = thread_index();
+    if (at >= arguments.places.count) return;
+    auto [matrix, row, col] = place_of(at, arguments.places);
+    if (row > col && !has_below(region)) return;
+    Real largest = arguments.largest[matrix * arguments.places.cols.value + col];
+    int exponent = largest == 0 ? 0 : exponent_of(scalar(largest));
+    arguments.out[at] = is_finite(largest) ? shifted(arguments.a[at], sign * exponent) : instead;
 }
 
 // Brings each column's largest entry near 1, since the vendor's norms overflow and underflow.
 KERNEL void scale_columns(ScaleColumnsArguments arguments) {
-    u64 at = thread_index();
-    if (at >= arguments.places.count) return;
-    auto [matrix, row, col] = place_of(at, arguments.places);
-    Real largest = arguments.largest[matrix * arguments.places.cols.value + col];
-    int exponent = largest == 0 ? 0 : exponent_of(scalar(largest));
-    arguments.out[at] = is_finite(largest) ? shifted(arguments.a[at], -exponent) : scalar(0);
+    rescale(arguments, Region::Whole, -1, scalar(0));
 }
 
 // Undoes that in R. The reflectors under it do not depend on the scales.
 KERNEL void unscale_columns(ScaleColumnsArguments arguments) {
-    u64 at = thread_index();
-    if (at >= arguments.places.count) return;
-    auto [matrix, row, col] = place_of(at, arguments.places);
-    if (row > col) return;
-    Real largest = arguments.largest[matrix * arguments.places.cols.value + col];
-    int exponent = largest == 0 ? 0 : exponent_of(scalar(largest));
-    arguments.out[at] = is_finite(largest) ? shifted(arguments.a[at], exponent) : not_a_number();
+    rescale(arguments, Region::Upper, 1, not_a_number());
 }
 
 // Fails each matrix that has NaN or infinity in the screened rows of its result, or among its norms.
@@ -61,10 +55,10 @@ KERNEL void mark_non_finite(ScreenArguments arguments) {
     if (at < arguments.screened.count) {
         auto [matrix, row, col] = place_of(at, arguments.screened);
         if (!is_finite(Submatrix(arguments.result, matrix)(row, col)))
-            arguments.outcomes.codes[matrix] = Code::NotFinite;
+            fail(&arguments.outcomes.codes[matrix], Code::NotFinite);
     }
     if (at < arguments.batch * arguments.norms_each && !is_finite(arguments.norms[at]))
-        arguments.outcomes.codes[at / arguments.norms_each] = Code::NotFinite;
+        fail(&arguments.outcomes.codes[at / arguments.norms_each], Code::NotFinite);
 }
 
 // Reports the failed matrices, and fills their results with NaN. `fillers` threads take each matrix.
@@ -90,11 +84,12 @@ KERNEL void fill_failed(ScreenArguments arguments) {
 
 // Does the work of apply_tile.cu in global memory, for the batches that the vendor has no routine for. A team
 // of lanes takes one tile of one column, and each lane keeps to its own rows.
-KERNEL void apply_plainly(ApplyArguments arguments) {
-    Lanes lanes(arguments.lanes);
+KERNEL void apply_plainly(ApplyArguments launch) {
+    const PassOperands& arguments = launch.operands;
+    Lanes lanes(launch.lanes);
     u64 team = thread_index() / lanes.count;
-    if (team >= arguments.teams.count) return;
-    auto [matrix, col, tile] = place_of(team, arguments.teams);
+    if (team >= launch.teams.count) return;
+    auto [matrix, col, tile] = place_of(team, launch.teams);
     TileRows rows(arguments.pass, tile);
     Submatrix factors(arguments.factors, matrix);
     Scalar* column = &Submatrix(arguments.out, matrix)(0, col);

@@ -1,6 +1,6 @@
 //! The precompiled kernels around a QR factorisation.
 
-use super::apply::ApplyArguments;
+use super::apply::{ApplyArguments, PassOperands};
 use super::tree::Pass;
 use crate::backend::PhaseStep;
 use crate::backend::RightSides;
@@ -14,10 +14,10 @@ use crate::{Result, Shape};
 precompiled_file!(FILE for "qr_support" declares [
     Part,
     CopyTopArguments,
-    ClearTopArguments,
     ScaleColumnsArguments,
     ScreenArguments,
     Pass,
+    PassOperands,
     ApplyArguments,
 ]);
 
@@ -43,11 +43,6 @@ cuda_struct! {
         part: Part,
         /// How the phases are read.
         op: Op,
-    }
-
-    struct ClearTopArguments {
-        out: SubmatrixBatch,
-        places: Places,
     }
 
     struct ScaleColumnsArguments {
@@ -113,10 +108,19 @@ impl Launcher<'_> {
 
     /// Clears the first `rows` of `out`, which has at least so many.
     pub(in crate::backend::gpu) fn clear_top(self, out: Matrices<'_>, rows: usize) -> Result<()> {
-        let places = Places::of(Shape { rows, ..out.shape });
-        let arguments = ClearTopArguments { out: out.submatrix(0, 0).into(), places };
-        // SAFETY: the places are within `out`.
-        unsafe { self.launch_threads(&FILE, "clear_top", places.count, arguments) }
+        let (top, places) = (out.submatrix(0, 0).into(), Places::of(Shape { rows, ..out.shape }));
+        let arguments = CopyTopArguments {
+            out: top,
+            source: top,
+            factors: top,
+            places,
+            source_rows: 0,
+            phased_rows: 0,
+            part: Part::Whole,
+            op: Op::Plain,
+        };
+        // SAFETY: the places are within `out`, and nothing is read.
+        unsafe { self.launch_threads(&FILE, "copy_top", places.count, arguments) }
     }
 
     pub(in crate::backend::gpu) fn apply_phases(
@@ -157,6 +161,18 @@ impl Launcher<'_> {
         details: Option<FitDetails<'_>>,
         statuses: Statuses<'_>,
     ) -> Result<()> {
+        self.clear(statuses.codes)?;
+        self.add_failures(result, rows, details, statuses)
+    }
+
+    /// The same after a step that has written the codes. A matrix that failed there keeps its reason.
+    pub(in crate::backend::gpu) fn add_failures(
+        self,
+        result: Matrices<'_>,
+        rows: usize,
+        details: Option<FitDetails<'_>>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
         /// So many threads fill the card. More would only slow the usual case, in which nothing has failed.
         const MOST_FILLERS: usize = 1 << 16;
         let (batch, screened) = (result.shape.batch, Shape { rows, ..result.shape });
@@ -173,7 +189,6 @@ impl Launcher<'_> {
             outcomes: statuses.into(),
             log_fillers,
         };
-        self.clear(statuses.codes)?;
         // SAFETY: each matrix of the result has a code, and its details if there are any. It has a residual for
         // each column, and so no more of those than screened entries.
         unsafe {

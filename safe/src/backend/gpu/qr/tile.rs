@@ -62,8 +62,8 @@ pub(in crate::backend::gpu) struct Tiles {
     /// The columns of `a` and of `b`. With any of the latter, the output is a triangle.
     pub(in crate::backend::gpu) cols: [usize; 2],
     pub(in crate::backend::gpu) usage: TileUse,
-    /// The size of the whole work, or 0 if the tiles are not whole matrices and a size class must serve.
-    pub(in crate::backend::gpu) elements: usize,
+    /// The size of the whole work. Without it, a size class must serve.
+    pub(in crate::backend::gpu) elements: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -79,9 +79,10 @@ impl TilePlan {
         let Tiles { rows, cols: [a_cols, b_cols], usage, elements } = tiles;
         let cols = a_cols + b_cols;
         let height = if b_cols > 0 { rows.max(cols) } else { rows };
+        let is_tight = elements.is_some_and(|elements| card.repays_exact_kernel(elements));
         let shape =
-            card.tile_shape(kind, [height, cols], usage, elements).filter(|_| card.allows_own_kernels)?;
-        let is_exact = shape.is_in_warp() && elements > 0 && card.repays_exact_kernel(elements);
+            card.tile_shape(kind, [height, cols], usage, is_tight).filter(|_| card.allows_own_kernels)?;
+        let is_exact = is_tight && shape.is_in_warp();
         let [exact_rows, exact_cols, exact_a_cols] = if is_exact { [rows, cols, a_cols] } else { [0; 3] };
         let threads = shape.threads(kind);
         let TileShape { lanes, rows, teams, cols } = shape;

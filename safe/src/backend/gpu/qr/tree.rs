@@ -57,6 +57,10 @@ impl Pass {
     pub(super) fn width(self) -> usize {
         self.steps as usize
     }
+
+    fn taus(self) -> usize {
+        self.tiles * self.width()
+    }
 }
 
 /// A pass, and where it lies in each matrix.
@@ -69,28 +73,33 @@ pub(super) struct PlacedPass {
 }
 
 impl Tiling {
-    /// The passes over matrices of this shape, in the order of factoring. Flat panels have one tile each.
-    pub(super) fn passes(self, Shape { rows, cols, .. }: Shape) -> Vec<PlacedPass> {
+    /// The passes over matrices of this shape, in the order of factoring.
+    pub(super) fn passes(self, a: Shape) -> Vec<PlacedPass> {
+        let place = |next_tau: &mut usize, (first, pass): (usize, Pass)| {
+            let first_tau = *next_tau;
+            *next_tau += pass.taus();
+            Some(PlacedPass { pass, first, first_tau })
+        };
+        self.levels(a).scan(0, place).collect()
+    }
+
+    /// Each level of each panel, with the panel's first column. Flat panels have one tile each.
+    fn levels(self, Shape { rows, cols, .. }: Shape) -> impl Iterator<Item = (usize, Pass)> {
         let steps = rows.min(cols);
         let height = match self {
             Self::Flat => rows,
             Self::Tree { height } => height,
         };
-        let mut passes = Vec::new();
-        let mut first_tau = 0;
-        for first in (0..steps).step_by(PANEL_WIDTH) {
+        (0..steps).step_by(PANEL_WIDTH).flat_map(move |first| {
             let leaves = Pass::of_leaves(rows - first, height, PANEL_WIDTH.min(steps - first));
-            for pass in std::iter::successors(Some(leaves), |pass| pass.stacked(height)) {
-                passes.push(PlacedPass { pass, first, first_tau });
-                first_tau += pass.tiles * pass.width();
-            }
-        }
-        passes
+            std::iter::successors(Some(leaves), move |pass| pass.stacked(height))
+                .map(move |pass| (first, pass))
+        })
     }
 
     /// The shape of the taus of these matrices.
     pub(in crate::backend::gpu) fn taus(self, a: Shape) -> Shape {
-        (a.batch, self.passes(a).iter().map(|placed| placed.pass.tiles * placed.pass.width()).sum(), 1).into()
+        (a.batch, self.levels(a).map(|(_, pass)| pass.taus()).sum(), 1).into()
     }
 }
 

@@ -1,22 +1,23 @@
-// The norm of a column in memory, whose rows some lanes take in turn.
+// The norm of a column in memory, whose rows some threads take in turn. Those are `Lanes`, or the `Sharers`
+// of crew.cuh.
 #pragma once
 #include "group.cuh"
 #include "reflector.cuh"
 
 // The sum of the squares of the entries times `factor`.
-INLINE Real sum_of_squares(const Lanes& lanes, const Scalar* column, u64 rows, Real factor = 1) {
+template <class Threads>
+INLINE Real sum_of_squares(const Threads& threads, const Scalar* column, u64 rows, Real factor = 1) {
     Real sum = 0;
-    for (u64 row = lanes.lane; row < rows; row += lanes.count)
+    UNROLL_BY(4) for (u64 row = threads.lane; row < rows; row += threads.count) {
         sum = plus_square(sum, column[row] * factor);
-    for (int distance = 1; distance < lanes.count; distance *= 2)
-        sum += lanes.across(sum, distance);
-    return sum;
+    }
+    return real_part(threads.sum(scalar(sum)));
 }
 
 // It overflows only if the norm does.
-INLINE Real norm_of(const Lanes& lanes, const Scalar* column, u64 rows) {
-    Real squares = sum_of_squares(lanes, column, rows);
+template <class Threads> INLINE Real norm_of(const Threads& threads, const Scalar* column, u64 rows) {
+    Real squares = sum_of_squares(threads, column, rows);
     if (are_squares_in_range(squares)) return sqrt(squares);
     Real factor = rescuing_factor(squares);
-    return sqrt(sum_of_squares(lanes, column, rows, factor)) / factor;
+    return sqrt(sum_of_squares(threads, column, rows, factor)) / factor;
 }

@@ -17,9 +17,39 @@ struct alignas(32) Offer {
     }
 };
 
-// Some lanes of a crew that take one column at a time: the columns `index`, `index + count` and so on.
+// The threads that take the rows of a column in turn: some lanes of a warp, or a whole block.
+struct Sharers {
+    Lanes in_warp;
+    int count;
+    // This thread's place among them.
+    int lane;
+    // For a block, shared memory with room for a sum from each warp.
+    Scalar* warp_sums;
+
+    INLINE void sync() const {
+        if (count <= 32) return in_warp.sync();
+        __syncthreads();
+    }
+
+    // The sum of all their values, which each of them gets.
+    INLINE Scalar sum(Scalar value) const {
+        value = in_warp.sum(value);
+        if (count <= 32) return value;
+        if (in_warp.lane == 0) warp_sums[lane / 32] = value;
+        // Each thread reads the sums of all warps.
+        __syncthreads();
+        Scalar total = scalar(0);
+        for (int warp = 0; warp < count / 32; warp++)
+            total = total + warp_sums[warp];
+        // The next sum overwrites them.
+        __syncthreads();
+        return total;
+    }
+};
+
+// Some threads of a crew that take one column at a time: the columns `index`, `index + count` and so on.
 struct Team {
-    Lanes lanes;
+    Sharers lanes;
     u64 index;
     u64 count;
 };
@@ -35,6 +65,7 @@ class Crew {
     // next end.
     u32* arrivals;
     u32 awaited_arrivals = 0;
+    Scalar* warp_sums;
 
     INLINE Offer best_of_warp(Offer offer) const {
         for (int distance = 1; distance < warp.count; distance *= 2) {
@@ -48,11 +79,12 @@ public:
     u32 size;
     u32 member;
 
-    // A crew of several warps needs room for two offers from each. A grid also needs a counter that starts at
-    // zero.
-    INLINE Crew(u32 size, Offer* offers, u32* arrivals)
-        : warp(min(size, 32u)), warps(size / 32), offers(offers), arrivals(arrivals), size(size),
-          member(thread_index() % size) {}
+    // A crew of several warps needs room for two offers from each, and shared memory for a sum from each. A
+    // grid also needs a counter that starts at zero.
+    INLINE explicit Crew(u32 size, Offer* offers = nullptr, Scalar* warp_sums = nullptr,
+                         u32* arrivals = nullptr)
+        : warp(min(size, 32u)), warps(size / 32), offers(offers), arrivals(arrivals), warp_sums(warp_sums),
+          size(size), member(thread_index() % size) {}
 
     // Makes each member's earlier writes visible to all.
     INLINE void sync() {
@@ -83,11 +115,18 @@ public:
         return best_of_warp(best);
     }
 
-    // This member's team, when the columns have so many rows.
-    INLINE Team team_for(u64 rows) const {
-        int lanes = 1;
-        while (lanes < warp.count && 4 * lanes < rows)
-            lanes *= 2;
-        return {Lanes(lanes), member / lanes, size / lanes};
+    // This member's team, for so many columns with so many rows.
+    INLINE Team team_for(u64 rows, u64 cols) const {
+        // A few long columns would leave most warps idle.
+        if (rows >= 1024 && 2 * cols <= warps)
+            return {
+                {warp, int(blockDim.x), int(threadIdx.x), warp_sums}, member / blockDim.x, size / blockDim.x};
+        // Short sums take the time of their shuffles, so a team has only the lanes that would otherwise be
+        // idle, or that its reads need to be contiguous.
+        int count = 1;
+        while (count < warp.count && 4 * count < rows && (16 * count < rows || 2 * count * cols <= size))
+            count *= 2;
+        Lanes lanes(count);
+        return {{lanes, count, lanes.lane, nullptr}, member / count, size / count};
     }
 };

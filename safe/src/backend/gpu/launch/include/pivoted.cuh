@@ -27,29 +27,53 @@ struct Mirror {
     Real inverse_norm;
     // The first entry of the reflector's vector, whose others are those of x over its norm.
     Scalar head;
+    Real tau;
     // What x becomes.
     Scalar diagonal;
 
     INLINE Mirror(const Scalar* x, u64 rows, Real norm) : x(x), rows(rows), inverse_norm(1 / norm) {
         Scalar phase = phase_of(x[0]);
         head = x[0] * inverse_norm + phase;
+        // The vector's squared norm is twice the magnitude of its head.
+        tau = 1 / sqrt(squared_magnitude(head));
         diagonal = -phase * norm;
     }
 
-    INLINE Scalar entry(u64 row) const { return row == 0 ? head : x[row] * inverse_norm; }
+    // Gives the sum of the squares that the column then has under its first entry.
+    INLINE Real reflect(const Sharers& lanes, Scalar* column) const {
+        // A lane reads several rows before it uses any, so that their latencies overlap.
+        constexpr int AT_ONCE = 4;
+        Scalar vector[AT_ONCE];
+        Scalar entries[AT_ONCE];
+        auto read = [&](u64 first) {
+            UNROLL for (int at = 0; at < AT_ONCE; at++) {
+                u64 row = first + at * lanes.count;
+                vector[at] = row < rows ? x[row] * inverse_norm : scalar(0);
+                entries[at] = row < rows ? column[row] : scalar(0);
+            }
+            if (first == 0) vector[0] = head;
+        };
 
-    INLINE void reflect(const Lanes& lanes, Scalar* column) const {
         Scalar dot = scalar(0);
-        UNROLL_BY(4) for (u64 row = lanes.lane; row < rows; row += lanes.count) {
-            dot = plus_product(dot, conjugated(entry(row)), column[row]);
+        NO_UNROLL for (u64 first = lanes.lane; first < rows; first += AT_ONCE * lanes.count) {
+            read(first);
+            UNROLL for (int at = 0; at < AT_ONCE; at++) dot =
+                plus_product(dot, conjugated(vector[at]), entries[at]);
         }
-        // The vector's squared norm is twice the magnitude of its head.
-        Scalar weight = lanes.sum(dot) / sqrt(squared_magnitude(head));
-        UNROLL_BY(4) for (u64 row = lanes.lane; row < rows; row += lanes.count) {
-            column[row] = minus_product(column[row], entry(row), weight);
+        Scalar weight = lanes.sum(dot) * tau;
+        Real squares = 0;
+        NO_UNROLL for (u64 first = lanes.lane; first < rows; first += AT_ONCE * lanes.count) {
+            read(first);
+            UNROLL for (int at = 0; at < AT_ONCE; at++) {
+                u64 row = first + at * lanes.count;
+                Scalar reflected = minus_product(entries[at], vector[at], weight);
+                if (row < rows) column[row] = reflected;
+                if (row > 0) squares = plus_square(squares, reflected);
+            }
         }
         // The next pass over the column gives the lanes other rows.
         lanes.sync();
+        return real_part(lanes.sum(scalar(squares)));
     }
 };
 
@@ -126,7 +150,7 @@ struct PivotedSolver {
 
     // Gives whether the matrix is finite.
     INLINE bool load() {
-        Team team = crew.team_for(rows);
+        Team team = crew.team_for(rows, cols);
         Offer complaint = Offer::none();
         for (u64 col = team.index; col < cols; col += team.count) {
             const Scalar* column = problem.a + col * problem.a_pitch;
@@ -144,10 +168,10 @@ struct PivotedSolver {
         return crew.best(complaint).key < 0;
     }
 
-    // Offers a column as the pivot of step k.
-    INLINE Offer offer(const Lanes& lanes, PackedColumns matrix, u64 col, u64 k, Pivoting pivoting) const {
+    // Offers a column as the pivot of step k. `squares` is the sum over its rows from k on.
+    INLINE Offer offer(const Sharers& lanes, PackedColumns matrix, u64 col, u64 k, Real squares,
+                       Pivoting pivoting) const {
         Scalar* unfinished = matrix[col] + k;
-        Real squares = sum_of_squares(lanes, unfinished, matrix.rows - k);
         if (pivoting == Pivoting::None) return {Real(col == k ? 0 : -1), squares, col};
         Real distance = sqrt(squares);
         if (distance > cutoff)
@@ -162,11 +186,12 @@ struct PivotedSolver {
     // Factors until no column is offered, reflects the first `side_count` right-hand sides too, and gives the
     // number of steps. Each pivot column keeps the x of its mirror.
     __device__ __noinline__ u64 factor(PackedColumns matrix, u64 side_count, Pivoting pivoting) {
-        Team team = crew.team_for(matrix.rows);
+        Team team = crew.team_for(matrix.rows, matrix.count + side_count);
         Offer own = Offer::none();
         for (u64 col = team.index; col < matrix.count; col += team.count) {
             if (team.lanes.lane == 0) steps[col] = NO_STEP;
-            own.consider(offer(team.lanes, matrix, col, 0, pivoting));
+            Real squares = sum_of_squares(team.lanes, matrix[col], matrix.rows);
+            own.consider(offer(team.lanes, matrix, col, 0, squares, pivoting));
         }
         for (u64 k = 0;; k++) {
             Offer pivot = crew.best(own);
@@ -177,8 +202,8 @@ struct PivotedSolver {
                 if (col >= matrix.count) {
                     mirror.reflect(team.lanes, sides[col - matrix.count] + k);
                 } else if (col != pivot.col && steps[col] == NO_STEP) {
-                    mirror.reflect(team.lanes, matrix[col] + k);
-                    own.consider(offer(team.lanes, matrix, col, k + 1, pivoting));
+                    Real squares = mirror.reflect(team.lanes, matrix[col] + k);
+                    own.consider(offer(team.lanes, matrix, col, k + 1, squares, pivoting));
                 } else if (col == pivot.col && team.lanes.lane == 0) {
                     steps[col] = k;
                     pivots[k] = col;
@@ -200,16 +225,13 @@ struct PivotedSolver {
         crew.sync();
     }
 
-    // Adds what the dependent rows leave of each right-hand side to its residual, and clears those rows.
+    // Adds what the dependent rows leave of each right-hand side to its residual.
     INLINE void finish_residuals() {
-        Team team = crew.team_for(rows);
+        Team team = crew.team_for(rows, sides.count);
         for (u64 side = team.index; side < sides.count; side += team.count) {
             Real left = norm_of(team.lanes, sides[side] + a.rows, rows - a.rows);
             Real& residual = problem.residuals[side];
             if (team.lanes.lane == 0) residual = hypot(residual, left);
-            for (u64 row = a.rows + team.lanes.lane; row < cols; row += team.lanes.count) {
-                sides[side][row] = scalar(0);
-            }
         }
     }
 
@@ -223,8 +245,11 @@ struct PivotedSolver {
                 place = pivots[place];
             places[col] = steps[col] == NO_STEP ? place : steps[col];
         }
-        // Each entry needs its column's place.
+        // Each entry needs its column's place, and the residuals no longer need the dependent rows.
         crew.sync();
+        for (u64 at = crew.member; at < cols * sides.count; at += crew.size) {
+            if (at % cols >= rank) sides.entries[at] = scalar(0);
+        }
         for (u64 at = crew.member; at < rank * (cols + sides.count); at += crew.size) {
             u64 k = at % rank;
             u64 col = at / rank;
@@ -242,8 +267,8 @@ struct PivotedSolver {
 
     // With the adjoint factored as Q R, the solution of least norm is Q R⁻ᴴ times the right-hand side.
     INLINE void solve(PackedColumns factors) {
-        Team team = crew.team_for(cols);
-        const Lanes& lanes = team.lanes;
+        Team team = crew.team_for(cols, sides.count);
+        const Sharers& lanes = team.lanes;
         for (u64 side = team.index; side < sides.count; side += team.count) {
             Scalar* y = sides[side];
             for (u64 k = 0; k < factors.count; k++) {
@@ -259,10 +284,11 @@ struct PivotedSolver {
             for (u64 k = factors.count; k-- > 0;) {
                 Mirror(factors[k] + k, cols - k, magnitude(diagonal[k])).reflect(lanes, y + k);
             }
-            Scalar* x = problem.x + side * cols;
-            for (u64 col = lanes.lane; col < cols; col += lanes.count)
-                x[col] = y[places[col]];
         }
+        // All members put the unknowns back in their order.
+        crew.sync();
+        for (u64 at = crew.member; at < cols * sides.count; at += crew.size)
+            problem.x[at] = sides[at / cols][places[at % cols]];
     }
 
     // Gives the rank. A matrix that is not finite gets residuals of NaN, which fail it later.

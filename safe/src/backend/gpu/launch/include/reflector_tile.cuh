@@ -2,7 +2,7 @@
 // describes the passes, and defines `Pass`.
 #pragma once
 #include "arguments.cuh"
-#include "scalar.cuh"
+#include "group.cuh"
 
 // The rows that a tile on an upper level takes from each tile below it.
 constexpr int SEGMENT = 32;
@@ -44,31 +44,29 @@ template <int COUNT> INLINE Real sum_across(Real value) {
     return value;
 }
 
-INLINE Scalar across(Scalar value, int distance) {
-    Real re = __shfl_xor_sync(WHOLE_WARP, real_part(value), distance);
-    return scalar(re, COMPLEX ? __shfl_xor_sync(WHOLE_WARP, imaginary_part(value), distance) : 0);
-}
-
 // Replaces the values from FIRST on by their sums over COUNT neighbouring lanes. The whole warp calls this.
 template <int COUNT, int FIRST, int END> INLINE void sum_each_across(Scalar (&values)[END]) {
+    const Lanes lanes = Lanes::in_step(COUNT);
     if constexpr (COUNT >= 8 && END - FIRST >= 4) {
         // In each of two rounds, a lane hands half of its sums over to its partner. That halves the shuffles.
         bool is_odd = threadIdx.x & 1;
         bool is_in_odd_pair = threadIdx.x & 2;
-        auto merged = [](Scalar even, Scalar odd, bool keeps_odd, int distance) {
-            return (keeps_odd ? odd : even) + across(keeps_odd ? even : odd, distance);
+        auto merged = [&](Scalar even, Scalar odd, bool keeps_odd, int distance) {
+            return (keeps_odd ? odd : even) + lanes.scalar_across(keeps_odd ? even : odd, distance);
         };
         Scalar low = merged(values[FIRST], values[FIRST + 1], is_odd, 1);
         Scalar high = merged(values[FIRST + 2], values[FIRST + 3], is_odd, 1);
         Scalar sum = merged(low, high, is_in_odd_pair, 2);
-        UNROLL for (int distance = 4; distance < COUNT; distance *= 2) { sum = sum + across(sum, distance); }
+        UNROLL for (int distance = 4; distance < COUNT; distance *= 2) {
+            sum = sum + lanes.scalar_across(sum, distance);
+        }
         UNROLL for (int at = 0; at < 4; at++) { values[FIRST + at] = shuffled<4>(sum, at); }
         sum_each_across<COUNT, FIRST + 4>(values);
     } else {
         // The values take turns within each round of shuffles, which hides their latency.
         UNROLL for (int distance = 1; distance < COUNT; distance *= 2) {
             UNROLL for (int at = FIRST; at < END; at++) {
-                values[at] = values[at] + across(values[at], distance);
+                values[at] = values[at] + lanes.scalar_across(values[at], distance);
             }
         }
     }
