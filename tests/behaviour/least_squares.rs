@@ -77,10 +77,19 @@ fn small_shapes(device: &Device) -> Result<()> {
     check_all(device, &shapes.concat())
 }
 
-/// They are on both sides of the narrow plan's width, of a tile's height, and of each size of crew.
+/// They are on both sides of the narrow plan's width, of a tile's height, and of each size of crew and team.
 fn shapes_at_boundaries(device: &Device) -> Result<()> {
     let narrow = [(40, 31, 1), (40, 31, 2), (4, 2, 30), (4, 2, 31), (512, 6, 1), (513, 6, 1), (9000, 30, 2)];
-    let others = [(44, 44, 1), (45, 45, 1), (140, 130, 1), (600, 40, 40), (30, 600, 3), (130, 140, 2)];
+    let others = [
+        (44, 44, 1),
+        (45, 45, 1),
+        (140, 130, 1),
+        (600, 40, 40),
+        (30, 600, 3),
+        (130, 140, 2),
+        (3, 1100, 1),
+        (20, 1100, 2),
+    ];
     check_all(device, &[&narrow[..], &others].concat())
 }
 
@@ -90,7 +99,7 @@ fn tight_tiles(device: &Device) -> Result<()> {
 }
 
 fn briefly(device: &Device) -> Result<()> {
-    [(6, 4, 1), (600, 9, 2), (5, 12, 1), (60, 50, 2)]
+    [(6, 4, 1), (600, 9, 2), (5, 12, 1), (60, 50, 2), (3, 1100, 1)]
         .into_iter()
         .try_for_each(|shape| check::<f32>(device, shape))
 }

@@ -20,9 +20,11 @@ on_each_backend!(
     empty_matrices,
     wrong_shapes,
     a_large_batch,
+    a_large_matrix,
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_tiles, a_failure_stays_in_its_matrix);
 under_tuning!(gpu_in_low_tiles, LOW_TILES: tall_shapes, briefly, products_and_solves);
+under_tuning!(gpu_in_blocks, IN_BLOCKS: shapes_at_boundaries, tall_shapes, briefly_on_tensor_cores, products_and_solves, a_failure_stays_in_its_matrix);
 
 fn check<T: Number>(device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
     let samples = Samples::new(rows + cols).oblong::<T>(rows, cols);
@@ -78,6 +80,15 @@ fn briefly(device: &Device) -> Result<()> {
     [(3, 3), (20, 9), (50, 40), (600, 34)].into_iter().try_for_each(|shape| check::<f32>(device, shape))
 }
 
+/// Only double precision goes to the tensor cores.
+#[cfg(feature = "gpu")]
+fn briefly_on_tensor_cores(device: &Device) -> Result<()> {
+    use cusafe_tests::tuning::{following, has_tensor_cores};
+
+    let plan = if has_tensor_cores() { "apply_pass: BlockPlan" } else { "qr: Tree" };
+    following(plan, || check::<f64>(device, (600, 50)))
+}
+
 fn products_and_solves(device: &Device) -> Result<()> {
     let shapes = [(5, 3), (3, 5), (40, 40), (150, 70), (20, 150)];
     // The batches of the factors and of the right-hand sides, and the columns of those.
@@ -125,7 +136,7 @@ fn check_products<T: Number>(
 
 fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {
     [(3, 3), (2, 40), (60, 60), (600, 34)]
-        .into_iter()
+        .into_par_iter()
         .try_for_each(|shape| for_each_type!(check_failures(device, shape)))
 }
 
@@ -208,4 +219,50 @@ fn a_large_batch(device: &Device) -> Result<()> {
     let a = Samples::new(1).batch::<f32>((70_000, 3, 3));
     let qr = upload::<f32>(device, &a)?.qr()?;
     assert_close(&qr.q()?.matmul(&qr.r()?)?, &a, 3.0 * LIMIT)
+}
+
+/// On a GPU, this has the look-ahead, and blocks that take several strips each.
+fn a_large_matrix(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device) -> Result<()> {
+        let a = Samples::new(1).random::<T>(1100, 1510);
+        let qr = upload::<T>(device, std::slice::from_ref(&a))?.qr()?;
+        let (q, r) = (&download(&qr.q()?)?[0], &download(&qr.r()?)?[0]);
+        let ratios = [accuracy::qr::<T>(&a, q, r), accuracy::orthonormal::<T>(q)];
+        assert!(ratios.iter().all(|&ratio| ratio < LIMIT), "{}: {ratios:?}", type_name::<T>());
+        Ok(())
+    }
+    for_each_type!(check(device))
+}
+
+/// Each has more than 2³¹ elements.
+#[cfg(feature = "gpu")]
+#[test]
+#[ignore = "needs 60 GB on the card"]
+fn huge_matrices() -> Result<()> {
+    use cusafe::settings::Route;
+    use cusafe::{Generator, Norm};
+
+    fn check<T: Number>(device: &Device, shape @ (batch, _, cols): (usize, usize, usize)) -> Result<()> {
+        let mut a = Matrix::<T>::zeros(device, shape)?;
+        Generator::new(device, 1)?.fill_normal(&mut a, 0, 1)?;
+        let ones = Matrix::full(device, (cols, 1), T::of(1.0))?;
+        let b = a.matmul(&ones)?;
+        let check_solution = |x: &Matrix<T>| -> Result<()> {
+            let errors = x.sub(&ones)?.into_shape((batch * cols, 1))?;
+            let error: f64 = errors.norm(Norm::Max)?.get(0, 0, 0)?.into();
+            assert!(error < 1000.0 * T::EPS, "{shape:?}: {error:e}");
+            Ok(())
+        };
+        check_solution(a.least_squares(&b)?.solution())?;
+        if batch == 1 && T::EPS > 1e-10 {
+            let on_vendors = Matrix::<T>::zeros(&device.with_route(Route::Vendor), shape)?;
+            assert_fails!(on_vendors.qr(), Unsupported, "2³¹");
+        }
+        check_solution(&a.into_qr()?.solve(&b)?)
+    }
+    let device = Device::cuda(0)?.new_stream()?;
+    check::<f32>(&device, (1, (1 << 27) + 3, 17))?;
+    check::<f32>(&device, ((1 << 24) + 3, 32, 4))?;
+    check::<f64>(&device, (1, (1 << 25) + 3, 66))?;
+    device.stream()?.context().trim()
 }

@@ -50,6 +50,25 @@ fn tf32_rounds_products_but_no_inverse() {
     });
 }
 
+/// It reaches the committed PTX of QR and least squares, at full rank and below it.
+fn fit_and_factor(device: &Device) -> Result<()> {
+    for (rows, cols) in [(7, 4), (50, 70)] {
+        let samples = Samples::new(rows).oblong::<f64>(rows, cols);
+        let kinds = [&samples[0], &samples[3]];
+        let a = upload::<f64>(device, &kinds.map(|kind| kind.a.clone()))?;
+        let inverses: Vec<_> = kinds.iter().filter_map(|kind| Some(kind.known.clone()?.1)).collect();
+        let roundings = accuracy::LIMIT * rows.max(cols) as f64;
+        assert_close(
+            a.least_squares(&Matrix::identity(device, (rows, rows))?)?.solution(),
+            &inverses,
+            roundings,
+        )?;
+        let qr = a.qr()?;
+        assert_close(&qr.q()?.matmul(&qr.r()?)?, &download(&a)?, roundings)?;
+    }
+    Ok(())
+}
+
 #[test]
 fn without_nvrtc_results_are_the_same() {
     let (root, keep) = shared_folder();
@@ -67,6 +86,7 @@ fn without_nvrtc_results_are_the_same() {
     let log = in_child(&[("CUSAFE_CUDA_ROOT", &root)], || {
         assert!(Library::Nvrtc.load().is_err());
         invert(&Device::cuda(0)?)?;
+        fit_and_factor(&Device::cuda(0)?)?;
         let [cpu, gpu] = [Device::cpu()?, Device::cuda(0)?].map(|device| {
             let mut normals = Buffer::<f64>::zeros(&device, 10_000_001)?;
             Generator::new(&device, 1)?.fill_normal(&mut normals, 0, 1).and_then(|()| normals.to_vec())

@@ -27,6 +27,8 @@ pub const RECURSIVE_CHAINS: Tuning =
 
 /// Gives a QR factorisation more levels of tiles, and its look-ahead.
 pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256), (Tunable::LeastLookAheadInQr, 0)];
+/// Applies reflectors on the tensor cores, however few the columns are.
+pub const IN_BLOCKS: Tuning = &[(Tunable::LeastBlockColumns, 0), (Tunable::LeastBlockElements, 0)];
 
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];

@@ -42,6 +42,8 @@ pub(crate) enum Operation {
     FormQ,
     ApplyQ,
     LeastSquares,
+    /// Least squares with two equal rows and two equal columns.
+    DeficientFit,
 }
 
 /// What an operation's extents mean.
@@ -69,7 +71,7 @@ impl Operation {
                 Family::Square
             }
             Solve | LuSolve | CholeskySolve | TriangularSolve => Family::System,
-            Qr | FormQ | ApplyQ | LeastSquares => Family::Oblong,
+            Qr | FormQ | ApplyQ | LeastSquares | DeficientFit => Family::Oblong,
             Product | Gemm => Family::Product,
             Add | Scaled | Diagonal | Transpose | Uniform | Normal => Family::Elementwise,
             SumAll | SumRows | SumCols | MeanBatch | NormOne | NormInfinity | NormFrobenius | NormMax => {
@@ -80,7 +82,7 @@ impl Operation {
 
     pub(crate) fn has_two_operands(self) -> bool {
         matches!(self.family(), Family::System | Family::Product)
-            || matches!(self, Self::Add | Self::ApplyQ | Self::LeastSquares)
+            || matches!(self, Self::Add | Self::ApplyQ | Self::LeastSquares | Self::DeficientFit)
     }
 }
 

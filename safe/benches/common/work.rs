@@ -80,6 +80,11 @@ impl<T: Number> Operands<T> {
         if matches!(case.operation, Cholesky | CholeskySolve | CholeskyInverse | TriangularSolve) {
             a.add_to_diagonal(T::of(2.0 * case.rows as f32 + 20.0))?;
         }
+        if case.operation == DeficientFit {
+            let distinct = a.block(1.., 1..)?;
+            let taller = Matrix::concat(Axis::Rows, &[&distinct, &distinct.block(..1, ..)?])?;
+            a = Matrix::concat(Axis::Cols, &[&taller, &taller.block(.., ..1)?])?;
+        }
         let factors = match case.operation {
             LuSolve | LuInverse | Rcond => Factors::Lu(a.lu_each()?.0),
             CholeskySolve | CholeskyInverse => Factors::Cholesky(a.cholesky()?),
@@ -115,7 +120,7 @@ impl<T: Number> Operands<T> {
             (Lu, _) => Factored(Factors::Lu(read(a.lu_each()?)?)),
             (Cholesky, _) => Factored(Factors::Cholesky(read(a.cholesky_each()?)?)),
             (Qr, _) => Factored(Factors::Qr(read(a.qr_each()?)?)),
-            (LeastSquares, _) => Elements(read(a.least_squares_each(&*b)?)?.into_solution()),
+            (LeastSquares | DeficientFit, _) => Elements(read(a.least_squares_each(&*b)?)?.into_solution()),
             (TriangularSolve, _) => Elements(read(left.solve_triangular_each(Triangle::Lower, b)?)?),
             (Determinant, _) => Elements(read(a.determinant_each()?)?),
             (LogDeterminant, _) => Reals(read(a.log_determinant_each()?)?.1),

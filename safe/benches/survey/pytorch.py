@@ -82,6 +82,8 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
         "log-determinant": lambda: linalg.slogdet(a),
         "qr": lambda: torch.geqrf(a),
         "least-squares": lambda: linalg.lstsq(a, b),
+        # PyTorch's `lstsq` is wrong on these.
+        "deficient-fit": lambda: linalg.pinv(a) @ b,
         "product": lambda: a @ b,
         "add": lambda: a + b,
         "scaled": lambda: 2 * a,

@@ -43,6 +43,8 @@ fn parse(text: &str) -> Result<Vec<Case>> {
 /// Takes the operations in turn. Those with more extents to vary get more turns.
 pub(crate) fn random(seed: u64, count: usize) -> Vec<Case> {
     let turns = |operation: Operation| match operation.family() {
+        // Its peer is an SVD of one matrix after another, which would take minutes at most shapes.
+        _ if operation == Operation::DeficientFit => 0,
         Family::Product => 6,
         Family::System => 4,
         Family::Square | Family::Oblong => 2,

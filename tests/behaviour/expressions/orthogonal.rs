@@ -11,6 +11,7 @@ on_each_backend!(
     every_kind_of_matrix,
     briefly,
     failures,
+    a_norm_that_overflows_fails,
     empty_matrices_and_mistakes,
     repeated_factorisations
 );
@@ -80,6 +81,17 @@ fn failures(device: &Device) -> Result<()> {
         assert_eq!([failed(&q)?, failed(&x)?], [[false, true, false, false], [false, true, true, false]]);
         let full = rows.min(cols) as f32;
         assert_eq!(ranks.to_vec(Layout::ColMajor)?, [full, 0.0, 0.0, full]);
+    }
+    Ok(())
+}
+
+/// Each entry is finite, but the length of the first column is not.
+fn a_norm_that_overflows_fails(device: &Device) -> Result<()> {
+    for cols in [2, 3] {
+        let a = Host::from_fn(2, cols, |row, col| [3e38, row as f64, 1.0][col].into());
+        let (a, b) = (upload::<f32>(device, &[a])?, Matrix::full(device, (2, 1), 1.0)?);
+        assert_fails!(fuse((&a, &b), |(a, b)| (-a).least_squares(b).solution()), NotFinite);
+        assert_fails!(a.least_squares(&b), NotFinite);
     }
     Ok(())
 }
