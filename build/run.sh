@@ -25,7 +25,7 @@ tests() {
     local status=0
     "$programs/behaviour" "$@" || status=1
     if [[ -n ${CUSAFE_TEST_MATRICES:-} ]]; then "$programs/behaviour" --ignored real_matrices || status=1; fi
-    if [[ -n ${CUSAFE_TEST_DATA:-} ]]; then "$programs/behaviour" --ignored nist || status=1; fi
+    if [[ -n ${CUSAFE_TEST_DATA:-} ]]; then "$programs/behaviour" --ignored nist stcollection || status=1; fi
     "$programs/settings" "$@" || status=1
     "$programs/release" "$@" || status=1
     return $status
@@ -74,7 +74,7 @@ run_one() {
 # These tests use no GPU, or need more memory or time than they can have beside the others.
 left_out=(::cpu:: on_the_cpu huge_matrices nested_blocks)
 [[ -n ${CUSAFE_TEST_MATRICES:-} ]] || left_out+=(real_matrices)
-[[ -n ${CUSAFE_TEST_DATA:-} ]] || left_out+=(nist)
+[[ -n ${CUSAFE_TEST_DATA:-} ]] || left_out+=(nist stcollection)
 
 card() {
     CUSAFE_TEST_CARD=$1 run_each "$(list_tests behaviour "${@:2}" "${left_out[@]/#/--skip=}")"

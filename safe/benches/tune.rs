@@ -5,7 +5,8 @@
 //!
 //!     inverse,lu f32,f64 0x16,1000x24 vendor default GroupLanes=8,GroupBlockThreads=128
 //!
-//! `common/case.rs` describes the shapes. The names are those in `backend/gpu/cards/overrides.rs`.
+//! `common/case.rs` describes the shapes. The names are those in `backend/gpu/cards/overrides.rs`. Each variant's
+//! result is compared with that of the first.
 
 mod common;
 
@@ -44,7 +45,7 @@ fn main() -> Result<()> {
     });
 
     for (case, variants) in trials {
-        let expected = prepare_variant(&device, case, "vendor")?.sample()?;
+        let expected = prepare_variant(&device, case, variants.first().unwrap_or(&"default"))?.sample()?;
         print!("{case}:");
         for variant in variants {
             let mut work = prepare_variant(&device, case, variant)?;

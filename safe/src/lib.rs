@@ -44,9 +44,11 @@ pub use buffer::{Buffer, Storage, View, ViewMut};
 pub use cuda_sys::add_search_folder;
 pub use device::Device;
 pub use device::registry::{Provider, register_provider};
-pub use expr::{CholeskyExpr, Expr, Inputs, IntoExpr, LeastSquaresExpr, Outputs, QrExpr, Targets};
+pub use expr::{
+    CholeskyExpr, EighExpr, Expr, Inputs, IntoExpr, LeastSquaresExpr, Outputs, QrExpr, SvdExpr, Targets,
+};
 pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
-pub use linalg::{Cholesky, LeastSquares, Lu, Norm, Operand, Qr, Status};
+pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Norm, Operand, Qr, Status, Svd};
 pub use mask::Mask;
 pub use matrix::{Matrix, MatrixView, MatrixViewMut};
 pub use num_complex::{Complex32, Complex64};

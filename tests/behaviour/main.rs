@@ -9,6 +9,7 @@ mod cuda;
 #[cfg(any(feature = "gpu", feature = "toolkit"))]
 mod curand;
 mod determinants;
+mod eigen;
 mod examples;
 mod expressions;
 mod failures;
@@ -26,8 +27,11 @@ mod qr;
 mod range;
 mod real_matrices;
 mod slicing;
+mod spectral_functions;
 mod statistics;
+mod stcollection;
 #[cfg(feature = "gpu")]
 mod substitution;
+mod svd;
 #[cfg(feature = "gpu")]
 mod tensor;

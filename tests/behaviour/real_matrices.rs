@@ -4,6 +4,7 @@ use crate::accuracy::{check_definite, check_general};
 use crate::matrix_market::{reader::read_file, to_host};
 use cusafe::{Device, Error, Result};
 use cusafe_tests::host::*;
+use cusafe_tests::spectra::{check_eigh, check_svd};
 use cusafe_tests::{assert_fails, for_each_type};
 use std::path::Path;
 
@@ -35,6 +36,12 @@ fn check<T: Number>(device: &Device) -> Result<()> {
     }
     for name in ["LFAT5", "494_bus"] {
         check_definite::<T>(device, &read::<T>(name))?;
+    }
+    for name in general.into_iter().chain(["gent113", "GD97_b"]).chain(T::COMPLEX.then_some("young1c")) {
+        let named = read::<T>(name);
+        check_svd::<T>(device, &named)?;
+        let hermitian = named.map(|(name, a)| (name, rounded::<T>(&scaled(&(adjoint(&a) + a), 0.5))));
+        check_eigh::<T>(device, &hermitian)?;
     }
     let on_device = |name| upload::<T>(device, &read::<T>(name).map(|(_, a)| a));
     assert_fails!(on_device("tumorAntiAngiogenesis_2")?.cholesky(), NotPositiveDefinite);

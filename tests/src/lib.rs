@@ -12,6 +12,7 @@ pub mod manual;
 pub mod oblong;
 pub mod ptx;
 pub mod samples;
+pub mod spectra;
 pub mod tuning;
 
 /// The folders of CUDA 12 and 13.

@@ -2,6 +2,7 @@
 
 use crate::host::{Host, Number, adjoint, product, rounded, scaled};
 use crate::samples::Samples;
+use crate::spectra::Named;
 
 /// One kind of matrix.
 pub struct Sample {
@@ -14,7 +15,7 @@ pub struct Sample {
 }
 
 impl Samples {
-    fn orthonormal<T: Number>(&mut self, rows: usize, cols: usize) -> Host {
+    pub fn orthonormal<T: Number>(&mut self, rows: usize, cols: usize) -> Host {
         self.random::<T>(rows, cols).qr().compute_thin_Q()
     }
 
@@ -22,6 +23,25 @@ impl Samples {
     pub fn oblong<T: Number>(&mut self, rows: usize, cols: usize) -> Vec<Sample> {
         let order = rows.min(cols);
         let dense = [self.orthonormal::<T>(rows, order), self.orthonormal::<T>(cols, order)];
+        Self::of_every_spectrum::<T>(dense)
+    }
+
+    /// The same kinds as Hermitian matrices. They are positive semi-definite, and then come again with mixed signs.
+    pub fn hermitian<T: Number>(&mut self, n: usize) -> Vec<Named> {
+        let vectors = self.orthonormal::<T>(n, n);
+        let signed = Host::from_fn(n, n, |row, col| vectors[(row, col)] * [-1.0, 1.0, 1.0][col % 3]);
+        let definite = Self::of_every_spectrum::<T>([vectors.clone(), vectors.clone()]);
+        let indefinite =
+            Self::of_every_spectrum::<T>([signed, vectors]).into_iter().filter(|kind| kind.scale == 1.0);
+        let indefinite =
+            indefinite.map(|kind| Sample { name: format!("{} with mixed signs", kind.name), ..kind });
+        let symmetric = |a: Host| rounded::<T>(&scaled(&(adjoint(&a) + a), 0.5));
+        definite.into_iter().chain(indefinite).map(|kind| (kind.name, symmetric(kind.a))).collect()
+    }
+
+    /// `dense` has the left and the right singular vectors of the dense kinds.
+    fn of_every_spectrum<T: Number>(dense: [Host; 2]) -> Vec<Sample> {
+        let ((rows, order), cols) = (dense[0].shape(), dense[1].nrows());
         let axes = [Host::identity(rows, order), Host::identity(cols, order)];
         let share = |k: usize| k as f64 / (order - 1).max(1) as f64;
         type Spectrum<'a> = &'a dyn Fn(usize) -> f64;

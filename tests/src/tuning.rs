@@ -29,6 +29,8 @@ pub const RECURSIVE_CHAINS: Tuning =
 pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256), (Tunable::LeastLookAheadInQr, 0)];
 /// Applies reflectors on the tensor cores, however few the columns are.
 pub const IN_BLOCKS: Tuning = &[(Tunable::LeastBlockColumns, 0), (Tunable::LeastBlockElements, 0)];
+/// Gives Jacobi's method one sweep in each of its attempts, and tiny matrices a thread each.
+pub const TWO_SWEEPS: Tuning = &[(Tunable::MostSweeps, 1), (Tunable::LeastExactElements, 0)];
 
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];

@@ -35,6 +35,19 @@ fn compile_reflectors<T: Number>(card: Architecture) -> Result<()> {
     sources.iter().try_for_each(|source| source.compile(card).map(drop))
 }
 
+/// Both decompositions stay in one kernel up to order 4.
+fn compile_spectral<T: Number>(card: Architecture) -> Result<()> {
+    let a = Matrix::<T>::zeros(&Device::cpu()?, (9, 4, 4))?;
+    let plans = [
+        plan_for(card, &a, |a| (a.exp().eigh().vectors(), a.block(..2, ..).singular_values()))?,
+        plan_for(card, &a, |a| (a.exp().nearest_orthogonal(), a.block(..2, ..2).eigvalsh()))?,
+    ];
+    plans.iter().try_for_each(|(plan, sources)| {
+        assert!(!plan.contains("Ordinary") && sources.len() == 1, "{plan}");
+        sources[0].compile(card).map(drop)
+    })
+}
+
 #[test]
 fn generated_kernels_compile() {
     let variables = TOOLKITS.map(|root| [("CUSAFE_CUDA_ROOT", root), ("CUSAFE_MAX_DISK_CACHE", "0")]);
@@ -43,6 +56,8 @@ fn generated_kernels_compile() {
         let [older, newer] = [cards[0].parse()?, cards[1].parse()?];
         compile_reflectors::<f32>(older)?;
         compile_reflectors::<Complex64>(newer)?;
+        compile_spectral::<f32>(older)?;
+        compile_spectral::<Complex64>(newer)?;
         compile::<f32>(older, &[], 10 * toolkit)?;
         compile::<f64>(newer, BUSY, 10 * toolkit + 1)?;
         compile::<Complex32>(older, IN_SMALL_GROUPS, 10 * toolkit + 2)?;

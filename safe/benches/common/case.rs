@@ -44,6 +44,11 @@ pub(crate) enum Operation {
     LeastSquares,
     /// Least squares with two equal rows and two equal columns.
     DeficientFit,
+    Eigh,
+    Eigvalsh,
+    Svd,
+    SingularValues,
+    PseudoInverse,
 }
 
 /// What an operation's extents mean.
@@ -70,6 +75,8 @@ impl Operation {
             Inverse | Lu | Cholesky | LuInverse | CholeskyInverse | Determinant | LogDeterminant | Rcond => {
                 Family::Square
             }
+            Eigh | Eigvalsh => Family::Square,
+            Svd | SingularValues | PseudoInverse => Family::Oblong,
             Solve | LuSolve | CholeskySolve | TriangularSolve => Family::System,
             Qr | FormQ | ApplyQ | LeastSquares | DeficientFit => Family::Oblong,
             Product | Gemm => Family::Product,

@@ -11,6 +11,7 @@ mod problem;
 mod random;
 mod raw;
 mod runtime;
+mod spectral;
 mod table;
 mod workloads;
 
@@ -30,6 +31,8 @@ enum Group {
     Batched,
     /// QR and least squares
     Oblong,
+    /// Eigenvalues and singular values
+    Spectral,
     Random,
     /// Launches, allocation, transfers and the kernel cache
     Runtime,
@@ -77,10 +80,10 @@ fn run_typed<T: common::Number>(
     options: &Options,
     table: &mut Table,
 ) -> Result<()> {
-    if group == Group::Oblong {
-        oblong::run::<T>(device, table)
-    } else {
-        linalg::run::<T>(device, group, options, table)
+    match group {
+        Group::Oblong => oblong::run::<T>(device, table),
+        Group::Spectral => spectral::run::<T>(device, table),
+        _ => linalg::run::<T>(device, group, options, table),
     }
 }
 
@@ -123,6 +126,7 @@ fn main() -> Result<()> {
     let scripts = [
         (has_other_peers, include_str!("peers.py")),
         (is_wanted(&Group::Oblong), include_str!("oblong.py")),
+        (is_wanted(&Group::Spectral), include_str!("spectral.py")),
         (is_wanted(&Group::Expressions), include_str!("expressions.py")),
     ];
     let mut scripts =

@@ -12,6 +12,7 @@ pub(crate) const OURS: &str = "cusafe";
 /// Shown beside the peers, but not counted among them.
 pub(crate) const VENDOR_ROUTE: &str = "vendor route";
 pub(crate) const ORDINARY_CALLS: &str = "ordinary calls";
+pub(crate) const VALUES_ALONE: &str = "values alone";
 pub(crate) const CEILING: &str = "ceiling";
 
 #[derive(Default, Deserialize)]
@@ -121,15 +122,16 @@ impl Table {
         );
         for Row { operation, element, n, batch, milliseconds, work } in &self.rows {
             let Some(ours) = milliseconds.get(OURS) else { continue };
-            let peers = milliseconds
-                .iter()
-                .filter(|(who, _)| ![OURS, VENDOR_ROUTE, ORDINARY_CALLS, CEILING].contains(&who.as_str()));
+            let peers = milliseconds.iter().filter(|(who, _)| {
+                ![OURS, VENDOR_ROUTE, ORDINARY_CALLS, VALUES_ALONE, CEILING].contains(&who.as_str())
+            });
             let notes = [
                 peers
                     .min_by(|a, b| a.1.total_cmp(b.1))
                     .map(|(who, time)| format!("{:.2}× {who}", time / ours)),
                 milliseconds.get(VENDOR_ROUTE).map(|time| format!("{:.2}× route", time / ours)),
                 milliseconds.get(ORDINARY_CALLS).map(|time| format!("{:.2}× calls", time / ours)),
+                milliseconds.get(VALUES_ALONE).map(|time| format!("values {time:.4}")),
                 milliseconds.get(CEILING).map(|time| format!("{:.0}%", 100.0 * time / ours)),
                 work.map(|(work, unit)| format!("{:.1} {unit}", work / ours * 1e3)),
             ];

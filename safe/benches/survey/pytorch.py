@@ -84,6 +84,11 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
         "least-squares": lambda: linalg.lstsq(a, b),
         # PyTorch's `lstsq` is wrong on these.
         "deficient-fit": lambda: linalg.pinv(a) @ b,
+        "eigh": lambda: linalg.eigh(a),
+        "eigvalsh": lambda: linalg.eigvalsh(a),
+        "svd": lambda: linalg.svd(a, full_matrices=False),
+        "singular-values": lambda: linalg.svdvals(a),
+        "pseudo-inverse": lambda: linalg.pinv(a),
         "product": lambda: a @ b,
         "add": lambda: a + b,
         "scaled": lambda: 2 * a,

@@ -118,6 +118,20 @@ fn draw(rng: &mut StdRng, operation: Operation) -> Case {
 /// PyTorch copies it for each matrix in some operations.
 fn most_batch(case: Case) -> usize {
     let Case { rows, cols, depth, .. } = case;
+    let order = if case.operation.family() == Family::Square { rows } else { rows.min(cols) };
+    // The peers of the spectral operations need seconds beyond these batches, and beyond order 1200.
+    let most_for_peers = match case.operation {
+        Operation::Eigh | Operation::Eigvalsh if order <= 1200 => (1 << 22) / (order * order).max(128),
+        Operation::Svd | Operation::SingularValues | Operation::PseudoInverse if order <= 1200 => {
+            if rows.max(cols) <= 32 { 1 << 16 } else { (2048 / order).min(16) }
+        }
+        Operation::Eigh
+        | Operation::Eigvalsh
+        | Operation::Svd
+        | Operation::SingularValues
+        | Operation::PseudoInverse => 0,
+        _ => 1 << 22,
+    };
     let work = match case.operation.family() {
         Family::Square | Family::System => rows * rows * (rows + cols),
         Family::Oblong => rows * rows.min(cols) * (cols + depth),
@@ -125,5 +139,5 @@ fn most_batch(case: Case) -> usize {
     };
     let sizes = case.operand_shapes().map(|(_, rows, cols)| rows * cols);
     let bytes = sizes[0].max(sizes[1]).max(rows * cols) * case.element.bytes();
-    (MOST_BYTES / bytes).min(MOST_WORK / work).min(1 << 22)
+    (MOST_BYTES / bytes).min(MOST_WORK / work).min(most_for_peers)
 }

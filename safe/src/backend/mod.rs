@@ -70,6 +70,13 @@ pub(crate) trait Backend: Send + Sync {
     /// A column within `cutoff` times its length of the span of the others is dependent. The cut-off is positive.
     fn least_squares(&self, fit: Fit<'_>, a: &Array, b: &Array, cutoff: f64, codes: &mut Codes)
     -> Result<()>;
+    fn decompose(
+        &self,
+        spectral: Spectral,
+        out: Spectrum<&mut Array>,
+        a: &Array,
+        codes: &mut Codes,
+    ) -> Result<()>;
 
     /// `c = alpha a b + beta c`; `c` is not read when `beta` is zero.
     fn product(

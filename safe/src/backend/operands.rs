@@ -267,3 +267,33 @@ pub(crate) struct Fit<'a> {
     /// A `u32` for each problem, which is 0 if that failed.
     pub(crate) ranks: &'a mut Span,
 }
+
+/// Which values of a matrix are wanted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Spectral {
+    /// Those of a Hermitian matrix, from its lower triangle, in ascending order.
+    Eigen,
+    /// In descending order.
+    Singular,
+}
+
+/// Eigenvalues or singular values, with the vectors that are wanted. An SVD has both factors or neither.
+#[derive(Clone, Copy)]
+pub(crate) struct Spectrum<A> {
+    /// A real column for each matrix.
+    pub(crate) values: A,
+    /// U, or V if the matrix is wide.
+    pub(crate) tall: Option<A>,
+    /// The other factor, or the eigenvectors. The rule for phases is for these.
+    pub(crate) square: Option<A>,
+}
+
+impl<A> Spectrum<A> {
+    pub(crate) fn map<B>(self, convert: impl Fn(A) -> B) -> Spectrum<B> {
+        Spectrum {
+            values: convert(self.values),
+            tall: self.tall.map(&convert),
+            square: self.square.map(&convert),
+        }
+    }
+}

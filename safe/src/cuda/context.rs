@@ -106,6 +106,11 @@ impl Context {
         self.0.pool.trim().at_caller()
     }
 
+    /// The most that one workspace may take.
+    pub(crate) fn most_workspace_bytes(&self) -> usize {
+        self.0.pool.most_workspace_bytes() as usize
+    }
+
     /// The live allocations, if [`Settings::allocation_backtraces`] is on.
     pub fn allocations(&self) -> Vec<AllocationRecord> {
         self.0.pool.records()

@@ -191,6 +191,10 @@ impl Pool {
         Ok(bytes)
     }
 
+    pub(super) fn most_workspace_bytes(&self) -> u64 {
+        self.workspace.bytes
+    }
+
     pub(super) fn records(&self) -> Vec<AllocationRecord> {
         self.records.lock().values().cloned().collect()
     }

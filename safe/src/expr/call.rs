@@ -17,9 +17,9 @@ use std::marker::PhantomData;
 /// # Errors
 /// The closure's first mistake, with its line: [`Shape`](Error::Shape) or [`Expression`](Error::Expression).
 /// [`DeviceMismatch`](Error::DeviceMismatch) if the inputs are on different devices.
-/// [`Singular`](Error::Singular), [`NotFinite`](Error::NotFinite) or
-/// [`NotPositiveDefinite`](Error::NotPositiveDefinite) names the first matrix for which a solve or a
-/// factorisation failed.
+/// [`Singular`](Error::Singular), [`NotFinite`](Error::NotFinite),
+/// [`NotPositiveDefinite`](Error::NotPositiveDefinite) or [`NotConverged`](Error::NotConverged) names the first
+/// matrix for which a solve or a factorisation failed.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, fuse};
@@ -60,6 +60,17 @@ pub fn fuse_each<I: Inputs, O: Outputs>(
     formula: impl FnOnce(I::Exprs) -> O,
 ) -> Result<(O::Stored, Status)> {
     let (recorded, outputs) = Recorded::of_inputs(&inputs, formula)?;
+    recorded.run(recorded.device()?, &outputs).at_caller()
+}
+
+/// [`fuse_each`] for a formula behind an ordinary method. Like the others, such a method compiles nothing for small work.
+#[track_caller]
+pub(crate) fn as_operation<I: Inputs, O: Outputs>(
+    inputs: I,
+    formula: impl FnOnce(I::Exprs) -> O,
+) -> Result<(O::Stored, Status)> {
+    let (mut recorded, outputs) = Recorded::of_inputs(&inputs, formula).at_caller()?;
+    recorded.fusion = Fusion::ForLargeWork;
     recorded.run(recorded.device()?, &outputs).at_caller()
 }
 
@@ -185,6 +196,7 @@ impl<T: Element> Operand<'_, T> {
 pub(super) struct Recorded<'a> {
     recording: Recording,
     memory: Vec<Values>,
+    fusion: Fusion,
     inputs: PhantomData<&'a ()>,
 }
 
@@ -197,7 +209,7 @@ impl<'a> Recorded<'a> {
             outputs.add_handles(handles);
             outputs
         })?;
-        Ok((Self { recording, memory, inputs: PhantomData }, outputs))
+        Ok((Self { recording, memory, fusion: Fusion::Allowed, inputs: PhantomData }, outputs))
     }
 
     #[track_caller]
@@ -258,8 +270,9 @@ impl<'a> Recorded<'a> {
     unsafe fn outcome(&self, device: &Device) -> Result<(Vec<Values>, Status)> {
         let (graph, numbers) = (self.graph(), &self.recording.numbers[..]);
         // SAFETY: these are the graph's inputs, and the caller promises the rest.
-        let Outcome { outputs, codes } =
-            unsafe { Call { place: device.place(), graph, inputs: &self.memory, numbers }.run() }?;
+        let Outcome { outputs, codes } = unsafe {
+            Call { place: device.place(), graph, inputs: &self.memory, numbers, fusion: self.fusion }.run()
+        }?;
         let batch = codes.iter().map(|codes| codes.span.bytes()).fold(self.batch_of_status(), usize::max);
         Ok((outputs, Status::new(device, batch, codes)))
     }

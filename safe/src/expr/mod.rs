@@ -12,13 +12,15 @@ mod orthogonal;
 mod recording;
 mod reductions;
 mod shaping;
+mod spectral;
 
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
 pub use linear_algebra::CholeskyExpr;
 pub use operands::{Inputs, Outputs, Targets};
 pub use orthogonal::{LeastSquaresExpr, QrExpr};
+pub use spectral::{EighExpr, SvdExpr};
 
-pub(crate) use call::fuse_on;
+pub(crate) use call::{as_operation, fuse_on};
 
 use crate::backend::expression::{Constant, Function, Operation};
 use crate::types::{ValueType, expect_indexable};

@@ -111,12 +111,15 @@ impl<T: Element> Expr<T> {
         self.diagonal().sum(Axis::Rows)
     }
 
-    /// The norm of each matrix, as a batch of 1×1 matrices.
+    /// The norm of each matrix, as a batch of 1×1 matrices. The spectral and the nuclear norm can fail, as
+    /// [`singular_values`](Self::singular_values) can.
     #[track_caller]
     pub fn norm(self, kind: Norm) -> Expr<T::Real> {
         let lines = match kind {
             Norm::Frobenius => return self.fold_each_matrix(Fold::Hypot),
             Norm::Max => return self.fold_each_matrix(Fold::MaxAbs),
+            Norm::Spectral => return self.singular_values().norm(Norm::Max),
+            Norm::Nuclear => return self.singular_values().sum(Axis::Rows),
             Norm::One => Axis::Rows,
             Norm::Infinity => Axis::Cols,
         };

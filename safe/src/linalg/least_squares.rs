@@ -136,23 +136,19 @@ impl<T: Element> Matrix<T> {
     }
 }
 
-fn ulp(kind: Kind) -> f64 {
-    if kind.real() == Kind::F32 { f32::EPSILON.into() } else { f64::EPSILON }
-}
-
 /// The squares of smaller distances could underflow.
 #[track_caller]
 pub(crate) fn usable_cutoff(kind: Kind, cutoff: f64) -> Result<f64> {
     if !(0.0..1.0).contains(&cutoff) {
         return Err(Error::argument("cutoff", format!("{cutoff} is not at least 0 and below 1")));
     }
-    Ok(cutoff.max(ulp(kind).powi(2)))
+    Ok(cutoff.max(kind.ulp().powi(2)))
 }
 
 /// Each reflector adds a rounding error to a column, and each level of a sum by halves adds another.
 pub(crate) fn default_cutoff(kind: Kind, Shape { rows, cols, .. }: Shape) -> f64 {
     let (steps, terms) = (rows.min(cols).max(1) as f64, rows.max(cols).max(1) as f64);
-    4.0 * ulp(kind) * (steps.sqrt() + terms.log2())
+    4.0 * kind.ulp() * (steps.sqrt() + terms.log2())
 }
 
 struct Solved {

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod cholesky;
 mod determinant;
+mod eigen;
 mod factor;
 mod indexing;
 mod least_squares;
@@ -17,14 +18,17 @@ pub(crate) mod shapes;
 mod slicing;
 mod solve;
 mod status;
+mod svd;
 
 pub use cholesky::Cholesky;
+pub use eigen::Eigh;
 pub use least_squares::LeastSquares;
 pub use lu::Lu;
 pub use operand::Operand;
 pub use qr::Qr;
 pub use reduce::Norm;
 pub use status::Status;
+pub use svd::Svd;
 
 pub(crate) use arithmetic::{combine, term};
 pub(crate) use least_squares::{default_cutoff, usable_cutoff};

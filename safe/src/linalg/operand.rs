@@ -3,7 +3,9 @@
 use crate::backend::Side;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Axis, Buffer, Element, LeastSquares, Lu, Matrix, MatrixView, MatrixViewMut, Qr, Result, Status};
+use crate::{
+    Axis, Buffer, Element, LeastSquares, Lu, Matrix, MatrixView, MatrixViewMut, Qr, Result, Status, Svd,
+};
 
 /// A matrix as an operation reads it: `&a`, `a.t()` or `a.adjoint()`.
 ///
@@ -96,6 +98,12 @@ as_for_a_matrix! {
     least_squares_each<'b>(b: impl Into<Operand<'b, T>>) -> (LeastSquares<T>, Status);
     least_squares_with_cutoff<'b>(b: impl Into<Operand<'b, T>>, cutoff: f64) -> LeastSquares<T>;
     least_squares_with_cutoff_each<'b>(b: impl Into<Operand<'b, T>>, cutoff: f64) -> (LeastSquares<T>, Status);
+    svd() -> Svd<T>;
+    svd_each() -> (Svd<T>, Status);
+    singular_values() -> Matrix<T::Real>;
+    singular_values_each() -> (Matrix<T::Real>, Status);
+    pseudo_inverse() -> Matrix<T>;
+    pseudo_inverse_each() -> (Matrix<T>, Status);
     gather(axis: Axis, indices: &Buffer<u32>) -> Matrix<T>;
     scaled(factor: T) -> Matrix<T>;
 }

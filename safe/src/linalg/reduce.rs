@@ -1,7 +1,8 @@
 //! Norms, sums and means.
 
 use super::Operand;
-use crate::backend::{Line, Reduction};
+use super::eigen::decompose;
+use crate::backend::{Line, Reduction, Spectral};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
@@ -27,6 +28,10 @@ pub enum Norm {
     Frobenius,
     /// The largest magnitude.
     Max,
+    /// The largest singular value. It costs as much as [`Matrix::singular_values`].
+    Spectral,
+    /// The sum of the singular values, at the same cost.
+    Nuclear,
 }
 
 impl<T: Element> Matrix<T> {
@@ -80,7 +85,7 @@ impl<T: Element> Operand<'_, T> {
     #[track_caller]
     pub fn norm(self, kind: Norm) -> Result<Matrix<T::Real>> {
         self.stored().norm(match (self.side().op, kind) {
-            (Op::Plain, _) | (_, Norm::Frobenius | Norm::Max) => kind,
+            (Op::Plain, _) | (_, Norm::Frobenius | Norm::Max | Norm::Spectral | Norm::Nuclear) => kind,
             (_, Norm::One) => Norm::Infinity,
             (_, Norm::Infinity) => Norm::One,
         })
@@ -124,7 +129,14 @@ pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
         let mut out = Array::scratch(a.place(), a.kind.real(), (batch, 1, 1).into())?;
         a.backend().largest_line_sum(&mut out, a, line).map(|()| out)
     };
+    let of_singular_values = |how| {
+        // A matrix that fails has NaN there.
+        let (values, _) = decompose(a, Spectral::Singular, [None, None])?;
+        fold(&values, Axis::Rows.runs(values.shape), how)
+    };
     match kind {
+        Norm::Spectral => of_singular_values(Reduction::MaxAbs),
+        Norm::Nuclear => of_singular_values(Reduction::Sum { divisor: 1 }),
         Norm::One | Norm::Infinity if a.is_empty() => whole(Reduction::MaxAbs),
         Norm::One => largest_sum(Line::Column),
         Norm::Infinity => largest_sum(Line::Row),

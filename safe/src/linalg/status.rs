@@ -28,12 +28,16 @@ struct Outcomes {
     device: Device,
     batch: usize,
     /// The codes of each step that can fail, in order. A single code stands for the whole batch.
-    steps: Vec<Codes>,
+    steps: Vec<Arc<Codes>>,
 }
 
 impl Status {
     pub(crate) fn new(device: &Device, batch: usize, steps: Vec<Codes>) -> Self {
-        Self(Arc::new(Outcomes { device: device.clone(), batch, steps }))
+        Self(Arc::new(Outcomes {
+            device: device.clone(),
+            batch,
+            steps: steps.into_iter().map(Arc::new).collect(),
+        }))
     }
 
     /// Runs `work` to fill `out`, unless that is empty and so cannot fail.
@@ -48,6 +52,16 @@ impl Status {
         let mut codes = Codes::new(device.place(), batch)?;
         work(&device, out, &mut codes)?;
         Ok(Self::new(&device, batch, vec![codes]))
+    }
+
+    /// The same with one more step, which fails each matrix whose `result` holds NaN or infinity.
+    pub(super) fn and_finite(&self, result: &mut Array) -> Result<Self> {
+        let last = Self::of(result, |device, result, codes| {
+            codes.span = Span::zeros(device.place(), result.shape.batch)?;
+            device.backend().fail_non_finite(result, codes)
+        })?;
+        let steps = [&self.0.steps[..], &last.0.steps].concat();
+        Ok(Self(Arc::new(Outcomes { device: self.0.device.clone(), batch: self.0.batch, steps })))
     }
 
     /// The codes of an operation with one step.
@@ -91,9 +105,9 @@ impl Status {
     /// Waits for the operation, and gives the first failure as an error.
     ///
     /// # Errors
-    /// [`Singular`](crate::Error::Singular), [`NotFinite`](crate::Error::NotFinite) or
-    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite), with the index of the first matrix that
-    /// failed.
+    /// [`Singular`](crate::Error::Singular), [`NotFinite`](crate::Error::NotFinite),
+    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) or
+    /// [`NotConverged`](crate::Error::NotConverged), with the index of the first matrix that failed.
     #[track_caller]
     pub fn check(&self) -> Result<()> {
         self.wait(1).at_caller()?.pop().map_or(Ok(()), |failure| Err(failure.into()))
@@ -106,7 +120,7 @@ impl Status {
             device.synchronize()?;
         }
         let mut merged: Vec<u8> = Vec::new();
-        for Codes { span, failure_flag } in steps {
+        for Codes { span, failure_flag } in steps.iter().map(Arc::as_ref) {
             if failure_flag.as_ref().is_none_or(|flag| flag.is_set()) {
                 let own: Vec<u8> = span.to_vec(span.bytes())?;
                 merged.resize(*batch, Code::Ok as u8);

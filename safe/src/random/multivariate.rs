@@ -3,11 +3,14 @@
 use super::distribution::Distribution;
 use super::{Generator, Source};
 use crate::backend::{Input, Side, Term};
-use crate::linalg::{accumulate, combine, term};
+use crate::expr::as_operation;
+use crate::linalg::{accumulate, combine, default_cutoff, term};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Cholesky, Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
+use crate::{
+    Axis, Cholesky, Complex64, Eigh, EighExpr, Element, Error, Matrix, MatrixViewMut, Norm, Result, Shape,
+};
 
 impl Generator {
     /// Fills each column of `out` with `mean + L · z`, where `z` is standard normal.
@@ -41,6 +44,48 @@ impl Generator {
         factor: &Cholesky<T>,
     ) -> Result<()> {
         self.correlate(&mut out.into().part.array, &mean.array, &factor.l().array).at_caller()
+    }
+
+    /// [`fill_multivariate_normal`](Self::fill_multivariate_normal) for a covariance that may be singular, given by its
+    /// eigenvalues and vectors. In place of L, it uses the Hermitian square root. It waits for the device.
+    ///
+    /// An eigenvalue counts as zero if it is within the cut-off of [`Matrix::rank`].
+    ///
+    /// # Errors
+    /// As for that method, and [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) if an eigenvalue is negative
+    /// beyond 100 times that cut-off. Then `out` and the generator are as they were.
+    ///
+    /// ```
+    /// use cusafe::{Device, Generator, Matrix};
+    ///
+    /// // The two variables are always equal.
+    /// let device = Device::best()?;
+    /// let (mean, covariance) = (Matrix::zeros(&device, (2, 1))?, Matrix::full(&device, (2, 2), 1.0f64)?);
+    /// let mut samples = Matrix::zeros(&device, (2, 100))?;
+    /// Generator::new(&device, 1)?.fill_semidefinite_normal(&mut samples, &mean, &covariance.eigh()?)?;
+    /// assert!((samples.get(0, 0, 7)? - samples.get(0, 1, 7)?).abs() < 1e-14);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn fill_semidefinite_normal<'a, T: Element>(
+        &mut self,
+        out: impl Into<MatrixViewMut<'a, T>>,
+        mean: &Matrix<T>,
+        covariance: &Eigh<T>,
+    ) -> Result<()> {
+        // A covariance that was computed has errors of its own, beyond those of its eigenvalues.
+        const TOLERATED_CUTOFFS: f64 = 100.0;
+        let cutoff = default_cutoff(T::KIND, covariance.vectors().array.shape);
+        let ((root, is_indefinite), _) =
+            as_operation((covariance.values(), covariance.vectors()), |(values, vectors)| {
+                let noise = values.norm(Norm::Max) * cutoff;
+                let root = EighExpr::new(values, vectors).map_values(|w| w.le(noise).select(0.0, w.sqrt()));
+                (root, values.lt(noise * -TOLERATED_CUTOFFS).any(Axis::Rows))
+            })?;
+        if let Some(&index) = is_indefinite.indices()?.to_vec()?.first() {
+            return Err(Error::NotPositiveDefinite { index: index as usize });
+        }
+        self.correlate(&mut out.into().part.array, &mean.array, &root.array).at_caller()
     }
 
     fn correlate(&mut self, out: &mut Array, mean: &Array, l: &Array) -> Result<()> {

@@ -58,6 +58,11 @@ impl Kind {
         }
     }
 
+    /// The distance from 1 to the next number.
+    pub(crate) fn ulp(self) -> f64 {
+        if self.real() == Self::F32 { f32::EPSILON.into() } else { f64::EPSILON }
+    }
+
     pub(crate) const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }

@@ -55,6 +55,13 @@ pub enum Error {
         /// The matrix's place in its batch.
         index: usize,
     },
+    /// No method for the eigenvalues or the singular values converged.
+    #[error("the eigenvalues or singular values of matrix {index} did not converge")]
+    #[non_exhaustive]
+    NotConverged {
+        /// The matrix's place in its batch.
+        index: usize,
+    },
     /// Shapes, lengths or ranges do not fit.
     #[error("{message} (at {}:{})", location.file(), location.line())]
     #[non_exhaustive]

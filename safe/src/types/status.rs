@@ -41,6 +41,8 @@ pub enum Reason {
     NotFinite,
     /// A Cholesky pivot is not positive.
     NotPositiveDefinite,
+    /// No method for the eigenvalues or the singular values converged.
+    NotConverged,
 }
 
 impl From<Failure> for Error {
@@ -49,6 +51,7 @@ impl From<Failure> for Error {
             Reason::Singular => Self::Singular { index },
             Reason::NotFinite => Self::NotFinite { index },
             Reason::NotPositiveDefinite => Self::NotPositiveDefinite { index },
+            Reason::NotConverged => Self::NotConverged { index },
         }
     }
 }
@@ -61,6 +64,7 @@ shared_enum! {
         Singular = 1,
         NotFinite = 2,
         NotPositiveDefinite = 3,
+        NotConverged = 4,
     }
 }
 
@@ -72,6 +76,7 @@ impl Code {
             Self::Singular => Some(Reason::Singular),
             Self::NotFinite => Some(Reason::NotFinite),
             Self::NotPositiveDefinite => Some(Reason::NotPositiveDefinite),
+            Self::NotConverged => Some(Reason::NotConverged),
         }
     }
 

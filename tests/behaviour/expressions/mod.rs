@@ -7,4 +7,5 @@ mod mistakes;
 mod orthogonal;
 mod random;
 mod reductions;
+mod spectral;
 mod steps;

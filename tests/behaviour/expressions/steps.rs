@@ -103,6 +103,12 @@ fn size_decides_the_plan() -> Result<()> {
         ["InRegisters"]
     );
     assert_eq!(stages(&design, |a| a.exp().qr().q())?, ["InRegisters"]);
+    let patches = zeros((100_000, 3, 32))?;
+    let centred = |p: Expr<f32>| p - p.mean(Axis::Cols);
+    let normals = stages(&patches, |p| centred(p).matmul(centred(p).t()).eigh().vectors().block(.., ..1))?;
+    let rotations =
+        stages((&patches, &patches), |(p, q)| centred(q).matmul(centred(p).t()).nearest_rotation())?;
+    assert_eq!([normals, rotations], [["InRegisters"]; 2]);
 
     let large = zeros((1, 2000, 2000))?;
     assert_eq!(stages(&large, |a| (a.block(1.., ..) - a.block(..1, ..)).exp())?, ["Elementwise"]);

@@ -8,6 +8,7 @@ mod expression;
 mod extremes;
 mod factor;
 mod householder;
+mod jacobi;
 mod least_squares;
 mod mask;
 mod norm;
@@ -19,12 +20,13 @@ mod reduce;
 mod scalar;
 mod small_product;
 mod solve;
+mod spectral;
 mod strided;
 mod value;
 mod wide_substitution;
 
 use super::expression::{Fusion, Graph, Program};
-use super::{Application, Fit, PhaseStep, Reflectors};
+use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
 use super::{Backend, Factor, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term, philox};
 use super::{Extreme, Selection, Source, Strides, Wanted};
 use crate::storage::{Array, Codes, Span, Values};
@@ -123,6 +125,16 @@ impl Backend for CpuBackend {
         codes: &mut Codes,
     ) -> Result<()> {
         typed!(a.kind, least_squares::least_squares(fit, a, b, cutoff, codes))
+    }
+
+    fn decompose(
+        &self,
+        spectral: Spectral,
+        out: Spectrum<&mut Array>,
+        a: &Array,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        typed!(a.kind, spectral::decompose(spectral, out, a, codes))
     }
 
     fn product(

@@ -62,12 +62,33 @@ pub(crate) enum Factoring {
     R,
     /// The solution of least norm, with the bits of the cut-off. Its companion is the rank.
     LeastSquares(u64),
+    /// The eigenvectors. Their companion is the values.
+    Eigh,
+    Eigenvalues,
+    /// U with V under it. Their companion is the values.
+    Svd,
+    SingularValues,
 }
 
 impl Factoring {
     /// Whether it is Householder's method, and so takes matrices of any shape.
     pub(crate) fn is_orthogonal(self) -> bool {
         matches!(self, Self::Qr | Self::R | Self::LeastSquares(_))
+    }
+
+    /// Whether it iterates to eigenvalues or to singular values.
+    pub(crate) fn is_spectral(self) -> bool {
+        matches!(self, Self::Eigh | Self::Eigenvalues | Self::Svd | Self::SingularValues)
+    }
+
+    /// The factoring that gives this one's companion alone, if that is less work.
+    pub(super) fn of_companion(self) -> Option<Self> {
+        match self {
+            Self::Qr => Some(Self::R),
+            Self::Eigh => Some(Self::Eigenvalues),
+            Self::Svd => Some(Self::SingularValues),
+            _ => None,
+        }
     }
 }
 
@@ -126,8 +147,8 @@ impl Node {
     }
 
     pub(crate) fn has_companion(&self) -> bool {
-        use Factoring::{LeastSquares, LogDeterminant, Qr};
-        matches!(self.operation, Operation::Factoring(LogDeterminant | Qr | LeastSquares(_)))
+        use Factoring::{Eigh, LeastSquares, LogDeterminant, Qr, Svd};
+        matches!(self.operation, Operation::Factoring(LogDeterminant | Qr | LeastSquares(_) | Eigh | Svd))
     }
 
     pub(crate) fn constant(&self) -> Option<Constant> {
@@ -187,6 +208,11 @@ impl Graph {
             Operation::Factoring(factoring) if factoring.is_orthogonal() => {
                 let a = self.operand(node, 0).shape;
                 (2 * a.size()).saturating_mul(a.rows.min(a.cols) + shape.cols) / shape.size() + 20
+            }
+            // This is one sweep, which is all of the code.
+            Operation::Factoring(factoring) if factoring.is_spectral() => {
+                let a = self.operand(node, 0).shape;
+                a.size().saturating_mul(6 * a.rows.min(a.cols) + 40) / shape.size()
             }
             Operation::Factoring(_) => {
                 let n = self.terms(node);

@@ -30,6 +30,8 @@ use std::fmt::Debug;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Fusion {
     Allowed,
+    /// Only if the work repays compiling them.
+    ForLargeWork,
     /// The card has refused one of them.
     Refused,
 }

@@ -1,7 +1,7 @@
 //! Computes one node with the backend's ordinary operations.
 
 use super::{Factoring, Fold, Graph, NodeId, Operation};
-use crate::backend::{Application, Fit, PhaseStep, Wanted, shift_count};
+use crate::backend::{Application, Fit, PhaseStep, Spectral, Spectrum, Wanted, shift_count};
 use crate::backend::{Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Source, Strides};
 use crate::storage::{Array, Codes, Place, Span, Values};
 use crate::{Complex64, Error, Result, Shape};
@@ -47,6 +47,17 @@ pub(crate) fn compute(
                     determinant(place, out, Notation::Logarithmic(logarithms), &a, codes)
                 }),
                 (Factoring::Qr, [r]) => r.with_array(|r| qr(place, Some(out), r, &a, codes)),
+                (Factoring::Eigh, [values]) => values.with_array(|values| {
+                    backend.decompose(
+                        Spectral::Eigen,
+                        Spectrum { values, tall: None, square: Some(out) },
+                        &a,
+                        codes,
+                    )
+                }),
+                (Factoring::Svd, [values]) => {
+                    values.with_array(|values| stacked_svd(place, out, values, &a, codes))
+                }
                 (Factoring::LeastSquares(cutoff), [ranks]) => {
                     let residuals =
                         &mut Array::scratch(place, a.kind.real(), Shape { rows: 1, ..out.shape })?;
@@ -114,7 +125,12 @@ fn factor(
             return determinant(place, out, Notation::Plain, a, codes);
         }
         Factoring::R => return qr(place, None, out, a, codes),
-        Factoring::Qr | Factoring::LeastSquares(_) => {
+        Factoring::Eigenvalues | Factoring::SingularValues => {
+            let spectral =
+                if factoring == Factoring::Eigenvalues { Spectral::Eigen } else { Spectral::Singular };
+            return backend.decompose(spectral, Spectrum { values: out, tall: None, square: None }, a, codes);
+        }
+        Factoring::Qr | Factoring::LeastSquares(_) | Factoring::Eigh | Factoring::Svd => {
             return Err(Error::unsupported(format!("the plan loses the second result of {factoring:?}")));
         }
         Factoring::CholeskySolve => Form::Cholesky,
@@ -140,6 +156,27 @@ fn qr(place: &Place, q: Option<&mut Array>, r: &mut Array, a: &Array, codes: &mu
     q.map_or(Ok(()), |q| {
         backend.apply_phases(q, &factors, PhaseStep::BeforeQ(RightSides::Identity))?;
         backend.apply_q(q, Input::InPlace, &factors, &reflectors, Application::Forming)
+    })
+}
+
+/// Writes U with V under it.
+fn stacked_svd(
+    place: &Place,
+    stacked: &mut Array,
+    values: &mut Array,
+    a: &Array,
+    codes: &mut Codes,
+) -> Result<()> {
+    let (backend, Shape { rows, cols, .. }) = (place.backend(), a.shape);
+    let [u, v] = [rows, cols].map(|rows| stacked.sibling(Shape { rows, ..stacked.shape }));
+    let (mut u, mut v) = (u?, v?);
+    let [tall, square] = if rows >= cols { [&mut u, &mut v] } else { [&mut v, &mut u] }.map(Some);
+    backend.decompose(Spectral::Singular, Spectrum { values, tall, square }, a, codes)?;
+    stacked.with_values(|out| {
+        [(u, 0), (v, rows)].iter().try_for_each(|(factor, top)| {
+            let to = Strides::packed(out.shape).advanced(*top);
+            backend.copy(factor.shape, out, to, Source::of(&factor.as_values()))
+        })
     })
 }
 

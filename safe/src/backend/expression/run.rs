@@ -16,6 +16,7 @@ pub(crate) struct Call<'a> {
     pub(crate) graph: &'a Graph,
     pub(crate) inputs: &'a [Values],
     pub(crate) numbers: &'a [Complex64],
+    pub(crate) fusion: Fusion,
 }
 
 pub(crate) struct Outcome {
@@ -32,7 +33,7 @@ impl Call<'_> {
     /// The inputs are those of the graph, and the ones that it overwrites are borrowed exclusively.
     pub(crate) unsafe fn run(&self) -> Result<Outcome> {
         let backend = self.place.backend();
-        let program = backend.program(self.graph, Fusion::Allowed);
+        let program = backend.program(self.graph, self.fusion);
         if !program.is_refused.load(Relaxed) {
             let mut run = Run::new(self, &program);
             let prepared = if program.is_prepared.load(Relaxed) { Ok(()) } else { backend.prepare(&program) };

@@ -28,17 +28,23 @@ pub(super) fn simplify(recorded: &Graph) -> Graph {
         let output = if is_usable { node } else { graph.push(copy_of(&graph, node, graph[node].shape)) };
         graph.outputs.push(output);
     }
-    Graph { overwrites_inputs: recorded.overwrites_inputs, ..without_unused_q(without_dead_nodes(graph)) }
+    Graph {
+        overwrites_inputs: recorded.overwrites_inputs,
+        ..without_unused_vectors(without_dead_nodes(graph))
+    }
 }
 
-/// Where nothing needs the Q of a factorisation, its R becomes a node by itself, which saves forming Q.
-fn without_unused_q(mut graph: Graph) -> Graph {
+/// Where nothing needs the Q or the vectors of a factorisation, its companion becomes a node by itself.
+fn without_unused_vectors(mut graph: Graph) -> Graph {
     let uses = Uses::of(&graph);
-    for q in 0..graph.nodes.len() {
-        let is_unused = uses.users[q] == [q + 1] && !uses.is_output[q];
-        if graph[q].operation == Operation::Factoring(Factoring::Qr) && is_unused {
-            graph.nodes[q + 1].operation = Operation::Factoring(Factoring::R);
-            graph.nodes[q + 1].operands = graph[q].operands.clone();
+    for node in 0..graph.nodes.len() {
+        if let Operation::Factoring(factoring) = graph[node].operation
+            && let Some(alone) = factoring.of_companion()
+            && uses.users[node] == [node + 1]
+            && !uses.is_output[node]
+        {
+            graph.nodes[node + 1].operation = Operation::Factoring(alone);
+            graph.nodes[node + 1].operands = graph[node].operands.clone();
         }
     }
     without_dead_nodes(graph)

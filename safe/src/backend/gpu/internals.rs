@@ -66,7 +66,7 @@ pub fn exact_kernels(architecture: Architecture) -> Vec<(String, Source)> {
     let card = Card::typical(architecture, Some((13, 0)));
     let of_kind = |kind| [2, 13, 32, 45, 128].map(|n| kernels_for(&card, kind, (1 << 20, n, n).into()));
     let oblong = |kind| {
-        [(11, 11), (16, 16), (16, 4), (5, 40)]
+        [(11, 11), (16, 16), (16, 4), (5, 40), (3, 3), (2, 4)]
             .map(|(m, n)| oblong_kernels_for(&card, kind, (1 << 20, m, n).into()))
     };
     described(distinct(

@@ -18,6 +18,7 @@ mod qr;
 mod random;
 mod reduce;
 mod screening;
+mod spectral;
 mod strided;
 mod substitute;
 mod transpose;
@@ -30,7 +31,7 @@ pub use warm::{WarmCache, warm_kernel_cache};
 
 use super::expression::{Fusion, Graph, Program};
 use super::philox::Draw;
-use super::{Application, Fit, PhaseStep, Reflectors};
+use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
 use super::{Backend, Factor, Form, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term};
 use super::{Extreme, Selection, Source, Strides, Wanted};
 use crate::cuda::FailureFlag;
@@ -273,6 +274,25 @@ impl Backend for Gpu {
         let ranks = Matrices::columns(fit.ranks, x.shape.batch, size_of::<u32>());
         self.enqueue(a.kind, [x, residuals, a, b].map(Some), false, |launcher| {
             least_squares::solve(launcher, problems, ranks, statuses(codes))
+        })
+    }
+
+    fn decompose(
+        &self,
+        spectral: Spectral,
+        out: Spectrum<&mut Array>,
+        a: &Array,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let out = out.map(|array| &*array);
+        let task = spectral::Task {
+            spectral,
+            a: Matrices::of(a),
+            out: out.map(Matrices::of),
+            statuses: statuses(codes),
+        };
+        self.enqueue(a.kind, [Some(a), Some(out.values), out.tall, out.square], false, |launcher| {
+            spectral::decompose(launcher, task)
         })
     }
 

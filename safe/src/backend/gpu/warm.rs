@@ -4,7 +4,7 @@ use super::cards::Card;
 use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
     cholesky, determinant, elementwise, expression, least_squares, lu, mask, norm, product, qr, random,
-    reduce, screening, strided, substitute, transpose, vendor,
+    reduce, screening, spectral, strided, substitute, transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
 use crate::types::element::Kind;
@@ -94,6 +94,11 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
         let planned = shapes.iter().flat_map(move |&shape| kernels_for(&card, kind, shape));
         let heights = (0..14).map(|power| 1 << power);
         let oblong = heights.flat_map(|rows| [1, 8, 32, 64, 128, 160].map(|cols| (rows, cols).into()));
+        let spectral = (1..=1024).flat_map(|rows| (1..=rows).map(move |cols| (rows, cols)));
+        let spectral = spectral
+            .filter(|&(rows, cols): &(usize, usize)| cols == rows || cols == rows.div_ceil(2) || cols == 1);
+        let spectral = spectral.flat_map(|(rows, cols)| [1, 1 << 10].map(|batch| (batch, rows, cols).into()));
+        let planned = planned.chain(spectral.flat_map(move |shape| spectral::kernels(&card, kind, shape)));
         let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, kind, shape)));
         planned.chain(precompiled_kernels(kind))
     };
@@ -108,7 +113,8 @@ pub(super) fn kernels_for(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
 
 /// The kernels of the operations that take matrices of any shape.
 pub(super) fn oblong_kernels_for(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
-    [qr::kernels(card, kind, a), least_squares::kernels(card, kind, a)].concat()
+    [qr::kernels(card, kind, a), least_squares::kernels(card, kind, a), spectral::kernels(card, kind, a)]
+        .concat()
 }
 
 pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
@@ -121,6 +127,7 @@ pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
         &qr::SUPPORT,
         &reduce::FILE,
         &screening::FILE,
+        &spectral::SUPPORT,
         &substitute::AROUND,
         &transpose::FILE,
         &vendor::ADAPTERS,

@@ -12,6 +12,7 @@ mod products;
 mod qr;
 mod reductions;
 mod solves;
+mod spectral;
 
 pub(super) use blocked::{Blocking, UpdateShape};
 pub(super) use direct_tensor::DirectTensorShape;
@@ -23,6 +24,7 @@ pub use overrides::Tunable;
 pub(super) use products::ProductSize;
 pub(super) use qr::{TileShape, TileUse};
 pub(super) use reductions::LineShare;
+pub(super) use spectral::{BisectionShape, JacobiShape};
 
 use crate::cuda::{Architecture, Context, compiler_version};
 use crate::settings::Route;

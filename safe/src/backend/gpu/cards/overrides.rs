@@ -198,6 +198,28 @@ tunables! {
     LeastLookAheadInQr,
     /// The largest order whose QR factorisation is not left to cuSOLVER.
     LargestOwnQr,
+    /// The sweeps of each attempt of Jacobi's method.
+    MostSweeps,
+    /// The most bytes of a matrix and its square factor that one thread decomposes.
+    MostSpectralBytes,
+    /// The most rows or columns of a matrix whose eigenvalues or singular values are not left to cuSOLVER.
+    LargestOwnSpectral,
+    /// The fewest rows at which a cluster shares one such matrix.
+    LeastSpreadSpectral,
+    /// The rows of a column that a lane should hold in Jacobi's method.
+    JacobiRows,
+    /// The most columns of a block in that method.
+    JacobiWidth,
+    /// The most registers that a lane's share of two blocks may take.
+    JacobiRegisters,
+    /// The least order whose eigenvalues alone are found by bisection.
+    LeastBisected,
+    /// The lanes that share a column in the reduction before it.
+    BisectionLanes,
+    /// The eigenvalues that one thread bisects together.
+    BisectedAtOnce,
+    /// Whether cuSOLVER's SVD by the polar decomposition is tried first.
+    PrefersPolarSvd,
     /// The bytes that a thread of an elementwise expression has in flight.
     FusedBytesInFlight,
     /// The most registers that the values of an expression may take in a thread.

@@ -10,18 +10,6 @@ template <int ROWS, int COLS> INLINE void see_all(RangeCheck& check, const Small
     UNROLL for (int at = 0; at < ROWS * COLS; at++) check.see(a.values[at]);
 }
 
-template <int ROWS, int COLS> INLINE bool are_all_finite(const Small<Scalar, ROWS, COLS>& a) {
-    Real taint = 0;
-    UNROLL for (int at = 0; at < ROWS * COLS; at++) taint = tainted(taint, a.values[at]);
-    return taint == 0;
-}
-
-template <int ROWS, int COLS> INLINE Code conclude(Small<Scalar, ROWS, COLS>& result, Code code) {
-    UNROLL for (int at = 0; at < ROWS * COLS; at++) result.values[at] =
-        code == Code::Ok ? result.values[at] : not_a_number();
-    return code;
-}
-
 // A matrix whose address is taken lives in local memory, so only such a copy may go to another function.
 template <int ROWS, int COLS> struct LocalCopy {
     Scalar values[ROWS * COLS];

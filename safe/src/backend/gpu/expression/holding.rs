@@ -14,17 +14,18 @@ use std::collections::BTreeSet;
 pub(super) fn kind_of(graph: &Graph, region: &Region) -> Option<Kind> {
     let nodes = || region.nodes.iter().chain(&region.inputs).map(|&node| &graph[node]);
     let factorings = region.nodes.iter().map(|&node| &graph[node]).filter(|node| node.can_fail());
-    let mut kinds = factorings.filter_map(|node| node.value_type.kind());
+    let mut kinds = factorings.filter_map(|node| graph[node.operands[0]].value_type.kind());
     let first = kinds.next().unwrap_or(UNTYPED);
     (kinds.all(|kind| kind == first) && nodes().all(|node| node.shape.size() <= Places::MOST_NARROW))
         .then_some(first)
 }
 
-/// Whether the region has a QR factorisation, which only a thread's registers take.
-pub(super) fn has_reflectors(graph: &Graph, region: &Region) -> bool {
-    let reflects =
-        |&node: &NodeId| matches!(graph[node].operation, Operation::Factoring(kind) if kind.is_orthogonal());
-    region.nodes.iter().any(reflects)
+/// Whether the region has a factoring of some sort.
+pub(super) fn has_factoring(graph: &Graph, region: &Region, is_of_sort: fn(Factoring) -> bool) -> bool {
+    region
+        .nodes
+        .iter()
+        .any(|&node| matches!(graph[node].operation, Operation::Factoring(own) if is_of_sort(own)))
 }
 
 pub(super) fn suits_one_problem(card: &Card, node: &Node, batch: usize) -> bool {

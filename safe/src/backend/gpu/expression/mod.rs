@@ -41,7 +41,11 @@ const MOST_PIECES: usize = 16;
 pub(super) fn program(gpu: &Gpu, graph: &Graph, fusion: Fusion) -> Arc<Program> {
     static PROGRAMS: ProgramCache<Card> = ProgramCache::new();
     let mut card = Card::of(gpu.stream.context(), gpu.route);
-    card.allows_own_kernels &= fusion == Fusion::Allowed;
+    card.allows_own_kernels &= match fusion {
+        Fusion::Allowed => true,
+        Fusion::ForLargeWork => graph.nodes.iter().any(|node| card.repays_exact_kernel(node.shape.len())),
+        Fusion::Refused => false,
+    };
     PROGRAMS.get(graph, &card).unwrap_or_else(|| PROGRAMS.insert(graph, card, plan(card, graph)))
 }
 
@@ -93,6 +97,10 @@ impl Fuser for GpuFuser {
             Operation::Factoring(factoring) if factoring.is_orthogonal() => {
                 let operands = node.operands.iter().map(|&operand| graph[operand].shape);
                 card.fuses_reflectors(operands, node.value_type.size())
+            }
+            Operation::Factoring(factoring) if factoring.is_spectral() => {
+                let a = graph.operand(id, 0);
+                card.decomposes_in_threads(a.shape, a.value_type.size())
             }
             Operation::Factoring(factoring) => {
                 card.fuses_factoring(factoring, graph.terms(id), node.shape, node.value_type.size())

@@ -2,13 +2,11 @@
 // the batch.
 #pragma once
 #include "accumulators.cuh"
-#include "async_copy.cuh"
 #include "extremum.cuh"
 #include "functions.cuh"
 #include "group.cuh"
+#include "small.cuh"
 #include "status.cuh"
-
-extern __shared__ __align__(16) char shared_memory[];
 
 // The problem of each MEMBERS neighbouring threads. Threads past the end of the batch repeat the last problem
 // and write nothing, so that all lanes of a warp stay in step.
@@ -26,14 +24,6 @@ template <int MEMBERS> struct Problem {
 
     // Whether this thread writes what all members have.
     INLINE bool is_leader() const { return is_real && member == 0; }
-};
-
-// A matrix in one thread's registers. Every index must be known once the loops are unrolled.
-template <class T, int ROWS, int COLS> struct Small {
-    T values[ROWS * COLS];
-
-    INLINE T& operator()(int row, int col) { return values[col * ROWS + row]; }
-    INLINE const T& operator()(int row, int col) const { return values[col * ROWS + row]; }
 };
 
 // Element (row, col) of a matrix that is read through OP.

@@ -28,6 +28,7 @@ pub(super) use tile::{ThreadGroup, TileLayout, TileOrder};
 use super::cards::Card;
 use crate::cuda::{Allocation, Arg, Context, LaunchShape, Scope};
 use crate::settings::Route;
+use crate::storage::zeroed_vec;
 use crate::types::element::Kind;
 use crate::{Complex64, Result, Shape};
 use std::cell::Cell;
@@ -85,6 +86,20 @@ impl<'a> Launcher<'a> {
         unsafe { self.scope.clear(matrices.address(), matrices.bytes()) }
     }
 
+    /// Waits for the stream, and gives the elements of `matrices`, which have the type `T`.
+    pub(super) fn download<T: bytemuck::Pod>(self, matrices: Matrices<'_>) -> Result<Vec<T>> {
+        let mut elements = zeroed_vec::<T>(matrices.bytes() / size_of::<T>())?;
+        // SAFETY: these are the matrices' own bytes, which are ordered before the stream's tail.
+        unsafe {
+            self.scope.running().download(
+                matrices.address(),
+                elements.as_mut_ptr().cast(),
+                size_of_val(&elements[..]),
+            )
+        }?;
+        Ok(elements)
+    }
+
     /// Launches the function `name` of `kernel`. Each of our kernels takes one struct.
     ///
     /// # Safety
@@ -125,6 +140,11 @@ impl<'a> Launcher<'a> {
         // SAFETY: as the caller promises.
         unsafe { self.launch(file.kernel(self.kind), name, LaunchShape::for_elements(threads), arguments) }
     }
+}
+
+/// The shared memory of a warp for matrices of so many bytes each, with the pitch of `Staged` in `small.cuh`.
+pub(super) fn staged_bytes(matrix_bytes: usize) -> usize {
+    32 * if matrix_bytes.is_multiple_of(32) { matrix_bytes + 16 } else { matrix_bytes }
 }
 
 /// How many neighbouring threads share a run of `len` elements.

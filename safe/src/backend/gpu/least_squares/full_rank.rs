@@ -5,7 +5,7 @@ use super::{Findings, Problems};
 use crate::backend::gpu::launch::{
     Factors, In, Launcher, Matrices, Out, Places, Real, Scalar, Statuses, cuda_struct, precompiled_file,
 };
-use crate::backend::gpu::qr::{self, Factorisation, Part};
+use crate::backend::gpu::qr::Part;
 use crate::backend::gpu::substitute::{self, Substitution};
 use crate::backend::{Application, Reduction, RightSides};
 use crate::cuda::LaunchShape;
@@ -91,22 +91,6 @@ pub(super) fn solve_wide(
 }
 
 impl Launcher<'_> {
-    /// Factors the tall `a` into `factors`, and gives `work` that with a copy of R.
-    fn with_factorisation(
-        self,
-        factors: Matrices<'_>,
-        a: Matrices<'_>,
-        work: impl FnOnce(Factorisation<'_>, Matrices<'_>) -> Result<()>,
-    ) -> Result<()> {
-        let plan = qr::Plan::new(&self.card(), self.kind, a.shape);
-        let taus = self.intermediate(plan.tiling().taus(a.shape))?;
-        let factorisation = Factorisation { factors, taus: taus.matrices(), tiling: plan.tiling() };
-        plan.factor(self, factorisation, a, None)?;
-        let r = self.intermediate(Shape { rows: a.shape.cols, ..a.shape })?;
-        self.copy_top(r.matrices(), Part::Upper, factors, None)?;
-        work(factorisation, r.matrices())
-    }
-
     /// A system that fails gets NaN, and is reported nowhere, since a singular R is no failure of least squares.
     fn solve_upper(
         self,

@@ -132,6 +132,24 @@ impl Factorisation<'_> {
     }
 }
 
+impl Launcher<'_> {
+    /// Factors the tall `a` into `factors`, and gives `work` that with a copy of R.
+    pub(super) fn with_factorisation(
+        self,
+        factors: Matrices<'_>,
+        a: Matrices<'_>,
+        work: impl FnOnce(Factorisation<'_>, Matrices<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let plan = Plan::new(&self.card(), self.kind, a.shape);
+        let taus = self.intermediate(plan.tiling().taus(a.shape))?;
+        let factorisation = Factorisation { factors, taus: taus.matrices(), tiling: plan.tiling() };
+        plan.factor(self, factorisation, a, None)?;
+        let r = self.intermediate(Shape { rows: a.shape.cols, ..a.shape })?;
+        self.copy_top(r.matrices(), Part::Upper, factors, None)?;
+        work(factorisation, r.matrices())
+    }
+}
+
 /// The kernels for factoring matrices of this shape, and for multiplying one and many columns by their Q.
 pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     let plan = Plan::new(card, kind, a);

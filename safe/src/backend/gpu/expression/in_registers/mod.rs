@@ -7,12 +7,13 @@
 mod schedule;
 
 use super::elements::Position;
-use super::holding::{by_shape, has_reflectors, kind_of, reading_of};
+use super::holding::{by_shape, has_factoring, kind_of, reading_of};
 use super::kernel::{Generated, Plan};
 use super::parameters::{Parameter, cuda_type};
 use super::writer::{Style, Term, Writer};
 use crate::backend::expression::{Factoring, Fold, Graph, NodeId, Operation, Region};
 use crate::backend::gpu::cards::{Card, LONGEST_SHORT_EXTENT};
+use crate::backend::gpu::launch::staged_bytes;
 use crate::cuda::LaunchShape;
 use crate::types::Op;
 use crate::{Axis, Shape};
@@ -43,7 +44,8 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
     };
     let staged = |nodes: &[NodeId]| nodes.iter().copied().filter(is_staged).collect::<Vec<_>>();
     let (inputs, outputs) = (staged(&region.inputs), staged(&region.outputs));
-    let bytes_of = |nodes: &[NodeId]| nodes.iter().map(|&node| staged_bytes(graph, node)).sum::<usize>();
+    let bytes_of =
+        |nodes: &[NodeId]| nodes.iter().map(|&node| staged_bytes(graph[node].matrix_bytes())).sum::<usize>();
     let warp_bytes = bytes_of(&inputs).max(bytes_of(&outputs));
     let threads = card.fused_block_threads(warp_bytes);
     let shared_bytes = threads / 32 * warp_bytes;
@@ -75,9 +77,12 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
         preamble += "#include \"factor_in_registers.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
     }
-    if has_reflectors(graph, region) {
+    if has_factoring(graph, region, Factoring::is_orthogonal) {
         preamble += "#include \"qr_in_registers.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
+    }
+    if has_factoring(graph, region, Factoring::is_spectral) {
+        preamble += "#include \"small_spectral.cuh\"\n";
     }
     let shape = LaunchShape::blocks((batch * lanes).div_ceil(threads), threads as u32)
         .with_shared_memory(shared_bytes as u32);
@@ -88,12 +93,6 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
         threads,
         shape,
     )
-}
-
-/// The shared memory of a warp for one operand, with the pitch of `Staged` in `in_registers.cuh`.
-fn staged_bytes(graph: &Graph, node: NodeId) -> usize {
-    let bytes = graph[node].matrix_bytes();
-    32 * if bytes.is_multiple_of(32) { bytes + 16 } else { bytes }
 }
 
 /// The arguments of a template for matrices of this type and shape.
@@ -117,7 +116,7 @@ impl InRegisters<'_> {
         for &node in nodes {
             self.writer.line(format!("Staged{} staged{node}(warp, {offset});", self.template_of(node)));
             self.writer.count(0, self.writer.graph[node].matrix_bytes() / 4 + 20);
-            offset += staged_bytes(self.writer.graph, node);
+            offset += staged_bytes(self.writer.graph[node].matrix_bytes());
         }
     }
 
@@ -204,14 +203,12 @@ impl InRegisters<'_> {
                 )
             }
             Factoring::Determinant | Factoring::LogDeterminant => return self.determinant(id),
-            Factoring::R => {
-                self.declare(id, "");
-                format!("find_r(v{a}, v{id})")
-            }
-            Factoring::Qr => {
-                self.declare_results(id);
-                format!("find_q_and_r(v{a}, v{id}, v{})", id + 1)
-            }
+            Factoring::R => self.finding("find_r", id),
+            Factoring::Qr => self.finding("find_q_and_r", id),
+            Factoring::Eigh => self.finding("find_eigenpairs", id),
+            Factoring::Eigenvalues => self.finding("find_eigenvalues", id),
+            Factoring::Svd => self.finding("find_stacked_svd", id),
+            Factoring::SingularValues => self.finding("find_singular_values", id),
             Factoring::LeastSquares(bits) => {
                 self.declare_results(id);
                 // As an argument, a new cut-off needs no new kernel.
@@ -223,6 +220,14 @@ impl InRegisters<'_> {
             }
         };
         self.writer.line(format!("fail(&code, {call});"));
+    }
+
+    /// Declares a node's results, and gives the call of a function that writes them from its one operand.
+    fn finding(&mut self, function: &str, id: NodeId) -> String {
+        self.declare_results(id);
+        let node = &self.writer.graph[id];
+        let companion = if node.has_companion() { format!(", v{}", id + 1) } else { String::new() };
+        format!("{function}(v{}, v{id}{companion})", node.operands[0])
     }
 
     /// Declares a node and its companion.

@@ -5,7 +5,7 @@
 mod schedule;
 
 use super::elements::Position;
-use super::holding::{by_shape, has_reflectors, kind_of, reading_of};
+use super::holding::{by_shape, has_factoring, kind_of, reading_of};
 use super::kernel::{Generated, Plan};
 use super::parameters::cuda_type;
 use super::writer::{Style, Term, Writer};
@@ -22,7 +22,8 @@ const INSTRUCTIONS_FOR_EXTREMES: usize = 1000;
 
 pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Generated> {
     let kind = kind_of(graph, region)?;
-    if has_reflectors(graph, region) {
+    // Only a thread's registers take these.
+    if has_factoring(graph, region, |factoring| factoring.is_orthogonal() || factoring.is_spectral()) {
         return None;
     }
     let schedule = Schedule::of(card, graph, region)?;

@@ -1,0 +1,203 @@
+//! Eigenvalues and singular values, with or without their vectors. Each matrix is scaled and goes to faer, and to
+//! [`jacobi`](super::jacobi) if faer does not converge.
+
+use super::batch::{Chunk, Inputs, PerMatrix};
+use super::householder::{self, Q};
+use super::jacobi;
+use super::scalar::{Scalar, all_finite};
+use crate::backend::{Spectral, Spectrum};
+use crate::storage::{Array, Codes, zeroed_vec};
+use crate::types::Code;
+use crate::{Element, Error, Result, Shape};
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::svd::{self, ComputeSvdVectors};
+use faer::{MatMut, MatRef, Par};
+
+/// A vector's leading entry is the first whose squared magnitude is at least this part of the largest. It is made real
+/// and positive, as in the GPU's `spectral.cuh`.
+const LEADING_SQUARE: f64 = 0.81;
+
+pub(super) fn decompose<T: Scalar>(
+    spectral: Spectral,
+    out: Spectrum<&mut Array>,
+    a: &Array,
+    codes: &mut Codes,
+) -> Result<()>
+where
+    <T as Element>::Real: Scalar,
+{
+    let (shape @ Shape { batch, rows, cols }, matrices) = (a.shape, Inputs::<T>::of(a));
+    let has_vectors = out.square.is_some();
+    let [tall, square] = [out.tall, out.square].map(|vectors| {
+        PerMatrix::<T>::new(vectors.map_or(&mut [], |vectors| vectors.span.host_mut()), batch)
+    });
+    let chunk = Chunk::new(batch, out.values.span.host_mut::<<T as Element>::Real>())
+        .with_codes(codes, (tall, square));
+    chunk.spread(shape.size().saturating_mul(20 * rows.min(cols) + 200), &|chunk, par| {
+        let mut solver = Solver::new(spectral, shape, has_vectors, par)?;
+        chunk.try_each_with_memory(|index, values, (tall, square)| {
+            let code = solver.decompose(matrices.at(index), values, tall, square)?;
+            if code != Code::Ok {
+                tall.fill(T::not_a_number());
+                square.fill(T::not_a_number());
+            }
+            Ok(code)
+        })
+    })
+}
+
+/// The memory for one matrix after another.
+struct Solver<T> {
+    spectral: Spectral,
+    shape: Shape,
+    /// The scaled matrix, or its adjoint if it is wide.
+    scaled: Vec<T>,
+    values: Vec<T>,
+    /// The R of a tall matrix, its taus, and its U. All are empty for another matrix.
+    reduced: [Vec<T>; 3],
+    stack: MemBuffer,
+    par: Par,
+}
+
+impl<T: Scalar> Solver<T> {
+    fn new(spectral: Spectral, shape: Shape, has_vectors: bool, par: Par) -> Result<Self> {
+        let (height, order) = (shape.rows.max(shape.cols), shape.rows.min(shape.cols));
+        // faer would take a taller matrix through its own QR, which skips small columns.
+        let is_reduced = 2 * height > 3 * order;
+        let need = if spectral == Spectral::Eigen {
+            let vectors = if has_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+            evd::self_adjoint_evd_scratch::<T>(order, vectors, par, Default::default())
+        } else {
+            let vectors = if has_vectors { ComputeSvdVectors::Thin } else { ComputeSvdVectors::No };
+            svd::svd_scratch::<T>(
+                if is_reduced { order } else { height },
+                order,
+                vectors,
+                vectors,
+                par,
+                Default::default(),
+            )
+        };
+        let lens = [order * order, order, if has_vectors { order * order } else { 0 }];
+        let [r, taus, u] = lens.map(|len| zeroed_vec(if is_reduced { len } else { 0 }));
+        Ok(Self {
+            spectral,
+            shape,
+            scaled: zeroed_vec(shape.size())?,
+            values: zeroed_vec(order)?,
+            reduced: [r?, taus?, u?],
+            stack: MemBuffer::try_new(need).map_err(|_| Error::host_is_full(need.size_bytes()))?,
+            par,
+        })
+    }
+
+    /// Vectors that are not wanted are empty.
+    fn decompose<R: Scalar>(
+        &mut self,
+        a: &[T],
+        values: &mut [R],
+        tall: &mut [T],
+        square: &mut [T],
+    ) -> Result<Code> {
+        self.load(a);
+        if !all_finite(&self.scaled) {
+            return Ok(Code::NotFinite);
+        }
+        let unscaling = self.scale();
+        if !self.solve(tall, square)? {
+            return Ok(Code::NotConverged);
+        }
+        for (out, value) in values.iter_mut().zip(&self.values) {
+            *out = R::of(value.widen().re * unscaling[0] * unscaling[1]);
+        }
+        fix_phases(tall, square, values.len());
+        Ok(if all_finite(values) { Code::Ok } else { Code::NotFinite })
+    }
+
+    fn load(&mut self, a: &[T]) {
+        let Shape { rows, cols, .. } = self.shape;
+        if self.spectral == Spectral::Singular && rows >= cols {
+            return self.scaled.copy_from_slice(a);
+        }
+        for (col, column) in self.scaled.chunks_exact_mut(cols).enumerate() {
+            for (row, out) in column.iter_mut().enumerate() {
+                *out = match self.spectral {
+                    Spectral::Eigen if row > col => a[col * rows + row],
+                    Spectral::Eigen if row == col => T::of(a[col * rows + row].widen().re),
+                    _ => a[row * rows + col].conjugated(),
+                };
+            }
+        }
+    }
+
+    /// Brings the largest entry near 1, and gives the two powers of two that undo that. One might be out of range.
+    fn scale(&mut self) -> [f64; 2] {
+        let size = |value: &T| value.widen().re.abs().max(value.widen().im.abs());
+        let largest = self.scaled.iter().map(size).fold(0.0, f64::max);
+        let exponent = if largest == 0.0 { 0 } else { largest.log2().floor() as i32 };
+        let unscaling = [exponent / 2, exponent - exponent / 2].map(|exponent| 2f64.powi(exponent));
+        let [first, second] = unscaling.map(f64::recip);
+        self.scaled.iter_mut().for_each(|value| *value = T::narrow(value.widen() * first * second));
+        unscaling
+    }
+
+    /// Gives whether a method has converged.
+    fn solve(&mut self, tall: &mut [T], square: &mut [T]) -> Result<bool> {
+        let Self { spectral, scaled, values, reduced: [r, taus, u], stack, par, .. } = self;
+        let (order, par) = (values.len(), *par);
+        let mut solve = |a: &[T], tall: &mut [T]| {
+            let has_converged = with_faer(*spectral, a, values, tall, square, par, MemStack::new(stack))
+                && [&**values, tall, square].into_iter().all(all_finite);
+            if has_converged { Ok(true) } else { jacobi::decompose(*spectral, a, values, tall, square, par) }
+        };
+        if r.is_empty() {
+            return solve(scaled, tall);
+        }
+        let height = scaled.len() / order;
+        householder::factor(scaled, height, taus, par)?;
+        for (col, column) in r.chunks_exact_mut(order).enumerate() {
+            column[..=col].copy_from_slice(&scaled[col * height..][..=col]);
+        }
+        let has_converged = solve(r, u)?;
+        Q { factors: scaled, rows: height, taus }.apply_thin(tall, u, par).map(|()| has_converged)
+    }
+}
+
+/// Gives whether it has converged.
+fn with_faer<T: Scalar>(
+    spectral: Spectral,
+    a: &[T],
+    values: &mut [T],
+    tall: &mut [T],
+    square: &mut [T],
+    par: Par,
+    stack: &mut MemStack,
+) -> bool {
+    let order = values.len();
+    let a = MatRef::from_column_major_slice(a, a.len() / order, order);
+    let [u, v] = [tall, square].map(|vectors| {
+        let rows = vectors.len() / order;
+        (rows > 0).then(|| MatMut::from_column_major_slice_mut(vectors, rows, order))
+    });
+    let values = DiagMut::from_slice_mut(values);
+    match spectral {
+        Spectral::Eigen => evd::self_adjoint_evd(a, values, v, par, stack, Default::default()).is_ok(),
+        Spectral::Singular => svd::svd(a, values, u, v, par, stack, Default::default()).is_ok(),
+    }
+}
+
+/// The rule is for the square factor, and the other one follows it.
+fn fix_phases<T: Scalar>(tall: &mut [T], square: &mut [T], order: usize) {
+    let height = tall.len() / order;
+    for (col, vector) in square.chunks_exact_mut(order).enumerate() {
+        let squared = |entry: &T| entry.widen().norm_sqr();
+        let least = LEADING_SQUARE * vector.iter().map(squared).fold(0.0, f64::max);
+        let row = vector.iter().position(|entry| squared(entry) >= least).unwrap_or(0);
+        let (leading, magnitude) = (vector[row].widen(), squared(&vector[row]).sqrt());
+        let phase = T::narrow(leading.conj() / magnitude);
+        vector.iter_mut().chain(&mut tall[col * height..][..height]).for_each(|entry| *entry *= phase);
+        vector[row] = T::of(magnitude);
+    }
+}

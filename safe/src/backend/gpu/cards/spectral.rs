@@ -1,0 +1,128 @@
+//! The tuning table for eigenvalues and singular values.
+
+use super::Tunable::*;
+use super::{Card, LONGEST_SHORT_EXTENT, PORTABLE_CLUSTER, words};
+use crate::Shape;
+use crate::backend::Spectral;
+use crate::backend::gpu::spectral::Problem;
+
+/// The most threads of a block, which leaves each all the registers that it can have.
+const MOST_THREADS: usize = 256;
+
+/// How threads share a matrix; see `jacobi.cu`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct JacobiShape {
+    pub(crate) members: usize,
+    pub(crate) blocks: usize,
+    pub(crate) lanes: usize,
+    pub(crate) rows: usize,
+    pub(crate) square_rows: usize,
+    pub(crate) chunk: usize,
+    pub(crate) width: usize,
+}
+
+/// The same for `bisection.cu`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BisectionShape {
+    pub(crate) members: usize,
+    pub(crate) lanes: usize,
+    pub(crate) at_once: usize,
+    /// The most rows.
+    pub(crate) height: usize,
+}
+
+/// A power of two within a warp, or whole warps.
+fn rounded_members(wanted: usize) -> usize {
+    if wanted <= 32 { wanted.next_power_of_two() } else { wanted.next_multiple_of(32).min(MOST_THREADS) }
+}
+
+impl Card {
+    /// It is `MOST_SWEEPS` in `rotation.cuh`.
+    pub(crate) fn most_sweeps(&self) -> usize {
+        self.tuned(MostSweeps, 40)
+    }
+
+    /// Whether one thread's registers hold such a matrix and its vectors.
+    pub(crate) fn decomposes_in_threads(&self, a: Shape, element_bytes: usize) -> bool {
+        let (height, order) = (a.rows.max(a.cols), a.rows.min(a.cols));
+        height <= 4
+            || (height + order <= LONGEST_SHORT_EXTENT
+                && (height + order) * order * element_bytes <= self.tuned(MostSpectralBytes, 600))
+    }
+
+    /// Whether a tile is faster than cuSOLVER, and than QR first.
+    pub(crate) fn decomposes_in_tiles(&self, problem: Problem) -> bool {
+        let [height, order] = problem.extents();
+        let is_small_work = height <= 128 && problem.a.len() <= 1 << 16;
+        let is_compact = height <= 16.max(2 * order) || is_small_work;
+        let largest = match problem.spectral {
+            Spectral::Eigen => 128,
+            Spectral::Singular => 512,
+        };
+        is_compact && height <= self.tuned(LargestOwnSpectral, largest)
+    }
+
+    /// Whether cuSOLVER's SVD by the polar decomposition is faster than the one by the QR algorithm.
+    pub(crate) fn prefers_polar_svd(&self, _has_vectors: bool) -> bool {
+        self.tuned(PrefersPolarSvd, 1) == 1
+    }
+
+    /// The longer and the shorter extent that a kernel is made for: the problem's own, or those of its size class.
+    fn served_extents(&self, problem: Problem) -> [usize; 2] {
+        let extents @ [height, _] = problem.extents();
+        if self.repays_exact_kernel(problem.a.len()) {
+            extents
+        } else {
+            [height.next_power_of_two().max(8); 2]
+        }
+    }
+
+    /// If bisection is the faster method for this problem.
+    pub(crate) fn bisection_shape(&self, problem: Problem) -> Option<BisectionShape> {
+        let [height, _] = self.served_extents(problem);
+        if problem.spectral != Spectral::Eigen || problem.has_vectors || height < self.tuned(LeastBisected, 9)
+        {
+            return None;
+        }
+        let is_busy = self.repays_exact_kernel(problem.a.len());
+        let lanes = self.tuned(
+            BisectionLanes,
+            if height > 128 {
+                32
+            } else if is_busy {
+                1
+            } else {
+                4
+            },
+        );
+        let at_once = self.tuned(BisectedAtOnce, if is_busy && height <= 32 { 2 } else { 1 });
+        Some(BisectionShape {
+            members: rounded_members((height * lanes).div_ceil(at_once)),
+            lanes,
+            at_once,
+            height,
+        })
+    }
+
+    pub(crate) fn jacobi_shape(&self, problem: Problem) -> Option<JacobiShape> {
+        let ([height, order], words) = (self.served_extents(problem), words(problem.kind));
+        let is_busy = self.repays_exact_kernel(problem.a.len());
+        let lanes =
+            height.div_ceil(self.tuned(JacobiRows, if is_busy { 8 } else { 2 })).next_power_of_two().min(32);
+        let rows = height.div_ceil(lanes);
+        let square_rows = if problem.has_two_factors() { order.div_ceil(lanes) } else { 0 };
+        let chunk = 1 << (rows | square_rows | (4 / words)).trailing_zeros();
+
+        let fits =
+            |&width: &usize| 2 * width * (rows + square_rows) * words <= self.tuned(JacobiRegisters, 128);
+        let width = [4, 2, 1].into_iter().filter(|&width| width <= self.tuned(JacobiWidth, 4)).find(fits)?;
+        let wanted = order.div_ceil(2 * width) * lanes;
+        // A few large matrices leave most multiprocessors idle, unless each has a cluster.
+        let is_spread = height >= self.tuned(LeastSpreadSpectral, 129)
+            && self.largest_cluster >= PORTABLE_CLUSTER
+            && problem.a.batch * PORTABLE_CLUSTER <= 2 * self.multiprocessors;
+        let blocks = if is_spread { PORTABLE_CLUSTER } else { 1 };
+        let members = blocks * rounded_members(wanted.div_ceil(blocks).max(if is_spread { 32 } else { 1 }));
+        Some(JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width })
+    }
+}

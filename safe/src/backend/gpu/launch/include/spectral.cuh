@@ -1,0 +1,82 @@
+// What all kernels for eigenvalues and singular values share: the scaling of a matrix, and the rule for the
+// phase of a vector. The CPU has the same in spectral.rs.
+#pragma once
+#include "group.cuh"
+#include "reflector.cuh"
+
+constexpr Real ULP = DOUBLE ? 0x1p-52 : 0x1p-23;
+
+// A scaled matrix has its largest entry from here to twice this. Then fourth powers neither overflow, nor
+// underflow for an entry that counts.
+constexpr int UNIT_EXPONENT = 16;
+constexpr Real UNIT = 1 << UNIT_EXPONENT;
+
+// The size of the larger part, or NaN if either is.
+INLINE Real size_of(Scalar value) {
+    return COMPLEX ? larger(fabs(real_part(value)), fabs(imaginary_part(value))) : fabs(real_part(value));
+}
+
+// The largest of the lanes' values, or NaN if any is. Each lane gets it.
+INLINE Real largest_across(const Lanes& lanes, Real value) {
+    for (int distance = 1; distance < lanes.count; distance *= 2)
+        value = larger(value, lanes.across(value, distance));
+    return value;
+}
+
+// Multiplies by a power of two. That takes two factors, since the power itself may be out of range.
+class PowerOfTwo {
+    int half;
+    int rest;
+
+    static INLINE Real power(int exponent) {
+        return DOUBLE ? __hiloint2double((1023 + exponent) << 20, 0) : __int_as_float((127 + exponent) << 23);
+    }
+
+public:
+    INLINE explicit PowerOfTwo(int exponent) : half(exponent / 2), rest(exponent - half) {}
+
+    // It brings `largest` to the given exponent. It is 1 if that is zero or not finite.
+    static INLINE PowerOfTwo bringing(Real largest, int exponent) {
+        return PowerOfTwo(largest > 0 && is_finite(largest) ? exponent - ilogb(largest) : 0);
+    }
+
+    template <class T> INLINE T applied(T value) const { return value * power(half) * power(rest); }
+    INLINE Real undone(Real value) const { return value * power(-half) * power(-rest); }
+};
+
+// A vector's leading entry is the first whose magnitude is at least 0.9 of the largest, and is made real and
+// positive. The largest entry itself would not do, since symmetry often gives a vector several.
+constexpr Real LEADING_SQUARE = 0.81;
+
+// The leading entry of a unit vector in memory, whose rows the lanes take in turn.
+struct LeadingEntry {
+    int row;
+    // The vector is to be multiplied by this.
+    Scalar phase;
+
+    INLINE LeadingEntry(const Lanes& lanes, const Scalar* vector, int rows) : row(rows - 1) {
+        Real largest = 0;
+        for (int at = lanes.lane; at < rows; at += lanes.count)
+            largest = fmax(largest, squared_magnitude(vector[at]));
+        Real least = LEADING_SQUARE * largest_across(lanes, largest);
+        for (int at = lanes.lane; at < rows; at += lanes.count) {
+            if (squared_magnitude(vector[at]) >= least) row = min(row, at);
+        }
+        for (int distance = 1; distance < lanes.count; distance *= 2)
+            row = min(row, lanes.across(row, distance));
+        phase = phase_for(vector[row]);
+        // The lanes overwrite the vector next.
+        lanes.sync();
+    }
+
+    static INLINE Scalar phase_for(Scalar leading) {
+        if (!COMPLEX) return scalar(copysign(Real(1), real_part(leading)));
+        return conjugated(leading) * quick_reciprocal_root(squared_magnitude(leading));
+    }
+
+    // Entry `at` of the vector, once that follows the rule.
+    INLINE Scalar turned(Scalar entry, int at) const {
+        entry = entry * phase;
+        return at == row ? scalar(real_part(entry)) : entry;
+    }
+};

@@ -1,0 +1,222 @@
+// One matrix in shared or global memory, while some threads find its eigenvalues or singular values: how it
+// is loaded and scaled, and how the results are sorted and stored. A kernel that includes this has these
+// parameters:
+//
+//   MEMBERS    The threads of one matrix: a power of two up to 32, or some whole warps.
+//   LANES      The lanes of a team, which takes one column at a time: a power of two up to 32.
+//   PITCH      The elements from one column to the next.
+//   IS_SHARED  Whether the tiles are in shared memory. If not, each block or cluster has one in global
+//   memory. BLOCKS     The blocks of a cluster that the members are spread over.
+//
+// A block is one warp if that holds several matrices. `TileArguments` is defined in tile.rs.
+#pragma once
+#include "arguments.cuh"
+#include "async_copy.cuh"
+#include "cluster.cuh"
+#include "division.cuh"
+#include "spectral.cuh"
+#include "status.cuh"
+
+constexpr int NEIGHBOURS = MEMBERS < 32 ? 32 / MEMBERS : 1;
+// The threads of all neighbours.
+constexpr int SHARERS = NEIGHBOURS * MEMBERS;
+
+INLINE int sharer() { return blockIdx.x % BLOCKS * (SHARERS / BLOCKS) + threadIdx.x; }
+
+INLINE void sync_sharers() {
+    if constexpr (BLOCKS > 1) {
+        sync_cluster();
+    } else if constexpr (SHARERS > 32) {
+        __syncthreads();
+    } else {
+        __syncwarp();
+    }
+}
+
+// The threads of one matrix.
+struct Workers {
+    Lanes lanes = Lanes(LANES);
+    int member = sharer() % MEMBERS;
+    int team = member / LANES;
+    static constexpr int teams = MEMBERS / LANES;
+    static constexpr int members = MEMBERS;
+
+    INLINE void sync() const {
+        if (MEMBERS < 32) return Lanes(min(MEMBERS, 32)).sync();
+        sync_sharers();
+    }
+};
+
+// A wide matrix is held as its adjoint. After its columns comes one of zeros, which stands for any that is
+// missing.
+struct Tile {
+    Scalar* entries;
+    int rows;
+    int cols;
+
+    INLINE Scalar* column(int col) const { return entries + col * PITCH; }
+
+    // Each of these three has room for a number for each column. tile.rs allocates as much.
+    INLINE Scalar* scratch() const { return column(cols + 1); }
+    INLINE Real* values() const { return reinterpret_cast<Real*>(scratch() + cols); }
+    // The column that has each place among the sorted results.
+    INLINE int* order() const { return reinterpret_cast<int*>(scratch() + 2 * cols); }
+};
+
+// The matrices that the sharers have at one time, and the one of them that this thread works on.
+struct Neighbours {
+    const SpectralArguments& arguments;
+    int stride;
+    // The first neighbour's tile.
+    Scalar* memory;
+    u64 first_matrix;
+    Workers workers;
+    int rows = max(arguments.rows, arguments.cols);
+    int cols = min(arguments.rows, arguments.cols);
+    int existing = min(arguments.batch - first_matrix, u64(NEIGHBOURS));
+    int own = sharer() / MEMBERS;
+    Tile tile = tile_of(own);
+    Code code = Code::Ok;
+    PowerOfTwo scale = PowerOfTwo(0);
+
+    INLINE Tile tile_of(int neighbour) const { return {memory + neighbour * stride, rows, cols}; }
+
+    // Calls `visit` with the number, the tile, the row and the column of each entry of a packed batch.
+    template <class Visit> INLINE void for_each_entry(int height, int width, Visit visit) const {
+        SmallDivisor by_height(height);
+        SmallDivisor by_width(width);
+        UNROLL_BY(4) for (int at = sharer(); at < existing * height * width; at += SHARERS) {
+            int line = by_height.quotient(at);
+            int neighbour = NEIGHBOURS > 1 ? by_width.quotient(line) : 0;
+            visit(at, tile_of(neighbour), at - line * height, line - neighbour * width);
+        }
+    }
+
+    // Leaves zeros around each matrix. A neighbour that does not exist has nothing else.
+    INLINE void load() const {
+        for (int at = sharer(); at < NEIGHBOURS * stride; at += SHARERS)
+            memory[at] = scalar(0);
+        // Other threads write the entries.
+        sync_sharers();
+        const Scalar* a = arguments.a + first_matrix * rows * cols;
+        for_each_entry(arguments.rows, arguments.cols, [&](int at, Tile tile, int row, int col) {
+            Scalar* target =
+                arguments.rows < arguments.cols ? tile.column(row) + col : tile.column(col) + row;
+            bool is_read = !arguments.is_hermitian || row >= col;
+            if (IS_SHARED) {
+                fetch_if(is_read, target, a + at);
+            } else if (is_read) {
+                *target = a[at];
+            }
+        });
+        await_fetches();
+        // From here on, each matrix belongs to its own workers.
+        sync_sharers();
+    }
+
+    // The largest of what `measure` gives for each column, or NaN if any is. Each lane may give another
+    // number.
+    template <class Measure> INLINE Real largest_over_columns(Measure measure) const {
+        const Lanes& lanes = workers.lanes;
+        for (int col = workers.team; col < cols; col += workers.teams) {
+            Real size = largest_across(lanes, measure(col));
+            if (lanes.lane == 0) tile.values()[col] = size;
+        }
+        // Each team reads those of all columns.
+        workers.sync();
+        Real largest = -real_infinity();
+        for (int col = lanes.lane; col < cols; col += LANES)
+            largest = larger(largest, tile.values()[col]);
+        // They may be overwritten next.
+        workers.sync();
+        return largest_across(lanes, largest);
+    }
+
+    // Scales the matrix, and fills in the upper triangle of a Hermitian one. One that is not finite becomes
+    // zero.
+    INLINE void prepare() {
+        auto entry = [&](int row, int col) {
+            Scalar stored = tile.column(col)[row];
+            if (arguments.is_hermitian && row == col) return scalar(real_part(stored));
+            return arguments.rows < arguments.cols ? conjugated(stored) : stored;
+        };
+        Real largest = largest_over_columns([&](int col) {
+            Real largest = 0;
+            for (int row = workers.lanes.lane; row < rows; row += LANES)
+                largest = larger(largest, size_of(entry(row, col)));
+            return largest;
+        });
+        if (!is_finite(largest)) code = Code::NotFinite;
+        scale = PowerOfTwo::bringing(largest, UNIT_EXPONENT);
+        for (int col = workers.team; col < cols; col += workers.teams) {
+            for (int row = (arguments.is_hermitian ? col : 0) + workers.lanes.lane; row < rows;
+                 row += LANES) {
+                Scalar scaled = code == Code::Ok ? scale.applied(entry(row, col)) : scalar(0);
+                tile.column(col)[row] = scaled;
+                if (arguments.is_hermitian && row > col) tile.column(row)[col] = conjugated(scaled);
+            }
+        }
+        // Other teams take these columns next.
+        workers.sync();
+    }
+
+    // Sorts the tile's values and undoes their scaling. The whole tile of a failed matrix becomes NaN.
+    INLINE void conclude() {
+        Real* values = tile.values();
+        Real* sorted = reinterpret_cast<Real*>(tile.scratch());
+        for (int col = workers.member; col < cols; col += MEMBERS) {
+            int place = 0;
+            for (int other = 0; other < cols; other++) {
+                bool is_before =
+                    arguments.is_hermitian ? values[other] < values[col] : values[other] > values[col];
+                place += is_before || (values[other] == values[col] && other < col);
+            }
+            tile.order()[place] = col;
+            sorted[place] = scale.undone(values[col]);
+        }
+        // Each member reads both ends.
+        workers.sync();
+        if (!is_finite(sorted[0]) || !is_finite(sorted[cols - 1])) fail(&code, Code::NotFinite);
+        if (workers.member == 0 && own < existing) report(arguments.outcomes, first_matrix + own, code);
+        if (__builtin_expect(code == Code::Ok, 1)) return;
+        // Each member has read both ends.
+        workers.sync();
+        for (int at = workers.member; at < cols * PITCH; at += MEMBERS)
+            tile.entries[at] = not_a_number();
+        for (int col = workers.member; col < cols; col += MEMBERS)
+            sorted[col] = real_nan();
+    }
+
+    INLINE void store_values() const {
+        // Each thread stores parts of all neighbours.
+        sync_sharers();
+        Real* values = arguments.values + first_matrix * cols;
+        for_each_entry(cols, 1, [&](int at, Tile tile, int row, int) {
+            values[at] = reinterpret_cast<Real*>(tile.scratch())[row];
+        });
+    }
+
+    // Stores `height` rows from `top` on of each column, in the order of the values.
+    INLINE void store_vectors(Scalar* matrices, int top, int height) const {
+        Scalar* vectors = matrices + first_matrix * height * cols;
+        for_each_entry(height, cols, [&](int at, Tile tile, int row, int place) {
+            vectors[at] = tile.column(tile.order()[place])[top + row];
+        });
+    }
+};
+
+// Calls `work` with each group of neighbours that this block takes, once those are loaded and scaled.
+template <class Work> INLINE void for_each_neighbours(const TileArguments& arguments, Work work) {
+    extern __shared__ __align__(16) Scalar shared_tiles[];
+    u64 index = blockIdx.x / BLOCKS;
+    Scalar* memory = IS_SHARED ? shared_tiles : arguments.tiles + index * NEIGHBOURS * arguments.stride;
+    u64 step = gridDim.x / BLOCKS * NEIGHBOURS;
+    NO_UNROLL for (u64 first = index * NEIGHBOURS; first < arguments.spectral.batch; first += step) {
+        Neighbours neighbours = {arguments.spectral, arguments.stride, memory, first};
+        neighbours.load();
+        neighbours.prepare();
+        work(neighbours);
+        // The next matrices overwrite the memory.
+        sync_sharers();
+    }
+}

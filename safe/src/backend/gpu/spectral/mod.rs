@@ -1,0 +1,145 @@
+//! Eigenvalues of Hermitian matrices, and singular values, with or without their vectors.
+
+mod in_threads;
+mod support;
+mod tile;
+mod with_vendor;
+
+pub(super) use support::FILE as SUPPORT;
+
+use super::cards::{Card, logged};
+use super::launch::{In, Kernel, Launcher, Matrices, Out, Outcomes, Real, Scalar, Statuses, cuda_struct};
+use super::qr::Part;
+use crate::backend::{Application, Spectral, Spectrum};
+use crate::types::element::Kind;
+use crate::{Result, Shape};
+
+cuda_struct! {
+    /// What all of our kernels take.
+    struct SpectralArguments {
+        a: In<Scalar>,
+        values: Out<Real>,
+        /// These two are null if they are not wanted.
+        tall: Out<Scalar>,
+        square: Out<Scalar>,
+        outcomes: Outcomes,
+        batch: usize,
+        rows: i32,
+        cols: i32,
+        /// The sweeps of each attempt.
+        most_sweeps: i32,
+        is_hermitian: bool,
+    }
+}
+
+/// One decomposition of a batch, and where its results go.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub(super) spectral: Spectral,
+    pub(super) a: Matrices<'a>,
+    pub(super) out: Spectrum<Matrices<'a>>,
+    pub(super) statuses: Statuses<'a>,
+}
+
+impl Task<'_> {
+    fn arguments(self, card: &Card) -> SpectralArguments {
+        SpectralArguments {
+            a: self.a.into(),
+            values: self.out.values.into(),
+            tall: self.out.tall.into(),
+            square: self.out.square.into(),
+            outcomes: self.statuses.into(),
+            batch: self.a.shape.batch,
+            rows: self.a.shape.rows as i32,
+            cols: self.a.shape.cols as i32,
+            most_sweeps: card.most_sweeps() as i32,
+            is_hermitian: self.spectral == Spectral::Eigen,
+        }
+    }
+}
+
+/// All that a plan may know of a task.
+#[derive(Clone, Copy)]
+pub(super) struct Problem {
+    pub(super) kind: Kind,
+    pub(super) spectral: Spectral,
+    pub(super) a: Shape,
+    pub(super) has_vectors: bool,
+}
+
+impl Problem {
+    /// The longer and the shorter extent.
+    pub(super) fn extents(self) -> [usize; 2] {
+        [self.a.rows.max(self.a.cols), self.a.rows.min(self.a.cols)]
+    }
+
+    /// Whether a kernel works on a second matrix under the first, which becomes the square factor.
+    pub(super) fn has_two_factors(self) -> bool {
+        self.spectral == Spectral::Singular && self.has_vectors
+    }
+}
+
+#[derive(Debug)]
+enum Plan {
+    /// Each thread holds a matrix in its registers.
+    InThreads(in_threads::Plan),
+    /// Some threads work on each matrix in shared or global memory.
+    InTiles(tile::Plan),
+    /// An oblong matrix is reduced to its R first.
+    ThroughQr,
+    Vendor,
+}
+
+impl Plan {
+    fn new(card: &Card, problem: Problem) -> Self {
+        let own = in_threads::Plan::new(card, problem).map(Self::InThreads);
+        let own = own.or_else(|| tile::Plan::new(card, problem).map(Self::InTiles));
+        own.unwrap_or(if problem.a.rows == problem.a.cols { Self::Vendor } else { Self::ThroughQr })
+    }
+}
+
+pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
+    let (card, has_vectors) = (launcher.card(), task.out.square.is_some());
+    let problem = Problem { kind: launcher.kind, spectral: task.spectral, a: task.a.shape, has_vectors };
+    match logged("spectral", Plan::new(&card, problem)) {
+        // SAFETY: the plan is for this task.
+        Plan::InThreads(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
+        // SAFETY: as above.
+        Plan::InTiles(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
+        Plan::ThroughQr => decompose_through_qr(launcher, task),
+        Plan::Vendor => with_vendor::decompose(launcher, task),
+    }
+}
+
+/// If A or its adjoint is Q R, and R is U Σ Vᴴ, then Q U is the tall factor and V the square one.
+fn decompose_through_qr(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
+    let is_wide = task.a.shape.rows < task.a.shape.cols;
+    let factors = launcher.intermediate(if is_wide { task.a.shape.transposed() } else { task.a.shape })?;
+    let factors = factors.matrices();
+    if is_wide {
+        launcher.transpose(factors, task.a, launcher.kind.is_complex())?;
+    }
+    launcher.with_factorisation(factors, if is_wide { factors } else { task.a }, |factorisation, r| {
+        let Some(tall) = task.out.tall else { return decompose(launcher, Task { a: r, ..task }) };
+        let u = launcher.intermediate(r.shape)?;
+        decompose(launcher, Task { a: r, out: Spectrum { tall: Some(u.matrices()), ..task.out }, ..task })?;
+        launcher.copy_top(tall, Part::Whole, u.matrices(), None)?;
+        factorisation.apply(launcher, tall, tall, Application::Plain)?;
+        // A reflector that is the identity may leave the rows of a failed matrix as they were.
+        launcher.add_failures(tall, 1, None, task.statuses)
+    })
+}
+
+/// The kernels of all four tasks on matrices of this shape, beyond those of QR.
+pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    let spectrals =
+        [Spectral::Singular, Spectral::Eigen].into_iter().take(if a.rows == a.cols { 2 } else { 1 });
+    let problems = spectrals
+        .flat_map(|spectral| [false, true].map(|has_vectors| Problem { kind, spectral, a, has_vectors }));
+    let kernel = |problem| match Plan::new(card, problem) {
+        Plan::InThreads(plan) => Some(plan.kernel),
+        Plan::InTiles(plan) => Some(plan.kernel),
+        Plan::ThroughQr | Plan::Vendor => None,
+    };
+    problems.filter_map(kernel).collect()
+}

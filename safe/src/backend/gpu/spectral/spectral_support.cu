@@ -1,0 +1,85 @@
+// What cuSOLVER's routines for eigenvalues and singular values need before and after them. The matrices are
+// square. Unless a kernel says otherwise, a thread takes one element. The kernels have no compile-time
+// parameters, and their PTX is committed.
+//
+// The arguments are defined in support.rs.
+#include "any_place.cuh"
+#include "arguments.cuh"
+#include "spectral.cuh"
+#include "status.cuh"
+
+// Copies the lower triangle and the real part of the diagonal, with zeros above.
+KERNEL void copy_hermitian(PrepareArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.places.count) return;
+    auto [matrix, row, col] = place_of(at, arguments.places);
+    Scalar entry = row >= col ? arguments.a[at] : scalar(0);
+    arguments.out[at] = row == col ? scalar(real_part(entry)) : entry;
+}
+
+// Brings each matrix's largest entry near 1. An identity stands in for a matrix that is zero or not finite.
+KERNEL void scale(PrepareArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.places.count) return;
+    auto [matrix, row, col] = place_of(at, arguments.places);
+    Real largest = arguments.largest[matrix];
+    bool is_usable = largest > 0 && is_finite(largest);
+    arguments.out[at] =
+        is_usable ? PowerOfTwo::bringing(largest, 0).applied(arguments.a[at]) : scalar(row == col);
+}
+
+// Multiplies each column by its singular value.
+KERNEL void weigh_columns(WeighArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.places.count) return;
+    auto [matrix, row, col] = place_of(at, arguments.places);
+    arguments.out[at] = arguments.a[at] * arguments.values[matrix * arguments.places.cols.value + col];
+}
+
+// Rejects each matrix whose values are not finite and in order. A thread takes one value.
+KERNEL void judge_values(JudgeValuesArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.places.count) return;
+    auto [matrix, row, col] = place_of(at, arguments.places);
+    Real value = arguments.values[at];
+    bool is_last = row + 1 == arguments.places.rows.value;
+    bool is_in_order = arguments.is_hermitian ? is_last || value <= arguments.values[at + 1]
+                                              : value >= (is_last ? 0 : arguments.values[at + 1]);
+    if (!is_finite(value) || !is_in_order) arguments.rejections[matrix] = 1;
+}
+
+// Rejects each matrix whose error is beyond the limit. A thread takes one matrix.
+KERNEL void judge_errors(JudgeErrorsArguments arguments) {
+    u64 matrix = thread_index();
+    if (matrix >= arguments.batch) return;
+    Real limit = real_part(arguments.limit.value) * (arguments.norms ? arguments.norms[matrix] : 1);
+    if (!(arguments.errors[matrix] <= limit)) arguments.rejections[matrix] = 1;
+}
+
+// Undoes the scaling, applies the rule for phases, and reports each matrix. Some lanes take one column.
+KERNEL void finish(FinishArguments arguments) {
+    Lanes lanes(arguments.lanes);
+    u64 column = thread_index() / lanes.count;
+    if (column >= arguments.columns.count) return;
+    auto [matrix, col, unused] = place_of(column, arguments.columns);
+    int n = arguments.columns.rows.value;
+    Real largest = arguments.largest[matrix];
+    const Real* scaled = arguments.scaled_values + matrix * n;
+    auto value = [&](int k) { return largest == 0 ? 0 : PowerOfTwo::bringing(largest, 0).undone(scaled[k]); };
+
+    Code code = is_finite(largest) ? Code::Ok : Code::NotFinite;
+    if (arguments.rejections[matrix] != 0) fail(&code, Code::NotConverged);
+    if (!is_finite(value(0)) || !is_finite(value(n - 1))) fail(&code, Code::NotFinite);
+    if (lanes.lane == 0) arguments.values[column] = code == Code::Ok ? value(col) : real_nan();
+    if (lanes.lane == 0 && col == 0) report(arguments.outcomes, matrix, code);
+    if (!arguments.square) return;
+
+    Scalar* ruled = arguments.square + column * n;
+    LeadingEntry leading(lanes, ruled, n);
+    for (int row = lanes.lane; row < n; row += lanes.count) {
+        ruled[row] = code == Code::Ok ? leading.turned(ruled[row], row) : not_a_number();
+        if (!arguments.tall) continue;
+        Scalar& follower = arguments.tall[column * n + row];
+        follower = code == Code::Ok ? follower * leading.phase : not_a_number();
+    }
+}

@@ -1,0 +1,165 @@
+//! The precompiled kernels around cuSOLVER's routines.
+
+use super::Task;
+use crate::Result;
+use crate::backend::Spectral;
+use crate::backend::gpu::launch::{
+    In, Launcher, Matrices, Out, Outcomes, Places, Real, Scalar, ScalarSlot, cuda_struct, lanes_for,
+    precompiled_file,
+};
+
+precompiled_file!(FILE for "spectral_support" declares [
+    PrepareArguments,
+    WeighArguments,
+    JudgeValuesArguments,
+    JudgeErrorsArguments,
+    FinishArguments,
+]);
+
+cuda_struct! {
+    struct PrepareArguments {
+        out: Out<Scalar>,
+        /// It may be `out`.
+        a: In<Scalar>,
+        /// The largest magnitude in each matrix, which only `scale` reads.
+        largest: In<Real>,
+        places: Places,
+    }
+
+    struct WeighArguments {
+        out: Out<Scalar>,
+        a: In<Scalar>,
+        values: In<Real>,
+        places: Places,
+    }
+
+    struct JudgeValuesArguments {
+        rejections: Out<i32>,
+        values: In<Real>,
+        places: Places,
+        is_hermitian: bool,
+    }
+
+    struct JudgeErrorsArguments {
+        limit: ScalarSlot,
+        rejections: Out<i32>,
+        errors: In<Real>,
+        /// If this is not null, each limit is multiplied by its matrix's norm.
+        norms: In<Real>,
+        batch: usize,
+    }
+
+    struct FinishArguments {
+        values: Out<Real>,
+        /// These two are null if they are not wanted.
+        tall: Out<Scalar>,
+        square: Out<Scalar>,
+        scaled_values: In<Real>,
+        largest: In<Real>,
+        rejections: In<i32>,
+        outcomes: Outcomes,
+        /// The values, each of which stands for its column.
+        columns: Places,
+        lanes: i32,
+    }
+}
+
+/// What is known of some matrices while cuSOLVER works on them.
+#[derive(Clone, Copy)]
+pub(super) struct Findings<'a> {
+    /// The largest magnitude in each matrix.
+    pub(super) largest: Matrices<'a>,
+    /// The values of the scaled matrices.
+    pub(super) values: Matrices<'a>,
+    /// An `i32` for each matrix, which is cuSOLVER's `info` at first. It is 0 if the results are accepted.
+    pub(super) rejections: Matrices<'a>,
+}
+
+impl Launcher<'_> {
+    /// Runs the kernel `name`, which copies `a` to `out` in some way. Both have one shape.
+    pub(super) fn prepare(
+        self,
+        name: &str,
+        out: Matrices<'_>,
+        a: Matrices<'_>,
+        findings: Findings<'_>,
+    ) -> Result<()> {
+        let arguments = PrepareArguments {
+            out: out.into(),
+            a: a.into(),
+            largest: findings.largest.into(),
+            places: Places::of(a.shape),
+        };
+        // SAFETY: the findings are for these matrices.
+        unsafe { self.launch_threads(&FILE, name, a.len(), arguments) }
+    }
+
+    /// Writes `a` with each column times its value to `out`, which has the same shape.
+    pub(super) fn weigh_columns(
+        self,
+        out: Matrices<'_>,
+        a: Matrices<'_>,
+        findings: Findings<'_>,
+    ) -> Result<()> {
+        let arguments = WeighArguments {
+            out: out.into(),
+            a: a.into(),
+            values: findings.values.into(),
+            places: Places::of(a.shape),
+        };
+        // SAFETY: the findings are for these matrices.
+        unsafe { self.launch_threads(&FILE, "weigh_columns", a.len(), arguments) }
+    }
+
+    pub(super) fn judge_values(self, spectral: Spectral, findings: Findings<'_>) -> Result<()> {
+        let arguments = JudgeValuesArguments {
+            rejections: findings.rejections.into(),
+            values: findings.values.into(),
+            places: Places::of(findings.values.shape),
+            is_hermitian: spectral == Spectral::Eigen,
+        };
+        // SAFETY: each column of values has a rejection.
+        unsafe { self.launch_threads(&FILE, "judge_values", findings.values.len(), arguments) }
+    }
+
+    /// `errors` and `norms` have a real number for each matrix.
+    pub(super) fn judge_errors(
+        self,
+        errors: Matrices<'_>,
+        limit: f64,
+        norms: Option<Matrices<'_>>,
+        findings: Findings<'_>,
+    ) -> Result<()> {
+        let arguments = JudgeErrorsArguments {
+            limit: self.scalar(limit.into()),
+            rejections: findings.rejections.into(),
+            errors: errors.into(),
+            norms: norms.into(),
+            batch: errors.shape.batch,
+        };
+        // SAFETY: the findings are for these matrices.
+        unsafe { self.launch_threads(&FILE, "judge_errors", arguments.batch, arguments) }
+    }
+
+    /// Turns cuSOLVER's results into the task's. Its vectors are in their places already.
+    pub(super) fn finish_spectrum(
+        self,
+        Task { out, statuses, .. }: Task<'_>,
+        findings: Findings<'_>,
+    ) -> Result<()> {
+        let lanes = if out.square.is_some() { lanes_for(out.values.shape.rows) } else { 1 };
+        let arguments = FinishArguments {
+            values: out.values.into(),
+            tall: out.tall.into(),
+            square: out.square.into(),
+            scaled_values: findings.values.into(),
+            largest: findings.largest.into(),
+            rejections: findings.rejections.into(),
+            outcomes: statuses.into(),
+            columns: Places::of(out.values.shape),
+            lanes: lanes as i32,
+        };
+        // SAFETY: the findings are for the task's matrices, which are square, as their vectors are.
+        unsafe { self.launch_threads(&FILE, "finish", out.values.len() * lanes, arguments) }
+    }
+}

@@ -1,0 +1,135 @@
+//! Gives each matrix some threads and a tile of memory, for Jacobi's method or for bisection.
+
+use super::{Problem, SpectralArguments};
+use crate::Result;
+use crate::backend::gpu::cards::{BisectionShape, Card, JacobiShape};
+use crate::backend::gpu::launch::{Kernel, Launcher, Out, Scalar, Workspace, cuda_struct, kernel_file};
+use crate::cuda::LaunchShape;
+
+/// The bytes that shared memory serves at once.
+const BANKS_BYTES: usize = 128;
+
+kernel_file! {
+    struct JacobiParameters for "jacobi.cu" declares [SpectralArguments, TileArguments] {
+        members: usize,
+        lanes: usize,
+        pitch: usize,
+        is_shared: bool,
+        blocks: usize,
+        rows: usize,
+        square_rows: usize,
+        chunk: usize,
+        width: usize,
+    }
+}
+
+kernel_file! {
+    struct BisectionParameters for "bisection.cu" declares [SpectralArguments, TileArguments] {
+        members: usize,
+        lanes: usize,
+        pitch: usize,
+        is_shared: bool,
+        blocks: usize,
+        at_once: usize,
+    }
+}
+
+cuda_struct! {
+    struct TileArguments {
+        spectral: SpectralArguments,
+        /// The tiles of each block or cluster, unless they are in shared memory.
+        tiles: Out<Scalar>,
+        /// The elements from one tile to the next.
+        stride: i32,
+    }
+}
+
+/// How the tiles lie in memory; see `spectral_tile.cuh`.
+#[derive(Clone, Copy, Debug)]
+struct Layout {
+    members: usize,
+    blocks: usize,
+    pitch: usize,
+    stride: usize,
+    is_shared: bool,
+}
+
+impl Layout {
+    /// Each of a team's `lanes` moves `chunk` elements at a time, and a column has at least `height`.
+    fn new(
+        card: &Card,
+        problem: Problem,
+        [members, blocks, lanes]: [usize; 3],
+        chunk: usize,
+        height: usize,
+    ) -> Self {
+        // With an odd number of runs from one column or tile to the next, neighbours meet in no bank.
+        let spread = |elements: usize, run: usize| match run * problem.kind.size() < BANKS_BYTES {
+            true => (elements.div_ceil(run) | 1) * run,
+            false => elements.next_multiple_of(chunk),
+        };
+        let [_, cols] = problem.extents();
+        let pitch = spread(height, lanes * chunk);
+        let stride = spread((cols + 1) * pitch + 3 * cols, members * chunk);
+        let layout = Self { members, blocks, pitch, stride, is_shared: true };
+        Self { is_shared: blocks == 1 && card.can_run(layout.elements() * problem.kind.size()), ..layout }
+    }
+
+    /// The matrices of a block.
+    fn neighbours(self) -> usize {
+        (32 / self.members).max(1)
+    }
+
+    fn elements(self) -> usize {
+        self.neighbours() * self.stride
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub(super) kernel: Kernel,
+    name: &'static str,
+    layout: Layout,
+}
+
+impl Plan {
+    pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
+        if !card.allows_own_kernels || !card.decomposes_in_tiles(problem) {
+            return None;
+        }
+        if let Some(BisectionShape { members, lanes, at_once, height }) = card.bisection_shape(problem) {
+            let layout @ Layout { pitch, is_shared, .. } =
+                Layout::new(card, problem, [members, 1, lanes], 1, height);
+            let parameters = BisectionParameters { members, lanes, pitch, is_shared, blocks: 1, at_once };
+            return Some(Self { kernel: parameters.kernel(problem.kind), name: "bisection", layout });
+        }
+        let JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width } =
+            card.jacobi_shape(problem)?;
+        let layout @ Layout { pitch, is_shared, .. } =
+            Layout::new(card, problem, [members, blocks, lanes], chunk, lanes * (rows + square_rows));
+        let parameters =
+            JacobiParameters { members, lanes, pitch, is_shared, blocks, rows, square_rows, chunk, width };
+        Some(Self { kernel: parameters.kernel(problem.kind), name: "jacobi", layout })
+    }
+
+    /// # Safety
+    /// The plan is for these arguments' problem, whose results they have room for.
+    pub(super) unsafe fn launch(self, launcher: Launcher<'_>, spectral: SpectralArguments) -> Result<()> {
+        let layout @ Layout { members, blocks, is_shared, .. } = self.layout;
+        // A tile in global memory serves one matrix after another, so that it stays in the cache.
+        let most_groups = if is_shared { usize::MAX } else { (launcher.multiprocessors() / blocks).max(1) };
+        let groups = spectral.batch.div_ceil(layout.neighbours()).min(most_groups);
+        let tiles =
+            (!is_shared).then(|| launcher.intermediate((groups, layout.elements(), 1).into())).transpose()?;
+        let shared_bytes = if is_shared { layout.elements() * launcher.kind.size() } else { 0 };
+        let mut shape = LaunchShape::blocks(groups * blocks, (members / blocks).max(32) as u32)
+            .with_shared_memory(shared_bytes as u32);
+        if blocks > 1 {
+            shape = shape.with_cluster(blocks as u32);
+        }
+        let tiles = tiles.as_ref().map(Workspace::matrices).into();
+        let arguments = TileArguments { spectral, tiles, stride: layout.stride as i32 };
+        // SAFETY: as the caller promises, and each block or cluster has its tiles.
+        unsafe { launcher.launch(self.kernel, self.name, shape, arguments) }
+    }
+}

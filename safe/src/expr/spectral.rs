@@ -1,0 +1,221 @@
+//! Eigenvalues and singular values in an expression, and what is built on them.
+
+use super::{Expr, recording};
+use crate::backend::expression::{Factoring, Operation};
+use crate::linalg::{default_cutoff, shapes, usable_cutoff};
+use crate::{Axis, Element, Norm, Result, Shape, Triangle};
+use std::fmt;
+
+/// As the same methods of [`Matrix`](crate::Matrix). Vectors are computed only if they are used. A matrix that holds NaN or
+/// infinity fails, as it does in a solve.
+impl<T: Element> Expr<T> {
+    /// The eigenvalues and eigenvectors of Hermitian matrices, from their lower triangles.
+    #[track_caller]
+    pub fn eigh(self) -> EighExpr<T> {
+        let vectors = Self::node(&[self.handle], |own| {
+            shapes::expect_square(own[0], "eigh").map(|()| (Operation::Factoring(Factoring::Eigh), own[0]))
+        });
+        EighExpr { values: vectors.values_of_vectors(), vectors }
+    }
+
+    /// The eigenvalues in ascending order, as one column for each matrix.
+    #[track_caller]
+    pub fn eigvalsh(self) -> Expr<T::Real> {
+        self.eigh().values
+    }
+
+    /// The solutions of A · x = λ · B · x for a positive definite `b`.
+    #[track_caller]
+    pub fn generalised_eigh(self, b: Self) -> EighExpr<T> {
+        expect(shapes::expect_square(self.known_shape(), "generalised_eigh"));
+        let (row, col) = (self.index(Axis::Rows), self.index(Axis::Cols));
+        let a = row.eq(col).select(self.real().cast::<T>(), row.gt(col).select(self, self.adjoint()));
+        let l = b.cholesky().l();
+        let EighExpr { values, vectors } =
+            l.solve_triangular(Triangle::Lower, l.solve_triangular(Triangle::Lower, a).adjoint()).eigh();
+        EighExpr { values, vectors: l.adjoint().solve_triangular(Triangle::Upper, vectors) }
+    }
+
+    /// V · diag(`function`(values)) · Vᴴ for Hermitian matrices. Outside the function's domain it is NaN, which is no failure.
+    #[track_caller]
+    pub fn map_eigenvalues(self, function: impl FnOnce(Expr<T::Real>) -> Expr<T::Real>) -> Self {
+        self.eigh().map_values(function)
+    }
+
+    /// The thin SVD.
+    #[track_caller]
+    pub fn svd(self) -> SvdExpr<T> {
+        let Shape { batch, rows, cols } = self.known_shape();
+        let shape = (batch, rows.saturating_add(cols), rows.min(cols)).into();
+        let stacked = Self::node(&[self.handle], |_| Ok((Operation::Factoring(Factoring::Svd), shape)));
+        let values = stacked.values_of_vectors();
+        SvdExpr { u: stacked.block(..rows, ..), values, v: stacked.block(rows.., ..) }
+    }
+
+    /// The singular values in descending order, as one column for each matrix.
+    #[track_caller]
+    pub fn singular_values(self) -> Expr<T::Real> {
+        self.svd().values
+    }
+
+    /// The Moore-Penrose inverse.
+    #[track_caller]
+    pub fn pseudo_inverse(self) -> Self {
+        self.pseudo_inverse_with_cutoff(default_cutoff(T::KIND, self.known_shape()))
+    }
+
+    /// The same with a cut-off of the caller's. One that is not at least 0 and below 1 is a mistake.
+    #[track_caller]
+    pub fn pseudo_inverse_with_cutoff(self, cutoff: f64) -> Self {
+        let SvdExpr { u, values, v } = self.svd();
+        // A failed matrix has NaN, which is not dropped.
+        let is_dropped = values.le(values.largest_dropped(cutoff));
+        let weights = is_dropped.select::<T::Real>(0.0, values.recip());
+        (v * weights.t().cast::<T>()).matmul(u.adjoint())
+    }
+
+    /// The ranks, as a batch of 1×1 matrices. A matrix that failed has 0.
+    #[track_caller]
+    pub fn rank(self) -> Expr<u32> {
+        self.rank_with_cutoff(default_cutoff(T::KIND, self.known_shape()))
+    }
+
+    /// The same with a cut-off of the caller's. One that is not at least 0 and below 1 is a mistake.
+    #[track_caller]
+    pub fn rank_with_cutoff(self, cutoff: f64) -> Expr<u32> {
+        let values = self.singular_values();
+        values.gt(values.largest_dropped(cutoff)).cast::<T::Real>().sum(Axis::Rows).cast()
+    }
+
+    /// The nearest matrix with orthonormal columns, or with orthonormal rows if this one is wide.
+    #[track_caller]
+    pub fn nearest_orthogonal(self) -> Self {
+        let SvdExpr { u, v, .. } = self.svd();
+        u.matmul(v.adjoint())
+    }
+
+    /// The second result of the node that was just recorded, which has a value for each of its columns.
+    #[track_caller]
+    fn values_of_vectors(self) -> Expr<T::Real> {
+        Expr::node(&[self.handle], |own| Ok((Operation::Companion, (own[0].batch, own[0].cols, 1).into())))
+    }
+
+    /// Of singular values, the largest that does not count towards the rank.
+    #[track_caller]
+    fn largest_dropped(self, cutoff: f64) -> Expr<T::Real> {
+        self.norm(Norm::Max) * expect(usable_cutoff(T::KIND, cutoff))
+    }
+}
+
+impl<T: Element<Real = T>> Expr<T> {
+    /// The nearest orthogonal matrix whose determinant is 1, as in Kabsch's method.
+    #[track_caller]
+    pub fn nearest_rotation(self) -> Self {
+        expect(shapes::expect_square(self.known_shape(), "nearest_rotation"));
+        let SvdExpr { u, v, .. } = self.svd();
+        let (nearest, last) = (u.matmul(v.t()), self.cols().saturating_sub(1));
+        // If that is a reflection, reversing the pair with the least singular value costs least.
+        let least = u.block(.., last..).matmul(v.block(.., last..).t());
+        nearest.determinant().lt(0.0).select(nearest - least * 2.0, nearest)
+    }
+}
+
+/// Notes an error as the recording's mistake.
+#[track_caller]
+fn expect<R: Default>(outcome: Result<R>) -> R {
+    outcome.map_err(recording::note_mistake).unwrap_or_default()
+}
+
+/// Eigenvalues and eigenvectors inside an expression, with the order and the phases of [`Eigh`](crate::Eigh).
+///
+/// ```
+/// use cusafe::{Axis, Device, Layout, Matrix};
+///
+/// // The normal of four points in the plane z = 1.
+/// let corners = [0.0f64, 0.0, 1.0, 1.0, 0.0, 1.0, 0.0, 1.0, 1.0, 1.0, 1.0, 1.0];
+/// let points = Matrix::from_slice(&Device::best()?, (3, 4), Layout::ColMajor, &corners)?;
+/// let normal = points.map(|p| {
+///     let centred = p - p.mean(Axis::Cols);
+///     centred.matmul(centred.t()).eigh().vectors().block(.., ..1)
+/// })?;
+/// assert!((normal.get(0, 2, 0)? - 1.0).abs() < 1e-14);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use = "an expression computes nothing unless the closure returns it"]
+pub struct EighExpr<T: Element> {
+    values: Expr<T::Real>,
+    vectors: Expr<T>,
+}
+
+impl<T: Element> EighExpr<T> {
+    /// The eigenvalues in ascending order, as one column for each matrix.
+    pub fn values(self) -> Expr<T::Real> {
+        self.values
+    }
+
+    /// The eigenvectors, in columns.
+    pub fn vectors(self) -> Expr<T> {
+        self.vectors
+    }
+
+    pub(crate) fn new(values: Expr<T::Real>, vectors: Expr<T>) -> Self {
+        Self { values, vectors }
+    }
+
+    #[track_caller]
+    pub(crate) fn map_values(self, function: impl FnOnce(Expr<T::Real>) -> Expr<T::Real>) -> Expr<T> {
+        let weights = Expr::<T::Real>::full(self.values.known_shape(), function(self.values));
+        (self.vectors * weights.t().cast::<T>()).matmul(self.vectors.adjoint())
+    }
+}
+
+/// A = U · diag(values) · Vᴴ inside an expression, with the order and the phases of [`Svd`](crate::Svd).
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[4.0, 0.0, 0.0, 1.0])?;
+/// let condition = a.map(|a| {
+///     let values = a.svd().values();
+///     values.block(..1, ..) / values.block(1.., ..)
+/// })?;
+/// assert_eq!(condition.get(0, 0, 0)?, 4.0);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use = "an expression computes nothing unless the closure returns it"]
+pub struct SvdExpr<T: Element> {
+    u: Expr<T>,
+    values: Expr<T::Real>,
+    v: Expr<T>,
+}
+
+impl<T: Element> SvdExpr<T> {
+    /// The left singular vectors, in columns.
+    pub fn u(self) -> Expr<T> {
+        self.u
+    }
+
+    /// The singular values in descending order, as one column for each matrix.
+    pub fn values(self) -> Expr<T::Real> {
+        self.values
+    }
+
+    /// The right singular vectors, in columns.
+    pub fn v(self) -> Expr<T> {
+        self.v
+    }
+}
+
+impl<T: Element> fmt::Debug for EighExpr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("EighExpr").field(&self.values).field(&self.vectors).finish()
+    }
+}
+
+impl<T: Element> fmt::Debug for SvdExpr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("SvdExpr").field(&self.u).field(&self.values).field(&self.v).finish()
+    }
+}

@@ -1,0 +1,179 @@
+//! Eigenvalues and eigenvectors meet LAPACK's ratios for every kind of matrix, on both sides of each change of plan.
+
+use cusafe::{Device, Layout, Matrix, Reason, Result};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use cusafe_tests::spectra::*;
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
+use rayon::prelude::*;
+
+on_each_backend!(
+    orders_up_to_70,
+    orders_at_boundaries,
+    briefly,
+    the_same_vectors_on_every_device,
+    awkward_small_matrices,
+    a_large_matrix_of_rank_one,
+    a_failure_stays_in_its_matrix,
+    empty_and_oblong_matrices,
+    a_large_batch,
+);
+under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
+under_tuning!(gpu_in_two_sweeps, TWO_SWEEPS: too_few_sweeps_are_reported);
+
+/// Checks all kinds in one batch, and the first alone.
+fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+    let kinds = Samples::new(n).hermitian::<T>(n);
+    let (together, alone) = (check_eigh::<T>(device, &kinds)?, check_eigh::<T>(device, &kinds[..1])?);
+    assert_same_values::<T>(&alone[0], &together[0], &kinds[0].1, "alone");
+    Ok(())
+}
+
+fn check_all(device: &Device, orders: impl IntoParallelIterator<Item = usize>) -> Result<()> {
+    orders.into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+fn orders_up_to_70(device: &Device) -> Result<()> {
+    check_all(device, 1..=70)
+}
+
+fn orders_at_boundaries(device: &Device) -> Result<()> {
+    check_all(device, [100, 128, 129, 200])
+}
+
+#[cfg(feature = "gpu")]
+fn tight_shapes(device: &Device) -> Result<()> {
+    check_all(device, [1, 2, 4, 5, 6, 8, 9, 13, 16, 20, 32, 40, 64, 100])
+}
+
+fn briefly(device: &Device) -> Result<()> {
+    [3, 11, 35].into_iter().try_for_each(|n| check::<f32>(device, n))
+}
+
+/// The vectors of a chain of springs are symmetric, so each has two largest entries.
+fn the_same_vectors_on_every_device(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let a = Host::from_fn(n, n, |row, col| {
+            [2.0, -1.0].get(row.abs_diff(col)).map_or(0.0, |&entry| entry).into()
+        });
+        let mode = |row: usize, col: usize| {
+            (((row + 1) * (col + 1)) as f64 * std::f64::consts::PI / (n + 1) as f64).sin()
+        };
+        let right = Host::from_fn(n, n, |row, col| {
+            let largest = (0..n).map(|row| mode(row, col).abs()).fold(0.0, f64::max);
+            let leading = (0..n).map(|row| mode(row, col)).find(|entry| entry.abs() >= 0.9 * largest);
+            (mode(row, col) * leading.map_or(0.0, f64::signum) * (2.0 / (n + 1) as f64).sqrt()).into()
+        });
+        assert_close(upload::<T>(device, &[a])?.eigh()?.vectors(), &[right], 30.0 * (n * n) as f64)
+    }
+    [2, 4, 11].into_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+/// Closed forms fail on the first ones, and some Jacobi routines on the nearly diagonal one.
+fn awkward_small_matrices(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device) -> Result<()> {
+        let outer = from_rows(&[[1.0, 2.0, 2.0], [2.0, 4.0, 4.0], [2.0, 4.0, 4.0]]);
+        let axis = from_rows(&[[0.0; 3], [0.0; 3], [0.0, 0.0, 1.0]]);
+        let swap = from_rows(&[[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]);
+        for (a, right) in [(outer, [0.0, 0.0, 9.0]), (axis, [0.0, 0.0, 1.0]), (swap, [-1.0, 1.0, 1.0])] {
+            assert_same_values::<T>(
+                &check_eigh::<T>(device, &[(format!("{right:?}"), a.clone())])?[0],
+                &right,
+                &a,
+                "3×3",
+            );
+        }
+        let entry =
+            |row: usize, col: usize| if row == col { (row / 2) as f64 } else { 1e-20 * (row + col) as f64 };
+        let nearly_diagonal = rounded::<T>(&Host::from_fn(40, 40, |row, col| entry(row, col).into()));
+        check_eigh::<T>(device, &[("nearly diagonal".into(), nearly_diagonal)]).map(drop)
+    }
+    for_each_type!(check(device))
+}
+
+fn a_large_matrix_of_rank_one(device: &Device) -> Result<()> {
+    let g = Samples::new(1).random::<f32>(700, 1);
+    check_eigh::<f32>(device, &[("g gᵀ".into(), rounded::<f32>(&product(&g, &adjoint(&g))))]).map(drop)
+}
+
+fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let mut a = Samples::new(n).batch::<T>((6, n, n));
+        let right = upload::<T>(device, &a)?.eigh()?;
+        a[1][(n - 1, 0)] = f64::NAN.into();
+        a[3][(0, 0)] = f64::INFINITY.into();
+        // Its entries are finite, but its largest eigenvalue is not.
+        a[4] = scaled(&Host::ones(n, n), 3.0 / T::LEAST_NORMAL);
+        let a = upload::<T>(device, &a)?;
+        let ((e, status), (alone, status_alone)) = (a.eigh_each()?, a.eigvalsh_each()?);
+        for status in [status, status_alone] {
+            let failures: Vec<_> =
+                status.failures()?.iter().map(|failure| (failure.index, failure.reason)).collect();
+            assert_eq!(failures, [1, 3, 4].map(|index| (index, Reason::NotFinite)), "{a:?}");
+        }
+        let (vectors, right) = (download(e.vectors())?, download(right.vectors())?);
+        let values = [download_values::<T>(e.values())?, download_values::<T>(&alone)?];
+        for index in 0..6 {
+            let has_failed = [1, 3, 4].contains(&index);
+            assert!(
+                if has_failed { is_all_nan(&vectors[index]) } else { vectors[index] == right[index] },
+                "{a:?}, {index}"
+            );
+            assert!(
+                values.iter().flat_map(|values| &values[index]).all(|value| value.is_nan() == has_failed)
+            );
+        }
+        assert_fails!(a.eigh(), NotFinite, "matrix 1");
+        Ok(())
+    }
+    [3, 16, 40, 130].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+/// The diagonal matrix needs no rotation, and is right beside the one that fails.
+#[cfg(feature = "gpu")]
+fn too_few_sweeps_are_reported(device: &Device) -> Result<()> {
+    for n in [4, 20] {
+        let a = upload::<f64>(device, &[Host::identity(n, n), Samples::new(n).random::<f64>(n, n)])?;
+        let ((e, eigh_status), (f, svd_status)) = (a.eigh_each()?, a.svd_each()?);
+        for (status, vectors) in [(eigh_status, e.vectors()), (svd_status, f.u())] {
+            let failures: Vec<_> =
+                status.failures()?.iter().map(|failure| (failure.index, failure.reason)).collect();
+            assert_eq!(failures, [(1, Reason::NotConverged)]);
+            let vectors = download(vectors)?;
+            assert!(one_norm(&(&vectors[0] - Host::identity(n, n))) < 1e-15 && is_all_nan(&vectors[1]));
+        }
+        assert_fails!(a.eigh(), NotConverged, "matrix 1");
+    }
+    Ok(())
+}
+
+fn empty_and_oblong_matrices(device: &Device) -> Result<()> {
+    for shape @ (batch, n, _) in [(0, 3, 3), (2, 0, 0)] {
+        let a = Matrix::<f32>::zeros(device, shape)?;
+        let (values, vectors) = a.eigh()?.into_parts();
+        assert_eq!(
+            [values.shape(), vectors.shape(), a.eigvalsh()?.shape()],
+            [(batch, n, 1), shape, (batch, n, 1)]
+        );
+    }
+    let oblong = Matrix::<f32>::zeros(device, (3, 2))?;
+    assert_fails!(oblong.eigh(), Shape, "eigh", file!());
+    assert_fails!(oblong.eigvalsh(), Shape, "eigvalsh", file!());
+    Ok(())
+}
+
+/// The vendor's batched routines take fewer matrices in one call. Matrix k has the eigenvalues k ± 1.
+fn a_large_batch(device: &Device) -> Result<()> {
+    const BATCH: usize = 2_100_000;
+    let entries: Vec<f64> = (0..BATCH).flat_map(|k| [k as f64, 1.0, 1.0, k as f64]).collect();
+    let a = Matrix::from_slice(device, (BATCH, 2, 2), Layout::ColMajor, &entries)?;
+    let values = a.eigh()?.values().to_vec(Layout::ColMajor)?;
+    for (k, pair) in values.chunks(2).enumerate() {
+        let allowed = 8.0 * f64::EPSILON * (k + 1) as f64;
+        assert!(
+            (pair[0] - (k as f64 - 1.0)).abs() <= allowed && (pair[1] - (k + 1) as f64).abs() <= allowed,
+            "{k}: {pair:?}"
+        );
+    }
+    Ok(())
+}

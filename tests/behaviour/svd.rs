@@ -1,0 +1,147 @@
+//! The SVD meets LAPACK's ratios for every kind of matrix, on both sides of each change of plan.
+
+use cusafe::{Device, Layout, Matrix, Reason, Result};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use cusafe_tests::spectra::*;
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
+use rayon::prelude::*;
+
+on_each_backend!(
+    orders_up_to_70,
+    oblong_shapes,
+    orders_at_boundaries,
+    briefly,
+    awkward_small_matrices,
+    a_failure_stays_in_its_matrix,
+    empty_matrices,
+    a_large_batch,
+);
+under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
+
+/// The common kinds, and some that leave exactly dependent columns or that slow Jacobi's method.
+fn kinds<T: Number>(rows: usize, cols: usize) -> Vec<Named> {
+    let mut samples = Samples::new(rows + cols);
+    let mut kinds: Vec<_> =
+        samples.oblong::<T>(rows, cols).into_iter().map(|kind| (kind.name, kind.a)).collect();
+    let random = samples.random::<T>(rows, cols);
+    let weighted = |weight: &dyn Fn(usize, usize) -> f64| {
+        rounded::<T>(&Host::from_fn(rows, cols, |row, col| random[(row, col)] * weight(row, col)))
+    };
+    let grade = |at: usize, extent: usize| T::EPS.powf(1.5 * at as f64 / extent as f64);
+    kinds.extend([
+        ("ones".into(), Host::ones(rows, cols)),
+        ("rows of zeros".into(), weighted(&|row, _| f64::from(row % 3 != 1))),
+        ("graded rows".into(), weighted(&|row, _| grade(row, rows))),
+        ("graded columns".into(), weighted(&|_, col| grade(col, cols))),
+    ]);
+    kinds
+}
+
+/// Checks all kinds in one batch, and the first alone.
+fn check<T: Number>(device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
+    let kinds = kinds::<T>(rows, cols);
+    let (together, alone) = (check_svd::<T>(device, &kinds)?, check_svd::<T>(device, &kinds[..1])?);
+    assert_same_values::<T>(&alone[0], &together[0], &kinds[0].1, "alone");
+    Ok(())
+}
+
+fn check_all(device: &Device, shapes: &[(usize, usize)]) -> Result<()> {
+    shapes.par_iter().with_max_len(1).try_for_each(|&shape| for_each_type!(check(device, shape)))
+}
+
+fn orders_up_to_70(device: &Device) -> Result<()> {
+    check_all(device, &(1..=70).map(|n| (n, n)).collect::<Vec<_>>())
+}
+
+fn oblong_shapes(device: &Device) -> Result<()> {
+    let tall =
+        [(2, 1), (5, 3), (16, 2), (17, 2), (40, 20), (41, 20), (128, 3), (129, 3), (150, 80), (2000, 9)];
+    check_all(device, &[tall, tall.map(|(rows, cols)| (cols, rows))].concat())
+}
+
+fn orders_at_boundaries(device: &Device) -> Result<()> {
+    check_all(device, &[128, 129, 257].map(|n| (n, n)))?;
+    [512, 513].into_par_iter().try_for_each(|n| check_svd::<f32>(device, &kinds::<f32>(n, n)[..7]).map(drop))
+}
+
+#[cfg(feature = "gpu")]
+fn tight_shapes(device: &Device) -> Result<()> {
+    let squares = [1, 2, 4, 5, 6, 8, 13, 16, 20, 32, 40, 64, 100].map(|n| (n, n));
+    check_all(device, &[&squares[..], &[(2, 5), (12, 3), (30, 17), (9, 16)]].concat())
+}
+
+fn briefly(device: &Device) -> Result<()> {
+    [(3, 3), (5, 11), (35, 35), (200, 3)].into_iter().try_for_each(|shape| check::<f32>(device, shape))
+}
+
+/// Closed forms fail on these.
+fn awkward_small_matrices(device: &Device) -> Result<()> {
+    let (sin, cos) = 0.5f64.sin_cos();
+    let corners =
+        [[[1.0, 0.0], [0.0, 1.0]], [[cos, -sin], [sin, cos]], [[cos, sin], [sin, -cos]], [[0.0; 2]; 2]];
+    fn check<T: Number>(device: &Device, corners: &[[[f64; 2]; 2]], n: usize) -> Result<()> {
+        let named = |corner: &[[f64; 2]; 2]| {
+            (format!("{corner:?}"), rounded::<T>(&in_identity(n, &from_rows(corner))))
+        };
+        check_svd::<T>(device, &corners.iter().map(named).collect::<Vec<_>>()).map(drop)
+    }
+    [2, 3].into_iter().try_for_each(|n| for_each_type!(check(device, &corners, n)))
+}
+
+fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
+        let mut a = Samples::new(rows).batch::<T>((6, rows, cols));
+        let right = upload::<T>(device, &a)?.svd()?;
+        a[1][(0, 0)] = f64::NAN.into();
+        a[3] = Host::identity(rows, cols);
+        a[3][(rows - 1, cols - 1)] = f64::INFINITY.into();
+        // Its entries are finite, but its largest singular value is not.
+        a[4] = scaled(&Host::ones(rows, cols), 3.0 / T::LEAST_NORMAL);
+        let a = upload::<T>(device, &a)?;
+        let ((f, status), (alone, status_alone)) = (a.svd_each()?, a.singular_values_each()?);
+        for status in [status, status_alone] {
+            let failures: Vec<_> =
+                status.failures()?.iter().map(|failure| (failure.index, failure.reason)).collect();
+            assert_eq!(failures, [1, 3, 4].map(|index| (index, Reason::NotFinite)), "{a:?}");
+        }
+        let values = [download_values::<T>(f.values())?, download_values::<T>(&alone)?];
+        for (found, right) in [(f.u(), right.u()), (f.v(), right.v())] {
+            for (index, (found, right)) in download(found)?.iter().zip(download(right)?).enumerate() {
+                let has_failed = [1, 3, 4].contains(&index);
+                assert!(if has_failed { is_all_nan(found) } else { *found == right }, "{a:?}, {index}");
+                assert!(
+                    values.iter().flat_map(|values| &values[index]).all(|value| value.is_nan() == has_failed)
+                );
+            }
+        }
+        assert_fails!(a.svd(), NotFinite, "matrix 1");
+        Ok(())
+    }
+    [(1, 2), (3, 3), (12, 16), (40, 40), (300, 5)]
+        .into_par_iter()
+        .try_for_each(|shape| for_each_type!(check(device, shape)))
+}
+
+fn empty_matrices(device: &Device) -> Result<()> {
+    for shape @ (batch, rows, cols) in [(0, 3, 2), (2, 0, 3), (2, 3, 0)] {
+        let (a, k) = (Matrix::<f64>::zeros(device, shape)?, rows.min(cols));
+        let (u, values, v) = a.svd()?.into_parts();
+        assert_eq!(
+            [u.shape(), values.shape(), v.shape()],
+            [(batch, rows, k), (batch, k, 1), (batch, cols, k)]
+        );
+        assert_eq!(a.singular_values()?.shape(), (batch, k, 1));
+    }
+    Ok(())
+}
+
+/// The vendor's batched routine takes fewer matrices in one call.
+fn a_large_batch(device: &Device) -> Result<()> {
+    let a = Samples::new(1).batch::<f32>((70_000, 3, 3));
+    let f = upload::<f32>(device, &a)?.svd()?;
+    let weights = f.values().t().to_matrix()?;
+    let weighted = cusafe::fuse((f.u(), &weights), |(u, weights)| u * weights)?;
+    assert!(weights.to_vec(Layout::ColMajor)?.chunks(3).all(|values| values.is_sorted_by(|a, b| a >= b)));
+    assert_close(&weighted.matmul(f.v().t())?, &a, 6.0 * SVD_LIMIT)
+}
