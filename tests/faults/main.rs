@@ -17,7 +17,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 17] = [
+const SCENARIOS: [Scenario; 20] = [
     copies,
     pinned,
     kernel,
@@ -35,6 +35,9 @@ const SCENARIOS: [Scenario; 17] = [
     |devices| oblong(devices, (3, 6, 4)),
     |devices| oblong(devices, (1, 600, 140)),
     |devices| oblong(devices, (1, 4, 6)),
+    |devices| spectral(devices, (3, 4, 4)),
+    |devices| spectral(devices, (1, 600, 600)),
+    |devices| spectral(devices, (1, 3, 200)),
 ];
 
 fn copies([main, side, second]: &[Device; 3]) -> Result<()> {
@@ -146,6 +149,14 @@ fn oblong([main, side, _]: &[Device; 3], shape: (usize, usize, usize)) -> Result
     a.least_squares(&b)?.ranks()?;
     let qr = a.into_qr()?;
     qr.solve(&b).and_then(|_| qr.q()).map(drop)
+}
+
+fn spectral([main, ..]: &[Device; 3], shape: (usize, usize, usize)) -> Result<()> {
+    let a = Matrix::<f32>::zeros(main, shape)?;
+    if shape.1 == shape.2 {
+        a.eigh()?;
+    }
+    a.pseudo_inverse().map(drop)
 }
 
 /// Opens everything anew, so that set-up and tear-down fail too.

@@ -6,6 +6,7 @@ use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result};
 use cusafe_tests::child::{in_child, in_children, shared_folder};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
+use cusafe_tests::spectra::check_eigh;
 use cusafe_tests::{accuracy, assert_fails};
 use std::{fs, thread};
 
@@ -50,7 +51,7 @@ fn tf32_rounds_products_but_no_inverse() {
     });
 }
 
-/// It reaches the committed PTX of QR and least squares, at full rank and below it.
+/// It reaches the committed PTX of QR, least squares and the spectral operations, at full rank and below it.
 fn fit_and_factor(device: &Device) -> Result<()> {
     for (rows, cols) in [(7, 4), (50, 70)] {
         let samples = Samples::new(rows).oblong::<f64>(rows, cols);
@@ -63,6 +64,8 @@ fn fit_and_factor(device: &Device) -> Result<()> {
             &inverses,
             roundings,
         )?;
+        assert_close(&a.pseudo_inverse()?, &inverses, roundings)?;
+        check_eigh::<f64>(device, &Samples::new(rows).hermitian::<f64>(rows))?;
         let qr = a.qr()?;
         assert_close(&qr.q()?.matmul(&qr.r()?)?, &download(&a)?, roundings)?;
     }

@@ -1,8 +1,9 @@
-//! The one-sided Jacobi method, for the rare matrix on which faer does not converge. A Hermitian matrix is shifted so
+//! The one-sided Jacobi method, for the rare matrix on which faer fails. A Hermitian matrix is shifted so
 //! that it is positive definite, which makes its SVD its eigendecomposition.
 
 use super::householder::{self, Q, dot, norm_of};
 use super::scalar::Scalar;
+use super::with_faer::Results;
 use crate::Result;
 use crate::backend::Spectral;
 use crate::storage::zeroed_vec;
@@ -10,14 +11,12 @@ use faer::Par;
 
 const MOST_SWEEPS: usize = 80;
 
-/// `a` has no fewer rows than columns, and its largest entry is near 1. Vectors that are not wanted are empty. It gives
+/// `a` has no fewer rows than columns, and its largest entry is near 1. It gives
 /// whether the method has converged.
 pub(super) fn decompose<T: Scalar>(
     spectral: Spectral,
     a: &[T],
-    values: &mut [T],
-    tall: &mut [T],
-    square: &mut [T],
+    Results { values, tall, square }: &mut Results<'_, T>,
     par: Par,
 ) -> Result<bool> {
     let (order, rows) = (values.len(), a.len() / values.len());
@@ -120,9 +119,8 @@ mod tests {
             let tall_len = if spectral == Spectral::Eigen { 0 } else { rows * order };
             let [mut values, mut tall, mut square] =
                 [order, tall_len, order * order].map(|len| vec![Complex64::ZERO; len]);
-            assert!(
-                decompose(spectral, &entries(&a), &mut values, &mut tall, &mut square, Par::Seq).unwrap()
-            );
+            let results = &mut Results { values: &mut values, tall: &mut tall, square: &mut square };
+            assert!(decompose(spectral, &entries(&a), results, Par::Seq).unwrap());
 
             let v = MatRef::from_column_major_slice(&square, order, order);
             let u = if tall.is_empty() { v } else { MatRef::from_column_major_slice(&tall, rows, order) };

@@ -24,6 +24,7 @@ mod spectral;
 mod strided;
 mod value;
 mod wide_substitution;
+mod with_faer;
 
 use super::expression::{Fusion, Graph, Program};
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};

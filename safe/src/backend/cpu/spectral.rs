@@ -1,19 +1,16 @@
 //! Eigenvalues and singular values, with or without their vectors. Each matrix is scaled and goes to faer, and to
-//! [`jacobi`](super::jacobi) if faer does not converge.
+//! [`jacobi`](super::jacobi) if none of its methods succeeds.
 
 use super::batch::{Chunk, Inputs, PerMatrix};
 use super::householder::{self, Q};
 use super::jacobi;
 use super::scalar::{Scalar, all_finite};
+use super::with_faer::{Results, WithFaer};
 use crate::backend::{Spectral, Spectrum};
 use crate::storage::{Array, Codes, zeroed_vec};
 use crate::types::Code;
-use crate::{Element, Error, Result, Shape};
-use faer::diag::DiagMut;
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::evd::{self, ComputeEigenvectors};
-use faer::linalg::svd::{self, ComputeSvdVectors};
-use faer::{MatMut, MatRef, Par};
+use crate::{Element, Result, Shape};
+use faer::Par;
 
 /// A vector's leading entry is the first whose squared magnitude is at least this part of the largest. It is made real
 /// and positive, as in the GPU's `spectral.cuh`.
@@ -57,7 +54,7 @@ struct Solver<T> {
     values: Vec<T>,
     /// The R of a tall matrix, its taus, and its U. All are empty for another matrix.
     reduced: [Vec<T>; 3],
-    stack: MemBuffer,
+    with_faer: WithFaer,
     par: Par,
 }
 
@@ -66,20 +63,6 @@ impl<T: Scalar> Solver<T> {
         let (height, order) = (shape.rows.max(shape.cols), shape.rows.min(shape.cols));
         // faer would take a taller matrix through its own QR, which skips small columns.
         let is_reduced = 2 * height > 3 * order;
-        let need = if spectral == Spectral::Eigen {
-            let vectors = if has_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
-            evd::self_adjoint_evd_scratch::<T>(order, vectors, par, Default::default())
-        } else {
-            let vectors = if has_vectors { ComputeSvdVectors::Thin } else { ComputeSvdVectors::No };
-            svd::svd_scratch::<T>(
-                if is_reduced { order } else { height },
-                order,
-                vectors,
-                vectors,
-                par,
-                Default::default(),
-            )
-        };
         let lens = [order * order, order, if has_vectors { order * order } else { 0 }];
         let [r, taus, u] = lens.map(|len| zeroed_vec(if is_reduced { len } else { 0 }));
         Ok(Self {
@@ -88,7 +71,12 @@ impl<T: Scalar> Solver<T> {
             scaled: zeroed_vec(shape.size())?,
             values: zeroed_vec(order)?,
             reduced: [r?, taus?, u?],
-            stack: MemBuffer::try_new(need).map_err(|_| Error::host_is_full(need.size_bytes()))?,
+            with_faer: WithFaer::new::<T>(
+                spectral,
+                [if is_reduced { order } else { height }, order],
+                has_vectors,
+                par,
+            )?,
             par,
         })
     }
@@ -145,12 +133,11 @@ impl<T: Scalar> Solver<T> {
 
     /// Gives whether a method has converged.
     fn solve(&mut self, tall: &mut [T], square: &mut [T]) -> Result<bool> {
-        let Self { spectral, scaled, values, reduced: [r, taus, u], stack, par, .. } = self;
+        let Self { spectral, scaled, values, reduced: [r, taus, u], with_faer, par, .. } = self;
         let (order, par) = (values.len(), *par);
-        let mut solve = |a: &[T], tall: &mut [T]| {
-            let has_converged = with_faer(*spectral, a, values, tall, square, par, MemStack::new(stack))
-                && [&**values, tall, square].into_iter().all(all_finite);
-            if has_converged { Ok(true) } else { jacobi::decompose(*spectral, a, values, tall, square, par) }
+        let mut solve = |a: &[T], tall: &mut [T]| -> Result<bool> {
+            let results = &mut Results { values, tall, square };
+            Ok(with_faer.decompose(a, results)? || jacobi::decompose(*spectral, a, results, par)?)
         };
         if r.is_empty() {
             return solve(scaled, tall);
@@ -162,29 +149,6 @@ impl<T: Scalar> Solver<T> {
         }
         let has_converged = solve(r, u)?;
         Q { factors: scaled, rows: height, taus }.apply_thin(tall, u, par).map(|()| has_converged)
-    }
-}
-
-/// Gives whether it has converged.
-fn with_faer<T: Scalar>(
-    spectral: Spectral,
-    a: &[T],
-    values: &mut [T],
-    tall: &mut [T],
-    square: &mut [T],
-    par: Par,
-    stack: &mut MemStack,
-) -> bool {
-    let order = values.len();
-    let a = MatRef::from_column_major_slice(a, a.len() / order, order);
-    let [u, v] = [tall, square].map(|vectors| {
-        let rows = vectors.len() / order;
-        (rows > 0).then(|| MatMut::from_column_major_slice_mut(vectors, rows, order))
-    });
-    let values = DiagMut::from_slice_mut(values);
-    match spectral {
-        Spectral::Eigen => evd::self_adjoint_evd(a, values, v, par, stack, Default::default()).is_ok(),
-        Spectral::Singular => svd::svd(a, values, u, v, par, stack, Default::default()).is_ok(),
     }
 }
 

@@ -97,7 +97,8 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
         let spectral = (1..=1024).flat_map(|rows| (1..=rows).map(move |cols| (rows, cols)));
         let spectral = spectral
             .filter(|&(rows, cols): &(usize, usize)| cols == rows || cols == rows.div_ceil(2) || cols == 1);
-        let spectral = spectral.flat_map(|(rows, cols)| [1, 1 << 10].map(|batch| (batch, rows, cols).into()));
+        let spectral =
+            spectral.flat_map(|(rows, cols)| [1, 16, 1 << 10].map(|batch| (batch, rows, cols).into()));
         let planned = planned.chain(spectral.flat_map(move |shape| spectral::kernels(&card, kind, shape)));
         let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, kind, shape)));
         planned.chain(precompiled_kernels(kind))

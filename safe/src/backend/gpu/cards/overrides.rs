@@ -204,8 +204,8 @@ tunables! {
     MostSpectralBytes,
     /// The most rows or columns of a matrix whose eigenvalues or singular values are not left to cuSOLVER.
     LargestOwnSpectral,
-    /// The fewest rows at which a cluster shares one such matrix.
-    LeastSpreadSpectral,
+    /// The blocks that share one such matrix.
+    SpectralCluster,
     /// The rows of a column that a lane should hold in Jacobi's method.
     JacobiRows,
     /// The most columns of a block in that method.
@@ -218,8 +218,6 @@ tunables! {
     BisectionLanes,
     /// The eigenvalues that one thread bisects together.
     BisectedAtOnce,
-    /// Whether cuSOLVER's SVD by the polar decomposition is tried first.
-    PrefersPolarSvd,
     /// The bytes that a thread of an elementwise expression has in flight.
     FusedBytesInFlight,
     /// The most registers that the values of an expression may take in a thread.

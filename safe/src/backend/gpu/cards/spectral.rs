@@ -47,7 +47,7 @@ impl Card {
         let (height, order) = (a.rows.max(a.cols), a.rows.min(a.cols));
         height <= 4
             || (height + order <= LONGEST_SHORT_EXTENT
-                && (height + order) * order * element_bytes <= self.tuned(MostSpectralBytes, 600))
+                && (height + order) * order * element_bytes <= self.tuned(MostSpectralBytes, 1024))
     }
 
     /// Whether a tile is faster than cuSOLVER, and than QR first.
@@ -55,26 +55,31 @@ impl Card {
         let [height, order] = problem.extents();
         let is_small_work = height <= 128 && problem.a.len() <= 1 << 16;
         let is_compact = height <= 16.max(2 * order) || is_small_work;
-        let largest = match problem.spectral {
-            Spectral::Eigen => 128,
-            Spectral::Singular => 512,
-        };
-        is_compact && height <= self.tuned(LargestOwnSpectral, largest)
+        is_compact && height <= self.tuned(LargestOwnSpectral, self.largest_own_spectral(problem))
     }
 
-    /// Whether cuSOLVER's SVD by the polar decomposition is faster than the one by the QR algorithm.
-    pub(crate) fn prefers_polar_svd(&self, _has_vectors: bool) -> bool {
-        self.tuned(PrefersPolarSvd, 1) == 1
+    fn largest_own_spectral(&self, problem: Problem) -> usize {
+        if problem.spectral == Spectral::Eigen {
+            return 128;
+        }
+        // cuSOLVER takes one SVD after another. Our time over its time is about the square of a lane's share of a column.
+        let repays = |height: &usize| {
+            let registers = height / 32 * words(problem.kind) * if problem.has_vectors { 2 } else { 1 };
+            let slowdown = if self.largest_cluster >= PORTABLE_CLUSTER { 1 } else { 4 };
+            problem.a.batch.saturating_mul(24 * 24) >= slowdown * registers * registers
+        };
+        [512, 256].into_iter().find(repays).unwrap_or(128)
+    }
+
+    /// Whether a kernel for tiles is made for the problem's own extents.
+    pub(crate) fn has_exact_tiles(&self, problem: Problem) -> bool {
+        self.repays_exact_kernel(problem.a.len())
     }
 
     /// The longer and the shorter extent that a kernel is made for: the problem's own, or those of its size class.
     fn served_extents(&self, problem: Problem) -> [usize; 2] {
         let extents @ [height, _] = problem.extents();
-        if self.repays_exact_kernel(problem.a.len()) {
-            extents
-        } else {
-            [height.next_power_of_two().max(8); 2]
-        }
+        if self.has_exact_tiles(problem) { extents } else { [height.next_power_of_two().max(8); 2] }
     }
 
     /// If bisection is the faster method for this problem.
@@ -84,7 +89,7 @@ impl Card {
         {
             return None;
         }
-        let is_busy = self.repays_exact_kernel(problem.a.len());
+        let is_busy = self.has_exact_tiles(problem);
         let lanes = self.tuned(
             BisectionLanes,
             if height > 128 {
@@ -106,23 +111,33 @@ impl Card {
 
     pub(crate) fn jacobi_shape(&self, problem: Problem) -> Option<JacobiShape> {
         let ([height, order], words) = (self.served_extents(problem), words(problem.kind));
-        let is_busy = self.repays_exact_kernel(problem.a.len());
-        let lanes =
-            height.div_ceil(self.tuned(JacobiRows, if is_busy { 8 } else { 2 })).next_power_of_two().min(32);
+        let is_busy = self.has_exact_tiles(problem);
+        // Many rows in a lane save shuffles, as long as blocks of four columns fit. Few rows end sooner on an idle card.
+        let factors = if problem.has_two_factors() { 2 } else { 1 };
+        let wanted_rows = match is_busy {
+            true => (16 / (words * factors)).clamp(4, 8),
+            false if height <= 32 => 2,
+            false => 4,
+        };
+        let lanes = height.div_ceil(self.tuned(JacobiRows, wanted_rows)).next_power_of_two().min(32);
         let rows = height.div_ceil(lanes);
         let square_rows = if problem.has_two_factors() { order.div_ceil(lanes) } else { 0 };
         let chunk = 1 << (rows | square_rows | (4 / words)).trailing_zeros();
 
         let fits =
             |&width: &usize| 2 * width * (rows + square_rows) * words <= self.tuned(JacobiRegisters, 128);
-        let width = [4, 2, 1].into_iter().filter(|&width| width <= self.tuned(JacobiWidth, 4)).find(fits)?;
+        let width = [4, 2, 1]
+            .into_iter()
+            .filter(|&width| width <= self.tuned(JacobiWidth, if is_busy || height > 32 { 4 } else { 2 }))
+            .find(fits)?;
         let wanted = order.div_ceil(2 * width) * lanes;
-        // A few large matrices leave most multiprocessors idle, unless each has a cluster.
-        let is_spread = height >= self.tuned(LeastSpreadSpectral, 129)
-            && self.largest_cluster >= PORTABLE_CLUSTER
-            && problem.a.batch * PORTABLE_CLUSTER <= 2 * self.multiprocessors;
-        let blocks = if is_spread { PORTABLE_CLUSTER } else { 1 };
-        let members = blocks * rounded_members(wanted.div_ceil(blocks).max(if is_spread { 32 } else { 1 }));
+        // A cluster ends one matrix sooner than a block does, and leaves the cache fewer large tiles to hold.
+        let is_spread =
+            height > 128 || (order > 64 && problem.a.batch * PORTABLE_CLUSTER <= self.multiprocessors);
+        let cluster =
+            if is_spread && self.largest_cluster >= PORTABLE_CLUSTER { PORTABLE_CLUSTER } else { 1 };
+        let blocks = self.tuned(SpectralCluster, cluster).min(self.largest_cluster);
+        let members = blocks * rounded_members(wanted.div_ceil(blocks).max(if blocks > 1 { 32 } else { 1 }));
         Some(JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width })
     }
 }

@@ -111,10 +111,10 @@ INLINE void fix_phases(const Workers& workers, const Tile& tile) {
 
 KERNEL void __launch_bounds__(SHARERS / BLOCKS) jacobi(TileArguments arguments) {
     const SpectralArguments& spectral = arguments.spectral;
-    bool is_hermitian = SQUARE_ROWS == 0 && spectral.is_hermitian;
     for_each_neighbours(arguments, [&](Neighbours& neighbours) {
         const Tile& tile = neighbours.tile;
         const Workers& workers = neighbours.workers;
+        bool is_hermitian = SQUARE_ROWS == 0 && neighbours.is_hermitian;
 
         // Phase 1: set up the columns.
         if (is_hermitian) make_positive_definite(neighbours);

@@ -99,9 +99,15 @@ impl Plan {
 }
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let (card, has_vectors) = (launcher.card(), task.out.square.is_some());
+    let (mut card, has_vectors) = (launcher.card(), task.out.square.is_some());
     let problem = Problem { kind: launcher.kind, spectral: task.spectral, a: task.a.shape, has_vectors };
-    match logged("spectral", Plan::new(&card, problem)) {
+    let plan = loop {
+        match Plan::new(&card, problem) {
+            Plan::InTiles(plan) if !plan.can_be_placed(launcher)? => card = card.with_smaller_clusters(),
+            plan => break plan,
+        }
+    };
+    match logged("spectral", plan) {
         // SAFETY: the plan is for this task.
         Plan::InThreads(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
         // SAFETY: as above.

@@ -2,8 +2,9 @@
 
 use super::{Problem, SpectralArguments};
 use crate::Result;
+use crate::backend::Spectral;
 use crate::backend::gpu::cards::{BisectionShape, Card, JacobiShape};
-use crate::backend::gpu::launch::{Kernel, Launcher, Out, Scalar, Workspace, cuda_struct, kernel_file};
+use crate::backend::gpu::launch::{Kernel, Launcher, Out, Void, Workspace, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
 
 /// The bytes that shared memory serves at once.
@@ -16,6 +17,9 @@ kernel_file! {
         pitch: usize,
         is_shared: bool,
         blocks: usize,
+        exact_rows: usize,
+        exact_cols: usize,
+        is_exact_hermitian: bool,
         rows: usize,
         square_rows: usize,
         chunk: usize,
@@ -30,6 +34,9 @@ kernel_file! {
         pitch: usize,
         is_shared: bool,
         blocks: usize,
+        exact_rows: usize,
+        exact_cols: usize,
+        is_exact_hermitian: bool,
         at_once: usize,
     }
 }
@@ -38,7 +45,7 @@ cuda_struct! {
     struct TileArguments {
         spectral: SpectralArguments,
         /// The tiles of each block or cluster, unless they are in shared memory.
-        tiles: Out<Scalar>,
+        tiles: Out<Void>,
         /// The elements from one tile to the next.
         stride: i32,
     }
@@ -51,6 +58,8 @@ struct Layout {
     blocks: usize,
     pitch: usize,
     stride: usize,
+    /// The elements of all tiles of a block, which fill whole words of 16 bytes.
+    elements: usize,
     is_shared: bool,
 }
 
@@ -71,18 +80,15 @@ impl Layout {
         let [_, cols] = problem.extents();
         let pitch = spread(height, lanes * chunk);
         let stride = spread((cols + 1) * pitch + 3 * cols, members * chunk);
-        let layout = Self { members, blocks, pitch, stride, is_shared: true };
-        Self { is_shared: blocks == 1 && card.can_run(layout.elements() * problem.kind.size()), ..layout }
+        let elements = (neighbours(members) * stride).next_multiple_of(16 / problem.kind.size());
+        let is_shared = blocks == 1 && card.can_run(elements * problem.kind.size());
+        Self { members, blocks, pitch, stride, elements, is_shared }
     }
+}
 
-    /// The matrices of a block.
-    fn neighbours(self) -> usize {
-        (32 / self.members).max(1)
-    }
-
-    fn elements(self) -> usize {
-        self.neighbours() * self.stride
-    }
+/// The matrices of a block.
+fn neighbours(members: usize) -> usize {
+    (32 / members).max(1)
 }
 
 #[derive(Debug)]
@@ -97,19 +103,54 @@ impl Plan {
         if !card.allows_own_kernels || !card.decomposes_in_tiles(problem) {
             return None;
         }
+        let is_exact = card.has_exact_tiles(problem);
+        let [exact_rows, exact_cols] = if is_exact { [problem.a.rows, problem.a.cols] } else { [0; 2] };
+        let is_exact_hermitian = is_exact && problem.spectral == Spectral::Eigen;
         if let Some(BisectionShape { members, lanes, at_once, height }) = card.bisection_shape(problem) {
             let layout @ Layout { pitch, is_shared, .. } =
                 Layout::new(card, problem, [members, 1, lanes], 1, height);
-            let parameters = BisectionParameters { members, lanes, pitch, is_shared, blocks: 1, at_once };
+            let parameters = BisectionParameters {
+                members,
+                lanes,
+                pitch,
+                is_shared,
+                blocks: 1,
+                exact_rows,
+                exact_cols,
+                is_exact_hermitian,
+                at_once,
+            };
             return Some(Self { kernel: parameters.kernel(problem.kind), name: "bisection", layout });
         }
         let JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width } =
             card.jacobi_shape(problem)?;
         let layout @ Layout { pitch, is_shared, .. } =
             Layout::new(card, problem, [members, blocks, lanes], chunk, lanes * (rows + square_rows));
-        let parameters =
-            JacobiParameters { members, lanes, pitch, is_shared, blocks, rows, square_rows, chunk, width };
+        let parameters = JacobiParameters {
+            members,
+            lanes,
+            pitch,
+            is_shared,
+            blocks,
+            exact_rows,
+            exact_cols,
+            is_exact_hermitian,
+            rows,
+            square_rows,
+            chunk,
+            width,
+        };
         Some(Self { kernel: parameters.kernel(problem.kind), name: "jacobi", layout })
+    }
+
+    /// Whether the driver can place the plan's clusters, which a part of a card may have no room for.
+    pub(super) fn can_be_placed(&self, launcher: Launcher<'_>) -> Result<bool> {
+        let Layout { members, blocks, .. } = self.layout;
+        if blocks == 1 {
+            return Ok(true);
+        }
+        let function = self.kernel.load(launcher.context())?.function(self.name)?;
+        Ok(function.largest_cluster((members / blocks) as u32)? >= blocks)
     }
 
     /// # Safety
@@ -118,10 +159,10 @@ impl Plan {
         let layout @ Layout { members, blocks, is_shared, .. } = self.layout;
         // A tile in global memory serves one matrix after another, so that it stays in the cache.
         let most_groups = if is_shared { usize::MAX } else { (launcher.multiprocessors() / blocks).max(1) };
-        let groups = spectral.batch.div_ceil(layout.neighbours()).min(most_groups);
+        let groups = spectral.batch.div_ceil(neighbours(members)).min(most_groups);
         let tiles =
-            (!is_shared).then(|| launcher.intermediate((groups, layout.elements(), 1).into())).transpose()?;
-        let shared_bytes = if is_shared { layout.elements() * launcher.kind.size() } else { 0 };
+            (!is_shared).then(|| launcher.intermediate((groups, layout.elements, 1).into())).transpose()?;
+        let shared_bytes = if is_shared { layout.elements * launcher.kind.size() } else { 0 };
         let mut shape = LaunchShape::blocks(groups * blocks, (members / blocks).max(32) as u32)
             .with_shared_memory(shared_bytes as u32);
         if blocks > 1 {

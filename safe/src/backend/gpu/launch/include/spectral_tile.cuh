@@ -7,6 +7,11 @@
 //   PITCH      The elements from one column to the next.
 //   IS_SHARED  Whether the tiles are in shared memory. If not, each block or cluster has one in global
 //   memory. BLOCKS     The blocks of a cluster that the members are spread over.
+//   EXACT_ROWS, EXACT_COLS
+//              The extents of the matrices, or 0 to take them from the arguments. Exact ones unroll the short
+//              loops.
+//   IS_EXACT_HERMITIAN
+//              With exact extents, whether the matrices are Hermitian.
 //
 // A block is one warp if that holds several matrices. `TileArguments` is defined in tile.rs.
 #pragma once
@@ -63,6 +68,9 @@ struct Tile {
     INLINE int* order() const { return reinterpret_cast<int*>(scratch() + 2 * cols); }
 };
 
+// The tiles of all neighbours take so many words of 16 bytes.
+INLINE int words_of_tiles(int stride) { return (NEIGHBOURS * stride * sizeof(Scalar) + 15) / 16; }
+
 // The matrices that the sharers have at one time, and the one of them that this thread works on.
 struct Neighbours {
     const SpectralArguments& arguments;
@@ -71,8 +79,12 @@ struct Neighbours {
     Scalar* memory;
     u64 first_matrix;
     Workers workers;
-    int rows = max(arguments.rows, arguments.cols);
-    int cols = min(arguments.rows, arguments.cols);
+    int a_rows = EXACT_ROWS > 0 ? EXACT_ROWS : arguments.rows;
+    int a_cols = EXACT_ROWS > 0 ? EXACT_COLS : arguments.cols;
+    bool is_hermitian = EXACT_ROWS > 0 ? IS_EXACT_HERMITIAN : arguments.is_hermitian;
+    // The extents of the tile.
+    int rows = max(a_rows, a_cols);
+    int cols = min(a_rows, a_cols);
     int existing = min(arguments.batch - first_matrix, u64(NEIGHBOURS));
     int own = sharer() / MEMBERS;
     Tile tile = tile_of(own);
@@ -86,23 +98,24 @@ struct Neighbours {
         SmallDivisor by_height(height);
         SmallDivisor by_width(width);
         UNROLL_BY(4) for (int at = sharer(); at < existing * height * width; at += SHARERS) {
-            int line = by_height.quotient(at);
-            int neighbour = NEIGHBOURS > 1 ? by_width.quotient(line) : 0;
+            int line = EXACT_ROWS > 0 ? u32(at) / height : by_height.quotient(at);
+            int neighbour = NEIGHBOURS == 1  ? 0
+                            : EXACT_ROWS > 0 ? u32(line) / width
+                                             : by_width.quotient(line);
             visit(at, tile_of(neighbour), at - line * height, line - neighbour * width);
         }
     }
 
     // Leaves zeros around each matrix. A neighbour that does not exist has nothing else.
     INLINE void load() const {
-        for (int at = sharer(); at < NEIGHBOURS * stride; at += SHARERS)
-            memory[at] = scalar(0);
+        for (int at = sharer(); at < words_of_tiles(stride); at += SHARERS)
+            reinterpret_cast<uint4*>(memory)[at] = {};
         // Other threads write the entries.
         sync_sharers();
         const Scalar* a = arguments.a + first_matrix * rows * cols;
-        for_each_entry(arguments.rows, arguments.cols, [&](int at, Tile tile, int row, int col) {
-            Scalar* target =
-                arguments.rows < arguments.cols ? tile.column(row) + col : tile.column(col) + row;
-            bool is_read = !arguments.is_hermitian || row >= col;
+        for_each_entry(a_rows, a_cols, [&](int at, Tile tile, int row, int col) {
+            Scalar* target = a_rows < a_cols ? tile.column(row) + col : tile.column(col) + row;
+            bool is_read = !is_hermitian || row >= col;
             if (IS_SHARED) {
                 fetch_if(is_read, target, a + at);
             } else if (is_read) {
@@ -137,8 +150,8 @@ struct Neighbours {
     INLINE void prepare() {
         auto entry = [&](int row, int col) {
             Scalar stored = tile.column(col)[row];
-            if (arguments.is_hermitian && row == col) return scalar(real_part(stored));
-            return arguments.rows < arguments.cols ? conjugated(stored) : stored;
+            if (is_hermitian && row == col) return scalar(real_part(stored));
+            return a_rows < a_cols ? conjugated(stored) : stored;
         };
         Real largest = largest_over_columns([&](int col) {
             Real largest = 0;
@@ -149,11 +162,10 @@ struct Neighbours {
         if (!is_finite(largest)) code = Code::NotFinite;
         scale = PowerOfTwo::bringing(largest, UNIT_EXPONENT);
         for (int col = workers.team; col < cols; col += workers.teams) {
-            for (int row = (arguments.is_hermitian ? col : 0) + workers.lanes.lane; row < rows;
-                 row += LANES) {
+            for (int row = (is_hermitian ? col : 0) + workers.lanes.lane; row < rows; row += LANES) {
                 Scalar scaled = code == Code::Ok ? scale.applied(entry(row, col)) : scalar(0);
                 tile.column(col)[row] = scaled;
-                if (arguments.is_hermitian && row > col) tile.column(row)[col] = conjugated(scaled);
+                if (is_hermitian && row > col) tile.column(row)[col] = conjugated(scaled);
             }
         }
         // Other teams take these columns next.
@@ -167,8 +179,7 @@ struct Neighbours {
         for (int col = workers.member; col < cols; col += MEMBERS) {
             int place = 0;
             for (int other = 0; other < cols; other++) {
-                bool is_before =
-                    arguments.is_hermitian ? values[other] < values[col] : values[other] > values[col];
+                bool is_before = is_hermitian ? values[other] < values[col] : values[other] > values[col];
                 place += is_before || (values[other] == values[col] && other < col);
             }
             tile.order()[place] = col;
@@ -207,9 +218,12 @@ struct Neighbours {
 
 // Calls `work` with each group of neighbours that this block takes, once those are loaded and scaled.
 template <class Work> INLINE void for_each_neighbours(const TileArguments& arguments, Work work) {
-    extern __shared__ __align__(16) Scalar shared_tiles[];
+    extern __shared__ uint4 shared_tiles[];
     u64 index = blockIdx.x / BLOCKS;
-    Scalar* memory = IS_SHARED ? shared_tiles : arguments.tiles + index * NEIGHBOURS * arguments.stride;
+    uint4* words = IS_SHARED
+                       ? shared_tiles
+                       : static_cast<uint4*>(arguments.tiles) + index * words_of_tiles(arguments.stride);
+    Scalar* memory = reinterpret_cast<Scalar*>(words);
     u64 step = gridDim.x / BLOCKS * NEIGHBOURS;
     NO_UNROLL for (u64 first = index * NEIGHBOURS; first < arguments.spectral.batch; first += step) {
         Neighbours neighbours = {arguments.spectral, arguments.stride, memory, first};
