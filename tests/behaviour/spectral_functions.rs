@@ -87,12 +87,9 @@ fn nearest_matrices(device: &Device) -> Result<()> {
     }
     let wide = upload::<cusafe::Complex32>(device, &[from_rows(&[[0.0, 3.0, 4.0]])])?;
     assert_close(&wide.nearest_orthogonal()?, &[from_rows(&[[0.0, 0.6, 0.8]])], 16.0)?;
-    assert_fails!(
-        Matrix::<f32>::zeros(device, (3, 2))?.nearest_rotation(),
-        Shape,
-        "nearest_rotation",
-        file!()
-    );
+    let oblong = Matrix::<f32>::zeros(device, (3, 2))?;
+    assert_fails!(oblong.nearest_rotation(), Shape, "nearest_rotation", file!());
+    assert_fails!(oblong.map(|a| a.nearest_rotation()), Shape, "nearest_rotation", file!());
     Ok(())
 }
 
@@ -157,7 +154,13 @@ fn semidefinite_samples(device: &Device) -> Result<()> {
     let found = centred.matmul(centred.t())?.scaled(1.0 / COUNT as f64)?;
     assert_close(&found, std::slice::from_ref(&covariance), 0.02 / f64::EPS)?;
     let leftover = centred.map(|x| (x.block(..2, ..).sum(Axis::Rows) - x.block(2.., ..)).norm(Norm::Max))?;
-    assert!(leftover.get(0, 0, 0)? < 1e-13);
+    assert!(leftover.get(0, 0, 0)? < 100.0 * f64::EPSILON.sqrt());
+
+    // A variance that is far below another is still a variance.
+    let mixed = upload::<f64>(device, &[from_rows(&[[1e20, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0; 3]])])?;
+    generator.fill_semidefinite_normal(&mut samples, &mean, &mixed.eigh()?)?;
+    let deviations = samples.map(|x| (x - 7.0).powi(2).mean(Axis::Cols).sqrt())?.to_vec(Layout::ColMajor)?;
+    assert!((deviations[1] - 1.0).abs() < 0.02 && deviations[2] == 0.0, "{deviations:?}");
 
     let indefinite =
         upload::<f64>(device, &[covariance.clone(), covariance - scaled(&Host::identity(3, 3), 1e-6)])?;

@@ -12,6 +12,8 @@ on_each_backend!(
     oblong_shapes,
     orders_at_boundaries,
     briefly,
+    a_few_matrices_briefly,
+    both_ends_of_the_range,
     awkward_small_matrices,
     a_failure_stays_in_its_matrix,
     empty_matrices,
@@ -73,6 +75,24 @@ fn tight_shapes(device: &Device) -> Result<()> {
 
 fn briefly(device: &Device) -> Result<()> {
     [(3, 3), (5, 11), (35, 35), (200, 3)].into_iter().try_for_each(|shape| check::<f32>(device, shape))
+}
+
+/// On a GPU, a few matrices of order 70 get a cluster each, and thin ones as long must not.
+fn a_few_matrices_briefly(device: &Device) -> Result<()> {
+    [(70, 66), (100, 1), (4, 100)]
+        .into_iter()
+        .try_for_each(|(rows, cols)| check_svd::<f32>(device, &kinds::<f32>(rows, cols)[..4]).map(drop))
+}
+
+/// Without scaling, a reflector would overflow in the first, and would give the second a rank above 1.
+fn both_ends_of_the_range(device: &Device) -> Result<()> {
+    for (rows, cols) in [(2, 2), (20, 20), (300, 2), (5, 300)] {
+        let huge =
+            Host::from_fn(rows, cols, |row, col| if row == 0 && col < 2 { 2e38.into() } else { 0.0.into() });
+        check_svd::<f32>(device, &[("near overflow".into(), rounded::<f32>(&huge))])?;
+        assert_eq!(Matrix::full(device, (rows, cols), 1e-42f32)?.rank()?, [1], "{rows}×{cols}");
+    }
+    Ok(())
 }
 
 /// Closed forms fail on these.

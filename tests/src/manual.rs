@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme: "../../README.md",
+    eigenvalues: "../../docs/eigenvalues.md",
     expressions: "../../docs/expressions.md",
     interop: "../../docs/interop.md",
     kernels: "../../docs/kernels.md",

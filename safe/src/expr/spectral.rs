@@ -3,6 +3,7 @@
 use super::{Expr, recording};
 use crate::backend::expression::{Factoring, Operation};
 use crate::linalg::{default_cutoff, shapes, usable_cutoff};
+use crate::types::error::AtCaller;
 use crate::{Axis, Element, Norm, Result, Shape, Triangle};
 use std::fmt;
 
@@ -123,7 +124,7 @@ impl<T: Element<Real = T>> Expr<T> {
 /// Notes an error as the recording's mistake.
 #[track_caller]
 fn expect<R: Default>(outcome: Result<R>) -> R {
-    outcome.map_err(recording::note_mistake).unwrap_or_default()
+    outcome.at_caller().map_err(recording::note_mistake).unwrap_or_default()
 }
 
 /// Eigenvalues and eigenvectors inside an expression, with the order and the phases of [`Eigh`](crate::Eigh).

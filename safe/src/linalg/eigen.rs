@@ -14,6 +14,8 @@ use std::fmt;
 /// In each vector, the first entry whose magnitude is at least 0.9 of the largest is real and positive. So an
 /// eigenvalue that is apart from the others has the same vector on every device, up to rounding.
 ///
+/// From [`generalised_eigh`](Matrix::generalised_eigh), it is A · V = B · V · diag(values) with Vᴴ · B · V = I instead.
+///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
 ///
@@ -56,7 +58,8 @@ impl<T: Element> Matrix<T> {
     /// The eigenvalues and orthonormal eigenvectors. It waits for the device.
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) unless the matrices are square. Otherwise the error names the first matrix that
+    /// [`Shape`](crate::Error::Shape) unless the matrices are square, and [`Unsupported`](crate::Error::Unsupported) above
+    /// order 32,767 on a GPU. Otherwise the error names the first matrix that
     /// failed: [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or an eigenvalue that overflows, and
     /// [`NotConverged`](crate::Error::NotConverged) if no method converged.
     #[track_caller]
@@ -68,7 +71,7 @@ impl<T: Element> Matrix<T> {
     /// the others are right.
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) unless the matrices are square. A matrix that fails is reported in the status.
+    /// As for [`eigh`](Self::eigh), except that a matrix that fails is reported in the status.
     #[track_caller]
     pub fn eigh_each(&self) -> Result<(Eigh<T>, Status)> {
         expect_square(&self.array, "eigh").at_caller()?;

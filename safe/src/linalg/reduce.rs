@@ -28,9 +28,10 @@ pub enum Norm {
     Frobenius,
     /// The largest magnitude.
     Max,
-    /// The largest singular value. It costs as much as [`Matrix::singular_values`].
+    /// The largest singular value. It comes from [`Matrix::singular_values_each`], with that method's cost and limits, and
+    /// is NaN for a matrix that fails there.
     Spectral,
-    /// The sum of the singular values, at the same cost.
+    /// The sum of the singular values, which come from there too.
     Nuclear,
 }
 

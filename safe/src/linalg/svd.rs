@@ -62,7 +62,8 @@ impl<T: Element> Matrix<T> {
     /// The thin SVD of matrices of any shape and rank. It waits for the device.
     ///
     /// # Errors
-    /// The error names the first matrix that failed: [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or a
+    /// [`Unsupported`](crate::Error::Unsupported) if both extents are above 32,767 on a GPU. Otherwise the error names
+    /// the first matrix that failed: [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or a
     /// singular value that overflows, and [`NotConverged`](crate::Error::NotConverged) if no method converged.
     #[track_caller]
     pub fn svd(&self) -> Result<Svd<T>> {
@@ -73,7 +74,7 @@ impl<T: Element> Matrix<T> {
     /// others are right.
     ///
     /// # Errors
-    /// Only the [device errors](crate::Error#device-errors). A matrix that fails is reported in the status.
+    /// As for [`svd`](Self::svd), except that a matrix that fails is reported in the status.
     #[track_caller]
     pub fn svd_each(&self) -> Result<(Svd<T>, Status)> {
         let Shape { batch, rows, cols } = self.array.shape;

@@ -49,11 +49,12 @@ impl Generator {
     /// [`fill_multivariate_normal`](Self::fill_multivariate_normal) for a covariance that may be singular, given by its
     /// eigenvalues and vectors. In place of L, it uses the Hermitian square root. It waits for the device.
     ///
-    /// An eigenvalue counts as zero if it is within the cut-off of [`Matrix::rank`].
+    /// An eigenvalue that rounding has made negative counts as zero. One that it has made positive cannot be told from a small
+    /// variance, so the samples may leave the covariance's range by about the square root of the element's `EPSILON`.
     ///
     /// # Errors
     /// As for that method, and [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) if an eigenvalue is negative
-    /// beyond 100 times that cut-off. Then `out` and the generator are as they were.
+    /// beyond 100 times the cut-off of [`Matrix::rank`]. Then `out` and the generator are as they were.
     ///
     /// ```
     /// use cusafe::{Device, Generator, Matrix};
@@ -63,7 +64,7 @@ impl Generator {
     /// let (mean, covariance) = (Matrix::zeros(&device, (2, 1))?, Matrix::full(&device, (2, 2), 1.0f64)?);
     /// let mut samples = Matrix::zeros(&device, (2, 100))?;
     /// Generator::new(&device, 1)?.fill_semidefinite_normal(&mut samples, &mean, &covariance.eigh()?)?;
-    /// assert!((samples.get(0, 0, 7)? - samples.get(0, 1, 7)?).abs() < 1e-14);
+    /// assert!((samples.get(0, 0, 7)? - samples.get(0, 1, 7)?).abs() < 1e-6);
     /// # Ok::<(), cusafe::Error>(())
     /// ```
     #[track_caller]
@@ -79,7 +80,7 @@ impl Generator {
         let ((root, is_indefinite), _) =
             as_operation((covariance.values(), covariance.vectors()), |(values, vectors)| {
                 let noise = values.norm(Norm::Max) * cutoff;
-                let root = EighExpr::new(values, vectors).map_values(|w| w.le(noise).select(0.0, w.sqrt()));
+                let root = EighExpr::new(values, vectors).map_values(|w| w.max(0.0).sqrt());
                 (root, values.lt(noise * -TOLERATED_CUTOFFS).any(Axis::Rows))
             })?;
         if let Some(&index) = is_indefinite.indices()?.to_vec()?.first() {

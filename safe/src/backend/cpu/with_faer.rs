@@ -13,7 +13,7 @@ use faer::{Accum, Auto, MatMut, MatRef, Par};
 
 /// From this order on, divide and conquer finds vectors sooner than the QR algorithm does.
 const LEAST_DIVIDED: usize = 128;
-/// The most of each ratio in docs/linear-algebra.md that is accepted.
+/// The most of each ratio in docs/eigenvalues.md that is accepted.
 const MOST_RATIO: f64 = 30.0;
 
 /// Where the results of one matrix go. Vectors that are not wanted are empty.

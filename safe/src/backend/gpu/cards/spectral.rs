@@ -132,8 +132,8 @@ impl Card {
             .find(fits)?;
         let wanted = order.div_ceil(2 * width) * lanes;
         // A cluster ends one matrix sooner than a block does, and leaves the cache fewer large tiles to hold.
-        let is_spread =
-            height > 128 || (order > 64 && problem.a.batch * PORTABLE_CLUSTER <= self.multiprocessors);
+        let is_spread = height > 128
+            || (problem.extents()[1] > 64 && problem.a.batch * PORTABLE_CLUSTER <= self.multiprocessors);
         let cluster =
             if is_spread && self.largest_cluster >= PORTABLE_CLUSTER { PORTABLE_CLUSTER } else { 1 };
         let blocks = self.tuned(SpectralCluster, cluster).min(self.largest_cluster);

@@ -2,6 +2,7 @@
 
 mod in_threads;
 mod support;
+mod through_qr;
 mod tile;
 mod with_vendor;
 
@@ -9,8 +10,7 @@ pub(super) use support::FILE as SUPPORT;
 
 use super::cards::{Card, logged};
 use super::launch::{In, Kernel, Launcher, Matrices, Out, Outcomes, Real, Scalar, Statuses, cuda_struct};
-use super::qr::Part;
-use crate::backend::{Application, Spectral, Spectrum};
+use crate::backend::{Spectral, Spectrum};
 use crate::types::element::Kind;
 use crate::{Result, Shape};
 
@@ -112,28 +112,9 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         Plan::InThreads(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
         // SAFETY: as above.
         Plan::InTiles(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
-        Plan::ThroughQr => decompose_through_qr(launcher, task),
+        Plan::ThroughQr => through_qr::decompose(launcher, task),
         Plan::Vendor => with_vendor::decompose(launcher, task),
     }
-}
-
-/// If A or its adjoint is Q R, and R is U Σ Vᴴ, then Q U is the tall factor and V the square one.
-fn decompose_through_qr(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let is_wide = task.a.shape.rows < task.a.shape.cols;
-    let factors = launcher.intermediate(if is_wide { task.a.shape.transposed() } else { task.a.shape })?;
-    let factors = factors.matrices();
-    if is_wide {
-        launcher.transpose(factors, task.a, launcher.kind.is_complex())?;
-    }
-    launcher.with_factorisation(factors, if is_wide { factors } else { task.a }, |factorisation, r| {
-        let Some(tall) = task.out.tall else { return decompose(launcher, Task { a: r, ..task }) };
-        let u = launcher.intermediate(r.shape)?;
-        decompose(launcher, Task { a: r, out: Spectrum { tall: Some(u.matrices()), ..task.out }, ..task })?;
-        launcher.copy_top(tall, Part::Whole, u.matrices(), None)?;
-        factorisation.apply(launcher, tall, tall, Application::Plain)?;
-        // A reflector that is the identity may leave the rows of a failed matrix as they were.
-        launcher.add_failures(tall, 1, None, task.statuses)
-    })
 }
 
 /// The kernels of all four tasks on matrices of this shape, beyond those of QR.

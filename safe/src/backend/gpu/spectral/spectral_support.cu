@@ -1,6 +1,6 @@
-// What cuSOLVER's routines for eigenvalues and singular values need before and after them. The matrices are
-// square. Unless a kernel says otherwise, a thread takes one element. The kernels have no compile-time
-// parameters, and their PTX is committed.
+// What comes before and after the decomposition of a scaled copy, in cuSOLVER or through QR. Unless a kernel
+// says otherwise, a thread takes one element. The kernels have no compile-time parameters, and their PTX is
+// committed.
 //
 // The arguments are defined in support.rs.
 #include "any_place.cuh"
@@ -67,8 +67,11 @@ KERNEL void finish(FinishArguments arguments) {
     const Real* scaled = arguments.scaled_values + matrix * n;
     auto value = [&](int k) { return largest == 0 ? 0 : PowerOfTwo::bringing(largest, 0).undone(scaled[k]); };
 
-    Code code = is_finite(largest) ? Code::Ok : Code::NotFinite;
-    if (arguments.rejections[matrix] != 0) fail(&code, Code::NotConverged);
+    // Another column's lane may have reported this matrix already, but only with the code that this one
+    // finds.
+    Code code = arguments.rejections ? Code::Ok : arguments.outcomes.codes[matrix];
+    if (!is_finite(largest)) code = Code::NotFinite;
+    if (arguments.rejections && arguments.rejections[matrix] != 0) fail(&code, Code::NotConverged);
     if (!is_finite(value(0)) || !is_finite(value(n - 1))) fail(&code, Code::NotFinite);
     if (lanes.lane == 0) arguments.values[column] = code == Code::Ok ? value(col) : real_nan();
     if (lanes.lane == 0 && col == 0) report(arguments.outcomes, matrix, code);

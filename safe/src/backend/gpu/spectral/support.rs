@@ -1,4 +1,4 @@
-//! The precompiled kernels around cuSOLVER's routines.
+//! The precompiled kernels around cuSOLVER's routines and around QR.
 
 use super::Task;
 use crate::Result;
@@ -56,6 +56,7 @@ cuda_struct! {
         square: Out<Scalar>,
         scaled_values: In<Real>,
         largest: In<Real>,
+        /// If this is null, the codes say which decompositions have failed.
         rejections: In<i32>,
         outcomes: Outcomes,
         /// The values, each of which stands for its column.
@@ -64,15 +65,13 @@ cuda_struct! {
     }
 }
 
-/// What is known of some matrices while cuSOLVER works on them.
+/// What is known of some matrices while their scaled copies are decomposed.
 #[derive(Clone, Copy)]
 pub(super) struct Findings<'a> {
     /// The largest magnitude in each matrix.
     pub(super) largest: Matrices<'a>,
     /// The values of the scaled matrices.
     pub(super) values: Matrices<'a>,
-    /// An `i32` for each matrix, which is cuSOLVER's `info` at first. It is 0 if the results are accepted.
-    pub(super) rejections: Matrices<'a>,
 }
 
 impl Launcher<'_> {
@@ -111,9 +110,14 @@ impl Launcher<'_> {
         unsafe { self.launch_threads(&FILE, "weigh_columns", a.len(), arguments) }
     }
 
-    pub(super) fn judge_values(self, spectral: Spectral, findings: Findings<'_>) -> Result<()> {
+    pub(super) fn judge_values(
+        self,
+        rejections: Matrices<'_>,
+        spectral: Spectral,
+        findings: Findings<'_>,
+    ) -> Result<()> {
         let arguments = JudgeValuesArguments {
-            rejections: findings.rejections.into(),
+            rejections: rejections.into(),
             values: findings.values.into(),
             places: Places::of(findings.values.shape),
             is_hermitian: spectral == Spectral::Eigen,
@@ -128,24 +132,26 @@ impl Launcher<'_> {
         errors: Matrices<'_>,
         limit: f64,
         norms: Option<Matrices<'_>>,
-        findings: Findings<'_>,
+        rejections: Matrices<'_>,
     ) -> Result<()> {
         let arguments = JudgeErrorsArguments {
             limit: self.scalar(limit.into()),
-            rejections: findings.rejections.into(),
+            rejections: rejections.into(),
             errors: errors.into(),
             norms: norms.into(),
             batch: errors.shape.batch,
         };
-        // SAFETY: the findings are for these matrices.
+        // SAFETY: each error has a rejection.
         unsafe { self.launch_threads(&FILE, "judge_errors", arguments.batch, arguments) }
     }
 
-    /// Turns cuSOLVER's results into the task's. Its vectors are in their places already.
+    /// Turns the results for the scaled matrices into the task's. Any vectors are square, and in their places already.
+    /// Without `rejections`, the codes have been written.
     pub(super) fn finish_spectrum(
         self,
         Task { out, statuses, .. }: Task<'_>,
         findings: Findings<'_>,
+        rejections: Option<Matrices<'_>>,
     ) -> Result<()> {
         let lanes = if out.square.is_some() { lanes_for(out.values.shape.rows) } else { 1 };
         let arguments = FinishArguments {
@@ -154,12 +160,12 @@ impl Launcher<'_> {
             square: out.square.into(),
             scaled_values: findings.values.into(),
             largest: findings.largest.into(),
-            rejections: findings.rejections.into(),
+            rejections: rejections.into(),
             outcomes: statuses.into(),
             columns: Places::of(out.values.shape),
             lanes: lanes as i32,
         };
-        // SAFETY: the findings are for the task's matrices, which are square, as their vectors are.
+        // SAFETY: the findings are for the task's matrices, and any vectors are square.
         unsafe { self.launch_threads(&FILE, "finish", out.values.len() * lanes, arguments) }
     }
 }

@@ -79,7 +79,7 @@ impl Layout {
         };
         let [_, cols] = problem.extents();
         let pitch = spread(height, lanes * chunk);
-        let stride = spread((cols + 1) * pitch + 3 * cols, members * chunk);
+        let stride = spread((cols + 1) * pitch + 2 * cols + cols.max(blocks), members * chunk);
         let elements = (neighbours(members) * stride).next_multiple_of(16 / problem.kind.size());
         let is_shared = blocks == 1 && card.can_run(elements * problem.kind.size());
         Self { members, blocks, pitch, stride, elements, is_shared }

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 /// The routines count the elements of a matrix, or of a workspace that holds two, in 32 bits.
 const LARGEST_ORDER: usize = 32_767;
-/// The most of each ratio in docs/linear-algebra.md that is accepted.
+/// The most of each ratio in docs/eigenvalues.md that is accepted.
 const MOST_RATIO: f64 = 30.0;
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
@@ -32,24 +32,17 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         let largest = launcher.workspace((count, 1, 1), real_bytes)?;
         let values = launcher.workspace((count, n, 1), real_bytes)?;
         let rejections = launcher.workspace((count, 1, 1), size_of::<i32>())?;
-        let findings = Findings {
-            largest: largest.matrices(),
-            values: values.matrices(),
-            rejections: rejections.matrices(),
-        };
-        let chunk = Chunk { task: slice_of(task, run), findings };
+        let findings = Findings { largest: largest.matrices(), values: values.matrices() };
+        let chunk = Chunk { task: slice_of(task, run), findings, rejections: rejections.matrices() };
 
         chunk.attempt(launcher, first)?;
-        for (index, _) in launcher
-            .download::<i32>(findings.rejections)?
-            .into_iter()
-            .enumerate()
-            .filter(|found| found.1 != 0)
+        for (index, _) in
+            launcher.download::<i32>(chunk.rejections)?.into_iter().enumerate().filter(|found| found.1 != 0)
         {
             tracing::debug!("the results of {first:?} are rejected, so {second:?} takes its place");
             chunk.at(index).attempt(launcher, second)?;
         }
-        launcher.finish_spectrum(chunk.task, findings)
+        launcher.finish_spectrum(chunk.task, findings, Some(chunk.rejections))
     })
 }
 
@@ -68,22 +61,20 @@ fn slice_of(task: Task<'_>, range: Range<usize>) -> Task<'_> {
 struct Chunk<'a> {
     task: Task<'a>,
     findings: Findings<'a>,
+    /// An `i32` for each matrix, which is cuSOLVER's `info` at first. It is 0 if the results are accepted.
+    rejections: Matrices<'a>,
 }
 
 impl Chunk<'_> {
     fn at(self, index: usize) -> Self {
-        let Findings { largest, values, rejections } = self.findings;
-        let findings = Findings {
-            largest: largest.at(index),
-            values: values.at(index),
-            rejections: rejections.at(index),
-        };
-        Self { task: slice_of(self.task, index..index + 1), findings }
+        let findings =
+            Findings { largest: self.findings.largest.at(index), values: self.findings.values.at(index) };
+        Self { task: slice_of(self.task, index..index + 1), findings, rejections: self.rejections.at(index) }
     }
 
     /// Scales the matrices, runs the routine on them, and judges its results.
     fn attempt(self, launcher: Launcher<'_>, routine: Routine) -> Result<()> {
-        let Self { task: Task { spectral, a, out, .. }, findings } = self;
+        let Self { task: Task { spectral, a, out, .. }, findings, rejections } = self;
         // Eigenvectors replace their matrix.
         let own_memory;
         let scaled = match (spectral, out.square) {
@@ -100,20 +91,15 @@ impl Chunk<'_> {
         launcher.reduce(findings.largest, source, a.shape.size(), 1, Reduction::MaxAbs)?;
         launcher.prepare("scale", scaled, source, findings)?;
 
-        launcher.run_routine(
-            routine,
-            scaled,
-            Spectrum { values: findings.values, ..out },
-            findings.rejections,
-        )?;
-        launcher.judge_values(spectral, findings)?;
+        launcher.run_routine(routine, scaled, Spectrum { values: findings.values, ..out }, rejections)?;
+        launcher.judge_values(rejections, spectral, findings)?;
         match (out.tall, out.square) {
             (Some(u), Some(v)) => self.judge_svd(launcher, scaled, [u, v]),
             (_, Some(vectors)) => {
                 // No entry of a unit vector is above 1, and NaN is not below anything.
                 let largest = launcher.workspace(findings.largest.shape, launcher.kind.real().size())?;
                 launcher.reduce(largest.matrices(), vectors, a.shape.size(), 1, Reduction::MaxAbs)?;
-                launcher.judge_errors(largest.matrices(), 2.0, None, findings)
+                launcher.judge_errors(largest.matrices(), 2.0, None, rejections)
             }
             _ => Ok(()),
         }
@@ -148,7 +134,7 @@ impl Chunk<'_> {
                 errors.matrices(),
                 MOST_RATIO * n as f64 * launcher.kind.ulp(),
                 norms,
-                findings,
+                self.rejections,
             )
         };
         let adjoint = if launcher.kind.is_complex() { Op::Adjoint } else { Op::Transposed };

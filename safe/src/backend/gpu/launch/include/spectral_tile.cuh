@@ -64,7 +64,7 @@ struct Tile {
     // Each of these three has room for a number for each column. tile.rs allocates as much.
     INLINE Scalar* scratch() const { return column(cols + 1); }
     INLINE Real* values() const { return reinterpret_cast<Real*>(scratch() + cols); }
-    // The column that has each place among the sorted results.
+    // The column that has each place among the sorted results. It also has room for a flag from each block.
     INLINE int* order() const { return reinterpret_cast<int*>(scratch() + 2 * cols); }
 };
 
