@@ -69,8 +69,8 @@ fn orders_at_boundaries(device: &Device) -> Result<()> {
 
 #[cfg(feature = "gpu")]
 fn tight_shapes(device: &Device) -> Result<()> {
-    let squares = [1, 2, 4, 5, 6, 8, 13, 16, 20, 32, 40, 64, 100].map(|n| (n, n));
-    check_all(device, &[&squares[..], &[(2, 5), (12, 3), (30, 17), (9, 16)]].concat())
+    let squares = [1, 2, 4, 6, 9, 11, 13, 16, 20, 27, 32, 40, 64, 100].map(|n| (n, n));
+    check_all(device, &[&squares[..], &[(2, 5), (32, 3), (30, 17), (9, 16)]].concat())
 }
 
 fn briefly(device: &Device) -> Result<()> {

@@ -206,12 +206,14 @@ tunables! {
     LargestOwnSpectral,
     /// The blocks that share one such matrix.
     SpectralCluster,
-    /// The rows of a column that a lane should hold in Jacobi's method.
-    JacobiRows,
-    /// The most columns of a block in that method.
+    /// The lanes that share a column in Jacobi's method, in a large batch.
+    JacobiLanes,
+    /// The columns of a block in that method.
     JacobiWidth,
     /// The most registers that a lane's share of two blocks may take.
     JacobiRegisters,
+    /// The registers that a lane may take beyond those.
+    JacobiSpareRegisters,
     /// The least order whose eigenvalues alone are found by bisection.
     LeastBisected,
     /// The lanes that share a column in the reduction before it.

@@ -1,13 +1,16 @@
 //! The tuning table for eigenvalues and singular values.
 
 use super::Tunable::*;
-use super::{Card, LONGEST_SHORT_EXTENT, PORTABLE_CLUSTER, words};
+use super::{Card, PORTABLE_CLUSTER, words};
 use crate::Shape;
 use crate::backend::Spectral;
 use crate::backend::gpu::spectral::Problem;
+use crate::types::element::Kind;
 
 /// The most threads of a block, which leaves each all the registers that it can have.
 const MOST_THREADS: usize = 256;
+/// The registers of a multiprocessor.
+const REGISTERS: usize = 1 << 16;
 
 /// How threads share a matrix; see `jacobi.cu`.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +22,7 @@ pub(crate) struct JacobiShape {
     pub(crate) square_rows: usize,
     pub(crate) chunk: usize,
     pub(crate) width: usize,
+    pub(crate) resident: usize,
 }
 
 /// The same for `bisection.cu`.
@@ -42,12 +46,12 @@ impl Card {
         self.tuned(MostSweeps, 40)
     }
 
-    /// Whether one thread's registers hold such a matrix and its vectors.
-    pub(crate) fn decomposes_in_threads(&self, a: Shape, element_bytes: usize) -> bool {
+    /// Whether one thread's registers hold such a matrix and its vectors. Of a Hermitian one, they hold only a triangle.
+    pub(crate) fn decomposes_in_threads(&self, spectral: Spectral, a: Shape, element_bytes: usize) -> bool {
         let (height, order) = (a.rows.max(a.cols), a.rows.min(a.cols));
-        height <= 4
-            || (height + order <= LONGEST_SHORT_EXTENT
-                && (height + order) * order * element_bytes <= self.tuned(MostSpectralBytes, 1024))
+        let bytes = height.saturating_add(order).saturating_mul(order).saturating_mul(element_bytes);
+        height <= 64
+            && bytes <= self.tuned(MostSpectralBytes, if spectral == Spectral::Eigen { 1200 } else { 800 })
     }
 
     /// Whether a tile is faster than cuSOLVER, and than QR first.
@@ -60,7 +64,12 @@ impl Card {
 
     fn largest_own_spectral(&self, problem: Problem) -> usize {
         if problem.spectral == Spectral::Eigen {
-            return 128;
+            // In a batch, cuSOLVER is the faster on complex matrices sooner.
+            return match problem.kind {
+                Kind::C32 if problem.a.batch > self.multiprocessors => 120,
+                Kind::C64 if problem.a.batch > self.multiprocessors => 84,
+                _ => 128,
+            };
         }
         // cuSOLVER takes one SVD after another. Our time over its time is about the square of a lane's share of a column.
         let repays = |height: &usize| {
@@ -110,34 +119,63 @@ impl Card {
     }
 
     pub(crate) fn jacobi_shape(&self, problem: Problem) -> Option<JacobiShape> {
-        let ([height, order], words) = (self.served_extents(problem), words(problem.kind));
-        let is_busy = self.has_exact_tiles(problem);
-        // Many rows in a lane save shuffles, as long as blocks of four columns fit. Few rows end sooner on an idle card.
-        let factors = if problem.has_two_factors() { 2 } else { 1 };
-        let wanted_rows = match is_busy {
-            true => (16 / (words * factors)).clamp(4, 8),
-            false if height <= 32 => 2,
-            false => 4,
-        };
-        let lanes = height.div_ceil(self.tuned(JacobiRows, wanted_rows)).next_power_of_two().min(32);
-        let rows = height.div_ceil(lanes);
-        let square_rows = if problem.has_two_factors() { order.div_ceil(lanes) } else { 0 };
-        let chunk = 1 << (rows | square_rows | (4 / words)).trailing_zeros();
-
-        let fits =
-            |&width: &usize| 2 * width * (rows + square_rows) * words <= self.tuned(JacobiRegisters, 128);
-        let width = [4, 2, 1]
-            .into_iter()
-            .filter(|&width| width <= self.tuned(JacobiWidth, if is_busy || height > 32 { 4 } else { 2 }))
-            .find(fits)?;
-        let wanted = order.div_ceil(2 * width) * lanes;
+        let [height, order] = self.served_extents(problem);
         // A cluster ends one matrix sooner than a block does, and leaves the cache fewer large tiles to hold.
-        let is_spread = height > 128
-            || (problem.extents()[1] > 64 && problem.a.batch * PORTABLE_CLUSTER <= self.multiprocessors);
+        let is_few = problem.a.batch * PORTABLE_CLUSTER <= self.multiprocessors;
+        let is_spread = height > 128 || (problem.extents()[1] > 64 && is_few);
         let cluster =
             if is_spread && self.largest_cluster >= PORTABLE_CLUSTER { PORTABLE_CLUSTER } else { 1 };
         let blocks = self.tuned(SpectralCluster, cluster).min(self.largest_cluster);
-        let members = blocks * rounded_members(wanted.div_ceil(blocks).max(if blocks > 1 { 32 } else { 1 }));
-        Some(JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width })
+
+        let shape = |lanes: usize, width: usize| {
+            let rows = height.div_ceil(lanes);
+            let square_rows = if problem.has_two_factors() { order.div_ceil(lanes) } else { 0 };
+            let chunk = 1 << (rows | square_rows | (4 / words(problem.kind))).trailing_zeros();
+            let in_block = (order.div_ceil(2 * width) * lanes).div_ceil(blocks);
+            let threads = rounded_members(in_block.max(if blocks > 1 { 32 } else { 1 }));
+            let shape = JacobiShape {
+                members: blocks * threads,
+                blocks,
+                lanes,
+                rows,
+                square_rows,
+                chunk,
+                width,
+                resident: 1,
+            };
+            let registers = shape.held_registers(problem.kind) + self.tuned(JacobiSpareRegisters, 255);
+            JacobiShape {
+                resident: (REGISTERS / (threads.max(32) * registers.min(256))).clamp(1, 16),
+                ..shape
+            }
+        };
+        let fits =
+            |shape: &JacobiShape| shape.held_registers(problem.kind) <= self.tuned(JacobiRegisters, 128);
+        if !self.has_exact_tiles(problem) {
+            // With few rows in a lane, one matrix ends sooner on an idle card.
+            let (lanes, widest) = if height <= 32 { (height / 2, 2) } else { ((height / 4).min(32), 4) };
+            return [4, 2, 1]
+                .into_iter()
+                .filter(|&width| width <= widest)
+                .map(|width| shape(lanes, width))
+                .find(fits);
+        }
+        let lanes = (0..6).map(|power| 1 << power).filter(|&lanes| self.tuned(JacobiLanes, lanes) == lanes);
+        let widths = (1..=8).filter(|&width| self.tuned(JacobiWidth, width) == width);
+        let shapes = lanes.flat_map(|lanes| widths.clone().map(move |width| shape(lanes, width)));
+        shapes.filter(fits).min_by_key(|shape| shape.sweep_cost(problem.kind, order))
+    }
+}
+
+impl JacobiShape {
+    fn held_registers(self, kind: Kind) -> usize {
+        2 * self.width * (self.rows + self.square_rows) * words(kind)
+    }
+
+    fn sweep_cost(self, kind: Kind, order: usize) -> usize {
+        let visits = order.div_ceil(2 * self.width);
+        let rotation = (self.rows + 3 * (self.rows + self.square_rows)) * words(kind) + 30;
+        let visit = self.width * self.width * rotation + 3 * self.held_registers(kind);
+        2 * visits * visit * self.members * visits.div_ceil(self.members / self.lanes)
     }
 }

@@ -21,8 +21,10 @@ pub(super) use single_map::{ANY_MAP, BASIC_MAP};
 
 use super::cards::{Card, LONGEST_SHORT_EXTENT};
 use super::launch::on_all_cores;
+use crate::backend::Spectral;
 use crate::backend::expression::{
-    Function, FusedKernel, Fuser, Fusion, Graph, Node, NodeId, Operation, Program, ProgramCache, Region,
+    Factoring, Function, FusedKernel, Fuser, Fusion, Graph, Node, NodeId, Operation, Program, ProgramCache,
+    Region,
 };
 use crate::storage::{Gpu, Place};
 use crate::{Error, Result, Shape};
@@ -99,8 +101,11 @@ impl Fuser for GpuFuser {
                 card.fuses_reflectors(operands, node.value_type.size())
             }
             Operation::Factoring(factoring) if factoring.is_spectral() => {
+                let is_hermitian = matches!(factoring, Factoring::Eigh | Factoring::Eigenvalues);
+                let spectral = if is_hermitian { Spectral::Eigen } else { Spectral::Singular };
                 let a = graph.operand(id, 0);
-                card.decomposes_in_threads(a.shape, a.value_type.size())
+                let is_short = a.shape.rows.max(a.shape.cols).max(node.shape.rows) <= LONGEST_SHORT_EXTENT;
+                is_short && card.decomposes_in_threads(spectral, a.shape, a.value_type.size())
             }
             Operation::Factoring(factoring) => {
                 card.fuses_factoring(factoring, graph.terms(id), node.shape, node.value_type.size())

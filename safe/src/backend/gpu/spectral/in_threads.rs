@@ -28,7 +28,7 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         let Problem { kind, spectral, a, has_vectors } = problem;
-        if !card.repays_exact_kernel(a.len()) || !card.decomposes_in_threads(a, kind.size()) {
+        if !card.repays_exact_kernel(a.len()) || !card.decomposes_in_threads(spectral, a, kind.size()) {
             return None;
         }
         // No result is larger than the matrix, but one may have more padding.

@@ -14,7 +14,8 @@
 //   ROWS         The rows of A that one lane holds.
 //   SQUARE_ROWS  Those of the identity under it, or 0 if there is none.
 //   CHUNK        The neighbouring rows that a lane moves together. It divides both.
-//   WIDTH        The columns of a block: 1, 2 or 4.
+//   WIDTH        The columns of a block.
+//   RESIDENT     The blocks of threads that a multiprocessor must have registers for.
 #include "completion.cuh"
 #include "jacobi_sweep.cuh"
 
@@ -69,7 +70,7 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
     bool is_read = neighbours.own < neighbours.existing && neighbours.code == Code::Ok;
     const Scalar* a = neighbours.arguments.a + (neighbours.first_matrix + neighbours.own) * n * n;
     for_each_visit(neighbours.workers, tile, [&](int index, bool exists) {
-        Visit visit(tile, 2 * visits_for(tile), 2 * index, 2 * index + 1, exists);
+        Visit visit(tile, 2 * visits_for(tile), {2 * index, 2 * index + 1, exists});
         Real quotients[2 * WIDTH] = {};
         UNROLL_BY(2) for (int col = 0; col < n; col++) {
             Scalar sums[2 * WIDTH] = {};
@@ -109,7 +110,7 @@ INLINE void fix_phases(const Workers& workers, const Tile& tile) {
     }
 }
 
-KERNEL void __launch_bounds__(SHARERS / BLOCKS) jacobi(TileArguments arguments) {
+KERNEL void __launch_bounds__(SHARERS / BLOCKS, RESIDENT) jacobi(TileArguments arguments) {
     const SpectralArguments& spectral = arguments.spectral;
     for_each_neighbours(arguments, [&](Neighbours& neighbours) {
         const Tile& tile = neighbours.tile;

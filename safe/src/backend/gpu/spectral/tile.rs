@@ -24,6 +24,7 @@ kernel_file! {
         square_rows: usize,
         chunk: usize,
         width: usize,
+        resident: usize,
     }
 }
 
@@ -103,7 +104,8 @@ impl Plan {
         if !card.allows_own_kernels || !card.decomposes_in_tiles(problem) {
             return None;
         }
-        let is_exact = card.has_exact_tiles(problem);
+        // Longer loops run faster if they are not unrolled.
+        let is_exact = card.has_exact_tiles(problem) && (problem.has_vectors || problem.extents()[0] <= 32);
         let [exact_rows, exact_cols] = if is_exact { [problem.a.rows, problem.a.cols] } else { [0; 2] };
         let is_exact_hermitian = is_exact && problem.spectral == Spectral::Eigen;
         if let Some(BisectionShape { members, lanes, at_once, height }) = card.bisection_shape(problem) {
@@ -122,7 +124,7 @@ impl Plan {
             };
             return Some(Self { kernel: parameters.kernel(problem.kind), name: "bisection", layout });
         }
-        let JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width } =
+        let JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width, resident } =
             card.jacobi_shape(problem)?;
         let layout @ Layout { pitch, is_shared, .. } =
             Layout::new(card, problem, [members, blocks, lanes], chunk, lanes * (rows + square_rows));
@@ -139,6 +141,7 @@ impl Plan {
             square_rows,
             chunk,
             width,
+            resident,
         };
         Some(Self { kernel: parameters.kernel(problem.kind), name: "jacobi", layout })
     }

@@ -8,9 +8,9 @@
 #include "spectral_tile.cuh"
 
 constexpr int HELD_ROWS = ROWS + SQUARE_ROWS;
-// A step has WIDTH rotations. So many neighbouring lanes each make another one, and they do that in turns.
-constexpr int MAKERS = LANES < WIDTH ? LANES : WIDTH;
-constexpr int TURNS = WIDTH / MAKERS;
+// The rotations of a turn have no column in common. So many neighbouring lanes each make one of them.
+constexpr int MOST_MAKERS = WIDTH >= 4 ? 4 : WIDTH >= 2 ? 2 : 1;
+constexpr int MAKERS = LANES < MOST_MAKERS ? LANES : MOST_MAKERS;
 
 // Some neighbouring rows, which a lane moves with one instruction.
 struct alignas(CHUNK * sizeof(Scalar)) Chunk {
@@ -39,30 +39,74 @@ template <class T> INLINE T sum_for_maker(T (&values)[MAKERS]) {
     return values[0];
 }
 
-// In step `partner`, each column meets the one whose place differs by those bits. This is the first of a
-// pair.
-INLINE constexpr int first_of(int pair, int partner) {
-    int top_bit = partner >= 4 ? 4 : partner >= 2 ? 2 : 1;
-    return pair / top_bit * 2 * top_bit + pair % top_bit;
+template <class T> INLINE T own_of(const T (&values)[MAKERS]) {
+    T own = values[0];
+    UNROLL for (int maker = 1; maker < MAKERS; maker++) own =
+        threadIdx.x % MAKERS == maker ? values[maker] : own;
+    return own;
 }
+
+INLINE Real from_maker(Real value, int maker) {
+    return MAKERS > 1 ? shuffled_part<MAKERS>(value, maker) : value;
+}
+
+// Two of the players in a round-robin tournament, or two of the columns that a team holds.
+struct Pair {
+    int first;
+    int second;
+    bool exists = true;
+};
+
+// One meeting of a round. The player `last` is an odd number. It stays where it is, and the others go round
+// it.
+INLINE Pair meeting(int round, int index, int last) {
+    int ahead = round + index < last ? round + index : round + index - last;
+    int behind = round >= index ? round - index : round - index + last;
+    return {ahead, index == 0 ? last : behind};
+}
+
+// Each column of the first block meets each of the second.
+struct AcrossBlocks {
+    static constexpr int TURNS = (WIDTH * WIDTH + MAKERS - 1) / MAKERS;
+
+    static INLINE Pair pair(int turn, int maker) {
+        int number = turn * MAKERS + maker;
+        return {number % WIDTH, WIDTH + (number + number / WIDTH) % WIDTH, number < WIDTH * WIDTH};
+    }
+};
+
+// Each block has a tournament of its own. With an odd width, the meeting with a last player is left out.
+struct WithinBlocks {
+    static constexpr int ROUNDS = (WIDTH - 1) | 1;
+    static constexpr int PAIRS_IN_ROUND = WIDTH / 2 * 2;
+    static constexpr int TURNS_IN_ROUND = WIDTH > 1 ? (PAIRS_IN_ROUND + MAKERS - 1) / MAKERS : 1;
+    static constexpr int TURNS = WIDTH > 1 ? ROUNDS * TURNS_IN_ROUND : 0;
+
+    static INLINE Pair pair(int turn, int maker) {
+        int number = turn % TURNS_IN_ROUND * MAKERS + maker;
+        Pair in_block = meeting(turn / TURNS_IN_ROUND, number / 2 + WIDTH % 2, ROUNDS);
+        int start = number % 2 * WIDTH;
+        return {start + in_block.first, start + in_block.second, number < PAIRS_IN_ROUND};
+    }
+};
 
 // One lane's share of two blocks. The whole warp makes each call.
 struct Visit {
     Scalar columns[2 * WIDTH][HELD_ROWS];
     // The tile's column at each place, which is the one of zeros if there is no such.
     int places[2 * WIDTH];
-    // For each pair of the step that this lane is the maker of, the squared lengths of its columns.
-    Real squares[2][TURNS];
+    // The squared length of each column.
+    Real squares[2 * WIDTH];
 
     // The row of the tile in which this lane has its `r`-th one.
     static INLINE int row(int r) { return (r / CHUNK * LANES + threadIdx.x % LANES) * CHUNK + r % CHUNK; }
 
     // The blocks take the columns in turn. So neighbouring teams have neighbouring columns, in different
     // banks.
-    INLINE Visit(const Tile& tile, int blocks, int first_block, int second_block, bool exists) {
+    INLINE Visit(const Tile& tile, int blocks, Pair pair) {
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
-            int col = (c < WIDTH ? first_block : second_block) + c % WIDTH * blocks;
-            places[c] = exists ? min(col, tile.cols) : tile.cols;
+            int col = (c < WIDTH ? pair.first : pair.second) + c % WIDTH * blocks;
+            places[c] = pair.exists ? min(col, tile.cols) : tile.cols;
             UNROLL for (int r = 0; r < HELD_ROWS; r += CHUNK) {
                 Chunk chunk = *reinterpret_cast<Chunk*>(tile.column(places[c]) + row(r));
                 UNROLL for (int at = 0; at < CHUNK; at++) columns[c][r + at] = chunk.rows[at];
@@ -80,70 +124,47 @@ struct Visit {
         }
     }
 
-    INLINE void measure(int partner) {
-        UNROLL for (int side = 0; side < 2; side++) {
-            UNROLL for (int turn = 0; turn < TURNS; turn++) {
-                Real sums[MAKERS] = {};
-                UNROLL for (int maker = 0; maker < MAKERS; maker++) {
-                    int c = first_of(turn * MAKERS + maker, partner) ^ side * partner;
-                    UNROLL for (int r = 0; r < ROWS; r++) sums[maker] =
-                        plus_square(sums[maker], columns[c][r]);
-                }
-                squares[side][turn] = sum_for_maker(sums);
+    INLINE void measure() {
+        UNROLL for (int first = 0; first < 2 * WIDTH; first += MAKERS) {
+            int count = min(MAKERS, 2 * WIDTH - first);
+            Real sums[MAKERS] = {};
+            UNROLL for (int at = 0; at < count; at++) {
+                UNROLL for (int r = 0; r < ROWS; r++) sums[at] =
+                    plus_square(sums[at], columns[first + at][r]);
             }
+            Real own = sum_for_maker(sums);
+            UNROLL for (int at = 0; at < count; at++) squares[first + at] = from_maker(own, at);
         }
     }
 
-    // Between two steps across the blocks, the second columns move to the pairs whose places differ by
-    // `change`.
-    INLINE void pass_squares_on(int change) {
-        Real old[TURNS];
-        UNROLL for (int turn = 0; turn < TURNS; turn++) old[turn] = squares[1][turn ^ change / MAKERS];
-        UNROLL for (int turn = 0; turn < TURNS; turn++) {
-            squares[1][turn] = change % MAKERS ? from_lane_across(old[turn], change % MAKERS) : old[turn];
-        }
-    }
-
-    // Gives whether one of this lane's rotations needs another sweep.
-    INLINE bool step(int partner, Tolerance tolerance, Real share) {
+    // Rotates the pairs of one of the two schedules, and gives whether one of this lane's rotations needs
+    // another sweep.
+    template <class Schedule> INLINE bool rotate(Tolerance tolerance, Real share) {
         bool needs_another_sweep = false;
-        UNROLL for (int turn = 0; turn < TURNS; turn++) {
+        UNROLL for (int turn = 0; turn < Schedule::TURNS; turn++) {
+            Real alphas[MAKERS] = {};
+            Real betas[MAKERS] = {};
             Scalar products[MAKERS] = {};
             UNROLL for (int maker = 0; maker < MAKERS; maker++) {
-                int c = first_of(turn * MAKERS + maker, partner);
+                auto [p, q, exists] = Schedule::pair(turn, maker);
+                if (!exists) continue;
+                alphas[maker] = squares[p];
+                betas[maker] = squares[q];
                 UNROLL for (int r = 0; r < ROWS; r++) {
-                    products[maker] =
-                        plus_product(products[maker], conjugated(columns[c][r]), columns[c ^ partner][r]);
+                    products[maker] = plus_product(products[maker], conjugated(columns[p][r]), columns[q][r]);
                 }
             }
-            Orthogonalising own(squares[0][turn], squares[1][turn], sum_for_maker(products), tolerance,
-                                share);
+            Orthogonalising own(own_of(alphas), own_of(betas), sum_for_maker(products), tolerance, share);
             needs_another_sweep |= own.needs_another_sweep;
-            squares[0][turn] -= own.shift;
-            squares[1][turn] += own.shift;
             UNROLL for (int maker = 0; maker < MAKERS; maker++) {
-                int c = first_of(turn * MAKERS + maker, partner);
-                Rotation rotation = {MAKERS > 1 ? shuffled_part<MAKERS>(own.c, maker) : own.c,
-                                     shuffled<MAKERS>(own.s, maker)};
-                UNROLL for (int r = 0; r < HELD_ROWS; r++)
-                    rotation.apply(columns[c][r], columns[c ^ partner][r]);
+                auto [p, q, exists] = Schedule::pair(turn, maker);
+                if (!exists) continue;
+                Real shift = from_maker(own.shift, maker);
+                squares[p] -= shift;
+                squares[q] += shift;
+                Rotation rotation = {from_maker(own.weight, maker), shuffled<MAKERS>(own.s, maker)};
+                UNROLL for (int r = 0; r < HELD_ROWS; r++) rotation.apply(columns[p][r], columns[q][r]);
             }
-        }
-        return needs_another_sweep;
-    }
-
-    INLINE bool rotate(bool is_first_round, Tolerance tolerance, Real share) {
-        bool needs_another_sweep = false;
-        if (is_first_round) {
-            UNROLL for (int partner = 1; partner < WIDTH; partner++) {
-                measure(partner);
-                needs_another_sweep |= step(partner, tolerance, share);
-            }
-        }
-        measure(WIDTH);
-        UNROLL for (int partner = WIDTH; partner < 2 * WIDTH; partner++) {
-            if (partner > WIDTH) pass_squares_on(partner ^ (partner - 1));
-            needs_another_sweep |= step(partner, tolerance, share);
         }
         return needs_another_sweep;
     }
@@ -178,7 +199,6 @@ INLINE Real orthogonalise(Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     const Workers& workers = neighbours.workers;
     int most_sweeps = neighbours.arguments.most_sweeps;
-    // The last block stays where it is, and the others go round it.
     int last = 2 * visits_for(tile) - 1;
     Real share = Real(1) / tile.cols;
     bool has_converged = false;
@@ -191,10 +211,11 @@ INLINE Real orthogonalise(Neighbours& neighbours) {
         bool needs_another_sweep = false;
         NO_UNROLL for (int round = 0; round < last; round++) {
             for_each_visit(workers, tile, [&](int index, bool exists) {
-                int ahead = round + index < last ? round + index : round + index - last;
-                int behind = index == 0 ? last : round >= index ? round - index : round - index + last;
-                Visit visit(tile, last + 1, ahead, behind, exists);
-                needs_another_sweep |= visit.rotate(round == 0, tolerance, share);
+                auto [first, second, unused] = meeting(round, index, last);
+                Visit visit(tile, last + 1, {first, second, exists});
+                visit.measure();
+                if (round == 0) needs_another_sweep |= visit.rotate<WithinBlocks>(tolerance, share);
+                needs_another_sweep |= visit.rotate<AcrossBlocks>(tolerance, share);
                 visit.store(tile);
             });
             // The blocks go to other teams.

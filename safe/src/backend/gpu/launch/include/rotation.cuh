@@ -4,13 +4,21 @@
 
 // Takes the columns x and y to c x − s̄ y and s x + c y.
 struct Rotation {
-    Real c;
+    // For complex columns, this is c. For real ones it is the tangent of half the angle, with which the
+    // rotation is three shears, and takes three multiplications instead of four.
+    Real weight;
     Scalar s;
 
     INLINE void apply(Scalar& x, Scalar& y) const {
+#if COMPLEX
         Scalar old = x;
-        x = minus_product(x * c, conjugated(s), y);
-        y = plus_product(y * c, s, old);
+        x = minus_product(x * weight, conjugated(s), y);
+        y = plus_product(y * weight, s, old);
+#else
+        x = fma(-weight, y, x);
+        y = fma(s, x, y);
+        x = fma(-weight, y, x);
+#endif
     }
 };
 
@@ -31,7 +39,8 @@ struct Diagonalising : Rotation {
         // A Newton step fits c to s, so that the lengths of the columns do not drift.
         Real rough = c_squared * inverse_c;
         Real excess = plus_square(fma(rough, rough, Real(-1)), s);
-        c = is_wanted ? fma(-excess, inverse_c / 2, rough) : 1;
+        Real c = fma(-excess, inverse_c / 2, rough);
+        weight = COMPLEX ? (is_wanted ? c : 1) : real_part(s) * quick_reciprocal(1 + c);
         shift = real_part(conjugated(s) * gamma) * inverse_c;
     }
 };
