@@ -50,8 +50,9 @@ impl Card {
     pub(crate) fn decomposes_in_threads(&self, spectral: Spectral, a: Shape, element_bytes: usize) -> bool {
         let (height, order) = (a.rows.max(a.cols), a.rows.min(a.cols));
         let bytes = height.saturating_add(order).saturating_mul(order).saturating_mul(element_bytes);
-        height <= 64
-            && bytes <= self.tuned(MostSpectralBytes, if spectral == Spectral::Eigen { 1200 } else { 800 })
+        // The code of a sweep grows with the cube of the order, and stalls once it is beyond the instruction cache.
+        let most_bytes = if spectral == Spectral::Eigen || order <= 4 { 1024 } else { 800 };
+        height <= 64 && bytes <= self.tuned(MostSpectralBytes, most_bytes)
     }
 
     /// Whether a tile is faster than cuSOLVER, and than QR first.
@@ -99,16 +100,12 @@ impl Card {
             return None;
         }
         let is_busy = self.has_exact_tiles(problem);
-        let lanes = self.tuned(
-            BisectionLanes,
-            if height > 128 {
-                32
-            } else if is_busy {
-                1
-            } else {
-                4
-            },
-        );
+        let lanes = match (self.has_exact_tiles(problem), height) {
+            (true, ..=64) => 1,
+            (true, _) => 2,
+            (false, _) => 4,
+        };
+        let lanes = self.tuned(BisectionLanes, lanes);
         let at_once = self.tuned(BisectedAtOnce, if is_busy && height <= 32 { 2 } else { 1 });
         Some(BisectionShape {
             members: rounded_members((height * lanes).div_ceil(at_once)),

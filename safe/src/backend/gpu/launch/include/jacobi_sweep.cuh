@@ -39,10 +39,19 @@ template <class T> INLINE T sum_for_maker(T (&values)[MAKERS]) {
     return values[0];
 }
 
-template <class T> INLINE T own_of(const T (&values)[MAKERS]) {
-    T own = values[0];
-    UNROLL for (int maker = 1; maker < MAKERS; maker++) own =
-        threadIdx.x % MAKERS == maker ? values[maker] : own;
+// The value that this lane is the maker for.
+INLINE Real own_of(const Real (&values)[MAKERS]) {
+    Real own = values[0];
+    UNROLL for (int maker = 1; maker < MAKERS; maker++) {
+        // A compiler that saw these choices would make them one index, and move the values to local memory.
+        Real candidate = values[maker];
+#if DOUBLE
+        asm("" : "+d"(candidate));
+#else
+        asm("" : "+f"(candidate));
+#endif
+        own = threadIdx.x % MAKERS == maker ? candidate : own;
+    }
     return own;
 }
 
