@@ -212,8 +212,6 @@ tunables! {
     JacobiWidth,
     /// The most registers that a lane's share of two blocks may take.
     JacobiRegisters,
-    /// The registers that a lane may take beyond those.
-    JacobiSpareRegisters,
     /// The least order whose eigenvalues alone are found by bisection.
     LeastBisected,
     /// The lanes that share a column in the reduction before it.

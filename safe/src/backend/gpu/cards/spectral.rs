@@ -9,8 +9,6 @@ use crate::types::element::Kind;
 
 /// The most threads of a block, which leaves each all the registers that it can have.
 const MOST_THREADS: usize = 256;
-/// The registers of a multiprocessor.
-const REGISTERS: usize = 1 << 16;
 
 /// How threads share a matrix; see `jacobi.cu`.
 #[derive(Clone, Copy, Debug)]
@@ -19,10 +17,8 @@ pub(crate) struct JacobiShape {
     pub(crate) blocks: usize,
     pub(crate) lanes: usize,
     pub(crate) rows: usize,
-    pub(crate) square_rows: usize,
     pub(crate) chunk: usize,
     pub(crate) width: usize,
-    pub(crate) resident: usize,
 }
 
 /// The same for `bisection.cu`.
@@ -43,7 +39,7 @@ fn rounded_members(wanted: usize) -> usize {
 impl Card {
     /// It is `MOST_SWEEPS` in `rotation.cuh`.
     pub(crate) fn most_sweeps(&self) -> usize {
-        self.tuned(MostSweeps, 40)
+        self.tuned(MostSweeps, 60)
     }
 
     /// Whether one thread's registers hold such a matrix and its vectors. Of a Hermitian one, they hold only a triangle.
@@ -72,11 +68,12 @@ impl Card {
                 _ => 128,
             };
         }
-        // cuSOLVER takes one SVD after another. Our time over its time is about the square of a lane's share of a column.
-        let repays = |height: &usize| {
-            let registers = height / 32 * words(problem.kind) * if problem.has_vectors { 2 } else { 1 };
+        // cuSOLVER takes one SVD after another, and we take many at once. Our time for one over its time grows with the
+        // square of a lane's share of a column.
+        let repays = |&height: &usize| {
+            let registers = height / 32 * words(problem.kind);
             let slowdown = if self.largest_cluster >= PORTABLE_CLUSTER { 1 } else { 4 };
-            problem.a.batch.saturating_mul(24 * 24) >= slowdown * registers * registers
+            problem.a.batch.saturating_mul(500) >= slowdown * height / 256 * registers * registers
         };
         [512, 256].into_iter().find(repays).unwrap_or(128)
     }
@@ -126,28 +123,13 @@ impl Card {
 
         let shape = |lanes: usize, width: usize| {
             let rows = height.div_ceil(lanes);
-            let square_rows = if problem.has_two_factors() { order.div_ceil(lanes) } else { 0 };
-            let chunk = 1 << (rows | square_rows | (4 / words(problem.kind))).trailing_zeros();
+            let chunk = 1 << (rows | (4 / words(problem.kind))).trailing_zeros();
             let in_block = (order.div_ceil(2 * width) * lanes).div_ceil(blocks);
             let threads = rounded_members(in_block.max(if blocks > 1 { 32 } else { 1 }));
-            let shape = JacobiShape {
-                members: blocks * threads,
-                blocks,
-                lanes,
-                rows,
-                square_rows,
-                chunk,
-                width,
-                resident: 1,
-            };
-            let registers = shape.held_registers(problem.kind) + self.tuned(JacobiSpareRegisters, 255);
-            JacobiShape {
-                resident: (REGISTERS / (threads.max(32) * registers.min(256))).clamp(1, 16),
-                ..shape
-            }
+            JacobiShape { members: blocks * threads, blocks, lanes, rows, chunk, width }
         };
         let fits =
-            |shape: &JacobiShape| shape.held_registers(problem.kind) <= self.tuned(JacobiRegisters, 128);
+            |shape: &JacobiShape| shape.held_registers(problem.kind) <= self.tuned(JacobiRegisters, 160);
         if !self.has_exact_tiles(problem) {
             // With few rows in a lane, one matrix ends sooner on an idle card.
             let (lanes, widest) = if height <= 32 { (height / 2, 2) } else { ((height / 4).min(32), 4) };
@@ -160,19 +142,36 @@ impl Card {
         let lanes = (0..6).map(|power| 1 << power).filter(|&lanes| self.tuned(JacobiLanes, lanes) == lanes);
         let widths = (1..=8).filter(|&width| self.tuned(JacobiWidth, width) == width);
         let shapes = lanes.flat_map(|lanes| widths.clone().map(move |width| shape(lanes, width)));
-        shapes.filter(fits).min_by_key(|shape| shape.sweep_cost(problem.kind, order))
+        let cost = |shape: &JacobiShape| shape.sweep_cost(problem.kind, order);
+        shapes.filter(fits).min_by(|one, other| cost(one).total_cmp(&cost(other)))
     }
 }
 
 impl JacobiShape {
     fn held_registers(self, kind: Kind) -> usize {
-        2 * self.width * (self.rows + self.square_rows) * words(kind)
+        2 * self.width * self.rows * words(kind)
     }
 
-    fn sweep_cost(self, kind: Kind, order: usize) -> usize {
-        let visits = order.div_ceil(2 * self.width);
-        let rotation = (self.rows + 3 * (self.rows + self.square_rows)) * words(kind) + 30;
-        let visit = self.width * self.width * rotation + 3 * self.held_registers(kind);
-        2 * visits * visit * self.members * visits.div_ceil(self.members / self.lanes)
+    /// About the time of a sweep over all of a matrix's threads, in multiply-adds of single precision. The weights are fitted
+    /// to measured times, among which this chooses within a few per cent of the best on average.
+    fn sweep_cost(self, kind: Kind, order: usize) -> f64 {
+        let Self { members, lanes, rows, width, .. } = self;
+        let (words, real_words) = (words(kind), words(kind.real()));
+        let visits = order.div_ceil(2 * width);
+        let rounds = 2 * visits - 1;
+        let makers = lanes.min(1 << width.min(4).ilog2());
+
+        let multiply_adds = 4 * rows * real_words * if kind.is_complex() { 4 } else { 1 };
+        let broadcasts = if makers > 1 { real_words + 2 * words } else { 0 };
+        let summing = words * (makers - 1 + (lanes / makers).ilog2() as usize);
+        let making = (12.0 * real_words as f64 + 5.5 * summing as f64) / makers as f64;
+        let rotation = multiply_adds as f64 + 5.5 * broadcasts as f64 + making;
+        let rotations = rounds * width * width + width * (width - 1);
+        let for_each_visit = rotations as f64 * rotation + 4.2 * (rounds * self.held_registers(kind)) as f64;
+
+        // Longer code misses the instruction cache.
+        let instructions = width * (2 * width - 1) * (multiply_adds / real_words + 50 * real_words / makers);
+        let slowdown = 1.0 + instructions.saturating_sub(1100) as f64 / 11_000.0;
+        for_each_visit * slowdown * (members * visits.div_ceil(members / lanes)) as f64
     }
 }

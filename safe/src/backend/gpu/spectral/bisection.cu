@@ -179,7 +179,7 @@ KERNEL void __launch_bounds__(SHARERS) bisection(TileArguments arguments) {
         bisect(neighbours.workers, t, bound * (1 + 8 * ULP));
 
         // Phase 3: store them.
+        neighbours.sort_values();
         neighbours.conclude();
-        neighbours.store_values();
     });
 }

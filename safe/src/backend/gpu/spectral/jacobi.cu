@@ -1,25 +1,23 @@
 // The SVD of small and middling matrices, and their eigenvectors, by the one-sided Jacobi method of Hestenes.
 //
 // Rotations make the columns of A orthogonal. Their lengths are then the singular values, and their
-// directions the left singular vectors. The right ones are an identity under A, which has had the same
-// rotations.
+// directions U. The rotations are not kept, which would double the work. Instead, Aᴴ U is V Σ, with errors of
+// about a rounding of the largest value. Those matter only to the direction of a short column. So each column
+// is made orthogonal to the longer ones, which changes it by no more than such an error, and mostly takes one
+// sweep.
 //
-// A Hermitian matrix is first shifted so that it is positive definite and well conditioned. Its left singular
-// vectors are then its eigenvectors, so it needs no identity, and takes half the work. Each eigenvalue is the
-// Rayleigh quotient of its vector with the original matrix, in which the shift's rounding has no part.
+// A Hermitian matrix is first shifted so that it is positive definite and well conditioned. U then holds its
+// eigenvectors. Each eigenvalue is the Rayleigh quotient of its vector with the original matrix, in which the
+// shift's rounding has no part.
 //
 // spectral_tile.cuh describes the threads and the memory, and has more parameters. The sweeps are in
 // jacobi_sweep.cuh.
 //
-//   ROWS         The rows of A that one lane holds.
-//   SQUARE_ROWS  Those of the identity under it, or 0 if there is none.
-//   CHUNK        The neighbouring rows that a lane moves together. It divides both.
-//   WIDTH        The columns of a block.
-//   RESIDENT     The blocks of threads that a multiprocessor must have registers for.
+//   ROWS      The rows that one lane holds.
+//   CHUNK     The neighbouring rows that it moves together.
+//   WIDTH     The columns of a block.
 #include "completion.cuh"
 #include "jacobi_sweep.cuh"
-
-constexpr int SQUARE_TOP = LANES * ROWS;
 
 // By Gershgorin's theorem, the eigenvalues are then at least an eighth of the largest entry.
 INLINE void make_positive_definite(const Neighbours& neighbours) {
@@ -39,36 +37,51 @@ INLINE void make_positive_definite(const Neighbours& neighbours) {
         tile.column(col)[col] = tile.column(col)[col] + scalar(shift);
 }
 
-INLINE void multiply(const Lanes& lanes, Scalar* vector, int rows, Real factor) {
-    for (int row = lanes.lane; row < rows; row += LANES)
-        vector[row] = vector[row] * factor;
-}
-
-// Makes the columns' lengths the tile's values, and gives length 1 to those that are not negligible.
-INLINE void normalise(const Workers& workers, const Tile& tile, Real negligible) {
+// Makes the columns' lengths the tile's values. Their first `rows` become orthonormal if the vectors are
+// wanted.
+INLINE void normalise(const Neighbours& neighbours, int rows, Real negligible) {
+    const Tile& tile = neighbours.tile;
+    const Workers& workers = neighbours.workers;
     const Lanes& lanes = workers.lanes;
     for (int col = workers.team; col < tile.cols; col += workers.teams) {
         Scalar* column = tile.column(col);
-        Real length = norm_of(lanes, column, tile.rows);
-        // Both parts of a column have drifted alike from their true lengths.
-        Real correction = 1;
-        if (SQUARE_ROWS > 0) {
-            correction = 1 / sqrt(sum_of_squares(lanes, column + SQUARE_TOP, tile.cols));
-            multiply(lanes, column + SQUARE_TOP, tile.cols, correction);
-        }
-        if (length * correction > negligible) multiply(lanes, column, tile.rows, 1 / length);
-        if (lanes.lane == 0) tile.values()[col] = length * correction;
+        Real length = norm_of(lanes, column, rows);
+        Real factor = length > negligible ? 1 / length : 1;
+        for (int row = lanes.lane; row < rows; row += LANES)
+            column[row] = column[row] * factor;
+        if (lanes.lane == 0) tile.values()[col] = length;
     }
     // The next steps give the columns to other teams.
     workers.sync();
+    if (neighbours.is_hermitian || !neighbours.arguments.square || !neighbours.is_usable()) return;
+    bool is_any_negligible = false;
+    for (int col = lanes.lane; col < tile.cols; col += LANES)
+        is_any_negligible |= tile.values()[col] <= negligible;
+    if (lanes.any(is_any_negligible))
+        complete(workers, {tile.entries, PITCH, rows, tile.cols, tile.values(), negligible, tile.scratch()});
 }
+
+// The matrix as the tile first had it, read again from the input. That of a failed matrix is zero.
+struct Original {
+    const Neighbours& neighbours;
+    const Scalar* a = neighbours.arguments.a +
+                      (neighbours.first_matrix + neighbours.own) * neighbours.rows * neighbours.cols;
+    int rows = neighbours.is_usable() ? neighbours.rows : 0;
+
+    // The rows before `top` count as zero.
+    INLINE Scalar entry(int row, int col, int top) const {
+        bool is_wide = neighbours.a_rows < neighbours.a_cols;
+        int at = is_wide ? row * neighbours.cols + col : col * neighbours.rows + row;
+        Scalar stored = row >= top && row < rows ? a[at] : scalar(0);
+        return neighbours.scale.applied(is_wide ? conjugated(stored) : stored);
+    }
+};
 
 // Makes each unit column's Rayleigh quotient its value. All sharers call this.
 INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     int n = tile.cols;
-    bool is_read = neighbours.own < neighbours.existing && neighbours.code == Code::Ok;
-    const Scalar* a = neighbours.arguments.a + (neighbours.first_matrix + neighbours.own) * n * n;
+    Original original = {neighbours};
     for_each_visit(neighbours.workers, tile, [&](int index, bool exists) {
         Visit visit(tile, 2 * visits_for(tile), {2 * index, 2 * index + 1, exists});
         Real quotients[2 * WIDTH] = {};
@@ -77,8 +90,7 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
             UNROLL for (int r = 0; r < ROWS; r++) {
                 // An entry under the diagonal counts for its mirror image too.
                 int row = Visit::row(r);
-                Scalar entry = is_read && row >= col && row < n ? a[col * n + row] : scalar(0);
-                entry = neighbours.scale.applied(entry);
+                Scalar entry = original.entry(row, col, col);
                 entry = row == col ? scalar(real_part(entry)) : entry + entry;
                 UNROLL for (int c = 0; c < 2 * WIDTH; c++) sums[c] =
                     plus_product(sums[c], conjugated(visit.columns[c][r]), entry);
@@ -96,55 +108,92 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
     sync_sharers();
 }
 
-// The rule is for the square factor, and the other one follows it.
+// Replaces U by Aᴴ U, with zeros under it. All sharers call this.
+INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
+    const Tile& tile = neighbours.tile;
+    int n = tile.cols;
+    int lane = neighbours.workers.lanes.lane;
+    Original original = {neighbours};
+    for_each_visit(neighbours.workers, tile, [&](int index, bool exists) {
+        int blocks = 2 * visits_for(tile);
+        Pair pair = {2 * index, 2 * index + 1, exists};
+        Visit visit(tile, blocks, pair);
+        // Each lane overwrites rows that the others have loaded.
+        __syncwarp();
+        UNROLL_BY(2) for (int col = 0; col < n; col++) {
+            Scalar entries[ROWS];
+            UNROLL for (int r = 0; r < ROWS; r++) entries[r] =
+                conjugated(original.entry(Visit::row(r), col, 0));
+            UNROLL for (int first = 0; first < 2 * WIDTH; first += MAKERS) {
+                Scalar sums[MAKERS] = {};
+                UNROLL for (int at = 0; at < min(MAKERS, 2 * WIDTH - first); at++) {
+                    UNROLL for (int r = 0; r < ROWS; r++) sums[at] =
+                        plus_product(sums[at], entries[r], visit.columns[first + at][r]);
+                }
+                Scalar sum = sum_for_maker(sums);
+                int place = Visit::place_of(first + lane, tile, blocks, pair);
+                if (lane < MAKERS && first + lane < 2 * WIDTH && place < n) tile.column(place)[col] = sum;
+            }
+        }
+        UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
+            for (int row = n + lane; row < tile.rows && visit.places[c] < n; row += LANES)
+                tile.column(visit.places[c])[row] = scalar(0);
+        }
+    });
+    // The sweeps give the columns to other teams.
+    sync_sharers();
+}
+
+// Makes the square factor follow the rule, and leaves each column's phase in the scratch.
 INLINE void fix_phases(const Workers& workers, const Tile& tile) {
     const Lanes& lanes = workers.lanes;
     for (int col = workers.team; col < tile.cols; col += workers.teams) {
         Scalar* column = tile.column(col);
-        Scalar* ruled = column + (SQUARE_ROWS > 0 ? SQUARE_TOP : 0);
-        LeadingEntry leading(lanes, ruled, tile.cols);
+        LeadingEntry leading(lanes, column, tile.cols);
         for (int row = lanes.lane; row < tile.cols; row += LANES)
-            ruled[row] = leading.turned(ruled[row], row);
-        for (int row = lanes.lane; row < tile.rows && SQUARE_ROWS > 0; row += LANES)
-            column[row] = column[row] * leading.phase;
+            column[row] = leading.turned(column[row], row);
+        if (lanes.lane == 0) tile.scratch()[col] = leading.phase;
     }
 }
 
-KERNEL void __launch_bounds__(SHARERS / BLOCKS, RESIDENT) jacobi(TileArguments arguments) {
+// Each thread multiplies the entries of U that it has stored.
+INLINE void follow_phases(const Neighbours& neighbours) {
+    Scalar* u = neighbours.arguments.tall + neighbours.first_matrix * neighbours.rows * neighbours.cols;
+    neighbours.for_each_entry(neighbours.rows, neighbours.cols, [&](int at, Tile tile, int, int place) {
+        u[at] = u[at] * tile.scratch()[tile.order()[place]];
+    });
+}
+
+KERNEL void __launch_bounds__(SHARERS / BLOCKS) jacobi(TileArguments arguments) {
     const SpectralArguments& spectral = arguments.spectral;
     for_each_neighbours(arguments, [&](Neighbours& neighbours) {
-        const Tile& tile = neighbours.tile;
-        const Workers& workers = neighbours.workers;
-        bool is_hermitian = SQUARE_ROWS == 0 && neighbours.is_hermitian;
+        bool has_two_factors = !neighbours.is_hermitian && spectral.tall;
 
-        // Phase 1: set up the columns.
-        if (is_hermitian) make_positive_definite(neighbours);
-        for (int col = workers.member; col < tile.cols && SQUARE_ROWS > 0; col += MEMBERS)
-            tile.column(col)[SQUARE_TOP + col] = scalar(1);
+        // Phase 1: make the columns orthogonal.
+        if (neighbours.is_hermitian) make_positive_definite(neighbours);
         // The sweeps give the columns to other teams.
         sync_sharers();
+        normalise(neighbours, neighbours.rows, orthogonalise<Rotating>(neighbours));
 
-        // Phase 2: make them orthogonal.
-        Real negligible = orthogonalise(neighbours);
+        // Phase 2: find the values.
+        if (neighbours.is_hermitian) find_rayleigh_quotients(neighbours);
+        neighbours.sort_values();
 
-        // Phase 3: turn them into values and vectors.
-        normalise(workers, tile, negligible);
-        if (is_hermitian) find_rayleigh_quotients(neighbours);
-        if (SQUARE_ROWS > 0 && neighbours.own < neighbours.existing && neighbours.code == Code::Ok) {
-            bool is_any_negligible = false;
-            for (int col = workers.lanes.lane; col < tile.cols; col += LANES)
-                is_any_negligible |= tile.values()[col] <= negligible;
-            if (workers.lanes.any(is_any_negligible))
-                complete(workers, {tile.entries, PITCH, tile.rows, tile.cols, tile.values(), negligible,
-                                   tile.scratch()});
+        // Phase 3: store U, and find V in its place.
+        if (has_two_factors) {
+            // Each thread stores parts of all neighbours.
+            sync_sharers();
+            neighbours.store_vectors(spectral.tall, neighbours.rows);
+            // All of U is stored before it is replaced.
+            sync_sharers();
+            multiply_by_adjoint(neighbours);
+            normalise(neighbours, neighbours.cols, orthogonalise<Projecting>(neighbours));
         }
-        if (spectral.square) fix_phases(workers, tile);
-        neighbours.conclude();
 
-        // Phase 4: store them.
-        neighbours.store_values();
-        if (SQUARE_ROWS > 0) neighbours.store_vectors(spectral.tall, 0, tile.rows);
-        if (spectral.square)
-            neighbours.store_vectors(spectral.square, SQUARE_ROWS > 0 ? SQUARE_TOP : 0, tile.cols);
+        // Phase 4: store the other results.
+        if (spectral.square) fix_phases(neighbours.workers, neighbours.tile);
+        neighbours.conclude();
+        if (spectral.square) neighbours.store_vectors(spectral.square, neighbours.cols);
+        if (has_two_factors) follow_phases(neighbours);
     });
 }

@@ -72,11 +72,6 @@ impl Problem {
     pub(super) fn extents(self) -> [usize; 2] {
         [self.a.rows.max(self.a.cols), self.a.rows.min(self.a.cols)]
     }
-
-    /// Whether a kernel works on a second matrix under the first, which becomes the square factor.
-    pub(super) fn has_two_factors(self) -> bool {
-        self.spectral == Spectral::Singular && self.has_vectors
-    }
 }
 
 #[derive(Debug)]

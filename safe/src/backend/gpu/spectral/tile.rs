@@ -21,10 +21,8 @@ kernel_file! {
         exact_cols: usize,
         is_exact_hermitian: bool,
         rows: usize,
-        square_rows: usize,
         chunk: usize,
         width: usize,
-        resident: usize,
     }
 }
 
@@ -80,7 +78,7 @@ impl Layout {
         };
         let [_, cols] = problem.extents();
         let pitch = spread(height, lanes * chunk);
-        let stride = spread((cols + 1) * pitch + 2 * cols + cols.max(blocks), members * chunk);
+        let stride = spread((cols + 1) * pitch + 3 * cols + cols.max(blocks), members * chunk);
         let elements = (neighbours(members) * stride).next_multiple_of(16 / problem.kind.size());
         let is_shared = blocks == 1 && card.can_run(elements * problem.kind.size());
         Self { members, blocks, pitch, stride, elements, is_shared }
@@ -124,10 +122,9 @@ impl Plan {
             };
             return Some(Self { kernel: parameters.kernel(problem.kind), name: "bisection", layout });
         }
-        let JacobiShape { members, blocks, lanes, rows, square_rows, chunk, width, resident } =
-            card.jacobi_shape(problem)?;
+        let JacobiShape { members, blocks, lanes, rows, chunk, width } = card.jacobi_shape(problem)?;
         let layout @ Layout { pitch, is_shared, .. } =
-            Layout::new(card, problem, [members, blocks, lanes], chunk, lanes * (rows + square_rows));
+            Layout::new(card, problem, [members, blocks, lanes], chunk, lanes * rows);
         let parameters = JacobiParameters {
             members,
             lanes,
@@ -138,10 +135,8 @@ impl Plan {
             exact_cols,
             is_exact_hermitian,
             rows,
-            square_rows,
             chunk,
             width,
-            resident,
         };
         Some(Self { kernel: parameters.kernel(problem.kind), name: "jacobi", layout })
     }

@@ -7,7 +7,6 @@
 #include "rotation.cuh"
 #include "spectral_tile.cuh"
 
-constexpr int HELD_ROWS = ROWS + SQUARE_ROWS;
 // The rotations of a turn have no column in common. So many neighbouring lanes each make one of them.
 constexpr int MOST_MAKERS = WIDTH >= 4 ? 4 : WIDTH >= 2 ? 2 : 1;
 constexpr int MAKERS = LANES < MOST_MAKERS ? LANES : MOST_MAKERS;
@@ -101,7 +100,7 @@ struct WithinBlocks {
 
 // One lane's share of two blocks. The whole warp makes each call.
 struct Visit {
-    Scalar columns[2 * WIDTH][HELD_ROWS];
+    Scalar columns[2 * WIDTH][ROWS];
     // The tile's column at each place, which is the one of zeros if there is no such.
     int places[2 * WIDTH];
     // The squared length of each column.
@@ -112,11 +111,15 @@ struct Visit {
 
     // The blocks take the columns in turn. So neighbouring teams have neighbouring columns, in different
     // banks.
+    static INLINE int place_of(int c, const Tile& tile, int blocks, Pair pair) {
+        int col = c < WIDTH ? pair.first + c * blocks : pair.second + (c - WIDTH) * blocks;
+        return pair.exists ? min(col, tile.cols) : tile.cols;
+    }
+
     INLINE Visit(const Tile& tile, int blocks, Pair pair) {
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
-            int col = (c < WIDTH ? pair.first : pair.second) + c % WIDTH * blocks;
-            places[c] = pair.exists ? min(col, tile.cols) : tile.cols;
-            UNROLL for (int r = 0; r < HELD_ROWS; r += CHUNK) {
+            places[c] = place_of(c, tile, blocks, pair);
+            UNROLL for (int r = 0; r < ROWS; r += CHUNK) {
                 Chunk chunk = *reinterpret_cast<Chunk*>(tile.column(places[c]) + row(r));
                 UNROLL for (int at = 0; at < CHUNK; at++) columns[c][r + at] = chunk.rows[at];
             }
@@ -125,7 +128,7 @@ struct Visit {
 
     INLINE void store(const Tile& tile) const {
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
-            UNROLL for (int r = 0; r < HELD_ROWS; r += CHUNK) {
+            UNROLL for (int r = 0; r < ROWS; r += CHUNK) {
                 Chunk chunk;
                 UNROLL for (int at = 0; at < CHUNK; at++) chunk.rows[at] = columns[c][r + at];
                 if (places[c] < tile.cols) *reinterpret_cast<Chunk*>(tile.column(places[c]) + row(r)) = chunk;
@@ -146,9 +149,9 @@ struct Visit {
         }
     }
 
-    // Rotates the pairs of one of the two schedules, and gives whether one of this lane's rotations needs
-    // another sweep.
-    template <class Schedule> INLINE bool rotate(Tolerance tolerance, Real share) {
+    // Takes the pairs of one of the two schedules, and gives whether one of this lane's steps needs another
+    // sweep.
+    template <class Schedule, class Step> INLINE bool orthogonalise(Tolerance tolerance, Real share) {
         bool needs_another_sweep = false;
         UNROLL for (int turn = 0; turn < Schedule::TURNS; turn++) {
             Real alphas[MAKERS] = {};
@@ -163,16 +166,18 @@ struct Visit {
                     products[maker] = plus_product(products[maker], conjugated(columns[p][r]), columns[q][r]);
                 }
             }
-            Orthogonalising own(own_of(alphas), own_of(betas), sum_for_maker(products), tolerance, share);
+            Step own(ColumnPair(own_of(alphas), own_of(betas), sum_for_maker(products), tolerance, share));
             needs_another_sweep |= own.needs_another_sweep;
             UNROLL for (int maker = 0; maker < MAKERS; maker++) {
                 auto [p, q, exists] = Schedule::pair(turn, maker);
                 if (!exists) continue;
-                Real shift = from_maker(own.shift, maker);
-                squares[p] -= shift;
-                squares[q] += shift;
-                Rotation rotation = {from_maker(own.weight, maker), shuffled<MAKERS>(own.s, maker)};
-                UNROLL for (int r = 0; r < HELD_ROWS; r++) rotation.apply(columns[p][r], columns[q][r]);
+                if constexpr (Step::SHIFTS_SQUARES) {
+                    Real shift = from_maker(own.shift, maker);
+                    squares[p] -= shift;
+                    squares[q] += shift;
+                }
+                Shears shears = {shuffled<MAKERS>(own.t, maker), shuffled<MAKERS>(own.s, maker)};
+                UNROLL for (int r = 0; r < ROWS; r++) shears.apply(columns[p][r], columns[q][r]);
             }
         }
         return needs_another_sweep;
@@ -186,7 +191,9 @@ INLINE int visits_for(const Tile& tile) { return (tile.cols + 2 * WIDTH - 1) / (
 template <class Work> INLINE void for_each_visit(const Workers& workers, const Tile& tile, Work work) {
     constexpr int TEAMS_IN_STEP = (MEMBERS < 32 ? MEMBERS : 32) / LANES;
     int place = workers.team % TEAMS_IN_STEP;
-    NO_UNROLL for (int first = workers.team - place; first < visits_for(tile); first += workers.teams) {
+    // The shuffle shows the compiler that the warp stays together, so it makes no second copy of the loop.
+    int first_of_warp = MEMBERS <= 32 ? 0 : __shfl_sync(WHOLE_WARP, workers.team, 0);
+    NO_UNROLL for (int first = first_of_warp; first < visits_for(tile); first += workers.teams) {
         work(first + place, first + place < visits_for(tile));
     }
 }
@@ -196,15 +203,16 @@ INLINE bool holds_for_any(const Workers& workers, const Tile& tile, bool holds) 
     if constexpr (MEMBERS <= 32) return Lanes::in_step(min(MEMBERS, 32)).any(holds);
     if constexpr (BLOCKS == 1) return __syncthreads_or(holds);
     bool holds_in_block = __syncthreads_or(holds);
-    if (threadIdx.x == 0) tile.order()[blockIdx.x % BLOCKS] = holds_in_block;
+    int* flags = reinterpret_cast<int*>(tile.scratch());
+    if (threadIdx.x == 0) flags[blockIdx.x % BLOCKS] = holds_in_block;
     // Each block reads what the others have found. The next sweep has a barrier before they write again.
     sync_sharers();
-    return __any_sync(WHOLE_WARP, tile.order()[threadIdx.x % BLOCKS]);
+    return __any_sync(WHOLE_WARP, flags[threadIdx.x % BLOCKS]);
 }
 
 // Makes the tile's columns orthogonal, and gives the length up to which a column was left alone. All sharers
 // call this. A matrix that has converged is not changed while its neighbours go on.
-INLINE Real orthogonalise(Neighbours& neighbours) {
+template <class Step> INLINE Real orthogonalise(Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     const Workers& workers = neighbours.workers;
     int most_sweeps = neighbours.arguments.most_sweeps;
@@ -223,8 +231,9 @@ INLINE Real orthogonalise(Neighbours& neighbours) {
                 auto [first, second, unused] = meeting(round, index, last);
                 Visit visit(tile, last + 1, {first, second, exists});
                 visit.measure();
-                if (round == 0) needs_another_sweep |= visit.rotate<WithinBlocks>(tolerance, share);
-                needs_another_sweep |= visit.rotate<AcrossBlocks>(tolerance, share);
+                if (round == 0)
+                    needs_another_sweep |= visit.orthogonalise<WithinBlocks, Step>(tolerance, share);
+                needs_another_sweep |= visit.orthogonalise<AcrossBlocks, Step>(tolerance, share);
                 visit.store(tile);
             });
             // The blocks go to other teams.
@@ -232,6 +241,8 @@ INLINE Real orthogonalise(Neighbours& neighbours) {
         }
         has_converged = !holds_for_any(workers, tile, needs_another_sweep);
     }
+    // The scratch may be overwritten once every block has read the flags.
+    if (BLOCKS > 1) sync_sharers();
     if (!has_converged) fail(&neighbours.code, Code::NotConverged);
     // A column that was left alone may be a rounding longer when it is measured again.
     return 2 * Tolerance::of_attempt(attempt).negligible;

@@ -2,28 +2,21 @@
 #pragma once
 #include "spectral.cuh"
 
-// Takes the columns x and y to c x − s̄ y and s x + c y.
-struct Rotation {
-    // For complex columns, this is c. For real ones it is the tangent of half the angle, with which the
-    // rotation is three shears, and takes three multiplications instead of four.
-    Real weight;
+// Three shears of the columns x and y. If t is s / (1 + c), they are the rotation to c x − s̄ y and s x + c y.
+// For real columns, that takes three multiplications instead of four.
+struct Shears {
+    Scalar t;
     Scalar s;
 
     INLINE void apply(Scalar& x, Scalar& y) const {
-#if COMPLEX
-        Scalar old = x;
-        x = minus_product(x * weight, conjugated(s), y);
-        y = plus_product(y * weight, s, old);
-#else
-        x = fma(-weight, y, x);
-        y = fma(s, x, y);
-        x = fma(-weight, y, x);
-#endif
+        x = minus_product(x, conjugated(t), y);
+        y = plus_product(y, s, x);
+        x = minus_product(x, conjugated(t), y);
     }
 };
 
 // The rotation by the smaller angle that makes the Hermitian matrix [α γ; γ̄ β] diagonal.
-struct Diagonalising : Rotation {
+struct Diagonalising : Shears {
     // What moves from α to β.
     Real shift;
 
@@ -40,13 +33,14 @@ struct Diagonalising : Rotation {
         Real rough = c_squared * inverse_c;
         Real excess = plus_square(fma(rough, rough, Real(-1)), s);
         Real c = fma(-excess, inverse_c / 2, rough);
-        weight = COMPLEX ? (is_wanted ? c : 1) : real_part(s) * quick_reciprocal(1 + c);
+        t = s * quick_reciprocal(1 + c);
         shift = real_part(conjugated(s) * gamma) * inverse_c;
     }
 };
 
-// The sweeps of each of the two attempts. A dense matrix takes about 10, and an ill-conditioned one about 25.
-constexpr int MOST_SWEEPS = 40;
+// The sweeps of each of the two attempts. A random matrix takes about 10, and a large, ill-conditioned one up
+// to 50.
+constexpr int MOST_SWEEPS = 60;
 
 // When two columns count as orthogonal. The second attempt goes on from the first, with limits that are above
 // all rounding errors and still within the accuracy that is promised.
@@ -61,23 +55,55 @@ struct Tolerance {
     }
 };
 
-// The rotation that makes two columns orthogonal, from their squared lengths and their product γ = xᴴ y.
-struct Orthogonalising : Diagonalising {
-    // Whether it may disturb other pairs. After a sweep without such a rotation, all pairs are orthogonal.
-    bool needs_another_sweep;
+// Two columns x and y, by their squared lengths and their product γ = xᴴ y.
+struct ColumnPair {
+    Real alpha;
+    Real beta;
+    Scalar gamma;
+    bool is_oblique;
+    // A step changes the cosine of another pair by a product of two small numbers. Each such product may be
+    // this.
+    Real small;
 
-    static INLINE bool is_wanted(Real alpha, Real beta, Scalar gamma, Tolerance tolerance) {
+    // `share` is the part of the tolerance that one such product may take.
+    INLINE ColumnPair(Real alpha, Real beta, Scalar gamma, Tolerance tolerance, Real share)
+        : alpha(alpha), beta(beta), gamma(gamma), small(tolerance.cosine * share) {
         Real least = tolerance.negligible * tolerance.negligible;
-        return (alpha > least) & (beta > least) &
-               (squared_magnitude(gamma) > tolerance.cosine * tolerance.cosine * alpha * beta);
+        is_oblique =
+            (alpha > least) & (beta > least) & has_squared_cosine_above(tolerance.cosine * tolerance.cosine);
     }
 
-    // A rotation changes the cosine of another pair by a product of two small numbers. `share` is the part of
-    // the tolerance that each such product may take.
-    INLINE Orthogonalising(Real alpha, Real beta, Scalar gamma, Tolerance tolerance, Real share)
-        : Diagonalising(alpha, beta, gamma, is_wanted(alpha, beta, gamma, tolerance)) {
-        Real small = tolerance.cosine * share;
-        bool is_large = (squared_magnitude(s) > small) | (squared_magnitude(gamma) > small * alpha * beta);
-        needs_another_sweep = is_large & is_wanted(alpha, beta, gamma, tolerance);
+    INLINE bool has_squared_cosine_above(Real bound) const {
+        return squared_magnitude(gamma) > bound * (alpha * beta);
+    }
+};
+
+// The next two make a pair orthogonal. One that `needs_another_sweep` may disturb other pairs. After a sweep
+// without such a step, all pairs are orthogonal.
+
+// It rotates both columns.
+struct Rotating : Diagonalising {
+    static constexpr bool SHIFTS_SQUARES = true;
+    bool needs_another_sweep;
+
+    INLINE explicit Rotating(const ColumnPair& pair)
+        : Diagonalising(pair.alpha, pair.beta, pair.gamma, pair.is_oblique) {
+        bool is_large = (squared_magnitude(s) > pair.small) | pair.has_squared_cosine_above(pair.small);
+        needs_another_sweep = pair.is_oblique & is_large;
+    }
+};
+
+// It takes from the shorter column its part along the longer one, as Gram-Schmidt does. That changes a length
+// only to second order.
+struct Projecting : Shears {
+    static constexpr bool SHIFTS_SQUARES = false;
+    bool needs_another_sweep;
+
+    INLINE explicit Projecting(const ColumnPair& pair) {
+        Scalar weight = pair.gamma * quick_reciprocal(fmax(pair.alpha, pair.beta));
+        bool is_first_longer = pair.alpha >= pair.beta;
+        t = pair.is_oblique & !is_first_longer ? weight * Real(0.5) : scalar(0);
+        s = pair.is_oblique & is_first_longer ? -weight : scalar(0);
+        needs_another_sweep = pair.is_oblique & pair.has_squared_cosine_above(pair.small);
     }
 };

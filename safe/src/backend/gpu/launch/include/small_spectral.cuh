@@ -26,7 +26,7 @@ template <int N> INLINE Small<Scalar, N, N> small_identity() {
     return identity;
 }
 
-template <int M, int N> INLINE void rotate_columns(Small<Scalar, M, N>& a, int p, int q, Rotation rotation) {
+template <int M, int N> INLINE void rotate_columns(Small<Scalar, M, N>& a, int p, int q, Shears rotation) {
     UNROLL for (int row = 0; row < M; row++) rotation.apply(a(row, p), a(row, q));
 }
 
@@ -192,7 +192,7 @@ INLINE Code find_tall_svd(Small<Scalar, M, N>& u, Small<Scalar, N, N>& v, Small<
                 Scalar product = scalar(0);
                 UNROLL for (int row = 0; row < M; row++) product =
                     plus_product(product, conjugated(u(row, p)), u(row, q));
-                Orthogonalising rotation(squares[p], squares[q], product, tolerance, Real(1) / N);
+                Rotating rotation(ColumnPair(squares[p], squares[q], product, tolerance, Real(1) / N));
                 needs_another_sweep |= rotation.needs_another_sweep;
                 squares[p] -= rotation.shift;
                 squares[q] += rotation.shift;

@@ -61,11 +61,13 @@ struct Tile {
 
     INLINE Scalar* column(int col) const { return entries + col * PITCH; }
 
-    // Each of these three has room for a number for each column. tile.rs allocates as much.
-    INLINE Scalar* scratch() const { return column(cols + 1); }
-    INLINE Real* values() const { return reinterpret_cast<Real*>(scratch() + cols); }
-    // The column that has each place among the sorted results. It also has room for a flag from each block.
-    INLINE int* order() const { return reinterpret_cast<int*>(scratch() + 2 * cols); }
+    // Each of the next four has room for a number for each column. tile.rs allocates as much.
+    INLINE Real* values() const { return reinterpret_cast<Real*>(column(cols + 1)); }
+    // The values in order and in the original units, and the column that each belongs to.
+    INLINE Real* sorted() const { return reinterpret_cast<Real*>(column(cols + 1) + cols); }
+    INLINE int* order() const { return reinterpret_cast<int*>(column(cols + 1) + 2 * cols); }
+    // It also has room for a flag from each block.
+    INLINE Scalar* scratch() const { return column(cols + 1) + 3 * cols; }
 };
 
 // The tiles of all neighbours take so many words of 16 bytes.
@@ -91,6 +93,7 @@ struct Neighbours {
     Code code = Code::Ok;
     PowerOfTwo scale = PowerOfTwo(0);
 
+    INLINE bool is_usable() const { return own < existing && code == Code::Ok; }
     INLINE Tile tile_of(int neighbour) const { return {memory + neighbour * stride, rows, cols}; }
 
     // Calls `visit` with the number, the tile, the row and the column of each entry of a packed batch.
@@ -172,10 +175,10 @@ struct Neighbours {
         workers.sync();
     }
 
-    // Sorts the tile's values and undoes their scaling. The whole tile of a failed matrix becomes NaN.
-    INLINE void conclude() {
+    // Sorts the tile's values, and undoes their scaling.
+    INLINE void sort_values() {
         Real* values = tile.values();
-        Real* sorted = reinterpret_cast<Real*>(tile.scratch());
+        Real* sorted = tile.sorted();
         for (int col = workers.member; col < cols; col += MEMBERS) {
             int place = 0;
             for (int other = 0; other < cols; other++) {
@@ -188,30 +191,32 @@ struct Neighbours {
         // Each member reads both ends.
         workers.sync();
         if (!is_finite(sorted[0]) || !is_finite(sorted[cols - 1])) fail(&code, Code::NotFinite);
-        if (workers.member == 0 && own < existing) report(arguments.outcomes, first_matrix + own, code);
-        if (__builtin_expect(code == Code::Ok, 1)) return;
-        // Each member has read both ends.
-        workers.sync();
-        for (int at = workers.member; at < cols * PITCH; at += MEMBERS)
-            tile.entries[at] = not_a_number();
-        for (int col = workers.member; col < cols; col += MEMBERS)
-            sorted[col] = real_nan();
     }
 
-    INLINE void store_values() const {
+    // Reports the matrix, and stores the values. The whole tile of a failed matrix becomes NaN first.
+    INLINE void conclude() {
+        if (workers.member == 0 && own < existing) report(arguments.outcomes, first_matrix + own, code);
+        if (__builtin_expect(code != Code::Ok, 0)) {
+            // The other members are done with the tile.
+            workers.sync();
+            for (int at = workers.member; at < cols * PITCH; at += MEMBERS)
+                tile.entries[at] = not_a_number();
+            for (int col = workers.member; col < cols; col += MEMBERS) {
+                tile.sorted()[col] = real_nan();
+                tile.scratch()[col] = not_a_number();
+            }
+        }
         // Each thread stores parts of all neighbours.
         sync_sharers();
         Real* values = arguments.values + first_matrix * cols;
-        for_each_entry(cols, 1, [&](int at, Tile tile, int row, int) {
-            values[at] = reinterpret_cast<Real*>(tile.scratch())[row];
-        });
+        for_each_entry(cols, 1, [&](int at, Tile tile, int row, int) { values[at] = tile.sorted()[row]; });
     }
 
-    // Stores `height` rows from `top` on of each column, in the order of the values.
-    INLINE void store_vectors(Scalar* matrices, int top, int height) const {
+    // Stores the first `height` rows of each column, in the order of the values.
+    INLINE void store_vectors(Scalar* matrices, int height) const {
         Scalar* vectors = matrices + first_matrix * height * cols;
         for_each_entry(height, cols, [&](int at, Tile tile, int row, int place) {
-            vectors[at] = tile.column(tile.order()[place])[top + row];
+            vectors[at] = tile.column(tile.order()[place])[row];
         });
     }
 };
