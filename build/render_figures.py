@@ -17,7 +17,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 PROJECT = Path(__file__).resolve().parent.parent
-NOT_PEERS = {"cusafe", "vendor route", "ordinary calls", "ceiling"}
+NOT_PEERS = {"cusafe", "vendor route", "ordinary calls", "values alone", "ceiling"}
 TYPE_NAMES = {"f32": "f32", "f64": "f64", "c32": "Complex32", "c64": "Complex64"}
 REAL = ["f32", "f64"]
 COMPLEX = ["c32", "c64"]
@@ -115,6 +115,9 @@ SURVEY_GROUPS = {
     "Inverses, factors and determinants": "inverse lu cholesky determinant log-determinant",
     "Solves": "solve triangular-solve",
     "From factors": "lu-solve cholesky-solve lu-inverse cholesky-inverse rcond",
+    "QR and least squares": "qr form-q apply-q least-squares",
+    "Least squares on dependent columns, against `pinv`": "deficient-fit",
+    "Eigenvalues and the SVD": "eigh eigvalsh svd singular-values pseudo-inverse",
     "Products": "product gemm",
     "Sums and means": "sum-all sum-rows sum-cols mean-batch",
     "Norms": "norm-one norm-infinity norm-frobenius norm-max",
@@ -185,6 +188,17 @@ def oblong(operation: str) -> str:
     return table(
         heading, ([shape, *(own[name] for name in elements)] for shape, own in cells.items())
     )
+
+
+def values_alone() -> str:
+    def cells(name: str, operation: str) -> list[str]:
+        rows = [row for row in ROWS if row.operation.startswith(f"{operation} with ")]
+        shares = [row.milliseconds["values alone"] / row.ours for row in rows]
+        figures = [min(shares), statistics.median(shares), max(shares)]
+        return [f"`{name}`", *(f"{share:.0%}" for share in figures)]
+
+    heading = ["Share of the time with vectors", "Least", "Median", "Greatest"]
+    return table(heading, [cells("eigvalsh", "eigh"), cells("singular_values", "svd")])
 
 
 def ceilings() -> str:
@@ -362,7 +376,11 @@ def headlines() -> str:
     factors = select(["solve", "cholesky"], REAL, batched=True)
     products = select(["product"], REAL, batched=True)
     normals = select(["normal"], REAL, batched=False)
-    orthogonal = [row for row in ROWS if row.operation.endswith(" rows") and row.element in REAL]
+    real = [row for row in ROWS if row.element in REAL]
+    orthogonal = [
+        row for row in real if row.operation.startswith(("qr with", "least squares with"))
+    ]
+    spectral = [row for row in real if row.operation.startswith(("eigh with", "svd with"))]
     fused = [only("fused kalman"), only("fused fit")]
     surveyed = f"{times(statistics.median(row.speed_up for row in SURVEY_ROWS))} in the median"
     return table(
@@ -375,12 +393,20 @@ def headlines() -> str:
             ["Batched real products, n = 24 to 256", span(products, least=24)],
             ["Real QR and least squares: batched, tall and square", span(orthogonal)],
             [
+                "Batched real `eigh` and SVD, n = 3 to 128",
+                span([row for row in spectral if row.batch > 1]),
+            ],
+            [
+                "One real `eigh` or SVD, up to n = 128",
+                span([row for row in spectral if row.batch == 1], most=128),
+            ],
+            [
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
                 span(fused),
             ],
             ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
             [
-                f"{len(SURVEY_ROWS)} other shapes of the operations but QR, against PyTorch",
+                f"{len(SURVEY_ROWS)} other shapes of all operations, against PyTorch",
                 surveyed,
             ],
         ],
@@ -396,6 +422,9 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "batched solves": lambda: by_order(["solve", "cholesky"], REAL, batched=True),
     "complex batches": lambda: by_order(["inverse", "solve"], COMPLEX, batched=True),
     "qr": lambda: oblong("qr"),
+    "eigh": lambda: oblong("eigh"),
+    "svd": lambda: oblong("svd"),
+    "values alone": values_alone,
     "least squares": lambda: oblong("least squares"),
     "survey": survey,
     "slow shapes": slow_shapes,

@@ -19,6 +19,8 @@ on_each_backend!(
     a_large_batch,
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
+under_tuning!(gpu_vendor_one_by_one, WITHOUT_BATCHED_EIGH: awkward_small_matrices);
+under_tuning!(gpu_vendor_second_routine, SECOND_ROUTINES: the_same_vectors_on_every_device);
 under_tuning!(gpu_in_two_sweeps, TWO_SWEEPS: too_few_sweeps_are_reported);
 
 /// Checks all kinds in one batch, and the first alone.
@@ -176,4 +178,56 @@ fn a_large_batch(device: &Device) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The batches have more than 2³¹ elements, and cuSOLVER's workspace for the single matrices has nearly as many.
+#[cfg(feature = "gpu")]
+#[test]
+#[ignore = "needs 60 GB on the card"]
+fn huge_matrices() -> Result<()> {
+    use cusafe::{Error, Expr, Generator, Triangle};
+
+    let device = Device::cuda(0)?.new_stream()?;
+    for (batch, n) in [((1 << 27) + 3, 4), ((1 << 23) + 3, 16)] {
+        let mut a = Matrix::<f32>::zeros(&device, (batch, n, n))?;
+        Generator::new(&device, 1)?.fill_normal(&mut a, 0, 1)?;
+        let (e, f, last) = (a.eigh()?, a.svd()?, a.view(batch - 1..)?);
+        let hermitian = last.map(|a| {
+            a.triangle(Triangle::Lower) + a.triangle(Triangle::Lower).t() - Expr::from_diagonal(a.diagonal())
+        })?;
+        let of_last = |all: &Matrix<f32>| download(&*all.view(batch - 1..)?).map(|mut one| one.remove(0));
+        let values_of_last =
+            |all: &Matrix<f32>| download_values::<f32>(&*all.view(batch - 1..)?).map(|mut one| one.remove(0));
+        let vectors = of_last(e.vectors())?;
+        assert_decomposes::<f32>(
+            &download(&hermitian)?[0],
+            (&vectors, &values_of_last(e.values())?, &vectors),
+            EIGEN_LIMIT,
+            "eigh",
+        );
+        assert_decomposes::<f32>(
+            &of_last(&a)?,
+            (&of_last(f.u())?, &values_of_last(f.values())?, &of_last(f.v())?),
+            SVD_LIMIT,
+            "svd",
+        );
+    }
+
+    // A matrix of ones has one eigenvalue of n, and all others are zero.
+    let n = 26_000;
+    match Matrix::full(&device, (n, n), 1.0f32)?.eigh() {
+        Ok(e) => {
+            let values = e.values().to_vec(Layout::ColMajor)?;
+            assert!(
+                (values[n - 1] / n as f32 - 1.0).abs() < 1e-3
+                    && values[0].abs().max(values[n - 2]) < 1e-3 * n as f32
+            );
+            assert!((e.vectors().get(0, 0, n - 1)? * (n as f32).sqrt() - 1.0).abs() < 1e-2);
+        }
+        Err(error) => assert!(matches!(error, Error::Unsupported { .. }), "{error}"),
+    }
+    let beyond = Matrix::<f32>::zeros(&device, (32_768, 32_768))?;
+    assert_fails!(beyond.eigh(), Unsupported, "32767");
+    assert_fails!(beyond.singular_values(), Unsupported, "32767");
+    device.stream()?.context().trim()
 }

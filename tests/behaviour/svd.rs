@@ -20,6 +20,7 @@ on_each_backend!(
     a_large_batch,
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
+under_tuning!(gpu_vendor_second_routine, SECOND_ROUTINES: awkward_small_matrices, both_ends_of_the_range);
 
 /// The common kinds, and some that leave exactly dependent columns or that slow Jacobi's method.
 fn kinds<T: Number>(rows: usize, cols: usize) -> Vec<Named> {

@@ -31,6 +31,11 @@ pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256), (Tunable::LeastLookA
 pub const IN_BLOCKS: Tuning = &[(Tunable::LeastBlockColumns, 0), (Tunable::LeastBlockElements, 0)];
 /// Gives Jacobi's method one sweep in each of its attempts, and tiny matrices a thread each.
 pub const TWO_SWEEPS: Tuning = &[(Tunable::MostSweeps, 1), (Tunable::LeastExactElements, 0)];
+/// These send eigenvalues and singular values to the cuSOLVER routines that stand in for others.
+pub const WITHOUT_BATCHED_EIGH: Tuning =
+    &[(Tunable::LargestOwnSpectral, 0), (Tunable::LeastEighBatch, u32::MAX)];
+pub const SECOND_ROUTINES: Tuning =
+    &[(Tunable::LargestOwnSpectral, 0), (Tunable::StartsWithSecondRoutine, 1)];
 
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];

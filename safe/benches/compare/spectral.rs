@@ -7,10 +7,11 @@ use crate::table::{OURS, Table, VALUES_ALONE};
 use anyhow::Result;
 use cusafe::cusolver_sys::*;
 use cusafe::{Buffer, Device, Matrix};
+use rayon::prelude::*;
 use std::ptr::null_mut;
 
 const BATCHED_ORDERS: [usize; 12] = [3, 4, 5, 8, 13, 16, 20, 32, 40, 64, 100, 128];
-const SINGLE_ORDERS: [usize; 7] = [32, 64, 128, 256, 512, 1024, 2048];
+const SINGLE_ORDERS: [usize; 8] = [32, 64, 128, 256, 512, 1024, 2048, 4096];
 const TALL: [(usize, usize); 3] = [(1 << 20, 16), (1 << 20, 64), (1 << 17, 256)];
 /// XsyevBatched refuses a batch of 2¹⁶.
 const MOST_IN_A_CALL: usize = 1 << 15;
@@ -18,6 +19,13 @@ const MOST_IN_A_CALL: usize = 1 << 15;
 pub(crate) fn run<T: Number>(device: &Device, table: &mut Table) -> Result<()> {
     let batched = BATCHED_ORDERS.map(|n| (((1 << 24) / (n * n)).min(1 << 20), n, n));
     let squares = [&batched[..], &SINGLE_ORDERS.map(|n| (1, n, n))].concat();
+    // Compiling takes far longer than timing, so all cores do that first.
+    squares.par_iter().with_max_len(1).try_for_each(|&shape| -> Result<()> {
+        let a = seeded::<T>(device, shape, 1)?;
+        let (with_vectors, alone) =
+            rayon::join(|| a.eigh().and(a.svd()), || a.eigvalsh().and(a.singular_values()));
+        Ok(with_vectors.and(alone).map(drop)?)
+    })?;
     for shape @ (batch, rows, cols) in squares.into_iter().chain(TALL.map(|(rows, cols)| (1, rows, cols))) {
         let a = seeded::<T>(device, shape, 1)?;
         if rows == cols {

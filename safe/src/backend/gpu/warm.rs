@@ -94,16 +94,18 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
         let planned = shapes.iter().flat_map(move |&shape| kernels_for(&card, kind, shape));
         let heights = (0..14).map(|power| 1 << power);
         let oblong = heights.flat_map(|rows| [1, 8, 32, 64, 128, 160].map(|cols| (rows, cols).into()));
-        let spectral = (1..=1024).flat_map(|rows| (1..=rows).map(move |cols| (rows, cols)));
-        let spectral = spectral
-            .filter(|&(rows, cols): &(usize, usize)| cols == rows || cols == rows.div_ceil(2) || cols == 1);
-        let spectral =
-            spectral.flat_map(|(rows, cols)| [1, 16, 1 << 10].map(|batch| (batch, rows, cols).into()));
-        let planned = planned.chain(spectral.flat_map(move |shape| spectral::kernels(&card, kind, shape)));
+        let planned =
+            planned.chain(spectral_shapes().flat_map(move |shape| spectral::kernels(&card, kind, shape)));
         let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, kind, shape)));
         planned.chain(precompiled_kernels(kind))
     };
     distinct(KINDS.into_iter().flat_map(of_kind).chain(random::kernels()))
+}
+
+/// The columns of a matrix decide whether its tile fits shared memory, and its batch whether it gets a cluster.
+fn spectral_shapes() -> impl Iterator<Item = Shape> {
+    let extents = (1..=512usize).flat_map(|rows| [rows, rows.div_ceil(2), 1].map(|cols| (rows, cols)));
+    extents.flat_map(|(rows, cols)| [1, 32, 1 << 10].map(|batch| (batch, rows, cols).into()))
 }
 
 /// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside them.
@@ -173,7 +175,8 @@ mod tests {
 
     fn factoring_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
         let a = square_batch(rng);
-        [lu::kernels(card, kind, a), cholesky::kernels(card, kind, a)].concat()
+        [lu::kernels(card, kind, a), cholesky::kernels(card, kind, a), spectral::kernels(card, kind, a)]
+            .concat()
     }
 
     fn substitution_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {

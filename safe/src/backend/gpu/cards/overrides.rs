@@ -218,6 +218,10 @@ tunables! {
     BisectionLanes,
     /// The eigenvalues that one thread bisects together.
     BisectedAtOnce,
+    /// The fewest matrices that go to cuSOLVER's batched routine for eigenvalues.
+    LeastEighBatch,
+    /// Whether eigenvalues and singular values go straight to the routine that otherwise takes cuSOLVER's failures.
+    StartsWithSecondRoutine,
     /// The bytes that a thread of an elementwise expression has in flight.
     FusedBytesInFlight,
     /// The most registers that the values of an expression may take in a thread.

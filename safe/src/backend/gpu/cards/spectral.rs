@@ -78,6 +78,16 @@ impl Card {
         [512, 256].into_iter().find(repays).unwrap_or(128)
     }
 
+    /// Whether cuSOLVER's batched routine for eigenvalues is tried for so many matrices.
+    pub(crate) fn batches_vendor_eigh(&self, batch: usize) -> bool {
+        batch >= self.tuned(LeastEighBatch, 1)
+    }
+
+    /// Whether the routine that takes cuSOLVER's failures is the first too. It is the slower one on every card.
+    pub(crate) fn starts_with_second_routine(&self) -> bool {
+        self.tuned(StartsWithSecondRoutine, 0) == 1
+    }
+
     /// Whether a kernel for tiles is made for the problem's own extents.
     pub(crate) fn has_exact_tiles(&self, problem: Problem) -> bool {
         self.repays_exact_kernel(problem.a.len())
@@ -129,7 +139,7 @@ impl Card {
             JacobiShape { members: blocks * threads, blocks, lanes, rows, chunk, width }
         };
         let fits =
-            |shape: &JacobiShape| shape.held_registers(problem.kind) <= self.tuned(JacobiRegisters, 160);
+            |shape: &JacobiShape| shape.held_registers(problem.kind) <= self.tuned(JacobiRegisters, 136);
         if !self.has_exact_tiles(problem) {
             // With few rows in a lane, one matrix ends sooner on an idle card.
             let (lanes, widest) = if height <= 32 { (height / 2, 2) } else { ((height / 4).min(32), 4) };
@@ -142,7 +152,7 @@ impl Card {
         let lanes = (0..6).map(|power| 1 << power).filter(|&lanes| self.tuned(JacobiLanes, lanes) == lanes);
         let widths = (1..=8).filter(|&width| self.tuned(JacobiWidth, width) == width);
         let shapes = lanes.flat_map(|lanes| widths.clone().map(move |width| shape(lanes, width)));
-        let cost = |shape: &JacobiShape| shape.sweep_cost(problem.kind, order);
+        let cost = |shape: &JacobiShape| shape.sweep_cost(problem);
         shapes.filter(fits).min_by(|one, other| cost(one).total_cmp(&cost(other)))
     }
 }
@@ -154,7 +164,8 @@ impl JacobiShape {
 
     /// About the time of a sweep over all of a matrix's threads, in multiply-adds of single precision. The weights are fitted
     /// to measured times, among which this chooses within a few per cent of the best on average.
-    fn sweep_cost(self, kind: Kind, order: usize) -> f64 {
+    fn sweep_cost(self, problem: Problem) -> f64 {
+        let (kind, [_, order]) = (problem.kind, problem.extents());
         let Self { members, lanes, rows, width, .. } = self;
         let (words, real_words) = (words(kind), words(kind.real()));
         let visits = order.div_ceil(2 * width);
@@ -169,9 +180,10 @@ impl JacobiShape {
         let rotations = rounds * width * width + width * (width - 1);
         let for_each_visit = rotations as f64 * rotation + 4.2 * (rounds * self.held_registers(kind)) as f64;
 
-        // Longer code misses the instruction cache.
+        // Longer code misses the instruction cache. Finding V takes a second copy of it.
+        let copies = if problem.spectral == Spectral::Singular && problem.has_vectors { 2 } else { 1 };
         let instructions = width * (2 * width - 1) * (multiply_adds / real_words + 50 * real_words / makers);
-        let slowdown = 1.0 + instructions.saturating_sub(1100) as f64 / 11_000.0;
+        let slowdown = 1.0 + (copies * instructions).saturating_sub(1100) as f64 / 11_000.0;
         for_each_visit * slowdown * (members * visits.div_ceil(members / lanes)) as f64
     }
 }

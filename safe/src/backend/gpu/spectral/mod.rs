@@ -125,3 +125,33 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     };
     problems.filter_map(kernel).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan_of(card: Card, spectral: Spectral, a: (usize, usize, usize)) -> String {
+        let plan = Plan::new(&card, Problem { kind: Kind::F64, spectral, a: a.into(), has_vectors: true });
+        format!("{plan:?}")
+    }
+
+    #[test]
+    fn size_and_batch_decide_the_plan() {
+        let cases = [
+            (Spectral::Eigen, (1 << 20, 3, 3), "InThreads"),
+            (Spectral::Eigen, (100, 3, 3), "InTiles"),
+            (Spectral::Eigen, (1, 128, 128), "InTiles"),
+            (Spectral::Eigen, (1, 129, 129), "Vendor"),
+            (Spectral::Singular, (1 << 20, 32, 3), "InThreads"),
+            (Spectral::Singular, (1, 3, 2000), "ThroughQr"),
+            (Spectral::Singular, (1, 512, 512), "Vendor"),
+            (Spectral::Singular, (16, 512, 512), "InTiles"),
+        ];
+        for (spectral, a, expected) in cases {
+            let plan = plan_of(Card::h100(), spectral, a);
+            assert!(plan.starts_with(expected), "{spectral:?} of {a:?}: {plan}");
+        }
+        let without_compiler = Card { allows_own_kernels: false, ..Card::h100() };
+        assert_eq!(plan_of(without_compiler, Spectral::Eigen, (1 << 20, 3, 3)), "Vendor");
+    }
+}

@@ -26,6 +26,7 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         .load_all([&SUPPORT, &reduce::FILE, &norm::FILE, &elementwise::FILE].map(|file| file.kernel(kind)))?;
     let (first, most) = launcher.first_routine(task.spectral, task.a, task.out)?;
     let second = if task.spectral == Spectral::Eigen { Routine::Syevj } else { Routine::Gesvd };
+    let first = if launcher.card().starts_with_second_routine() { second } else { first };
 
     runs(batch, most).try_for_each(|run| {
         let (count, real_bytes) = (run.len(), kind.real().size());
