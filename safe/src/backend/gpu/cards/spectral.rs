@@ -107,7 +107,7 @@ impl Card {
             return None;
         }
         let is_busy = self.has_exact_tiles(problem);
-        let lanes = match (self.has_exact_tiles(problem), height) {
+        let lanes = match (is_busy, height) {
             (true, ..=64) => 1,
             (true, _) => 2,
             (false, _) => 4,

@@ -27,9 +27,8 @@ INLINE void make_positive_definite(const Neighbours& neighbours) {
         Real sum = 0;
         for (int row = workers.lanes.lane; row < tile.rows; row += LANES) {
             Scalar entry = tile.column(col)[row];
-            sum += row == col ? -real_part(entry)
-                   : COMPLEX  ? sqrt(squared_magnitude(entry))
-                              : magnitude(entry);
+            Real size = COMPLEX ? sqrt(squared_magnitude(entry)) : magnitude(entry);
+            sum += row == col ? -real_part(entry) : size;
         }
         return real_part(workers.lanes.sum(scalar(sum)));
     });
@@ -92,11 +91,13 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
                 int row = Visit::row(r);
                 Scalar entry = original.entry(row, col, col);
                 entry = row == col ? scalar(real_part(entry)) : entry + entry;
-                UNROLL for (int c = 0; c < 2 * WIDTH; c++) sums[c] =
-                    plus_product(sums[c], conjugated(visit.columns[c][r]), entry);
+                UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
+                    sums[c] = plus_product(sums[c], conjugated(visit.columns[c][r]), entry);
+                }
             }
-            UNROLL for (int c = 0; c < 2 * WIDTH; c++) quotients[c] +=
-                real_part(sums[c] * tile.column(visit.places[c])[col]);
+            UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
+                quotients[c] += real_part(sums[c] * tile.column(visit.places[c])[col]);
+            }
         }
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
             Real quotient = real_part(Lanes::in_step(LANES).sum(scalar(quotients[c])));
@@ -122,13 +123,15 @@ INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
         __syncwarp();
         UNROLL_BY(2) for (int col = 0; col < n; col++) {
             Scalar entries[ROWS];
-            UNROLL for (int r = 0; r < ROWS; r++) entries[r] =
-                conjugated(original.entry(Visit::row(r), col, 0));
+            UNROLL for (int r = 0; r < ROWS; r++) {
+                entries[r] = conjugated(original.entry(Visit::row(r), col, 0));
+            }
             UNROLL for (int first = 0; first < 2 * WIDTH; first += MAKERS) {
                 Scalar sums[MAKERS] = {};
                 UNROLL for (int at = 0; at < min(MAKERS, 2 * WIDTH - first); at++) {
-                    UNROLL for (int r = 0; r < ROWS; r++) sums[at] =
-                        plus_product(sums[at], entries[r], visit.columns[first + at][r]);
+                    UNROLL for (int r = 0; r < ROWS; r++) {
+                        sums[at] = plus_product(sums[at], entries[r], visit.columns[first + at][r]);
+                    }
                 }
                 Scalar sum = sum_for_maker(sums);
                 int place = Visit::place_of(first + lane, tile, blocks, pair);

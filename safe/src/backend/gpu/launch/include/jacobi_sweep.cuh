@@ -141,8 +141,9 @@ struct Visit {
             int count = min(MAKERS, 2 * WIDTH - first);
             Real sums[MAKERS] = {};
             UNROLL for (int at = 0; at < count; at++) {
-                UNROLL for (int r = 0; r < ROWS; r++) sums[at] =
-                    plus_square(sums[at], columns[first + at][r]);
+                UNROLL for (int r = 0; r < ROWS; r++) {
+                    sums[at] = plus_square(sums[at], columns[first + at][r]);
+                }
             }
             Real own = sum_for_maker(sums);
             UNROLL for (int at = 0; at < count; at++) squares[first + at] = from_maker(own, at);

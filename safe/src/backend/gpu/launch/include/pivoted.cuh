@@ -57,8 +57,9 @@ struct Mirror {
         Scalar dot = scalar(0);
         NO_UNROLL for (u64 first = lanes.lane; first < rows; first += AT_ONCE * lanes.count) {
             read(first);
-            UNROLL for (int at = 0; at < AT_ONCE; at++) dot =
-                plus_product(dot, conjugated(vector[at]), entries[at]);
+            UNROLL for (int at = 0; at < AT_ONCE; at++) {
+                dot = plus_product(dot, conjugated(vector[at]), entries[at]);
+            }
         }
         Scalar weight = lanes.sum(dot) * tau;
         Real squares = 0;

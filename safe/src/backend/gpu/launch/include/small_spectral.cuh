@@ -190,8 +190,9 @@ INLINE Code find_tall_svd(Small<Scalar, M, N>& u, Small<Scalar, N, N>& v, Small<
         UNROLL for (int p = 0; p < N; p++) {
             UNROLL for (int q = p + 1; q < N; q++) {
                 Scalar product = scalar(0);
-                UNROLL for (int row = 0; row < M; row++) product =
-                    plus_product(product, conjugated(u(row, p)), u(row, q));
+                UNROLL for (int row = 0; row < M; row++) {
+                    product = plus_product(product, conjugated(u(row, p)), u(row, q));
+                }
                 Rotating rotation(ColumnPair(squares[p], squares[q], product, tolerance, Real(1) / N));
                 needs_another_sweep |= rotation.needs_another_sweep;
                 squares[p] -= rotation.shift;

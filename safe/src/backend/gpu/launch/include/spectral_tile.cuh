@@ -2,16 +2,14 @@
 // is loaded and scaled, and how the results are sorted and stored. A kernel that includes this has these
 // parameters:
 //
-//   MEMBERS    The threads of one matrix: a power of two up to 32, or some whole warps.
-//   LANES      The lanes of a team, which takes one column at a time: a power of two up to 32.
-//   PITCH      The elements from one column to the next.
-//   IS_SHARED  Whether the tiles are in shared memory. If not, each block or cluster has one in global
-//   memory. BLOCKS     The blocks of a cluster that the members are spread over.
-//   EXACT_ROWS, EXACT_COLS
-//              The extents of the matrices, or 0 to take them from the arguments. Exact ones unroll the short
-//              loops.
-//   IS_EXACT_HERMITIAN
-//              With exact extents, whether the matrices are Hermitian.
+//   MEMBERS             The threads of one matrix: a power of two up to 32, or some whole warps.
+//   LANES               The lanes of a team, which takes one column at a time: a power of two up to 32.
+//   PITCH               The elements from one column to the next.
+//   IS_SHARED           Whether the tiles are in shared memory, and not in global memory.
+//   BLOCKS              The blocks of a cluster that the members are spread over.
+//   EXACT_ROWS          The rows of the matrices, or 0 to take the extents from the arguments.
+//   EXACT_COLS          Their columns. Exact extents unroll the short loops.
+//   IS_EXACT_HERMITIAN  With exact extents, whether the matrices are Hermitian.
 //
 // A block is one warp if that holds several matrices. `TileArguments` is defined in tile.rs.
 #pragma once
