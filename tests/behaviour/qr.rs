@@ -16,6 +16,7 @@ on_each_backend!(
     products_and_solves,
     a_failure_stays_in_its_matrix,
     graded_rows_keep_their_digits,
+    vanishing_columns_leave_q_orthonormal,
     an_overflow_in_the_last_product_is_reported,
     empty_matrices,
     wrong_shapes,
@@ -177,6 +178,21 @@ fn graded_rows_keep_their_digits(device: &Device) -> Result<()> {
     assert!((r / 5e-30 - 1.0).abs() < 1e-6, "{r:e}");
     let subnormal = Matrix::from_slice(device, (2, 1), Layout::ColMajor, &[300, 400].map(f32::from_bits))?;
     assert_close(&subnormal.qr()?.q()?, &[from_rows(&[[0.6], [0.8]])], 8.0)
+}
+
+/// In a matrix of ones, what is left of each column is a rounding error of the last, until its squares underflow.
+fn vanishing_columns_leave_q_orthonormal(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, (batch, rows, cols): (usize, usize, usize)) -> Result<()> {
+        let a = Host::ones(rows, cols);
+        let qr = upload::<T>(device, &vec![a.clone(); batch])?.qr()?;
+        for (q, r) in download(&qr.q()?)?.iter().zip(&download(&qr.r()?)?) {
+            let ratios = [accuracy::qr::<T>(&a, q, r), accuracy::orthonormal::<T>(q)];
+            assert!(ratios.iter().all(|&ratio| ratio < LIMIT), "{qr:?} of {}: {ratios:?}", type_name::<T>());
+        }
+        Ok(())
+    }
+    let shapes = [(3, 40, 20), (3, 150, 80), (1, 40, 20), (1, 150, 80), (1, 700, 100)];
+    shapes.into_par_iter().try_for_each(|shape| for_each_type!(check(device, shape)))
 }
 
 fn an_overflow_in_the_last_product_is_reported(device: &Device) -> Result<()> {

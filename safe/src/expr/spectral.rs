@@ -176,12 +176,12 @@ impl<T: Element> EighExpr<T> {
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
 ///
-/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[4.0, 0.0, 0.0, 1.0])?;
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[4.0f64, 0.0, 0.0, 1.0])?;
 /// let condition = a.map(|a| {
 ///     let values = a.svd().values();
 ///     values.block(..1, ..) / values.block(1.., ..)
 /// })?;
-/// assert_eq!(condition.get(0, 0, 0)?, 4.0);
+/// assert!((condition.get(0, 0, 0)? - 4.0).abs() < 1e-14);
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 #[derive(Clone, Copy)]

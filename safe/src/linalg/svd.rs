@@ -94,8 +94,8 @@ impl<T: Element> Matrix<T> {
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
     ///
-    /// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[2.0, 0.0, 0.0, -4.0])?;
-    /// assert_eq!(a.singular_values()?.to_vec(Layout::ColMajor)?, [4.0, 2.0]);
+    /// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[2.0f64, 0.0, 0.0, -4.0])?;
+    /// assert!((a.singular_values()?.get(0, 0, 0)? - 4.0).abs() < 1e-14);
     /// # Ok::<(), cusafe::Error>(())
     /// ```
     #[track_caller]

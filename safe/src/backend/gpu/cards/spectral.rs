@@ -83,6 +83,12 @@ impl Card {
         batch >= self.tuned(LeastEighBatch, 1)
     }
 
+    /// Whether a few matrices are faster one by one there. Beyond its small orders, any batch takes as long as about eight
+    /// single matrices.
+    pub(crate) fn splits_vendor_eigh(&self, kind: Kind, a: Shape) -> bool {
+        a.batch < 8 && a.rows > if kind == Kind::F32 { 256 } else { 128 }
+    }
+
     /// Whether the routine that takes cuSOLVER's failures is the first too. It is the slower one on every card.
     pub(crate) fn starts_with_second_routine(&self) -> bool {
         self.tuned(StartsWithSecondRoutine, 0) == 1

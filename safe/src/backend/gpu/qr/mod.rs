@@ -22,6 +22,8 @@ use tree::PlacedPass;
 
 /// The vendor's routines count the elements of a matrix in 32 bits.
 const MOST_VENDOR_ELEMENTS: usize = i32::MAX as usize;
+/// In the plain kernel, a lane adds its terms one after another, which loses digits in longer columns.
+const MOST_PLAIN_ROWS: usize = 4096;
 
 /// Packed factors, with the taus that `tiling` gives them.
 #[derive(Clone, Copy)]
@@ -123,11 +125,15 @@ impl Factorisation<'_> {
             let message = format!("cuSOLVER's QR takes under 2³¹ elements in a matrix, not {rows}×{cols}");
             return Err(Error::unsupported(message));
         }
-        launcher.load_all([&SUPPORT, &reduce::FILE, &vendor::ADAPTERS].map(|file| file.kernel(kind)))?;
+        launcher.load_all([&SUPPORT, &reduce::FILE].map(|file| file.kernel(kind)))?;
         let largest = launcher.workspace((batch, 1, cols), kind.real().size())?;
         launcher.reduce(largest.matrices(), a, rows, 1, Reduction::MaxAbs)?;
         launcher.scale_columns("scale_columns", self.factors, a, largest.matrices())?;
-        launcher.geqrf(self.factors, self.taus)?;
+        if vendor::is_batched(a, a) && rows <= MOST_PLAIN_ROWS {
+            launcher.factor_plainly(self.factors, self.taus)?;
+        } else {
+            launcher.geqrf(self.factors, self.taus)?;
+        }
         launcher.scale_columns("unscale_columns", self.factors, self.factors, largest.matrices())
     }
 }

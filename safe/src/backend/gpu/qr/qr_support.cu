@@ -4,6 +4,7 @@
 // The arguments are defined in support.rs, and `ApplyArguments` in apply.rs.
 #include "arguments.cuh"
 #include "any_place.cuh"
+#include "column_norm.cuh"
 #include "range.cuh"
 #include "reflector.cuh"
 #include "reflector_tile.cuh"
@@ -80,6 +81,46 @@ KERNEL void fill_failed(ScreenArguments arguments) {
     Real* norms = arguments.norms + matrix * arguments.norms_each;
     for (u64 at = first; at < arguments.norms_each; at += fillers)
         norms[at] = real_nan();
+}
+
+// Factors each matrix of a batch in global memory, as LAPACK's geqr2 does. It stands in for cuBLAS's batched
+// QR, which gives a Q that is not orthonormal for a matrix of ones. What is left of each column there is far
+// smaller than the last, and its squares underflow. Some lanes or a block take a matrix, and each warp takes
+// one column at a time.
+KERNEL void factor_plainly(FactorPlainlyArguments arguments) {
+    Group group = arguments.members > 32 ? Group::whole_block() : Group{Lanes(arguments.members), 0, 1};
+    const Lanes& lanes = group.lanes;
+    u64 matrix = thread_index() / arguments.members;
+    if (matrix >= arguments.batch) return;
+    Submatrix a(arguments.factors, matrix);
+    u64 steps = min(arguments.rows, arguments.cols);
+    NO_UNROLL for (u64 k = 0; k < steps; k++) {
+        // Each warp makes the same reflector, whose vector replaces the column.
+        Scalar* v = &a(k, k);
+        u64 height = arguments.rows - k;
+        Real factor = rescuing_factor(sum_of_squares(lanes, v, height));
+        Reflector reflector(v[0] * factor, sum_of_squares(lanes, v, height, factor));
+        // Every warp has read the column.
+        group.sync();
+        for (u64 row = group.member(); row < height; row += group.size())
+            v[row] = row == 0 ? scalar(reflector.beta / factor) : v[row] * factor * reflector.scale;
+        if (group.member() == 0) arguments.taus[matrix * steps + k] = reflector.tau;
+        // Each warp reads all of the vector.
+        group.sync();
+
+        auto vector = [&](u64 row) { return row == 0 ? scalar(1) : v[row]; };
+        for (u64 col = k + 1 + group.warp; col < arguments.cols; col += group.warps) {
+            Scalar* column = &a(k, col);
+            Scalar dot = scalar(0);
+            for (u64 row = lanes.lane; row < height; row += lanes.count)
+                dot = plus_product(dot, conjugated(vector(row)), column[row]);
+            Scalar weight = conjugated(reflector.tau) * lanes.sum(dot);
+            for (u64 row = lanes.lane; row < height; row += lanes.count)
+                column[row] = minus_product(column[row], vector(row), weight);
+        }
+        // The next step gives the rows and the columns to other threads.
+        group.sync();
+    }
 }
 
 // Does the work of apply_tile.cu in global memory, for the batches that the vendor has no routine for. A team

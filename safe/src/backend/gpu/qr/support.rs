@@ -6,8 +6,9 @@ use crate::backend::PhaseStep;
 use crate::backend::RightSides;
 use crate::backend::gpu::launch::{
     In, Launcher, Matrices, Out, Outcomes, Places, Real, Scalar, Statuses, SubmatrixBatch, cuda_struct,
-    precompiled_file,
+    lanes_for, precompiled_file,
 };
+use crate::cuda::LaunchShape;
 use crate::types::{Op, shared_enum};
 use crate::{Result, Shape};
 
@@ -16,6 +17,7 @@ precompiled_file!(FILE for "qr_support" declares [
     CopyTopArguments,
     ScaleColumnsArguments,
     ScreenArguments,
+    FactorPlainlyArguments,
     Pass,
     PassOperands,
     ApplyArguments,
@@ -51,6 +53,16 @@ cuda_struct! {
         /// The largest magnitude in each column.
         largest: In<Real>,
         places: Places,
+    }
+
+    struct FactorPlainlyArguments {
+        factors: SubmatrixBatch,
+        taus: Out<Scalar>,
+        batch: usize,
+        rows: usize,
+        cols: usize,
+        /// The threads of one matrix: a power of two up to 32, or the block.
+        members: i32,
     }
 
     struct ScreenArguments {
@@ -136,6 +148,19 @@ impl Launcher<'_> {
             PhaseStep::AfterAdjoint => (Part::Whole, out, Op::Adjoint),
         };
         self.copy_top(out, part, source, Some((factors, op)))
+    }
+
+    /// Factors the finite `a` in place. `taus` has one for each step.
+    pub(super) fn factor_plainly(self, a: Matrices<'_>, taus: Matrices<'_>) -> Result<()> {
+        const THREADS: usize = 256;
+        let Shape { batch, rows, cols } = a.shape;
+        let members = if a.shape.size() > 2048 { THREADS } else { lanes_for(rows) };
+        let factors = a.submatrix(0, 0).into();
+        let arguments =
+            FactorPlainlyArguments { factors, taus: taus.into(), batch, rows, cols, members: members as i32 };
+        let shape = LaunchShape::blocks((batch * members).div_ceil(THREADS), THREADS as u32);
+        // SAFETY: the extents are those of `a`, and each of its matrices has its taus.
+        unsafe { self.launch(FILE.kernel(self.kind), "factor_plainly", shape, arguments) }
     }
 
     /// Runs the kernel `name`, which scales the columns of `a` into `out`.
