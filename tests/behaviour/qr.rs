@@ -191,7 +191,7 @@ fn vanishing_columns_leave_q_orthonormal(device: &Device) -> Result<()> {
         }
         Ok(())
     }
-    let shapes = [(3, 40, 20), (3, 150, 80), (1, 40, 20), (1, 150, 80), (1, 700, 100)];
+    let shapes = [(3, 40, 20), (3, 150, 80), (1, 40, 20), (1, 150, 80), (1, 700, 100), (2, 5000, 20)];
     shapes.into_par_iter().try_for_each(|shape| for_each_type!(check(device, shape)))
 }
 

@@ -58,8 +58,8 @@ impl<T: Element> Matrix<T> {
     /// The eigenvalues and orthonormal eigenvectors. It waits for the device.
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) unless the matrices are square, and [`Unsupported`](crate::Error::Unsupported) above
-    /// order 32,767 on a GPU. Otherwise the error names the first matrix that
+    /// [`Shape`](crate::Error::Shape) unless the matrices are square, and [`Unsupported`](crate::Error::Unsupported) beyond
+    /// cuSOLVER's limit, which is at most order 32,767. Otherwise the error names the first matrix that
     /// failed: [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or an eigenvalue that overflows, and
     /// [`NotConverged`](crate::Error::NotConverged) if no method converged.
     #[track_caller]

@@ -62,7 +62,7 @@ impl<T: Element> Matrix<T> {
     /// The thin SVD of matrices of any shape and rank. It waits for the device.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::Error::Unsupported) if both extents are above 32,767 on a GPU. Otherwise the error names
+    /// [`Unsupported`](crate::Error::Unsupported) beyond cuSOLVER's limit, which is at most order 32,767. Otherwise the error names
     /// the first matrix that failed: [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or a
     /// singular value that overflows, and [`NotConverged`](crate::Error::NotConverged) if no method converged.
     #[track_caller]

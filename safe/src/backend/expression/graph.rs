@@ -212,7 +212,7 @@ impl Graph {
             // This is one sweep, which is all of the code.
             Operation::Factoring(factoring) if factoring.is_spectral() => {
                 let a = self.operand(node, 0).shape;
-                a.size().saturating_mul(6 * a.rows.min(a.cols) + 40) / shape.size()
+                a.size().saturating_mul(2 * a.rows.min(a.cols) + 10) / shape.size()
             }
             Operation::Factoring(_) => {
                 let n = self.terms(node);

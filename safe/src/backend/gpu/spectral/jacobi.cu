@@ -3,8 +3,8 @@
 // Rotations make the columns of A orthogonal. Their lengths are then the singular values, and their
 // directions U. The rotations are not kept, which would double the work. Instead, Aᴴ U is V Σ, with errors of
 // about a rounding of the largest value. Those matter only to the direction of a short column. So each column
-// is made orthogonal to the longer ones, which changes it by no more than such an error, and mostly takes one
-// sweep.
+// is made orthogonal to the longer ones, which changes it by no more than such an error, and takes one or two
+// sweeps at full rank.
 //
 // A Hermitian matrix is first shifted so that it is positive definite and well conditioned. U then holds its
 // eigenvectors. Each eigenvalue is the Rayleigh quotient of its vector with the original matrix, in which the

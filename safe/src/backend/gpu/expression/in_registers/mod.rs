@@ -27,7 +27,9 @@ const INSTRUCTIONS_FOR_EXTREMES: usize = 1500;
 pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Generated> {
     let kind = kind_of(graph, region)?;
     let Schedule { steps, longest, registers } = Schedule::of(card, graph, region)?;
-    if registers > card.most_fused_registers() {
+    // No other plan takes eigenvalues or an SVD, and the count has U and V twice: stacked, and as blocks of that.
+    let is_spectral = has_factoring(graph, region, Factoring::is_spectral);
+    if registers > card.most_fused_registers() * if is_spectral { 2 } else { 1 } {
         return None;
     }
     let (batch, can_fail) = (region.batch(graph), region.can_fail(graph));
@@ -81,7 +83,7 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
         preamble += "#include \"qr_in_registers.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
     }
-    if has_factoring(graph, region, Factoring::is_spectral) {
+    if is_spectral {
         preamble += "#include \"small_spectral.cuh\"\n";
     }
     let shape = LaunchShape::blocks((batch * lanes).div_ceil(threads), threads as u32)
