@@ -170,6 +170,12 @@ fn semidefinite_samples(device: &Device) -> Result<()> {
         NotPositiveDefinite,
         "matrix 1"
     );
+    let generalised = mixed.generalised_eigh(&Matrix::identity(device, (3, 3))?)?;
+    assert_fails!(
+        generator.fill_semidefinite_normal(&mut samples, &mean, &generalised),
+        InvalidArgument,
+        "generalised_eigh"
+    );
     Ok(())
 }
 

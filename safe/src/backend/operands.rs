@@ -277,6 +277,11 @@ pub(crate) enum Spectral {
     Singular,
 }
 
+impl Spectral {
+    /// Where a method's results are checked, this is the most of each ratio in docs/eigenvalues.md that is accepted.
+    pub(crate) const MOST_RATIO: f64 = 30.0;
+}
+
 /// Eigenvalues or singular values, with the vectors that are wanted. An SVD has both factors or neither.
 #[derive(Clone, Copy)]
 pub(crate) struct Spectrum<A> {
@@ -286,6 +291,11 @@ pub(crate) struct Spectrum<A> {
     pub(crate) tall: Option<A>,
     /// The other factor, or the eigenvectors. The rule for phases is for these.
     pub(crate) square: Option<A>,
+}
+
+/// The factors of an SVD in the order of [`Spectrum`].
+pub(crate) fn tall_and_square<'a>(u: &'a mut Array, v: &'a mut Array) -> [Option<&'a mut Array>; 2] {
+    if u.shape.rows >= v.shape.rows { [u, v] } else { [v, u] }.map(Some)
 }
 
 impl<A> Spectrum<A> {

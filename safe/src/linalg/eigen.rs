@@ -28,6 +28,8 @@ use std::fmt;
 pub struct Eigh<T: Element> {
     values: Matrix<T::Real>,
     vectors: Matrix<T>,
+    /// Whether it is of A · x = λ · B · x, so that the vectors are not orthonormal.
+    pub(crate) is_generalised: bool,
 }
 
 impl<T: Element> Eigh<T> {
@@ -78,7 +80,10 @@ impl<T: Element> Matrix<T> {
         let mut vectors = self.array.sibling(self.array.shape).at_caller()?;
         let (values, status) =
             decompose(&self.array, Spectral::Eigen, [None, Some(&mut vectors)]).at_caller()?;
-        Ok((Eigh { values: Matrix::wrap(values), vectors: Matrix::wrap(vectors) }, status))
+        Ok((
+            Eigh { values: Matrix::wrap(values), vectors: Matrix::wrap(vectors), is_generalised: false },
+            status,
+        ))
     }
 
     /// The eigenvalues alone, which costs less. They may differ from those of [`eigh`](Self::eigh) by rounding. It waits
@@ -144,7 +149,7 @@ impl<T: Element> Matrix<T> {
             let e = a.generalised_eigh(b);
             (e.values(), e.vectors())
         })?;
-        Ok((Eigh { values, vectors }, status))
+        Ok((Eigh { values, vectors, is_generalised: true }, status))
     }
 
     /// V · diag(`function`(values)) · Vᴴ: the square root of a matrix, say, or its logarithm or exponential. It waits for

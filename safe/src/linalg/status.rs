@@ -27,17 +27,15 @@ pub struct Status(Arc<Outcomes>);
 struct Outcomes {
     device: Device,
     batch: usize,
+    /// The outcomes of the steps before these. It has no earlier ones itself.
+    earlier: Option<Status>,
     /// The codes of each step that can fail, in order. A single code stands for the whole batch.
-    steps: Vec<Arc<Codes>>,
+    steps: Vec<Codes>,
 }
 
 impl Status {
     pub(crate) fn new(device: &Device, batch: usize, steps: Vec<Codes>) -> Self {
-        Self(Arc::new(Outcomes {
-            device: device.clone(),
-            batch,
-            steps: steps.into_iter().map(Arc::new).collect(),
-        }))
+        Self(Arc::new(Outcomes { device: device.clone(), batch, earlier: None, steps }))
     }
 
     /// Runs `work` to fill `out`, unless that is empty and so cannot fail.
@@ -55,13 +53,18 @@ impl Status {
     }
 
     /// The same with one more step, which fails each matrix whose `result` holds NaN or infinity.
-    pub(super) fn and_finite(&self, result: &mut Array) -> Result<Self> {
-        let last = Self::of(result, |device, result, codes| {
-            codes.span = Span::zeros(device.place(), result.shape.batch)?;
-            device.backend().fail_non_finite(result, codes)
-        })?;
-        let steps = [&self.0.steps[..], &last.0.steps].concat();
-        Ok(Self(Arc::new(Outcomes { device: self.0.device.clone(), batch: self.0.batch, steps })))
+    pub(super) fn and_finite(self, result: &mut Array) -> Result<Self> {
+        if result.is_empty() {
+            return Ok(self);
+        }
+        let (device, batch) = (self.0.device.clone(), self.0.batch);
+        let mut codes = Codes::holding(Span::zeros(device.place(), result.shape.batch)?)?;
+        device.backend().fail_non_finite(result, &mut codes)?;
+        Ok(Self(Arc::new(Outcomes { device, batch, earlier: Some(self), steps: vec![codes] })))
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Codes> {
+        self.0.earlier.iter().flat_map(|earlier| &earlier.0.steps).chain(&self.0.steps)
     }
 
     /// The codes of an operation with one step.
@@ -85,9 +88,9 @@ impl Status {
     /// ```
     #[track_caller]
     pub fn failed(&self) -> Result<Mask> {
-        let Outcomes { device, batch, steps } = &*self.0;
+        let Outcomes { device, batch, .. } = &*self.0;
         let mut mask = Mask::full(device, (*batch, 1, 1), false)?;
-        for codes in steps.iter().filter(|_| *batch > 0) {
+        for codes in self.steps().filter(|_| *batch > 0) {
             device.backend().mark_failures(&mut mask.values.span, &codes.span).at_caller()?;
         }
         Ok(mask)
@@ -115,12 +118,12 @@ impl Status {
 
     /// Waits for the operation, and lists up to `most` failures in order.
     fn wait(&self, most: usize) -> Result<Vec<Failure>> {
-        let Outcomes { device, batch, steps } = &*self.0;
+        let Outcomes { device, batch, steps, .. } = &*self.0;
         if !steps.is_empty() {
             device.synchronize()?;
         }
         let mut merged: Vec<u8> = Vec::new();
-        for Codes { span, failure_flag } in steps.iter().map(Arc::as_ref) {
+        for Codes { span, failure_flag } in self.steps() {
             if failure_flag.as_ref().is_none_or(|flag| flag.is_set()) {
                 let own: Vec<u8> = span.to_vec(span.bytes())?;
                 merged.resize(*batch, Code::Ok as u8);

@@ -3,7 +3,7 @@
 use super::eigen::decompose;
 use super::status::checked;
 use super::{Status, default_cutoff};
-use crate::backend::Spectral;
+use crate::backend::{Spectral, tall_and_square};
 use crate::expr::as_operation;
 use crate::types::error::AtCaller;
 use crate::{Buffer, Element, Matrix, Result, Shape};
@@ -80,8 +80,8 @@ impl<T: Element> Matrix<T> {
         let Shape { batch, rows, cols } = self.array.shape;
         let [u, v] = [rows, cols].map(|height| self.array.sibling((batch, height, rows.min(cols)).into()));
         let (mut u, mut v) = (u.at_caller()?, v.at_caller()?);
-        let factors = if rows >= cols { [&mut u, &mut v] } else { [&mut v, &mut u] };
-        let (values, status) = decompose(&self.array, Spectral::Singular, factors.map(Some)).at_caller()?;
+        let factors = tall_and_square(&mut u, &mut v);
+        let (values, status) = decompose(&self.array, Spectral::Singular, factors).at_caller()?;
         Ok((Svd { u: Matrix::wrap(u), values: Matrix::wrap(values), v: Matrix::wrap(v) }, status))
     }
 

@@ -54,7 +54,8 @@ impl Generator {
     ///
     /// # Errors
     /// As for that method, and [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) if an eigenvalue is negative
-    /// beyond 100 times the cut-off of [`Matrix::rank`]. Then `out` and the generator are as they were.
+    /// beyond 100 times the cut-off of [`Matrix::rank`]. [`InvalidArgument`](crate::Error::InvalidArgument) for the result of
+    /// [`generalised_eigh`](Matrix::generalised_eigh), which is of no one matrix. After these two, `out` and the generator are as they were.
     ///
     /// ```
     /// use cusafe::{Device, Generator, Matrix};
@@ -76,6 +77,10 @@ impl Generator {
     ) -> Result<()> {
         // A covariance that was computed has errors of its own, beyond those of its eigenvalues.
         const TOLERATED_CUTOFFS: f64 = 100.0;
+        if covariance.is_generalised {
+            let message = "it must come from `eigh`, and not from `generalised_eigh`";
+            return Err(Error::argument("covariance", message)).at_caller();
+        }
         let cutoff = default_cutoff(T::KIND, covariance.vectors().array.shape);
         let ((root, is_indefinite), _) =
             as_operation((covariance.values(), covariance.vectors()), |(values, vectors)| {

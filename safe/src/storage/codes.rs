@@ -13,7 +13,12 @@ pub(crate) struct Codes {
 
 impl Codes {
     pub(crate) fn new(place: &Place, batch: usize) -> Result<Self> {
-        let failure_flag = place.stream().map(|stream| FailureFlag::new(stream.context())).transpose()?;
-        Ok(Self { span: Span::scratch(place, batch)?, failure_flag })
+        Self::holding(Span::scratch(place, batch)?)
+    }
+
+    pub(crate) fn holding(span: Span) -> Result<Self> {
+        let failure_flag =
+            span.place().stream().map(|stream| FailureFlag::new(stream.context())).transpose()?;
+        Ok(Self { span, failure_flag })
     }
 }

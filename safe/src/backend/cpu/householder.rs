@@ -108,6 +108,14 @@ fn factor_from<T: Scalar>(a: &mut [T], rows: usize, top: usize, taus: &mut [T], 
     Ok(())
 }
 
+/// Copies the upper triangle of some factors to `r`, as far as that has rows and columns. Nothing under it is written.
+pub(super) fn copy_r<T: Scalar>(r: &mut [T], r_rows: usize, factors: &[T], rows: usize) {
+    for (col, column) in r.chunks_exact_mut(r_rows.max(1)).enumerate() {
+        let height = r_rows.min(col + 1);
+        column[..height].copy_from_slice(&factors[col * rows..][..height]);
+    }
+}
+
 /// The Q of some factors.
 #[derive(Clone, Copy)]
 pub(super) struct Q<'a, T> {

@@ -105,7 +105,7 @@ mod tests {
         (0..a.ncols()).flat_map(|col| a.col_as_slice(col).to_vec()).collect()
     }
 
-    /// faer converges on every known matrix, so no public call reaches this method.
+    /// faer's QR algorithm succeeds on every known matrix, so this last resort is tested directly.
     #[test]
     fn both_decompositions_hold_below_full_rank() {
         let factor = Mat::from_fn(7, 3, |row, col| Complex64::cis((row * row + 3 * row * col) as f64) / 2.0);

@@ -114,9 +114,7 @@ impl<T: Scalar> Factored<T> {
             self.factors.copy_from_slice(a);
         }
         householder::factor(&mut self.factors, height, &mut self.taus, par)?;
-        for (col, column) in self.r.chunks_exact_mut(order).enumerate() {
-            column[..=col].copy_from_slice(&self.factors[col * height..][..=col]);
-        }
+        householder::copy_r(&mut self.r, order, &self.factors, height);
 
         if !all_finite(&self.r) {
             self.verdict = Verdict::NotFinite;

@@ -35,10 +35,7 @@ impl<T: Scalar> Packed<T> {
     fn r(&self, cols: usize) -> Result<Vec<T>> {
         let rank = self.taus.len();
         let mut r = zeroed_vec(rank * cols)?;
-        for col in 0..cols {
-            let height = rank.min(col + 1);
-            r[col * rank..][..height].copy_from_slice(&self.entries[col * self.rows..][..height]);
-        }
+        householder::copy_r(&mut r, rank, &self.entries, self.rows);
         Ok(r)
     }
 

@@ -4,6 +4,7 @@
 use super::batch::{Chunk, Inputs, PerMatrix};
 use super::householder::{self, Q};
 use super::jacobi;
+use super::range::{exponent_of, shifted};
 use super::scalar::{Scalar, all_finite};
 use super::with_faer::{Results, WithFaer};
 use crate::backend::{Spectral, Spectrum};
@@ -93,12 +94,12 @@ impl<T: Scalar> Solver<T> {
         if !all_finite(&self.scaled) {
             return Ok(Code::NotFinite);
         }
-        let unscaling = self.scale();
+        let exponent = self.scale();
         if !self.solve(tall, square)? {
             return Ok(Code::NotConverged);
         }
         for (out, value) in values.iter_mut().zip(&self.values) {
-            *out = R::of(value.widen().re * unscaling[0] * unscaling[1]);
+            *out = R::of(shifted(value.widen().re, exponent));
         }
         fix_phases(tall, square, values.len());
         Ok(if all_finite(values) { Code::Ok } else { Code::NotFinite })
@@ -120,15 +121,11 @@ impl<T: Scalar> Solver<T> {
         }
     }
 
-    /// Brings the largest entry near 1, and gives the two powers of two that undo that. One might be out of range.
-    fn scale(&mut self) -> [f64; 2] {
-        let size = |value: &T| value.widen().re.abs().max(value.widen().im.abs());
-        let largest = self.scaled.iter().map(size).fold(0.0, f64::max);
-        let exponent = if largest == 0.0 { 0 } else { largest.log2().floor() as i32 };
-        let unscaling = [exponent / 2, exponent - exponent / 2].map(|exponent| 2f64.powi(exponent));
-        let [first, second] = unscaling.map(f64::recip);
-        self.scaled.iter_mut().for_each(|value| *value = T::narrow(value.widen() * first * second));
-        unscaling
+    /// Brings the largest entry near 1, and gives the shift that undoes that.
+    fn scale(&mut self) -> i32 {
+        let exponent = self.scaled.iter().filter_map(|&value| exponent_of(value)).max().unwrap_or(0);
+        self.scaled.iter_mut().for_each(|value| *value = shifted(*value, -exponent));
+        exponent
     }
 
     /// Gives whether a method has converged.
@@ -144,9 +141,7 @@ impl<T: Scalar> Solver<T> {
         }
         let height = scaled.len() / order;
         householder::factor(scaled, height, taus, par)?;
-        for (col, column) in r.chunks_exact_mut(order).enumerate() {
-            column[..=col].copy_from_slice(&scaled[col * height..][..=col]);
-        }
+        householder::copy_r(r, order, scaled, height);
         let has_converged = solve(r, u)?;
         Q { factors: scaled, rows: height, taus }.apply_thin(tall, u, par).map(|()| has_converged)
     }

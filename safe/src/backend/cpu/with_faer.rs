@@ -13,8 +13,6 @@ use faer::{Accum, Auto, MatMut, MatRef, Par};
 
 /// From this order on, divide and conquer finds vectors sooner than the QR algorithm does.
 const LEAST_DIVIDED: usize = 128;
-/// The most of each ratio in docs/eigenvalues.md that is accepted.
-const MOST_RATIO: f64 = 30.0;
 
 /// Where the results of one matrix go. Vectors that are not wanted are empty.
 pub(super) struct Results<'a, T> {
@@ -131,7 +129,7 @@ impl WithFaer {
         let (rows, order) = a.shape();
         let v = MatRef::from_column_major_slice(square, order, order);
         let u = if tall.is_empty() { v } else { MatRef::from_column_major_slice(tall, rows, order) };
-        let limit = MOST_RATIO * rows as f64 * T::KIND.ulp();
+        let limit = Spectral::MOST_RATIO * rows as f64 * T::KIND.ulp();
         let mut memory = zeroed_vec::<T>(rows * order)?;
         let mut difference = MatMut::from_column_major_slice_mut(&mut memory, rows, order);
 

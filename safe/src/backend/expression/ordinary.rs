@@ -1,7 +1,7 @@
 //! Computes one node with the backend's ordinary operations.
 
 use super::{Factoring, Fold, Graph, NodeId, Operation};
-use crate::backend::{Application, Fit, PhaseStep, Spectral, Spectrum, Wanted, shift_count};
+use crate::backend::{Application, Fit, PhaseStep, Spectral, Spectrum, Wanted, shift_count, tall_and_square};
 use crate::backend::{Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Source, Strides};
 use crate::storage::{Array, Codes, Place, Span, Values};
 use crate::{Complex64, Error, Result, Shape};
@@ -170,7 +170,7 @@ fn stacked_svd(
     let (backend, Shape { rows, cols, .. }) = (place.backend(), a.shape);
     let [u, v] = [rows, cols].map(|rows| stacked.sibling(Shape { rows, ..stacked.shape }));
     let (mut u, mut v) = (u?, v?);
-    let [tall, square] = if rows >= cols { [&mut u, &mut v] } else { [&mut v, &mut u] }.map(Some);
+    let [tall, square] = tall_and_square(&mut u, &mut v);
     backend.decompose(Spectral::Singular, Spectrum { values, tall, square }, a, codes)?;
     stacked.with_values(|out| {
         [(u, 0), (v, rows)].iter().try_for_each(|(factor, top)| {

@@ -24,7 +24,7 @@ pub use overrides::Tunable;
 pub(super) use products::ProductSize;
 pub(super) use qr::{TileShape, TileUse};
 pub(super) use reductions::LineShare;
-pub(super) use spectral::{BisectionShape, JacobiShape};
+pub(super) use spectral::{BisectionShape, JacobiShape, MOST_SWEEPS};
 
 use crate::cuda::{Architecture, Context, compiler_version};
 use crate::settings::Route;

@@ -9,6 +9,8 @@ use crate::types::element::Kind;
 
 /// The most threads of a block, which leaves each all the registers that it can have.
 const MOST_THREADS: usize = 256;
+/// The sweeps of each of the two attempts of Jacobi's method. A random matrix takes about 10, and a large, ill-conditioned one up to 50.
+pub(crate) const MOST_SWEEPS: usize = 60;
 
 /// How threads share a matrix; see `jacobi.cu`.
 #[derive(Clone, Copy, Debug)]
@@ -37,9 +39,8 @@ fn rounded_members(wanted: usize) -> usize {
 }
 
 impl Card {
-    /// It is `MOST_SWEEPS` in `rotation.cuh`.
     pub(crate) fn most_sweeps(&self) -> usize {
-        self.tuned(MostSweeps, 60)
+        self.tuned(MostSweeps, MOST_SWEEPS)
     }
 
     /// Whether one thread's registers hold such a matrix and its vectors. Of a Hermitian one, they hold only a triangle.

@@ -1,7 +1,8 @@
-//! The enums and structs that several kernel files use. The kernels know them as `shared_types.cuh`.
+//! The enums, structs and constants that several kernel files use. The kernels know them as `shared_types.cuh`.
 
 use super::{Declared, Divisor, In, Matrices, Out, Places, Scalar, Spacing, cuda_struct};
 use crate::Triangle;
+use crate::backend::gpu::cards::MOST_SWEEPS;
 use crate::backend::{Extreme, RightSides, Scaling};
 use crate::types::{Code, Op, shared_enum};
 
@@ -129,6 +130,7 @@ pub(super) fn header() -> String {
         TriangleBatch::declaration(),
         Systems::declaration(),
         FactorBatch::declaration(),
+        format!("constexpr int MOST_SWEEPS = {MOST_SWEEPS};\n"),
     ];
     format!("#pragma once\n#include \"scalar.cuh\"\ntypedef u64 FourWords[4];\n{}", declarations.concat())
 }

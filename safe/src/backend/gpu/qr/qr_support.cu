@@ -98,8 +98,10 @@ KERNEL void factor_plainly(FactorPlainlyArguments arguments) {
         // Each warp makes the same reflector, whose vector replaces the column.
         Scalar* v = &a(k, k);
         u64 height = arguments.rows - k;
-        Real factor = rescuing_factor(sum_of_squares(lanes, v, height));
-        Reflector reflector(v[0] * factor, sum_of_squares(lanes, v, height, factor));
+        Real squares = sum_of_squares(lanes, v, height);
+        Real factor = rescuing_factor(squares);
+        if (factor != 1) squares = sum_of_squares(lanes, v, height, factor);
+        Reflector reflector(v[0] * factor, squares);
         // Every warp has read the column.
         group.sync();
         for (u64 row = group.member(); row < height; row += group.size())

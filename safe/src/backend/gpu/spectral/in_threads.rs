@@ -32,7 +32,7 @@ impl Plan {
             return None;
         }
         // No result is larger than the matrix, but one may have more padding.
-        let order = a.rows.min(a.cols);
+        let [_, order] = problem.extents();
         let sizes = [a.size() * kind.size(), order * order * kind.size(), order * kind.real().size()];
         let warp_bytes = sizes.map(staged_bytes).into_iter().max()?;
         let is_hermitian = spectral == Spectral::Eigen;

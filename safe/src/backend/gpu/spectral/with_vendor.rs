@@ -13,8 +13,6 @@ use std::ops::Range;
 
 /// The routines count the elements of a matrix, or of a workspace that holds two, in 32 bits.
 const LARGEST_ORDER: usize = 32_767;
-/// The most of each ratio in docs/eigenvalues.md that is accepted.
-const MOST_RATIO: f64 = 30.0;
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     let (kind, Shape { batch, rows: n, .. }) = (launcher.kind, task.a.shape);
@@ -133,7 +131,7 @@ impl Chunk<'_> {
             launcher.largest_line_sum(errors.matrices(), scratch, Line::Column)?;
             launcher.judge_errors(
                 errors.matrices(),
-                MOST_RATIO * n as f64 * launcher.kind.ulp(),
+                Spectral::MOST_RATIO * n as f64 * launcher.kind.ulp(),
                 norms,
                 self.rejections,
             )

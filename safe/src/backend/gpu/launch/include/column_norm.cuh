@@ -1,5 +1,5 @@
-// The norm of a column in memory, whose rows some threads take in turn. Those are `Lanes`, or the `Sharers`
-// of crew.cuh.
+// The norm of a column in memory, whose rows some threads take in turn. Those are `Lanes`, or the
+// `ColumnThreads` of crew.cuh.
 #pragma once
 #include "group.cuh"
 #include "reflector.cuh"

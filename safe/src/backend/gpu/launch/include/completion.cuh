@@ -1,4 +1,4 @@
-// Completes an orthonormal basis, by Gram-Schmidt with reorthogonalisation. The left singular vectors need
+// Completes an orthonormal basis, by Gram-Schmidt with reorthogonalisation. Both factors of an SVD need
 // that where the singular values are negligible.
 //
 // `Workers` are the threads of one matrix. They have the members of `Alone`, and take the columns in teams.
@@ -73,17 +73,17 @@ template <class Workers> __device__ __noinline__ void complete(Workers workers, 
     NO_UNROLL for (int col = 0; col < basis.cols; col++) {
         if (basis.lengths[col] > basis.negligible) continue;
         basis.normalise(workers, col);
-        bool is_chosen = false;
         NO_UNROLL while (true) {
             Real left = basis.orthonormalise(workers, col);
-            if (is_chosen) break;
-            is_chosen = 2 * basis.rows * left * left >= 1 || axis == basis.rows;
-            if (is_chosen) continue;
+            bool is_enough = 2 * basis.rows * left * left >= 1;
+            if (is_enough || axis == basis.rows) break;
             for (int row = workers.member; row < basis.rows; row += workers.members)
                 basis.column(col)[row] = scalar(row == axis);
             axis++;
             // Each team reads the whole column.
             workers.sync();
         }
+        // The second pass removes what rounding has left of the finished columns.
+        basis.orthonormalise(workers, col);
     }
 }

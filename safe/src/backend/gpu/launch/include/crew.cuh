@@ -18,7 +18,7 @@ struct alignas(32) Offer {
 };
 
 // The threads that take the rows of a column in turn: some lanes of a warp, or a whole block.
-struct Sharers {
+struct ColumnThreads {
     Lanes in_warp;
     int count;
     // This thread's place among them.
@@ -49,7 +49,7 @@ struct Sharers {
 
 // Some threads of a crew that take one column at a time: the columns `index`, `index + count` and so on.
 struct Team {
-    Sharers lanes;
+    ColumnThreads lanes;
     u64 index;
     u64 count;
 };

@@ -34,9 +34,10 @@ struct Lanes {
         return __shfl_xor_sync(callers, value, distance);
     }
 
-    INLINE Scalar scalar_across(Scalar value, int distance) const {
+    // The same for a `Real` or a `Scalar`.
+    template <class T> INLINE T scalar_across(T value, int distance) const {
         Real re = across(real_part(value), distance);
-        return scalar(re, COMPLEX ? across(imaginary_part(value), distance) : 0);
+        return from_parts<T>(re, IS_COMPLEX<T> ? across(imaginary_part(value), distance) : 0);
     }
 
     // The sum of all lanes' values, which each of them gets.

@@ -16,24 +16,19 @@ struct alignas(CHUNK * sizeof(Scalar)) Chunk {
     Scalar rows[CHUNK];
 };
 
-template <class T> INLINE T from_lane_across(T value, int distance) {
-    Lanes warp = Lanes::in_step(LANES);
-    Real re = warp.across(real_part(value), distance);
-    return from_parts<T>(re, IS_COMPLEX<T> ? warp.across(imaginary_part(value), distance) : 0);
-}
-
 // Adds up each of MAKERS values over a team, and gives each lane the sum that it is the maker for.
 template <class T> INLINE T sum_for_maker(T (&values)[MAKERS]) {
+    Lanes team = Lanes::in_step(LANES);
     // In each of these rounds, a lane hands half of its values over to its partner.
     UNROLL for (int half = MAKERS / 2; half > 0; half /= 2) {
         bool keeps_upper = threadIdx.x & half;
         UNROLL for (int at = 0; at < half; at++) {
             T kept = keeps_upper ? values[at + half] : values[at];
-            values[at] = kept + from_lane_across(keeps_upper ? values[at] : values[at + half], half);
+            values[at] = kept + team.scalar_across(keeps_upper ? values[at] : values[at + half], half);
         }
     }
     UNROLL for (int distance = MAKERS; distance < LANES; distance *= 2) {
-        values[0] = values[0] + from_lane_across(values[0], distance);
+        values[0] = values[0] + team.scalar_across(values[0], distance);
     }
     return values[0];
 }

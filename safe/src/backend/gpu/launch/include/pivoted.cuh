@@ -40,7 +40,7 @@ struct Mirror {
     }
 
     // Gives the sum of the squares that the column then has under its first entry.
-    INLINE Real reflect(const Sharers& lanes, Scalar* column) const {
+    INLINE Real reflect(const ColumnThreads& lanes, Scalar* column) const {
         // A lane reads several rows before it uses any, so that their latencies overlap.
         constexpr int AT_ONCE = 4;
         Scalar vector[AT_ONCE];
@@ -170,7 +170,7 @@ struct PivotedSolver {
     }
 
     // Offers a column as the pivot of step k. `squares` is the sum over its rows from k on.
-    INLINE Offer offer(const Sharers& lanes, PackedColumns matrix, u64 col, u64 k, Real squares,
+    INLINE Offer offer(const ColumnThreads& lanes, PackedColumns matrix, u64 col, u64 k, Real squares,
                        Pivoting pivoting) const {
         Scalar* unfinished = matrix[col] + k;
         if (pivoting == Pivoting::None) return {Real(col == k ? 0 : -1), squares, col};
@@ -269,7 +269,7 @@ struct PivotedSolver {
     // With the adjoint factored as Q R, the solution of least norm is Q R⁻ᴴ times the right-hand side.
     INLINE void solve(PackedColumns factors) {
         Team team = crew.team_for(cols, sides.count);
-        const Sharers& lanes = team.lanes;
+        const ColumnThreads& lanes = team.lanes;
         for (u64 side = team.index; side < sides.count; side += team.count) {
             Scalar* y = sides[side];
             for (u64 k = 0; k < factors.count; k++) {

@@ -27,6 +27,28 @@ INLINE Scalar shifted(Scalar value, int shift) {
     return scalar(ldexp(real_part(value), shift), COMPLEX ? ldexp(imaginary_part(value), shift) : 0);
 }
 
+// One shift for many values, at two multiplications each, which is several times cheaper than `shifted`. It
+// takes two factors, since the power itself may be out of range.
+class PowerOfTwo {
+    int half;
+    int rest;
+
+    static INLINE Real power(int exponent) {
+        return DOUBLE ? __hiloint2double((1023 + exponent) << 20, 0) : __int_as_float((127 + exponent) << 23);
+    }
+
+public:
+    INLINE explicit PowerOfTwo(int exponent) : half(exponent / 2), rest(exponent - half) {}
+
+    // It brings `largest` to the given exponent. It is 1 if that is zero or not finite.
+    static INLINE PowerOfTwo bringing(Real largest, int exponent) {
+        return PowerOfTwo(largest > 0 && is_finite(largest) ? exponent - ilogb(largest) : 0);
+    }
+
+    template <class T> INLINE T applied(T value) const { return value * power(half) * power(rest); }
+    INLINE Real undone(Real value) const { return value * power(-half) * power(-rest); }
+};
+
 // Notices extreme numbers, NaN and infinity at a few instructions each. It may also report a set of
 // ordinary numbers whose sum is extreme.
 class RangeCheck {

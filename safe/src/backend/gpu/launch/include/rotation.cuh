@@ -38,10 +38,6 @@ struct Diagonalising : Shears {
     }
 };
 
-// The sweeps of each of the two attempts. A random matrix takes about 10, and a large, ill-conditioned one up
-// to 50.
-constexpr int MOST_SWEEPS = 60;
-
 // When two columns count as orthogonal. The second attempt goes on from the first, with limits that are above
 // all rounding errors and still within the accuracy that is promised.
 struct Tolerance {

@@ -1,6 +1,7 @@
 // Eigenvalues and singular values in one thread's registers, by cyclic Jacobi methods: the two-sided one for
 // a Hermitian matrix, and the one-sided one of Hestenes for the SVD. Each loop within a sweep is unrolled.
 #pragma once
+#include "shared_types.cuh"
 #include "completion.cuh"
 #include "rotation.cuh"
 #include "small.cuh"

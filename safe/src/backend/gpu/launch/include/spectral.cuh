@@ -2,6 +2,7 @@
 // phase of a vector. The CPU has the same in spectral.rs.
 #pragma once
 #include "group.cuh"
+#include "range.cuh"
 #include "reflector.cuh"
 
 constexpr Real ULP = DOUBLE ? 0x1p-52 : 0x1p-23;
@@ -22,27 +23,6 @@ INLINE Real largest_across(const Lanes& lanes, Real value) {
         value = larger(value, lanes.across(value, distance));
     return value;
 }
-
-// Multiplies by a power of two. That takes two factors, since the power itself may be out of range.
-class PowerOfTwo {
-    int half;
-    int rest;
-
-    static INLINE Real power(int exponent) {
-        return DOUBLE ? __hiloint2double((1023 + exponent) << 20, 0) : __int_as_float((127 + exponent) << 23);
-    }
-
-public:
-    INLINE explicit PowerOfTwo(int exponent) : half(exponent / 2), rest(exponent - half) {}
-
-    // It brings `largest` to the given exponent. It is 1 if that is zero or not finite.
-    static INLINE PowerOfTwo bringing(Real largest, int exponent) {
-        return PowerOfTwo(largest > 0 && is_finite(largest) ? exponent - ilogb(largest) : 0);
-    }
-
-    template <class T> INLINE T applied(T value) const { return value * power(half) * power(rest); }
-    INLINE Real undone(Real value) const { return value * power(-half) * power(-rest); }
-};
 
 // A vector's leading entry is the first whose magnitude is at least 0.9 of the largest, and is made real and
 // positive. The largest entry itself would not do, since symmetry often gives a vector several.
