@@ -190,6 +190,17 @@ def oblong(operation: str) -> str:
     )
 
 
+def values_alone() -> str:
+    def cells(name: str, operation: str) -> list[str]:
+        rows = [row for row in ROWS if row.operation.startswith(f"{operation} with ")]
+        shares = [row.milliseconds["values alone"] / row.ours for row in rows]
+        figures = [min(shares), statistics.median(shares), max(shares)]
+        return [f"`{name}`", *(f"{share:.0%}" for share in figures)]
+
+    heading = ["Share of the time with vectors", "Least", "Median", "Greatest"]
+    return table(heading, [cells("eigvalsh", "eigh"), cells("singular_values", "svd")])
+
+
 def ceilings() -> str:
     copy, fill = only("copy"), only("fill")
     flops = {element: 2e-9 * only("gemm", element).n ** 3 for element in REAL}
@@ -369,6 +380,7 @@ def headlines() -> str:
     orthogonal = [
         row for row in real if row.operation.startswith(("qr with", "least squares with"))
     ]
+    spectral = [row for row in real if row.operation.startswith(("eigh with", "svd with"))]
     fused = [only("fused kalman"), only("fused fit")]
     surveyed = f"{times(statistics.median(row.speed_up for row in SURVEY_ROWS))} in the median"
     return table(
@@ -380,6 +392,14 @@ def headlines() -> str:
             ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
             ["Batched real products, n = 24 to 256", span(products, least=24)],
             ["Real QR and least squares: batched, tall and square", span(orthogonal)],
+            [
+                "Batched real `eigh` and SVD, n = 3 to 128",
+                span([row for row in spectral if row.batch > 1]),
+            ],
+            [
+                "One real `eigh` or SVD, up to n = 128",
+                span([row for row in spectral if row.batch == 1], most=128),
+            ],
             [
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
                 span(fused),
@@ -402,6 +422,9 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "batched solves": lambda: by_order(["solve", "cholesky"], REAL, batched=True),
     "complex batches": lambda: by_order(["inverse", "solve"], COMPLEX, batched=True),
     "qr": lambda: oblong("qr"),
+    "eigh": lambda: oblong("eigh"),
+    "svd": lambda: oblong("svd"),
+    "values alone": values_alone,
     "least squares": lambda: oblong("least squares"),
     "survey": survey,
     "slow shapes": slow_shapes,
