@@ -19,6 +19,8 @@ on_each_backend!(
     a_large_batch,
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
+under_tuning!(gpu_through_real, THROUGH_REAL: complex_matrices_briefly, complex_orders, awkward_small_matrices, a_failure_stays_in_its_matrix);
+under_tuning!(gpu_exactly_through_real, EXACTLY_THROUGH_REAL: complex_orders);
 under_tuning!(gpu_vendor_one_by_one, WITHOUT_BATCHED_EIGH: awkward_small_matrices);
 under_tuning!(gpu_vendor_second_routine, SECOND_ROUTINES: the_same_vectors_on_every_device);
 under_tuning!(gpu_in_two_sweeps, TWO_SWEEPS: too_few_sweeps_are_reported);
@@ -46,6 +48,29 @@ fn orders_at_boundaries(device: &Device) -> Result<()> {
 #[cfg(feature = "gpu")]
 fn tight_shapes(device: &Device) -> Result<()> {
     check_all(device, [1, 2, 4, 5, 6, 8, 9, 13, 16, 20, 32, 40, 64, 100])
+}
+
+#[cfg(feature = "gpu")]
+fn complex_orders(device: &Device) -> Result<()> {
+    [17, 24, 32, 33, 64, 65, 100, 128].into_par_iter().try_for_each(|n| {
+        check_through_real::<cusafe::Complex32>(device, n)?;
+        // The kernel for the largest matrices needs more shared memory than an sm_75 card has.
+        if n <= 64 {
+            check_through_real::<cusafe::Complex64>(device, n)
+        } else {
+            check::<cusafe::Complex64>(device, n)
+        }
+    })
+}
+
+#[cfg(feature = "gpu")]
+fn complex_matrices_briefly(device: &Device) -> Result<()> {
+    check_through_real::<cusafe::Complex32>(device, 19)
+}
+
+#[cfg(feature = "gpu")]
+fn check_through_real<T: Number>(device: &Device, n: usize) -> Result<()> {
+    cusafe_tests::tuning::following("spectral: ThroughReal", || check::<T>(device, n))
 }
 
 fn briefly(device: &Device) -> Result<()> {

@@ -17,7 +17,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 20] = [
+const SCENARIOS: [Scenario; 21] = [
     copies,
     pinned,
     kernel,
@@ -38,6 +38,7 @@ const SCENARIOS: [Scenario; 20] = [
     |devices| spectral(devices, (3, 4, 4)),
     |devices| spectral(devices, (1, 600, 600)),
     |devices| spectral(devices, (1, 3, 200)),
+    |[main, ..]| Matrix::<cusafe::Complex32>::zeros(main, (200, 20, 20))?.eigh().map(drop),
 ];
 
 fn copies([main, side, second]: &[Device; 3]) -> Result<()> {

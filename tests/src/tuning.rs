@@ -29,6 +29,10 @@ pub const RECURSIVE_CHAINS: Tuning =
 pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256), (Tunable::LeastLookAheadInQr, 0)];
 /// Applies reflectors on the tensor cores, however few the columns are.
 pub const IN_BLOCKS: Tuning = &[(Tunable::LeastBlockColumns, 0), (Tunable::LeastBlockElements, 0)];
+/// Reduces complex eigenproblems to real ones, however few they are.
+pub const THROUGH_REAL: Tuning = &[(Tunable::LeastRealBatch, 0)];
+/// The same, with the kernels for exact sizes.
+pub const EXACTLY_THROUGH_REAL: Tuning = &[(Tunable::LeastRealBatch, 0), (Tunable::LeastExactElements, 0)];
 /// Gives Jacobi's method one sweep in each of its attempts, and tiny matrices a thread each.
 pub const TWO_SWEEPS: Tuning = &[(Tunable::MostSweeps, 1), (Tunable::LeastExactElements, 0)];
 /// These send eigenvalues and singular values to the cuSOLVER routines that stand in for others.

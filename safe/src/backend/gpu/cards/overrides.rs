@@ -206,12 +206,16 @@ tunables! {
     LargestOwnSpectral,
     /// The blocks that share one such matrix.
     SpectralCluster,
-    /// The lanes that share a column in Jacobi's method, in a large batch.
+    /// The lanes that share a column in Jacobi's method.
     JacobiLanes,
     /// The columns of a block in that method.
     JacobiWidth,
     /// The most registers that a lane's share of two blocks may take.
     JacobiRegisters,
+    /// The least order at which a complex eigenproblem is reduced to a real one.
+    LeastRealOrder,
+    /// The fewest matrices that are.
+    LeastRealBatch,
     /// The least order whose eigenvalues alone are found by bisection.
     LeastBisected,
     /// The lanes that share a column in the reduction before it.

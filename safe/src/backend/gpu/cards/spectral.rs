@@ -62,11 +62,11 @@ impl Card {
 
     fn largest_own_spectral(&self, problem: Problem) -> usize {
         if problem.spectral == Spectral::Eigen {
-            // In a batch, cuSOLVER is the faster on complex matrices sooner.
-            return match problem.kind {
-                Kind::C32 if problem.a.batch > self.multiprocessors => 120,
-                Kind::C64 if problem.a.batch > self.multiprocessors => 84,
-                _ => 128,
+            // Where a card has no room to make them real, cuSOLVER is the faster on a batch of these sooner.
+            return if problem.kind == Kind::C64 && problem.a.batch > self.multiprocessors {
+                84
+            } else {
+                128
             };
         }
         // cuSOLVER takes one SVD after another, and we take many at once. Our time for one over its time grows with the
@@ -77,6 +77,18 @@ impl Card {
             problem.a.batch.saturating_mul(500) >= slowdown * height / 256 * registers * registers
         };
         [512, 256].into_iter().find(repays).unwrap_or(128)
+    }
+
+    /// The side of a square and the squares along a side in `tridiagonal.cu`, if the problem is faster as a real one.
+    pub(crate) fn tridiagonal_shape(&self, problem: Problem) -> Option<[usize; 2]> {
+        let [order, _] = self.served_extents(problem);
+        let is_complex_eigen = problem.spectral == Spectral::Eigen && problem.kind.is_complex();
+        // On an idle card, the further launches take the time that the arithmetic saves.
+        let is_busy = problem.a.batch >= self.tuned(LeastRealBatch, self.multiprocessors);
+        let orders = self.tuned(LeastRealOrder, 17)..=self.tuned(LargestOwnSpectral, 128).min(128);
+        let side = if order <= 64 { 8 } else { 16 };
+        let is_faster = is_complex_eigen && is_busy && orders.contains(&problem.a.rows);
+        (self.allows_own_kernels && is_faster).then(|| [side, order.div_ceil(side)])
     }
 
     /// Whether cuSOLVER's batched routine for eigenvalues is tried for so many matrices.
@@ -150,6 +162,7 @@ impl Card {
         if !self.has_exact_tiles(problem) {
             // With few rows in a lane, one matrix ends sooner on an idle card.
             let (lanes, widest) = if height <= 32 { (height / 2, 2) } else { ((height / 4).min(32), 4) };
+            let (lanes, widest) = (self.tuned(JacobiLanes, lanes), self.tuned(JacobiWidth, widest));
             return [4, 2, 1]
                 .into_iter()
                 .filter(|&width| width <= widest)

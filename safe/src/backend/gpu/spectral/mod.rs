@@ -3,6 +3,7 @@
 mod in_threads;
 mod support;
 mod through_qr;
+mod through_real;
 mod tile;
 mod with_vendor;
 
@@ -80,6 +81,8 @@ enum Plan {
     InThreads(in_threads::Plan),
     /// Some threads work on each matrix in shared or global memory.
     InTiles(tile::Plan),
+    /// A complex Hermitian matrix is reduced to a real one first.
+    ThroughReal(through_real::Plan),
     /// An oblong matrix is reduced to its R first.
     ThroughQr,
     Vendor,
@@ -88,6 +91,7 @@ enum Plan {
 impl Plan {
     fn new(card: &Card, problem: Problem) -> Self {
         let own = in_threads::Plan::new(card, problem).map(Self::InThreads);
+        let own = own.or_else(|| through_real::Plan::new(card, problem).map(Self::ThroughReal));
         let own = own.or_else(|| tile::Plan::new(card, problem).map(Self::InTiles));
         own.unwrap_or(if problem.a.rows == problem.a.cols { Self::Vendor } else { Self::ThroughQr })
     }
@@ -107,12 +111,14 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         Plan::InThreads(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
         // SAFETY: as above.
         Plan::InTiles(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
+        // SAFETY: as above.
+        Plan::ThroughReal(plan) => unsafe { plan.decompose(launcher, task) },
         Plan::ThroughQr => through_qr::decompose(launcher, task),
         Plan::Vendor => with_vendor::decompose(launcher, task),
     }
 }
 
-/// The kernels of all four tasks on matrices of this shape, beyond those of QR.
+/// The kernels of all four tasks on matrices of this shape, beyond those of QR and of real matrices.
 pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     let spectrals =
         [Spectral::Singular, Spectral::Eigen].into_iter().take(if a.rows == a.cols { 2 } else { 1 });
@@ -121,6 +127,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     let kernel = |problem| match Plan::new(card, problem) {
         Plan::InThreads(plan) => Some(plan.kernel),
         Plan::InTiles(plan) => Some(plan.kernel),
+        Plan::ThroughReal(plan) => Some(plan.kernel),
         Plan::ThroughQr | Plan::Vendor => None,
     };
     problems.filter_map(kernel).collect()
@@ -151,6 +158,9 @@ mod tests {
             let plan = plan_of(Card::h100(), spectral, a);
             assert!(plan.starts_with(expected), "{spectral:?} of {a:?}: {plan}");
         }
+        let a = (1000, 100, 100).into();
+        let complex = Problem { kind: Kind::C64, spectral: Spectral::Eigen, a, has_vectors: true };
+        assert!(matches!(Plan::new(&Card::h100(), complex), Plan::ThroughReal(_)));
         let without_compiler = Card { allows_own_kernels: false, ..Card::h100() };
         assert_eq!(plan_of(without_compiler, Spectral::Eigen, (1 << 20, 3, 3)), "Vendor");
     }

@@ -1,6 +1,6 @@
-// What comes before and after the decomposition of a scaled copy, in cuSOLVER or through QR. Unless a kernel
-// says otherwise, a thread takes one element. The kernels have no compile-time parameters, and their PTX is
-// committed.
+// What comes before and after the decomposition of a scaled copy, in cuSOLVER, through QR or through a real
+// matrix. Unless a kernel says otherwise, a thread takes one element. The kernels have no compile-time
+// parameters, and their PTX is committed.
 //
 // The arguments are defined in support.rs.
 #include "any_place.cuh"
@@ -26,6 +26,11 @@ KERNEL void scale(PrepareArguments arguments) {
     bool is_usable = largest > 0 && is_finite(largest);
     arguments.out[at] =
         is_usable ? PowerOfTwo::bringing(largest, 0).applied(arguments.a[at]) : scalar(row == col);
+}
+
+KERNEL void copy_real(CopyRealArguments arguments) {
+    u64 at = thread_index();
+    if (at < arguments.len) arguments.out[at] = scalar(arguments.a[at]);
 }
 
 // Multiplies each column by its singular value.

@@ -1,4 +1,4 @@
-//! The precompiled kernels around cuSOLVER's routines and around QR.
+//! The precompiled kernels around cuSOLVER's routines, and around the reductions to smaller or real matrices.
 
 use super::Task;
 use crate::Result;
@@ -10,6 +10,7 @@ use crate::backend::gpu::launch::{
 
 precompiled_file!(FILE for "spectral_support" declares [
     PrepareArguments,
+    CopyRealArguments,
     WeighArguments,
     JudgeValuesArguments,
     JudgeErrorsArguments,
@@ -24,6 +25,12 @@ cuda_struct! {
         /// The largest magnitude in each matrix, which only `scale` reads.
         largest: In<Real>,
         places: Places,
+    }
+
+    struct CopyRealArguments {
+        out: Out<Scalar>,
+        a: In<Real>,
+        len: usize,
     }
 
     struct WeighArguments {
@@ -91,6 +98,13 @@ impl Launcher<'_> {
         };
         // SAFETY: the findings are for these matrices.
         unsafe { self.launch_threads(&FILE, name, a.len(), arguments) }
+    }
+
+    /// Writes the real `a` to `out`, which has the same shape.
+    pub(super) fn copy_real(self, out: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
+        let arguments = CopyRealArguments { out: out.into(), a: a.into(), len: a.len() };
+        // SAFETY: both have so many elements.
+        unsafe { self.launch_threads(&FILE, "copy_real", a.len(), arguments) }
     }
 
     /// Writes `a` with each column times its value to `out`, which has the same shape.

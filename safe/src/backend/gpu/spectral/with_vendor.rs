@@ -93,7 +93,7 @@ impl Chunk<'_> {
         launcher.run_routine(routine, scaled, Spectrum { values: findings.values, ..out }, rejections)?;
         launcher.judge_values(rejections, spectral, findings)?;
         match (out.tall, out.square) {
-            (Some(u), Some(v)) => self.judge_svd(launcher, scaled, [u, v]),
+            (Some(u), Some(v)) => self.judge_svd(launcher, routine, scaled, [u, v]),
             (_, Some(vectors)) => {
                 // No entry of a unit vector is above 1, and NaN is not below anything.
                 let largest = launcher.workspace(findings.largest.shape, launcher.kind.real().size())?;
@@ -108,6 +108,7 @@ impl Chunk<'_> {
     fn judge_svd(
         self,
         launcher: Launcher<'_>,
+        routine: Routine,
         scratch: Matrices<'_>,
         [u, v]: [Matrices<'_>; 2],
     ) -> Result<()> {
@@ -137,7 +138,9 @@ impl Chunk<'_> {
             )
         };
         let adjoint = if launcher.kind.is_complex() { Op::Adjoint } else { Op::Transposed };
-        for vectors in [u, v] {
+        // In the polar method, V holds the eigenvectors of a Hermitian matrix, which are orthonormal at any rank.
+        let doubtful: &[_] = if routine == Routine::Gesvdp { &[u] } else { &[u, v] };
+        for &vectors in doubtful {
             launcher.identity(scratch)?;
             judge_difference(vectors, vectors, [adjoint, Op::Plain], None)?;
         }
