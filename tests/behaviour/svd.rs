@@ -21,6 +21,7 @@ on_each_backend!(
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
 under_tuning!(gpu_vendor_second_routine, SECOND_ROUTINES: awkward_small_matrices, both_ends_of_the_range);
+under_tuning!(gpu_vendor_in_double, IN_DOUBLE: the_polar_method);
 
 /// The common kinds, and some that leave exactly dependent columns or that slow Jacobi's method.
 fn kinds<T: Number>(rows: usize, cols: usize) -> Vec<Named> {
@@ -66,6 +67,15 @@ fn oblong_shapes(device: &Device) -> Result<()> {
 fn orders_at_boundaries(device: &Device) -> Result<()> {
     check_all(device, &[128, 129, 257].map(|n| (n, n)))?;
     [512, 513].into_par_iter().try_for_each(|n| check_svd::<f32>(device, &kinds::<f32>(n, n)[..7]).map(drop))
+}
+
+#[cfg(feature = "gpu")]
+fn the_polar_method(device: &Device) -> Result<()> {
+    use cusafe_tests::tuning::{following, has_tensor_cores};
+
+    let method = if has_tensor_cores() { "vendor_spectral: InDouble" } else { "vendor_spectral: Plain" };
+    following(method, || check::<f32>(device, (33, 33)))?;
+    following(method, || check::<cusafe::Complex32>(device, (34, 34)))
 }
 
 #[cfg(feature = "gpu")]

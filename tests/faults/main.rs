@@ -38,7 +38,7 @@ const SCENARIOS: [Scenario; 21] = [
     |devices| spectral(devices, (3, 4, 4)),
     |devices| spectral(devices, (1, 600, 600)),
     |devices| spectral(devices, (1, 3, 200)),
-    |[main, ..]| Matrix::<cusafe::Complex32>::zeros(main, (200, 20, 20))?.eigh().map(drop),
+    |[main, ..]| Matrix::<cusafe::Complex32>::zeros(main, (600, 40, 40))?.eigh().map(drop),
 ];
 
 fn copies([main, side, second]: &[Device; 3]) -> Result<()> {

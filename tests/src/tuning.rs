@@ -30,9 +30,10 @@ pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256), (Tunable::LeastLookA
 /// Applies reflectors on the tensor cores, however few the columns are.
 pub const IN_BLOCKS: Tuning = &[(Tunable::LeastBlockColumns, 0), (Tunable::LeastBlockElements, 0)];
 /// Reduces complex eigenproblems to real ones, however few they are.
-pub const THROUGH_REAL: Tuning = &[(Tunable::LeastRealBatch, 0)];
+pub const THROUGH_REAL: Tuning = &[(Tunable::LeastRealWork, 0), (Tunable::LeastRealOrder, 17)];
 /// The same, with the kernels for exact sizes.
-pub const EXACTLY_THROUGH_REAL: Tuning = &[(Tunable::LeastRealBatch, 0), (Tunable::LeastExactElements, 0)];
+pub const EXACTLY_THROUGH_REAL: Tuning =
+    &[(Tunable::LeastRealWork, 0), (Tunable::LeastRealOrder, 17), (Tunable::LeastExactElements, 0)];
 /// Gives Jacobi's method one sweep in each of its attempts, and tiny matrices a thread each.
 pub const TWO_SWEEPS: Tuning = &[(Tunable::MostSweeps, 1), (Tunable::LeastExactElements, 0)];
 /// These send eigenvalues and singular values to the cuSOLVER routines that stand in for others.
@@ -40,6 +41,8 @@ pub const WITHOUT_BATCHED_EIGH: Tuning =
     &[(Tunable::LargestOwnSpectral, 0), (Tunable::LeastEighBatch, u32::MAX)];
 pub const SECOND_ROUTINES: Tuning =
     &[(Tunable::LargestOwnSpectral, 0), (Tunable::StartsWithSecondRoutine, 1)];
+/// Sends singular values to cuSOLVER, in double precision where the card is fast at that.
+pub const IN_DOUBLE: Tuning = &[(Tunable::LargestOwnSpectral, 0), (Tunable::LeastDoubleSvd, 0)];
 
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];

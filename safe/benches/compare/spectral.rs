@@ -3,11 +3,12 @@
 
 use crate::common::{Number, seeded};
 use crate::raw::call;
-use crate::table::{OURS, Table, VALUES_ALONE};
-use anyhow::Result;
+use crate::table::{OURS, Row, Table, VALUES_ALONE};
+use anyhow::{Result, bail};
 use cusafe::cusolver_sys::*;
-use cusafe::{Buffer, Device, Matrix};
+use cusafe::{Buffer, Complex64, Device, Matrix};
 use rayon::prelude::*;
+use std::cell::Cell;
 use std::ptr::null_mut;
 
 const BATCHED_ORDERS: [usize; 12] = [3, 4, 5, 8, 13, 16, 20, 32, 40, 64, 100, 128];
@@ -41,11 +42,25 @@ pub(crate) fn run<T: Number>(device: &Device, table: &mut Table) -> Result<()> {
         row.time(OURS, device, || Ok(a.svd()?))?.time(VALUES_ALONE, device, || Ok(a.singular_values()?))?;
         // PyTorch calls gesvdjBatched for a batch, as far as that goes.
         if batch == 1 {
-            let mut raw = Raw::new(&a)?;
-            row.time("Xgesvdp", device, || raw.gesvdp(&a))?;
+            time_polar_svd(row, &a)?;
         }
     }
     Ok(())
+}
+
+/// Xgesvdp gives the SVD of another matrix if this one is ill-conditioned for its precision. The fastest right way is then
+/// the same routine in double precision. The conversions are not timed.
+fn time_polar_svd<T: Number>(row: &mut Row, a: &Matrix<T>) -> Result<()> {
+    fn time<U: Number>(row: &mut Row, who: &str, a: &Matrix<U>) -> Result<()> {
+        let mut raw = Raw::new(a)?;
+        row.time(who, a.device(), || raw.gesvdp(a)).map(drop)
+    }
+    match T::NAME {
+        _ if Raw::new(a)?.gesvdp(a)? == 0.0 => time(row, "Xgesvdp", a),
+        "f32" => time(row, "Xgesvdp in double", &a.cast::<f64>()?),
+        "c32" => time(row, "Xgesvdp in double", &a.cast::<Complex64>()?),
+        _ => bail!("Xgesvdp perturbs a random matrix in double precision"),
+    }
 }
 
 /// All memory for one of the routines. Each run copies the input first, as any caller must who keeps it.
@@ -194,7 +209,9 @@ impl<T: Number> Raw<T> {
         })
     }
 
-    fn gesvdp(&mut self, a: &Matrix<T>) -> Result<()> {
+    /// Gives the size of the perturbation.
+    fn gesvdp(&mut self, a: &Matrix<T>) -> Result<f64> {
+        let perturbation = Cell::new(0.0);
         let (m, n, (data, real)) = (a.rows() as i64, a.cols() as i64, data_types::<T>());
         self.run(a, |handle, [a, u, v, s, info, work, host], sizes| {
             let ([mut device_bytes, mut host_bytes], is_thin) = ([0; 2], 1);
@@ -247,11 +264,12 @@ impl<T: Number> Raw<T> {
                         host as _,
                         host_bytes,
                         info as _,
-                        &mut 0.0,
+                        perturbation.as_ptr(),
                     )?;
                 }
             }
             Ok([device_bytes, host_bytes])
-        })
+        })?;
+        Ok(perturbation.get())
     }
 }

@@ -214,8 +214,10 @@ tunables! {
     JacobiRegisters,
     /// The least order at which a complex eigenproblem is reduced to a real one.
     LeastRealOrder,
-    /// The fewest matrices that are.
-    LeastRealBatch,
+    /// The least batch times the cube of the order at which it is.
+    LeastRealWork,
+    /// The least order at which cuSOLVER takes an SVD of single precision in double at once.
+    LeastDoubleSvd,
     /// The least order whose eigenvalues alone are found by bisection.
     LeastBisected,
     /// The lanes that share a column in the reduction before it.

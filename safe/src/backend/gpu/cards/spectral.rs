@@ -82,13 +82,33 @@ impl Card {
     /// The side of a square and the squares along a side in `tridiagonal.cu`, if the problem is faster as a real one.
     pub(crate) fn tridiagonal_shape(&self, problem: Problem) -> Option<[usize; 2]> {
         let [order, _] = self.served_extents(problem);
-        let is_complex_eigen = problem.spectral == Spectral::Eigen && problem.kind.is_complex();
+        let Problem { kind, spectral, a, has_vectors } = problem;
         // On an idle card, the further launches take the time that the arithmetic saves.
-        let is_busy = problem.a.batch >= self.tuned(LeastRealBatch, self.multiprocessors);
-        let orders = self.tuned(LeastRealOrder, 17)..=self.tuned(LargestOwnSpectral, 128).min(128);
+        let (least_order, least_work) = match (kind, has_vectors) {
+            (Kind::F32 | Kind::F64, _) => return None,
+            (Kind::C32, true) => (17, 35_000_000),
+            (Kind::C64, true) => (17, if a.rows > 48 { 0 } else { 8_000_000 }),
+            (Kind::C32, false) => (48, 35_000_000),
+            (Kind::C64, false) => (30, 8_000_000),
+        };
+        let orders = self.tuned(LeastRealOrder, least_order)..=self.tuned(LargestOwnSpectral, 128).min(128);
+        let is_faster = orders.contains(&a.rows)
+            && a.len().saturating_mul(a.rows) >= self.tuned(LeastRealWork, least_work);
         let side = if order <= 64 { 8 } else { 16 };
-        let is_faster = is_complex_eigen && is_busy && orders.contains(&problem.a.rows);
-        (self.allows_own_kernels && is_faster).then(|| [side, order.div_ceil(side)])
+        (self.allows_own_kernels && spectral == Spectral::Eigen && is_faster)
+            .then(|| [side, order.div_ceil(side)])
+    }
+
+    /// Whether double precision takes over an SVD that is too ill-conditioned for cuSOLVER's polar method in single.
+    pub(crate) fn retries_svd_in_double(&self, kind: Kind) -> bool {
+        self.has_double_tensor_cores && kind.real() == Kind::F32
+    }
+
+    /// Whether it goes first. From these orders on, even a random matrix is too ill-conditioned about as often as not, and
+    /// the wasted attempts would cost more than double precision does.
+    pub(crate) fn starts_svd_in_double(&self, kind: Kind, order: usize) -> bool {
+        self.retries_svd_in_double(kind)
+            && order >= self.tuned(LeastDoubleSvd, if kind.is_complex() { 3000 } else { 1500 })
     }
 
     /// Whether cuSOLVER's batched routine for eigenvalues is tried for so many matrices.
@@ -198,7 +218,10 @@ impl JacobiShape {
         let making = (12.0 * real_words as f64 + 5.5 * summing as f64) / makers as f64;
         let rotation = multiply_adds as f64 + 5.5 * broadcasts as f64 + making;
         let rotations = rounds * width * width + width * (width - 1);
-        let for_each_visit = rotations as f64 * rotation + 4.2 * (rounds * self.held_registers(kind)) as f64;
+        // So large a block has its multiprocessor to itself, and nothing fills its wait at the end of a round.
+        let waiting = if members > 128 && problem.spectral == Spectral::Eigen { 200.0 } else { 0.0 };
+        let for_each_round = 4.2 * self.held_registers(kind) as f64 + waiting;
+        let for_each_visit = rotations as f64 * rotation + rounds as f64 * for_each_round;
 
         // Longer code misses the instruction cache. Finding V takes a second copy of it.
         let copies = if problem.spectral == Spectral::Singular && problem.has_vectors { 2 } else { 1 };

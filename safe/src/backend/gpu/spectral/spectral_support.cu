@@ -33,6 +33,18 @@ KERNEL void copy_real(CopyRealArguments arguments) {
     if (at < arguments.len) arguments.out[at] = scalar(arguments.a[at]);
 }
 
+KERNEL void widen(PrecisionArguments arguments) {
+    u64 at = thread_index();
+    if (at < arguments.len)
+        static_cast<double*>(arguments.doubles)[at] = static_cast<float*>(arguments.singles)[at];
+}
+
+KERNEL void narrow(PrecisionArguments arguments) {
+    u64 at = thread_index();
+    if (at < arguments.len)
+        static_cast<float*>(arguments.singles)[at] = static_cast<double*>(arguments.doubles)[at];
+}
+
 // Multiplies each column by its singular value.
 KERNEL void weigh_columns(WeighArguments arguments) {
     u64 at = thread_index();

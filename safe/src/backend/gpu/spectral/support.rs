@@ -4,13 +4,14 @@ use super::Task;
 use crate::Result;
 use crate::backend::Spectral;
 use crate::backend::gpu::launch::{
-    In, Launcher, Matrices, Out, Outcomes, Places, Real, Scalar, ScalarSlot, cuda_struct, lanes_for,
+    In, Launcher, Matrices, Out, Outcomes, Places, Real, Scalar, ScalarSlot, Void, cuda_struct, lanes_for,
     precompiled_file,
 };
 
 precompiled_file!(FILE for "spectral_support" declares [
     PrepareArguments,
     CopyRealArguments,
+    PrecisionArguments,
     WeighArguments,
     JudgeValuesArguments,
     JudgeErrorsArguments,
@@ -30,6 +31,13 @@ cuda_struct! {
     struct CopyRealArguments {
         out: Out<Scalar>,
         a: In<Real>,
+        len: usize,
+    }
+
+    /// Each part of a complex number counts by itself.
+    struct PrecisionArguments {
+        singles: Out<Void>,
+        doubles: Out<Void>,
         len: usize,
     }
 
@@ -105,6 +113,19 @@ impl Launcher<'_> {
         let arguments = CopyRealArguments { out: out.into(), a: a.into(), len: a.len() };
         // SAFETY: both have so many elements.
         unsafe { self.launch_threads(&FILE, "copy_real", a.len(), arguments) }
+    }
+
+    /// Runs the kernel `name`, which copies one of these to the other. They have one shape.
+    pub(super) fn change_precision(
+        self,
+        name: &str,
+        singles: Matrices<'_>,
+        doubles: Matrices<'_>,
+    ) -> Result<()> {
+        let len = singles.bytes() / size_of::<f32>();
+        let arguments = PrecisionArguments { singles: singles.into(), doubles: doubles.into(), len };
+        // SAFETY: both have so many real numbers.
+        unsafe { self.launch_threads(&FILE, name, len, arguments) }
     }
 
     /// Writes `a` with each column times its value to `out`, which has the same shape.

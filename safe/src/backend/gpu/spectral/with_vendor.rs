@@ -1,13 +1,15 @@
 //! Decomposes square matrices in cuSOLVER. Its fastest routine goes first, and its results are judged. A matrix whose
-//! results are rejected goes to a routine with another method. So this waits for the device.
+//! results are rejected goes to the next method. So this waits for the device.
 
 use super::Task;
 use super::support::{FILE as SUPPORT, Findings};
-use crate::backend::gpu::launch::{Launcher, Matrices, Statuses, runs};
+use crate::backend::gpu::cards::{Card, logged};
+use crate::backend::gpu::launch::{Launcher, Matrices, Statuses, Workspace, runs};
 use crate::backend::gpu::vendor::{Gemm, Routine};
 use crate::backend::gpu::{elementwise, norm, reduce};
 use crate::backend::{Line, Reduction, Spectral, Spectrum};
 use crate::types::Op;
+use crate::types::element::Kind;
 use crate::{Complex64, Error, Result, Shape};
 use std::ops::Range;
 
@@ -23,8 +25,7 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     launcher
         .load_all([&SUPPORT, &reduce::FILE, &norm::FILE, &elementwise::FILE].map(|file| file.kernel(kind)))?;
     let (first, most) = launcher.first_routine(task.spectral, task.a, task.out)?;
-    let second = if task.spectral == Spectral::Eigen { Routine::Syevj } else { Routine::Gesvd };
-    let first = if launcher.card().starts_with_second_routine() { second } else { first };
+    let methods = methods(&launcher.card(), kind, n, first);
 
     runs(batch, most).try_for_each(|run| {
         let (count, real_bytes) = (run.len(), kind.real().size());
@@ -34,15 +35,29 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         let findings = Findings { largest: largest.matrices(), values: values.matrices() };
         let chunk = Chunk { task: slice_of(task, run), findings, rejections: rejections.matrices() };
 
-        chunk.attempt(launcher, first)?;
-        for (index, _) in
-            launcher.download::<i32>(chunk.rejections)?.into_iter().enumerate().filter(|found| found.1 != 0)
-        {
-            tracing::debug!("the results of {first:?} are rejected, so {second:?} takes its place");
-            chunk.at(index).attempt(launcher, second)?;
-        }
+        chunk.decompose(launcher, &methods)?;
         launcher.finish_spectrum(chunk.task, findings, Some(chunk.rejections))
     })
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    Plain(Routine),
+    /// The routine works on a copy in double precision.
+    InDouble(Routine),
+}
+
+/// The methods in the order in which they are tried. The last one is the slowest and the surest.
+fn methods(card: &Card, kind: Kind, order: usize, fastest: Routine) -> Vec<Method> {
+    use Method::*;
+    use Routine::*;
+    let surest = Plain(if matches!(fastest, Gesvdp | GesvdjBatched) { Gesvd } else { Syevj });
+    match fastest {
+        _ if card.starts_with_second_routine() => vec![surest],
+        Gesvdp if card.starts_svd_in_double(kind, order) => vec![InDouble(Gesvdp), surest],
+        Gesvdp if card.retries_svd_in_double(kind) => vec![Plain(Gesvdp), InDouble(Gesvdp), surest],
+        _ => vec![Plain(fastest), surest],
+    }
 }
 
 fn slice_of(task: Task<'_>, range: Range<usize>) -> Task<'_> {
@@ -53,6 +68,33 @@ fn slice_of(task: Task<'_>, range: Range<usize>) -> Task<'_> {
         statuses,
         ..task
     }
+}
+
+/// [`Launcher::run_routine`] for an SVD in single precision, by way of copies in double.
+fn run_in_double(
+    launcher: Launcher<'_>,
+    routine: Routine,
+    a: Matrices<'_>,
+    out: Spectrum<Matrices<'_>>,
+    info: Matrices<'_>,
+) -> Result<()> {
+    let double =
+        Launcher { kind: if launcher.kind.is_complex() { Kind::C64 } else { Kind::F64 }, ..launcher };
+    let copy = double.intermediate(a.shape)?;
+    let values = Launcher { kind: Kind::F64, ..launcher }.intermediate(out.values.shape)?;
+    let [u, v] =
+        [out.tall, out.square].map(|factor| factor.map(|_| double.intermediate(a.shape)).transpose());
+    let (u, v) = (u?, v?);
+    let [tall, square] = [&u, &v].map(|factor| factor.as_ref().map(Workspace::matrices));
+    let found = Spectrum { values: values.matrices(), tall, square };
+
+    launcher.change_precision("widen", a, copy.matrices())?;
+    double.run_routine(routine, copy.matrices(), found, info)?;
+    let pairs = [Some((out.values, found.values)), out.tall.zip(tall), out.square.zip(square)];
+    pairs
+        .into_iter()
+        .flatten()
+        .try_for_each(|(singles, doubles)| launcher.change_precision("narrow", singles, doubles))
 }
 
 /// Some matrices of the batch.
@@ -71,8 +113,18 @@ impl Chunk<'_> {
         Self { task: slice_of(self.task, index..index + 1), findings, rejections: self.rejections.at(index) }
     }
 
-    /// Scales the matrices, runs the routine on them, and judges its results.
-    fn attempt(self, launcher: Launcher<'_>, routine: Routine) -> Result<()> {
+    /// Gives all matrices to the first method, and each one that it fails on to the others.
+    fn decompose(self, launcher: Launcher<'_>, methods: &[Method]) -> Result<()> {
+        let Some((&first, others)) = methods.split_first() else { return Ok(()) };
+        self.attempt(launcher, logged("vendor_spectral", first))?;
+        let rejections = launcher.download::<i32>(self.rejections)?;
+        (0..rejections.len())
+            .filter(|&index| rejections[index] != 0)
+            .try_for_each(|index| self.at(index).decompose(launcher, others))
+    }
+
+    /// Scales the matrices, runs the method on them, and judges its results.
+    fn attempt(self, launcher: Launcher<'_>, method: Method) -> Result<()> {
         let Self { task: Task { spectral, a, out, .. }, findings, rejections } = self;
         // Eigenvectors replace their matrix.
         let own_memory;
@@ -90,7 +142,12 @@ impl Chunk<'_> {
         launcher.reduce(findings.largest, source, a.shape.size(), 1, Reduction::MaxAbs)?;
         launcher.prepare("scale", scaled, source, findings)?;
 
-        launcher.run_routine(routine, scaled, Spectrum { values: findings.values, ..out }, rejections)?;
+        let found = Spectrum { values: findings.values, ..out };
+        let (Method::Plain(routine) | Method::InDouble(routine)) = method;
+        match method {
+            Method::Plain(_) => launcher.run_routine(routine, scaled, found, rejections),
+            Method::InDouble(_) => run_in_double(launcher, routine, scaled, found, rejections),
+        }?;
         launcher.judge_values(rejections, spectral, findings)?;
         match (out.tall, out.square) {
             (Some(u), Some(v)) => self.judge_svd(launcher, routine, scaled, [u, v]),
