@@ -1,12 +1,10 @@
-//! Other crates' matrices, DLPack, reshaping and printing.
+//! Other crates' matrices, reshaping and printing.
 
-use cusafe::interop::DLManagedTensorVersioned;
 use cusafe::{Buffer, Complex32, Device, Layout, Matrix, Result};
 use cusafe_tests::{assert_fails, on_each_backend};
 use ndarray::{Array2, Array3, s};
-use std::ptr::NonNull;
 
-on_each_backend!(ndarray_with_any_strides, nalgebra_and_faer, dlpack, reshaping, printing);
+on_each_backend!(ndarray_with_any_strides, nalgebra_and_faer, reshaping, printing);
 
 fn ndarray_with_any_strides(device: &Device) -> Result<()> {
     let all = Array3::from_shape_fn((4, 5, 6), |(i, j, k)| Complex32::new((30 * i + 6 * j + k) as f32, 1.0));
@@ -39,59 +37,6 @@ fn nalgebra_and_faer(device: &Device) -> Result<()> {
     assert_eq!(Matrix::from_host(device, &first)?.to_host::<faer::Mat<_>>()?, second);
     let turned = Matrix::from_host(device, &second.transpose())?;
     assert_eq!(turned.to_host::<nalgebra::DMatrix<_>>()?, first.transpose());
-    Ok(())
-}
-
-/// `DLManagedTensorVersioned`, as a C library sees it.
-#[repr(C)]
-struct Tensor {
-    version: [u32; 2],
-    manager: usize,
-    deleter: unsafe extern "C" fn(*mut Tensor),
-    flags: u64,
-    data: usize,
-    device: [i32; 2],
-    axes: i32,
-    element: [u8; 4],
-    shape: *mut [i64; 3],
-    strides: *mut [i64; 3],
-    byte_offset: u64,
-}
-
-fn dlpack(device: &Device) -> Result<()> {
-    let values: Vec<f32> = (0..12u8).map(f32::from).collect();
-    let import = |edit: fn(&mut Tensor, &mut [i64; 3])| -> Result<_> {
-        let tensor = Matrix::from_slice(device, (2, 2, 3), Layout::ColMajor, &values)?.into_dlpack()?;
-        // SAFETY: the edits keep the tensor within its memory, and it is deleted once on each path.
-        unsafe {
-            let raw = tensor.cast::<Tensor>().as_ptr();
-            let (data, place) = ((*raw).data, [1 + i32::from(device.is_cuda()), 0]);
-            assert_eq!(((*raw).version, (*raw).device, (*raw).element), ([1, 0], place, [2, 32, 1, 0]));
-            assert_eq!([*(*raw).shape, *(*raw).strides], [[2, 2, 3], [6, 1, 2]]);
-            edit(&mut *raw, &mut *(*raw).strides);
-            let a = Matrix::<f32>::from_dlpack(device, tensor)
-                .inspect_err(|_| DLManagedTensorVersioned::delete(tensor))?;
-            let (shape, found) = (a.shape(), a.to_vec(Layout::ColMajor)?);
-            let again: NonNull<DLManagedTensorVersioned> = a.into_dlpack()?;
-            let again = again.cast::<Tensor>().as_ptr();
-            let is_in_place = (*again).data == data;
-            ((*again).deleter)(again);
-            Ok((shape, found, is_in_place))
-        }
-    };
-    assert_eq!(import(|_, _| ())?, ((2, 2, 3), values.clone(), true));
-    assert_eq!(import(|tensor, _| tensor.flags = 1)?, ((2, 2, 3), values.clone(), false));
-    let by_rows = [0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11u8].map(f32::from).to_vec();
-    assert_eq!(import(|_, strides| *strides = [6, 3, 1])?.1, by_rows);
-    assert_eq!(import(|tensor, _| tensor.strides = std::ptr::null_mut())?.1, by_rows);
-    let column = import(|tensor, strides| (tensor.axes, tensor.byte_offset, strides[0]) = (1, 8, 1))?;
-    assert_eq!((column.0, column.1), ((1, 2, 1), vec![2.0, 3.0]));
-    assert_fails!(import(|_, strides| strides[0] = 0), Shape, "contiguous");
-    assert_fails!(import(|tensor, _| tensor.axes = 0), Shape, "0 axes");
-    assert_fails!(import(|tensor, _| tensor.element[0] = 0), InvalidArgument, "F32");
-    assert_fails!(import(|tensor, _| tensor.version[0] = 2), InvalidArgument, "version 2");
-    assert_fails!(import(|tensor, _| tensor.byte_offset = 1), InvalidArgument, "aligned");
-    assert_fails!(import(|tensor, _| tensor.device[1] = 1), DeviceMismatch);
     Ok(())
 }
 

@@ -9,6 +9,7 @@ mod cuda;
 #[cfg(any(feature = "gpu", feature = "toolkit"))]
 mod curand;
 mod determinants;
+mod dlpack;
 mod eigen;
 mod examples;
 mod expressions;

@@ -99,6 +99,12 @@ impl<T: Pod> PinnedBuffer<T> {
         pinned.copy_from_slice(data);
         Ok(pinned)
     }
+
+    /// Waits for all streams of the context that the buffer came from.
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn synchronize_context(&self) -> Result<()> {
+        self.memory.primary.synchronize()
+    }
 }
 
 impl<T: Pod> Deref for PinnedBuffer<T> {

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `ndarray`, `nalgebra`, `faer` | `Matrix::from_host` and `Matrix::to_host`, which copy |
 //! | `cudarc` | `Buffer::lend_to_cudarc` and `Buffer::borrow_from_cudarc`, which do not |
-//! | `dlpack` | `Matrix::into_dlpack` and `Matrix::from_dlpack` |
+//! | `dlpack` | `Matrix::into_dlpack` and `Matrix::from_dlpack`, their `legacy` forms, and the export of a `PinnedBuffer` |
 
 #[cfg(feature = "cudarc")]
 mod cudarc;
@@ -14,6 +14,6 @@ mod dlpack;
 mod host;
 
 #[cfg(feature = "dlpack")]
-pub use dlpack::DLManagedTensorVersioned;
+pub use dlpack::{DLManagedTensor, DLManagedTensorVersioned};
 #[cfg(any(feature = "ndarray", feature = "nalgebra", feature = "faer"))]
 pub use host::{FromMatrix, ToMatrix};

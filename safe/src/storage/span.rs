@@ -17,7 +17,8 @@ pub(crate) struct Span {
 
 struct Owner<B: ?Sized> {
     place: Place,
-    _block: B,
+    #[cfg_attr(not(feature = "dlpack"), expect(dead_code, reason = "it only keeps the memory alive"))]
+    block: B,
 }
 
 // SAFETY: the span keeps its memory alive, and access to the bytes follows `&` and `&mut`.
@@ -35,7 +36,7 @@ impl Span {
         bytes: usize,
         block: impl Any + Send + Sync,
     ) -> Self {
-        Self { start, bytes, owner: Arc::new(Owner { place: place.clone(), _block: block }) }
+        Self { start, bytes, owner: Arc::new(Owner { place: place.clone(), block }) }
     }
 
     /// A second span over `range`, in bytes, which is cut to fit.
@@ -51,6 +52,12 @@ impl Span {
     #[inline]
     pub(crate) fn place(&self) -> &Place {
         &self.owner.place
+    }
+
+    /// What keeps the memory alive, if that is a `B`.
+    #[cfg(feature = "dlpack")]
+    pub(crate) fn block<B: Any>(&self) -> Option<&B> {
+        self.owner.block.downcast_ref()
     }
 
     pub(crate) fn bytes(&self) -> usize {

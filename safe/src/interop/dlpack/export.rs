@@ -1,0 +1,176 @@
+//! Handing memory over to another library.
+
+use super::import::Import;
+use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor, PINNED, data_type, own_memory};
+use crate::cuda::PinnedBuffer;
+use crate::storage::Array;
+use crate::types::element::Kind;
+use crate::{Element, Layout, Matrix, Refused, Result, Shape};
+use std::ptr::{NonNull, null_mut};
+
+/// A struct of either form.
+trait Form: Sized {
+    fn new(tensor: DLTensor, deleter: unsafe extern "C" fn(*mut Self)) -> Self;
+}
+
+impl Form for DLManagedTensorVersioned {
+    fn new(tensor: DLTensor, deleter: unsafe extern "C" fn(*mut Self)) -> Self {
+        Self { version: [1, 0], manager: null_mut(), deleter: Some(deleter), flags: 0, tensor }
+    }
+}
+
+impl Form for DLManagedTensor {
+    fn new(tensor: DLTensor, deleter: unsafe extern "C" fn(*mut Self)) -> Self {
+        Self { tensor, manager: null_mut(), deleter: Some(deleter) }
+    }
+}
+
+/// What keeps exported memory alive. The receiver may drop it on any thread.
+trait Owner: Send {
+    /// Waits for all streams of the GPU that can reach the memory.
+    fn wait_for_gpu(&self) -> Result<()>;
+}
+
+impl Owner for Array {
+    fn wait_for_gpu(&self) -> Result<()> {
+        self.device().cuda_stream().map_or(Ok(()), |stream| stream.context().synchronize())
+    }
+}
+
+impl<T: Element> Owner for PinnedBuffer<T> {
+    fn wait_for_gpu(&self) -> Result<()> {
+        self.synchronize_context()
+    }
+}
+
+/// The struct comes first, so a pointer to it is one to the whole.
+#[repr(C)]
+struct Export<F> {
+    form: F,
+    /// The shape and the strides, which the struct points to.
+    axes: Vec<[i64; 3]>,
+    owner: Box<dyn Owner>,
+}
+
+unsafe extern "C" fn delete<F>(form: *mut F) {
+    // SAFETY: the receiver calls this once, with the pointer that `hand_over` made from a box.
+    let export = unsafe { Box::from_raw(form.cast::<Export<F>>()) };
+    // The receiver's streams are unknown, and may still be at work.
+    if export.owner.wait_for_gpu().is_err() {
+        std::mem::forget(export);
+    }
+}
+
+/// Packed matrices in some memory.
+struct Packed {
+    data: *mut u8,
+    device: [i32; 2],
+    kind: Kind,
+    shape: Shape,
+    layout: Layout,
+}
+
+impl Packed {
+    fn hand_over<F: Form>(self, owner: Box<dyn Owner>) -> NonNull<F> {
+        let Self { data, device, kind, shape: Shape { batch, rows, cols }, layout } = self;
+        let size = rows.saturating_mul(cols);
+        let strides = if layout == Layout::RowMajor { [size, cols, 1] } else { [size, 1, rows] };
+        let axes = [[batch, rows, cols], strides].map(|numbers| numbers.map(|number| number as i64)).to_vec();
+        let (shape, strides) = (axes[0].as_ptr(), axes[1].as_ptr());
+        let tensor =
+            DLTensor { data, device, axes: 3, element: data_type(kind), shape, strides, byte_offset: 0 };
+        NonNull::from(Box::leak(Box::new(Export { form: F::new(tensor, delete::<F>), axes, owner }))).cast()
+    }
+}
+
+impl<T: Element> Matrix<T> {
+    /// Waits for the work on the matrices, and hands them over with no copy, as a tensor of
+    /// `(batch, rows, cols)`. The receiver calls its deleter, which waits for the GPU.
+    ///
+    /// Pinned or managed memory that was imported in place is given as such.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
+    ///
+    /// ```
+    /// use cusafe::{Device, Matrix};
+    ///
+    /// let device = Device::best()?;
+    /// let tensor = Matrix::<f32>::zeros(&device, (5, 2, 3))?.into_dlpack()?;
+    /// // SAFETY: the tensor is valid, and no one else has it.
+    /// assert_eq!(unsafe { Matrix::<f32>::from_dlpack(&device, tensor) }?.shape(), (5, 2, 3));
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn into_dlpack(self) -> Result<NonNull<DLManagedTensorVersioned>, Refused<Self>> {
+        self.export()
+    }
+
+    /// [`into_dlpack`](Self::into_dlpack) in the older form, for a receiver that names no `max_version`.
+    ///
+    /// # Errors
+    /// Only the [device errors](crate::Error#device-errors).
+    #[track_caller]
+    pub fn into_legacy_dlpack(self) -> Result<NonNull<DLManagedTensor>, Refused<Self>> {
+        self.export()
+    }
+
+    #[track_caller]
+    fn export<F: Form>(self) -> Result<NonNull<F>, Refused<Self>> {
+        if let Err(error) = self.device().synchronize() {
+            return Err(Refused { error, value: self });
+        }
+        let mut array = self.array;
+        let device = array.span.block::<Import>().map_or(own_memory(array.device()), |import| import.memory);
+        let data = array.span.as_mut_ptr();
+        let packed = Packed { data, device, kind: T::KIND, shape: array.shape, layout: Layout::ColMajor };
+        Ok(packed.hand_over(Box::new(array)))
+    }
+}
+
+impl<T: Element> PinnedBuffer<T> {
+    /// Hands the buffer over with no copy, as a pinned tensor of `(batch, rows, cols)`. The receiver calls its deleter,
+    /// which waits for the GPU.
+    ///
+    /// # Errors
+    /// [`Shape`](crate::Error::Shape) unless the shape has as many elements as the buffer.
+    ///
+    /// ```no_run
+    /// use cusafe::{Device, Layout, cuda::PinnedBuffer};
+    ///
+    /// let host = PinnedBuffer::<f32>::zeros(Device::cuda(0)?.stream()?.context(), 6)?;
+    /// let tensor = host.into_dlpack((2, 3), Layout::RowMajor)?;
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn into_dlpack(
+        self,
+        shape: impl Into<Shape>,
+        layout: Layout,
+    ) -> Result<NonNull<DLManagedTensorVersioned>, Refused<Self>> {
+        self.export(shape.into(), layout)
+    }
+
+    /// [`into_dlpack`](Self::into_dlpack) in the older form.
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn into_legacy_dlpack(
+        self,
+        shape: impl Into<Shape>,
+        layout: Layout,
+    ) -> Result<NonNull<DLManagedTensor>, Refused<Self>> {
+        self.export(shape.into(), layout)
+    }
+
+    #[track_caller]
+    fn export<F: Form>(mut self, shape: Shape, layout: Layout) -> Result<NonNull<F>, Refused<Self>> {
+        if let Err(error) = shape.expect_len(self.len()) {
+            return Err(Refused { error, value: self });
+        }
+        let packed =
+            Packed { data: self.as_mut_ptr().cast(), device: [PINNED, 0], kind: T::KIND, shape, layout };
+        Ok(packed.hand_over(Box::new(self)))
+    }
+}
