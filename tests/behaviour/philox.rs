@@ -8,6 +8,7 @@ use rand_core::Rng;
 on_each_backend!(
     golden_values,
     any_split_gives_the_same_values,
+    new_matrices_have_the_values_of_fills,
     no_word_feeds_two_distributions,
     seeds_offsets_and_substreams,
     state_survives_storage,
@@ -119,6 +120,17 @@ fn any_split_gives_the_same_values(device: &Device) -> Result<()> {
         );
         assert!(whole == pieces(&mut Generator::new(device, 5)?, &[0, 3, 70_001])?, "{name}");
     }
+    Ok(())
+}
+
+fn new_matrices_have_the_values_of_fills(device: &Device) -> Result<()> {
+    let (mut making, mut filling) = (Generator::new(device, 5)?, Generator::new(device, 5)?);
+    let normals = drawn::<f64>(&mut filling, 45, |generator, out| generator.fill_normal(out, 2.0, 3.0))?;
+    let uniforms = drawn::<f32>(&mut filling, 7, |generator, out| generator.fill_uniform(out))?;
+    assert_eq!(making.normal::<f64>((3, 5, 3), 2.0, 3.0)?.into_buffer().to_vec()?, normals);
+    assert_fails!(making.normal::<f64>((2, 2), 0.0, -1.0), InvalidArgument);
+    assert_eq!(making.uniform::<f32>((0, 7))?.shape(), (1, 0, 7));
+    assert_eq!(making.uniform::<f32>((7, 1))?.into_buffer().to_vec()?, uniforms);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ on_each_backend!(
     concatenation,
     gathering_and_scattering,
     bad_indices_lose_nothing,
+    missing_slices_are_filled,
     broadcasting,
     constructors,
     transposed_operands,
@@ -150,6 +151,28 @@ fn gathering_and_scattering(device: &Device) -> Result<()> {
     a.scatter(Axis::All, &negative, &Matrix::zeros(device, (1, 1))?)?;
     assert_eq!(a.to_vec(Layout::ColMajor)?, [1.0, 0.0, 0.0, 4.0]);
     assert_eq!(a.gather(Axis::Cols, &Buffer::zeros(device, 0)?)?.shape(), (1, 2, 0));
+    Ok(())
+}
+
+/// The slices move in words of several sizes.
+fn missing_slices_are_filled(device: &Device) -> Result<()> {
+    fn in_type<T: Number>(device: &Device, rows: usize) -> Result<()> {
+        let ((a, host), (one, missing)) =
+            (random::<T>(device, (5, rows, 3), 1)?, random::<T>(device, (1, 1, 1), 2)?);
+        let places = [2, 3, 0, u32::MAX];
+        let found = a.gather_or(Axis::Cols, &Buffer::from_slice(device, &places)?, one.get(0, 0, 0)?)?;
+        let right = tabulated((5, rows, 4), |matrix, row, col| match places[col] as usize {
+            place @ ..3 => at(&host, matrix, row, place),
+            _ => at(&missing, 0, 0, 0),
+        });
+        assert_close(&found, &right, 0.0)
+    }
+    [1, 2, 4, 7].into_iter().try_for_each(|rows| for_each_type!(in_type(device, rows)))?;
+    let none = Matrix::<f32>::zeros(device, (0, 1, 2))?;
+    assert_eq!(
+        none.gather_or(Axis::Batch, &Buffer::zeros(device, 1)?, 7.0)?.to_vec(Layout::ColMajor)?,
+        [7.0; 2]
+    );
     Ok(())
 }
 

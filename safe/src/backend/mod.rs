@@ -124,8 +124,14 @@ pub(crate) trait Backend: Send + Sync {
     fn copy(&self, shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) -> Result<()>;
     /// Waits, and gives whether one of the indices (`u32`) may be `extent` or more.
     fn may_exceed(&self, indices: &Span, extent: usize) -> Result<bool>;
-    /// Copies the selected slices of `a` to `out`. An index that is out of range is skipped.
-    fn gather(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()>;
+    /// Copies the selected slices of `a` to `out`. An index that is out of range gives a slice of `missing`.
+    fn gather(
+        &self,
+        out: &mut Values,
+        a: &Values,
+        selection: Selection<'_>,
+        missing: Complex64,
+    ) -> Result<()>;
     /// Copies the slices of `a` to the selected ones of `out`. Of equal indices, the last counts.
     fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()>;
     /// Sets the mask wherever a code is a failure. There are no more codes than values, and a single one repeats.

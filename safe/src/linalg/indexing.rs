@@ -29,7 +29,38 @@ impl<T: Element> Matrix<T> {
     /// ```
     #[track_caller]
     pub fn gather(&self, axis: Axis, indices: &Buffer<u32>) -> Result<Self> {
-        gather(&self.array, axis, indices).map(Self::wrap).at_caller()
+        let out = self.gather_or(axis, indices, T::zeroed())?;
+        // The check comes second, so that the device is busy while the host waits for it.
+        expect_within(&self.array, axis, indices).map(|()| out).at_caller()
+    }
+
+    /// [`gather`](Self::gather) without waiting. An index past the end gives a slice that is all `missing`, so `u32::MAX` can
+    /// pad lists of different lengths.
+    ///
+    /// # Errors
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the indices are on another device.
+    ///
+    /// ```
+    /// use cusafe::{Axis, Buffer, Device, Layout, Matrix};
+    ///
+    /// let a = Matrix::from_slice(&Device::best()?, (1, 3), Layout::RowMajor, &[10.0, 11.0, 12.0])?;
+    /// let indices = Buffer::from_slice(a.device(), &[2, u32::MAX])?;
+    /// assert_eq!(a.gather_or(Axis::Cols, &indices, 0.0)?.to_vec(Layout::RowMajor)?, [12.0, 0.0]);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn gather_or(&self, axis: Axis, indices: &Buffer<u32>, missing: T) -> Result<Self> {
+        let a = &self.array;
+        a.device().expect_same(indices.device()).at_caller()?;
+        let shape = axis.resized(a.shape, indices.len());
+        if a.is_empty() || indices.is_empty() {
+            return Self::full(a.device(), shape, missing);
+        }
+        let (mut out, selection) =
+            (a.sibling(shape).at_caller()?, Selection::new(a.shape, axis, &indices.span));
+        out.with_values(|out| a.backend().gather(out, &a.as_values(), selection, missing.widen()))
+            .at_caller()?;
+        Ok(Self::wrap(out))
     }
 }
 
@@ -52,17 +83,6 @@ macro_rules! in_place {
 }
 in_place!(Matrix<T>);
 in_place!(MatrixViewMut<'_, T>, part);
-
-fn gather(a: &Array, axis: Axis, indices: &Buffer<u32>) -> Result<Array> {
-    a.device().expect_same(indices.device())?;
-    let mut out = a.sibling(axis.resized(a.shape, indices.len()))?;
-    if !out.is_empty() && !a.is_empty() {
-        let selection = Selection::new(a.shape, axis, &indices.span);
-        out.with_values(|out| a.backend().gather(out, &a.as_values(), selection))?;
-    }
-    // The check comes second, so that the device is busy while the host waits for it.
-    expect_within(a, axis, indices).map(|()| out)
-}
 
 fn scatter<T: Element>(
     out: &mut Array,

@@ -117,6 +117,7 @@ as_for_a_matrix! {
     eigvalsh() -> Matrix<T::Real>;
     eigvalsh_each() -> (Matrix<T::Real>, Status);
     gather(axis: Axis, indices: &Buffer<u32>) -> Matrix<T>;
+    gather_or(axis: Axis, indices: &Buffer<u32>, missing: T) -> Matrix<T>;
     scaled(factor: T) -> Matrix<T>;
 }
 

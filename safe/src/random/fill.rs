@@ -2,9 +2,9 @@
 
 use super::distribution::{Distribution, require};
 use super::{Generator, Indicator, Integer, Source, vendor};
-use crate::storage::Span;
+use crate::storage::{Array, Span};
 use crate::types::error::AtCaller;
-use crate::{Element, Error, Result, Storage};
+use crate::{Element, Error, Matrix, Result, Shape, Storage};
 use std::ops::{Bound, RangeBounds};
 
 const GREATEST_LAMBDA: f64 = 1e9;
@@ -59,6 +59,37 @@ impl Generator {
         std_dev: impl Into<f64>,
     ) -> Result<()> {
         self.fill(out, Distribution::normal(T::KIND, mean.into(), std_dev.into(), false)?)
+    }
+
+    /// New matrices, as [`fill_uniform`](Self::fill_uniform) would fill them.
+    ///
+    /// # Errors
+    /// As for that method.
+    #[track_caller]
+    pub fn uniform<T: Element>(&mut self, shape: impl Into<Shape>) -> Result<Matrix<T>> {
+        self.new_matrix(shape.into(), Distribution::uniform(T::KIND, 0.0, 1.0)?)
+    }
+
+    /// New matrices, as [`fill_normal`](Self::fill_normal) would fill them.
+    ///
+    /// # Errors
+    /// As for that method.
+    ///
+    /// ```
+    /// use cusafe::{Axis, Device, Generator};
+    ///
+    /// let a = Generator::new(&Device::best()?, 1)?.normal::<f32>((1000, 4, 4), 10.0, 1.0)?;
+    /// assert!((a.mean(Axis::All)?.get(0, 0, 0)? - 10.0).abs() < 0.05);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn normal<T: Element>(
+        &mut self,
+        shape: impl Into<Shape>,
+        mean: impl Into<f64>,
+        std_dev: impl Into<f64>,
+    ) -> Result<Matrix<T>> {
+        self.new_matrix(shape.into(), Distribution::normal(T::KIND, mean.into(), std_dev.into(), false)?)
     }
 
     /// The exponential of a normal with these parameters. For complex elements, each part is.
@@ -158,6 +189,12 @@ impl Generator {
     #[track_caller]
     fn fill<T>(&mut self, out: &mut impl Storage<T>, distribution: Distribution) -> Result<()> {
         self.draw(out.span_mut(), distribution).at_caller()
+    }
+
+    #[track_caller]
+    fn new_matrix<T: Element>(&mut self, shape: Shape, distribution: Distribution) -> Result<Matrix<T>> {
+        let mut out = Array::scratch(self.device.place(), T::KIND, shape).at_caller()?;
+        self.draw(&mut out.span, distribution).map(|()| Matrix::wrap(out)).at_caller()
     }
 
     pub(super) fn draw(&mut self, out: &mut Span, distribution: Distribution) -> Result<()> {

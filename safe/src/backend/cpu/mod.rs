@@ -206,8 +206,14 @@ impl Backend for CpuBackend {
         Ok(indices.host::<u32>().iter().any(|&index| index as usize >= extent))
     }
 
-    fn gather(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
-        with_stored_type!(out.value_type, T => strided::gather::<T>(out, a, selection));
+    fn gather(
+        &self,
+        out: &mut Values,
+        a: &Values,
+        selection: Selection<'_>,
+        missing: Complex64,
+    ) -> Result<()> {
+        with_stored_type!(out.value_type, T => strided::gather::<T>(out, a, selection, missing));
         Ok(())
     }
 

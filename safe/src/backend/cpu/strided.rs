@@ -1,9 +1,9 @@
 //! Copies of blocks, broadcasts and selected slices.
 
 use super::value::Stored;
-use crate::Shape;
 use crate::backend::{Selection, Source, Strides};
 use crate::storage::Values;
+use crate::{Complex64, Shape};
 use rayon::prelude::*;
 
 /// About the elements that one thread copies at a time.
@@ -102,7 +102,7 @@ impl Copying {
     }
 }
 
-pub(super) fn gather<T: Stored>(out: &mut Values, a: &Values, selection: Selection<'_>) {
+pub(super) fn gather<T: Stored>(out: &mut Values, a: &Values, selection: Selection<'_>, missing: Complex64) {
     let Selection { extent, width, .. } = selection;
     let (indices, a) = (selection.indices.host::<u32>(), a.span.host::<T>());
     let together = GRAIN.div_ceil(width);
@@ -112,6 +112,8 @@ pub(super) fn gather<T: Stored>(out: &mut Values, a: &Values, selection: Selecti
             let index = indices[place] as usize;
             if index < extent {
                 copy_slice(slice, &a[(group * extent + index) * width..]);
+            } else {
+                slice.fill(T::from_wide(missing));
             }
             (group, place) = if place + 1 == indices.len() { (group + 1, 0) } else { (group, place + 1) };
         }

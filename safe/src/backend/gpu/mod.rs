@@ -405,9 +405,15 @@ impl Backend for Gpu {
         self.stream.synchronize().map(|()| flag.is_set())
     }
 
-    fn gather(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+    fn gather(
+        &self,
+        out: &mut Values,
+        a: &Values,
+        selection: Selection<'_>,
+        missing: Complex64,
+    ) -> Result<()> {
         let operands = [&out.span, &a.span, selection.indices].map(Some);
-        self.enqueue_untyped(operands, |launcher| launcher.gather(out, a, selection))
+        self.enqueue_untyped(operands, |launcher| launcher.gather(out, a, selection, missing))
     }
 
     fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {

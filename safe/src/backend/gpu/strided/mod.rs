@@ -6,7 +6,7 @@ use super::launch::{
 use crate::backend::{Selection, Source, Strides};
 use crate::cuda::{FailureFlag, LaunchShape};
 use crate::storage::{Span, Values};
-use crate::{Result, Shape};
+use crate::{Complex64, Result, Shape};
 
 precompiled_file!(FILE for untyped "strided" declares [CopyArguments, FillArguments, SelectionArguments]);
 precompiled_file!(INDICES for untyped "indices" declares [IndexArguments]);
@@ -30,6 +30,8 @@ cuda_struct! {
     }
 
     struct SelectionArguments {
+        /// For a gather, the element that an index out of range gives, repeated to fill any word.
+        missing: ScalarSlot,
         out: Out<Void>,
         source: In<Void>,
         indices: In<u32>,
@@ -122,8 +124,14 @@ impl Launcher<'_> {
         }
     }
 
-    pub(super) fn gather(self, out: &Values, a: &Values, selection: Selection<'_>) -> Result<()> {
-        self.select(out, a, selection, None)
+    pub(super) fn gather(
+        self,
+        out: &Values,
+        a: &Values,
+        selection: Selection<'_>,
+        missing: Complex64,
+    ) -> Result<()> {
+        self.select(out, a, selection, missing, None)
     }
 
     pub(super) fn scatter(self, out: &Values, a: &Values, selection: Selection<'_>) -> Result<()> {
@@ -134,7 +142,7 @@ impl Launcher<'_> {
             // SAFETY: the workspace has an entry for each index that is in range.
             unsafe { self.look_through(name, selection.indices, selection.extent, address) }?;
         }
-        self.select(out, a, selection, Some(address))
+        self.select(out, a, selection, Complex64::ZERO, Some(address))
     }
 
     /// Gathers, or with the address of the indices' last places, scatters.
@@ -143,6 +151,7 @@ impl Launcher<'_> {
         out: &Values,
         source: &Values,
         selection: Selection<'_>,
+        missing: Complex64,
         last_places: Option<u64>,
     ) -> Result<()> {
         let element = out.value_type.size();
@@ -151,7 +160,9 @@ impl Launcher<'_> {
             widest_word(element, [selection.width * element, addresses[0] as usize, addresses[1] as usize]);
         let places =
             Places::of((selection.groups, selection.width * element / word, selection.count()).into());
+        let missing = out.value_type.encode(missing).to_ne_bytes();
         let arguments = SelectionArguments {
+            missing: ScalarSlot(u128::from_ne_bytes(std::array::from_fn(|byte| missing[byte % element]))),
             out: addresses[0].into(),
             source: addresses[1].into(),
             indices: selection.indices.address().into(),
@@ -161,7 +172,7 @@ impl Launcher<'_> {
             scatters: last_places.is_some(),
         };
         // SAFETY: one side is the whole that the selection describes, and the other has its slices. The kernel
-        // skips an index that is out of range, and of equal ones only the last writes.
+        // reads and writes nothing of the whole for an index that is out of range, and of equal ones only the last writes.
         unsafe {
             self.move_words("select", word, places.count, out.shape.len().max(source.shape.len()), arguments)
         }

@@ -9,16 +9,23 @@
 constexpr int THREADS = 256;
 template <class Word> constexpr int TURNS = sizeof(Word) <= 4 ? 8 : 32 / sizeof(Word);
 
-// Where one word goes, if it goes anywhere.
+template <class Word> INLINE Word word_of(const ScalarSlot& slot) {
+    Word word;
+    memcpy(&word, &slot, sizeof(Word));
+    return word;
+}
+
+// Where one word comes from, if it is read, and where it goes, if it is written.
 template <class Index> struct Move {
     Index to;
     Index from;
-    bool happens;
+    bool reads;
+    bool writes;
 };
 
-// `move_of` gives the move for each place of the shape.
+// `move_of` gives the move for each place of the shape. A word that is written but not read is `missing`.
 template <class Word, class Index, class MoveOf>
-INLINE void move_words(void* out, const void* source, const Places& places, MoveOf move_of) {
+INLINE void move_words(void* out, const void* source, const Places& places, Word missing, MoveOf move_of) {
     Index first = Index(blockIdx.x) * THREADS * TURNS<Word> + threadIdx.x;
     Move<Index> moves[TURNS<Word>];
     Word words[TURNS<Word>];
@@ -26,25 +33,27 @@ INLINE void move_words(void* out, const void* source, const Places& places, Move
         Index at = first + turn * THREADS;
         bool is_inside = at < Index(places.count);
         moves[turn] = move_of(Place<Index>(is_inside ? at : 0, places));
-        moves[turn].happens &= is_inside;
+        moves[turn].reads &= is_inside;
+        moves[turn].writes &= is_inside;
+        words[turn] = missing;
     }
     UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
-        if (moves[turn].happens) words[turn] = static_cast<const Word*>(source)[moves[turn].from];
+        if (moves[turn].reads) words[turn] = static_cast<const Word*>(source)[moves[turn].from];
     }
     UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
-        if (moves[turn].happens) static_cast<Word*>(out)[moves[turn].to] = words[turn];
+        if (moves[turn].writes) static_cast<Word*>(out)[moves[turn].to] = words[turn];
     }
 }
 
 template <class Word, class Index> INLINE void copy(const CopyArguments& arguments) {
-    move_words<Word, Index>(arguments.out, arguments.source, arguments.places, [&](Place<Index> place) {
-        return Move<Index>{place.offset(arguments.to), place.offset(arguments.from), true};
-    });
+    move_words<Word, Index>(
+        arguments.out, arguments.source, arguments.places, Word(), [&](Place<Index> place) {
+            return Move<Index>{place.offset(arguments.to), place.offset(arguments.from), true, true};
+        });
 }
 
 template <class Word, class Index> INLINE void fill(const FillArguments& arguments) {
-    Word word;
-    memcpy(&word, &arguments.value, sizeof(Word));
+    Word word = word_of<Word>(arguments.value);
     Index first = Index(blockIdx.x) * THREADS * TURNS<Word> + threadIdx.x;
     UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
         Index at = first + turn * THREADS;
@@ -53,19 +62,21 @@ template <class Word, class Index> INLINE void fill(const FillArguments& argumen
     }
 }
 
-// The places are those of the selected slices: a slice is a column, and a group of them is a matrix. An index
-// that is out of range moves nothing.
+// The places are those of the selected slices: a slice is a column, and a group of them is a matrix.
 template <class Word, class Index> INLINE void select(const SelectionArguments& arguments) {
     Index width = arguments.places.rows.value;
     Index count = arguments.places.cols.value;
-    move_words<Word, Index>(arguments.out, arguments.source, arguments.places, [&](Place<Index> place) {
-        u32 index = arguments.indices[place.col];
-        bool is_in_range = index < arguments.extent;
-        Index in_whole = (place.matrix * Index(arguments.extent) + index) * width + place.row;
-        Index in_slices = (place.matrix * count + place.col) * width + place.row;
-        if (!arguments.scatters) return Move<Index>{in_slices, in_whole, is_in_range};
-        return Move<Index>{in_whole, in_slices, is_in_range && arguments.last_places[index] == place.col};
-    });
+    Word missing = word_of<Word>(arguments.missing);
+    move_words<Word, Index>(
+        arguments.out, arguments.source, arguments.places, missing, [&](Place<Index> place) {
+            u32 index = arguments.indices[place.col];
+            bool is_in_range = index < arguments.extent;
+            Index in_whole = (place.matrix * Index(arguments.extent) + index) * width + place.row;
+            Index in_slices = (place.matrix * count + place.col) * width + place.row;
+            if (!arguments.scatters) return Move<Index>{in_slices, in_whole, is_in_range, true};
+            bool counts = is_in_range && arguments.last_places[index] == place.col;
+            return Move<Index>{in_whole, in_slices, counts, counts};
+        });
 }
 
 #define DEFINE_KERNEL(name, Arguments, bytes, Word)                                                          \
