@@ -4,14 +4,22 @@
 
 #[path = "../../safe/examples/basket_option.rs"]
 pub mod basket_option;
+#[path = "../../safe/examples/curve_fit.rs"]
+mod curve_fit;
 #[path = "../../safe/examples/eigenvalues.rs"]
 mod eigenvalues;
+#[path = "../../safe/examples/ensemble_filter.rs"]
+mod ensemble_filter;
 #[path = "../../safe/examples/gaussian_process.rs"]
 mod gaussian_process;
 #[path = "../../safe/examples/kalman.rs"]
 mod kalman;
 #[path = "../../safe/examples/mimo.rs"]
 mod mimo;
+#[path = "../../safe/examples/point_clouds.rs"]
+mod point_clouds;
+#[path = "../../safe/examples/regression.rs"]
+mod regression;
 
 use cusafe::{Device, Engine, Result};
 
@@ -19,9 +27,13 @@ cusafe_tests::on_each_backend!(workloads);
 
 fn workloads(device: &Device) -> Result<()> {
     basket_option::run(device, Engine::Philox, 1 << 16).unwrap();
+    curve_fit::run(device, 1000).unwrap();
+    ensemble_filter::run(device, 200).unwrap();
     gaussian_process::run(device, 200).unwrap();
     kalman::run(device, 1000).unwrap();
     mimo::run(device, 1000).unwrap();
+    point_clouds::run(device, 1000).unwrap();
+    regression::run(device, 10_000).unwrap();
     if device.is_cuda() {
         eigenvalues::run(device, 50).unwrap();
     }

@@ -1,7 +1,7 @@
 //! Many threads with streams of their own share operands under a tight memory limit, and check every result.
 
 use cusafe::settings::{Route, Size};
-use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result, Settings, Status};
+use cusafe::{Axis, Buffer, Device, Error, Generator, Layout, Matrix, Result, Settings, Status, fuse_each};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::tuning::{Tunable, Tuning, tuned};
@@ -16,7 +16,9 @@ const SHAPES: [(usize, usize); 8] =
 const LOOK_AHEAD_ORDER: usize = 1281;
 /// These settings give smaller inverses that stream too, so that it runs thousands of times.
 const EARLY_LOOK_AHEAD: Tuning = &[(Tunable::OuterWidth, 64), (Tunable::LargestOwnUpdate, 0)];
-const OPERATIONS: usize = 6;
+const OPERATIONS: usize = 11;
+/// Those after so many operations take far longer, and are drawn less often.
+const QUICK_OPERATIONS: usize = 7;
 
 /// Operands on the GPU, with what the CPU makes of them.
 struct Problem {
@@ -31,17 +33,21 @@ struct Answer {
 
 /// `first` is on the calling thread's stream, and the shared operands are on another.
 fn apply(operation: usize, first: &Matrix<f64>, [a, b]: &[Matrix<f64>; 2]) -> Result<Answer> {
-    let (x, status): (_, Option<Status>) = match operation {
-        0 => first.inverse_each().map(|(x, status)| (x, Some(status)))?,
-        1 => first.solve_each(b).map(|(x, status)| (x, Some(status)))?,
-        2 => first.cholesky_each()?.0.solve_each(b).map(|(x, status)| (x, Some(status)))?,
-        3 => a.lu_each()?.0.solve_each(first).map(|(x, status)| (x, Some(status)))?,
+    let with_status = |outcome: Result<(Matrix<f64>, Status)>| outcome.map(|(x, status)| (x, Some(status)));
+    let (x, status) = match operation {
+        0 => with_status(first.inverse_each())?,
+        1 => with_status(first.solve_each(b))?,
+        2 => with_status(first.cholesky_each()?.0.solve_each(b))?,
+        3 => with_status(a.lu_each()?.0.solve_each(first))?,
         4 => (first.matmul(a)?.matmul(b)?, None),
-        _ => {
-            let mut noise = Matrix::zeros(first.device(), b.shape())?;
-            Generator::new(first.device(), 1)?.fill_normal(&mut noise, 0, 1)?;
-            (noise.add(b)?, None)
+        5 => (Generator::new(first.device(), 1)?.normal(b.shape(), 0, 1)?.add(b)?, None),
+        6 => {
+            with_status(fuse_each((first, a, b), |(first, a, b)| first.solve(b.tanh()) + a.mean(Axis::Cols)))?
         }
+        7 => with_status(first.qr_each().and_then(|(qr, status)| Ok((qr.r()?, status))))?,
+        8 => with_status(first.least_squares_each(b).map(|(fit, status)| (fit.into_solution(), status)))?,
+        9 => with_status(first.map_eigenvalues_each(|values| values.sqrt()))?,
+        _ => with_status(first.pseudo_inverse_each())?,
     };
     let failed = status.map_or(Ok(Vec::new()), |status| status.failures())?;
     Ok(Answer {
@@ -109,7 +115,8 @@ fn work(
         let is_large = samples.below(200) == 0;
         let problem =
             &problems[if is_large { problems.len() - 1 } else { samples.below(problems.len() - 1) }];
-        let operation = if is_large { 0 } else { samples.below(OPERATIONS) };
+        let choices = if samples.below(3) == 0 { OPERATIONS } else { QUICK_OPERATIONS };
+        let operation = if is_large { 0 } else { samples.below(choices) };
         let is_tuned = !is_large && samples.below(2) == 0;
         let tuning = if is_tuned { EARLY_LOOK_AHEAD } else { &[] };
         let is_blocked_inverse = operation == 0 && !is_vendor && problem.operands[0].rows() > 128;

@@ -18,6 +18,7 @@ impl Script {
         let path = folder.path().join("script.py");
         std::fs::write(&path, code)?;
         std::fs::write(folder.path().join("timing.py"), include_str!("timing.py"))?;
+        std::fs::write(folder.path().join("ways.py"), include_str!("ways.py"))?;
         let process = Command::new("python3").arg(path).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         Ok(Self { process: process.context("cannot start python3")?, _folder: folder })
     }

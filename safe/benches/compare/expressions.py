@@ -5,52 +5,15 @@ milliseconds by peer. Each step is written once, for a module `xp` that is `torc
 """
 
 import json
-import os
 import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-
 import jax  # type: ignore[import-not-found]
 import torch  # type: ignore[import-not-found]
-from timing import median_milliseconds
-
-jax.config.update("jax_default_matmul_precision", "highest")
-
-Runs = dict[str, Callable[[], Any]]
-
-
-class Library:
-    """Products and solves as the library offers them."""
-
-    def __init__(self, xp: Any) -> None:
-        self.xp = xp
-
-    def eye(self, n: int) -> Any:
-        return torch.eye(n, device="cuda") if self.xp is torch else self.xp.eye(n)
-
-    def product(self, a: Any, b: Any) -> Any:
-        return a @ b
-
-    def solve(self, a: Any, b: Any) -> Any:
-        return torch.linalg.solve_ex(a, b)[0] if self.xp is torch else self.xp.linalg.solve(a, b)
-
-
-class Unrolled(Library):
-    """Products and solves written out by hand, which the compilers can fuse. They do not pivot."""
-
-    def product(self, a: Any, b: Any) -> Any:
-        return (a[..., :, :, None] * b[..., None, :, :]).sum(-2)
-
-    def solve(self, a: Any, b: Any) -> Any:
-        n = a.shape[-1]
-        rows = [self.xp.concatenate([a[:, k], b[:, k]], -1) for k in range(n)]
-        for k in range(n):
-            top = rows[k] / rows[k][:, k, None]
-            rows = [top if i == k else row - row[:, k, None] * top for i, row in enumerate(rows)]
-        return self.xp.stack(rows, -2)[..., n:]
+from timing import Runs, time_each
+from ways import Library, compiled, in_jax, normal
 
 
 def kalman_step(way: Library, f: Any, h: Any, x: Any, p: Any, z: Any) -> tuple[Any, Any]:
@@ -90,30 +53,9 @@ def control_step(way: Library, *operands: Any) -> tuple[Any, ...]:
     return x, p, s, -product(gain, x)
 
 
-def normal(*shape: int) -> Any:
-    return torch.randn(shape, device="cuda")
-
-
-def in_jax(operands: list[Any]) -> list[Any]:
-    torch.cuda.synchronize()
-    return [jax.dlpack.from_dlpack(operand) for operand in operands]
-
-
 def peers(step: Callable[..., Any], operands: list[Any]) -> Runs:
-    """`torch.compile` cannot fuse across its library's products and solves, so it gets them unrolled."""
-    compiled = torch.compile(partial(step, Unrolled(torch)), dynamic=False)
-    for_jax = in_jax(operands)
-
-    def jitted(way: Library) -> Callable[[], Any]:
-        function = jax.jit(partial(step, way))
-        return lambda: jax.block_until_ready(function(*for_jax))
-
-    return {
-        "PyTorch": lambda: step(Library(torch), *operands),
-        "torch.compile, unrolled": lambda: compiled(*operands),
-        "jax.jit": jitted(Library(jax.numpy)),
-        "jax.jit, unrolled": jitted(Unrolled(jax.numpy)),
-    }
+    eager: Runs = {"PyTorch": lambda: step(Library(torch), *operands)}
+    return eager | compiled(step, operands, unrolls=True)
 
 
 def kalman(batch: int, models: int) -> Runs:
@@ -135,21 +77,21 @@ def control(batch: int) -> Runs:
     model = [0.2 * normal(batch, 12, 12), 0.3 * normal(batch, 12, 4), 0.3 * normal(batch, 6, 12)]
     fixed = [*model, normal(batch, 12, 1), eye, eye.clone(), normal(batch, 4, 1)]
     measured = torch.randn(batch, 6, 1)
-    compiled = torch.compile(partial(control_step, Library(torch)), mode="reduce-overhead")
+    graphed = torch.compile(partial(control_step, Library(torch)), mode="reduce-overhead")
     jitted, for_jax = jax.jit(partial(control_step, Library(jax.numpy))), in_jax(fixed)
     return {
         "PyTorch": lambda: control_step(Library(torch), *fixed, measured.cuda())[3].cpu(),
-        "torch.compile": lambda: compiled(*fixed, measured.cuda())[3].cpu(),
+        "torch.compile": lambda: graphed(*fixed, measured.cuda())[3].cpu(),
         "jax.jit": lambda: jax.device_get(jitted(*for_jax, measured.numpy())[3]),
     }
 
 
 def exponential(n: int) -> Runs:
     a = normal(n, n)
-    compiled, jitted, (for_jax,) = torch.compile(torch.exp), jax.jit(jax.numpy.exp), in_jax([a])
+    fused, jitted, (for_jax,) = torch.compile(torch.exp), jax.jit(jax.numpy.exp), in_jax([a])
     return {
         "PyTorch": a.exp,
-        "torch.compile": lambda: compiled(a),
+        "torch.compile": lambda: fused(a),
         "jax.jit": lambda: jitted(for_jax).block_until_ready(),
     }
 
@@ -162,16 +104,8 @@ def times(operation: str, n: int, batch: int, **_: Any) -> dict[str, float]:
         "control step": lambda: control(batch),
         "map of exp": lambda: exponential(n),
     }
-    found = {}
-    for peer, run in problems.get(operation, dict)().items():
-        try:
-            # A graph is recorded only after some calls.
-            for _call in range(3):
-                run()
-            found[peer] = median_milliseconds(run)
-        except RuntimeError as error:
-            print(f"{peer} fails at {operation}: {error}", file=sys.stderr)
-    return found
+    # A graph is recorded only after some calls.
+    return time_each(problems.get(operation, dict)(), operation, warm_ups=3)
 
 
 json.dump([times(**row) for row in json.load(sys.stdin)], sys.stdout)

@@ -6,7 +6,7 @@ use crate::problem::Problem;
 use crate::table::{OURS, Table};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cusafe::{Device, Generator, Matrix};
+use cusafe::{Axis, Device, Generator};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
@@ -65,9 +65,14 @@ pub(crate) fn time_in_this_process(program: Program) -> Result<()> {
             Box::new(move || problem.run())
         }
         Program::Readme => Box::new(|| {
-            let mut a = Matrix::<f64>::zeros(device, (1000, 4, 4))?;
-            Generator::new(device, 42)?.fill_normal(&mut a, 0.0, 1.0)?;
-            Ok(a.inverse()?.matmul(&a).map(drop)?)
+            let mut generator = Generator::new(device, 42)?;
+            let a = generator.normal::<f64>((1000, 4, 4), 0.0, 1.0)?;
+            a.inverse()?.matmul(&a)?;
+            generator.normal::<f32>((1000, 3, 32), 0.0, 1.0)?.map(|points| {
+                let centred = points - points.mean(Axis::Cols);
+                centred.matmul(centred.t()).eigh().vectors().block(.., ..1)
+            })?;
+            Ok(device.synchronize()?)
         }),
         Program::KalmanStep => {
             let filters = Filters::new(&Device::cpu()?, PROBLEMS, PROBLEMS)?.to_device(device)?;

@@ -38,7 +38,7 @@ enum Group {
     Runtime,
     /// First calls, with an empty and with a warmed kernel cache
     FirstCalls,
-    /// A step of the Kalman and MIMO examples
+    /// The work of the examples
     Workloads,
     /// Fused steps, and elementwise work on large matrices
     Expressions,
@@ -120,13 +120,13 @@ fn main() -> Result<()> {
         }
         device.stream()?.context().trim()?;
     }
-    let has_other_peers = [Group::Single, Group::Batched, Group::Random, Group::Runtime, Group::Workloads]
-        .iter()
-        .any(is_wanted);
+    let has_other_peers =
+        [Group::Single, Group::Batched, Group::Random, Group::Runtime].iter().any(is_wanted);
     let scripts = [
         (has_other_peers, include_str!("peers.py")),
         (is_wanted(&Group::Oblong), include_str!("oblong.py")),
         (is_wanted(&Group::Spectral), include_str!("spectral.py")),
+        (is_wanted(&Group::Workloads), include_str!("workloads.py")),
         (is_wanted(&Group::Expressions), include_str!("expressions.py")),
     ];
     let mut scripts =

@@ -6,8 +6,6 @@ Reads its rows as JSON on standard input, and prints each row's milliseconds by 
 import json
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -15,12 +13,11 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 import cupy  # type: ignore[import-not-found]
 import jax  # type: ignore[import-not-found]
 import torch  # type: ignore[import-not-found]
-from timing import TYPES, median_milliseconds
+from timing import TYPES, Runs, time_each
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_default_matmul_precision", "highest")
 
-Runs = dict[str, Callable[[], Any]]
 LINALG = {
     "inverse": (torch.linalg.inv_ex, cupy.linalg.inv, jax.numpy.linalg.inv),
     "solve": (torch.linalg.solve_ex, cupy.linalg.solve, jax.numpy.linalg.solve),
@@ -71,48 +68,6 @@ def transfer(operation: str, n: int) -> Runs:
     return {"PyTorch": lambda: target.copy_(source)}
 
 
-# The workloads take each of PyTorch's ways to solve, since the fastest depends on the shape.
-SOLVERS: dict[str, Callable[[Any, Any], Any]] = {
-    "PyTorch solve": lambda a, b: torch.linalg.solve_ex(a, b)[0],
-    "PyTorch inverse": lambda a, b: torch.linalg.inv_ex(a)[0] @ b,
-    "PyTorch Cholesky": lambda a, b: torch.cholesky_solve(b, torch.linalg.cholesky_ex(a)[0]),
-}
-
-
-def kalman(batch: int) -> Runs:
-    with torch.device("cuda"):
-        eye, h = torch.eye(6), torch.eye(3, 6)
-        f, q, r = eye + torch.diag(torch.ones(3), 3), 0.01 * eye, 0.25 * torch.eye(3)
-        state, covariance, measured = (
-            torch.randn(batch, 6),
-            eye.repeat(batch, 1, 1),
-            torch.randn(batch, 3),
-        )
-
-    # P is symmetric, so each product with a shared matrix can be one large GEMM from the right.
-    def step(solve: Callable[[Any, Any], Any]) -> Any:
-        x = state @ f.T
-        p = (covariance @ f.T).mT.contiguous() @ f.T + q
-        hp = (p @ h.T).mT.contiguous()
-        gain = solve(hp @ h.T + r, hp).mT
-        x = torch.baddbmm(x[..., None], gain, (measured - x @ h.T)[..., None])
-        return x, torch.baddbmm(p, gain, hp, alpha=-1)
-
-    return {peer: partial(step, solve) for peer, solve in SOLVERS.items()}
-
-
-def mimo(senders: int, batch: int) -> Runs:
-    h, y = (
-        torch.randn(batch, 16, cols, dtype=torch.complex64, device="cuda") for cols in (senders, 1)
-    )
-    noise = 0.1 * torch.eye(senders, dtype=torch.complex64, device="cuda")
-
-    def detect(solve: Callable[[Any, Any], Any]) -> Any:
-        return solve(torch.baddbmm(noise, h.mH, h), h.mH @ y)
-
-    return {peer: partial(detect, solve) for peer, solve in SOLVERS.items()}
-
-
 def times(operation: str, element: str, n: int, batch: int, **_: Any) -> dict[str, float]:
     runs: Runs = {}
     if operation in LINALG:
@@ -121,19 +76,10 @@ def times(operation: str, element: str, n: int, batch: int, **_: Any) -> dict[st
         runs = random(operation, element, n)
     elif operation in ("upload", "download"):
         runs = transfer(operation, n)
-    elif operation == "kalman":
-        runs = kalman(batch)
-    elif operation == "mimo":
-        runs = mimo(n, batch)
-    found = {}
-    for peer, run in runs.items():
-        try:
-            found[peer] = median_milliseconds(run)
-        except RuntimeError as error:
-            print(f"{peer} fails at {operation} {element} {n}: {error}", file=sys.stderr)
-        if n > 4096:
-            torch.cuda.empty_cache()
-            cupy.get_default_memory_pool().free_all_blocks()
+    found = time_each(runs, f"{operation} {element} {n}")
+    if n > 4096:
+        torch.cuda.empty_cache()
+        cupy.get_default_memory_pool().free_all_blocks()
     return found
 
 
