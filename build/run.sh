@@ -8,6 +8,7 @@ usage: run.sh                      the tests, the examples and the benchmark
        run.sh test [FILTER...]     the GPU tests; those on real data if CUSAFE_TEST_MATRICES or CUSAFE_TEST_DATA is set
        run.sh quick                the GPU tests without the slowest, in about a minute
        run.sh examples             the doctor and the examples
+       run.sh python               the exchange with NumPy, PyTorch, CuPy and JAX; it needs those and pytest
        run.sh card ARCHITECTURE [FILTER...]   the behaviour tests with the plans and code of sm_75, say
        run.sh sanitize TOOL [FILTER...]   the tests under compute-sanitizer's memcheck, racecheck, initcheck or synccheck
        run.sh PROGRAM [ARGUMENT...]       behaviour, settings, release, soak, compare, fusion, survey, tune, cusafe-doctor or an example
@@ -39,7 +40,8 @@ quick() {
 }
 
 examples() {
-    for program in cusafe-doctor invert basket_option kalman gaussian_process mimo eigenvalues; do
+    for program in cusafe-doctor invert basket_option kalman gaussian_process mimo eigenvalues \
+        point_clouds curve_fit regression ensemble_filter; do
         "$programs/$program" || return
     done
 }
@@ -100,6 +102,7 @@ all) tests && examples && "$programs/compare" ;;
 test) tests "${@:2}" ;;
 quick) quick ;;
 examples) examples ;;
+python) PYTHONPATH=$programs python3 -m pytest --quiet "$programs/python_tests" "${@:2}" ;;
 card) card "${2:?name an architecture}" "${@:3}" ;;
 sanitize) sanitize "${2:?name a tool}" "${@:3}" ;;
 *) if [[ -f $programs/$1 ]]; then "$programs/$1" "${@:2}"; else usage >&2 && exit 2; fi ;;

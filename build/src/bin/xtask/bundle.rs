@@ -3,6 +3,7 @@
 use crate::{in_project, run};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
@@ -19,7 +20,9 @@ pub(crate) fn pack() -> Result<()> {
 
     let messages = run(Command::new(env::var_os("CARGO").context("run this as `cargo xtask`")?)
         .current_dir(in_project(""))
-        .args(["build", "--release", "--features", "gpu", "--bin", "cusafe-doctor", "--examples"])
+        .env("PYO3_BUILD_EXTENSION_MODULE", "1")
+        .args(["build", "--release", "--features", "gpu", "--lib", "--bin", "cusafe-doctor", "--examples"])
+        .args(["cusafe", "cusafe-tests", "cusafe-python-example"].map(|name| format!("--package={name}")))
         .args([
             "--test",
             "behaviour",
@@ -46,6 +49,7 @@ pub(crate) fn pack() -> Result<()> {
             run(Command::new("strip").arg("-o").arg(stage.join(name)).arg(program))?;
         }
     }
+    add_python_extension(&stage)?;
     fs::copy(in_project("build/run.sh"), bundle.join("run.sh"))?;
 
     // The programs share most of their code, so a wide window shrinks them severalfold.
@@ -61,4 +65,12 @@ pub(crate) fn pack() -> Result<()> {
     ensure!(bytes < MOST_BYTES, "the bundle has {bytes} bytes; the limit is {MOST_BYTES}");
     println!("{}: {} MiB. On the GPU machine: bash run.sh", bundle.display(), bytes >> 20);
     Ok(())
+}
+
+/// It is built for Python's stable interface, so it needs no wheel for the GPU machine's version.
+fn add_python_extension(stage: &Path) -> Result<()> {
+    let library = in_project("target/release/libcusafe_example.so");
+    run(Command::new("strip").arg("-o").arg(stage.join("cusafe_example.abi3.so")).arg(library))?;
+    run(Command::new("cp").arg("-r").arg(in_project("python-example/tests")).arg(stage.join("python_tests")))
+        .map(drop)
 }
