@@ -1,150 +1,35 @@
-"""Writes the figures in the README and the manual, and the chart, from the benchmarks' results.
+"""Writes the figures in the README and the manual, and the charts, from the benchmarks' results.
 
 Each generated block stands between `<!-- figures: NAME -->` and `<!-- end -->`.
 With --check, nothing is written, and the exit status tells whether anything is out of date.
 """
 
 import argparse
-import io
-import json
 import re
 import statistics
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
-import matplotlib.pyplot as plt
-
-PROJECT = Path(__file__).resolve().parent.parent
-NOT_PEERS = {"cusafe", "vendor route", "ordinary calls", "values alone", "ceiling"}
-TYPE_NAMES = {"f32": "f32", "f64": "f64", "c32": "Complex32", "c64": "Complex64"}
-REAL = ["f32", "f64"]
-COMPLEX = ["c32", "c64"]
-
-
-@dataclass
-class Row:
-    """One problem, with everyone's time for it."""
-
-    operation: str
-    element: str
-    n: int
-    batch: int
-    milliseconds: dict[str, float]
-
-    @property
-    def ours(self) -> float:
-        return self.milliseconds["cusafe"]
-
-    @property
-    def fastest_peer(self) -> str:
-        peers = self.milliseconds.keys() - NOT_PEERS
-        return min(sorted(peers), key=self.milliseconds.__getitem__)
-
-    @property
-    def speed_up(self) -> float:
-        return self.milliseconds[self.fastest_peer] / self.ours
-
-    @property
-    def share_of_ceiling(self) -> str:
-        return f"{min(self.milliseconds['ceiling'] / self.ours, 1):.0%}"
-
-
-ROWS = [Row(**row) for row in json.loads((PROJECT / "docs/benchmark.json").read_bytes())["rows"]]
-
-
-@dataclass
-class SurveyRow:
-    """One shape of the survey. Times are in milliseconds."""
-
-    case: str
-    cusafe: float
-    vendor_route: float
-    pytorch: float
-    share_of_reading_speed: float | None
-
-    @property
-    def operation(self) -> str:
-        return self.case.split()[0]
-
-    @property
-    def speed_up(self) -> float:
-        return self.pytorch / self.cusafe
-
-    @property
-    def is_slow(self) -> bool:
-        """Whether the survey marks this shape, as `survey/main.rs` does."""
-        is_behind = self.cusafe > 1.1 * min(self.pytorch, self.vendor_route) + 0.01
-        return is_behind or (self.share_of_reading_speed or 1) < 0.8
-
-
-SURVEY = json.loads((PROJECT / "docs/survey.json").read_bytes())
-# PyTorch has no time where it fails or would take too long.
-SURVEY_ROWS = [SurveyRow(**row) for row in SURVEY["rows"] if row["pytorch"] is not None]
-KNOWN_SLOW_ROWS = [
-    SurveyRow(**row) for row in json.loads((PROJECT / "docs/slow_shapes.json").read_bytes())["rows"]
-]
-
-
-@dataclass
-class FusionRow:
-    """One formula at one size. Times are in milliseconds."""
-
-    formula: str
-    element: str
-    n: int
-    batch: int
-    fused: float
-    ordinary_calls: float
-
-    @property
-    def speed_up(self) -> float:
-        return self.ordinary_calls / self.fused
-
-    @property
-    def is_slower(self) -> bool:
-        """Whether the benchmark marks this row, as `fusion.rs` does."""
-        return self.fused > 1.05 * self.ordinary_calls + 0.002
-
-
-FUSION_ROWS = [
-    FusionRow(**row) for row in json.loads((PROJECT / "docs/fusion.json").read_bytes())["rows"]
-]
-SURVEY_GROUPS = {
-    "Inverses, factors and determinants": "inverse lu cholesky determinant log-determinant",
-    "Solves": "solve triangular-solve",
-    "From factors": "lu-solve cholesky-solve lu-inverse cholesky-inverse rcond",
-    "QR and least squares": "qr form-q apply-q least-squares",
-    "Least squares on dependent columns, against `pinv`": "deficient-fit",
-    "Eigenvalues and the SVD": "eigh eigvalsh svd singular-values pseudo-inverse",
-    "Products": "product gemm",
-    "Sums and means": "sum-all sum-rows sum-cols mean-batch",
-    "Norms": "norm-one norm-infinity norm-frobenius norm-max",
-    "Elementwise and random": "add scaled diagonal transpose uniform normal",
-}
-
-
-def select(operations: list[str], elements: list[str], *, batched: bool) -> list[Row]:
-    return [
-        row
-        for row in ROWS
-        if row.operation in operations and row.element in elements and (row.batch > 1) == batched
-    ]
-
-
-def only(
-    operation: str, element: str | None = None, n: int | None = None, batch: int | None = None
-) -> Row:
-    (row,) = (
-        row
-        for row in ROWS
-        if row.operation == operation
-        and element in (None, row.element)
-        and n in (None, row.n)
-        and batch in (None, row.batch)
-    )
-    return row
+from charts import operations_chart, survey_chart
+from results import (
+    COMPLEX,
+    FUSION_ROWS,
+    KNOWN_SLOW_ROWS,
+    NOT_PEERS,
+    PROJECT,
+    REAL,
+    ROWS,
+    SURVEY,
+    SURVEY_GROUPS,
+    SURVEY_ROWS,
+    TYPE_NAMES,
+    WORKLOADS,
+    Row,
+    SurveyRow,
+    only,
+    select,
+)
 
 
 def number(value: float) -> str:
@@ -241,13 +126,13 @@ def beside_peers(label: str, row: Row, unit: str = "ms", scale: float = 1) -> li
 
 
 def workloads() -> str:
-    return table(
-        ["One step of", "cusafe", "Peers"],
-        [
-            beside_peers("A million Kalman filters, `f32`", only("kalman")),
-            beside_peers("2¹⁸ MIMO detections, 16×8, `Complex32`", only("mimo")),
-        ],
-    )
+    def cells(name: str, label: str) -> list[str]:
+        _, ours, peers = beside_peers(label, only(name))
+        return [label, ours, times(only(name).speed_up), peers]
+
+    labels = WORKLOADS | {"mimo": "`mimo`: 2¹⁸ detections, 16×8, `Complex32`"}
+    lines = (cells(name, label) for name, label in labels.items())
+    return table(["Example", "cusafe", "Speed-up", "Peers"], lines)
 
 
 def fused_steps() -> str:
@@ -382,7 +267,10 @@ def headlines() -> str:
     ]
     spectral = [row for row in real if row.operation.startswith(("eigh with", "svd with"))]
     fused = [only("fused kalman"), only("fused fit")]
-    surveyed = f"{times(statistics.median(row.speed_up for row in SURVEY_ROWS))} in the median"
+    median = statistics.median(row.speed_up for row in SURVEY_ROWS)
+    losses = sum(row.speed_up < 1 for row in SURVEY_ROWS)
+    worst = min(row.speed_up for row in SURVEY_ROWS)
+    surveyed = f"{times(median)} in the median; {losses} are slower, down to {times(worst)}"
     return table(
         ["", "Speed-up"],
         [
@@ -404,6 +292,7 @@ def headlines() -> str:
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
                 span(fused),
             ],
+            ["Four whole workloads, against the same", span([only(name) for name in WORKLOADS])],
             ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
             [
                 f"{len(SURVEY_ROWS)} other shapes of all operations, against PyTorch",
@@ -448,38 +337,17 @@ def with_figures(page: Path) -> str:
     )
 
 
-def chart() -> str:
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "axes.spines.top": False})
-    figure, panels = plt.subplots(1, 2, figsize=(9, 3.2))
-    # Fixed margins keep the file the same wherever it is drawn.
-    figure.subplots_adjust(left=0.07, right=0.99, bottom=0.15, top=0.91, wspace=0.14)
-    for panel, title, batched in zip(
-        panels, ["One inverse", "Batched inverses"], [False, True], strict=True
-    ):
-        for element in REAL:
-            rows = sorted(select(["inverse"], [element], batched=batched), key=lambda row: row.n)
-            orders, ratios = [row.n for row in rows], [row.speed_up for row in rows]
-            panel.plot(orders, ratios, "o-", markersize=4, label=element)
-        panel.axhline(1, color="grey", linestyle="--", label="fastest peer")
-        panel.set_xscale("log", base=2)
-        panel.xaxis.set_major_formatter("{x:.0f}")
-        panel.yaxis.set_major_formatter("{x:g}×")
-        panel.spines["right"].set_visible(False)
-        panel.set(title=title, xlabel="order n", ylim=(0, None))
-    panels[0].set_ylabel("speed-up")
-    panels[0].legend(frameon=False, loc="upper right")
-    svg = io.StringIO()
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return svg.getvalue()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="only compare")
     is_check = parser.parse_args().check
 
     pages = [PROJECT / "README.md", PROJECT / "docs/performance.md"]
-    files = {page: with_figures(page) for page in pages} | {PROJECT / "docs/speed.svg": chart()}
+    charts = {
+        PROJECT / "docs/speed.svg": operations_chart(),
+        PROJECT / "docs/survey.svg": survey_chart(),
+    }
+    files = {page: with_figures(page) for page in pages} | charts
     for path, text in files.items():
         if not is_check:
             path.write_text(text, encoding="utf-8", newline="\n")
