@@ -265,7 +265,10 @@ def headlines() -> str:
     orthogonal = [
         row for row in real if row.operation.startswith(("qr with", "least squares with"))
     ]
-    spectral = [row for row in real if row.operation.startswith(("eigh with", "svd with"))]
+    eigh, svd = (
+        [row for row in real if row.operation == f"{operation} with {row.n} rows"]
+        for operation in ["eigh", "svd"]
+    )
     fused = [only("fused kalman"), only("fused fit")]
     median = statistics.median(row.speed_up for row in SURVEY_ROWS)
     losses = sum(row.speed_up < 1 for row in SURVEY_ROWS)
@@ -280,13 +283,11 @@ def headlines() -> str:
             ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
             ["Batched real products, n = 24 to 256", span(products, least=24)],
             ["Real QR and least squares: batched, tall and square", span(orthogonal)],
+            ["Batched real `eigh`, n = 3 to 128", span([row for row in eigh if row.batch > 1])],
+            ["Batched real SVD, n = 3 to 32", span([row for row in svd if row.batch > 1], most=32)],
             [
-                "Batched real `eigh` and SVD, n = 3 to 128",
-                span([row for row in spectral if row.batch > 1]),
-            ],
-            [
-                "One real `eigh` or SVD, up to n = 128",
-                span([row for row in spectral if row.batch == 1], most=128),
+                "One real `eigh` or SVD, n = 32 to 128",
+                span([row for row in eigh + svd if row.batch == 1], most=128),
             ],
             [
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",

@@ -61,10 +61,6 @@ impl<'py> Incoming<'py> {
         Ok(Self { capsule, form, device })
     }
 
-    pub(crate) fn py(&self) -> Python<'py> {
-        self.capsule.py()
-    }
-
     pub(crate) fn holds<T: Element>(&self) -> bool {
         // SAFETY: the capsule keeps the tensor valid.
         unsafe {
@@ -75,9 +71,12 @@ impl<'py> Incoming<'py> {
         }
     }
 
-    /// The matrix may share the producer's memory. So it is only to be read, and Python code must not write to the tensor
-    /// meanwhile, as with any other operation on it.
-    pub(crate) fn into_matrix<T: Element>(self) -> PyResult<Matrix<T>> {
+    /// Lends the tensor to `work`, which can only read it, since the matrix may share the producer's memory. Python code must not
+    /// write to the tensor meanwhile, as with any other operation on it.
+    pub(crate) fn with_matrix<T: Element, R: Send>(
+        self,
+        work: impl FnOnce(&Matrix<T>) -> cusafe::Result<R> + Send,
+    ) -> PyResult<R> {
         // SAFETY: the tensor is valid, and its work is ordered before the device's stream. A deleter takes Python's lock itself.
         let (matrix, used) = unsafe {
             match self.form {
@@ -91,6 +90,7 @@ impl<'py> Incoming<'py> {
         // The new name tells the capsule that the tensor is no longer its to delete.
         // SAFETY: the name is static. The capsule is valid, so this cannot fail.
         unsafe { pyo3::ffi::PyCapsule_SetName(self.capsule.as_ptr(), used.as_ptr()) };
-        Ok(matrix)
+        // Other Python threads run while this one waits for the device.
+        self.capsule.py().detach(|| work(&matrix)).map_err(exception)
     }
 }

@@ -7,7 +7,7 @@
 mod incoming;
 mod outgoing;
 
-use cusafe::{Complex32, Complex64, Element};
+use cusafe::{Complex32, Complex64, Element, Matrix};
 use incoming::Incoming;
 use outgoing::Tensor;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTypeError, PyValueError};
@@ -26,10 +26,7 @@ fn inverse(tensor: &Bound<'_, PyAny>) -> PyResult<Tensor> {
 }
 
 fn inverse_of<T: Element>(tensor: Incoming<'_>) -> PyResult<Tensor> {
-    let py = tensor.py();
-    let a = tensor.into_matrix::<T>()?;
-    // Other Python threads run while this one waits for the device.
-    py.detach(|| a.inverse()).map(Tensor::new).map_err(exception)
+    tensor.with_matrix(|a: &Matrix<T>| a.inverse()).map(Tensor::new)
 }
 
 fn exception(error: impl Into<cusafe::Error>) -> PyErr {

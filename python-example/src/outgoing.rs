@@ -45,7 +45,8 @@ impl Tensor {
         self.device
     }
 
-    /// An export waits for the work on the matrix, so the receiver's stream needs no fence.
+    /// An export waits for the work on the matrix, so the receiver's stream needs no fence. The receiver becomes the only owner, which is
+    /// as good as a copy.
     #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]
     fn __dlpack__<'py>(
         &mut self,
@@ -53,10 +54,10 @@ impl Tensor {
         #[expect(unused_variables)] stream: Option<Bound<'py, PyAny>>,
         max_version: Option<(u32, u32)>,
         dl_device: Option<(i32, usize)>,
-        copy: Option<bool>,
+        #[expect(unused_variables)] copy: Option<bool>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        if dl_device.is_some_and(|wanted| wanted != self.device) || copy == Some(true) {
-            return Err(PyBufferError::new_err("the result can only be taken where it is, without a copy"));
+        if dl_device.is_some_and(|wanted| wanted != self.device) {
+            return Err(PyBufferError::new_err("the result can only be taken where it is"));
         }
         let matrix =
             self.matrix.take().ok_or_else(|| PyBufferError::new_err("the result has been taken already"))?;

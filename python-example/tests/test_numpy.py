@@ -50,7 +50,9 @@ def test_one_matrix_a_part_of_a_batch_and_none():
     a.flags.writeable = False
     for part in [a[1], a[1].T, a[2:4], a[:0]]:
         expected = np.linalg.inv(part).reshape(-1, 4, 4)
-        np.testing.assert_allclose(np.from_dlpack(inverse(part)), expected, atol=1e-14, strict=True)
+        np.testing.assert_allclose(
+            np.from_dlpack(inverse(part), copy=True), expected, atol=1e-14, strict=True
+        )
 
 
 @pytest.mark.parametrize("form", [unchanged, Legacy])

@@ -30,6 +30,11 @@ class Library:
     def solve(self, a: Any, b: Any) -> Any:
         return torch.linalg.solve_ex(a, b)[0] if self.xp is torch else self.xp.linalg.solve(a, b)
 
+    def solve_upper(self, a: Any, b: Any) -> Any:
+        if self.xp is torch:
+            return torch.linalg.solve_triangular(a, b, upper=True)
+        return jax.lax.linalg.triangular_solve(a, b, left_side=True)
+
     def eigh(self, a: Any) -> Any:
         if self.xp is not torch:
             return self.xp.linalg.eigh(a, symmetrize_input=False)

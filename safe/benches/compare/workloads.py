@@ -1,7 +1,7 @@
 """Times `torch.compile` and `jax.jit` on the twins of the examples.
 
 Reads the rows of the `compare` benchmark as JSON on standard input, and prints each row's
-milliseconds by peer. Each twin follows its example's method, step for step.
+milliseconds by peer. Each twin follows its example's method.
 """
 
 import json
@@ -65,7 +65,7 @@ def regress(way: Library, x: Any, y: Any) -> tuple[Any, ...]:
     xp, samples, unknowns = way.xp, x.shape[1], x.shape[0] + 1
     r = way.r(xp.concatenate([xp.ones_like(y), x, y]).mT)
     sides = xp.concatenate([way.eye(unknowns), r[:-1, -1:]], -1)
-    solved = way.solve(r[:-1, :-1], sides)
+    solved = way.solve_upper(r[:-1, :-1], sides)
     noise = abs(r[-1, -1]) / (samples - unknowns) ** 0.5
     standard_errors = xp.linalg.vector_norm(solved[:, :-1], axis=-1) * noise
     _, values, vh = xp.linalg.svd(r[1:-1, 1:-1])
@@ -136,9 +136,10 @@ def mimo(senders: int, batch: int) -> Runs:
 
 def times(operation: str, n: int, batch: int, **_: Any) -> dict[str, float]:
     if operation == "ensemble filter":
-        sample = time_each(ensemble_filter(n, SAMPLED_ANALYSES), operation)
+        few = ensemble_filter(n, SAMPLED_ANALYSES)
+        sample = time_each({"torch.compile": few["torch.compile"]}, operation)
         in_jax = time_each({"jax.jit": ensemble_filter(n, batch)["jax.jit"]}, operation)
-        return {"torch.compile": sample["torch.compile"] * batch / SAMPLED_ANALYSES} | in_jax
+        return {peer: time * batch / SAMPLED_ANALYSES for peer, time in sample.items()} | in_jax
     problems: dict[str, Callable[[int, int], Runs]] = {
         "point clouds": point_clouds,
         "curve fit": curve_fit,

@@ -4,7 +4,7 @@ use crate::backend::Side;
 use crate::types::Op;
 use crate::types::error::AtCaller;
 use crate::{
-    Axis, Buffer, Eigh, Element, LeastSquares, Lu, Matrix, MatrixView, MatrixViewMut, Qr, Result, Status, Svd,
+    Axis, Buffer, Element, LeastSquares, Lu, Matrix, MatrixView, MatrixViewMut, Qr, Result, Status, Svd,
 };
 
 /// A matrix as an operation reads it: `&a`, `a.t()` or `a.adjoint()`.
@@ -112,10 +112,6 @@ as_for_a_matrix! {
     rank_with_cutoff_each(cutoff: f64) -> (Buffer<u32>, Status);
     nearest_orthogonal() -> Matrix<T>;
     nearest_orthogonal_each() -> (Matrix<T>, Status);
-    eigh() -> Eigh<T>;
-    eigh_each() -> (Eigh<T>, Status);
-    eigvalsh() -> Matrix<T::Real>;
-    eigvalsh_each() -> (Matrix<T::Real>, Status);
     gather(axis: Axis, indices: &Buffer<u32>) -> Matrix<T>;
     gather_or(axis: Axis, indices: &Buffer<u32>, missing: T) -> Matrix<T>;
     scaled(factor: T) -> Matrix<T>;

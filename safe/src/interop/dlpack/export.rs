@@ -85,7 +85,7 @@ impl Packed {
 
 impl<T: Element> Matrix<T> {
     /// Waits for the work on the matrices, and hands them over with no copy, as a tensor of
-    /// `(batch, rows, cols)`. The receiver calls its deleter, which waits for the GPU.
+    /// `(batch, rows, cols)`. The receiver calls its deleter, which waits for the GPU if the matrices are on one.
     ///
     /// Pinned or managed memory that was imported in place is given as such.
     ///

@@ -64,7 +64,8 @@ impl<T: Element> Matrix<T> {
     /// [`from_dlpack`](Self::from_dlpack) for the older form, which counts as one that may be written.
     ///
     /// # Safety
-    /// As for that method. If the producer's arrays are immutable, as JAX's are, the matrix is only read or copied.
+    /// As for that method. If the producer's arrays are immutable, as JAX's are, the caller must not write to the matrix, give it
+    /// to an `into_` method or export it. A [`try_clone`](Self::try_clone) of it is free of that.
     ///
     /// # Errors
     /// As for that method.

@@ -95,6 +95,16 @@ impl Plan {
         let own = own.or_else(|| tile::Plan::new(card, problem).map(Self::InTiles));
         own.unwrap_or(if problem.a.rows == problem.a.cols { Self::Vendor } else { Self::ThroughQr })
     }
+
+    /// The first kernel that is made for the problem.
+    fn kernel(self) -> Option<Kernel> {
+        match self {
+            Self::InThreads(plan) => Some(plan.kernel),
+            Self::InTiles(plan) => Some(plan.kernel),
+            Self::ThroughReal(plan) => Some(plan.kernel),
+            Self::ThroughQr | Self::Vendor => None,
+        }
+    }
 }
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
@@ -124,13 +134,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
         [Spectral::Singular, Spectral::Eigen].into_iter().take(if a.rows == a.cols { 2 } else { 1 });
     let problems = spectrals
         .flat_map(|spectral| [false, true].map(|has_vectors| Problem { kind, spectral, a, has_vectors }));
-    let kernel = |problem| match Plan::new(card, problem) {
-        Plan::InThreads(plan) => Some(plan.kernel),
-        Plan::InTiles(plan) => Some(plan.kernel),
-        Plan::ThroughReal(plan) => Some(plan.kernel),
-        Plan::ThroughQr | Plan::Vendor => None,
-    };
-    problems.filter_map(kernel).collect()
+    problems.filter_map(|problem| Plan::new(card, problem).kernel()).collect()
 }
 
 #[cfg(test)]

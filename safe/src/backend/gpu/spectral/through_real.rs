@@ -1,7 +1,7 @@
 //! Eigenvalues of complex matrices through real ones, which take a quarter of the arithmetic. If A is Q T Qᴴ with a real
 //! tridiagonal T, and T has the eigenvectors Z, then A has Q Z.
 
-use super::support::Findings;
+use super::support::{FILE as SUPPORT, Findings};
 use super::{Problem, Task};
 use crate::Result;
 use crate::backend::gpu::cards::Card;
@@ -56,6 +56,15 @@ impl Plan {
     /// The plan is for this task.
     pub(super) unsafe fn decompose(self, launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         let (Task { a, out, .. }, real) = (task, Launcher { kind: launcher.kind.real(), ..launcher });
+        let real_problem = Problem {
+            kind: real.kind,
+            spectral: task.spectral,
+            a: a.shape,
+            has_vectors: out.square.is_some(),
+        };
+        let real_kernel = super::Plan::new(&launcher.card(), real_problem).kernel();
+        launcher.load_all([self.kernel, SUPPORT.kernel(launcher.kind)].into_iter().chain(real_kernel))?;
+
         let (factors, taus) = (launcher.intermediate(a.shape)?, launcher.intermediate(out.values.shape)?);
         let (tridiagonal, scaled_values) =
             (real.intermediate(a.shape)?, real.intermediate(out.values.shape)?);

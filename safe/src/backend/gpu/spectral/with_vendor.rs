@@ -116,7 +116,13 @@ impl Chunk<'_> {
     /// Gives all matrices to the first method, and each one that it fails on to the others.
     fn decompose(self, launcher: Launcher<'_>, methods: &[Method]) -> Result<()> {
         let Some((&first, others)) = methods.split_first() else { return Ok(()) };
-        self.attempt(launcher, logged("vendor_spectral", first))?;
+        match (self.attempt(launcher, logged("vendor_spectral", first)), first) {
+            // The next method needs far less memory.
+            (Err(Error::OutOfMemory { .. } | Error::Unsupported { .. }), Method::InDouble(_)) => {
+                return self.decompose(launcher, others);
+            }
+            (outcome, _) => outcome?,
+        }
         let rejections = launcher.download::<i32>(self.rejections)?;
         (0..rejections.len())
             .filter(|&index| rejections[index] != 0)
