@@ -102,10 +102,11 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
     distinct(KINDS.into_iter().flat_map(of_kind).chain(random::kernels()))
 }
 
-/// The columns of a matrix decide whether its tile fits shared memory, and its batch whether it gets a cluster.
+/// The columns of a matrix decide whether its tile fits shared memory, and its batch whether it gets a cluster or
+/// is made real.
 fn spectral_shapes() -> impl Iterator<Item = Shape> {
     let extents = (1..=512usize).flat_map(|rows| [rows, rows.div_ceil(2), 1].map(|cols| (rows, cols)));
-    extents.flat_map(|(rows, cols)| [1, 32, 1 << 10].map(|batch| (batch, rows, cols).into()))
+    extents.flat_map(|(rows, cols)| [1, 32, 1 << 10, 1 << 20].map(|batch| (batch, rows, cols).into()))
 }
 
 /// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside them.
