@@ -8,7 +8,8 @@ use cusafe_tests::tuning::{Tunable, Tuning, tuned};
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
-const THREADS: usize = 16;
+/// There is one for each small problem.
+const THREADS: usize = 2 * SHAPES.len();
 const LIMIT: usize = 384 << 20;
 const SHAPES: [(usize, usize); 8] =
     [(300, 3), (40, 8), (1, 13), (9, 20), (1, 48), (3, 70), (1, 130), (1, 300)];
@@ -141,6 +142,18 @@ fn work(
     }
 }
 
+/// Runs each operation in each way. Chance alone would leave some kernels to be compiled or loaded in the second phase, where
+/// their memory would look like a leak.
+fn try_everything(devices: &[Device; 2], problem: &Problem) {
+    for (device, tuning) in devices.iter().flat_map(|device| [(device, &[][..]), (device, EARLY_LOOK_AHEAD)])
+    {
+        for operation in 0..OPERATIONS {
+            // SAFETY: as in `work`, which also judges the results.
+            _ = unsafe { tuned(&[tuning], || problem.check(device, operation)) };
+        }
+    }
+}
+
 fn resident_mebibytes() -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
@@ -162,8 +175,10 @@ fn two_minutes() -> Result<()> {
         let (devices, mut samples) = ([own.clone(), own.with_route(Route::Vendor)], Samples::new(index));
         let mut tally = Tally::default();
         // The first phase compiles the kernels and makes the handles.
-        for seconds in [20, 100] {
-            work(&devices, problems, &mut samples, Duration::from_secs(seconds), &mut tally);
+        let start = Instant::now();
+        try_everything(&devices, &problems[index]);
+        for time in [Duration::from_secs(20).saturating_sub(start.elapsed()), Duration::from_secs(100)] {
+            work(&devices, problems, &mut samples, time, &mut tally);
             // The levels are read between these two.
             pause.wait();
             pause.wait();
