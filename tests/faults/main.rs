@@ -1,6 +1,7 @@
 //! On the fake driver, each call fails in turn. The driver aborts on a double free, a wrong context
 //! or a use that is not ordered before its free.
 
+mod levels;
 #[cfg(feature = "toolkit")]
 mod refusals;
 
@@ -17,7 +18,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 21] = [
+const SCENARIOS: [Scenario; 22] = [
     copies,
     pinned,
     kernel,
@@ -39,6 +40,7 @@ const SCENARIOS: [Scenario; 21] = [
     |devices| spectral(devices, (1, 600, 600)),
     |devices| spectral(devices, (1, 3, 200)),
     |[main, ..]| Matrix::<cusafe::Complex32>::zeros(main, (600, 40, 40))?.eigh().map(drop),
+    |[main, ..]| Matrix::<f32>::zeros(main, (3, 9, 9))?.map_eigenvalues(|values| values.sqrt()).map(drop),
 ];
 
 fn copies([main, side, second]: &[Device; 3]) -> Result<()> {
@@ -160,14 +162,14 @@ fn spectral([main, ..]: &[Device; 3], shape: (usize, usize, usize)) -> Result<()
     a.pseudo_inverse().map(drop)
 }
 
+fn open_devices() -> Result<[Device; 3]> {
+    let first = Context::new(0)?;
+    Ok([Stream::new(&first)?.into(), Stream::new(&first)?.into(), Stream::new(&Context::new(1)?)?.into()])
+}
+
 /// Opens everything anew, so that set-up and tear-down fail too.
 fn run(scenario: Scenario) -> Result<()> {
-    let first = Context::new(0)?;
-    scenario(&[
-        Stream::new(&first)?.into(),
-        Stream::new(&first)?.into(),
-        Stream::new(&Context::new(1)?)?.into(),
-    ])
+    scenario(&open_devices()?)
 }
 
 fn fail_each_call(root: &str) {

@@ -154,6 +154,14 @@ fn try_everything(devices: &[Device; 2], problem: &Problem) {
     }
 }
 
+/// What the process holds while all threads are paused.
+#[derive(Debug)]
+struct Levels {
+    live_device_bytes: Option<u64>,
+    handles: usize,
+    resident_mebibytes: usize,
+}
+
 fn resident_mebibytes() -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
@@ -174,10 +182,11 @@ fn two_minutes() -> Result<()> {
         let own = device.new_stream().unwrap();
         let (devices, mut samples) = ([own.clone(), own.with_route(Route::Vendor)], Samples::new(index));
         let mut tally = Tally::default();
-        // The first phase compiles the kernels and makes the handles.
-        let start = Instant::now();
         try_everything(&devices, &problems[index]);
-        for time in [Duration::from_secs(20).saturating_sub(start.elapsed()), Duration::from_secs(100)] {
+        // No thread takes ballast before this, since a refused call would leave its kernels unloaded.
+        pause.wait();
+        // The first phase lets the allocators and the libraries reach their working sizes.
+        for time in [Duration::from_secs(20), Duration::from_secs(100)] {
             work(&devices, problems, &mut samples, time, &mut tally);
             // The levels are read between these two.
             pause.wait();
@@ -187,13 +196,14 @@ fn two_minutes() -> Result<()> {
     };
     let (levels, tallies) = std::thread::scope(|threads| {
         let running: Vec<_> = (0..THREADS).map(|index| threads.spawn(move || thread(index))).collect();
+        pause.wait();
         let levels = [(); 2].map(|()| {
             pause.wait();
-            let level = (
-                context.memory_stats().map(|stats| stats.live).ok(),
-                context.handle_count(),
-                resident_mebibytes(),
-            );
+            let level = Levels {
+                live_device_bytes: context.memory_stats().map(|stats| stats.live).ok(),
+                handles: context.handle_count(),
+                resident_mebibytes: resident_mebibytes(),
+            };
             pause.wait();
             level
         });
@@ -204,10 +214,14 @@ fn two_minutes() -> Result<()> {
     let (refused, wrong) = (total(|tally| tally.refused), total(|tally| tally.wrong));
     println!("{right} results are right, {with_look_ahead} of them with a look-ahead");
     println!("{wrong} are wrong, and {refused} calls were refused");
-    println!("live bytes, handles and resident MiB, after the first phase and at the end: {levels:?}");
     let [early, late] = levels;
+    println!("after the first phase: {early:?}\nat the end: {late:?}");
     assert_eq!(wrong, 0);
     assert!(right >= 200_000 && with_look_ahead >= 1000 && refused > 0);
-    assert!(early.0.is_some() && (early.0, early.1) == (late.0, late.1) && late.2 <= early.2 + early.2 / 50);
+    assert!(early.live_device_bytes.is_some());
+    assert_eq!(late.live_device_bytes, early.live_device_bytes, "the live device memory changed");
+    assert_eq!(late.handles, early.handles, "the number of handles changed");
+    let (before, after) = (early.resident_mebibytes, late.resident_mebibytes);
+    assert!(after <= before + before / 50, "the resident memory grew from {before} to {after} MiB");
     Ok(())
 }
