@@ -145,11 +145,12 @@ fn work(
 /// Runs each operation in each way. Chance alone would leave some kernels to be compiled or loaded in the second phase, where
 /// their memory would look like a leak.
 fn try_everything(devices: &[Device; 2], problem: &Problem) {
-    for (device, tuning) in devices.iter().flat_map(|device| [(device, &[][..]), (device, EARLY_LOOK_AHEAD)])
-    {
-        for operation in 0..OPERATIONS {
-            // SAFETY: as in `work`, which also judges the results.
-            _ = unsafe { tuned(&[tuning], || problem.check(device, operation)) };
+    for device in devices {
+        for tuning in [&[], EARLY_LOOK_AHEAD] {
+            for operation in 0..OPERATIONS {
+                // SAFETY: as in `work`, which also judges the results.
+                _ = unsafe { tuned(&[tuning], || problem.check(device, operation)) };
+            }
         }
     }
 }

@@ -43,6 +43,10 @@ pub(super) struct Task<'a> {
 }
 
 impl Task<'_> {
+    fn problem(self, kind: Kind) -> Problem {
+        Problem { kind, spectral: self.spectral, a: self.a.shape, has_vectors: self.out.square.is_some() }
+    }
+
     fn arguments(self, card: &Card) -> SpectralArguments {
         SpectralArguments {
             a: self.a.into(),
@@ -108,8 +112,8 @@ impl Plan {
 }
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let (mut card, has_vectors) = (launcher.card(), task.out.square.is_some());
-    let problem = Problem { kind: launcher.kind, spectral: task.spectral, a: task.a.shape, has_vectors };
+    let mut card = launcher.card();
+    let problem = task.problem(launcher.kind);
     let plan = loop {
         match Plan::new(&card, problem) {
             Plan::InTiles(plan) if !plan.can_be_placed(launcher)? => card = card.with_smaller_clusters(),

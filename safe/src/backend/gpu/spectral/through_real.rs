@@ -56,13 +56,7 @@ impl Plan {
     /// The plan is for this task.
     pub(super) unsafe fn decompose(self, launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         let (Task { a, out, .. }, real) = (task, Launcher { kind: launcher.kind.real(), ..launcher });
-        let real_problem = Problem {
-            kind: real.kind,
-            spectral: task.spectral,
-            a: a.shape,
-            has_vectors: out.square.is_some(),
-        };
-        let real_kernel = super::Plan::new(&launcher.card(), real_problem).kernel();
+        let real_kernel = super::Plan::new(&launcher.card(), task.problem(real.kind)).kernel();
         launcher.load_all([self.kernel, SUPPORT.kernel(launcher.kind)].into_iter().chain(real_kernel))?;
 
         let (factors, taus) = (launcher.intermediate(a.shape)?, launcher.intermediate(out.values.shape)?);

@@ -109,6 +109,7 @@ struct Reduction {
         }
         squares = real_part(team.sum(scalar(squares)));
         Reflector reflector(team.sum(alpha), squares > NEGLIGIBLE * NEGLIGIBLE ? squares : 0);
+        // The warp's other teams have other columns, and came only for its shuffles.
         if (col(FIRST) != k) return;
 
         Scalar v[SPANS] = {};
@@ -159,6 +160,7 @@ struct Reduction {
             own_w[r] = shared.p[row(r)];
             overlap = plus_product(overlap, conjugated(own_w[r]), own_v[r]);
         }
+        // This is ½ τ pᴴ v. It is real, since A is Hermitian.
         Real correction = real_part(team.sum(scalar(real_part(tau * overlap)))) / 2;
         UNROLL for (int r = FIRST; r < SPANS; r++) own_w[r] = own_w[r] - own_v[r] * correction;
         UNROLL for (int c = FIRST; c < SPANS; c++) {
@@ -174,6 +176,7 @@ struct Reduction {
     // indices.
     template <int FIRST> INLINE void reduce_from() {
         NO_UNROLL for (int k = FIRST * SIDE; k < min(n, (FIRST + 1) * SIDE); k++) {
+            // Column k is with the team k % SIDE, whose warp makes the reflector.
             if (threadIdx.x / 32 == k % SIDE * SIDE / 32) make_reflector<FIRST>(k);
             // Every team reads the reflector.
             __syncthreads();
@@ -210,7 +213,8 @@ KERNEL void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) tridiagonal(TridiagonalAr
     reduction.load();
     reduction.scale();
 
-    // Phase 2: reflect it. No reflector touches the first row, so the first of the factors is the identity.
+    // Phase 2: reflect it. The reflector of column k starts in row k + 1, which is where a QR factorisation
+    // has its reflector k + 1. So reflector 0 is the identity.
     if (reduction.own_col == 0) reduction.store_reflector(0, {}, scalar(0));
     reduction.reduce_from<0>();
 
