@@ -6,7 +6,7 @@ import statistics
 import textwrap
 
 import matplotlib.pyplot as plt
-from results import ROWS, SURVEY_GROUPS, SURVEY_ROWS, WORKLOADS
+from results import ROWS, WORKLOADS, survey_groups
 
 # The benchmark's names for the operations, up to the word "with".
 OPERATIONS = {
@@ -70,9 +70,7 @@ def operations_chart() -> str:
 
 def survey_chart() -> str:
     groups = {
-        textwrap.fill(label.replace("`", ""), 28): [
-            row.speed_up for row in SURVEY_ROWS if row.operation in operations.split()
-        ]
-        for label, operations in SURVEY_GROUPS.items()
+        textwrap.fill(label.replace("`", ""), 28): [row.speed_up for row in rows]
+        for label, rows in survey_groups().items()
     }
     return strips(groups, "speed-up over PyTorch")

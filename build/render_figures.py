@@ -21,14 +21,15 @@ from results import (
     REAL,
     ROWS,
     SURVEY,
-    SURVEY_GROUPS,
     SURVEY_ROWS,
     TYPE_NAMES,
     WORKLOADS,
     Row,
     SurveyRow,
+    of_any_height,
     only,
     select,
+    survey_groups,
 )
 
 
@@ -63,9 +64,8 @@ def by_order(operations: list[str], elements: list[str], *, batched: bool) -> st
 
 
 def oblong(operation: str) -> str:
-    rows = [row for row in ROWS if row.operation.startswith(f"{operation} with ")]
     cells: dict[str, dict[str, str]] = {}
-    for row in rows:
+    for row in of_any_height(operation):
         shape = f"{row.batch:,} of {int(row.operation.split()[-2]):,}×{row.n:,}"
         cells.setdefault(shape, {})[row.element] = f"{number(row.ours)} ({times(row.speed_up)})"
     elements = REAL + COMPLEX
@@ -77,8 +77,7 @@ def oblong(operation: str) -> str:
 
 def values_alone() -> str:
     def cells(name: str, operation: str) -> list[str]:
-        rows = [row for row in ROWS if row.operation.startswith(f"{operation} with ")]
-        shares = [row.milliseconds["values alone"] / row.ours for row in rows]
+        shares = [row.milliseconds["values alone"] / row.ours for row in of_any_height(operation)]
         figures = [min(shares), statistics.median(shares), max(shares)]
         return [f"`{name}`", *(f"{share:.0%}" for share in figures)]
 
@@ -218,10 +217,7 @@ def survey() -> str:
         figures = [min(ratios), statistics.median(ratios), max(ratios)]
         return [label, str(len(rows)), *map(times, figures)]
 
-    lines = [
-        summary(label, [row for row in SURVEY_ROWS if row.operation in operations.split()])
-        for label, operations in SURVEY_GROUPS.items()
-    ]
+    lines = [summary(label, rows) for label, rows in survey_groups().items()]
     heading = [f"Seed {SURVEY['seed']}", "Shapes", "Least speed-up", "Median", "Greatest"]
     return table(heading, [*lines, summary("All", SURVEY_ROWS)])
 

@@ -127,6 +127,18 @@ def select(operations: list[str], elements: list[str], *, batched: bool) -> list
     ]
 
 
+def of_any_height(operation: str) -> list[Row]:
+    """The rows of an operation that has its matrices' height in its name."""
+    return [row for row in ROWS if row.operation.startswith(f"{operation} with ")]
+
+
+def survey_groups() -> dict[str, list[SurveyRow]]:
+    return {
+        label: [row for row in SURVEY_ROWS if row.operation in operations.split()]
+        for label, operations in SURVEY_GROUPS.items()
+    }
+
+
 def only(
     operation: str, element: str | None = None, n: int | None = None, batch: int | None = None
 ) -> Row:
