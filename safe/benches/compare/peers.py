@@ -76,10 +76,13 @@ def times(operation: str, element: str, n: int, batch: int, **_: Any) -> dict[st
         runs = random(operation, element, n)
     elif operation in ("upload", "download"):
         runs = transfer(operation, n)
-    found = time_each(runs, f"{operation} {element} {n}")
-    if n > 4096:
-        torch.cuda.empty_cache()
-        cupy.get_default_memory_pool().free_all_blocks()
+    found: dict[str, float] = {}
+    for peer, run in runs.items():
+        found |= time_each({peer: run}, f"{operation} {element} {n}")
+        # The next peer needs the memory that this one has cached.
+        if n > 4096:
+            torch.cuda.empty_cache()
+            cupy.get_default_memory_pool().free_all_blocks()
     return found
 
 
