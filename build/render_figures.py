@@ -258,9 +258,8 @@ def headlines() -> str:
     products = select(["product"], REAL, batched=True)
     normals = select(["normal"], REAL, batched=False)
     real = [row for row in ROWS if row.element in REAL]
-    orthogonal = [
-        row for row in real if row.operation.startswith(("qr with", "least squares with"))
-    ]
+    qr_and_fits = of_any_height("qr") + of_any_height("least squares")
+    orthogonal = [row for row in qr_and_fits if row.element in REAL]
     eigh, svd = (
         [row for row in real if row.operation == f"{operation} with {row.n} rows"]
         for operation in ["eigh", "svd"]
