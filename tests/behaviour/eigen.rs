@@ -14,6 +14,7 @@ on_each_backend!(
     the_same_vectors_on_every_device,
     awkward_small_matrices,
     a_large_matrix_of_rank_one,
+    vanishing_columns,
     a_failure_stays_in_its_matrix,
     empty_and_oblong_matrices,
     a_large_batch,
@@ -24,6 +25,7 @@ under_tuning!(gpu_exactly_through_real, EXACTLY_THROUGH_REAL: complex_orders);
 under_tuning!(gpu_vendor_one_by_one, WITHOUT_BATCHED_EIGH: awkward_small_matrices);
 under_tuning!(gpu_vendor_second_routine, SECOND_ROUTINES: the_same_vectors_on_every_device);
 under_tuning!(gpu_in_two_sweeps, TWO_SWEEPS: too_few_sweeps_are_reported);
+under_tuning!(gpu_through_gram_in_two_sweeps, THROUGH_GRAM_IN_TWO_SWEEPS: too_few_sweeps_are_reported);
 
 /// Checks all kinds in one batch, and the first alone.
 fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
@@ -71,6 +73,63 @@ fn complex_matrices_briefly(device: &Device) -> Result<()> {
 #[cfg(feature = "gpu")]
 fn check_through_real<T: Number>(device: &Device, n: usize) -> Result<()> {
     cusafe_tests::tuning::following("spectral: ThroughReal", || check::<T>(device, n))
+}
+
+/// In the reduction of each of these, the squares of a column underflow.
+fn vanishing_kinds<T: Number>(n: usize) -> Vec<Named> {
+    let random = Samples::new(n).random::<T>(n, n);
+    let dense = adjoint(&random) + random;
+    let weighted = |weight: &dyn Fn(usize, usize) -> f64| {
+        rounded::<T>(&Host::from_fn(n, n, |row, col| dense[(row, col)] * weight(row, col)))
+    };
+    let subnormal_root = (T::LEAST_NORMAL.sqrt() * T::EPS.sqrt()) * 8.0;
+    let falling = |at: usize| subnormal_root.powf(at as f64 / n as f64);
+    let rising = |at: usize| falling(n - 1 - at);
+    let blocks = Host::from_fn(n, n, |row, col| f64::from((2 * row < n) == (2 * col < n)).into());
+    vec![
+        ("ones".into(), Host::ones(n, n)),
+        ("tenths".into(), rounded::<T>(&scaled(&Host::ones(n, n), 0.1))),
+        ("two blocks of ones".into(), blocks),
+        (
+            "a tiny first column".into(),
+            weighted(&|row, col| if row.min(col) == 0 { subnormal_root } else { 1.0 }),
+        ),
+        ("falling".into(), weighted(&|row, col| falling(row) * falling(col))),
+        ("rising".into(), weighted(&|row, col| rising(row) * rising(col))),
+        (
+            "a falling band".into(),
+            weighted(&|row, col| f64::from(row.abs_diff(col) < 3) * falling(row + col)),
+        ),
+    ]
+}
+
+fn vanishing_columns(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let kinds = vanishing_kinds::<T>(n);
+        // cuSOLVER has other kernels for one matrix, for a few, and for many.
+        check_eigh::<T>(device, &[&kinds[..], &kinds[..]].concat())?;
+        kinds.chunks(1).try_for_each(|alone| check_eigh::<T>(device, alone).map(drop))
+    }
+    [7, 16, 19, 38, 46, 129, 260].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+/// The second routine would be right too, but is far slower. The largest order has its vectors checked in several blocks.
+#[cfg(feature = "gpu")]
+#[test]
+fn hard_matrices_need_no_second_routine() -> Result<()> {
+    let device = Device::cuda(0)?.new_stream()?.with_route(cusafe::settings::Route::Vendor);
+    [7, 19, 38, 129, 260, 1100].into_par_iter().try_for_each(|n| {
+        let mut kinds = Samples::new(n).hermitian::<f32>(n);
+        kinds.retain(|(name, _)| name.starts_with("repeated") || name.starts_with("clustered"));
+        // The first routine reports a failure on the band from order 129.
+        kinds.extend(vanishing_kinds::<f32>(n).into_iter().filter(|(name, _)| name != "a falling band"));
+        for batch in [&kinds[..], &kinds[..4]] {
+            let (outcome, plans) = cusafe_tests::tuning::with_plans(|| check_eigh::<f32>(&device, batch));
+            outcome?;
+            assert!(!plans.iter().any(|plan| plan.ends_with("Syevj")), "order {n}: {plans:?}");
+        }
+        Ok(())
+    })
 }
 
 fn briefly(device: &Device) -> Result<()> {

@@ -15,13 +15,24 @@ on_each_backend!(
     a_few_matrices_briefly,
     both_ends_of_the_range,
     awkward_small_matrices,
+    spectra_with_steps,
     a_failure_stays_in_its_matrix,
     empty_matrices,
     a_large_batch,
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
 under_tuning!(gpu_vendor_second_routine, SECOND_ROUTINES: awkward_small_matrices, both_ends_of_the_range);
-under_tuning!(gpu_vendor_in_double, IN_DOUBLE: the_polar_method);
+under_tuning!(gpu_vendor_unguarded, UNGUARDED: briefly, a_failure_stays_in_its_matrix);
+under_tuning!(
+    gpu_through_gram,
+    THROUGH_GRAM: gram_matrices_briefly,
+    tight_shapes,
+    spectra_with_steps,
+    both_ends_of_the_range,
+    awkward_small_matrices,
+    a_failure_stays_in_its_matrix,
+    a_large_batch,
+);
 
 /// The common kinds, and some that leave exactly dependent columns or that slow Jacobi's method.
 fn kinds<T: Number>(rows: usize, cols: usize) -> Vec<Named> {
@@ -66,16 +77,12 @@ fn oblong_shapes(device: &Device) -> Result<()> {
 
 fn orders_at_boundaries(device: &Device) -> Result<()> {
     check_all(device, &[128, 129, 257].map(|n| (n, n)))?;
-    [512, 513].into_par_iter().try_for_each(|n| check_svd::<f32>(device, &kinds::<f32>(n, n)[..7]).map(drop))
+    [256, 513].into_par_iter().try_for_each(|n| check_svd::<f32>(device, &kinds::<f32>(n, n)[..7]).map(drop))
 }
 
 #[cfg(feature = "gpu")]
-fn the_polar_method(device: &Device) -> Result<()> {
-    use cusafe_tests::tuning::{following, has_tensor_cores};
-
-    let method = if has_tensor_cores() { "vendor_spectral: InDouble" } else { "vendor_spectral: Plain" };
-    following(method, || check::<f32>(device, (33, 33)))?;
-    following(method, || check::<cusafe::Complex32>(device, (34, 34)))
+fn gram_matrices_briefly(device: &Device) -> Result<()> {
+    cusafe_tests::tuning::following("spectral: ThroughGram", || check::<f32>(device, (19, 19)))
 }
 
 #[cfg(feature = "gpu")]
@@ -118,6 +125,39 @@ fn awkward_small_matrices(device: &Device) -> Result<()> {
         check_svd::<T>(device, &corners.iter().map(named).collect::<Vec<_>>()).map(drop)
     }
     [2, 3].into_iter().try_for_each(|n| for_each_type!(check(device, &corners, n)))
+}
+
+/// A Gram matrix finds a value least well just above the length at which its column settles, and needs the most rounds for
+/// values just under those lengths. A value of zero must stay within a few roundings of the largest, at any rank.
+fn spectra_with_steps(device: &Device) -> Result<()> {
+    const ROUNDINGS_OF_ZERO: f64 = 8.0;
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let mut samples = Samples::new(n);
+        let [u, v] = [(); 2].map(|()| samples.orthonormal::<T>(n, n));
+        // Each step lowers the values by so many powers of two.
+        let flights: [&[f64]; 5] = [&[3.99], &[4.01], &[3.99, 7.9], &[4.01, 8.03, 16.1], &[4.01, 5.6, 5.6]];
+        let mut matrices = Vec::new();
+        let mut ranks = Vec::new();
+        for steps in flights {
+            for rank in [n, n - 1, n / 2 + 1] {
+                let drop = |k: usize| steps[..(k * steps.len()).div_ceil(rank)].iter().sum::<f64>();
+                let values: Vec<_> = (0..n).map(|k| if k < rank { (-drop(k)).exp2() } else { 0.0 }).collect();
+                let name = format!("steps of {steps:?} at rank {rank}");
+                matrices.push((name, rounded::<T>(&recomposed(&u, &values, &v))));
+                ranks.push(rank);
+            }
+        }
+        let together = check_svd::<T>(device, &matrices)?;
+        for ((matrix, rank), together) in matrices.iter().zip(ranks).zip(together) {
+            let alone = check_svd::<T>(device, std::slice::from_ref(matrix))?.remove(0);
+            for values in [together, alone] {
+                let roundings = values.get(rank).map_or(0.0, |zero| zero / (2.0 * T::EPS));
+                assert!(roundings <= ROUNDINGS_OF_ZERO, "{}, order {n}: {roundings}", matrix.0);
+            }
+        }
+        Ok(())
+    }
+    [3, 24, 140].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
 }
 
 fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {
@@ -167,7 +207,7 @@ fn empty_matrices(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// The vendor's batched routine takes fewer matrices in one call.
+/// cuSOLVER's batched routine takes fewer matrices in one call.
 fn a_large_batch(device: &Device) -> Result<()> {
     let a = Samples::new(1).batch::<f32>((70_000, 3, 3));
     let f = upload::<f32>(device, &a)?.svd()?;

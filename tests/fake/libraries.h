@@ -68,8 +68,6 @@ HANDLES(curandCreateGenerator, curandDestroyGenerator, curandSetStream)
 SETTER(cublasSetPointerMode_v2)
 SETTER(cublasSetMathMode)
 SETTER(cusolverDnCreateParams)
-SETTER(cusolverDnCreateGesvdjInfo)
-SETTER(cusolverDnDestroyGesvdjInfo)
 SETTER(curandSetPseudoRandomGeneratorSeed)
 SETTER(curandGenerateSeeds)
 ROUTINE(cusolverDnXgetrf, 1 << 5 | 1 << 7 | 1 << 9 | 1 << 13)
@@ -78,8 +76,6 @@ ROUTINE(cusolverDnXpotrf, 1 << 5 | 1 << 8 | 1 << 12)
 ROUTINE(cusolverDnXgeqrf, 1 << 5 | 1 << 8 | 1 << 10 | 1 << 14)
 ROUTINE(cusolverDnSormqr, 1 << 6 | 1 << 8 | 1 << 9 | 1 << 11 | 1 << 13)
 ROUTINE(cusolverDnXsyevBatched, 1 << 6 | 1 << 9 | 1 << 11 | 1 << 15)
-ROUTINE(cusolverDnSgesvdjBatched, 1 << 4 | 1 << 6 | 1 << 7 | 1 << 9 | 1 << 11 | 1 << 13)
-ROUTINE(cusolverDnXgesvdp, 1 << 7 | 1 << 10 | 1 << 12 | 1 << 15 | 1 << 18)
 ROUTINE(cusolverDnSpotrfBatched, 1 << 3 | 1 << 5)
 ROUTINE(cublasSgetrfBatched, 1 << 2 | 1 << 4 | 1 << 5)
 ROUTINE(cublasSgetriBatched, 1 << 2 | 1 << 4 | 1 << 5 | 1 << 7)
@@ -128,20 +124,5 @@ int cusolverDnXsyevBatched_bufferSize(W a, W b, W c, W d, W e, W f, W g, W h, W 
     FALLIBLE;
     *device = 1024;
     *on_host = 64;
-    return SUCCESS;
-}
-
-int cusolverDnSgesvdjBatched_bufferSize(W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k,
-                                        int* elements) {
-    FALLIBLE;
-    *elements = 256;
-    return SUCCESS;
-}
-
-int cusolverDnXgesvdp_bufferSize(W a, W b, W c, W d, W e, W f, W g, W h, W i, W j, W k, W l, W m, W n, W o,
-                                 W p, W q, W r, size_t* device, size_t* on_host) {
-    FALLIBLE;
-    *device = 1024;
-    *on_host = 0;
     return SUCCESS;
 }

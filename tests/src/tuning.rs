@@ -36,13 +36,17 @@ pub const EXACTLY_THROUGH_REAL: Tuning =
     &[(Tunable::LeastRealWork, 0), (Tunable::LeastRealOrder, 17), (Tunable::LeastExactElements, 0)];
 /// Gives Jacobi's method one sweep in each of its attempts, and tiny matrices a thread each.
 pub const TWO_SWEEPS: Tuning = &[(Tunable::MostSweeps, 1), (Tunable::LeastExactElements, 0)];
-/// These send eigenvalues and singular values to the cuSOLVER routines that stand in for others.
+/// These send eigenvalues to the cuSOLVER routines that stand in for others.
 pub const WITHOUT_BATCHED_EIGH: Tuning =
     &[(Tunable::LargestOwnSpectral, 0), (Tunable::LeastEighBatch, u32::MAX)];
 pub const SECOND_ROUTINES: Tuning =
     &[(Tunable::LargestOwnSpectral, 0), (Tunable::StartsWithSecondRoutine, 1)];
-/// Sends singular values to cuSOLVER, in double precision where the card is fast at that.
-pub const IN_DOUBLE: Tuning = &[(Tunable::LargestOwnSpectral, 0), (Tunable::LeastDoubleSvd, 0)];
+/// Lets cuSOLVER underflow, so that its wrong results must be caught.
+pub const UNGUARDED: Tuning = &[(Tunable::LargestOwnSpectral, 0), (Tunable::GuardsVendorEigh, 0)];
+/// Finds singular values from Gram matrices at any order.
+pub const THROUGH_GRAM: Tuning = &[(Tunable::LargestJacobiSvd, 0), (Tunable::MostSpectralBytes, 0)];
+/// The same, with one sweep in each attempt at their eigenvalues.
+pub const THROUGH_GRAM_IN_TWO_SWEEPS: Tuning = &[(Tunable::LargestJacobiSvd, 0), (Tunable::MostSweeps, 1)];
 
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];

@@ -6,13 +6,14 @@ use crate::raw::call;
 use crate::table::{OURS, Row, Table, VALUES_ALONE};
 use anyhow::{Result, bail};
 use cusafe::cusolver_sys::*;
-use cusafe::{Buffer, Complex64, Device, Matrix};
+use cusafe::{Buffer, Complex64, Device, Layout, Matrix};
 use rayon::prelude::*;
 use std::cell::Cell;
 use std::ptr::null_mut;
 
 const BATCHED_ORDERS: [usize; 12] = [3, 4, 5, 8, 13, 16, 20, 32, 40, 64, 100, 128];
 const SINGLE_ORDERS: [usize; 8] = [32, 64, 128, 256, 512, 1024, 2048, 4096];
+const ILL_CONDITIONED_ORDERS: [usize; 2] = [512, 2048];
 const TALL: [(usize, usize); 3] = [(1 << 20, 16), (1 << 20, 64), (1 << 17, 256)];
 /// XsyevBatched refuses a batch of 2¹⁶.
 const MOST_IN_A_CALL: usize = 1 << 15;
@@ -45,7 +46,21 @@ pub(crate) fn run<T: Number>(device: &Device, table: &mut Table) -> Result<()> {
             time_polar_svd(row, &a)?;
         }
     }
+    for n in ILL_CONDITIONED_ORDERS {
+        let a = ill_conditioned::<T>(device, n)?;
+        let row = table.row(&format!("ill-conditioned svd with {n} rows"), T::NAME, n, 1);
+        time_polar_svd(row.time(OURS, device, || Ok(a.svd()?))?, &a)?;
+    }
     Ok(())
+}
+
+/// A matrix whose singular values fall geometrically from 1 to the root of the type's epsilon.
+fn ill_conditioned<T: Number>(device: &Device, n: usize) -> Result<Matrix<T>> {
+    let epsilon = if size_of::<T::Real>() == size_of::<f32>() { f32::EPSILON } else { f64::EPSILON as f32 };
+    let values: Vec<_> = (0..n).map(|k| T::of(epsilon.sqrt().powf(k as f32 / (n - 1) as f32))).collect();
+    let values = Matrix::from_diagonal(&Matrix::from_slice(device, (n, 1), Layout::ColMajor, &values)?)?;
+    let unitary = |seed| -> Result<_> { Ok(seeded::<T>(device, (1, n, n), seed)?.qr()?.q()?) };
+    Ok(unitary(1)?.matmul(&values)?.matmul(&unitary(2)?)?)
 }
 
 /// Xgesvdp gives the SVD of another matrix if this one is ill-conditioned for its precision. The fastest right way is then
@@ -59,7 +74,7 @@ fn time_polar_svd<T: Number>(row: &mut Row, a: &Matrix<T>) -> Result<()> {
         _ if Raw::new(a)?.gesvdp(a)? == 0.0 => time(row, "Xgesvdp", a),
         "f32" => time(row, "Xgesvdp in double", &a.cast::<f64>()?),
         "c32" => time(row, "Xgesvdp in double", &a.cast::<Complex64>()?),
-        _ => bail!("Xgesvdp perturbs a random matrix in double precision"),
+        _ => bail!("Xgesvdp perturbs this matrix in double precision"),
     }
 }
 

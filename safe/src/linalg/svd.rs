@@ -70,8 +70,8 @@ impl<T: Element> Matrix<T> {
         checked(self.svd_each())
     }
 
-    /// [`svd`](Self::svd) without waiting, unless the work goes to cuSOLVER. All results from a failed matrix are NaN; the
-    /// others are right.
+    /// [`svd`](Self::svd) with a status. All results from a failed matrix are NaN; the others are right. It does not wait
+    /// for matrices up to order 48, unless they take the vendor's route.
     ///
     /// # Errors
     /// As for [`svd`](Self::svd), except that a matrix that fails is reported in the status.

@@ -105,8 +105,8 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
 /// The columns of a matrix decide whether its tile fits shared memory, and its batch whether it gets a cluster or
 /// is made real.
 fn spectral_shapes() -> impl Iterator<Item = Shape> {
-    let extents = (1..=512usize).flat_map(|rows| [rows, rows.div_ceil(2), 1].map(|cols| (rows, cols)));
-    extents.flat_map(|(rows, cols)| [1, 32, 1 << 10, 1 << 20].map(|batch| (batch, rows, cols).into()))
+    let extents = (1..=256usize).flat_map(|rows| [rows, rows.div_ceil(2), 1].map(|cols| (rows, cols)));
+    extents.flat_map(|(rows, cols)| [1, 4, 32, 1 << 10, 1 << 20].map(|batch| (batch, rows, cols).into()))
 }
 
 /// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside them.
@@ -131,6 +131,7 @@ pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
         &qr::SUPPORT,
         &reduce::FILE,
         &screening::FILE,
+        &spectral::GRAM_SUPPORT,
         &spectral::SUPPORT,
         &substitute::AROUND,
         &transpose::FILE,

@@ -216,8 +216,8 @@ tunables! {
     LeastRealOrder,
     /// The least batch times the cube of the order at which it is.
     LeastRealWork,
-    /// The least order at which cuSOLVER takes an SVD of single precision in double at once.
-    LeastDoubleSvd,
+    /// The most rows or columns of a matrix whose SVD does not go through Gram matrices.
+    LargestJacobiSvd,
     /// The least order whose eigenvalues alone are found by bisection.
     LeastBisected,
     /// The lanes that share a column in the reduction before it.
@@ -226,8 +226,10 @@ tunables! {
     BisectedAtOnce,
     /// The fewest matrices that go to cuSOLVER's batched routine for eigenvalues.
     LeastEighBatch,
-    /// Whether eigenvalues and singular values go straight to the routine that otherwise takes cuSOLVER's failures.
+    /// Whether eigenvalues go straight to the routine that otherwise takes cuSOLVER's failures.
     StartsWithSecondRoutine,
+    /// Whether cuSOLVER's matrices are kept from underflowing.
+    GuardsVendorEigh,
     /// The bytes that a thread of an elementwise expression has in flight.
     FusedBytesInFlight,
     /// The most registers that the values of an expression may take in a thread.

@@ -52,31 +52,43 @@ impl Card {
         height <= 64 && bytes <= self.tuned(MostSpectralBytes, most_bytes)
     }
 
-    /// Whether a tile is faster than cuSOLVER, and than QR first.
+    /// Whether a tile is faster than cuSOLVER, than Gram matrices, and than QR first.
     pub(crate) fn decomposes_in_tiles(&self, problem: Problem) -> bool {
         let [height, order] = problem.extents();
         let is_small_work = height <= 128 && problem.a.len() <= 1 << 16;
         let is_compact = height <= 16.max(2 * order) || is_small_work;
-        is_compact && height <= self.tuned(LargestOwnSpectral, self.largest_own_spectral(problem))
+        let largest = match problem.spectral {
+            Spectral::Eigen => self.largest_eigh_in_tiles(problem),
+            Spectral::Singular => self.tuned(LargestJacobiSvd, self.largest_jacobi_svd(problem)),
+        };
+        is_compact && height <= self.tuned(LargestOwnSpectral, largest)
     }
 
-    fn largest_own_spectral(&self, problem: Problem) -> usize {
-        if problem.spectral == Spectral::Eigen {
-            // Where a card has no room to make them real, cuSOLVER is the faster on a batch of these sooner.
-            return if problem.kind == Kind::C64 && problem.a.batch > self.multiprocessors {
-                84
-            } else {
-                128
+    fn largest_eigh_in_tiles(&self, problem: Problem) -> usize {
+        // Where a card has no room to make them real, cuSOLVER is the faster on a batch of these sooner.
+        if problem.kind == Kind::C64 && problem.a.batch > self.multiprocessors { 84 } else { 128 }
+    }
+
+    fn largest_jacobi_svd(&self, problem: Problem) -> usize {
+        let ([height, order], batch) = (problem.extents(), problem.a.batch);
+        if height <= 128 {
+            // Complex Gram matrices are reduced to real ones, which repays the other steps in a large batch.
+            let is_much_work = problem.a.len().saturating_mul(order) >= 100_000_000;
+            return match problem.kind {
+                Kind::C32 if is_much_work => 64,
+                Kind::C64 if is_much_work => 48,
+                _ => 128,
             };
         }
-        // cuSOLVER takes one SVD after another, and we take many at once. Our time for one over its time grows with the
-        // square of a lane's share of a column.
-        let repays = |&height: &usize| {
-            let registers = height / 32 * words(problem.kind);
-            let slowdown = if self.largest_cluster >= PORTABLE_CLUSTER { 1 } else { 4 };
-            problem.a.batch.saturating_mul(500) >= slowdown * height / 256 * registers * registers
+        // cuSOLVER takes about as long for a few of these Gram matrices as for dozens. Clusters are faster on the few,
+        // unless there are so few that it takes them one by one.
+        let at_once = self.multiprocessors / PORTABLE_CLUSTER;
+        let batches = match problem.kind {
+            Kind::F32 => 1..=at_once,
+            Kind::F64 | Kind::C32 => 2..=3 * at_once,
+            Kind::C64 => 4..=at_once,
         };
-        [512, 256].into_iter().find(repays).unwrap_or(128)
+        if self.largest_cluster >= PORTABLE_CLUSTER && batches.contains(&batch) { 256 } else { 128 }
     }
 
     /// The side of a square and the squares along a side in `tridiagonal.cu`, if the problem is faster as a real one.
@@ -99,18 +111,6 @@ impl Card {
             .then(|| [side, order.div_ceil(side)])
     }
 
-    /// Whether double precision takes over an SVD that is too ill-conditioned for cuSOLVER's polar method in single.
-    pub(crate) fn retries_svd_in_double(&self, kind: Kind) -> bool {
-        self.has_double_tensor_cores && kind.real() == Kind::F32
-    }
-
-    /// Whether it goes first. From these orders on, even a random matrix is too ill-conditioned about as often as not, and
-    /// the wasted attempts would cost more than double precision does.
-    pub(crate) fn starts_svd_in_double(&self, kind: Kind, order: usize) -> bool {
-        self.retries_svd_in_double(kind)
-            && order >= self.tuned(LeastDoubleSvd, if kind.is_complex() { 3000 } else { 1500 })
-    }
-
     /// Whether cuSOLVER's batched routine for eigenvalues is tried for so many matrices.
     pub(crate) fn batches_vendor_eigh(&self, batch: usize) -> bool {
         batch >= self.tuned(LeastEighBatch, 1)
@@ -127,9 +127,28 @@ impl Card {
         self.tuned(StartsWithSecondRoutine, 0) == 1
     }
 
+    /// Whether the matrices for cuSOLVER are kept from underflowing. Only a test of what follows a wrong result goes without.
+    pub(crate) fn guards_vendor_eigh(&self) -> bool {
+        self.tuned(GuardsVendorEigh, 1) == 1
+    }
+
     /// Whether a kernel for tiles is made for the problem's own extents.
     pub(crate) fn has_exact_tiles(&self, problem: Problem) -> bool {
         self.repays_exact_kernel(problem.a.len())
+    }
+
+    /// Carrying the columns' squares on shortens the wait for one matrix. A busy card hides that wait, and loses by the longer code.
+    pub(crate) fn rough_sweeps(&self, problem: Problem) -> usize {
+        match problem.kind.real() {
+            _ if self.has_exact_tiles(problem) => 0,
+            Kind::F32 => 5,
+            _ => 8,
+        }
+    }
+
+    /// Whether the problem has a size class to itself, whose constant extents save a tenth of its time.
+    pub(crate) fn is_spectral_class(&self, problem: Problem) -> bool {
+        problem.spectral == Spectral::Eigen && problem.a.rows == 32
     }
 
     /// The longer and the shorter extent that a kernel is made for: the problem's own, or those of its size class.

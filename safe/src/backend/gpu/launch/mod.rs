@@ -53,6 +53,11 @@ impl<'a> Launcher<'a> {
         Card::of(self.context(), self.route)
     }
 
+    /// The same for the real type of the elements.
+    pub(super) fn real(self) -> Self {
+        Self { kind: self.kind.real(), ..self }
+    }
+
     pub(super) fn multiprocessors(self) -> usize {
         self.context().properties().multiprocessors as usize
     }

@@ -67,7 +67,7 @@ impl Launcher<'_> {
     /// For each matrix, the largest sum of magnitudes along one `line`.
     pub(super) fn largest_line_sum(self, out: Matrices<'_>, a: Matrices<'_>, line: Line) -> Result<()> {
         let (batch, (lines, len, stride)) = (a.shape.batch, line.layout(a.shape));
-        let reals = Launcher { kind: self.kind.real(), ..self };
+        let reals = self.real();
         let take_largest =
             |sums: Matrices<'_>| reals.reduce(out, sums, sums.shape.rows, 1, Reduction::MaxAbs);
         match logged("norm", Plan::new(&self.card(), self.kind, lines, len, stride)) {

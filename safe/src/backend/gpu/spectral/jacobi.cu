@@ -13,9 +13,11 @@
 // spectral_tile.cuh describes the threads and the memory, and has more parameters. The sweeps are in
 // jacobi_sweep.cuh.
 //
-//   ROWS      The rows that one lane holds.
-//   CHUNK     The neighbouring rows that it moves together.
-//   WIDTH     The columns of a block.
+//   ROWS          The rows that one lane holds.
+//   CHUNK         The neighbouring rows that it moves together.
+//   WIDTH         The columns of a block.
+//   ROUGH_SWEEPS  In so many sweeps, only the first round measures the columns, and the others carry their
+//                 squared lengths on.
 #include "completion.cuh"
 #include "jacobi_sweep.cuh"
 
@@ -60,6 +62,9 @@ INLINE void normalise(const Neighbours& neighbours, int rows, Real negligible) {
         complete(workers, {tile.entries, PITCH, rows, tile.cols, tile.values(), negligible, tile.scratch()});
 }
 
+// Short columns leave registers to read several at once, which overlaps their latencies.
+constexpr int COLUMNS_READ_AHEAD = ROWS <= 2 ? 8 : 2;
+
 // The matrix as the tile first had it, read again from the input. That of a failed matrix is zero.
 struct Original {
     const Neighbours& neighbours;
@@ -84,7 +89,7 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
     for_each_visit(neighbours.workers, tile, [&](int index, bool exists) {
         Visit visit(tile, 2 * visits_for(tile), {2 * index, 2 * index + 1, exists});
         Real quotients[2 * WIDTH] = {};
-        UNROLL_BY(2) for (int col = 0; col < n; col++) {
+        UNROLL_BY(COLUMNS_READ_AHEAD) for (int col = 0; col < n; col++) {
             Scalar sums[2 * WIDTH] = {};
             UNROLL for (int r = 0; r < ROWS; r++) {
                 // An entry under the diagonal counts for its mirror image too.
@@ -121,7 +126,7 @@ INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
         Visit visit(tile, blocks, pair);
         // Each lane overwrites rows that the others have loaded.
         __syncwarp();
-        UNROLL_BY(2) for (int col = 0; col < n; col++) {
+        UNROLL_BY(COLUMNS_READ_AHEAD) for (int col = 0; col < n; col++) {
             Scalar entries[ROWS];
             UNROLL for (int r = 0; r < ROWS; r++) {
                 entries[r] = conjugated(original.entry(Visit::row(r), col, 0));

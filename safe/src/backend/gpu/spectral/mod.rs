@@ -1,19 +1,26 @@
 //! Eigenvalues of Hermitian matrices, and singular values, with or without their vectors.
 
+mod gram_support;
 mod in_threads;
 mod support;
+mod through_gram;
 mod through_qr;
 mod through_real;
 mod tile;
 mod with_vendor;
 
+pub(super) use gram_support::FILE as GRAM_SUPPORT;
 pub(super) use support::FILE as SUPPORT;
 
 use super::cards::{Card, logged};
 use super::launch::{In, Kernel, Launcher, Matrices, Out, Outcomes, Real, Scalar, Statuses, cuda_struct};
 use crate::backend::{Spectral, Spectrum};
 use crate::types::element::Kind;
-use crate::{Result, Shape};
+use crate::{Error, Result, Shape};
+use std::ops::Range;
+
+/// cuSOLVER counts the elements of a matrix, or of a workspace that holds two, in 32 bits.
+const LARGEST_ORDER: usize = 32_767;
 
 cuda_struct! {
     /// What all of our kernels take.
@@ -45,6 +52,13 @@ pub(super) struct Task<'a> {
 impl Task<'_> {
     fn problem(self, kind: Kind) -> Problem {
         Problem { kind, spectral: self.spectral, a: self.a.shape, has_vectors: self.out.square.is_some() }
+    }
+
+    /// The same for some matrices of the batch.
+    fn slice(self, range: Range<usize>) -> Self {
+        let statuses = Statuses { codes: self.statuses.codes.slice(range.clone()), ..self.statuses };
+        let out = self.out.map(|out| out.slice(range.clone()));
+        Self { a: self.a.slice(range), out, statuses, ..self }
     }
 
     fn arguments(self, card: &Card) -> SpectralArguments {
@@ -89,6 +103,8 @@ enum Plan {
     ThroughReal(through_real::Plan),
     /// An oblong matrix is reduced to its R first.
     ThroughQr,
+    /// An SVD is reduced to eigenproblems.
+    ThroughGram,
     Vendor,
 }
 
@@ -97,7 +113,11 @@ impl Plan {
         let own = in_threads::Plan::new(card, problem).map(Self::InThreads);
         let own = own.or_else(|| through_real::Plan::new(card, problem).map(Self::ThroughReal));
         let own = own.or_else(|| tile::Plan::new(card, problem).map(Self::InTiles));
-        own.unwrap_or(if problem.a.rows == problem.a.cols { Self::Vendor } else { Self::ThroughQr })
+        own.unwrap_or(match problem.spectral {
+            Spectral::Eigen => Self::Vendor,
+            Spectral::Singular if problem.a.rows == problem.a.cols => Self::ThroughGram,
+            Spectral::Singular => Self::ThroughQr,
+        })
     }
 
     /// The first kernel that is made for the problem.
@@ -106,7 +126,7 @@ impl Plan {
             Self::InThreads(plan) => Some(plan.kernel),
             Self::InTiles(plan) => Some(plan.kernel),
             Self::ThroughReal(plan) => Some(plan.kernel),
-            Self::ThroughQr | Self::Vendor => None,
+            Self::ThroughQr | Self::ThroughGram | Self::Vendor => None,
         }
     }
 }
@@ -114,6 +134,11 @@ impl Plan {
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     let mut card = launcher.card();
     let problem = task.problem(launcher.kind);
+    let [_, order] = problem.extents();
+    if order > LARGEST_ORDER {
+        let message = format!("eigenvalues and the SVD go up to order {LARGEST_ORDER} on a GPU, not {order}");
+        return Err(Error::unsupported(message));
+    }
     let plan = loop {
         match Plan::new(&card, problem) {
             Plan::InTiles(plan) if !plan.can_be_placed(launcher)? => card = card.with_smaller_clusters(),
@@ -128,6 +153,7 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         // SAFETY: as above.
         Plan::ThroughReal(plan) => unsafe { plan.decompose(launcher, task) },
         Plan::ThroughQr => through_qr::decompose(launcher, task),
+        Plan::ThroughGram => through_gram::decompose(launcher, task),
         Plan::Vendor => with_vendor::decompose(launcher, task),
     }
 }
@@ -159,8 +185,9 @@ mod tests {
             (Spectral::Eigen, (1, 129, 129), "Vendor"),
             (Spectral::Singular, (1 << 20, 32, 3), "InThreads"),
             (Spectral::Singular, (1, 3, 2000), "ThroughQr"),
-            (Spectral::Singular, (1, 512, 512), "Vendor"),
-            (Spectral::Singular, (16, 512, 512), "InTiles"),
+            (Spectral::Singular, (1, 512, 512), "ThroughGram"),
+            (Spectral::Singular, (16, 256, 256), "InTiles"),
+            (Spectral::Singular, (100, 256, 256), "ThroughGram"),
         ];
         for (spectral, a, expected) in cases {
             let plan = plan_of(Card::h100(), spectral, a);

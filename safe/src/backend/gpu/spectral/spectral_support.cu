@@ -1,5 +1,5 @@
-// What comes before and after the decomposition of a scaled copy, in cuSOLVER, through QR or through a real
-// matrix. Unless a kernel says otherwise, a thread takes one element. The kernels have no compile-time
+// What comes before and after the decomposition of a scaled copy, in cuSOLVER or through another
+// problem. Unless a kernel says otherwise, a thread takes one element. The kernels have no compile-time
 // parameters, and their PTX is committed.
 //
 // The arguments are defined in support.rs.
@@ -17,15 +17,37 @@ KERNEL void copy_hermitian(PrepareArguments arguments) {
     arguments.out[at] = row == col ? scalar(real_part(entry)) : entry;
 }
 
-// Brings each matrix's largest entry near 1. An identity stands in for a matrix that is zero or not finite.
+// An entry of a matrix whose largest one is brought near 1. An identity stands in for a matrix that is zero
+// or not finite.
+INLINE Scalar scaled_entry(const PrepareArguments& arguments, u64 at, AnyPlace place) {
+    Real largest = arguments.largest[place.matrix];
+    bool is_usable = largest > 0 && is_finite(largest);
+    if (!is_usable) return scalar(place.row == place.col);
+    return PowerOfTwo::bringing(largest, 0).applied(arguments.a[at]);
+}
+
 KERNEL void scale(PrepareArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.places.count) return;
-    auto [matrix, row, col] = place_of(at, arguments.places);
-    Real largest = arguments.largest[matrix];
-    bool is_usable = largest > 0 && is_finite(largest);
-    arguments.out[at] =
-        is_usable ? PowerOfTwo::bringing(largest, 0).applied(arguments.a[at]) : scalar(row == col);
+    arguments.out[at] = scaled_entry(arguments, at, place_of(at, arguments.places));
+}
+
+// cuSOLVER's batched routine gives wrong results, and no error, if it meets a column whose squares are
+// subnormal. These two keep its columns longer than that, at a cost of far less than a rounding. The first is
+// the least size of an entry that is not zero.
+constexpr Real LEAST_ENTRY = ULP * ULP;
+// The second is added to the diagonal. Without it, what remains of a matrix of ones would shrink by a factor
+// of ulp with each reflector.
+constexpr Real SHIFT = 16 * ULP;
+
+KERNEL void scale_and_guard(PrepareArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.places.count) return;
+    AnyPlace place = place_of(at, arguments.places);
+    Scalar entry = scaled_entry(arguments, at, place);
+    bool is_tiny = size_of(entry) > 0 && size_of(entry) < LEAST_ENTRY;
+    Scalar raised = is_tiny ? scalar(LEAST_ENTRY) : entry;
+    arguments.out[at] = place.row == place.col ? entry + scalar(SHIFT) : raised;
 }
 
 KERNEL void copy_real(CopyRealArguments arguments) {
@@ -33,44 +55,24 @@ KERNEL void copy_real(CopyRealArguments arguments) {
     if (at < arguments.len) arguments.out[at] = scalar(arguments.a[at]);
 }
 
-KERNEL void widen(PrecisionArguments arguments) {
-    u64 at = thread_index();
-    if (at < arguments.len)
-        static_cast<double*>(arguments.doubles)[at] = static_cast<float*>(arguments.singles)[at];
-}
-
-KERNEL void narrow(PrecisionArguments arguments) {
-    u64 at = thread_index();
-    if (at < arguments.len)
-        static_cast<float*>(arguments.singles)[at] = static_cast<double*>(arguments.doubles)[at];
-}
-
-// Multiplies each column by its singular value.
-KERNEL void weigh_columns(WeighArguments arguments) {
-    u64 at = thread_index();
-    if (at >= arguments.places.count) return;
-    auto [matrix, row, col] = place_of(at, arguments.places);
-    arguments.out[at] = arguments.a[at] * arguments.values[matrix * arguments.places.cols.value + col];
-}
-
-// Rejects each matrix whose values are not finite and in order. A thread takes one value.
+// Takes the shift from cuSOLVER's eigenvalues, and rejects each matrix whose values are not finite and
+// ascending. A thread takes one value.
 KERNEL void judge_values(JudgeValuesArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.places.count) return;
     auto [matrix, row, col] = place_of(at, arguments.places);
-    Real value = arguments.values[at];
+    Real value = arguments.found[at];
     bool is_last = row + 1 == arguments.places.rows.value;
-    bool is_in_order = arguments.is_hermitian ? is_last || value <= arguments.values[at + 1]
-                                              : value >= (is_last ? 0 : arguments.values[at + 1]);
+    bool is_in_order = is_last || value <= arguments.found[at + 1];
     if (!is_finite(value) || !is_in_order) arguments.rejections[matrix] = 1;
+    arguments.values[at] = arguments.is_shifted ? value - SHIFT : value;
 }
 
-// Rejects each matrix whose error is beyond the limit. A thread takes one matrix.
+// Rejects each matrix whose error is beyond the limit, or is NaN. A thread takes one matrix.
 KERNEL void judge_errors(JudgeErrorsArguments arguments) {
     u64 matrix = thread_index();
     if (matrix >= arguments.batch) return;
-    Real limit = real_part(arguments.limit.value) * (arguments.norms ? arguments.norms[matrix] : 1);
-    if (!(arguments.errors[matrix] <= limit)) arguments.rejections[matrix] = 1;
+    if (!(arguments.errors[matrix] <= real_part(arguments.limit.value))) arguments.rejections[matrix] = 1;
 }
 
 // Undoes the scaling, applies the rule for phases, and reports each matrix. Some lanes take one column.

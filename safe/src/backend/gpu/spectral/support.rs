@@ -1,18 +1,15 @@
-//! The precompiled kernels around cuSOLVER's routines, and around the reductions to smaller or real matrices.
+//! The precompiled kernels around cuSOLVER's routines, and around the reductions to other problems.
 
 use super::Task;
 use crate::Result;
-use crate::backend::Spectral;
 use crate::backend::gpu::launch::{
-    In, Launcher, Matrices, Out, Outcomes, Places, Real, Scalar, ScalarSlot, Void, cuda_struct, lanes_for,
+    In, Launcher, Matrices, Out, Outcomes, Places, Real, Scalar, ScalarSlot, cuda_struct, lanes_for,
     precompiled_file,
 };
 
 precompiled_file!(FILE for "spectral_support" declares [
     PrepareArguments,
     CopyRealArguments,
-    PrecisionArguments,
-    WeighArguments,
     JudgeValuesArguments,
     JudgeErrorsArguments,
     FinishArguments,
@@ -23,7 +20,7 @@ cuda_struct! {
         out: Out<Scalar>,
         /// It may be `out`.
         a: In<Scalar>,
-        /// The largest magnitude in each matrix, which only `scale` reads.
+        /// The largest magnitude in each matrix, which `copy_hermitian` does not read.
         largest: In<Real>,
         places: Places,
     }
@@ -34,33 +31,18 @@ cuda_struct! {
         len: usize,
     }
 
-    /// Each part of a complex number counts by itself.
-    struct PrecisionArguments {
-        singles: Out<Void>,
-        doubles: Out<Void>,
-        len: usize,
-    }
-
-    struct WeighArguments {
-        out: Out<Scalar>,
-        a: In<Scalar>,
-        values: In<Real>,
-        places: Places,
-    }
-
     struct JudgeValuesArguments {
         rejections: Out<i32>,
-        values: In<Real>,
+        values: Out<Real>,
+        found: In<Real>,
         places: Places,
-        is_hermitian: bool,
+        is_shifted: bool,
     }
 
     struct JudgeErrorsArguments {
         limit: ScalarSlot,
         rejections: Out<i32>,
         errors: In<Real>,
-        /// If this is not null, each limit is multiplied by its matrix's norm.
-        norms: In<Real>,
         batch: usize,
     }
 
@@ -115,65 +97,36 @@ impl Launcher<'_> {
         unsafe { self.launch_threads(&FILE, "copy_real", a.len(), arguments) }
     }
 
-    /// Runs the kernel `name`, which copies one of these to the other. They have one shape.
-    pub(super) fn change_precision(
-        self,
-        name: &str,
-        singles: Matrices<'_>,
-        doubles: Matrices<'_>,
-    ) -> Result<()> {
-        let len = singles.bytes() / size_of::<f32>();
-        let arguments = PrecisionArguments { singles: singles.into(), doubles: doubles.into(), len };
-        // SAFETY: both have so many real numbers.
-        unsafe { self.launch_threads(&FILE, name, len, arguments) }
-    }
-
-    /// Writes `a` with each column times its value to `out`, which has the same shape.
-    pub(super) fn weigh_columns(
-        self,
-        out: Matrices<'_>,
-        a: Matrices<'_>,
-        findings: Findings<'_>,
-    ) -> Result<()> {
-        let arguments = WeighArguments {
-            out: out.into(),
-            a: a.into(),
-            values: findings.values.into(),
-            places: Places::of(a.shape),
-        };
-        // SAFETY: the findings are for these matrices.
-        unsafe { self.launch_threads(&FILE, "weigh_columns", a.len(), arguments) }
-    }
-
+    /// Judges the eigenvalues that cuSOLVER has `found`, and writes those of the scaled matrices to the findings.
     pub(super) fn judge_values(
         self,
         rejections: Matrices<'_>,
-        spectral: Spectral,
         findings: Findings<'_>,
+        found: Matrices<'_>,
+        is_shifted: bool,
     ) -> Result<()> {
         let arguments = JudgeValuesArguments {
             rejections: rejections.into(),
             values: findings.values.into(),
-            places: Places::of(findings.values.shape),
-            is_hermitian: spectral == Spectral::Eigen,
+            found: found.into(),
+            places: Places::of(found.shape),
+            is_shifted,
         };
-        // SAFETY: each column of values has a rejection.
-        unsafe { self.launch_threads(&FILE, "judge_values", findings.values.len(), arguments) }
+        // SAFETY: both sets of values have one shape, and each of their columns has a rejection.
+        unsafe { self.launch_threads(&FILE, "judge_values", found.len(), arguments) }
     }
 
-    /// `errors` and `norms` have a real number for each matrix.
+    /// `errors` has a real number for each matrix.
     pub(super) fn judge_errors(
         self,
+        rejections: Matrices<'_>,
         errors: Matrices<'_>,
         limit: f64,
-        norms: Option<Matrices<'_>>,
-        rejections: Matrices<'_>,
     ) -> Result<()> {
         let arguments = JudgeErrorsArguments {
             limit: self.scalar(limit.into()),
             rejections: rejections.into(),
             errors: errors.into(),
-            norms: norms.into(),
             batch: errors.shape.batch,
         };
         // SAFETY: each error has a rejection.

@@ -13,7 +13,7 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     let is_wide = a.shape.rows < a.shape.cols;
     let factors = launcher.intermediate(if is_wide { a.shape.transposed() } else { a.shape })?;
     let largest = launcher.workspace((a.shape.batch, 1, 1), real_bytes)?;
-    let scaled_values = Launcher { kind: launcher.kind.real(), ..launcher }.intermediate(out.values.shape)?;
+    let scaled_values = launcher.real().intermediate(out.values.shape)?;
     let (factors, findings) =
         (factors.matrices(), Findings { largest: largest.matrices(), values: scaled_values.matrices() });
 

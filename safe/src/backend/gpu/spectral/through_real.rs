@@ -55,7 +55,7 @@ impl Plan {
     /// # Safety
     /// The plan is for this task.
     pub(super) unsafe fn decompose(self, launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-        let (Task { a, out, .. }, real) = (task, Launcher { kind: launcher.kind.real(), ..launcher });
+        let (Task { a, out, .. }, real) = (task, launcher.real());
         let real_kernel = super::Plan::new(&launcher.card(), task.problem(real.kind)).kernel();
         launcher.load_all([self.kernel, SUPPORT.kernel(launcher.kind)].into_iter().chain(real_kernel))?;
 

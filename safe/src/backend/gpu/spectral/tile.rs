@@ -23,6 +23,7 @@ kernel_file! {
         rows: usize,
         chunk: usize,
         width: usize,
+        rough_sweeps: usize,
     }
 }
 
@@ -102,8 +103,9 @@ impl Plan {
         if !card.allows_own_kernels || !card.decomposes_in_tiles(problem) {
             return None;
         }
+        let has_own_kernel = card.has_exact_tiles(problem) || card.is_spectral_class(problem);
         // Longer loops run faster if they are not unrolled.
-        let is_exact = card.has_exact_tiles(problem) && (problem.has_vectors || problem.extents()[0] <= 32);
+        let is_exact = has_own_kernel && (problem.has_vectors || problem.extents()[0] <= 32);
         let [exact_rows, exact_cols] = if is_exact { [problem.a.rows, problem.a.cols] } else { [0; 2] };
         let is_exact_hermitian = is_exact && problem.spectral == Spectral::Eigen;
         if let Some(BisectionShape { members, lanes, at_once, height }) = card.bisection_shape(problem) {
@@ -137,6 +139,7 @@ impl Plan {
             rows,
             chunk,
             width,
+            rough_sweeps: card.rough_sweeps(problem),
         };
         Some(Self { kernel: parameters.kernel(problem.kind), name: "jacobi", layout })
     }

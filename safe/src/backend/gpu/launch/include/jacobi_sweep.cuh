@@ -145,6 +145,20 @@ struct Visit {
         }
     }
 
+    // Between two visits, the squares are the tile's values.
+    INLINE void load_squares(const Tile& tile) {
+        UNROLL for (int c = 0; c < 2 * WIDTH; c++) squares[c] =
+            places[c] < tile.cols ? tile.values()[places[c]] : 0;
+    }
+
+    INLINE void store_squares(const Tile& tile) const {
+        // The team's other lanes have loaded the old ones.
+        if (LANES > 1) __syncwarp();
+        UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
+            if (threadIdx.x % LANES == 0 && places[c] < tile.cols) tile.values()[places[c]] = squares[c];
+        }
+    }
+
     // Takes the pairs of one of the two schedules, and gives whether one of this lane's steps needs another
     // sweep.
     template <class Schedule, class Step> INLINE bool orthogonalise(Tolerance tolerance, Real share) {
@@ -172,8 +186,8 @@ struct Visit {
                     squares[p] -= shift;
                     squares[q] += shift;
                 }
-                Shears shears = {shuffled<MAKERS>(own.t, maker), shuffled<MAKERS>(own.s, maker)};
-                UNROLL for (int r = 0; r < ROWS; r++) shears.apply(columns[p][r], columns[q][r]);
+                auto step = own.template of_lane<MAKERS>(maker);
+                UNROLL for (int r = 0; r < ROWS; r++) step.apply(columns[p][r], columns[q][r]);
             }
         }
         return needs_another_sweep;
@@ -222,15 +236,23 @@ template <class Step> INLINE Real orthogonalise(Neighbours& neighbours) {
         Tolerance tolerance = Tolerance::of_attempt(attempt);
         if (has_converged) tolerance.negligible = real_infinity();
         bool needs_another_sweep = false;
+        // Large steps leave errors in squares that are carried on, which only matter near convergence. They
+        // never fake it, since a large step asks for another sweep.
+        bool is_rough = Step::SHIFTS_SQUARES && ROUGH_SWEEPS > 0 && sweep < ROUGH_SWEEPS;
         NO_UNROLL for (int round = 0; round < last; round++) {
             for_each_visit(workers, tile, [&](int index, bool exists) {
                 auto [first, second, unused] = meeting(round, index, last);
                 Visit visit(tile, last + 1, {first, second, exists});
-                visit.measure();
+                if (is_rough && round > 0) {
+                    visit.load_squares(tile);
+                } else {
+                    visit.measure();
+                }
                 if (round == 0)
                     needs_another_sweep |= visit.orthogonalise<WithinBlocks, Step>(tolerance, share);
                 needs_another_sweep |= visit.orthogonalise<AcrossBlocks, Step>(tolerance, share);
                 visit.store(tile);
+                if (is_rough) visit.store_squares(tile);
             });
             // The blocks go to other teams.
             sync_sharers();

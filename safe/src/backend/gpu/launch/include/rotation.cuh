@@ -8,33 +8,71 @@ struct Shears {
     Scalar t;
     Scalar s;
 
+    static INLINE Shears rotating(Real c, Scalar s) { return {s * quick_reciprocal(1 + c), s}; }
+
     INLINE void apply(Scalar& x, Scalar& y) const {
         x = minus_product(x, conjugated(t), y);
         y = plus_product(y, s, x);
         x = minus_product(x, conjugated(t), y);
     }
+
+    // Those that a lane has, counted within each GROUP neighbouring lanes. The whole warp calls this.
+    template <int GROUP> INLINE Shears of_lane(int lane) const {
+        return {shuffled<GROUP>(t, lane), shuffled<GROUP>(s, lane)};
+    }
 };
 
+// The same rotation by its cosine and sine. For complex columns it takes no more multiplications than the
+// shears do, since c is real, and it needs no division.
+struct Givens {
+    Real c;
+    Scalar s;
+
+    static INLINE Givens rotating(Real c, Scalar s) { return {c, s}; }
+
+    INLINE void apply(Scalar& x, Scalar& y) const {
+        Scalar old_x = x;
+        x = minus_product(x * c, conjugated(s), y);
+        y = plus_product(y * c, s, old_x);
+    }
+
+    template <int GROUP> INLINE Givens of_lane(int lane) const {
+        return {GROUP > 1 ? shuffled_part<GROUP>(c, lane) : c, shuffled<GROUP>(s, lane)};
+    }
+};
+
+#if COMPLEX
+using Rotation = Givens;
+#else
+using Rotation = Shears;
+#endif
+
 // The rotation by the smaller angle that makes the Hermitian matrix [α γ; γ̄ β] diagonal.
-struct Diagonalising : Shears {
+struct Diagonalising : Rotation {
     // What moves from α to β.
     Real shift;
 
-    // Unless it `is_wanted`, it is exactly the identity.
+    // Unless it `is_wanted`, it is exactly the identity. That is asked last, so that the roots need not wait
+    // for the answer.
     INLINE Diagonalising(Real alpha, Real beta, Scalar gamma, bool is_wanted) {
-        Real gap = is_wanted ? beta - alpha : 1;
-        Scalar twice = is_wanted ? gamma + gamma : scalar(0);
+        // This keeps the radius from zero, and is under a rounding of any wanted one's square.
+        constexpr Real LEAST_NORMAL = DOUBLE ? 0x1p-1022 : 0x1p-126;
+        Real gap = beta - alpha;
+        Scalar twice = gamma + gamma;
         // The gap over this radius is the cosine of twice the angle.
-        Real inverse_radius = quick_reciprocal_root(plus_square(gap * gap, twice));
+        Real inverse_radius = quick_reciprocal_root(plus_square(fma(gap, gap, LEAST_NORMAL), twice));
         Real c_squared = fma(fabs(gap) / 2, inverse_radius, Real(0.5));
         Real inverse_c = quick_reciprocal_root(c_squared);
-        s = twice * (copysign(inverse_radius / 2, gap) * inverse_c);
+        Real signed_half = is_wanted ? copysign(inverse_radius / 2, gap) : 0;
+        Scalar sine = twice * (signed_half * inverse_c);
         // A Newton step fits c to s, so that the lengths of the columns do not drift.
         Real rough = c_squared * inverse_c;
-        Real excess = plus_square(fma(rough, rough, Real(-1)), s);
+        Real excess = plus_square(fma(rough, rough, Real(-1)), sine);
         Real c = fma(-excess, inverse_c / 2, rough);
-        t = s * quick_reciprocal(1 + c);
-        shift = real_part(conjugated(s) * gamma) * inverse_c;
+        // Shears without a sine are the identity at any c.
+        if (COMPLEX && !is_wanted) c = 1;
+        static_cast<Rotation&>(*this) = Rotation::rotating(c, sine);
+        shift = real_part(conjugated(sine) * gamma) * inverse_c;
     }
 };
 

@@ -27,7 +27,7 @@ template <int N> INLINE Small<Scalar, N, N> small_identity() {
     return identity;
 }
 
-template <int M, int N> INLINE void rotate_columns(Small<Scalar, M, N>& a, int p, int q, Shears rotation) {
+template <int M, int N> INLINE void rotate_columns(Small<Scalar, M, N>& a, int p, int q, Rotation rotation) {
     UNROLL for (int row = 0; row < M; row++) rotation.apply(a(row, p), a(row, q));
 }
 
