@@ -16,6 +16,7 @@ on_each_backend!(
     both_ends_of_the_range,
     awkward_small_matrices,
     spectra_with_steps,
+    heavy_rows_over_a_cluster,
     a_failure_stays_in_its_matrix,
     empty_matrices,
     a_large_batch,
@@ -28,6 +29,7 @@ under_tuning!(
     THROUGH_GRAM: gram_matrices_briefly,
     tight_shapes,
     spectra_with_steps,
+    heavy_rows_over_a_cluster,
     both_ends_of_the_range,
     awkward_small_matrices,
     a_failure_stays_in_its_matrix,
@@ -158,6 +160,35 @@ fn spectra_with_steps(device: &Device) -> Result<()> {
         Ok(())
     }
     [3, 24, 140].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+/// The 1-norm of these is far under their largest value, so the ratios leave little room for errors in the many small values.
+fn heavy_rows_over_a_cluster(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
+        let random = Samples::new(rows).random::<T>(rows, cols);
+        // Each has the lengths of the heavy rows and then the value of the cluster, as negated powers of two.
+        let exponents: [(&[f64], f64); 7] = [
+            (&[0.0], 1.98),
+            (&[0.0], 2.98),
+            (&[0.0], 3.98),
+            (&[0.0, 1.05], 2.98),
+            (&[0.0, 4.05], 8.98),
+            (&[0.0, 4.05], 11.98),
+            (&[0.0, 1.05, 3.15, 7.4, 15.9], 32.9),
+        ];
+        let matrices = exponents.map(|(heavy, cluster)| {
+            let a = Host::from_fn(rows, cols, |row, col| match heavy.get(row) {
+                Some(exponent) => random[(row, col)] * (-exponent).exp2() / random.row(row).norm_l2(),
+                None => (f64::from(row == col) * (-cluster).exp2()).into(),
+            });
+            (format!("rows of {heavy:?} over {cluster}"), rounded::<T>(&a))
+        });
+        check_svd::<T>(device, &matrices)?;
+        matrices.chunks(1).try_for_each(|alone| check_svd::<T>(device, alone).map(drop))
+    }
+    [(24, 24), (128, 128), (127, 128), (260, 260)]
+        .into_par_iter()
+        .try_for_each(|shape| for_each_type!(check(device, shape)))
 }
 
 fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {

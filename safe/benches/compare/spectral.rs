@@ -13,7 +13,8 @@ use std::ptr::null_mut;
 
 const BATCHED_ORDERS: [usize; 12] = [3, 4, 5, 8, 13, 16, 20, 32, 40, 64, 100, 128];
 const SINGLE_ORDERS: [usize; 8] = [32, 64, 128, 256, 512, 1024, 2048, 4096];
-const ILL_CONDITIONED_ORDERS: [usize; 2] = [512, 2048];
+/// The time of a large SVD depends on its spectrum.
+const OTHER_SPECTRA_ORDERS: [usize; 2] = [512, 2048];
 const TALL: [(usize, usize); 3] = [(1 << 20, 16), (1 << 20, 64), (1 << 17, 256)];
 /// XsyevBatched refuses a batch of 2¹⁶.
 const MOST_IN_A_CALL: usize = 1 << 15;
@@ -46,10 +47,12 @@ pub(crate) fn run<T: Number>(device: &Device, table: &mut Table) -> Result<()> {
             time_polar_svd(row, &a)?;
         }
     }
-    for n in ILL_CONDITIONED_ORDERS {
-        let a = ill_conditioned::<T>(device, n)?;
-        let row = table.row(&format!("ill-conditioned svd with {n} rows"), T::NAME, n, 1);
-        time_polar_svd(row.time(OURS, device, || Ok(a.svd()?))?, &a)?;
+    for n in OTHER_SPECTRA_ORDERS {
+        let uncentred = seeded::<T>(device, (1, n, n), 1)?.map(|x| x + 1.0)?;
+        for (name, a) in [("uncentred", uncentred), ("ill-conditioned", ill_conditioned::<T>(device, n)?)] {
+            let row = table.row(&format!("{name} svd with {n} rows"), T::NAME, n, 1);
+            time_polar_svd(row.time(OURS, device, || Ok(a.svd()?))?, &a)?;
+        }
     }
     Ok(())
 }

@@ -202,7 +202,7 @@ tunables! {
     MostSweeps,
     /// The most bytes of a matrix and its square factor that one thread decomposes.
     MostSpectralBytes,
-    /// The most rows or columns of a matrix whose eigenvalues or singular values are not left to cuSOLVER.
+    /// The most rows or columns of a matrix whose eigenvalues or singular values are found in a tile.
     LargestOwnSpectral,
     /// The blocks that share one such matrix.
     SpectralCluster,

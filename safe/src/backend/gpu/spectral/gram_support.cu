@@ -73,20 +73,23 @@ KERNEL void arrange_rotation(ArrangeArguments arguments) {
     arguments.rotation[at] = place >= 0 ? eigenvectors[u64(place) * width + row] : scalar(0);
 }
 
-// The least length of a column that a round settles. `longest` is that of the round's longest column, and
-// `largest` is the largest singular value.
+// The least length of a column that a round settles. `longest` is that of the round's longest column,
+// `largest` is the largest singular value, and `norm` is the Frobenius norm of the matrix.
 //
 // The eigenproblem leaves errors of about ulp × longest² in the products of columns. For a column of length
 // σ, such an error is a backward error of ulp × longest² / σ. This keeps that within 16 roundings of the
-// largest value. So a matrix in double precision has settled down to 2⁻⁴, 2⁻¹² and 2⁻²⁸ of that value after
-// three rounds.
-INLINE Real least_settled(Real longest, Real largest) {
-    constexpr Real MOST_ROUNDINGS = 16;
+// largest value. It also keeps it within 2 roundings of the norm, or the errors of many short columns would
+// add up beside a few long ones.
+//
+// At the slowest, the rounds settle down to 2⁻¹, 2⁻³, 2⁻⁷, 2⁻¹⁵ and 2⁻³¹ of the largest value, and a sixth
+// takes the rest. Single precision ends with the fifth.
+INLINE Real least_settled(Real longest, Real largest, Real norm) {
     // Even a length that is all error is then within a rounding of the largest value.
     if (longest * longest <= ULP * largest * largest) return 0;
-    // A column of zeros seems to be about √ulp × longest long, and must stay open.
-    Real above_errors = 64 * sqrt(ULP);
-    return longest * fmax(longest / (MOST_ROUNDINGS * largest), above_errors);
+    Real accurate_share = longest / fmin(16 * largest, 2 * norm);
+    // A column of zeros seems to be a few times √ulp × longest long, and must stay open.
+    constexpr Real SAFETY_FACTOR = 64;
+    return longest * fmax(accurate_share, SAFETY_FACTOR * sqrt(ULP));
 }
 
 // Makes the roots of the negated eigenvalues the values of the open columns, and counts those that stay open.
@@ -107,7 +110,13 @@ KERNEL void settle_columns(SettleArguments arguments) {
         Real square = -eigenvalues[place];
         return square > 0 ? sqrt(square) : Real(0);
     };
-    Real least = least_settled(length(0), settled > 0 ? values[0] : length(0));
+    Real squares = 0;
+    for (int col = lanes.lane; col < round.order; col += lanes.count) {
+        Real value = col < settled ? values[col] : length(col - settled);
+        squares += value * value;
+    }
+    Real norm = sqrt(real_part(lanes.sum(scalar(squares))));
+    Real least = least_settled(length(0), settled > 0 ? values[0] : length(0), norm);
     // Rounding may make a column a little longer than one that an earlier round has settled.
     Real most = settled > 0 ? values[settled - 1] : length(0);
     int still_open = 0;

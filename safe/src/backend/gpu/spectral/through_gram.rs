@@ -1,4 +1,5 @@
-//! The SVD of a square matrix from the eigenvectors of Gram matrices, which cost a third of cuSOLVER's fastest SVD.
+//! The SVD of a square matrix from the eigenvectors of Gram matrices. Finding those takes a third of the time of cuSOLVER's
+//! fastest SVD.
 //!
 //! If V holds the eigenvectors of Aᴴ A, the columns of W = A V are orthogonal, and their lengths are the singular
 //! values. But each product of two columns is only zero to a rounding of σ₁², which is too coarse for a short column.
@@ -18,8 +19,8 @@ use crate::backend::{Application, PhaseStep, Reduction, RightSides, Spectral, Sp
 use crate::types::Op;
 use crate::{Complex64, Result, Shape};
 
-/// The rule settles all columns within so many rounds.
-const MOST_ROUNDS: usize = 4;
+/// The rule settles all columns within so many rounds. They are counted at each width, where they only stop a matrix that has failed.
+const MOST_ROUNDS: usize = 6;
 /// The matrices that are decomposed together have at most so many elements, which bounds the memory.
 const MOST_ELEMENTS: usize = 1 << 26;
 /// A narrower round would be no faster.
@@ -62,7 +63,7 @@ fn orthonormalise(launcher: Launcher<'_>, u: Matrices<'_>, w: Matrices<'_>) -> R
 }
 
 /// The widths of the rounds, from the order down. A matrix takes the least one that holds its open columns. So its
-/// rounding does not depend on the others in its batch, and few kernels serve all data.
+/// rounding does not depend on the values of the others in its batch, and few kernels serve all data.
 fn widths(order: usize) -> Vec<usize> {
     let narrower = |&width: &usize| (width > LEAST_WIDTH).then(|| width.next_power_of_two() / 2);
     std::iter::successors(Some(order), narrower).collect()

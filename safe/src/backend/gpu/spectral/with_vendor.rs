@@ -78,7 +78,7 @@ impl Chunk<'_> {
     }
 
     /// Rejects each V that is not orthonormal. I − Vᴴ V is Hermitian, so only its blocks on and under the diagonal are formed.
-    /// Its norm is at most the sum of their largest column sum and their largest row sum.
+    /// Its norm is at most the sum of their largest column sum and their largest row sum, each of which may reach the limit.
     fn judge_vectors(self, launcher: Launcher<'_>, v: Matrices<'_>) -> Result<()> {
         const BLOCK_WIDTH: usize = 512;
         let (kind, Shape { batch, rows: n, .. }) = (launcher.kind, v.shape);
