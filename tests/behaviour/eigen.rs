@@ -121,8 +121,7 @@ fn hard_matrices_need_no_second_routine() -> Result<()> {
     [7, 19, 38, 129, 260, 1100].into_par_iter().try_for_each(|n| {
         let mut kinds = Samples::new(n).hermitian::<f32>(n);
         kinds.retain(|(name, _)| name.starts_with("repeated") || name.starts_with("clustered"));
-        // The first routine reports a failure on the band from order 129.
-        kinds.extend(vanishing_kinds::<f32>(n).into_iter().filter(|(name, _)| name != "a falling band"));
+        kinds.extend(vanishing_kinds::<f32>(n));
         for batch in [&kinds[..], &kinds[..4]] {
             let (outcome, plans) = cusafe_tests::tuning::with_plans(|| check_eigh::<f32>(&device, batch));
             outcome?;

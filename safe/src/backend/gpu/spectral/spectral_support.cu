@@ -56,16 +56,23 @@ KERNEL void copy_real(CopyRealArguments arguments) {
 }
 
 // Takes the shift from cuSOLVER's eigenvalues, and rejects each matrix whose values are not finite and
-// ascending. A thread takes one value.
+// ascending. Those of a cluster may be out of order by some roundings, so each becomes the greatest so far. A
+// thread takes one value.
 KERNEL void judge_values(JudgeValuesArguments arguments) {
+    constexpr Real MOST_DISORDER = 32 * ULP;
     u64 at = thread_index();
     if (at >= arguments.places.count) return;
     auto [matrix, row, col] = place_of(at, arguments.places);
-    Real value = arguments.found[at];
-    bool is_last = row + 1 == arguments.places.rows.value;
-    bool is_in_order = is_last || value <= arguments.found[at + 1];
-    if (!is_finite(value) || !is_in_order) arguments.rejections[matrix] = 1;
-    arguments.values[at] = arguments.is_shifted ? value - SHIFT : value;
+    int n = arguments.places.rows.value;
+    const Real* found = arguments.found + matrix * n;
+    Real value = found[row];
+    Real greatest = value;
+    UNROLL_BY(8) for (int earlier = 0; earlier < int(row); earlier++) {
+        greatest = fmax(greatest, found[earlier]);
+    }
+    Real norm = fmax(fabs(found[0]), fabs(found[n - 1]));
+    if (!is_finite(value) || greatest - value > MOST_DISORDER * norm) arguments.rejections[matrix] = 1;
+    arguments.values[at] = arguments.is_shifted ? greatest - SHIFT : greatest;
 }
 
 // Rejects each matrix whose error is beyond the limit, or is NaN. A thread takes one matrix.
