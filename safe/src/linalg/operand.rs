@@ -33,7 +33,7 @@ impl<T: Element> Matrix<T> {
 
     /// The conjugate transpose.
     pub fn adjoint(&self) -> Operand<'_, T> {
-        Operand { matrix: self, op: if T::KIND.is_complex() { Op::Adjoint } else { Op::Transposed } }
+        Operand { matrix: self, op: Op::Adjoint.for_kind(T::KIND) }
     }
 }
 

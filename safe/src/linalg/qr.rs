@@ -263,7 +263,7 @@ impl Packed {
         // R is wide, so the solution of least norm comes from the factors of its adjoint.
         let is_complex = self.factors.kind.is_complex();
         let (adjoint, _) = Self::new(&self.r()?.transpose(is_complex)?)?;
-        let op = if is_complex { Op::Adjoint } else { Op::Transposed };
+        let op = Op::Adjoint.for_kind(self.factors.kind);
         let (r, mut top) = (adjoint.r()?, reflected.sibling(reflected.shape)?);
         let mut x = None;
         let status = Status::of(&mut top, |device, top, codes| {

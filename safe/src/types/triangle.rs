@@ -1,5 +1,6 @@
 //! Which part of a matrix an operation reads, and in which orientation.
 
+use super::element::Kind;
 use super::shared_enum;
 
 /// The part of a square matrix that a triangular solve reads.
@@ -51,5 +52,12 @@ shared_enum! {
         Plain = 0,
         Transposed = 1,
         Adjoint = 2,
+    }
+}
+
+impl Op {
+    /// The same reading for elements of this kind. The adjoint of a real matrix is its transpose.
+    pub(crate) fn for_kind(self, kind: Kind) -> Self {
+        if self == Self::Adjoint && !kind.is_complex() { Self::Transposed } else { self }
     }
 }

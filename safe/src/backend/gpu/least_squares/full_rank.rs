@@ -102,7 +102,7 @@ impl Launcher<'_> {
         let (codes, flag) =
             (self.workspace((x.shape.batch, 1, 1), 1)?, self.workspace((1, 1), size_of::<u32>())?);
         let statuses = Statuses { codes: codes.matrices(), failure_flag: flag.matrices().address() };
-        let op = if op == Op::Adjoint && !self.kind.is_complex() { Op::Transposed } else { op };
+        let op = op.for_kind(self.kind);
         let task = Substitution {
             x,
             a: r,

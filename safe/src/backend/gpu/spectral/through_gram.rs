@@ -183,7 +183,7 @@ enum Term {
 
 /// The extents of all three agree, and `out` overlaps neither operand. It is never in TF32, which would lower the precision.
 fn multiply(launcher: Launcher<'_>, out: Submatrix<'_>, [a, b]: [Matrices<'_>; 2], term: Term) -> Result<()> {
-    let adjoint = if launcher.kind.is_complex() { Op::Adjoint } else { Op::Transposed };
+    let adjoint = Op::Adjoint.for_kind(launcher.kind);
     let (op, rows, alpha, beta) = match term {
         Term::Added => (Op::Plain, a.shape.rows, Complex64::ONE, Complex64::ONE),
         Term::NegatedInnerProducts => (adjoint, a.shape.cols, -Complex64::ONE, Complex64::ZERO),

@@ -89,7 +89,7 @@ impl Chunk<'_> {
             let from_block = v.submatrix(0, cols.start);
             let gemm = Gemm {
                 c: difference.submatrix(cols.start, cols.start),
-                a: from_block.read_as(if kind.is_complex() { Op::Adjoint } else { Op::Transposed }),
+                a: from_block.read_as(Op::Adjoint.for_kind(kind)),
                 b: from_block,
                 extents: [n - cols.start, cols.len(), n],
                 batch,
