@@ -146,7 +146,7 @@ impl Card {
         }
     }
 
-    /// Whether the problem has a size class to itself, whose constant extents save a tenth of its time.
+    /// Whether the problem has a size class to itself, whose kernel is faster for its constant extents.
     pub(crate) fn is_spectral_class(&self, problem: Problem) -> bool {
         problem.spectral == Spectral::Eigen && problem.a.rows == 32
     }

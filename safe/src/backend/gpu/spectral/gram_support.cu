@@ -2,8 +2,10 @@
 // describes. Unless a kernel says otherwise, a thread takes one element. The kernels have no compile-time
 // parameters, and their PTX is committed.
 //
-// The matrices of a round have different numbers of open columns. The rest of each window is padding, which
-// comes first and is zero. A matrix that takes no part in the round has only padding.
+// A column is open until a round has found its length well enough, and is settled from then on. A round
+// copies the last columns of each matrix to a window of one width. The matrices have different numbers of
+// open columns, so the rest of each window is padding, which comes first and is zero. A matrix that takes no
+// part in the round has only padding.
 //
 // The arguments are defined in gram_support.rs.
 #include "any_place.cuh"
@@ -62,7 +64,8 @@ KERNEL void pad_gram(WeighArguments arguments) {
     arguments.matrices[at * arguments.round.width + row] = scalar(largest > 0 ? largest : 1);
 }
 
-// Moves the eigenvectors of the open columns to the places of those, and gives the padding zeros.
+// The eigenvectors of the open columns come first, but those columns come last in the window. So this moves
+// the vectors right by the padding, whose own columns become zero.
 KERNEL void arrange_rotation(ArrangeArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.places.count) return;
@@ -92,8 +95,8 @@ INLINE Real least_settled(Real longest, Real largest, Real norm) {
     return longest * fmax(accurate_share, SAFETY_FACTOR * sqrt(ULP));
 }
 
-// Makes the roots of the negated eigenvalues the values of the open columns, and counts those that stay open.
-// Some lanes take one matrix.
+// The Gram matrix was negated, so each eigenvalue is minus the squared length of an open column. This stores
+// the lengths as singular values, and counts the columns that stay open. Some lanes take one matrix.
 KERNEL void settle_columns(SettleArguments arguments) {
     Lanes lanes(arguments.lanes);
     u64 matrix = thread_index() / lanes.count;

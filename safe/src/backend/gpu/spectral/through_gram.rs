@@ -1,4 +1,4 @@
-//! The SVD of a square matrix from the eigenvectors of Gram matrices. Finding those takes a third of the time of cuSOLVER's
+//! The SVD of a square matrix from the eigenvectors of Gram matrices. Finding those takes under half of the time of cuSOLVER's
 //! fastest SVD.
 //!
 //! If V holds the eigenvectors of Aᴴ A, the columns of W = A V are orthogonal, and their lengths are the singular
@@ -19,7 +19,8 @@ use crate::backend::{Application, PhaseStep, Reduction, RightSides, Spectral, Sp
 use crate::types::Op;
 use crate::{Complex64, Result, Shape};
 
-/// The rule settles all columns within so many rounds. They are counted at each width, where they only stop a matrix that has failed.
+/// The rule settles all columns within so many rounds. A matrix whose eigenproblem has failed never settles, so
+/// each width stops after as many.
 const MOST_ROUNDS: usize = 6;
 /// The matrices that are decomposed together have at most so many elements, which bounds the memory.
 const MOST_ELEMENTS: usize = 1 << 26;
