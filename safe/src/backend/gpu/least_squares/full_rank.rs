@@ -47,7 +47,7 @@ pub(super) fn solve_tall(
     let (m, n) = (a.shape.rows, a.shape.cols);
     let factors = launcher.intermediate(a.shape)?;
     let top = launcher.intermediate(x.shape)?;
-    launcher.with_factorisation(factors.matrices(), a, |factorisation, r| {
+    launcher.with_factorisation_and_r(factors.matrices(), a, |factorisation, r| {
         let reflected = launcher.intermediate(Shape { rows: m, ..x.shape })?;
         let reflected = reflected.matrices();
         factorisation.apply(launcher, reflected, b, Application::Adjoint)?;
@@ -72,7 +72,7 @@ pub(super) fn solve_wide(
     let m = a.shape.rows;
     let factors = launcher.intermediate(a.shape.transposed())?;
     launcher.transpose(factors.matrices(), a, launcher.kind.is_complex())?;
-    launcher.with_factorisation(factors.matrices(), factors.matrices(), |factorisation, r| {
+    launcher.with_factorisation_and_r(factors.matrices(), factors.matrices(), |factorisation, r| {
         let top = launcher.intermediate(Shape { rows: m, ..x.shape })?;
         launcher.solve_upper(top.matrices(), r, Op::Adjoint, RightSides::Columns(b))?;
         launcher.copy_top(x, Part::Whole, top.matrices(), None)?;

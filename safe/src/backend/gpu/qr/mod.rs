@@ -139,20 +139,32 @@ impl Factorisation<'_> {
 }
 
 impl Launcher<'_> {
-    /// Factors the tall `a` into `factors`, and gives `work` that with a copy of R.
+    /// Factors the tall `a` into `factors`, and gives `work` that.
     pub(super) fn with_factorisation(
         self,
         factors: Matrices<'_>,
         a: Matrices<'_>,
-        work: impl FnOnce(Factorisation<'_>, Matrices<'_>) -> Result<()>,
+        work: impl FnOnce(Factorisation<'_>) -> Result<()>,
     ) -> Result<()> {
         let plan = Plan::new(&self.card(), self.kind, a.shape);
         let taus = self.intermediate(plan.tiling().taus(a.shape))?;
         let factorisation = Factorisation { factors, taus: taus.matrices(), tiling: plan.tiling() };
         plan.factor(self, factorisation, a, None)?;
-        let r = self.intermediate(Shape { rows: a.shape.cols, ..a.shape })?;
-        self.copy_top(r.matrices(), Part::Upper, factors, None)?;
-        work(factorisation, r.matrices())
+        work(factorisation)
+    }
+
+    /// The same, and `work` gets a copy of R too.
+    pub(super) fn with_factorisation_and_r(
+        self,
+        factors: Matrices<'_>,
+        a: Matrices<'_>,
+        work: impl FnOnce(Factorisation<'_>, Matrices<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.with_factorisation(factors, a, |factorisation| {
+            let r = self.intermediate(Shape { rows: a.shape.cols, ..a.shape })?;
+            self.copy_top(r.matrices(), Part::Upper, factors, None)?;
+            work(factorisation, r.matrices())
+        })
     }
 }
 

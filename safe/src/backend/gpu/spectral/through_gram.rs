@@ -57,7 +57,7 @@ fn decompose_together(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
 
 /// Writes the Q of `w` to `u`, with the phases that give R a positive diagonal. It overwrites `w`.
 fn orthonormalise(launcher: Launcher<'_>, u: Matrices<'_>, w: Matrices<'_>) -> Result<()> {
-    launcher.with_factorisation(w, w, |factorisation, _| {
+    launcher.with_factorisation(w, w, |factorisation| {
         launcher.apply_phases(u, w, PhaseStep::BeforeQ(RightSides::Identity))?;
         factorisation.apply(launcher, u, u, Application::Forming)
     })

@@ -24,7 +24,7 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     }
     launcher.prepare("scale", factors, if is_wide { factors } else { a }, findings)?;
 
-    launcher.with_factorisation(factors, factors, |factorisation, r| {
+    launcher.with_factorisation_and_r(factors, factors, |factorisation, r| {
         let u = out.tall.map(|_| launcher.intermediate(r.shape)).transpose()?;
         let u = u.as_ref().map(Workspace::matrices);
         super::decompose(

@@ -55,16 +55,18 @@ struct Diagonalising : Rotation {
     // Unless it `is_wanted`, it is exactly the identity. That is asked last, so that the roots need not wait
     // for the answer.
     INLINE Diagonalising(Real alpha, Real beta, Scalar gamma, bool is_wanted) {
-        // This keeps the radius from zero, and is under a rounding of any wanted one's square.
+        // This keeps the radius from zero, and is at most a rounding or two of any wanted one's square.
         constexpr Real LEAST_NORMAL = DOUBLE ? 0x1p-1022 : 0x1p-126;
-        Real gap = beta - alpha;
-        Scalar twice = gamma + gamma;
-        // The gap over this radius is the cosine of twice the angle.
-        Real inverse_radius = quick_reciprocal_root(plus_square(fma(gap, gap, LEAST_NORMAL), twice));
-        Real c_squared = fma(fabs(gap) / 2, inverse_radius, Real(0.5));
+        // γ is the last to be known, so as few steps as possible lie between it and the result.
+        Real half_gap = (beta - alpha) / 2;
+        // Half of the gap over this radius is the cosine of twice the angle.
+        Real inverse_radius =
+            quick_reciprocal_root(plus_square(fma(half_gap, half_gap, LEAST_NORMAL), gamma));
+        Real c_squared = fma(fabs(half_gap) / 2, inverse_radius, Real(0.5));
         Real inverse_c = quick_reciprocal_root(c_squared);
-        Real signed_half = is_wanted ? copysign(inverse_radius / 2, gap) : 0;
-        Scalar sine = twice * (signed_half * inverse_c);
+        Real signed_half = is_wanted ? copysign(inverse_radius / 2, half_gap) : 0;
+        Scalar sine_times_c = gamma * signed_half;
+        Scalar sine = sine_times_c * inverse_c;
         // A Newton step fits c to s, so that the lengths of the columns do not drift.
         Real rough = c_squared * inverse_c;
         Real excess = plus_square(fma(rough, rough, Real(-1)), sine);
