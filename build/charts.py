@@ -6,7 +6,7 @@ import statistics
 import textwrap
 
 import matplotlib.pyplot as plt
-from results import ROWS, WORKLOADS, survey_groups
+from results import OTHER_SPECTRA, ROWS, WORKLOADS, survey_groups
 
 # The benchmark's names for the operations, up to the word "with".
 OPERATIONS = {
@@ -62,6 +62,7 @@ def operations_chart() -> str:
         for operation, label in OPERATIONS.items()
         for batched in [True, False]
     }
+    groups["SVD, one matrix"] += speed_ups(*OTHER_SPECTRA)
     groups["Random numbers"] = speed_ups("uniform", "normal")
     groups["Fused steps"] = speed_ups("fused kalman", "fused fit", "control step", "map of exp")
     groups["Examples"] = speed_ups(*WORKLOADS, "mimo")

@@ -17,6 +17,7 @@ from results import (
     FUSION_ROWS,
     KNOWN_SLOW_ROWS,
     NOT_PEERS,
+    OTHER_SPECTRA,
     PROJECT,
     REAL,
     ROWS,
@@ -63,16 +64,33 @@ def by_order(operations: list[str], elements: list[str], *, batched: bool) -> st
     return table(["n", *titles], ([str(n), *(cells[n, *key] for key in columns)] for n in orders))
 
 
-def oblong(operation: str) -> str:
+def by_element(title: str, labelled: Iterable[tuple[str, Row]]) -> str:
+    """A table with a line for each label, and a column for each element type."""
     cells: dict[str, dict[str, str]] = {}
-    for row in of_any_height(operation):
-        shape = f"{row.batch:,} of {int(row.operation.split()[-2]):,}×{row.n:,}"
-        cells.setdefault(shape, {})[row.element] = f"{number(row.ours)} ({times(row.speed_up)})"
+    for label, row in labelled:
+        cells.setdefault(label, {})[row.element] = f"{number(row.ours)} ({times(row.speed_up)})"
     elements = REAL + COMPLEX
-    heading = [f"`{operation.replace(' ', '_')}`", *(f"`{TYPE_NAMES[name]}`" for name in elements)]
+    heading = [title, *(f"`{TYPE_NAMES[name]}`" for name in elements)]
     return table(
-        heading, ([shape, *(own[name] for name in elements)] for shape, own in cells.items())
+        heading, ([label, *(own[name] for name in elements)] for label, own in cells.items())
     )
+
+
+def oblong(operation: str) -> str:
+    def shape(row: Row) -> str:
+        return f"{row.batch:,} of {int(row.operation.split()[-2]):,}×{row.n:,}"
+
+    title = f"`{operation.replace(' ', '_')}`"
+    return by_element(title, ((shape(row), row) for row in of_any_height(operation)))
+
+
+def other_spectra() -> str:
+    labelled = (
+        (f"{kind}, n = {row.n}", row)
+        for operation, kind in OTHER_SPECTRA.items()
+        for row in of_any_height(operation)
+    )
+    return by_element("One `svd`", labelled)
 
 
 def values_alone() -> str:
@@ -264,6 +282,8 @@ def headlines() -> str:
         [row for row in real if row.operation == f"{operation} with {row.n} rows"]
         for operation in ["eigh", "svd"]
     )
+    other_svd = [row for operation in OTHER_SPECTRA for row in of_any_height(operation)]
+    large_svd = [row for row in svd + other_svd if row.element in REAL and row.n >= 256]
     fused = [only("fused kalman"), only("fused fit")]
     median = statistics.median(row.speed_up for row in SURVEY_ROWS)
     losses = sum(row.speed_up < 1 for row in SURVEY_ROWS)
@@ -284,6 +304,7 @@ def headlines() -> str:
                 "One real `eigh` or SVD, n = 32 to 128",
                 span([row for row in eigh + svd if row.batch == 1], most=128),
             ],
+            ["One real SVD, n = 256 to 4096, depending on its spectrum", span(large_svd)],
             [
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
                 span(fused),
@@ -309,6 +330,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "qr": lambda: oblong("qr"),
     "eigh": lambda: oblong("eigh"),
     "svd": lambda: oblong("svd"),
+    "other spectra": other_spectra,
     "values alone": values_alone,
     "least squares": lambda: oblong("least squares"),
     "survey": survey,

@@ -105,6 +105,7 @@ WORKLOADS = {
     "regression": "`regression`: 10⁶ samples of 50 variables, `f64`",
     "ensemble filter": "`ensemble_filter`: 20,000 analyses with 40 members, `f32`",
 }
+OTHER_SPECTRA = {"uncentred svd": "Uncentred", "ill-conditioned svd": "Ill-conditioned"}
 SURVEY_GROUPS = {
     "Inverses, factors and determinants": "inverse lu cholesky determinant log-determinant",
     "Solves": "solve triangular-solve",
