@@ -68,7 +68,9 @@ def by_element(title: str, labelled: Iterable[tuple[str, Row]]) -> str:
     """A table with a line for each label, and a column for each element type."""
     cells: dict[str, dict[str, str]] = {}
     for label, row in labelled:
-        cells.setdefault(label, {})[row.element] = f"{number(row.ours)} ({times(row.speed_up)})"
+        mark = "†" if row.has_wider_peer else ""
+        cell = f"{number(row.ours)} ({times(row.speed_up)}{mark})"
+        cells.setdefault(label, {})[row.element] = cell
     elements = REAL + COMPLEX
     heading = [title, *(f"`{TYPE_NAMES[name]}`" for name in elements)]
     return table(
@@ -283,7 +285,11 @@ def headlines() -> str:
         for operation in ["eigh", "svd"]
     )
     other_svd = [row for operation in OTHER_SPECTRA for row in of_any_height(operation)]
-    large_svd = [row for row in svd + other_svd if row.element in REAL and row.n >= 256]
+    large_svd = [
+        row
+        for row in svd + other_svd
+        if row.element in REAL and row.n >= 256 and not row.has_wider_peer
+    ]
     fused = [only("fused kalman"), only("fused fit")]
     median = statistics.median(row.speed_up for row in SURVEY_ROWS)
     losses = sum(row.speed_up < 1 for row in SURVEY_ROWS)
@@ -304,7 +310,7 @@ def headlines() -> str:
                 "One real `eigh` or SVD, n = 32 to 128",
                 span([row for row in eigh + svd if row.batch == 1], most=128),
             ],
-            ["One real SVD, n = 256 to 4096, depending on its spectrum", span(large_svd)],
+            ["One real SVD, n = 256 to 4096, on three kinds of spectrum", span(large_svd)],
             [
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
                 span(fused),
@@ -312,7 +318,7 @@ def headlines() -> str:
             ["Four whole workloads, against the same", span([only(name) for name in WORKLOADS])],
             ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
             [
-                f"{len(SURVEY_ROWS)} other shapes of all operations, against PyTorch",
+                f"{len(SURVEY_ROWS)} other shapes of the main operations, against PyTorch",
                 surveyed,
             ],
         ],

@@ -31,6 +31,11 @@ class Row:
         return min(sorted(peers), key=self.milliseconds.__getitem__)
 
     @property
+    def has_wider_peer(self) -> bool:
+        """Whether the fastest peer needs double precision for a problem in single."""
+        return self.fastest_peer.endswith(" in double")
+
+    @property
     def speed_up(self) -> float:
         return self.milliseconds[self.fastest_peer] / self.ours
 
