@@ -83,7 +83,7 @@ card() {
 }
 
 sanitize() {
-    # The other tools are slow, or fault cuBLAS's triangular solves, so they get the brief tests.
+    # The other tools are slow, so they get the brief tests.
     local filters=(briefly ::gpu::sums_and_diagonals ::gpu::reductions)
     if [[ $1 == memcheck ]]; then filters=(""); fi
     if (($# > 1)); then filters=("${@:2}"); fi
@@ -92,9 +92,12 @@ sanitize() {
     local selection=("${filters[@]}" "${skipped[@]/#/--skip=}")
     local names
     names=$(list_tests behaviour "${selection[@]}" && list_tests settings "${selection[@]}" | sed -n '/ on_a_gpu::/p')
+    # synccheck faults the barriers within cuBLAS's triangular solves, which the vendor's route calls.
+    local unchecked=()
+    if [[ $1 == synccheck ]]; then unchecked=(--kernel-name-exclude kns=trsm_); fi
     # Counting a kernel's parameters ends in an expected API error, and some tests never start CUDA.
     CUSAFE_TEST_SANITIZED=1 run_each "$names" compute-sanitizer --tool "$1" --error-exitcode 1 \
-        --report-api-errors no --require-cuda-init no --show-backtrace no --target-processes all
+        --report-api-errors no --require-cuda-init no --show-backtrace no --target-processes all "${unchecked[@]}"
 }
 
 case ${1:-all} in
