@@ -285,10 +285,8 @@ def headlines() -> str:
         for operation in ["eigh", "svd"]
     )
     other_svd = [row for operation in OTHER_SPECTRA for row in of_any_height(operation)]
-    large_svd = [
-        row
-        for row in svd + other_svd
-        if row.element in REAL and row.n >= 256 and not row.has_wider_peer
+    same_precision = [
+        row for row in svd + other_svd if row.element in REAL and not row.has_wider_peer
     ]
     fused = [only("fused kalman"), only("fused fit")]
     median = statistics.median(row.speed_up for row in SURVEY_ROWS)
@@ -310,7 +308,10 @@ def headlines() -> str:
                 "One real `eigh` or SVD, n = 32 to 128",
                 span([row for row in eigh + svd if row.batch == 1], most=128),
             ],
-            ["One real SVD, n = 256 to 4096, on three kinds of spectrum", span(large_svd)],
+            [
+                "One real SVD, n = 256 to 4096, on three kinds of spectrum",
+                span(same_precision, least=256),
+            ],
             [
                 "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
                 span(fused),

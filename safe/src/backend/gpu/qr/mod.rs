@@ -139,7 +139,7 @@ impl Factorisation<'_> {
 }
 
 impl Launcher<'_> {
-    /// Factors the tall `a` into `factors`, and gives `work` that.
+    /// Factors the tall `a` into `factors`, and calls `work` with the factorisation, whose taus live that long.
     pub(super) fn with_factorisation(
         self,
         factors: Matrices<'_>,
@@ -153,7 +153,7 @@ impl Launcher<'_> {
         work(factorisation)
     }
 
-    /// The same, and `work` gets a copy of R too.
+    /// As [`with_factorisation`](Self::with_factorisation), but `work` also gets R, copied to square matrices of its own.
     pub(super) fn with_factorisation_and_r(
         self,
         factors: Matrices<'_>,
