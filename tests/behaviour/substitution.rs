@@ -162,9 +162,21 @@ fn bad_input_in_a_triangle_outranks_a_zero_pivot() -> Result<()> {
 }
 
 /// Little work, for compute-sanitizer's slowest tools.
-#[test]
-fn briefly() -> Result<()> {
-    check_under(IN_WARPS, "substitute: InWarp", &[(3, 3, 70, 3)])?;
-    check_under(CHAINED, "substitute: Chained", &[(2, 2, 140, 1), (1, 1, 70, 9)])?;
-    check_under(RECURSIVE, "substitute: Recursive", &[(2, 2, 70, 40), (1, 1, 20, 3)])
+mod briefly {
+    use super::*;
+
+    #[test]
+    fn in_warps() -> Result<()> {
+        check_under(IN_WARPS, "substitute: InWarp", &[(3, 3, 70, 3)])
+    }
+
+    #[test]
+    fn in_chains() -> Result<()> {
+        check_under(CHAINED, "substitute: Chained", &[(2, 2, 140, 1), (1, 1, 70, 9)])
+    }
+
+    #[test]
+    fn by_recursion() -> Result<()> {
+        check_under(RECURSIVE, "substitute: Recursive", &[(2, 2, 70, 40), (1, 1, 20, 3)])
+    }
 }
