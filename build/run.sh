@@ -92,9 +92,12 @@ sanitize() {
     local selection=("${filters[@]}" "${skipped[@]/#/--skip=}")
     local names
     names=$(list_tests behaviour "${selection[@]}" && list_tests settings "${selection[@]}" | sed -n '/ on_a_gpu::/p')
-    # synccheck faults the barriers within cuBLAS's triangular solves, which the vendor's route calls.
+    # racecheck and synccheck judge each kernel by itself, so they can leave out NVIDIA's, which have C++ names. The first is
+    # very slow on those, and the second faults the barriers in cuBLAS's triangular solves.
     local unchecked=()
-    if [[ $1 == synccheck ]]; then unchecked=(--kernel-name-exclude kns=trsm_); fi
+    if [[ $1 == racecheck || $1 == synccheck ]]; then unchecked=(--kernel-name-exclude 'regex=^_Z'); fi
+    # racecheck loses track of launches, or hangs, if several threads make them at once.
+    if [[ $1 == racecheck ]]; then export RAYON_NUM_THREADS=1; fi
     # Counting a kernel's parameters ends in an expected API error, and some tests never start CUDA.
     CUSAFE_TEST_SANITIZED=1 run_each "$names" compute-sanitizer --tool "$1" --error-exitcode 1 \
         --report-api-errors no --require-cuda-init no --show-backtrace no --target-processes all "${unchecked[@]}"

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 /// There is one for each small problem.
 const THREADS: usize = 2 * SHAPES.len();
 const LIMIT: usize = 384 << 20;
+const IDLE_HANDLES: usize = 8;
 const SHAPES: [(usize, usize); 8] =
     [(300, 3), (40, 8), (1, 13), (9, 20), (1, 48), (3, 70), (1, 130), (1, 300)];
 /// From this order on, an inverse factors its next block on a second stream.
@@ -159,7 +160,6 @@ fn try_everything(devices: &[Device; 2], problem: &Problem) {
 #[derive(Debug)]
 struct Levels {
     live_device_bytes: Option<u64>,
-    handles: usize,
     resident_mebibytes: usize,
 }
 
@@ -168,10 +168,23 @@ fn resident_mebibytes() -> usize {
     status.split("VmRSS:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
 }
 
+/// Counts the handles beyond those that the context keeps idle, once the threads have ended.
+///
+/// A count at a pause would not tell a leak from chance. A look-ahead takes a second cuBLAS handle, so the number grows
+/// whenever more threads than ever before are in one.
+fn lost_handles(device: &Device) -> Result<isize> {
+    let stream = device.stream()?;
+    // This call destroys the surplus of both libraries, and leaves one handle with this thread.
+    stream.with_raw((), |scope, []| scope.cublas().map(drop))?;
+    let accounted_for = 2 * IDLE_HANDLES + 1;
+    Ok(stream.context().handle_count() as isize - accounted_for as isize)
+}
+
 #[test]
 #[ignore = "takes two minutes"]
 fn two_minutes() -> Result<()> {
-    Settings::default().with_max_device_memory(Size::Bytes(LIMIT as u64)).install()?;
+    let settings = Settings::default().with_max_device_memory(Size::Bytes(LIMIT as u64));
+    settings.with_idle_handles(IDLE_HANDLES).install()?;
     let device = Device::cuda(0)?;
     let context = device.stream()?.context();
     let problems =
@@ -202,7 +215,6 @@ fn two_minutes() -> Result<()> {
             pause.wait();
             let level = Levels {
                 live_device_bytes: context.memory_stats().map(|stats| stats.live).ok(),
-                handles: context.handle_count(),
                 resident_mebibytes: resident_mebibytes(),
             };
             pause.wait();
@@ -217,11 +229,13 @@ fn two_minutes() -> Result<()> {
     println!("{wrong} are wrong, and {refused} calls were refused");
     let [early, late] = levels;
     println!("after the first phase: {early:?}\nat the end: {late:?}");
+    let lost = lost_handles(device)?;
+    println!("{lost} handles are lost");
     assert_eq!(wrong, 0);
     assert!(right >= 200_000 && with_look_ahead >= 1000 && refused > 0);
     assert!(early.live_device_bytes.is_some());
     assert_eq!(late.live_device_bytes, early.live_device_bytes, "the live device memory changed");
-    assert_eq!(late.handles, early.handles, "the number of handles changed");
+    assert_eq!(lost, 0, "handles were lost");
     let (before, after) = (early.resident_mebibytes, late.resident_mebibytes);
     assert!(after <= before + before / 50, "the resident memory grew from {before} to {after} MiB");
     Ok(())
