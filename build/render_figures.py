@@ -260,6 +260,8 @@ def first_calls() -> str:
         "Four operations at 20 orders": "first calls at 20 sizes",
         "The fused Kalman step": "first kalman step",
         "The fused Levenberg-Marquardt step": "first fit step",
+        "`eigh` of 1000 matrices of order 32": "first eigh of order 32",
+        "The SVD of 1000 complex matrices of order 128": "first complex svd of order 128",
         "Warming the cache": "warming the cache",
         "The 20 orders, after warming": "first calls at 20 sizes, warmed",
     }

@@ -96,7 +96,7 @@ sanitize() {
     # very slow on those, and the second faults the barriers in cuBLAS's triangular solves.
     local unchecked=()
     if [[ $1 == racecheck || $1 == synccheck ]]; then unchecked=(--kernel-name-exclude 'regex=^_Z'); fi
-    # racecheck loses track of launches, or hangs, if several threads make them at once.
+    # racecheck can lose track of launches, or hang, in a test that makes them from several threads.
     if [[ $1 == racecheck ]]; then export RAYON_NUM_THREADS=1; fi
     # Counting a kernel's parameters ends in an expected API error, and some tests never start CUDA.
     CUSAFE_TEST_SANITIZED=1 run_each "$names" compute-sanitizer --tool "$1" --error-exitcode 1 \

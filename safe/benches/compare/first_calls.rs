@@ -1,15 +1,18 @@
 //! The time of a program's first calls, while the kernels that they need are compiled or read from disk.
 
+use crate::common::random;
 use crate::common::steps::Fits;
 use crate::expressions::{Filters, PROBLEMS};
 use crate::problem::Problem;
 use crate::table::{OURS, Table};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cusafe::{Axis, Device, Generator};
+use cusafe::{Axis, Complex64, Device, Generator};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
+
+const SPECTRAL_BATCH: usize = 1000;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Program {
@@ -19,6 +22,9 @@ pub(crate) enum Program {
     LargeInverse,
     KalmanStep,
     FitStep,
+    SmallEigh,
+    /// Its kernels are among the longest to compile.
+    ComplexSvd,
     /// Fills the cache.
     Warming,
 }
@@ -44,6 +50,8 @@ pub(crate) fn run(table: &mut Table) -> Result<()> {
     time("first inverse of order 1000", Program::LargeInverse, tempfile::tempdir()?.path())?;
     time("first kalman step", Program::KalmanStep, tempfile::tempdir()?.path())?;
     time("first fit step", Program::FitStep, tempfile::tempdir()?.path())?;
+    time("first eigh of order 32", Program::SmallEigh, tempfile::tempdir()?.path())?;
+    time("first complex svd of order 128", Program::ComplexSvd, tempfile::tempdir()?.path())?;
     let warm = tempfile::tempdir()?;
     time("warming the cache", Program::Warming, warm.path())?;
     time("first calls at 20 sizes, warmed", Program::TwentySizes, warm.path())
@@ -81,6 +89,14 @@ pub(crate) fn time_in_this_process(program: Program) -> Result<()> {
         Program::FitStep => {
             let fits = Fits::new(&Device::cpu()?, PROBLEMS)?.to_device(device)?;
             Box::new(move || Ok(fits.next().map(drop)?))
+        }
+        Program::SmallEigh => {
+            let a = random::<f64>(&Device::cpu()?, (SPECTRAL_BATCH, 32, 32))?.to_device(device)?;
+            Box::new(move || Ok(a.eigh().map(drop)?))
+        }
+        Program::ComplexSvd => {
+            let a = random::<Complex64>(&Device::cpu()?, (SPECTRAL_BATCH, 128, 128))?.to_device(device)?;
+            Box::new(move || Ok(a.svd().map(drop)?))
         }
         Program::Warming => {
             let architecture = device.stream()?.context().properties().architecture;
