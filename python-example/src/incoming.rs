@@ -20,6 +20,23 @@ enum Form {
     Legacy(NonNull<DLManagedTensor>),
 }
 
+// SAFETY: DLPack lets any thread read a tensor's description, and call its deleter.
+unsafe impl Send for Form {}
+
+impl Form {
+    /// # Safety
+    /// As for [`Matrix::from_dlpack`].
+    unsafe fn import<T: Element>(self, device: &Device) -> cusafe::Result<Matrix<T>> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match self {
+                Self::Versioned(tensor) => Matrix::from_dlpack(device, tensor),
+                Self::Legacy(tensor) => Matrix::from_legacy_dlpack(device, tensor),
+            }
+        }
+    }
+}
+
 impl<'py> Incoming<'py> {
     pub(crate) fn new(tensor: &Bound<'py, PyAny>) -> PyResult<Self> {
         let py = tensor.py();
@@ -77,20 +94,15 @@ impl<'py> Incoming<'py> {
         self,
         work: impl FnOnce(&Matrix<T>) -> cusafe::Result<R> + Send,
     ) -> PyResult<R> {
+        let (py, Self { capsule, form, device }) = (self.capsule.py(), self);
+        let used =
+            if matches!(form, Form::Versioned(_)) { c"used_dltensor_versioned" } else { c"used_dltensor" };
+        // Other Python threads run whenever this one may wait for the device: in the import, the work and the drop.
         // SAFETY: the tensor is valid, and its work is ordered before the device's stream. A deleter takes Python's lock itself.
-        let (matrix, used) = unsafe {
-            match self.form {
-                Form::Versioned(tensor) => {
-                    (Matrix::from_dlpack(&self.device, tensor), c"used_dltensor_versioned")
-                }
-                Form::Legacy(tensor) => (Matrix::from_legacy_dlpack(&self.device, tensor), c"used_dltensor"),
-            }
-        };
-        let matrix = matrix.map_err(exception)?;
+        let matrix = py.detach(move || unsafe { form.import(&device) }).map_err(exception)?;
         // The new name tells the capsule that the tensor is no longer its to delete.
         // SAFETY: the name is static. The capsule is valid, so this cannot fail.
-        unsafe { pyo3::ffi::PyCapsule_SetName(self.capsule.as_ptr(), used.as_ptr()) };
-        // Other Python threads run while this one waits for the device.
-        self.capsule.py().detach(|| work(&matrix)).map_err(exception)
+        unsafe { pyo3::ffi::PyCapsule_SetName(capsule.as_ptr(), used.as_ptr()) };
+        py.detach(move || work(&matrix)).map_err(exception)
     }
 }

@@ -6,21 +6,21 @@ use cusafe::{Element, Matrix};
 use pyo3::exceptions::PyBufferError;
 use pyo3::ffi::{PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New, PyObject};
 use pyo3::prelude::*;
-use std::ffi::{CStr, c_void};
+use std::ffi::CStr;
 use std::ptr::NonNull;
 
 /// A matrix of any element type.
 trait AnyMatrix: Send + Sync {
-    /// Gives the tensor, with the name of its capsule.
-    fn export(self: Box<Self>, is_versioned: bool) -> PyResult<(NonNull<c_void>, &'static CStr)>;
+    /// Waits for the device, and gives the address of the tensor, with the name of its capsule.
+    fn export(self: Box<Self>, is_versioned: bool) -> PyResult<(usize, &'static CStr)>;
 }
 
 impl<T: Element> AnyMatrix for Matrix<T> {
-    fn export(self: Box<Self>, is_versioned: bool) -> PyResult<(NonNull<c_void>, &'static CStr)> {
+    fn export(self: Box<Self>, is_versioned: bool) -> PyResult<(usize, &'static CStr)> {
         if is_versioned {
-            Ok((self.into_dlpack().map_err(exception)?.cast(), VERSIONED))
+            Ok((self.into_dlpack().map_err(exception)?.as_ptr().expose_provenance(), VERSIONED))
         } else {
-            Ok((self.into_legacy_dlpack().map_err(exception)?.cast(), LEGACY))
+            Ok((self.into_legacy_dlpack().map_err(exception)?.as_ptr().expose_provenance(), LEGACY))
         }
     }
 }
@@ -61,13 +61,12 @@ impl Tensor {
         }
         let matrix =
             self.matrix.take().ok_or_else(|| PyBufferError::new_err("the result has been taken already"))?;
-        let (tensor, name) = matrix.export(max_version.is_some_and(|(major, _)| major >= 1))?;
+        let (address, name) =
+            py.detach(|| matrix.export(max_version.is_some_and(|(major, _)| major >= 1)))?;
+        let tensor = std::ptr::with_exposed_provenance_mut(address);
         // SAFETY: the name is static, and the capsule owns the tensor from here on.
         unsafe {
-            Bound::from_owned_ptr_or_err(
-                py,
-                PyCapsule_New(tensor.as_ptr(), name.as_ptr(), Some(delete_unless_taken)),
-            )
+            Bound::from_owned_ptr_or_err(py, PyCapsule_New(tensor, name.as_ptr(), Some(delete_unless_taken)))
         }
     }
 }

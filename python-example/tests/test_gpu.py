@@ -4,6 +4,8 @@ Each producer still has work pending on its stream when it is asked for its tens
 would show as a singular matrix or a wrong result.
 """
 
+import threading
+
 import os
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -119,3 +121,39 @@ def test_the_input_is_released():
     for layout in [unchanged, lambda a: a.mT]:
         inverse(layout(torch.from_numpy(matrices()).cuda()))
     assert torch.cuda.memory_allocated() <= before
+
+
+def test_a_result_may_be_dropped_while_a_graph_is_captured():
+    a = torch.from_numpy(matrices()).cuda()
+    found, total = torch.from_dlpack(inverse(a)), torch.zeros(1, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        total += 1
+        del found
+        total += 1
+    graph.replay()
+    assert total.item() == 2
+
+
+def test_dropped_results_are_freed():
+    a = torch.eye(64, device="cuda").expand(4096, 64, 64).contiguous()
+    free = []
+    for _ in range(12):
+        torch.from_dlpack(inverse(a))
+        free.append(torch.cuda.mem_get_info()[0])
+    assert free[3] - free[-1] < 2 * a.nbytes
+
+
+def test_other_threads_run_while_a_call_waits_for_the_gpu():
+    a, stream, has_run = torch.from_numpy(matrices()).cuda(), torch.cuda.Stream(), []
+    warm(np.float64)
+    result = inverse(a)
+    torch.from_dlpack(inverse(a))
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(4 * CYCLES)
+    # The export frees the result that was dropped, and so waits for that stream.
+    timer = threading.Timer(0.01, lambda: has_run.append(not stream.query()))
+    timer.start()
+    torch.from_dlpack(result)
+    timer.join()
+    assert has_run == [True]

@@ -13,6 +13,8 @@ const LAYERS: [&[&str]; 6] = [
         "matrix",
         "mask",
         "Mask",
+        "indices",
+        "Indices",
         "buffer",
         "device",
         "Matrix",

@@ -28,6 +28,7 @@ mod buffer;
 pub mod cuda;
 mod device;
 mod expr;
+mod indices;
 pub mod interop;
 #[cfg(test)]
 mod layers;
@@ -46,9 +47,11 @@ pub use device::Device;
 pub use device::registry::{Provider, register_provider};
 pub use expr::{
     CholeskyExpr, EighExpr, Expr, Inputs, IntoExpr, LeastSquaresExpr, Outputs, QrExpr, SvdExpr, Targets,
+    TriangularExpr,
 };
 pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
-pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Norm, Operand, Qr, Status, Svd};
+pub use indices::Indices;
+pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Norm, Operand, Qr, Status, Svd, Triangular};
 pub use mask::Mask;
 pub use matrix::{Matrix, MatrixView, MatrixViewMut};
 pub use num_complex::{Complex32, Complex64};

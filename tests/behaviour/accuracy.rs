@@ -142,8 +142,9 @@ fn triangular_solves(device: &Device) -> Result<()> {
                 };
             let stored =
                 upload::<T>(device, &full.iter().map(|a| masked(a, &|_| f64::NAN)).collect::<Vec<_>>())?;
-            for (op, operand) in [(&stored).into(), stored.t(), stored.adjoint()].into_iter().enumerate() {
-                for (index, x) in download(&operand.solve_triangular(triangle, &b)?)?.iter().enumerate() {
+            let plain = stored.triangular(triangle);
+            for (op, triangular) in [plain, plain.t(), plain.adjoint()].into_iter().enumerate() {
+                for (index, x) in download(&triangular.solve(&b)?)?.iter().enumerate() {
                     let a = masked(&full[index % batch], &f64::from);
                     let ratio = accuracy::solve::<T>(
                         &[a.clone(), a.transpose().to_owned(), adjoint(&a)][op],

@@ -9,23 +9,27 @@ mod cuda;
 #[cfg(any(feature = "gpu", feature = "toolkit"))]
 mod curand;
 mod determinants;
+mod digits;
 mod dlpack;
 mod eigen;
 mod examples;
 mod expressions;
 mod failures;
+mod growth;
 mod interop;
 mod least_squares;
 mod long_sums;
 mod matrix_market;
 mod memory;
 mod nist;
+mod operands;
 mod philox;
 mod pivots;
 #[cfg(feature = "gpu")]
 mod product_plans;
 mod qr;
 mod range;
+mod ranks;
 mod real_matrices;
 mod slicing;
 mod spectral_functions;

@@ -336,7 +336,7 @@ fn terms_of_a_substitution(device: &Device) -> Result<()> {
             let lower = repeated::<T>(device, batch, &adjoint(&upper))?;
             assert_each_element(
                 "adjoint",
-                &lower.adjoint().solve_triangular(Triangle::Lower, &b)?,
+                &lower.triangular(Triangle::Lower).adjoint().solve(&b)?,
                 &solution,
             )?;
             assert_each_element("lu.solve", &a.lu()?.solve(&b)?, &solution)?;

@@ -251,7 +251,7 @@ fn transposed_operands(device: &Device) -> Result<()> {
     let same =
         |found: Matrix<Complex64>, right: Matrix<Complex64>| assert_close(&found, &download(&right)?, 8.0);
     same(lazy.add(&b)?, stored.add(&b)?)?;
-    same(Operand::from(&b).sub(lazy)?, b.sub(&stored)?)?;
+    same(b.sub(lazy)?, b.sub(&stored)?)?;
     same(lazy.block(1.., ..2)?, stored.block(1.., ..2)?)?;
     same(lazy.solve(b.t())?, stored.solve(&b.t().to_matrix()?)?)?;
     same(lazy.inverse()?, stored.inverse()?)?;

@@ -37,7 +37,7 @@ fn check_each_form<T: Number>(device: &Device, plan: &str, (factors, sides, n, c
     let (u, hosts_of_u) = (lu.u()?, download(&lu.u()?)?);
     expect("upper", &hosts_of_u, &|| u.solve_triangular(Triangle::Upper, &b))?;
     let adjoints: Vec<_> = hosts_of_u.iter().map(adjoint).collect();
-    expect("adjoint", &adjoints, &|| u.adjoint().solve_triangular(Triangle::Upper, &b))
+    expect("adjoint", &adjoints, &|| u.triangular(Triangle::Upper).adjoint().solve(&b))
 }
 
 fn check_under(tuning: Tuning, plan: &str, cases: &[Extents]) -> Result<()> {

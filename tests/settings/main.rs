@@ -4,4 +4,6 @@ mod backends;
 mod memory;
 #[cfg(feature = "gpu")]
 mod on_a_gpu;
+#[cfg(unix)]
+mod processes;
 mod values;

@@ -14,6 +14,7 @@ pub mod ptx;
 pub mod samples;
 pub mod spectra;
 pub mod tuning;
+pub mod ways;
 
 /// The folders of CUDA 12 and 13.
 pub const TOOLKITS: [&str; 2] = [

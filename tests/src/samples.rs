@@ -45,7 +45,7 @@ impl Samples {
     }
 
     /// The Hartley transform with random phases, then a few random reflections: dense, in n² steps.
-    fn unitary<T: Number>(&mut self, n: usize) -> Host {
+    pub fn unitary<T: Number>(&mut self, n: usize) -> Host {
         let phases: Vec<_> =
             (0..n).map(|_| self.number::<T>()).map(|z| z / z.norm() / (n as f64).sqrt()).collect();
         let waves: Vec<_> =

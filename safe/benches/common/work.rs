@@ -126,7 +126,7 @@ impl<T: Number> Operands<T> {
             (Svd, _) => Elements(read(a.svd_each()?)?.into_parts().0),
             (SingularValues, _) => Reals(read(a.singular_values_each()?)?),
             (PseudoInverse, _) => Elements(read(a.pseudo_inverse_each()?)?),
-            (TriangularSolve, _) => Elements(read(left.solve_triangular_each(Triangle::Lower, b)?)?),
+            (TriangularSolve, _) => Elements(read(left.triangular(Triangle::Lower).solve_each(&*b)?)?),
             (Determinant, _) => Elements(read(a.determinant_each()?)?),
             (LogDeterminant, _) => Reals(read(a.log_determinant_each()?)?.1),
             (Product, _) => Elements(left.matmul(right)?),

@@ -1,8 +1,10 @@
 //! Random problems for each operation on square matrices.
 
-use crate::common::{Number, random};
+use crate::common::{Number, random, seeded};
 use anyhow::{Result, ensure};
-use cusafe::{Device, Matrix};
+use cusafe::{Device, Matrix, Status, fuse_into};
+
+const MOST_DRAWS: u64 = 8;
 
 pub(crate) struct Problem<'a, T> {
     operation: &'a str,
@@ -23,7 +25,24 @@ impl<'a, T: Number> Problem<'a, T> {
             "product" => random(device, (batch, n, n))?,
             _ => random(device, (batch, n, 1))?,
         };
-        Ok(Self { operation, a, b })
+        let mut problem = Self { operation, a, b };
+        problem.replace_refused().map(|()| problem)
+    }
+
+    /// In single precision, a large batch or a large matrix may have a result without a correct digit. No peer
+    /// refuses one, so it is drawn again. The suspects that have a digit stay.
+    fn replace_refused(&mut self) -> Result<()> {
+        for seed in 0..MOST_DRAWS {
+            let Some(status) = self.start()? else { break };
+            if status.failures()?.is_empty() {
+                break;
+            }
+            let fresh = seeded::<T>(self.a.device(), self.a.shape(), seed)?;
+            fuse_into(&mut self.a, (&status.failed()?, &fresh), |a, (failed, fresh)| {
+                failed.select(fresh, a)
+            })?;
+        }
+        Ok(())
     }
 
     pub(crate) fn on(&self, device: &Device) -> Result<Self> {
@@ -32,16 +51,21 @@ impl<'a, T: Number> Problem<'a, T> {
 
     /// Does the operation through the public API, and reads its status.
     pub(crate) fn run(&self) -> Result<()> {
+        let failures = self.start()?.map_or(Ok(Vec::new()), |status| status.failures())?;
+        // Another route rounds differently, and may refuse a few matrices that this one did not.
+        ensure!(failures.len() <= 1 + self.a.batch() / 100_000, "random {} matrices failed", T::NAME);
+        Ok(())
+    }
+
+    /// A product has no status.
+    fn start(&self) -> Result<Option<Status>> {
         let Self { a, b, .. } = self;
-        let status = match self.operation {
+        Ok(Some(match self.operation {
             "inverse" => a.inverse_each()?.1,
             "solve" => a.solve_each(b)?.1,
             "lu" => a.lu_each()?.1,
             "cholesky" => a.cholesky_each()?.1,
-            _ => return Ok(a.matmul(b).map(drop)?),
-        };
-        // Among millions of random matrices in single precision, one may be singular.
-        ensure!(status.failures()?.len() <= a.batch() / 100_000, "random {} matrices failed", T::NAME);
-        Ok(())
+            _ => return Ok(a.matmul(b).map(|_| None)?),
+        }))
     }
 }

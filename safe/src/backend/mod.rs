@@ -1,11 +1,14 @@
 //! The one trait that the CPU and GPU backends implement.
 
 #[cfg(feature = "cpu")]
+pub(crate) mod cores;
+#[cfg(feature = "cpu")]
 mod cpu;
 pub(crate) mod expression;
 pub(crate) mod gpu;
 mod operands;
 pub(crate) mod philox;
+pub(crate) mod screen;
 mod strides;
 
 pub(crate) use operands::*;
@@ -22,15 +25,17 @@ use std::sync::Arc;
 /// agree, each batch is the output's or one, and nothing is empty. Each method writes its outputs in
 /// full, and fills a failed matrix with NaN.
 pub(crate) trait Backend: Send + Sync {
+    /// It refuses a result without a correct digit, as `solve` does; see [`screen`].
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()>;
-    /// `a` has the batch of `x`.
+    /// A matrix that the whole batch shares is factored only once.
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()>;
     /// Packs L and U as LAPACK does. At step k, row k is swapped with row `pivots[k] - 1` (`i32`).
+    /// Each matrix gets a verdict, which is its code unless the factors have grown.
     fn lu(
         &self,
         lu: &mut Array,
         pivots: &mut Span,
-        scaling: Scaling<&mut Span>,
+        verdicts: &mut Span,
         a: Input<'_>,
         codes: &mut Codes,
     ) -> Result<()>;
@@ -43,13 +48,13 @@ pub(crate) trait Backend: Send + Sync {
         b: RightSides<&Array>,
         codes: &mut Codes,
     ) -> Result<()>;
-    /// Works from the factor's diagonal and swaps. A factor that failed as singular gives 0, and any
+    /// Works from a factor's diagonal and swaps. A factor that failed as singular gives 0, and any
     /// other failure is passed on.
     fn determinant(
         &self,
         value: &mut Array,
         notation: Notation<&mut Array>,
-        factor: Factor<'_>,
+        of: Determinand<'_>,
         codes: &mut Codes,
     ) -> Result<()>;
 

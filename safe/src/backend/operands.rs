@@ -48,47 +48,18 @@ impl<B> RightSides<B> {
     }
 }
 
-/// What becomes of the equilibration of an extreme matrix, once it has its LU factors.
+/// What a determinant is taken of.
 #[derive(Clone, Copy)]
-pub(crate) enum Scaling<Shifts> {
-    /// The factors are those of the original matrix.
-    Undone,
-    /// The factors stay those of the equilibrated matrix, which are in range even where the original's
-    /// are not. Each matrix has [`shift_count`] numbers of type `i16` here.
-    Kept(Shifts),
+pub(crate) enum Determinand<'a> {
+    /// They are factored in such a way that neither their range nor growth spoils the result.
+    Matrices(&'a Array),
+    Factors(Factor<'a>),
 }
 
-impl<Shifts> Scaling<Shifts> {
-    pub(crate) fn map<Other>(self, convert: impl FnOnce(Shifts) -> Other) -> Scaling<Other> {
+impl<'a> Determinand<'a> {
+    pub(crate) fn array(self) -> &'a Array {
         match self {
-            Self::Undone => Scaling::Undone,
-            Self::Kept(shifts) => Scaling::Kept(convert(shifts)),
-        }
-    }
-
-    pub(crate) fn as_ref(&self) -> Scaling<&Shifts> {
-        match self {
-            Self::Undone => Scaling::Undone,
-            Self::Kept(shifts) => Scaling::Kept(shifts),
-        }
-    }
-
-    pub(crate) fn as_mut(&mut self) -> Scaling<&mut Shifts> {
-        match self {
-            Self::Undone => Scaling::Undone,
-            Self::Kept(shifts) => Scaling::Kept(shifts),
-        }
-    }
-
-    pub(crate) fn is_kept(&self) -> bool {
-        matches!(self, Self::Kept(_))
-    }
-
-    /// The memory that holds the shifts, if they are kept.
-    pub(crate) fn stored(self) -> Option<Shifts> {
-        match self {
-            Self::Undone => None,
-            Self::Kept(shifts) => Some(shifts),
+            Self::Matrices(array) | Self::Factors(Factor { array, .. }) => array,
         }
     }
 }
@@ -112,7 +83,7 @@ pub(crate) fn shift_count(n: usize) -> usize {
 pub(crate) struct Factor<'a> {
     pub(crate) array: &'a Array,
     pub(crate) form: Form<'a>,
-    /// How factoring went; a failure there is the reason for any later one. LU factors always have codes.
+    /// How factoring went; a failure there is the reason for any later one. LU factors have their verdicts here.
     pub(crate) codes: Option<&'a Span>,
 }
 
@@ -120,7 +91,6 @@ pub(crate) struct Factor<'a> {
 pub(crate) enum Form<'a> {
     Lu {
         pivots: &'a Span,
-        scaling: Scaling<&'a Span>,
     },
     Cholesky,
     /// The triangle is named before `Op` is applied. Its entries are not yet checked.

@@ -106,6 +106,11 @@ impl Context {
         self.0.pool.trim().at_caller()
     }
 
+    /// Whether the limits and the card leave room for so many more bytes.
+    pub(crate) fn has_room_for(&self, bytes: usize) -> Result<bool> {
+        self.0.pool.has_room_for(bytes as u64)
+    }
+
     /// The most that one workspace may take.
     pub(crate) fn most_workspace_bytes(&self) -> usize {
         self.0.pool.most_workspace_bytes() as usize

@@ -17,6 +17,7 @@ mod kernel;
 mod pinned;
 mod pool;
 mod primary;
+mod returned;
 mod scope;
 mod stream;
 mod transfer;
@@ -40,3 +41,5 @@ pub(crate) use foreign::ForeignStream;
 pub(crate) use handles::is_tf32_forced;
 pub(crate) use kernel::{BuiltinKey, compiler_version, writable_cache_folder};
 pub(crate) use pool::Allocation;
+#[cfg(feature = "dlpack")]
+pub(crate) use returned::drop_after_next_wait;

@@ -100,10 +100,10 @@ impl<T: Pod> PinnedBuffer<T> {
         Ok(pinned)
     }
 
-    /// Waits for all streams of the context that the buffer came from.
+    /// The context that the buffer came from.
     #[cfg(feature = "dlpack")]
-    pub(crate) fn synchronize_context(&self) -> Result<()> {
-        self.memory.primary.synchronize()
+    pub(crate) fn primary(&self) -> &Primary {
+        &self.memory.primary
     }
 }
 

@@ -195,6 +195,18 @@ impl Pool {
         self.workspace.bytes
     }
 
+    pub(super) fn has_room_for(&self, bytes: u64) -> Result<bool> {
+        let live = self.live.load(Relaxed);
+        let below_limits = (self.device.bytes.saturating_sub(live))
+            .min(self.total.bytes.saturating_sub(LIVE_ON_ALL_DEVICES.load(Relaxed)))
+            .min(self.single.bytes);
+        // Asking the driver takes long, so that is left for when the pool has too little.
+        self.primary.enter(|| {
+            let cached = self.reserved()?.saturating_sub(live);
+            Ok(bytes <= below_limits && (bytes <= cached || bytes <= cached + free_memory()?))
+        })
+    }
+
     pub(super) fn records(&self) -> Vec<AllocationRecord> {
         self.records.lock().values().cloned().collect()
     }
@@ -279,7 +291,10 @@ impl Pool {
 
     fn allocate(&self, stream: &Stream, bytes: usize) -> Result<CUdeviceptr> {
         let requested = bytes as u64;
-        let live = self.claim(requested)?;
+        let live = self.claim(requested).or_else(|_| {
+            self.primary.free_returned_memory()?;
+            self.claim(requested)
+        })?;
         let attempts = || {
             if self.may_have_room(bytes, live - requested)? {
                 for _ in 0..2 {

@@ -1,7 +1,7 @@
 //! A device's primary context: entering it, and noticing its end.
 
-use super::Inside;
 use super::devices::{Properties, attribute, device_handle};
+use super::{Inside, returned};
 use crate::{Error, Result, Settings};
 use cuda_sys::{CUcontext, CUdevice, CUdevice_attribute as Attribute, Library};
 use std::ptr::null_mut;
@@ -38,7 +38,7 @@ pub(super) fn admit() -> Result<Inside> {
 pub(crate) struct Primary {
     raw: CUcontext,
     device: CUdevice,
-    pub(super) properties: Properties,
+    pub(crate) properties: Properties,
     pub(super) has_double_tensor_cores: bool,
     pub(super) settings: &'static Settings,
     fatal: OnceLock<cuda_sys::Error>,
@@ -90,8 +90,15 @@ impl Primary {
     }
 
     pub(super) fn synchronize(&self) -> Result<()> {
-        // SAFETY: the call takes no arguments.
-        self.enter(|| Ok(unsafe { cuda_sys::cuCtxSynchronize() }?))
+        returned::drop_after(self.properties.ordinal, || {
+            // SAFETY: the call takes no arguments.
+            self.enter(|| Ok(unsafe { cuda_sys::cuCtxSynchronize() }?))
+        })
+    }
+
+    /// Waits for the GPU only if another library has handed back memory, which is then freed.
+    pub(crate) fn free_returned_memory(&self) -> Result<()> {
+        if returned::has_any(self.properties.ordinal) { self.synchronize() } else { Ok(()) }
     }
 
     /// Records an error that ends the context, so that later calls name the first cause.

@@ -165,7 +165,7 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn primary(&self) -> &Arc<Primary> {
+    pub(crate) fn primary(&self) -> &Arc<Primary> {
         &self.0.context.0.primary
     }
 }

@@ -47,6 +47,9 @@ impl Device {
     /// [`Setting`](crate::Error::Setting) if a setting is wrong.
     pub fn cpu() -> Result<Self> {
         crate::Settings::current()?;
+        // The program itself may start rayon's pool, and fork, before any of our work needs the pool.
+        #[cfg(feature = "cpu")]
+        crate::backend::cores::first_process();
         Ok(Self { place: Place::host()? })
     }
 

@@ -4,7 +4,7 @@ use super::Expr;
 use crate::backend::expression::{Factoring, Operation};
 use crate::linalg::shapes;
 use crate::types::Op;
-use crate::{Axis, Element, Triangle};
+use crate::{Axis, Element, Reason, Triangle};
 use std::fmt;
 
 /// Linear algebra, with the pivoting, the range and the accuracy of the same methods of [`Matrix`](crate::Matrix).
@@ -29,17 +29,21 @@ impl<T: Element> Expr<T> {
         Self::node(&[self.handle, rhs.handle], |own| Ok((operation, shapes::product(own[0], own[1])?)))
     }
 
-    /// The `x` with `self · x = b`, by elimination with partial pivoting.
+    /// The `x` with `self · x = b`. One without a correct digit fails as singular.
     #[track_caller]
     pub fn solve(self, b: Self) -> Self {
         self.solving(Factoring::Solve, b)
     }
 
-    /// The `x` with `self · x = b`, reading only `triangle` of this value. So `l.t()` is solved with
-    /// [`Triangle::Upper`], unlike an [`Operand`](crate::Operand), which names the triangle as it is stored.
+    /// This `triangle` of each matrix, to solve with.
+    pub fn triangular(self, triangle: Triangle) -> TriangularExpr<T> {
+        TriangularExpr { matrix: self, triangle }
+    }
+
+    /// Short for [`triangular`](Self::triangular) and its [`solve`](TriangularExpr::solve).
     #[track_caller]
     pub fn solve_triangular(self, triangle: Triangle, b: Self) -> Self {
-        self.solving(Factoring::TriangularSolve(triangle, Op::Plain), b)
+        self.triangular(triangle).solve(b)
     }
 
     /// The inverse of each matrix.
@@ -67,6 +71,20 @@ impl<T: Element> Expr<T> {
         (sign, Expr::node(&[sign.handle], |own| Ok((Operation::Companion, own[0]))))
     }
 
+    /// This value, except that each matrix for which `condition` holds fails for `reason`, and is NaN.
+    ///
+    /// Only a factoring can fail, so the condition becomes a 1×1 matrix that fails in that way.
+    #[track_caller]
+    pub(crate) fn failing_if(self, condition: Expr<bool>, reason: Reason) -> Self {
+        let one_unless = |bad: f64| condition.select::<T::Real>(bad, 1.0).cast::<T>();
+        let witness = match reason {
+            Reason::Singular => one_unless(0.0).solve_triangular(Triangle::Upper, Self::identity((1, 1))),
+            Reason::NotPositiveDefinite => one_unless(-1.0).cholesky().l,
+            _ => one_unless(f64::NAN).cholesky().l,
+        };
+        witness.is_finite().select(self, witness)
+    }
+
     #[track_caller]
     fn solving(self, factoring: Factoring, b: Self) -> Self {
         Self::node(&[self.handle, b.handle], |own| {
@@ -84,6 +102,50 @@ impl<T: Element> Expr<T> {
                 if is_number { (own[0].batch, 1, 1).into() } else { own[0] },
             ))
         })
+    }
+}
+
+/// One triangle of each matrix inside an expression, as a [`Triangular`](crate::Triangular) is outside.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix, Triangle, fuse};
+///
+/// let l = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[2.0, f64::NAN, 1.0, 1.0])?;
+/// let b = Matrix::from_slice(l.device(), (2, 1), Layout::RowMajor, &[4.0, 2.0])?;
+/// let x = fuse((&l, &b), |(l, b)| l.triangular(Triangle::Lower).t().solve(b))?;
+/// assert_eq!(x.to_vec(Layout::RowMajor)?, [1.0, 2.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use = "an expression computes nothing unless the closure returns it"]
+pub struct TriangularExpr<T> {
+    matrix: Expr<T>,
+    triangle: Triangle,
+}
+
+impl<T: Element> TriangularExpr<T> {
+    /// The transpose of the triangle.
+    #[track_caller]
+    pub fn t(self) -> Self {
+        self.matrix.t().triangular(self.triangle.transposed())
+    }
+
+    /// The conjugate transpose of the triangle.
+    #[track_caller]
+    pub fn adjoint(self) -> Self {
+        self.matrix.adjoint().triangular(self.triangle.transposed())
+    }
+
+    /// The `x` with `self · x = b`.
+    #[track_caller]
+    pub fn solve(self, b: Expr<T>) -> Expr<T> {
+        self.matrix.solving(Factoring::TriangularSolve(self.triangle, Op::Plain), b)
+    }
+}
+
+impl<T: Element> fmt::Debug for TriangularExpr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TriangularExpr").field(&self.matrix).field(&self.triangle).finish()
     }
 }
 

@@ -15,7 +15,7 @@ mod shaping;
 mod spectral;
 
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
-pub use linear_algebra::CholeskyExpr;
+pub use linear_algebra::{CholeskyExpr, TriangularExpr};
 pub use operands::{Inputs, Outputs, Targets};
 pub use orthogonal::{LeastSquaresExpr, QrExpr};
 pub use spectral::{EighExpr, SvdExpr};

@@ -4,7 +4,7 @@ use super::Expr;
 use super::recording::{self, Handle};
 use crate::storage::{Array, Span, Values};
 use crate::types::Op;
-use crate::{Buffer, Element, Mask, Matrix, MatrixView, MatrixViewMut, Operand, Shape, Value, View};
+use crate::{Buffer, Element, Indices, Mask, Matrix, MatrixView, MatrixViewMut, Operand, Shape, Value, View};
 use std::vec::IntoIter;
 
 /// What an expression reads: a tuple, an array or a slice of these, or just one of them.
@@ -13,6 +13,7 @@ use std::vec::IntoIter;
 /// |---|---|
 /// | `&Matrix<T>`, a reference to a view of one, `a.t()` or `a.adjoint()` | `Expr<T>` |
 /// | `&Mask` | `Expr<bool>` |
+/// | `&Indices` | `Expr<u32>` |
 /// | `&Buffer<u32>`, or a reference to a view of one | `Expr<u32>`, as a batch of 1×1 matrices |
 ///
 /// ```
@@ -31,8 +32,7 @@ pub trait Inputs: sealed::Inputs<Self::Exprs> {
 
 /// What the closure of an expression returns: a tuple, an array or a `Vec` of [`Expr`]s, or just one.
 ///
-/// An `Expr<T>` becomes a `Matrix<T>`, and an `Expr<bool>` a [`Mask`]. An `Expr<u32>` becomes a `Buffer<u32>` in
-/// column-major order, as [`Matrix::gather`] takes it.
+/// An `Expr<T>` becomes a `Matrix<T>`, an `Expr<bool>` a [`Mask`], and an `Expr<u32>` [`Indices`].
 ///
 /// ```
 /// use cusafe::{Device, Mask, Matrix, fuse};
@@ -48,7 +48,7 @@ pub trait Outputs: sealed::Outputs<Self::Stored> {
 }
 
 /// What [`fuse_into`](crate::fuse_into) overwrites: a tuple or an array of `&mut Matrix<T>`,
-/// `&mut MatrixViewMut<T>` and `&mut Mask`, or just one of them.
+/// `&mut MatrixViewMut<T>`, `&mut Mask` and `&mut Indices`, or just one of them.
 ///
 /// ```
 /// use cusafe::{Device, Matrix, fuse_into};
@@ -120,10 +120,12 @@ single!(Inputs<T> for &Matrix<T>: T, |own: &Self| (&own.array.span, own.array.sh
 single!(Inputs<T> for &MatrixView<'_, T>: T, |own: &Self| (&own.array.span, own.array.shape));
 single!(Inputs<T> for &MatrixViewMut<'_, T>: T, |own: &Self| (&own.array.span, own.array.shape));
 single!(Inputs for &Mask: bool, |own: &Self| (&own.values.span, own.values.shape));
+single!(Inputs for &Indices: u32, |own: &Self| (&own.buffer.span, own.shape));
 single!(Inputs for &Buffer<u32>: u32, |own: &Self| (&own.span, (own.len(), 1, 1).into()));
 single!(Inputs for &View<'_, u32>: u32, |own: &Self| (&own.span, (own.len(), 1, 1).into()));
 single!(Targets<T> for &mut Matrix<T>: T, |own: &mut Self| (&own.array.span, own.array.shape));
 single!(Targets<T> for &mut MatrixViewMut<'_, T>: T, |own: &mut Self| (&own.array.span, own.array.shape));
+single!(Targets for &mut Indices: u32, |own: &mut Self| (&own.buffer.span, own.shape));
 single!(Targets for &mut Mask: bool, |own: &mut Self| (&own.values.span, own.values.shape));
 
 impl<T: Element> Inputs for Operand<'_, T> {
@@ -196,7 +198,7 @@ macro_rules! single_output {
 
 single_output!(<T> Expr<T> => Matrix<T>, |Values { span, shape, .. }| Matrix::wrap(Array { span, kind: T::KIND, shape }));
 single_output!(Expr<bool> => Mask, |values| Mask { values });
-single_output!(Expr<u32> => Buffer<u32>, |values| Buffer::from_span(values.span, values.shape.len()));
+single_output!(Expr<u32> => Indices, |Values { span, shape, .. }| Indices { buffer: Buffer::from_span(span, shape.len()), shape });
 
 impl<O: Outputs> Outputs for Vec<O> {
     type Stored = Vec<O::Stored>;

@@ -2,9 +2,10 @@
 
 use super::{Expr, recording};
 use crate::backend::expression::{Factoring, Operation};
+use crate::backend::screen::SUSPECT_ERROR;
 use crate::linalg::{default_cutoff, shapes, usable_cutoff};
 use crate::types::error::AtCaller;
-use crate::{Axis, Element, Norm, Result, Shape, Triangle};
+use crate::{Axis, Element, Norm, Reason, Result, Shape, Triangle};
 use std::fmt;
 
 /// As the same methods of [`Matrix`](crate::Matrix). Vectors are computed only if they are used. A matrix that holds NaN or
@@ -25,16 +26,20 @@ impl<T: Element> Expr<T> {
         self.eigh().values
     }
 
-    /// The solutions of A · x = λ · B · x for a positive definite `b`.
+    /// The solutions of A · x = λ · B · x for a positive definite `b`. One that is all but singular fails.
     #[track_caller]
     pub fn generalised_eigh(self, b: Self) -> EighExpr<T> {
         expect(shapes::expect_square(self.known_shape(), "generalised_eigh"));
         let (row, col) = (self.index(Axis::Rows), self.index(Axis::Cols));
         let a = row.eq(col).select(self.real().cast::<T>(), row.gt(col).select(self, self.adjoint()));
-        let l = b.cholesky().l();
-        let EighExpr { values, vectors } =
-            l.solve_triangular(Triangle::Lower, l.solve_triangular(Triangle::Lower, a).adjoint()).eigh();
-        EighExpr { values, vectors: l.adjoint().solve_triangular(Triangle::Upper, vectors) }
+        let l = b.cholesky().l().triangular(Triangle::Lower);
+        // The error of the least eigenvalues is about the condition of B, with a unit diagonal, in unit roundoffs.
+        let roots = Self::from_diagonal(b.diagonal().real().sqrt().cast());
+        let root_of_condition = l.solve(roots).norm(Norm::Frobenius);
+        let is_singular = root_of_condition.gt((2.0 * SUSPECT_ERROR / T::KIND.ulp()).sqrt());
+        let reduced = l.solve(l.solve(a).adjoint()).failing_if(is_singular, Reason::NotPositiveDefinite);
+        let EighExpr { values, vectors } = reduced.eigh();
+        EighExpr { values, vectors: l.adjoint().solve(vectors) }
     }
 
     /// V · diag(`function`(values)) · Vᴴ for Hermitian matrices. Outside the function's domain it is NaN, which is no failure.
@@ -68,6 +73,13 @@ impl<T: Element> Expr<T> {
     /// The same with a cut-off of the caller's. One that is not at least 0 and below 1 is a mistake.
     #[track_caller]
     pub fn pseudo_inverse_with_cutoff(self, cutoff: f64) -> Self {
+        let inverse = self.unchecked_pseudo_inverse(cutoff);
+        inverse.failing_if(!inverse.is_finite().all(Axis::Rows).all(Axis::Cols), Reason::NotFinite)
+    }
+
+    /// The same, in which an overflow is no failure.
+    #[track_caller]
+    pub(crate) fn unchecked_pseudo_inverse(self, cutoff: f64) -> Self {
         let SvdExpr { u, values, v } = self.svd();
         // A failed matrix has NaN, which is not dropped.
         let is_dropped = values.le(values.largest_dropped(cutoff));

@@ -25,7 +25,7 @@ impl<T: Element> Matrix<T> {
     /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
-    pub fn add(&self, rhs: &Self) -> Result<Self> {
+    pub fn add<'a>(&self, rhs: impl Into<Operand<'a, T>>) -> Result<Self> {
         Operand::from(self).add(rhs)
     }
 
@@ -35,7 +35,7 @@ impl<T: Element> Matrix<T> {
     /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
-    pub fn sub(&self, rhs: &Self) -> Result<Self> {
+    pub fn sub<'a>(&self, rhs: impl Into<Operand<'a, T>>) -> Result<Self> {
         Operand::from(self).sub(rhs)
     }
 
@@ -94,8 +94,8 @@ macro_rules! in_place {
             /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
             /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             #[track_caller]
-            pub fn copy_from(&mut self, source: &Matrix<T>) -> Result<()> {
-                assign(&mut self$(.$field)?.array, source).at_caller()
+            pub fn copy_from<'a>(&mut self, source: impl Into<Operand<'a, T>>) -> Result<()> {
+                assign(&mut self$(.$field)?.array, source.into()).at_caller()
             }
 
             /// `self = factor · self`.
@@ -113,10 +113,11 @@ macro_rules! in_place {
             /// [`Shape`](crate::Error::Shape) if the shapes or batches do not agree, and
             /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             #[track_caller]
-            pub fn add_scaled(&mut self, factor: T, rhs: &Matrix<T>) -> Result<()> {
-                let out = &mut self$(.$field)?.array;
-                expect_fits(out, &rhs.array)?;
-                combine(out, Term { scale: Complex64::ONE, array: Input::InPlace }, Some(term(factor.widen(), &rhs.array))).at_caller()
+            pub fn add_scaled<'a>(&mut self, factor: T, rhs: impl Into<Operand<'a, T>>) -> Result<()> {
+                let (out, rhs) = (&mut self$(.$field)?.array, rhs.into());
+                expect_fits(out, rhs.side())?;
+                let own = Term { scale: Complex64::ONE, array: Input::InPlace };
+                rhs.with_matrix(|rhs| combine(out, own, Some(term(factor.widen(), &rhs.array))))
             }
 
             /// Adds `value` to each element of the diagonal.
@@ -168,18 +169,20 @@ fn sum<T: Element>(left: Operand<'_, T>, sign: f64, right: Operand<'_, T>) -> Re
     combine(&mut out, term(1.0, a.array), Some(term(sign, b.array))).map(|()| Matrix::wrap(out))
 }
 
-fn assign<T: Element>(out: &mut Array, source: &Matrix<T>) -> Result<()> {
-    if out.shape == source.array.shape {
-        return out.span.copy_from(&source.array.span);
+fn assign<T: Element>(out: &mut Array, source: Operand<'_, T>) -> Result<()> {
+    let Side { array, op } = source.side();
+    if op == Op::Plain && out.shape == array.shape {
+        return out.span.copy_from(&array.span);
     }
-    copy_into(out, out.shape, Strides::packed(out.shape), source.into())
+    copy_into(out, out.shape, Strides::packed(out.shape), source)
 }
 
 #[track_caller]
-fn expect_fits(out: &Array, operand: &Array) -> Result<()> {
-    out.device().expect_same(operand.device())?;
-    if operand.shape == out.shape || operand.shape == (Shape { batch: 1, ..out.shape }) {
+fn expect_fits(out: &Array, operand: Side<'_>) -> Result<()> {
+    out.device().expect_same(operand.array.device())?;
+    let shape = operand.shape();
+    if shape == out.shape || shape == (Shape { batch: 1, ..out.shape }) {
         return Ok(());
     }
-    Err(Error::shape(format!("{} does not fit into {}", operand.shape, out.shape)))
+    Err(Error::shape(format!("{shape} does not fit into {}", out.shape)))
 }

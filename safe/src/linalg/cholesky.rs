@@ -1,5 +1,6 @@
 //! Cholesky factors.
 
+use super::determinant::{determinant, log_determinant};
 use super::factor::{Decomposition, Factored, factor_methods, substitute, with_ordinary_size};
 use super::product::product;
 use super::reduce::norm;
@@ -37,8 +38,8 @@ impl Decomposition for LowerRoot {
         Ok((Self, Status::of(out, |device, l, codes| device.backend().cholesky(l, a, codes))?))
     }
 
-    fn form(&self) -> Form<'_> {
-        Form::Cholesky
+    fn as_factor(factors: &Factored<Self>) -> Factor<'_> {
+        Factor { array: &factors.array, form: Form::Cholesky, codes: factors.status.codes() }
     }
 
     fn one_norms(factors: &Factored<Self>) -> Result<[Array; 2]> {
@@ -96,7 +97,7 @@ impl<T: Element> Cholesky<T> {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn log_determinant(&self) -> Result<Matrix<T::Real>> {
-        self.factored.log_determinant().map(|(_, log, _)| Matrix::wrap(log)).at_caller()
+        log_determinant(self.factored.determinand()).map(|(_, log, _)| Matrix::wrap(log)).at_caller()
     }
 
     /// L, with zeros above its diagonal.

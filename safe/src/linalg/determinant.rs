@@ -1,8 +1,9 @@
-//! Determinants of general matrices.
+//! Determinants of matrices, and of their factors.
 
-use super::Status;
-use super::lu::LuFactors;
 use super::status::checked;
+use super::{Status, combine, expect_square, term};
+use crate::backend::{Determinand, Notation};
+use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Element, Matrix, Result};
 
@@ -35,8 +36,8 @@ impl<T: Element> Matrix<T> {
     /// [`Shape`](crate::Error::Shape) if the matrices are not square.
     #[track_caller]
     pub fn determinant_each(&self) -> Result<(Self, Status)> {
-        let factors = LuFactors::equilibrated(&self.array, "determinant").at_caller()?;
-        let (value, status) = factors.determinant().at_caller()?;
+        expect_square(&self.array, "determinant").at_caller()?;
+        let (value, status) = determinant(Determinand::Matrices(&self.array)).at_caller()?;
         Ok((Self::wrap(value), status))
     }
 
@@ -67,8 +68,34 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     #[expect(clippy::type_complexity, reason = "every `_each` form adds a status to the plain form's result")]
     pub fn log_determinant_each(&self) -> Result<((Self, Matrix<T::Real>), Status)> {
-        let factors = LuFactors::equilibrated(&self.array, "log_determinant").at_caller()?;
-        let (sign, log, status) = factors.log_determinant().at_caller()?;
+        expect_square(&self.array, "log_determinant").at_caller()?;
+        let (sign, log, status) = log_determinant(Determinand::Matrices(&self.array)).at_caller()?;
         Ok(((Self::wrap(sign), Matrix::wrap(log)), status))
     }
+}
+
+pub(super) fn determinant(of: Determinand<'_>) -> Result<(Array, Status)> {
+    determinant_in(Notation::Plain, of)
+}
+
+/// The determinants' signs, and the logarithms of their magnitudes.
+pub(super) fn log_determinant(of: Determinand<'_>) -> Result<(Array, Array, Status)> {
+    let array = of.array();
+    let mut logarithms = Array::zeros(array.place(), array.kind.real(), (array.shape.batch, 1, 1).into())?;
+    let (signs, status) = determinant_in(Notation::Logarithmic(&mut logarithms), of)?;
+    Ok((signs, logarithms, status))
+}
+
+fn determinant_in(notation: Notation<&mut Array>, of: Determinand<'_>) -> Result<(Array, Status)> {
+    let array = of.array();
+    let mut value = array.sibling((array.shape.batch, 1, 1).into())?;
+    let status = if array.is_empty() {
+        combine(&mut value, term(1.0, &Array::scalar(array.device(), array.kind, 1.0.into())?), None)?;
+        Status::new(array.device(), array.shape.batch, Vec::new())
+    } else {
+        Status::of(&mut value, |device, value, codes| {
+            device.backend().determinant(value, notation, of, codes)
+        })?
+    };
+    Ok((value, status))
 }

@@ -123,7 +123,8 @@ impl<T: Element> Matrix<T> {
     /// # Errors
     /// As for [`eigh`](Self::eigh). Also [`Shape`](crate::Error::Shape) if `b` does not fit the matrices,
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if it is on another device, and
-    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite).
+    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite), also for a `b` that is so nearly singular that an
+    /// eigenvalue could lose all its digits.
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};

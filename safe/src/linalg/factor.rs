@@ -1,8 +1,8 @@
 //! What the LU and Cholesky factors have in common.
 
 use super::reduce::norm;
-use super::{Norm, Status, Triangle, combine, expect_square, shapes, term};
-use crate::backend::{Factor, Form, Input, Notation, RightSides};
+use super::{Norm, Status, Triangle, expect_square, shapes};
+use crate::backend::{Determinand, Factor, Input, RightSides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Element, Layout, Matrix, Refused, Result, Shape};
@@ -14,7 +14,7 @@ pub(super) trait Decomposition: Sized {
 
     fn factor(out: &mut Array, a: Input<'_>) -> Result<(Self, Status)>;
 
-    fn form(&self) -> Form<'_>;
+    fn as_factor(factors: &Factored<Self>) -> Factor<'_>;
 
     /// The 1-norms of the factored matrices and of their inverses. Each pair may be scaled by
     /// reciprocal powers of two, which keeps both in range and leaves their product as it is.
@@ -47,7 +47,7 @@ impl<D: Decomposition> Factored<D> {
     }
 
     pub(super) fn as_factor(&self) -> Factor<'_> {
-        Factor { array: &self.array, form: self.details.form(), codes: self.status.codes() }
+        D::as_factor(self)
     }
 
     pub(super) fn triangle(&self, triangle: Triangle) -> Result<Array> {
@@ -58,31 +58,8 @@ impl<D: Decomposition> Factored<D> {
         Ok(out)
     }
 
-    pub(super) fn determinant(&self) -> Result<(Array, Status)> {
-        self.determinant_in(Notation::Plain)
-    }
-
-    /// The determinants' signs, and the logarithms of their magnitudes.
-    pub(super) fn log_determinant(&self) -> Result<(Array, Array, Status)> {
-        let array = &self.array;
-        let mut logarithms =
-            Array::zeros(array.place(), array.kind.real(), (array.shape.batch, 1, 1).into())?;
-        let (signs, status) = self.determinant_in(Notation::Logarithmic(&mut logarithms))?;
-        Ok((signs, logarithms, status))
-    }
-
-    fn determinant_in(&self, notation: Notation<&mut Array>) -> Result<(Array, Status)> {
-        let array = &self.array;
-        let mut value = array.sibling((array.shape.batch, 1, 1).into())?;
-        let status = if array.is_empty() {
-            combine(&mut value, term(1.0, &Array::scalar(array.device(), array.kind, 1.0.into())?), None)?;
-            self.status.clone()
-        } else {
-            Status::of(&mut value, |device, value, codes| {
-                device.backend().determinant(value, notation, self.as_factor(), codes)
-            })?
-        };
-        Ok((value, status))
+    pub(super) fn determinand(&self) -> Determinand<'_> {
+        Determinand::Factors(self.as_factor())
     }
 
     /// Both norms come from the factors, so that factoring itself pays nothing for this.
@@ -133,6 +110,7 @@ macro_rules! factor_methods {
             }
 
             /// The `x` with `A · x = b`, for any number of columns in `b`. It waits for the device.
+            /// The residual is small even where `x` has no correct digit, and such an `x` is not refused.
             ///
             /// # Errors
             /// [`Shape`](crate::Error::Shape) if `b` does not fit the factors, and
@@ -140,7 +118,7 @@ macro_rules! factor_methods {
             /// Otherwise the error names the first matrix that failed to factor or whose solution is not
             /// finite.
             #[track_caller]
-            pub fn solve(&self, b: &Matrix<T>) -> Result<Matrix<T>> {
+            pub fn solve<'a>(&self, b: impl Into<$crate::Operand<'a, T>>) -> Result<Matrix<T>> {
                 checked(self.solve_each(b))
             }
 
@@ -151,8 +129,12 @@ macro_rules! factor_methods {
             /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A
             /// matrix that fails is reported in the status, and is no error here.
             #[track_caller]
-            pub fn solve_each(&self, b: &Matrix<T>) -> Result<(Matrix<T>, Status)> {
-                substitute(self.factored.as_factor(), RightSides::Columns(&b.array)).map(typed).at_caller()
+            pub fn solve_each<'a>(
+                &self,
+                b: impl Into<$crate::Operand<'a, T>>,
+            ) -> Result<(Matrix<T>, Status)> {
+                let factor = self.factored.as_factor();
+                b.into().with_matrix(|b| substitute(factor, RightSides::Columns(&b.array)).map(typed))
             }
 
             /// The inverse of A. It waits for the device.
@@ -174,14 +156,14 @@ macro_rules! factor_methods {
             }
 
             /// The determinants, as a batch of 1×1 matrices. A matrix that failed as singular has 0, and
-            /// one that failed otherwise has NaN.
+            /// one that failed otherwise, or whose factors growth has ruined, has NaN.
             /// They overflow easily, which [`log_determinant`](Self::log_determinant) does not.
             ///
             /// # Errors
             /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn determinant(&self) -> Result<Matrix<T>> {
-                self.factored.determinant().map(|(value, _)| Matrix::wrap(value)).at_caller()
+                determinant(self.factored.determinand()).map(|(value, _)| Matrix::wrap(value)).at_caller()
             }
 
             /// 1 / (‖A‖₁ ‖A⁻¹‖₁) for each matrix: near 1 if it is well conditioned, below the type's

@@ -1,12 +1,13 @@
 //! LU factors.
 
+use super::determinant::{determinant, log_determinant};
 use super::factor::{Decomposition, Factored, factor_methods, substitute, with_ordinary_size};
 use super::product::product;
 use super::reduce::norm;
 use super::solve::typed;
 use super::status::checked;
-use super::{Norm, Status, Triangle, expect_square};
-use crate::backend::{Factor, Form, Input, RightSides, Scaling, Side, shift_count};
+use super::{Norm, Status, Triangle};
+use crate::backend::{Factor, Form, Input, RightSides, Side};
 use crate::storage::{Array, Span};
 use crate::types::Op;
 use crate::types::error::AtCaller;
@@ -14,6 +15,10 @@ use crate::{Element, Matrix, Refused, Result};
 use std::marker::PhantomData;
 
 /// P · A = L · U for each matrix of a batch, with partial pivoting.
+///
+/// A [`solve`](Self::solve) from these factors has a small residual however ill-conditioned A is, which is what
+/// inverse iteration needs. It is refused as [`Singular`](crate::Error::Singular) only after a zero pivot, or if a
+/// pivot has grown to over 32 n times the largest entry of its column. [`Matrix::solve`] solves such systems.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
@@ -30,33 +35,30 @@ pub struct Lu<T> {
     element: PhantomData<T>,
 }
 
-pub(super) type LuFactors = Factored<Pivoting>;
+type LuFactors = Factored<Pivoting>;
 
-/// The row swaps and the scaling that go with packed LU factors.
-pub(super) struct Pivoting {
+/// What goes with packed LU factors.
+struct Pivoting {
     pivots: Span,
-    scaling: Scaling<Span>,
-}
-
-impl Pivoting {
-    fn factor_with(out: &mut Array, a: Input<'_>, mut scaling: Scaling<Span>) -> Result<(Self, Status)> {
-        let mut pivots = Span::scratch(out.place(), out.shape.batch * out.shape.rows * size_of::<i32>())?;
-        let status = Status::of(out, |device, lu, codes| {
-            device.backend().lu(lu, &mut pivots, scaling.as_mut(), a, codes)
-        })?;
-        Ok((Self { pivots, scaling }, status))
-    }
+    /// A code for each matrix, which also tells of growth.
+    verdicts: Span,
 }
 
 impl Decomposition for Pivoting {
     const NAME: &str = "lu";
 
     fn factor(out: &mut Array, a: Input<'_>) -> Result<(Self, Status)> {
-        Self::factor_with(out, a, Scaling::Undone)
+        let mut pivots = Span::scratch(out.place(), out.shape.batch * out.shape.rows * size_of::<i32>())?;
+        let mut verdicts = Span::scratch(out.place(), out.shape.batch)?;
+        let status = Status::of(out, |device, lu, codes| {
+            device.backend().lu(lu, &mut pivots, &mut verdicts, a, codes)
+        })?;
+        Ok((Self { pivots, verdicts }, status))
     }
 
-    fn form(&self) -> Form<'_> {
-        Form::Lu { pivots: &self.pivots, scaling: self.scaling.as_ref() }
+    fn as_factor(factors: &LuFactors) -> Factor<'_> {
+        let Self { pivots, verdicts } = &factors.details;
+        Factor { array: &factors.array, form: Form::Lu { pivots }, codes: Some(verdicts) }
     }
 
     /// Swapping rows changes neither norm, so the pivots are not needed.
@@ -72,17 +74,6 @@ impl Decomposition for Pivoting {
         drop(l);
         let (inverse, _) = solve(&u, Triangle::Upper, RightSides::Columns(&l_inverse))?;
         Ok([norms, norm(&inverse, Norm::One)?])
-    }
-}
-
-impl LuFactors {
-    /// Factors for solving or for determinants, which are in range even where those of `a` are not.
-    pub(super) fn equilibrated(a: &Array, operation: &str) -> Result<Self> {
-        expect_square(a, operation)?;
-        let mut array = a.sibling(a.shape)?;
-        let shifts = Span::scratch(a.place(), a.shape.batch * shift_count(a.shape.rows) * size_of::<i16>())?;
-        let (details, status) = Pivoting::factor_with(&mut array, Input::Separate(a), Scaling::Kept(shifts))?;
-        Ok(Self { array, details, status })
     }
 }
 
@@ -129,10 +120,8 @@ impl<T: Element> Lu<T> {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn log_determinant(&self) -> Result<(Matrix<T>, Matrix<T::Real>)> {
-        self.factored
-            .log_determinant()
-            .map(|(sign, log, _)| (Matrix::wrap(sign), Matrix::wrap(log)))
-            .at_caller()
+        let (sign, log, _) = log_determinant(self.factored.determinand()).at_caller()?;
+        Ok((Matrix::wrap(sign), Matrix::wrap(log)))
     }
 
     /// A copy of L, which is lower triangular with ones on its diagonal.

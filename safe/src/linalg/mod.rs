@@ -19,6 +19,7 @@ mod slicing;
 mod solve;
 mod status;
 mod svd;
+mod triangular;
 
 pub use cholesky::Cholesky;
 pub use eigen::Eigh;
@@ -29,6 +30,7 @@ pub use qr::Qr;
 pub use reduce::Norm;
 pub use status::Status;
 pub use svd::Svd;
+pub use triangular::Triangular;
 
 pub(crate) use arithmetic::{combine, term};
 pub(crate) use least_squares::{default_cutoff, usable_cutoff};

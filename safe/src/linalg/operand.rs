@@ -3,14 +3,12 @@
 use crate::backend::Side;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{
-    Axis, Buffer, Element, LeastSquares, Lu, Matrix, MatrixView, MatrixViewMut, Qr, Result, Status, Svd,
-};
+use crate::{Axis, Buffer, Element, LeastSquares, Lu, Matrix, Qr, Result, Status, Svd};
+use std::ops::Deref;
 
 /// A matrix as an operation reads it: `&a`, `a.t()` or `a.adjoint()`.
 ///
-/// Products, expressions, `set_block` and `scatter` take one, and it has the methods that read a matrix. Where a
-/// method takes a `&Matrix`, use the same method of `Operand::from(&a)`.
+/// Products, sums, solves, copies and expressions take one, and it has the methods that read a matrix.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
@@ -90,6 +88,8 @@ macro_rules! as_for_a_matrix {
 as_for_a_matrix! {
     inverse() -> Matrix<T>;
     inverse_each() -> (Matrix<T>, Status);
+    solve<'b>(b: impl Into<Operand<'b, T>>) -> Matrix<T>;
+    solve_each<'b>(b: impl Into<Operand<'b, T>>) -> (Matrix<T>, Status);
     lu() -> Lu<T>;
     lu_each() -> (Lu<T>, Status);
     qr() -> Qr<T>;
@@ -117,13 +117,21 @@ as_for_a_matrix! {
     scaled(factor: T) -> Matrix<T>;
 }
 
-macro_rules! operands {
-    ($($type:ty),*) => {$(
-        impl<'a, T> From<&'a $type> for Operand<'a, T> {
-            fn from(matrix: &'a $type) -> Self {
-                Self { matrix, op: Op::Plain }
-            }
-        }
-    )*};
+impl<'a, T> From<&'a Matrix<T>> for Operand<'a, T> {
+    fn from(matrix: &'a Matrix<T>) -> Self {
+        Self { matrix, op: Op::Plain }
+    }
 }
-operands!(Matrix<T>, MatrixView<'_, T>, MatrixViewMut<'_, T>);
+
+impl<'a, T> From<&'a mut Matrix<T>> for Operand<'a, T> {
+    fn from(matrix: &'a mut Matrix<T>) -> Self {
+        Self { matrix, op: Op::Plain }
+    }
+}
+
+/// A view, a `Box`, an `Arc` or a guard.
+impl<'a, T, Holder: Deref<Target = Matrix<T>>> From<&'a Holder> for Operand<'a, T> {
+    fn from(matrix: &'a Holder) -> Self {
+        Self { matrix, op: Op::Plain }
+    }
+}

@@ -1,14 +1,12 @@
 //! QR factors.
 
-use super::factor::substitute;
-use super::solve::typed;
 use super::status::checked;
-use super::{Operand, Status, shapes};
-use crate::backend::{Application, Factor, Form, Input, PhaseStep, Reflectors, RightSides, Source, Strides};
+use super::{Operand, Status, default_cutoff, shapes};
+use crate::backend::{Application, Input, PhaseStep, Reflectors, RightSides, Source, Strides};
+use crate::expr::as_operation;
 use crate::storage::Array;
-use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Element, Matrix, Refused, Result, Shape, Triangle};
+use crate::{Axis, Element, Expr, Matrix, Norm, Reason, Refused, Result, Shape, Triangle};
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -126,11 +124,11 @@ impl<T: Element> Qr<T> {
     /// For A of full rank, the `x` that minimises ‖A · x − b‖, and the shortest such one if A is wide. It waits
     /// for the device.
     ///
-    /// A nearly dependent A is not refused. [`Matrix::least_squares`] finds the rank, and is right at any.
+    /// Any other A is refused, by about the cut-off of [`Matrix::least_squares`], which is right at any rank.
     ///
     /// # Errors
     /// As for [`apply_q_adjoint`](Self::apply_q_adjoint). Otherwise the error names the first matrix that failed:
-    /// [`Singular`](crate::Error::Singular) if a pivot is exactly zero, and
+    /// [`Singular`](crate::Error::Singular) if its rank is not full, and
     /// [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or an overflow.
     ///
     /// ```
@@ -153,7 +151,22 @@ impl<T: Element> Qr<T> {
     /// As for [`apply_q_adjoint`](Self::apply_q_adjoint). A matrix that fails is reported in the status.
     #[track_caller]
     pub fn solve_each<'a>(&self, b: impl Into<Operand<'a, T>>) -> Result<(Matrix<T>, Status)> {
-        b.into().with_matrix(|b| self.packed.solve(&b.array).map(typed))
+        b.into().with_matrix(|b| {
+            let a = self.packed.factors.shape;
+            let solution = shapes::least_squares(a, b.array.shape)?;
+            let (reflected, r) = (self.packed.apply_q_adjoint(&b.array)?, self.r()?);
+            if a.rows < a.cols {
+                // The solution of least norm needs another factorisation, which also gives the rank.
+                return as_operation((&r, &Matrix::wrap(reflected)), |(r, reflected)| {
+                    let fit = r.least_squares(reflected);
+                    fit.solution()
+                        .failing_if(fit.ranks().cast::<T::Real>().lt(a.rows as f64), Reason::Singular)
+                });
+            }
+            let top = Matrix::wrap(self.packed.padded(solution, RightSides::Columns(&reflected))?);
+            let (r, _) = as_operation(&r, |r| zero_unless_independent(r, default_cutoff(T::KIND, a)))?;
+            r.triangular(Triangle::Upper).solve_each(&top)
+        })
     }
 }
 
@@ -251,27 +264,20 @@ impl Packed {
         }
         Ok(out)
     }
+}
 
-    fn solve(&self, b: &Array) -> Result<(Array, Status)> {
-        let solution = shapes::least_squares(self.factors.shape, b.shape)?;
-        let reflected = self.apply_q_adjoint(b)?;
-        let upper = |array, op| Factor { array, form: Form::Triangular(Triangle::Upper, op), codes: None };
-        if self.steps() == solution.rows {
-            let top = self.padded(solution, RightSides::Columns(&reflected))?;
-            return substitute(upper(&self.r()?, Op::Plain), RightSides::Columns(&top));
-        }
-        // R is wide, so the solution of least norm comes from the factors of its adjoint.
-        let is_complex = self.factors.kind.is_complex();
-        let (adjoint, _) = Self::new(&self.r()?.transpose(is_complex)?)?;
-        let op = Op::Adjoint.for_kind(self.factors.kind);
-        let (r, mut top) = (adjoint.r()?, reflected.sibling(reflected.shape)?);
-        let mut x = None;
-        let status = Status::of(&mut top, |device, top, codes| {
-            device.backend().substitute(top, upper(&r, op), RightSides::Columns(&reflected), codes)?;
-            device.backend().fail_non_finite(x.insert(adjoint.apply_q(top)?), codes)
-        })?;
-        // Without equations, the shortest solution is zero.
-        let x = x.map_or_else(|| Array::zeros(top.place(), top.kind, solution), Ok)?;
-        Ok((x, status))
-    }
+/// Makes R zero where a column is within the cut-off of the span of the others, so that a solve with it fails.
+///
+/// The solutions for a few right-hand sides without any pattern show that, at far less cost than the inverse.
+fn zero_unless_independent<T: Element>(r: Expr<T>, cutoff: f64) -> Expr<T> {
+    const PROBES: usize = 4;
+    let lengths = r.norm_over(Axis::Rows);
+    let unit = r / lengths.eq(0.0).select::<T::Real>(1.0, lengths).cast::<T>();
+    let grid = Expr::<T::Real>::zeros((r.rows(), PROBES));
+    let [row, col] = [Axis::Rows, Axis::Cols].map(|axis| grid.index(axis).cast::<T::Real>());
+    // The mean square of a sine is a half.
+    let probes = ((row + 1.0).sqrt() * (col + 1.0) * 1000.0).sin() * (2.0 / PROBES as f64).sqrt();
+    let inverse_norm = unit.triangular(Triangle::Upper).solve(probes.cast()).norm(Norm::Frobenius);
+    // A product keeps the NaN of a matrix that has failed already.
+    r * (inverse_norm * cutoff).lt(1.0).cast::<T::Real>().cast::<T>()
 }

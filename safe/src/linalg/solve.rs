@@ -1,23 +1,22 @@
 //! Inverses and solves in one step.
 
-use super::factor::{solution_shape, substitute};
+use super::factor::solution_shape;
 use super::status::checked;
 use super::{Operand, Status, expect_square};
-use crate::backend::expression::ordinary;
-use crate::backend::{Factor, Form, Input, RightSides};
+use crate::backend::Input;
 use crate::storage::Array;
 use crate::types::error::AtCaller;
-use crate::{Element, Matrix, Refused, Result, Triangle};
+use crate::{Element, Matrix, Refused, Result};
 
 impl<T: Element> Matrix<T> {
-    /// The inverse of each matrix. An ill-conditioned or badly scaled one is not refused, and its
-    /// inverse may have no correct digit; use [`Lu::rcond`](crate::Lu::rcond) to check.
+    /// The inverse of each matrix. One that would have no correct digit is refused, and one with two is not,
+    /// whatever the units of the rows and columns.
     ///
     /// It waits for the device.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the matrices are not square. [`Singular`](crate::Error::Singular)
-    /// names the first matrix with an exactly zero pivot, unless an earlier one holds NaN or infinity or
+    /// names the first matrix that is refused, unless an earlier one holds NaN or infinity or
     /// overflows, which is [`NotFinite`](crate::Error::NotFinite).
     ///
     /// ```
@@ -45,6 +44,8 @@ impl<T: Element> Matrix<T> {
     /// [`inverse`](Self::inverse) in the matrix's own memory. An error hands that memory back:
     /// unchanged if the shape was wrong, and otherwise partly overwritten.
     ///
+    /// While it works, it may hold a copy of one matrix, or of up to 256 MiB of a batch.
+    ///
     /// # Errors
     /// As for [`inverse`](Self::inverse).
     #[track_caller]
@@ -59,8 +60,8 @@ impl<T: Element> Matrix<T> {
         }
     }
 
-    /// The `x` with `self · x = b`, by elimination with partial pivoting. It waits for the device,
-    /// and fails as [`inverse`](Self::inverse) does.
+    /// The `x` with `self · x = b`. It waits for the device, and refuses an `x` without a correct digit as
+    /// [`inverse`](Self::inverse) does. A solve from [`lu`](Self::lu) gives a small residual regardless.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
@@ -68,7 +69,7 @@ impl<T: Element> Matrix<T> {
     /// [`Singular`](crate::Error::Singular) or [`NotFinite`](crate::Error::NotFinite) names the first matrix
     /// that failed.
     #[track_caller]
-    pub fn solve(&self, b: &Self) -> Result<Self> {
+    pub fn solve<'a>(&self, b: impl Into<Operand<'a, T>>) -> Result<Self> {
         checked(self.solve_each(b))
     }
 
@@ -79,77 +80,8 @@ impl<T: Element> Matrix<T> {
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A matrix
     /// that fails is reported in the status, and is no error here.
     #[track_caller]
-    pub fn solve_each(&self, b: &Self) -> Result<(Self, Status)> {
-        solve(&self.array, &b.array).map(typed).at_caller()
-    }
-
-    /// The `x` with `self · x = b`, reading only `triangle`. It waits for the device.
-    ///
-    /// # Errors
-    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
-    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
-    /// [`Singular`](crate::Error::Singular) or [`NotFinite`](crate::Error::NotFinite) names the first matrix
-    /// that failed.
-    #[track_caller]
-    pub fn solve_triangular(&self, triangle: Triangle, b: &Self) -> Result<Self> {
-        Operand::from(self).solve_triangular(triangle, b)
-    }
-
-    /// [`solve_triangular`](Self::solve_triangular) without waiting.
-    ///
-    /// # Errors
-    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
-    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A matrix
-    /// that fails is reported in the status, and is no error here.
-    #[track_caller]
-    pub fn solve_triangular_each(&self, triangle: Triangle, b: &Self) -> Result<(Self, Status)> {
-        Operand::from(self).solve_triangular_each(triangle, b)
-    }
-}
-
-impl<T: Element> Operand<'_, T> {
-    /// As [`Matrix::solve`].
-    ///
-    /// # Errors
-    /// As for that method.
-    #[track_caller]
-    pub fn solve<'a>(self, b: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
-        checked(self.solve_each(b))
-    }
-
-    /// As [`Matrix::solve_each`].
-    ///
-    /// # Errors
-    /// As for that method.
-    #[track_caller]
-    pub fn solve_each<'a>(self, b: impl Into<Operand<'a, T>>) -> Result<(Matrix<T>, Status)> {
-        self.with_matrix(|a| b.into().with_matrix(|b| a.solve_each(b)))
-    }
-
-    /// The `x` with `self · x = b`. `triangle` names the part of the matrix as it is stored, so
-    /// `l.t().solve_triangular(Triangle::Lower, &b)` solves with Lᵀ. It waits for the device.
-    ///
-    /// # Errors
-    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
-    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
-    /// [`Singular`](crate::Error::Singular) or [`NotFinite`](crate::Error::NotFinite) names the first matrix
-    /// that failed.
-    #[track_caller]
-    pub fn solve_triangular(self, triangle: Triangle, b: &Matrix<T>) -> Result<Matrix<T>> {
-        checked(self.solve_triangular_each(triangle, b))
-    }
-
-    /// [`solve_triangular`](Self::solve_triangular) without waiting.
-    ///
-    /// # Errors
-    /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
-    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A matrix
-    /// that fails is reported in the status, and is no error here.
-    #[track_caller]
-    pub fn solve_triangular_each(self, triangle: Triangle, b: &Matrix<T>) -> Result<(Matrix<T>, Status)> {
-        let side = self.side();
-        let factor = Factor { array: side.array, form: Form::Triangular(triangle, side.op), codes: None };
-        substitute(factor, RightSides::Columns(&b.array)).map(typed).at_caller()
+    pub fn solve_each<'a>(&self, b: impl Into<Operand<'a, T>>) -> Result<(Self, Status)> {
+        b.into().with_matrix(|b| solve(&self.array, &b.array).map(typed))
     }
 }
 
@@ -166,6 +98,5 @@ fn inverse(a: &Array) -> Result<(Array, Status)> {
 
 fn solve(a: &Array, b: &Array) -> Result<(Array, Status)> {
     let mut x = a.sibling(solution_shape(a, b)?)?;
-    Status::of(&mut x, |device, x, codes| ordinary::solve(device.place(), x, a, b, codes))
-        .map(|status| (x, status))
+    Status::of(&mut x, |device, x, codes| device.backend().solve(x, a, b, codes)).map(|status| (x, status))
 }

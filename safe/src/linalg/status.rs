@@ -1,11 +1,10 @@
 //! Which matrices of a batch failed, and why.
 
-use crate::storage::Array;
-use crate::storage::Codes;
-use crate::storage::Span;
-use crate::types::Code;
+use crate::backend::Selection;
+use crate::storage::{Array, Codes, Span, Values};
 use crate::types::error::AtCaller;
-use crate::{Device, Failure, Mask, Result};
+use crate::types::{Code, ValueType};
+use crate::{Axis, Buffer, Complex64, Device, Failure, Mask, Result};
 use std::fmt;
 use std::sync::Arc;
 
@@ -122,20 +121,45 @@ impl Status {
         if !steps.is_empty() {
             device.synchronize()?;
         }
-        let mut merged: Vec<u8> = Vec::new();
-        for Codes { span, failure_flag } in self.steps() {
-            if failure_flag.as_ref().is_none_or(|flag| flag.is_set()) {
-                let own: Vec<u8> = span.to_vec(span.bytes())?;
-                merged.resize(*batch, Code::Ok as u8);
-                let repeats = if own.len() == 1 { *batch } else { 1 };
-                for (code, &found) in merged.iter_mut().zip(std::iter::repeat_n(&own, repeats).flatten()) {
-                    *code = if *code == Code::Ok as u8 { found } else { *code };
-                }
+        let may_have_failed = |codes: &&Codes| codes.failure_flag.as_ref().is_none_or(|flag| flag.is_set());
+        let failing_steps: Vec<_> = self.steps().filter(may_have_failed).collect();
+        if failing_steps.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A large batch often has a few failures, which the device finds sooner than all codes can be copied.
+        let is_large = device.is_cuda() && (1 << 16..=u32::MAX as usize).contains(batch);
+        let places = is_large.then(|| self.failed()?.indices()).transpose()?;
+        let count = places.as_ref().map_or(*batch, |places| places.len());
+        let mut merged = vec![Code::Ok as u8; count];
+        for Codes { span, .. } in failing_steps.into_iter().filter(|_| count > 0) {
+            let own = match &places {
+                Some(places) if span.bytes() > 1 => codes_at(span, places)?,
+                _ => span.to_vec(span.bytes())?,
+            };
+            for (code, &found) in merged.iter_mut().zip(own.iter().cycle()) {
+                *code = if *code == Code::Ok as u8 { found } else { *code };
             }
         }
-        let failure = |(index, code): (usize, &Code)| code.reason().map(|reason| Failure { index, reason });
+        let places = places.map(|places| places.to_vec()).transpose()?;
+        let failure = |(at, code): (usize, &Code)| {
+            let index = places.as_ref().map_or(at, |places| places[at] as usize);
+            code.reason().map(|reason| Failure { index, reason })
+        };
         Ok(Code::from_bytes(&merged)?.iter().enumerate().filter_map(failure).take(most).collect())
     }
+}
+
+/// Copies some of the codes to the host. They move as the bytes of a mask do.
+fn codes_at(codes: &Span, places: &Buffer<u32>) -> Result<Vec<u8>> {
+    let all = Values {
+        span: codes.to_place(codes.place())?,
+        value_type: ValueType::Bool,
+        shape: (codes.bytes(), 1, 1).into(),
+    };
+    let mut chosen = Values::scratch(codes.place(), ValueType::Bool, (places.len(), 1, 1).into())?;
+    let selection = Selection::new(all.shape, Axis::Batch, &places.span);
+    codes.device().backend().gather(&mut chosen, &all, selection, Complex64::ZERO)?;
+    chosen.span.to_vec(places.len())
 }
 
 /// The waiting form of an `_each` operation.

@@ -155,7 +155,8 @@ impl<T: Element> Matrix<T> {
     /// As for [`rank_with_cutoff_each`](Self::rank_with_cutoff_each).
     #[track_caller]
     pub fn pseudo_inverse_with_cutoff_each(&self, cutoff: f64) -> Result<(Self, Status)> {
-        let (mut inverse, status) = as_operation(self, |a| a.pseudo_inverse_with_cutoff(cutoff))?;
+        // Where the formula is not fused, this check takes fewer launches than its own.
+        let (mut inverse, status) = as_operation(self, |a| a.unchecked_pseudo_inverse(cutoff))?;
         status.and_finite(&mut inverse.array).map(|status| (inverse, status)).at_caller()
     }
 
@@ -207,6 +208,7 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     pub fn rank_with_cutoff_each(&self, cutoff: f64) -> Result<(Buffer<u32>, Status)> {
         as_operation(self, |a| a.rank_with_cutoff(cutoff))
+            .map(|(ranks, status)| (ranks.into_buffer(), status))
     }
 
     /// U · Vᴴ, which is the nearest matrix with orthonormal columns, or with orthonormal rows if this one is wide. Below full

@@ -34,8 +34,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Elimination met an exactly zero pivot.
-    #[error("matrix {index} is singular: a pivot is exactly zero")]
+    /// A matrix is singular, or so nearly that the result would have no correct digit.
+    #[error(
+        "matrix {index} is singular, or too nearly so for a correct digit; `least_squares` gives the best fit at any rank"
+    )]
     #[non_exhaustive]
     Singular {
         /// The matrix's place in its batch.

@@ -35,11 +35,11 @@ pub struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {
-    /// A pivot is exactly zero.
+    /// The matrix is singular, or so nearly that the result would have no correct digit.
     Singular,
     /// The input holds NaN or infinity, or the result overflowed.
     NotFinite,
-    /// A Cholesky pivot is not positive.
+    /// A Cholesky pivot is not positive, or the B of a generalised eigenproblem is all but singular.
     NotPositiveDefinite,
     /// No method for the eigenvalues or the singular values converged.
     NotConverged,
@@ -65,6 +65,12 @@ shared_enum! {
         NotFinite = 2,
         NotPositiveDefinite = 3,
         NotConverged = 4,
+        /// An elimination that has not passed the screen. It is examined before any caller sees its code.
+        Suspect = 5,
+        /// LU factors whose last pivot has grown. Their determinant is right, but a solve from them is not.
+        Grown = 6,
+        /// LU factors with an earlier pivot that has grown, which spoils the later ones.
+        Ruined = 7,
     }
 }
 
@@ -73,7 +79,7 @@ impl Code {
     pub(crate) fn reason(self) -> Option<Reason> {
         match self {
             Self::Ok => None,
-            Self::Singular => Some(Reason::Singular),
+            Self::Singular | Self::Suspect | Self::Grown | Self::Ruined => Some(Reason::Singular),
             Self::NotFinite => Some(Reason::NotFinite),
             Self::NotPositiveDefinite => Some(Reason::NotPositiveDefinite),
             Self::NotConverged => Some(Reason::NotConverged),

@@ -5,6 +5,7 @@ use cusafe::{Complex64, Device, Expr, Layout, Matrix, Reason, Result, Status, Tr
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
+use cusafe_tests::ways::computed;
 use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
@@ -17,12 +18,6 @@ on_each_backend!(
 );
 under_tuning!(gpu_in_shared_memory, IN_SHARED_MEMORY: every_kind_of_matrix, extreme_matrices, failures, briefly);
 under_tuning!(gpu_in_small_groups, IN_SMALL_GROUPS: every_kind_of_matrix, extreme_matrices, failures, briefly);
-
-/// The same value. A factoring that has nothing beside it would go to the ordinary operation.
-fn computed<T: Number>(e: Expr<T>) -> Expr<T> {
-    let negated = -e;
-    -negated
-}
 
 fn at_orders(orders: &[usize], check: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
     orders.par_iter().with_max_len(1).try_for_each(|&n| check(n))

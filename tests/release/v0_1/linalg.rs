@@ -56,8 +56,8 @@ fn triangular_solves() -> Result<()> {
     let identity = Matrix::identity(a.device(), (2, 2))?;
     assert_near(&a.solve_triangular(Triangle::Lower, &identity)?, &[0.5, 0.0, -2.0, 0.5])?;
     assert_near(&a.solve_triangular_each(Triangle::Upper, &identity)?.0, &[0.5, -1.0, 0.0, 0.5])?;
-    assert_near(&a.t().solve_triangular(Triangle::UnitLower, &identity)?, &[1.0, -8.0, 0.0, 1.0])?;
-    let (x, status) = a.adjoint().solve_triangular_each(Triangle::UnitUpper, &identity)?;
+    assert_near(&a.triangular(Triangle::UnitLower).t().solve(&identity)?, &[1.0, -8.0, 0.0, 1.0])?;
+    let (x, status) = a.triangular(Triangle::UnitUpper).adjoint().solve_each(&identity)?;
     status.check()?;
     assert_near(&x, &[1.0, 0.0, -4.0, 1.0])
 }

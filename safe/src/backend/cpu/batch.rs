@@ -3,6 +3,7 @@
 use super::scalar::Scalar;
 use crate::Result;
 use crate::backend::Input;
+use crate::backend::cores::with_workers;
 use crate::storage::{Array, Codes};
 use crate::types::Code;
 use faer::Par;
@@ -107,12 +108,14 @@ impl<'a, T: Send, S: SideOutputs> Chunk<'a, T, S> {
         if cost.saturating_mul(self.count) < 2 * GRAIN {
             return work(self, Par::Seq);
         }
-        let threads = rayon::current_num_threads();
-        if self.count < threads && cost > 16 * GRAIN {
-            return work(self, Par::rayon(threads));
-        }
-        let most = self.count.div_ceil(4 * threads).max(GRAIN / cost);
-        self.halve(most, work)
+        with_workers(|| {
+            let threads = rayon::current_num_threads();
+            if self.count < threads && cost > 16 * GRAIN {
+                return work(self, Par::rayon(threads));
+            }
+            let most = self.count.div_ceil(4 * threads).max(GRAIN / cost);
+            self.halve(most, work)
+        })
     }
 
     fn halve(self, most: usize, work: Work<'_, 'a, T, S>) -> Result<()> {
@@ -156,6 +159,7 @@ impl<T: Scalar, S: SideOutputs> Chunk<'_, T, WithCodes<'_, S>> {
     }
 
     /// As [`try_each`](Self::try_each), for work that allocates. It does no more work after an error.
+    #[inline(always)]
     pub(super) fn try_each_with_memory(
         self,
         mut work: impl FnMut(usize, &mut [T], S::Share) -> Result<Code>,
@@ -167,6 +171,11 @@ impl<T: Scalar, S: SideOutputs> Chunk<'_, T, WithCodes<'_, S>> {
         });
         first_error.map_or(Ok(()), Err)
     }
+}
+
+/// Runs the work on one matrix, which takes `cost` operations, with the parallelism that suits it.
+pub(super) fn alone<R: Send>(cost: usize, work: impl FnOnce(Par) -> R + Send) -> R {
+    if cost > 16 * GRAIN { with_workers(|| work(Par::rayon(0))) } else { work(Par::Seq) }
 }
 
 /// The inputs of a batch, where a batch of one repeats.

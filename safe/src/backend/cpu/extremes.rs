@@ -3,6 +3,7 @@
 use super::batch::Chunk;
 use super::value::Stored;
 use crate::Result;
+use crate::backend::cores::join;
 use crate::backend::{Extreme, Wanted};
 use crate::storage::Values;
 
@@ -66,7 +67,7 @@ impl<T: Stored> Search<'_, T> {
         if places.len() >= PARALLEL_LEN {
             let middle = places.start + places.len() / 2;
             let later = &mut [(0.0, 0); TOGETHER][..bests.len()];
-            rayon::join(
+            join(
                 || self.search(start, places.start..middle, bests),
                 || self.search(start, middle..places.end, later),
             );

@@ -6,7 +6,8 @@ use super::equilibrate::{
 };
 use super::range::all_ordinary;
 use super::scalar::{Scalar, all_finite};
-use crate::backend::{Input, Scaling, shift_count};
+use super::screen::{Findings, largest_size};
+use crate::backend::{Input, shift_count};
 use crate::storage::Array;
 use crate::storage::Codes;
 use crate::storage::{Span, zeroed_vec};
@@ -45,61 +46,71 @@ impl Scratch {
 pub(super) fn lu<T: Scalar>(
     lu: &mut Array,
     pivots: &mut Span,
-    scaling: Scaling<&mut Span>,
+    verdicts: &mut Span,
     a: Input<'_>,
     codes: &mut Codes,
 ) -> Result<()> {
-    let (n, a) = (lu.shape.rows, Inputs::<T>::if_separate(a));
-    let stays_scaled = scaling.is_kept();
-    let batch = lu.shape.batch;
+    let (batch, n, a) = (lu.shape.batch, lu.shape.rows, Inputs::<T>::if_separate(a));
     let pivots = PerMatrix::<i32>::new(pivots.host_mut(), batch);
-    let shifts = PerMatrix::<i16>::new(scaling.stored().map_or(&mut [], Span::host_mut), batch);
-    let chunk = Chunk::new(batch, lu.span.host_mut()).with_codes(codes, (pivots, shifts));
+    let verdicts = PerMatrix::<u8>::new(verdicts.host_mut(), batch);
+    let chunk = Chunk::new(batch, lu.span.host_mut()).with_codes(codes, (pivots, verdicts));
     chunk.spread(n * n * n, &|chunk, par| {
-        let scratch = &mut Scratch::new::<T>(n, par, StackReq::EMPTY)?;
-        let temporary_shifts = &mut zeroed_vec(shift_count(n))?;
-        chunk.try_each(|index, lu, (pivots, kept_shifts)| {
+        let work = &mut LuWork::new::<T>(n, par, StackReq::EMPTY)?;
+        chunk.try_each(|index, lu, (pivots, verdict)| {
             a.inspect(|a| lu.copy_from_slice(a.at(index)));
-            let (lines, shifts) = if stays_scaled {
-                (Lines::RowsAndColumns, kept_shifts)
-            } else {
-                (Lines::Columns, &mut temporary_shifts[..])
-            };
-            let outcome = with_order!(n, lu_in_place(lu, n, pivots, lines, shifts, scratch));
-            match Shifts::if_any(shifts) {
-                Some(shifts) if outcome == Code::Ok && !stays_scaled => unscale_lu(lu, n, shifts),
-                _ => outcome,
+            let mut found = with_order!(n, work.factor(lu, n, pivots, Lines::Columns));
+            if let (Code::Ok, Some(shifts)) = (found.outcome, Shifts::if_any(&work.shifts)) {
+                found.outcome = unscale_lu(lu, n, shifts);
             }
+            verdict[0] = found.verdict() as u8;
+            found.outcome
         });
         Ok(())
     })
 }
 
-/// Factors `a`, which is first equilibrated along `lines` if it is extreme.
-#[inline(always)]
-pub(super) fn lu_in_place<T: Scalar>(
-    a: &mut [T],
-    n: usize,
-    pivots: &mut [i32],
-    lines: Lines,
-    shifts: &mut [i16],
-    scratch: &mut Scratch,
-) -> Code {
-    let (a, pivots) = (&mut a[..n * n], &mut pivots[..n]);
-    pivots.iter_mut().zip(1..).for_each(|(pivot, row)| *pivot = row);
-    shifts[0] = 0;
-    if !all_ordinary(a) {
-        if !all_finite(a) {
-            return Code::NotFinite;
+/// The memory that an LU factorisation needs beside its results. One serves all matrices of a chunk.
+pub(super) struct LuWork {
+    /// How the last matrix was equilibrated.
+    pub(super) shifts: Vec<i16>,
+    column_sizes: Vec<f64>,
+    pub(super) scratch: Scratch,
+}
+
+impl LuWork {
+    pub(super) fn new<T: Scalar>(n: usize, par: Par, more: StackReq) -> Result<Self> {
+        let scratch = Scratch::new::<T>(n, par, more)?;
+        Ok(Self { shifts: zeroed_vec(shift_count(n))?, column_sizes: zeroed_vec(n)?, scratch })
+    }
+
+    /// Factors `a` in place, which is first equilibrated along `lines` if it is extreme.
+    #[inline(always)]
+    pub(super) fn factor<T: Scalar>(
+        &mut self,
+        a: &mut [T],
+        n: usize,
+        pivots: &mut [i32],
+        lines: Lines,
+    ) -> Findings {
+        let (a, pivots, column_sizes) = (&mut a[..n * n], &mut pivots[..n], &mut self.column_sizes[..n]);
+        pivots.iter_mut().zip(1..).for_each(|(pivot, row)| *pivot = row);
+        self.shifts[0] = 0;
+        if !all_ordinary(a) {
+            if !all_finite(a) {
+                return Findings::NOT_FINITE;
+            }
+            equilibrate(a, n, lines, &mut self.shifts);
         }
-        equilibrate(a, n, lines, shifts);
+        for (size, column) in column_sizes.iter_mut().zip(a.chunks_exact(n)) {
+            *size = largest_size(column);
+        }
+        if n <= LARGEST_UNBLOCKED {
+            unblocked_lu(a, n, pivots)
+        } else {
+            large_lu(a, n, pivots, &mut self.scratch)
+        }
+        Findings::of(judge_factors(a, n, Scalar::can_divide), a, column_sizes)
     }
-    if n <= LARGEST_UNBLOCKED {
-        unblocked_lu(a, n, pivots)
-    } else {
-        large_lu(a, n, pivots, scratch)
-    }
-    judge_factors(a, n, Scalar::can_divide)
 }
 
 /// The first bad pivot decides, since a zero after an overflow says nothing about the matrix.
@@ -129,18 +140,24 @@ fn unblocked_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32]) {
         let pivot = (k + 1..n)
             .fold(k, |best, row| if a[k * n + row].rank() > a[k * n + best].rank() { row } else { best });
         pivots[k] = pivot as i32 + 1;
-        a.chunks_exact_mut(n).for_each(|column| column.swap(k, pivot));
-        let (done, rest) = a.split_at_mut((k + 1) * n);
-        let scale = done[k * n + k].reciprocal();
-        let multipliers = &mut done[k * n + k + 1..];
-        multipliers.iter_mut().for_each(|multiplier| *multiplier *= scale);
-        for column in rest.chunks_exact_mut(n) {
-            let top = column[k];
-            column[k + 1..]
-                .iter_mut()
-                .zip(&*multipliers)
-                .for_each(|(value, &multiplier)| *value -= multiplier * top);
-        }
+        eliminate_column(a, n, k, pivot);
+    }
+}
+
+/// Step `k` of an LU factorisation, with the pivot in `pivot_row`.
+#[inline(always)]
+pub(super) fn eliminate_column<T: Scalar>(a: &mut [T], n: usize, k: usize, pivot_row: usize) {
+    a.chunks_exact_mut(n).for_each(|column| column.swap(k, pivot_row));
+    let (done, rest) = a.split_at_mut((k + 1) * n);
+    let scale = done[k * n + k].reciprocal();
+    let multipliers = &mut done[k * n + k + 1..];
+    multipliers.iter_mut().for_each(|multiplier| *multiplier *= scale);
+    for column in rest.chunks_exact_mut(n) {
+        let top = column[k];
+        column[k + 1..]
+            .iter_mut()
+            .zip(&*multipliers)
+            .for_each(|(value, &multiplier)| *value -= multiplier * top);
     }
 }
 

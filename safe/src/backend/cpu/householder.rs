@@ -11,16 +11,20 @@ use crate::types::Op;
 use crate::types::element::Kind;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
+use rayon::prelude::*;
 
 /// The reflectors that are applied together.
 const BLOCK: usize = 32;
 /// With fewer reflectors or columns than this, or few rows, products do not repay their set-up.
 const LEAST_BLOCKED: usize = 8;
+/// The most terms that a product adds one after another. Equal terms, as in a column of ones, all round the same
+/// way, so a longer run would leave a dependent column outside the cut-off.
+const LEAF_TERMS: usize = 32;
 
 /// The sum of `conj(x) y`, by halves, so that its error grows only with the logarithm of the length.
 pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
     const LANES: usize = 8;
-    if x.len() > 32 * LANES {
+    if x.len() > 16 * LANES {
         let half = (x.len() / 2).next_multiple_of(LANES);
         return dot(&x[..half], &y[..half]) + dot(&x[half..], &y[half..]);
     }
@@ -215,23 +219,32 @@ impl<T: Scalar> Block<'_, T> {
             vector[k + 1..].copy_from_slice(&columns[k * rows..][top + k + 1..rows]);
         }
         let v = MatRef::from_column_major_slice(&v, height, width);
-        let b = MatMut::from_column_major_slice_mut(b, rows, cols).subrows_mut(top, height);
 
-        // Both are transposed, so that the weights of one reflector are contiguous.
-        let overlaps = multiply_pairwise(v.transpose(), v, Conj::Yes, par)?;
-        let mut weights = multiply_pairwise(b.as_ref().transpose(), v, Conj::Yes, par)?;
-        for (step, (k, tau)) in self.steps(op).enumerate() {
-            for (earlier, _) in self.steps(op).take(step) {
-                let runs = [k, earlier].map(|reflector| reflector * cols..(reflector + 1) * cols);
-                if let Ok([own, others]) = weights.get_disjoint_mut(runs) {
-                    subtract_multiple(own, overlaps[k * width + earlier], others);
+        // The products are transposed, so that the weights of one reflector are contiguous.
+        let mut overlaps = zeroed_vec::<T>(width * width)?;
+        multiply_pairwise(&mut overlaps, v.transpose(), (v, Conj::Yes), LEAF_TERMS)?;
+        let update = |b: &mut [T]| {
+            let cols = b.len() / rows;
+            let b = MatMut::from_column_major_slice_mut(b, rows, cols).subrows_mut(top, height);
+            let mut weights = zeroed_vec::<T>(cols * width)?;
+            multiply_pairwise(&mut weights, b.as_ref().transpose(), (v, Conj::Yes), LEAF_TERMS)?;
+            for (step, (k, tau)) in self.steps(op).enumerate() {
+                for (earlier, _) in self.steps(op).take(step) {
+                    let runs = [k, earlier].map(|reflector| reflector * cols..(reflector + 1) * cols);
+                    if let Ok([own, others]) = weights.get_disjoint_mut(runs) {
+                        subtract_multiple(own, overlaps[k * width + earlier], others);
+                    }
                 }
+                weights[k * cols..][..cols].iter_mut().for_each(|weight| *weight *= tau);
             }
-            weights[k * cols..][..cols].iter_mut().for_each(|weight| *weight *= tau);
+            let weights = MatRef::from_column_major_slice(&weights, cols, width).transpose();
+            matmul(b, Accum::Add, v, weights, T::of(-1.0), Par::Seq);
+            Ok(())
+        };
+        let parts = if height * width * cols < 1 << 20 { 1 } else { par.degree() };
+        match cols.div_ceil(parts).max(BLOCK) * rows {
+            part if part < b.len() => b.par_chunks_mut(part).try_for_each(update),
+            _ => update(b),
         }
-        let weights = MatRef::from_column_major_slice(&weights, cols, width).transpose();
-        let par = if height * width * cols < 1 << 20 { Par::Seq } else { par };
-        matmul(b, Accum::Add, v, weights, T::of(-1.0), par);
-        Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! Least squares at any rank. Each problem is first solved by QR without pivoting, which also gives a bound that
 //! proves the rank of all but nearly dependent columns. The rest go to [`pivoted`](super::pivoted).
 
-use super::batch::{Chunk, Inputs, PerMatrix};
+use super::batch::{Chunk, Inputs, PerMatrix, alone};
 use super::householder::{self, Q, norm_of};
-use super::pivoted::Pivoted;
+use super::pivoted::{Cutoff, Pivoted};
+use super::range::{ExponentLimits, exponent_of, is_ordinary, shifted};
 use super::scalar::{Scalar, all_finite};
 use super::solve::solve_triangle;
 use crate::backend::Fit;
@@ -14,6 +15,10 @@ use crate::{Element, Result, Shape, Triangle};
 use faer::Par;
 
 type Real<T> = <T as Element>::Real;
+
+/// QR of a wide matrix's adjoint is accurate for the matrix as a whole. That is good enough for each column, if
+/// either the condition or the ratio of the columns' lengths is below this. The GPU has the same in `pivoted.cuh`.
+const MOST_IMBALANCE: f64 = 64.0;
 
 pub(super) fn least_squares<T: Scalar>(
     Fit { x, residuals, ranks }: Fit<'_>,
@@ -27,7 +32,8 @@ pub(super) fn least_squares<T: Scalar>(
     let steps = shape.rows.min(shape.cols);
     let shared = (shape.batch < batch).then(|| {
         let mut factored = Factored::new(shape)?;
-        factored.factor(matrices.at(0), cutoff, Par::rayon(0)).map(|()| factored)
+        alone(shape.size().saturating_mul(2 * steps), |par| factored.factor(matrices.at(0), cutoff, par))
+            .map(|()| factored)
     });
     let shared = shared.transpose()?;
 
@@ -69,6 +75,8 @@ struct Factored<T> {
     scratch: Vec<T>,
     /// What each column of R was divided by. A wide matrix has one number for all.
     lengths: Vec<f64>,
+    /// The exponent by which the matrix was scaled.
+    lift: i32,
     verdict: Verdict<T>,
 }
 
@@ -77,6 +85,27 @@ enum Verdict<T> {
     /// It is of R, or of the matrix if that is wide.
     Unproven(Box<Pivoted<T>>),
     NotFinite,
+}
+
+/// Scales up values that are all tiny, so that their products are not subnormal. Gives the exponent for that.
+fn lift<T: Scalar>(values: &mut [T]) -> i32 {
+    let safe = ExponentLimits::of::<T>().safe;
+    // Nearly always, the first value ends the search.
+    if values.iter().any(|&value| value != T::of(0.0) && is_ordinary(value)) {
+        return 0;
+    }
+    let top = values.iter().filter_map(|&value| exponent_of(value)).max().unwrap_or(0);
+    let lift = if top < -safe { -top } else { 0 };
+    values.iter_mut().for_each(|value| *value = shifted(*value, lift));
+    lift
+}
+
+/// Whether the columns that are not zero have about the same length.
+fn is_balanced<T: Scalar>(a: &[T], rows: usize) -> bool {
+    let lengths = a.chunks_exact(rows).map(norm_of).filter(|&length| length > 0.0);
+    let (least, most) =
+        lengths.fold((f64::INFINITY, 0.0), |(least, most), length| (length.min(least), length.max(most)));
+    most <= MOST_IMBALANCE * least
 }
 
 impl<T: Scalar> Factored<T> {
@@ -93,6 +122,7 @@ impl<T: Scalar> Factored<T> {
             r: r?,
             scratch: scratch?,
             lengths,
+            lift: 0,
             verdict: Verdict::NotFinite,
         })
     }
@@ -113,6 +143,7 @@ impl<T: Scalar> Factored<T> {
         } else {
             self.factors.copy_from_slice(a);
         }
+        self.lift = lift(&mut self.factors);
         householder::factor(&mut self.factors, height, &mut self.taus, par)?;
         householder::copy_r(&mut self.r, order, &self.factors, height);
 
@@ -121,15 +152,31 @@ impl<T: Scalar> Factored<T> {
             return Ok(());
         }
         let bound = self.bound_condition(par);
-        self.verdict = if bound * cutoff < 1.0 {
+        let cutoff = Cutoff { relative: cutoff, absolute: self.subnormal_error() };
+        let shortest = self.lengths.iter().copied().fold(f64::INFINITY, f64::min);
+        let is_accurate =
+            || !self.is_wide() || bound <= MOST_IMBALANCE * order as f64 || is_balanced(a, order);
+        self.verdict = if bound * cutoff.of_column(shortest) < 1.0 && is_accurate() {
             Verdict::FullRank
         } else {
-            let pivoted = Pivoted::new(if self.is_wide() { a } else { &self.r }, order, cutoff, par)?;
+            if self.is_wide() {
+                // The factors of the adjoint are of no more use.
+                self.factors.iter_mut().zip(a).for_each(|(out, &entry)| *out = shifted(entry, self.lift));
+            }
+            let pivoted =
+                Pivoted::new(if self.is_wide() { &self.factors } else { &self.r }, order, cutoff, par)?;
             // The solution from R is the only one, unless R is singular.
             let is_regular = pivoted.rank == self.cols && bound.is_finite();
             if is_regular { Verdict::FullRank } else { Verdict::Unproven(Box::new(pivoted)) }
         };
         Ok(())
+    }
+
+    /// What rounding to subnormal numbers may leave in a column: in its entries, and in a GPU's products with it.
+    fn subnormal_error(&self) -> f64 {
+        let (rows, steps) = (self.rows as f64, self.taus.len() as f64);
+        let roundings = rows / 2.0 + 2.0 * (rows * steps).sqrt();
+        shifted(roundings * T::KIND.ulp(), ExponentLimits::of::<T>().min + self.lift)
     }
 
     /// The Frobenius norm of the inverse of R with unit columns, whose reciprocal bounds the least singular value.
@@ -153,6 +200,22 @@ impl<T: Scalar> Factored<T> {
 
     /// Overwrites `b`, and gives the rank if the matrix is finite.
     fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<Option<usize>> {
+        let side_lift = lift(b);
+        let rank = self.solve_lifted(x, b, residuals, par)?;
+        if side_lift != 0 || self.lift != 0 {
+            x.iter_mut().for_each(|value| *value = shifted(*value, self.lift - side_lift));
+            residuals.iter_mut().for_each(|norm| *norm = shifted(*norm, -side_lift));
+        }
+        Ok(rank)
+    }
+
+    fn solve_lifted(
+        &self,
+        x: &mut [T],
+        b: &mut [T],
+        residuals: &mut [f64],
+        par: Par,
+    ) -> Result<Option<usize>> {
         let (rows, order) = (self.rows, self.taus.len());
         let q = Q { factors: &self.factors, rows: rows.max(self.cols), taus: &self.taus };
         residuals.fill(0.0);

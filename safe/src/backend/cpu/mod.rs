@@ -1,8 +1,10 @@
 //! The CPU backend: faer for large matrices, plain loops for small ones, and rayon over a batch.
 
 mod batch;
+mod careful;
 mod determinant;
 mod elementwise;
+mod eliminate;
 mod equilibrate;
 mod expression;
 mod extremes;
@@ -17,7 +19,9 @@ mod product;
 mod qr;
 mod range;
 mod reduce;
+mod residual;
 mod scalar;
+mod screen;
 mod small_product;
 mod solve;
 mod spectral;
@@ -28,7 +32,7 @@ mod with_faer;
 
 use super::expression::{Fusion, Graph, Program};
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
-use super::{Backend, Factor, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term, philox};
+use super::{Backend, Determinand, Factor, Input, Line, Notation, Reduction, RightSides, Side, Term, philox};
 use super::{Extreme, Selection, Source, Strides, Wanted};
 use crate::storage::{Array, Codes, Span, Values};
 use crate::types::element::Kind;
@@ -52,22 +56,22 @@ macro_rules! typed {
 
 impl Backend for CpuBackend {
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
-        typed!(x.kind, solve::eliminate(x, a, RightSides::Identity, codes))
+        typed!(x.kind, eliminate::invert(x, a, codes))
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
-        typed!(x.kind, solve::eliminate(x, Input::Separate(a), RightSides::Columns(b), codes))
+        typed!(x.kind, eliminate::solve(x, a, b, codes))
     }
 
     fn lu(
         &self,
         lu: &mut Array,
         pivots: &mut Span,
-        scaling: Scaling<&mut Span>,
+        verdicts: &mut Span,
         a: Input<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(lu.kind, factor::lu(lu, pivots, scaling, a, codes))
+        typed!(lu.kind, factor::lu(lu, pivots, verdicts, a, codes))
     }
 
     fn cholesky(&self, l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
@@ -88,10 +92,10 @@ impl Backend for CpuBackend {
         &self,
         value: &mut Array,
         notation: Notation<&mut Array>,
-        factor: Factor<'_>,
+        of: Determinand<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(value.kind, determinant::determinant(value, notation, factor, codes))
+        typed!(value.kind, determinant::determinant(value, notation, of, codes))
     }
 
     fn qr(&self, factors: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<Reflectors> {

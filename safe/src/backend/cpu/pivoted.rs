@@ -7,6 +7,8 @@
 //!    column would outweigh a short, real one. This is Hough and Vavasis's method.
 //! 3. Each pivot is then the largest entry of its row. So QR of the adjoint is accurate in every unknown, and
 //!    gives the solution of least norm.
+//! 4. The pivots' unknowns are found once more from the others, by substitution on the columns of length 1. A term
+//!    that has underflowed in step 3 can still matter there, since its unknown may be huge.
 //!
 //! The GPU has the same in `pivoted.cuh`.
 
@@ -39,17 +41,17 @@ impl<T: Scalar> Packed<T> {
         Ok(r)
     }
 
-    /// Factors until each column is within the cut-off. `weight` turns a distance into the key of the search.
+    /// Factors until each column is within its cut-off. `weight` turns a distance into the key of the search.
     fn with_pivoting(
         mut entries: Vec<T>,
         rows: usize,
         order: &mut [usize],
-        cutoff: f64,
+        cutoffs: &[f64],
         weight: impl Fn(usize) -> f64,
         par: Par,
     ) -> Result<Self> {
         // Gives a column's distance from the span, and clears what is left of it if that is within the cut-off.
-        let measure = |unfinished: &mut [T]| {
+        let measure = |unfinished: &mut [T], cutoff: f64| {
             let distance = dot(unfinished, unfinished).widen().re.sqrt();
             if distance <= cutoff {
                 unfinished.fill(T::of(0.0));
@@ -58,13 +60,13 @@ impl<T: Scalar> Packed<T> {
         };
         let mut distances = zeroed_vec::<f64>(order.len())?;
         for (col, distance) in distances.iter_mut().enumerate() {
-            *distance = measure(&mut entries[col * rows..][..rows]);
+            *distance = measure(&mut entries[col * rows..][..rows], cutoffs[order[col]]);
         }
 
         let mut taus = Vec::new();
         for k in 0..rows {
             let key = |col: usize| distances[col] * weight(order[col]);
-            let candidates = (k..order.len()).filter(|&col| distances[col] > cutoff);
+            let candidates = (k..order.len()).filter(|&col| distances[col] > cutoffs[order[col]]);
             let Some(pivot) = candidates.rev().max_by(|&a, &b| key(a).total_cmp(&key(b))) else { break };
             order.swap(k, pivot);
             (0..rows).for_each(|row| entries.swap(k * rows + row, pivot * rows + row));
@@ -72,18 +74,41 @@ impl<T: Scalar> Packed<T> {
             let (column, trailing) = entries[k * rows..].split_at_mut(rows);
             let tau = make_reflector(&mut column[k..]);
             let v = &column[k..];
-            let update = |(other, distance): (&mut [T], &mut f64)| {
+            let update = |((other, distance), &col): ((&mut [T], &mut f64), &usize)| {
                 reflect(&mut other[k..], v, tau.conjugated());
-                *distance = measure(&mut other[k + 1..]);
+                *distance = measure(&mut other[k + 1..], cutoffs[col]);
             };
             if matches!(par, Par::Seq) || trailing.len() < 1 << 16 {
-                trailing.chunks_exact_mut(rows).zip(&mut distances[k + 1..]).for_each(update);
+                trailing
+                    .chunks_exact_mut(rows)
+                    .zip(&mut distances[k + 1..])
+                    .zip(&order[k + 1..])
+                    .for_each(update);
             } else {
-                trailing.par_chunks_exact_mut(rows).zip(&mut distances[k + 1..]).for_each(update);
+                trailing
+                    .par_chunks_exact_mut(rows)
+                    .zip(&mut distances[k + 1..])
+                    .zip(&order[k + 1..])
+                    .for_each(update);
             }
             taus.push(tau);
         }
         Ok(Self { entries, rows, taus })
+    }
+}
+
+/// How near to the span of the others a column counts as dependent.
+#[derive(Clone, Copy)]
+pub(super) struct Cutoff {
+    pub(super) relative: f64,
+    /// The error that rounding to subnormal numbers may have left in a column.
+    pub(super) absolute: f64,
+}
+
+impl Cutoff {
+    /// Relative to the column's length. However coarse a column is, a wide angle shows that it is independent.
+    pub(super) fn of_column(self, length: f64) -> f64 {
+        self.relative.max((self.absolute / length).min(0.125))
     }
 }
 
@@ -96,13 +121,13 @@ pub(super) struct Pivoted<T> {
     triangle: Vec<T>,
     /// The original place of each column.
     order: Vec<usize>,
-    /// Each equation is divided by its pivot: first by the length of that column, and then by the diagonal entry.
-    divisors: Vec<[f64; 2]>,
+    /// The length of each column, in the original order.
+    lengths: Vec<f64>,
 }
 
 impl<T: Scalar> Pivoted<T> {
     /// `a` is finite, and has no more `rows` than columns.
-    pub(super) fn new(a: &[T], rows: usize, cutoff: f64, par: Par) -> Result<Self> {
+    pub(super) fn new(a: &[T], rows: usize, cutoff: Cutoff, par: Par) -> Result<Self> {
         let cols = a.len() / rows;
         let (mut unit, mut lengths, mut order) =
             (zeroed_vec::<T>(a.len())?, zeroed_vec(cols)?, zeroed_vec(cols)?);
@@ -114,29 +139,36 @@ impl<T: Scalar> Pivoted<T> {
             }
         }
 
-        let by_angle = Packed::with_pivoting(unit, rows, &mut order, cutoff, |_| 1.0, par)?;
+        // A coarse column comes late, since its errors would otherwise make a precise one seem independent.
+        let cutoffs = &Vec::from_iter(lengths.iter().map(|&length| cutoff.of_column(length)));
+        let by_angle =
+            Packed::with_pivoting(unit, rows, &mut order, cutoffs, |col| cutoffs[col].recip(), par)?;
         let rank = by_angle.taus.len();
         let by_distance =
-            Packed::with_pivoting(by_angle.r(cols)?, rank, &mut order, cutoff, |col| lengths[col], par)?;
+            Packed::with_pivoting(by_angle.r(cols)?, rank, &mut order, cutoffs, |col| lengths[col], par)?;
 
         let equations = by_distance.taus.len();
         let entry = |row: usize, col: usize| by_distance.entries[col * rank + row].widen();
-        let divisors: Vec<_> = (0..equations).map(|k| [lengths[order[k]], entry(k, k).re]).collect();
         let mut entries = zeroed_vec::<T>(cols * equations)?;
         for (k, column) in entries.chunks_exact_mut(cols).enumerate() {
-            for (col, out) in column.iter_mut().enumerate().skip(k) {
-                *out = divided(entry(k, col).conj() * lengths[order[col]], divisors[k]);
+            // The ratio of the lengths could overflow beside a zero.
+            for (col, out) in
+                column.iter_mut().enumerate().skip(k).filter(|&(col, _)| entry(k, col) != Complex64::ZERO)
+            {
+                *out = T::narrow(
+                    entry(k, col).conj() * (lengths[order[col]] / lengths[order[k]]) / entry(k, k).re,
+                );
             }
         }
         let mut taus = zeroed_vec(equations)?;
         householder::factor(&mut entries, cols, &mut taus, par)?;
         let adjoint = Packed { entries, rows: cols, taus };
-        Ok(Self { rank, triangle: adjoint.r(equations)?, by_angle, by_distance, adjoint, order, divisors })
+        Ok(Self { rank, triangle: adjoint.r(equations)?, by_angle, by_distance, adjoint, order, lengths })
     }
 
     /// Overwrites `b`, and adds what the dependent rows leave of each column to its residual.
     pub(super) fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
-        let (cols, sides, equations) = (self.order.len(), residuals.len(), self.divisors.len());
+        let (cols, sides, equations) = (self.order.len(), residuals.len(), self.by_distance.taus.len());
         for factors in [&self.by_angle, &self.by_distance].into_iter().filter(|factors| factors.rows > 0) {
             factors.q().project(b, residuals, par)?;
         }
@@ -145,21 +177,30 @@ impl<T: Scalar> Pivoted<T> {
             return Ok(());
         }
 
-        let b = &mut b[..equations * sides];
-        b.iter_mut()
-            .zip(self.divisors.iter().cycle())
-            .for_each(|(b, &divisors)| *b = divided(b.widen(), divisors));
-        solve_triangle(b, &self.triangle, equations, Triangle::Upper, Op::Adjoint, par);
-        self.adjoint.q().apply_thin(x, b, par)?;
-        let mut permuted = zeroed_vec(cols)?;
-        for column in x.chunks_exact_mut(cols) {
+        let b = &b[..equations * sides];
+        let entry = |row: usize, col: usize| self.by_distance.entries[col * self.rank + row].widen();
+        let length = |col: usize| self.lengths[self.order[col]];
+        let over_pivot = |k: usize, value: Complex64| T::narrow(value / entry(k, k).re / length(k));
+        let mut divided = zeroed_vec(b.len())?;
+        for (at, (out, value)) in divided.iter_mut().zip(b).enumerate() {
+            *out = over_pivot(at % equations, value.widen());
+        }
+        solve_triangle(&mut divided, &self.triangle, equations, Triangle::Upper, Op::Adjoint, par);
+        self.adjoint.q().apply_thin(x, &divided, par)?;
+
+        let (mut permuted, mut sums) = (zeroed_vec(cols)?, zeroed_vec::<Complex64>(equations)?);
+        for (column, side) in x.chunks_exact_mut(cols).zip(b.chunks_exact(equations)) {
             permuted.copy_from_slice(column);
+            sums.iter_mut().zip(side).for_each(|(sum, value)| *sum = value.widen());
+            for col in (0..cols).rev() {
+                if col < equations {
+                    permuted[col] = over_pivot(col, sums[col]);
+                }
+                let scaled = permuted[col].widen() * length(col);
+                (0..col.min(equations)).for_each(|row| sums[row] -= entry(row, col) * scaled);
+            }
             self.order.iter().zip(&permuted).for_each(|(&place, &value)| column[place] = value);
         }
         Ok(())
     }
-}
-
-fn divided<T: Scalar>(value: Complex64, [length, diagonal]: [f64; 2]) -> T {
-    T::narrow(value / length / diagonal)
 }

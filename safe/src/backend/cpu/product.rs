@@ -21,7 +21,9 @@ pub(super) fn product<T: Scalar>(
     let (shape, lefts, rights) = (c.shape, Inputs::<T>::of(a.array), Inputs::<T>::of(b.array));
     let depth = a.shape().cols;
     let accumulate = if beta == Complex64::ZERO { Accum::Replace } else { Accum::Add };
-    let (leaf_terms, levels) = runs_of_terms(shape.rows, shape.cols, depth);
+    // Each run of terms costs a pass over the result, so a large result has long runs.
+    let leaf_terms = (16 * shape.rows.min(shape.cols)).clamp(256, 2048);
+    let levels = levels_of_halves(depth, leaf_terms);
     let small = SmallProduct { a, b, alpha: T::narrow(alpha), beta: T::narrow(beta) };
     Chunk::new(shape.batch, c.span.host_mut::<T>()).spread(
         shape.size().saturating_mul(depth),
@@ -45,26 +47,22 @@ pub(super) fn product<T: Scalar>(
     )
 }
 
-/// The most terms that are added one after another, and the levels of halves above those.
-fn runs_of_terms(rows: usize, cols: usize, depth: usize) -> (usize, usize) {
-    // Each run of terms costs a pass over the result, so a large result has long runs.
-    let leaf_terms = (16 * rows.min(cols)).clamp(256, 2048);
-    (leaf_terms, depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize)
+/// The levels of halves above the runs of terms that are added one after another.
+fn levels_of_halves(depth: usize, leaf_terms: usize) -> usize {
+    depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize
 }
 
-/// The packed product of one `a` and one `b`.
+/// Writes the packed product of one `a` and one `b` to `c`, with at most `leaf_terms` added one after another.
 pub(super) fn multiply_pairwise<T: Scalar>(
+    c: &mut [T],
     a: MatRef<'_, T>,
-    b: MatRef<'_, T>,
-    b_conj: Conj,
-    par: Par,
-) -> Result<Vec<T>> {
-    let (leaf_terms, levels) = runs_of_terms(a.nrows(), b.ncols(), a.ncols());
-    let mut c = zeroed_vec(a.nrows() * b.ncols())?;
-    let partials = &mut zeroed_vec(levels * c.len())?;
-    let product = Product { a, a_conj: Conj::No, b, b_conj, alpha: T::of(1.0), leaf_terms, par };
-    product.sum_pairwise(&mut c, Accum::Replace, partials);
-    Ok(c)
+    (b, b_conj): (MatRef<'_, T>, Conj),
+    leaf_terms: usize,
+) -> Result<()> {
+    let partials = &mut zeroed_vec(levels_of_halves(a.ncols(), leaf_terms) * c.len())?;
+    let product = Product { a, a_conj: Conj::No, b, b_conj, alpha: T::of(1.0), leaf_terms, par: Par::Seq };
+    product.sum_pairwise(c, Accum::Replace, partials);
+    Ok(())
 }
 
 /// `alpha a b`, for one matrix.

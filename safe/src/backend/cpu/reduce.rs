@@ -3,6 +3,7 @@
 use super::batch::Chunk;
 use super::scalar::Scalar;
 use crate::backend::Reduction;
+use crate::backend::cores::join;
 use crate::storage::Array;
 use crate::{Complex64, Element, Result};
 
@@ -185,6 +186,6 @@ fn fold_pairwise<T: Scalar, R: Accumulator, const MOST: usize>(
     let second_half = Run { values: &run.values[half * run.stride..], len: run.len - half, ..run };
     let left = || fold_pairwise::<T, R, MOST>(Run { len: half, ..run }, width, factor, reduction);
     let right = || fold_pairwise::<T, R, MOST>(second_half, width, factor, reduction);
-    let (left, right) = if run.len >= PARALLEL_TERMS { rayon::join(left, right) } else { (left(), right()) };
+    let (left, right) = if run.len >= PARALLEL_TERMS { join(left, right) } else { (left(), right()) };
     std::array::from_fn(|at| reduction.merge(left[at], right[at]))
 }

@@ -41,6 +41,13 @@ pub(super) trait Scalar:
         math_utils::abs1(&self)
     }
 
+    /// The same size in double precision.
+    #[inline(always)]
+    fn size(self) -> f64 {
+        let value = self.widen();
+        if Self::KIND.is_complex() { value.l1_norm() } else { value.re.abs() }
+    }
+
     fn not_a_number() -> Self {
         Self::narrow(Complex64::new(f64::NAN, f64::NAN))
     }

@@ -1,62 +1,17 @@
-//! Solves and inverses.
+//! Solves from factors.
 
-use super::batch::{Chunk, Inputs, LARGEST_UNBLOCKED, with_order};
-use super::equilibrate::{Lines, Shifts, shift_column, shift_elements};
-use super::factor::{Scratch, lu_in_place};
+use super::batch::{Chunk, Inputs, LARGEST_UNBLOCKED};
+use super::equilibrate::{Shifts, shift_column, shift_elements};
 use super::range::{all_ordinary, column_shift, is_ordinary};
 use super::scalar::{Scalar, all_finite};
 use super::wide_substitution::solve_wide;
-use crate::backend::{Factor, Form, Input, RightSides, shift_count};
-use crate::storage::Array;
-use crate::storage::Codes;
-use crate::storage::{Span, zeroed_vec};
+use crate::backend::{Factor, Form, RightSides};
+use crate::storage::{Array, Codes};
 use crate::types::Code;
 use crate::types::Op;
 use crate::{Result, Triangle};
-use faer::dyn_stack::{MemStack, StackReq};
-use faer::linalg::lu::partial_pivoting::inverse;
 use faer::linalg::triangular_solve as trsm;
-use faer::{Conj, MatMut, MatRef, Par, perm::PermRef};
-
-/// Factors each matrix of `a`, and solves for `b` into `x`.
-pub(super) fn eliminate<T: Scalar>(
-    x: &mut Array,
-    a: Input<'_>,
-    b: RightSides<&Array>,
-    codes: &mut Codes,
-) -> Result<()> {
-    let (n, cols, a, b) = (x.shape.rows, x.shape.cols, Inputs::<T>::if_separate(a), b.map(Inputs::<T>::of));
-    let faer_inverts = matches!(b, RightSides::Identity) && n > LARGEST_UNBLOCKED;
-    let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes, ());
-    chunk.spread((n * n).saturating_mul(n + cols), &|chunk, par| {
-        let more = if faer_inverts { inverse::inverse_scratch::<usize, T>(n, par) } else { StackReq::EMPTY };
-        let scratch = &mut Scratch::new::<T>(n, par, more)?;
-        let lu = &mut zeroed_vec::<T>(n * n)?;
-        let pivots = &mut zeroed_vec(n)?;
-        let shifts = &mut zeroed_vec(shift_count(n))?;
-        with_order!(
-            n,
-            chunk.try_each(|index, x, ()| {
-                lu[..n * n].copy_from_slice(a.map_or(x, |a| a.at(index)));
-                let outcome = lu_in_place(lu, n, pivots, Lines::RowsAndColumns, shifts, scratch);
-                if outcome != Code::Ok {
-                    return outcome;
-                }
-                let shifts = Shifts::if_any(shifts);
-                if !faer_inverts {
-                    let factors = Factors { a: lu, n, triangles: LU_TRIANGLES, pivots: &pivots[..n], shifts };
-                    return factors.solve(x, b.map(|b| b.at(index)), par);
-                }
-                large_inverse(x, lu, n, scratch);
-                if let Some(shifts) = shifts {
-                    shift_elements(x, n, |row, col| shifts.col(row) + shifts.row(col));
-                }
-                judge(x)
-            })
-        );
-        Ok(())
-    })
-}
+use faer::{Conj, MatMut, MatRef, Par};
 
 pub(super) fn substitute<T: Scalar>(
     x: &mut Array,
@@ -68,14 +23,12 @@ pub(super) fn substitute<T: Scalar>(
     let (factors, b) = (Inputs::<T>::of(factor.array), b.map(Inputs::<T>::of));
     let earlier = factor.codes.map(|codes| Code::from_bytes(codes.host())).transpose()?;
     let earlier = earlier.map(|codes| Inputs::new(codes, batch));
-    let (triangles, pivots, shifts): (_, &[i32], &[i16]) = match factor.form {
-        Form::Lu { pivots, scaling } => {
-            (LU_TRIANGLES, pivots.host(), scaling.stored().map_or(&[], Span::host))
-        }
-        Form::Cholesky => ((Some((Triangle::Lower, Op::Plain)), (Triangle::Lower, Op::Adjoint)), &[], &[]),
-        Form::Triangular(triangle, op) => ((None, (triangle, op)), &[], &[]),
+    let (triangles, pivots): (_, &[i32]) = match factor.form {
+        Form::Lu { pivots } => (LU_TRIANGLES, pivots.host()),
+        Form::Cholesky => ((Some((Triangle::Lower, Op::Plain)), (Triangle::Lower, Op::Adjoint)), &[]),
+        Form::Triangular(triangle, op) => ((None, (triangle, op)), &[]),
     };
-    let (pivots, shifts) = (Inputs::new(pivots, batch), Inputs::new(shifts, batch));
+    let pivots = Inputs::new(pivots, batch);
     let chunk = Chunk::new(x.shape.batch, x.span.host_mut()).with_codes(codes, ());
     chunk.spread((n * n).saturating_mul(cols), &|chunk, par| {
         chunk.try_each(|index, x, ()| {
@@ -87,8 +40,7 @@ pub(super) fn substitute<T: Scalar>(
             if outcome != Code::Ok {
                 return outcome;
             }
-            let shifts = Shifts::if_any(shifts.at(index));
-            Factors { a, n, triangles, pivots: pivots.at(index), shifts }.solve(
+            Factors { a, n, triangles, pivots: pivots.at(index), shifts: None }.solve(
                 x,
                 b.map(|b| b.at(index)),
                 par,
@@ -104,18 +56,24 @@ type Triangles = (Option<(Triangle, Op)>, (Triangle, Op));
 const LU_TRIANGLES: Triangles = (Some((Triangle::UnitLower, Op::Plain)), (Triangle::Upper, Op::Plain));
 
 /// One matrix's factors.
+#[derive(Clone, Copy)]
 pub(super) struct Factors<'a, T> {
     pub(super) a: &'a [T],
-    n: usize,
+    pub(super) n: usize,
     pub(super) triangles: Triangles,
-    pivots: &'a [i32],
-    shifts: Option<Shifts<'a>>,
+    pub(super) pivots: &'a [i32],
+    pub(super) shifts: Option<Shifts<'a>>,
 }
 
-impl<T: Scalar> Factors<'_, T> {
+impl<'a, T: Scalar> Factors<'a, T> {
+    #[inline(always)]
+    pub(super) fn lu(a: &'a [T], pivots: &'a [i32], shifts: Option<Shifts<'a>>) -> Self {
+        Self { a, n: pivots.len(), triangles: LU_TRIANGLES, pivots, shifts }
+    }
+
     /// Solves for `b` into `x`.
     #[inline(always)]
-    fn solve(&self, x: &mut [T], b: RightSides<&[T]>, par: Par) -> Code {
+    pub(super) fn solve(&self, x: &mut [T], b: RightSides<&[T]>, par: Par) -> Code {
         let Self { a, n, triangles: (first, (last_triangle, last_op)), .. } = *self;
         load(x, b, n);
         let is_extreme = self.shifts.is_some() || b.stored().is_some_and(|b| !all_ordinary(b));
@@ -206,7 +164,7 @@ fn screen<T: Scalar>(a: &[T], n: usize, triangle: Triangle) -> Code {
 }
 
 #[inline(always)]
-fn judge<T: Scalar>(x: &[T]) -> Code {
+pub(super) fn judge<T: Scalar>(x: &[T]) -> Code {
     if all_finite(x) { Code::Ok } else { Code::NotFinite }
 }
 
@@ -258,12 +216,4 @@ fn large_triangle<T: Scalar>(x: &mut [T], a: &[T], n: usize, triangle: Triangle,
         (false, false) => trsm::solve_upper_triangular_in_place_with_conj(a, conj, x, par),
         (false, true) => trsm::solve_unit_upper_triangular_in_place_with_conj(a, conj, x, par),
     }
-}
-
-#[inline(never)]
-fn large_inverse<T: Scalar>(x: &mut [T], lu: &[T], n: usize, scratch: &mut Scratch) {
-    let (lu, [forward, backward]) = (MatRef::from_column_major_slice(lu, n, n), &scratch.permutations);
-    let (x, permutation) =
-        (MatMut::from_column_major_slice_mut(x, n, n), PermRef::new_checked(forward, backward, n));
-    inverse::inverse(x, lu, lu, permutation, scratch.par, MemStack::new(&mut scratch.stack));
 }

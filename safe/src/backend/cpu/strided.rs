@@ -1,6 +1,7 @@
 //! Copies of blocks, broadcasts and selected slices.
 
 use super::value::Stored;
+use crate::backend::cores::{join, with_workers};
 use crate::backend::{Selection, Source, Strides};
 use crate::storage::Values;
 use crate::{Complex64, Shape};
@@ -48,7 +49,7 @@ impl Copying {
         };
         let half = self.extents[axis] / 2;
         let (first, second) = target.split_at_mut(half * self.to[axis]);
-        rayon::join(
+        join(
             || self.with_extent(axis, half).spread(first, source),
             || {
                 self.with_extent(axis, self.extents[axis] - half)
@@ -106,7 +107,8 @@ pub(super) fn gather<T: Stored>(out: &mut Values, a: &Values, selection: Selecti
     let Selection { extent, width, .. } = selection;
     let (indices, a) = (selection.indices.host::<u32>(), a.span.host::<T>());
     let together = GRAIN.div_ceil(width);
-    out.span.host_mut::<T>().par_chunks_mut(together * width).enumerate().for_each(|(chunk, slices)| {
+    let chunks = out.span.host_mut::<T>().par_chunks_mut(together * width).enumerate();
+    let gather_chunk = |(chunk, slices): (usize, &mut [T])| {
         let (mut group, mut place) = (chunk * together / indices.len(), chunk * together % indices.len());
         for slice in slices.chunks_exact_mut(width) {
             let index = indices[place] as usize;
@@ -117,7 +119,8 @@ pub(super) fn gather<T: Stored>(out: &mut Values, a: &Values, selection: Selecti
             }
             (group, place) = if place + 1 == indices.len() { (group + 1, 0) } else { (group, place + 1) };
         }
-    });
+    };
+    with_workers(|| chunks.for_each(gather_chunk));
 }
 
 pub(super) fn scatter<T: Stored>(out: &mut Values, a: &Values, selection: Selection<'_>) {
@@ -125,13 +128,14 @@ pub(super) fn scatter<T: Stored>(out: &mut Values, a: &Values, selection: Select
     let indices = selection.indices.host::<u32>();
     let targets = out.span.host_mut::<T>().par_chunks_mut(extent * width);
     let groups = targets.zip(a.span.host::<T>().par_chunks(indices.len() * width));
-    groups.with_min_len(GRAIN.div_ceil(indices.len() * width)).for_each(|(target, source)| {
+    let scatter_group = |(target, source): (&mut [T], &[T])| {
         for (&index, slice) in indices.iter().zip(source.chunks_exact(width)) {
             if let Some(target) = target.get_mut(index as usize * width..(index as usize + 1) * width) {
                 copy_slice(target, slice);
             }
         }
-    });
+    };
+    with_workers(|| groups.with_min_len(GRAIN.div_ceil(indices.len() * width)).for_each(scatter_group));
 }
 
 /// Fills `target` from the start of `source`. One element is not worth a call to `memcpy`.

@@ -1,9 +1,11 @@
 //! Computes one node with the backend's ordinary operations.
 
 use super::{Factoring, Fold, Graph, NodeId, Operation};
-use crate::backend::{Application, Fit, PhaseStep, Spectral, Spectrum, Wanted, shift_count, tall_and_square};
-use crate::backend::{Factor, Form, Input, Notation, Reduction, RightSides, Scaling, Side, Source, Strides};
-use crate::storage::{Array, Codes, Place, Span, Values};
+use crate::backend::{Application, Fit, PhaseStep, Spectral, Spectrum, Wanted, tall_and_square};
+use crate::backend::{
+    Determinand, Factor, Form, Input, Notation, Reduction, RightSides, Side, Source, Strides,
+};
+use crate::storage::{Array, Codes, Place, Values};
 use crate::{Complex64, Error, Result, Shape};
 
 /// Writes `node` to the first of `results`, and its companion to the second. Only the shapes of the operands
@@ -44,7 +46,12 @@ pub(crate) fn compute(
             let (a, b) = (stored(0)?.as_array()?, stored(operands.len() - 1)?.as_array()?);
             out.with_array(|out| match (factoring, companions) {
                 (Factoring::LogDeterminant, [logarithms]) => logarithms.with_array(|logarithms| {
-                    determinant(place, out, Notation::Logarithmic(logarithms), &a, codes)
+                    backend.determinant(
+                        out,
+                        Notation::Logarithmic(logarithms),
+                        Determinand::Matrices(&a),
+                        codes,
+                    )
                 }),
                 (Factoring::Qr, [r]) => r.with_array(|r| qr(place, Some(out), r, &a, codes)),
                 (Factoring::Eigh, [values]) => values.with_array(|values| {
@@ -120,9 +127,9 @@ fn factor(
     let form = match factoring {
         Factoring::Inverse => return backend.inverse(out, Input::Separate(a), codes),
         Factoring::Cholesky => return backend.cholesky(out, Input::Separate(a), codes),
-        Factoring::Solve => return solve(place, out, a, b, codes),
+        Factoring::Solve => return backend.solve(out, a, b, codes),
         Factoring::Determinant | Factoring::LogDeterminant => {
-            return determinant(place, out, Notation::Plain, a, codes);
+            return backend.determinant(out, Notation::Plain, Determinand::Matrices(a), codes);
         }
         Factoring::R => return qr(place, None, out, a, codes),
         Factoring::Eigenvalues | Factoring::SingularValues => {
@@ -137,16 +144,6 @@ fn factor(
         Factoring::TriangularSolve(triangle, op) => Form::Triangular(triangle, op),
     };
     backend.substitute(out, Factor { array: a, form, codes: None }, RightSides::Columns(b), codes)
-}
-
-/// A matrix that the whole batch shares is factored only once.
-pub(crate) fn solve(place: &Place, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
-    if a.shape.batch == x.shape.batch {
-        return place.backend().solve(x, a, b, codes);
-    }
-    with_equilibrated_lu(place, a, |factor| {
-        place.backend().substitute(x, factor, RightSides::Columns(b), codes)
-    })
 }
 
 fn qr(place: &Place, q: Option<&mut Array>, r: &mut Array, a: &Array, codes: &mut Codes) -> Result<()> {
@@ -178,26 +175,4 @@ fn stacked_svd(
             backend.copy(factor.shape, out, to, Source::of(&factor.as_values()))
         })
     })
-}
-
-fn determinant(
-    place: &Place,
-    value: &mut Array,
-    notation: Notation<&mut Array>,
-    a: &Array,
-    codes: &mut Codes,
-) -> Result<()> {
-    with_equilibrated_lu(place, a, |factor| place.backend().determinant(value, notation, factor, codes))
-}
-
-/// Gives `work` LU factors that are in range even where those of `a` are not.
-fn with_equilibrated_lu(place: &Place, a: &Array, work: impl FnOnce(Factor<'_>) -> Result<()>) -> Result<()> {
-    let Shape { batch, rows, .. } = a.shape;
-    let mut lu = Array::scratch(place, a.kind, a.shape)?;
-    let mut pivots = Span::scratch(place, batch * rows * size_of::<i32>())?;
-    let mut shifts = Span::scratch(place, batch * shift_count(rows) * size_of::<i16>())?;
-    let mut codes = Codes::new(place, batch)?;
-    place.backend().lu(&mut lu, &mut pivots, Scaling::Kept(&mut shifts), Input::Separate(a), &mut codes)?;
-    let form = Form::Lu { pivots: &pivots, scaling: Scaling::Kept(&shifts) };
-    work(Factor { array: &lu, form, codes: Some(&codes.span) })
 }

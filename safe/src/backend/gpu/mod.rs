@@ -21,6 +21,7 @@ mod screening;
 mod spectral;
 mod strided;
 mod substitute;
+mod suspects;
 mod transpose;
 mod vendor;
 mod warm;
@@ -32,7 +33,7 @@ pub use warm::{WarmCache, warm_kernel_cache};
 use super::expression::{Fusion, Graph, Program};
 use super::philox::Draw;
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
-use super::{Backend, Factor, Form, Input, Line, Notation, Reduction, RightSides, Scaling, Side, Term};
+use super::{Backend, Determinand, Factor, Form, Input, Line, Notation, Reduction, RightSides, Side, Term};
 use super::{Extreme, Selection, Source, Strides, Wanted};
 use crate::cuda::FailureFlag;
 use crate::settings::Route;
@@ -96,16 +97,10 @@ fn pivots_of<'a>(pivots: &'a Span, factors: &Array) -> Matrices<'a> {
     Matrices::columns(pivots, factors.shape.batch, size_of::<i32>())
 }
 
-fn shifts_of<'a>(shifts: &'a Span, factors: &Array) -> Matrices<'a> {
-    Matrices::columns(shifts, factors.shape.batch, size_of::<i16>())
-}
-
 fn factors_of(factor: Factor<'_>) -> Factors<'_> {
     let a = factor.array;
     match factor.form {
-        Form::Lu { pivots, scaling } => {
-            Factors::Lu { pivots: pivots_of(pivots, a), scaling: scaling.map(|shifts| shifts_of(shifts, a)) }
-        }
+        Form::Lu { pivots } => Factors::Lu { pivots: pivots_of(pivots, a), shifts: None },
         Form::Cholesky => Factors::Cholesky,
         Form::Triangular(triangle, op) => Factors::Triangular(triangle, op),
     }
@@ -138,14 +133,15 @@ impl Backend for Gpu {
         &self,
         lu: &mut Array,
         pivots: &mut Span,
-        scaling: Scaling<&mut Span>,
+        verdicts: &mut Span,
         a: Input<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
         let outputs = lu::LuOutputs {
             lu: Matrices::of(lu),
             pivots: pivots_of(pivots, lu),
-            scaling: scaling.map(|shifts| shifts_of(shifts, lu)),
+            verdicts: Matrices::columns(verdicts, lu.shape.batch, 1),
+            scaling: None,
         };
         let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(lu));
         self.enqueue(lu.kind, [lu, a].map(Some), is_in_place, |launcher| {
@@ -183,23 +179,21 @@ impl Backend for Gpu {
         &self,
         value: &mut Array,
         notation: Notation<&mut Array>,
-        factor: Factor<'_>,
+        of: Determinand<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        let a = factor.array;
         let (notation, logarithms) = match notation {
             Notation::Plain => (Notation::Plain, None),
             Notation::Logarithmic(array) => (Notation::Logarithmic(Matrices::of(array)), Some(&*array)),
         };
-        let task = determinant::Determinants {
-            values: Matrices::of(value),
-            notation,
-            a: Matrices::of(a),
-            factors: factors_of(factor),
-            factor_codes: codes_of(factor),
-        };
-        self.enqueue(a.kind, [Some(value), logarithms, Some(a)], false, |launcher| {
-            determinant::compute(launcher, task, statuses(codes))
+        let (values, a) = (Matrices::of(value), Matrices::of(of.array()));
+        self.enqueue(value.kind, [Some(value), logarithms, Some(of.array())], false, |launcher| match of {
+            Determinand::Matrices(_) => lu::determinant(launcher, values, notation, a, statuses(codes)),
+            Determinand::Factors(factor) => {
+                let (factors, factor_codes) = (factors_of(factor), codes_of(factor));
+                let task = determinant::Determinants { values, notation, a, factors, factor_codes };
+                determinant::compute(launcher, task, statuses(codes))
+            }
         })
     }
 

@@ -4,7 +4,7 @@ use super::cards::Card;
 use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
     cholesky, determinant, elementwise, expression, least_squares, lu, mask, norm, product, qr, random,
-    reduce, screening, spectral, strided, substitute, transpose, vendor,
+    reduce, screening, spectral, strided, substitute, suspects, transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
 use crate::types::element::Kind;
@@ -134,6 +134,8 @@ pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
         &spectral::GRAM_SUPPORT,
         &spectral::SUPPORT,
         &substitute::AROUND,
+        &suspects::CAREFUL,
+        &suspects::JUDGE,
         &transpose::FILE,
         &vendor::ADAPTERS,
         &vendor::UNBLOCKED_LU,

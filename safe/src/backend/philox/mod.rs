@@ -72,9 +72,10 @@ pub(crate) fn fill(out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
     if out.len() > 2 * GRAIN {
         use rayon::prelude::*;
         let words = (GRAIN / draw.value_bytes) as u64 * draw.words_a_value();
-        return out.par_chunks_mut(GRAIN).enumerate().for_each(|(index, out)| {
+        let fill_chunk = |(index, out): (usize, &mut [u8])| {
             fill_run(out, &Draw { offset: draw.offset + index as u64 * words, ..*draw }, table);
-        });
+        };
+        return super::cores::with_workers(|| out.par_chunks_mut(GRAIN).enumerate().for_each(fill_chunk));
     }
     fill_run(out, draw, table);
 }

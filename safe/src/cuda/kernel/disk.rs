@@ -58,7 +58,11 @@ impl Disk {
         let body = [&serde_json::to_vec(&(image.is_cubin, &image.names))?, &b"\n"[..], &image.bytes].concat();
         fs::create_dir_all(&self.folder)?;
         // With the same extension, a file left by a killed process is evicted like any other.
-        let mut file = tempfile::NamedTempFile::with_suffix_in(format!(".{EXTENSION}"), &self.folder)?;
+        let (suffix, mut builder) = (format!(".{EXTENSION}"), tempfile::Builder::new());
+        // A cache is often filled by one user and read by another, so only the umask restricts it.
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        let mut file = builder.suffix(&suffix).tempfile_in(&self.folder)?;
         file.write_all(&digest(&(key, &body[..])))?;
         file.write_all(&body)?;
         file.persist(self.path(key))?;

@@ -87,8 +87,10 @@ impl Toolchain for Nvrtc {
             .chain(&self.includes)
             .map(|folder| format!("--include-path={}", folder.display()));
         let minimal = (recipe.is_minimal && self.version >= (12, 4)).then(|| "--minimal".to_owned());
-        let options =
-            Strings::new(recipe, recipe.arguments(target).into_iter().chain(folders).chain(minimal))?;
+        // NVRTC would start the driver for a cache of its own, even where CUDA is disabled or a fork is to come.
+        let no_cache = (self.version >= (12, 9)).then(|| "--no-cache".to_owned());
+        let options = recipe.arguments(target).into_iter().chain(folders).chain(minimal).chain(no_cache);
+        let options = Strings::new(recipe, options)?;
         let main = Strings::new(recipe, [code, &recipe.name])?;
         let (header_names, headers) =
             (Strings::new(recipe, recipe.headers.keys())?, Strings::new(recipe, recipe.headers.values())?);

@@ -2,8 +2,7 @@
 
 use super::import::Import;
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor, PINNED, data_type, own_memory};
-use crate::cuda::PinnedBuffer;
-use crate::storage::Array;
+use crate::cuda::{PinnedBuffer, drop_after_next_wait};
 use crate::types::element::Kind;
 use crate::{Element, Layout, Matrix, Refused, Result, Shape};
 use std::ptr::{NonNull, null_mut};
@@ -25,39 +24,23 @@ impl Form for DLManagedTensor {
     }
 }
 
-/// What keeps exported memory alive. The receiver may drop it on any thread.
-trait Owner: Send {
-    /// Waits for all streams of the GPU that can reach the memory.
-    fn wait_for_gpu(&self) -> Result<()>;
-}
-
-impl Owner for Array {
-    fn wait_for_gpu(&self) -> Result<()> {
-        self.device().cuda_stream().map_or(Ok(()), |stream| stream.context().synchronize())
-    }
-}
-
-impl<T: Element> Owner for PinnedBuffer<T> {
-    fn wait_for_gpu(&self) -> Result<()> {
-        self.synchronize_context()
-    }
-}
-
 /// The struct comes first, so a pointer to it is one to the whole.
 #[repr(C)]
 struct Export<F> {
     form: F,
     /// The shape and the strides, which the struct points to.
     axes: Vec<[i64; 3]>,
-    owner: Box<dyn Owner>,
+    /// It keeps the memory alive. The receiver may call the deleter on any thread.
+    owner: Box<dyn Send>,
+    /// The GPU whose streams can reach the memory.
+    gpu: Option<usize>,
 }
 
 unsafe extern "C" fn delete<F>(form: *mut F) {
     // SAFETY: the receiver calls this once, with the pointer that `hand_over` made from a box.
     let export = unsafe { Box::from_raw(form.cast::<Export<F>>()) };
-    // The receiver's streams are unknown, and may still be at work.
-    if export.owner.wait_for_gpu().is_err() {
-        std::mem::forget(export);
+    if let Some(ordinal) = export.gpu {
+        drop_after_next_wait(ordinal, export.owner);
     }
 }
 
@@ -71,7 +54,7 @@ struct Packed {
 }
 
 impl Packed {
-    fn hand_over<F: Form>(self, owner: Box<dyn Owner>) -> NonNull<F> {
+    fn hand_over<F: Form>(self, owner: Box<dyn Send>, gpu: Option<usize>) -> NonNull<F> {
         let Self { data, device, kind, shape: Shape { batch, rows, cols }, layout } = self;
         let size = rows.saturating_mul(cols);
         let strides = if layout == Layout::RowMajor { [size, cols, 1] } else { [size, 1, rows] };
@@ -79,13 +62,20 @@ impl Packed {
         let (shape, strides) = (axes[0].as_ptr(), axes[1].as_ptr());
         let tensor =
             DLTensor { data, device, axes: 3, element: data_type(kind), shape, strides, byte_offset: 0 };
-        NonNull::from(Box::leak(Box::new(Export { form: F::new(tensor, delete::<F>), axes, owner }))).cast()
+        NonNull::from(Box::leak(Box::new(Export { form: F::new(tensor, delete::<F>), axes, owner, gpu })))
+            .cast()
     }
 }
 
 impl<T: Element> Matrix<T> {
     /// Waits for the work on the matrices, and hands them over with no copy, as a tensor of
-    /// `(batch, rows, cols)`. The receiver calls its deleter, which waits for the GPU if the matrices are on one.
+    /// `(batch, rows, cols)`. The receiver calls its deleter.
+    ///
+    /// The deleter never waits. Memory on a GPU is freed by the next export, [`Context::synchronize`] or
+    /// [`Context::trim`], or by an allocation that needs it. Those first wait for the receiver's streams.
+    ///
+    /// [`Context::synchronize`]: crate::cuda::Context::synchronize
+    /// [`Context::trim`]: crate::cuda::Context::trim
     ///
     /// Pinned or managed memory that was imported in place is given as such.
     ///
@@ -117,23 +107,26 @@ impl<T: Element> Matrix<T> {
 
     #[track_caller]
     fn export<F: Form>(self) -> Result<NonNull<F>, Refused<Self>> {
-        if let Err(error) = self.device().synchronize() {
+        let primary = self.device().cuda_stream().map(|stream| stream.primary().clone());
+        let freed = primary.as_ref().map_or(Ok(()), |primary| primary.free_returned_memory());
+        if let Err(error) = freed.and_then(|()| self.device().synchronize()) {
             return Err(Refused { error, value: self });
         }
         let mut array = self.array;
         let device = array.span.block::<Import>().map_or(own_memory(array.device()), |import| import.memory);
         let data = array.span.as_mut_ptr();
         let packed = Packed { data, device, kind: T::KIND, shape: array.shape, layout: Layout::ColMajor };
-        Ok(packed.hand_over(Box::new(array)))
+        Ok(packed.hand_over(Box::new(array), primary.map(|primary| primary.properties.ordinal)))
     }
 }
 
 impl<T: Element> PinnedBuffer<T> {
     /// Hands the buffer over with no copy, as a pinned tensor of `(batch, rows, cols)`. The receiver calls its deleter,
-    /// which waits for the GPU.
+    /// after which the memory is freed as for [`Matrix::into_dlpack`].
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) unless the shape has as many elements as the buffer.
+    /// [`Shape`](crate::Error::Shape) unless the shape has as many elements as the buffer, and the
+    /// [device errors](crate::Error#device-errors).
     ///
     /// ```no_run
     /// use cusafe::{Device, Layout, cuda::PinnedBuffer};
@@ -166,11 +159,13 @@ impl<T: Element> PinnedBuffer<T> {
 
     #[track_caller]
     fn export<F: Form>(mut self, shape: Shape, layout: Layout) -> Result<NonNull<F>, Refused<Self>> {
-        if let Err(error) = shape.expect_len(self.len()) {
+        let gpu = Some(self.primary().properties.ordinal);
+        if let Err(error) = shape.expect_len(self.len()).and_then(|()| self.primary().free_returned_memory())
+        {
             return Err(Refused { error, value: self });
         }
         let packed =
             Packed { data: self.as_mut_ptr().cast(), device: [PINNED, 0], kind: T::KIND, shape, layout };
-        Ok(packed.hand_over(Box::new(self)))
+        Ok(packed.hand_over(Box::new(self), gpu))
     }
 }

@@ -5,6 +5,7 @@ mod complex;
 mod functions;
 mod tile;
 
+use crate::backend::cores::with_workers;
 use crate::backend::expression::{
     Factoring, FusedKernel, Fuser, Graph, NodeId, Operation, Program, ProgramCache, Region, StageOperands,
 };
@@ -140,7 +141,11 @@ impl FusedKernel for Tiles {
             }
             Ok(())
         };
-        if threads == 1 { take_turns(0) } else { (0..threads).into_par_iter().try_for_each(take_turns) }
+        if threads == 1 {
+            take_turns(0)
+        } else {
+            with_workers(|| (0..threads).into_par_iter().try_for_each(take_turns))
+        }
     }
 
     fn can_overwrite(&self, _: NodeId) -> bool {

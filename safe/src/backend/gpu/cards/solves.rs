@@ -88,6 +88,15 @@ impl Card {
         cols <= self.tuned(MostSidesInTile, most_sides)
     }
 
+    /// The threads that take one suspect of order `n`, or one of its columns. Without a number, it is the whole grid.
+    pub(crate) fn careful_crew_size(&self, n: usize, is_by_column: bool) -> Option<usize> {
+        match n {
+            ..=32 => Some(n.next_power_of_two()),
+            _ if n < 512 || is_by_column => Some(256),
+            _ => None,
+        }
+    }
+
     /// For solving with factors in a tile. `is_shared` says that one factor serves a batch of systems.
     pub(crate) fn substitution_group(
         &self,
@@ -136,7 +145,9 @@ impl Card {
 
     /// The right-hand sides that each chain of blocks takes; see `chained.cu`.
     pub(crate) fn sides_in_chain(&self, kind: Kind, x: Shape) -> usize {
-        if x.cols == 1 { 1 } else { (16 / words(kind)).min(8) }
+        // A chain for each column is the quickest, as long as all their blocks run at once.
+        let has_room = x.cols <= 4 && x.batch * x.cols * x.rows.div_ceil(64) <= 4 * self.multiprocessors;
+        if x.cols == 1 || has_room { 1 } else { (16 / words(kind)).min(8) }
     }
 
     /// The largest triangle that chains of blocks should solve for these solutions, if any.

@@ -112,7 +112,7 @@ fn factor_with_vendor(
     launcher.screen_and_equilibrate(l, a, Purpose::Cholesky, shifts.matrices(), statuses)?;
     launcher.potrf(l, info.matrices())?;
     launcher.check_cholesky(l, info.matrices(), statuses.codes)?;
-    launcher.finish_factoring(l, Purpose::Cholesky, shifts.matrices(), statuses)
+    launcher.finish_factoring(l, Purpose::Cholesky, shifts.matrices(), None, statuses)
 }
 
 /// The kernel for factoring matrices of this shape, if it is one of ours.

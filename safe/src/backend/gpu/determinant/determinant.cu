@@ -31,10 +31,13 @@ KERNEL void determinant(DeterminantArguments arguments) {
     }
     if (lanes.lane != 0) return;
 
-    // Phase 3: store the result. A singular matrix has the determinant 0, and is no failure here. The factors
-    // of any other failed matrix are NaN, which the product has passed on.
-    bool is_singular = factors.codes[matrix] == Code::Singular;
-    report(arguments.outcomes, matrix, is_singular ? Code::Ok : factors.codes[matrix]);
+    // Phase 3: store the result. A singular matrix has the determinant 0, and is no failure here. Any
+    // other failure gives NaN.
+    Code verdict = factors.codes[matrix];
+    bool is_singular = verdict == Code::Singular;
+    Code outcome = is_singular || verdict == Code::Grown ? Code::Ok : verdict;
+    report(arguments.outcomes, matrix, outcome);
+    if (outcome != Code::Ok) product = Wide(not_a_number());
     if (!arguments.is_logarithmic) {
         arguments.values[matrix] = is_singular ? scalar(0) : product.narrow();
         return;

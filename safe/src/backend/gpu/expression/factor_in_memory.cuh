@@ -1,20 +1,11 @@
 // Solves, determinants and Cholesky factors of small matrices in shared or local memory, for expressions.
-// They have the pivoting and the range of the ordinary operations, and leave NaN in a result that fails.
+// They have the pivoting, the range and the screen of the ordinary operations, and leave NaN in a result that fails.
 //
 // A group of threads takes one matrix, and all its members get the same code. The operands must be visible to
 // the whole group before a call, and the results are visible to it after the next barrier.
 #pragma once
-#include "equilibrate.cuh"
+#include "careful.cuh"
 #include "wide_substitution.cuh"
-
-// Some columns, each as long as the matrix that goes with them.
-struct Columns {
-    Scalar* start;
-    int pitch;
-    int count;
-
-    INLINE Scalar* operator[](int col) const { return start + col * pitch; }
-};
 
 // Whether `holds` in any of the threads that must take the same branch as this group. It is a barrier for
 // them.
@@ -51,100 +42,179 @@ INLINE Real logarithm_of(Wide determinant) {
 INLINE Code conclude(const Group& group, Columns result, int n, Code code, bool has_non_finite) {
     if (group.any(has_non_finite)) fail(&code, Code::NotFinite);
     if (code == Code::Ok) return code;
-    NO_UNROLL for (int at = group.member(); at < n * result.count; at += group.size())
+    NO_UNROLL for (int at = group.member(); at < n * int(result.count); at += group.size())
         result[at / n][at % n] = not_a_number();
     return code;
 }
 
-// Scales a system with extreme entries. After the matrix's own shifts, `shifts` gets one for each column of
-// `x`. Gives false if the matrix holds NaN or infinity.
-__device__ __noinline__ bool equilibrate_system(Group group, Square a, Columns x, Shifts shifts) {
-    bool is_finite_matrix = equilibrate(group, a, shifts, true);
-    NO_UNROLL for (int col = group.member(); col < x.count; col += group.size()) {
-        ExponentRange range;
-        NO_UNROLL for (int row = 0; row < a.n; row++) range.see(x[col][row], shifts.row(row));
-        int shift = range.column_shift();
-        shifts.col(a.n + col) = shift;
-        NO_UNROLL for (int row = 0; row < a.n; row++) x[col][row] =
-            shifted(x[col][row], shifts.row(row) + shift);
-    }
-    // Other members eliminate these columns.
-    group.sync();
-    return is_finite_matrix;
+// The crew of the careful way, with the threads of this group.
+INLINE Crew crew_of(const Group& group) {
+    if (group.warps == 1) return Crew(group.size());
+    // A block has at most 256 threads.
+    __shared__ Offer offers[2 * 256 / 32];
+    return Crew(group.size(), offers);
 }
 
-// Gaussian elimination with partial pivoting, which overwrites `a`, and turns the right-hand sides in `x`
-// into the solutions. A member takes a column at a time. `shift_memory` has room for 2n + 1 + x.count
-// numbers. If `determinant` is not null, it gets the determinant of a matrix that does not fail.
-INLINE Code solve_in_memory(const Group& group, Square a, Columns x, short* shift_memory, Wide* determinant) {
-    int n = a.n;
-    int cols = n + x.count;
-    auto column_of = [&](int col) { return col < n ? &a(0, col) : x[col - n]; };
+// The careful way overwrites `work`. Its `memory` has `CarefulMemory::bytes`.
+RARE Code solve_carefully(Crew crew, Square a, Square work, Columns x, Columns b, void* memory) {
+    CarefulSolver solver(crew, a, work, {memory, a.n});
+    return solver.solve(x, b, solver.settle(Content::Factors, {}));
+}
 
-    // Phase 1: scale the system if it is extreme. That changes nothing in the others of the warp.
-    RangeCheck check;
-    NO_UNROLL for (int col = group.member(); col < cols; col += group.size()) {
-        UNROLL_BY(4) for (int row = 0; row < n; row++) check.see(column_of(col)[row]);
-    }
-    Shifts shifts = {shift_memory, n};
-    bool is_scaled = any_in_step(group, check.has_extreme());
-    Code code = !is_scaled || equilibrate_system(group, a, x, shifts) ? Code::Ok : Code::NotFinite;
+RARE Code invert_carefully(Crew crew, Square a, Square x, void* memory) {
+    return CarefulSolver(crew, a, x, {memory, a.n}).invert({});
+}
 
-    // Phase 2: eliminate. Each member searches the pivot's column for itself, and no one writes to that
-    // column.
+RARE Code find_determinant_carefully(Crew crew, Square a, Square work, void* memory, Wide* determinant) {
+    CarefulSolver solver(crew, a, work, {memory, a.n});
+    Code code = solver.factor_for_determinant(false);
     Wide product(scalar(1));
-    NO_UNROLL for (int k = 0; k < n; k++) {
-        Scalar displaced = a(k, k);
-        Scalar pivot = displaced;
-        int pivot_row = k;
-        UNROLL_BY(4) for (int row = k + 1; row < n; row++) {
-            Scalar candidate = a(row, k);
-            if (rank(candidate) > rank(pivot)) {
-                pivot = candidate;
-                pivot_row = row;
-            }
-        }
-        judge_pivot(code, pivot);
-        if (determinant) {
-            int shift = is_scaled ? -shifts.row(k) - shifts.col(k) : 0;
-            product = product * Wide(pivot_row == k ? pivot : -pivot, shift);
-        }
-        Scalar scale = reciprocal(pivot);
-        NO_UNROLL for (int col = k + 1 + group.member(); col < cols; col += group.size()) {
-            Scalar* column = column_of(col);
-            Scalar top = column[pivot_row];
-            column[pivot_row] = column[k];
-            column[k] = top;
-            UNROLL_BY(4) for (int row = k + 1; row < n; row++) {
-                Scalar multiplier = (row == pivot_row ? displaced : a(row, k)) * scale;
-                column[row] = minus_product(column[row], multiplier, top);
-            }
-        }
-        // The next column is complete, and no member still reads this one.
-        group.sync();
-        if (group.member() == 0) a(k, k) = scale;
+    NO_UNROLL for (int k = 0; k < a.n && code == Code::Ok; k++) {
+        product = product * Wide(work(k, k), -solver.shifts().row(k) - solver.shifts().col(k));
     }
-    if (determinant) *determinant = product;
-    // The diagonal now holds the reciprocals of the pivots.
-    group.sync();
+    *determinant = product;
+    return code;
+}
 
-    // Phase 3: substitute back, and undo the scaling.
-    bool has_non_finite = false;
-    NO_UNROLL for (int col = group.member(); col < x.count; col += group.size()) {
-        Scalar* column = x[col];
-        NO_UNROLL for (int k = n - 1; k >= 0; k--) {
-            Scalar sum = column[k];
-            UNROLL_BY(4)
-            for (int known = k + 1; known < n; known++)
-                sum = minus_product(sum, a(k, known), column[known]);
-            column[k] = sum * a(k, k);
+// The matrix that is eliminated, and the memory for doing so.
+struct EliminationInMemory {
+    // It is only read.
+    Square a;
+    Square work;
+    // It has `CarefulMemory::bytes`.
+    void* memory;
+
+    INLINE Scalar* probe() const { return CarefulMemory(memory, a.n).solution; }
+    INLINE Real* column_sizes() const { return CarefulMemory(memory, a.n).sizes; }
+
+    // Copies the matrix, and gives whether this member has met a column whose size is extreme. NaN is passed over.
+    INLINE bool start(const Group& group) const {
+        bool has_extreme = false;
+        NO_UNROLL for (int col = group.member(); col < a.n; col += group.size()) {
+            Real size = 0;
+            UNROLL_BY(4) for (int row = 0; row < a.n; row++) {
+                work(row, col) = a(row, col);
+                size = fmax(size, rank(a(row, col)));
+            }
+            column_sizes()[col] = size;
+            probe()[col] = scalar(0);
+            has_extreme |= is_extreme(scalar(size));
         }
-        NO_UNROLL for (int row = 0; row < n && is_scaled; row++) {
-            column[row] = shifted(column[row], shifts.col(row) - shifts.col(n + col));
-        }
-        UNROLL_BY(4) for (int row = 0; row < n; row++) has_non_finite |= !is_finite(column[row]);
+        // Other members read these columns.
+        group.sync();
+        return has_extreme;
     }
-    return conclude(group, x, n, code, has_non_finite);
+
+    // Gaussian elimination with partial pivoting, which also treats the columns of `x`, and the probe if there are
+    // any. A member takes a column at a time. `see(k, pivot, is_swapped)` gets each pivot, and the diagonal ends up
+    // with their reciprocals.
+    template <class See> INLINE void run(const Group& group, Columns x, See see) const {
+        int n = a.n;
+        int probe_col = n + x.count;
+        int cols = x.count > 0 ? probe_col + 1 : n;
+        NO_UNROLL for (int k = 0; k < n; k++) {
+            // Each member searches the pivot's column for itself, and no one writes to that column.
+            Scalar displaced = work(k, k);
+            Scalar pivot = displaced;
+            int pivot_row = k;
+            UNROLL_BY(4) for (int row = k + 1; row < n; row++) {
+                Scalar candidate = work(row, k);
+                if (rank(candidate) > rank(pivot)) {
+                    pivot = candidate;
+                    pivot_row = row;
+                }
+            }
+            see(k, pivot, pivot_row != k);
+            Scalar scale = reciprocal(pivot);
+            NO_UNROLL for (int col = k + 1 + group.member(); col < cols; col += group.size()) {
+                Scalar* column = col < n ? &work(0, col) : col < probe_col ? x[col - n] : probe();
+                Scalar top = col == probe_col ? pushed(column[pivot_row], probe_entry(k)) : column[pivot_row];
+                column[pivot_row] = column[k];
+                column[k] = top;
+                UNROLL_BY(4) for (int row = k + 1; row < n; row++) {
+                    Scalar multiplier = (row == pivot_row ? displaced : work(row, k)) * scale;
+                    column[row] = minus_product(column[row], multiplier, top);
+                }
+            }
+            // The next column is complete, and no member still reads this one.
+            group.sync();
+            if (group.member() == 0) work(k, k) = scale;
+        }
+        // The diagonal is complete too.
+        group.sync();
+    }
+
+    // Turns the right-hand sides in `x` into the solutions, and gives whether those are suspect.
+    INLINE bool solve_and_screen(const Group& group, Columns x) const {
+        int n = a.n;
+        bool is_in_doubt = start(group);
+        NO_UNROLL for (int col = group.member(); col < x.count; col += group.size()) {
+            Real size = 0;
+            UNROLL_BY(4) for (int row = 0; row < n; row++) size = fmax(size, rank(x[col][row]));
+            is_in_doubt |= is_extreme(scalar(size));
+        }
+        // The elimination changes those columns.
+        group.sync();
+
+        Real rounding = 0;
+        run(group, x, [&](int k, Scalar pivot, bool) {
+            is_in_doubt |= has_grown(rank(pivot), column_sizes()[k], n);
+            rounding = fmax(rounding, rounding_of(rank(pivot), column_sizes()[k], n));
+        });
+
+        NO_UNROLL for (int col = group.member(); col <= x.count; col += group.size()) {
+            bool is_probe = col == x.count;
+            Scalar* column = is_probe ? probe() : x[col];
+            Real taint = 0;
+            Real squares = 0;
+            NO_UNROLL for (int k = n - 1; k >= 0; k--) {
+                Scalar sum = is_probe ? scalar(0) : column[k];
+                UNROLL_BY(4)
+                for (int known = k + 1; known < n; known++)
+                    sum = minus_product(sum, work(k, known), column[known]);
+                column[k] = (is_probe ? pushed(sum, rank(column[k])) : sum) * work(k, k);
+                taint = tainted(taint, column[k]);
+                squares = plus_square(squares, column[k] * rounding);
+            }
+            is_in_doubt |= is_probe ? is_suspect(1, squares) : taint != 0;
+        }
+        return group.any(is_in_doubt);
+    }
+};
+
+// `x` starts as a copy of `b`.
+INLINE Code solve_in_memory(const Group& group, EliminationInMemory matrix, Columns x, Columns b) {
+    if (__builtin_expect(!matrix.solve_and_screen(group, x), 1)) return Code::Ok;
+    return solve_carefully(crew_of(group), matrix.a, matrix.work, x, b, matrix.memory);
+}
+
+// `x` starts as the identity.
+INLINE Code invert_in_memory(const Group& group, EliminationInMemory matrix, Columns x) {
+    if (__builtin_expect(!matrix.solve_and_screen(group, x), 1)) return Code::Ok;
+    return invert_carefully(crew_of(group), matrix.a, {x.start, x.pitch, matrix.a.n}, matrix.memory);
+}
+
+INLINE Code find_determinant_in_memory(const Group& group, EliminationInMemory matrix, Wide& determinant) {
+    int n = matrix.a.n;
+    // A row that is negligible in every column would lose its multipliers to underflow.
+    RangeCheck check;
+    NO_UNROLL for (int col = group.member(); col < n; col += group.size()) {
+        UNROLL_BY(4) for (int row = 0; row < n; row++) check.see(matrix.a(row, col));
+    }
+    matrix.start(group);
+    Code code = Code::Ok;
+    bool is_ruined = false;
+    matrix.run(group, {}, [&](int k, Scalar pivot, bool is_swapped) {
+        judge_pivot(code, pivot);
+        is_ruined |= k < n - 1 && has_grown(rank(pivot), matrix.column_sizes()[k], n);
+        determinant = determinant * Wide(is_swapped ? -pivot : pivot);
+    });
+    if (__builtin_expect(group.any(check.has_extreme() || is_ruined || code == Code::NotFinite), 0)) {
+        Wide found(scalar(1));
+        code = find_determinant_carefully(crew_of(group), matrix.a, matrix.work, matrix.memory, &found);
+        determinant = found;
+    }
+    return settle_determinant(determinant, code);
 }
 
 __device__ __noinline__ void scale_tiny_diagonal(Group group, Square a, short* row_shifts) {
@@ -195,7 +265,7 @@ INLINE Code cholesky_in_memory(const Group& group, Square a, short* row_shifts) 
     // The diagonal is complete too.
     group.sync();
     if (is_scaled) unscale_cholesky(group, a, row_shifts);
-    return conclude(group, {a.start, int(a.pitch), n}, n, code, false);
+    return conclude(group, {a.start, a.pitch, u64(n)}, n, code, false);
 }
 
 __device__ __noinline__ bool solve_column_wide(Factors factors, Scalar* x, const Scalar* b) {

@@ -1,5 +1,5 @@
 // Solves, determinants and Cholesky factors in one thread's registers, for expressions. Each loop is
-// unrolled. The rare matrix with extreme entries is copied to local memory, and goes to factor_in_memory.cuh.
+// unrolled. A suspect or an extreme matrix is copied to local memory, and goes to factor_in_memory.cuh.
 #pragma once
 #include "factor_in_memory.cuh"
 #include "problem.cuh"
@@ -26,9 +26,13 @@ template <int ROWS, int COLS> struct LocalCopy {
     INLINE Columns columns() { return {values, ROWS, COLS}; }
 };
 
-__device__ __noinline__ Code solve_alone(Square a, Columns x, short* shifts, Wide* determinant) {
-    return solve_in_memory(this_thread_alone(), a, x, shifts, determinant);
-}
+// What the careful way needs beside the matrix.
+template <int N> struct LocalMemory {
+    Scalar work[N * N];
+    Scalar vectors[CarefulMemory::bytes(N) / sizeof(Scalar) + 1];
+
+    INLINE Square square() { return {work, N, N}; }
+};
 
 __device__ __noinline__ Code cholesky_alone(Square a, short* shifts) {
     return cholesky_in_memory(this_thread_alone(), a, shifts);
@@ -45,8 +49,8 @@ INLINE void swap_if(bool swaps, Scalar& a, Scalar& b) {
 }
 
 // Makes `a` upper triangular by elimination with partial pivoting, and does the same to the first SIDES
-// columns of `x`. `is_odd` gets the parity of the row swaps.
-template <int SIDES, int N, int COLS>
+// columns of `x`. If it HAS_PROBE, that is the last of them. `is_odd` gets the parity of the row swaps.
+template <int SIDES, bool HAS_PROBE, int N, int COLS>
 INLINE Code eliminate(Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x, bool& is_odd) {
     Code code = Code::Ok;
     is_odd = false;
@@ -59,6 +63,7 @@ INLINE Code eliminate(Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x, bool& i
             is_odd ^= swaps;
         }
         judge_pivot(code, a(k, k));
+        if constexpr (HAS_PROBE) x(k, SIDES - 1) = pushed(x(k, SIDES - 1), probe_entry(k));
         Scalar scale = reciprocal(a(k, k));
         UNROLL for (int row = k + 1; row < N; row++) {
             Scalar multiplier = a(row, k) * scale;
@@ -87,24 +92,80 @@ INLINE void substitute(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x) 
     }
 }
 
-// Turns the right-hand sides in `x` into the solutions.
-template <int N, int COLS> INLINE Code solve(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x) {
+// The power of two that brings an ordinary size to between 1 and 2.
+INLINE Real unit_scale(Real size) {
+#if DOUBLE
+    return __hiloint2double(0x7fe00000 - (__double2hiint(size) & 0x7ff00000), 0);
+#else
+    return __int_as_float(0x7f000000 - (__float_as_int(size) & 0x7f800000));
+#endif
+}
+
+template <int ROWS, int COLS> INLINE Real column_size(const Small<Scalar, ROWS, COLS>& a, int col) {
+    Real size = 0;
+    UNROLL for (int row = 0; row < ROWS; row++) size = fmax(size, rank(a(row, col)));
+    return size;
+}
+
+// Solves for `b` into `x`, and gives whether the solutions are suspect.
+//
+// The rows are equilibrated first, and the screen allows for the units of the columns. That takes few instructions
+// here, and it keeps the many filters whose states have mixed units away from the careful way.
+template <int N, int COLS>
+INLINE bool solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x, const Small<Scalar, N, COLS>& b) {
+    // Phase 1: equilibrate the rows. The probe is one more right-hand side.
     RangeCheck check;
-    see_all(check, a);
-    see_all(check, x);
-    if (__builtin_expect(check.has_extreme(), 0)) {
-        LocalCopy<N, N> matrix(a);
-        LocalCopy<N, COLS> sides(x);
-        short shifts[2 * N + 1 + COLS];
-        Code code = solve_alone(matrix.square(), sides.columns(), shifts, nullptr);
-        sides.copy_to(x);
-        return code;
+    Small<Scalar, N, COLS + 1> sides;
+    UNROLL for (int row = 0; row < N; row++) {
+        Real size = 0;
+        UNROLL for (int col = 0; col < N; col++) size = fmax(size, rank(a(row, col)));
+        check.see(scalar(size));
+        Real scale = unit_scale(size);
+        UNROLL for (int col = 0; col < N; col++) a(row, col) = a(row, col) * scale;
+        UNROLL for (int col = 0; col < COLS; col++) sides(row, col) = b(row, col) * scale;
+        sides(row, COLS) = scalar(0);
     }
+    Real column_sizes[N];
+    UNROLL for (int col = 0; col < N; col++) {
+        column_sizes[col] = column_size(a, col);
+        check.see(scalar(column_sizes[col]));
+    }
+    UNROLL for (int col = 0; col < COLS; col++) check.see(scalar(column_size(b, col)));
+
+    // Phase 2: solve.
     bool is_odd;
-    Code code = eliminate<COLS>(a, x, is_odd);
+    eliminate<COLS + 1, true>(a, sides, is_odd);
+    UNROLL for (int at = 0; at < N * COLS; at++) x.values[at] = sides.values[at];
     substitute<Region::Upper, Op::Plain>(a, x);
-    if (!are_all_finite(x)) fail(&code, Code::NotFinite);
-    return conclude(x, code);
+
+    // Phase 3: finish the probe, in the units in which each column has the size 1.
+    Real rounding = N;
+    Real squares = 0;
+    Scalar probe[N];
+    UNROLL for (int k = N - 1; k >= 0; k--) {
+        Scalar sum = scalar(0);
+        UNROLL for (int known = k + 1; known < N; known++) sum = minus_product(sum, a(k, known), probe[known]);
+        probe[k] = pushed(sum, rank(sides(k, COLS))) * reciprocal(a(k, k));
+        squares = plus_square(squares, probe[k] * column_sizes[k]);
+        // Pivot k is at most 2^k times the size of its column.
+        if ((1 << k) > 2 * N) rounding = fmax(rounding, rank(a(k, k)) * unit_scale(column_sizes[k]));
+    }
+    return check.has_extreme() || has_grown(rounding, 2, N) || is_suspect(rounding * rounding, squares) ||
+           !are_all_finite(x);
+}
+
+// Turns the right-hand sides in `x` into the solutions.
+template <int N, int COLS> INLINE Code solve(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x) {
+    const Small<Scalar, N, COLS> b = x;
+    if (__builtin_expect(!solve_and_screen(a, x, b), 1)) return Code::Ok;
+    LocalCopy<N, N> matrix(a);
+    LocalCopy<N, COLS> sides(b);
+    LocalMemory<N> memory;
+    // Each column is read for the last time before it is written.
+    Code code = solve_carefully(Crew(1), matrix.square(), memory.square(), sides.columns(), sides.columns(),
+                                memory.vectors);
+    sides.copy_to(x);
+    return code;
 }
 
 template <int N> INLINE Code invert(const Small<Scalar, N, N>& a, Small<Scalar, N, N>& x) {
@@ -112,22 +173,28 @@ template <int N> INLINE Code invert(const Small<Scalar, N, N>& a, Small<Scalar, 
     return solve(a, x);
 }
 
-template <int N> INLINE Code find_determinant(Small<Scalar, N, N> a, Wide& determinant) {
+template <int N> INLINE Code find_determinant(const Small<Scalar, N, N>& a, Wide& determinant) {
     RangeCheck check;
     see_all(check, a);
-    if (__builtin_expect(check.has_extreme(), 0)) {
-        LocalCopy<N, N> matrix(a);
-        short shifts[2 * N + 1];
-        Wide found(scalar(1));
-        Code code = solve_alone(matrix.square(), {nullptr, 0, 0}, shifts, &found);
-        determinant = found;
-        return settle_determinant(determinant, code);
+    if (__builtin_expect(!check.has_extreme(), 1)) {
+        Small<Scalar, N, N> u = a;
+        Small<Scalar, N, 1> no_sides;
+        bool is_odd;
+        Code code = eliminate<0, false>(u, no_sides, is_odd);
+        bool is_ruined = false;
+        determinant = Wide(is_odd ? -u(0, 0) : u(0, 0));
+        UNROLL for (int k = 1; k < N; k++) {
+            determinant = determinant * Wide(u(k, k));
+            bool can_be_ruined = k < N - 1 && (1 << k) > GROWTH_PER_ORDER * N;
+            if (can_be_ruined) is_ruined |= has_grown(rank(u(k, k)), column_size(a, k), N);
+        }
+        if (!is_ruined) return settle_determinant(determinant, code);
     }
-    Small<Scalar, N, 1> no_sides;
-    bool is_odd;
-    Code code = eliminate<0>(a, no_sides, is_odd);
-    determinant = Wide(is_odd ? -a(0, 0) : a(0, 0));
-    UNROLL for (int k = 1; k < N; k++) determinant = determinant * Wide(a(k, k));
+    LocalCopy<N, N> matrix(a);
+    LocalMemory<N> memory;
+    Wide found(scalar(1));
+    Code code = find_determinant_carefully(Crew(1), matrix.square(), memory.square(), memory.vectors, &found);
+    determinant = found;
     return settle_determinant(determinant, code);
 }
 

@@ -111,15 +111,15 @@ template <int N> INLINE Real condition_bound(const Small<Scalar, N, N>& r, bool 
 }
 
 __device__ __noinline__ u32 solve_pivoted_alone(ReducedProblem problem, SolverMemory memory, int rows,
-                                                int cols, int sides, Real cutoff) {
+                                                int cols, int sides, Cutoff cutoff) {
     Crew crew(1);
     return PivotedSolver(problem, crew, memory, rows, cols, sides, cutoff).run();
 }
 
 // Gives the rank of `a`, which is finite and has no more rows than columns.
 template <int M, int N, int K>
-INLINE u32 solve_pivoted(const Small<Scalar, M, N>& a, const Small<Scalar, M, K>& b, Real cutoff,
-                         Small<Scalar, N, K>& x, bool is_solved) {
+INLINE u32 solve_pivoted(const Small<Scalar, M, N>& a, const Small<Scalar, M, K>& b, Cutoff cutoff,
+                         Small<Scalar, N, K>& x, Proof proof) {
     LocalCopy<M, N> matrix(a);
     LocalCopy<M, K> sides(b);
     LocalCopy<N, K> solutions(x);
@@ -128,7 +128,7 @@ INLINE u32 solve_pivoted(const Small<Scalar, M, N>& a, const Small<Scalar, M, K>
     Real lengths[N];
     u64 indices[SolverMemory::index_count(M, N)];
     ReducedProblem problem = {matrix.values,    M,         false,    sides.values, M,
-                              solutions.values, residuals, is_solved};
+                              solutions.values, residuals, proof};
     u32 rank = solve_pivoted_alone(problem, {scalars, lengths, indices}, M, N, K, cutoff);
     solutions.copy_to(x);
     // That is how the solver reports a column whose norm overflows.
@@ -152,9 +152,9 @@ INLINE Code least_squares(const Small<Scalar, M, N>& a, Small<Scalar, M, K> b, R
         is_finite_input = are_all_finite(r) && are_all_finite(b);
         x = top;
         substitute<Region::Upper, Op::Plain>(r, x);
-        Real bound = condition_bound(r, false);
-        if (__builtin_expect(is_finite_input && !(bound * cutoff < 1), 0))
-            rank = solve_pivoted(r, top, cutoff, x, is_finite(bound));
+        Proof proof = proof_from(condition_bound(r, false), cutoff, N, N);
+        if (__builtin_expect(is_finite_input && proof != Proof::All, 0))
+            rank = solve_pivoted(r, top, {cutoff, M, N}, x, proof);
     } else {
         Small<Scalar, N, M> adjoint;
         UNROLL for (int at = 0; at < M * N; at++) adjoint.values[at] = conjugated(a(at / N, at % N));
@@ -168,8 +168,9 @@ INLINE Code least_squares(const Small<Scalar, M, N>& a, Small<Scalar, M, K> b, R
                 row < M ? top(min(row, M - 1), col) : scalar(0);
             UNROLL for (int k = M - 1; k >= 0; k--) factors.reflect(k, factors.taus[k], x, col);
         }
-        if (__builtin_expect(is_finite_input && !(condition_bound(r, true) * cutoff < 1), 0))
-            rank = solve_pivoted(a, b, cutoff, x, false);
+        Proof proof = proof_from(condition_bound(r, true), cutoff, M, N);
+        if (__builtin_expect(is_finite_input && proof != Proof::All, 0))
+            rank = solve_pivoted(a, b, {cutoff, M, N}, x, proof);
     }
     bool has_failed = !is_finite_input || !are_all_finite(x);
     if (has_failed) rank = 0;

@@ -3,7 +3,7 @@
 use super::{Declared, Divisor, In, Matrices, Out, Places, Scalar, Spacing, cuda_struct};
 use crate::Triangle;
 use crate::backend::gpu::cards::MOST_SWEEPS;
-use crate::backend::{Extreme, RightSides, Scaling};
+use crate::backend::{Extreme, RightSides, screen};
 use crate::types::{Code, Op, shared_enum};
 
 shared_enum! {
@@ -131,6 +131,12 @@ pub(super) fn header() -> String {
         Systems::declaration(),
         FactorBatch::declaration(),
         format!("constexpr int MOST_SWEEPS = {MOST_SWEEPS};\n"),
+        format!("constexpr int BALANCED_EXPONENTS = {};\n", screen::BALANCED_EXPONENTS),
+        format!("constexpr int FEW_SIDES = {};\n", screen::FEW_SIDES),
+        format!("constexpr Real SUSPECT_ERROR = {:?};\n", screen::SUSPECT_ERROR),
+        format!("constexpr Real MOST_ERROR = {:?};\n", screen::MOST_ERROR),
+        format!("constexpr Real CONVERGED_ERROR = {:?};\n", screen::CONVERGED_ERROR),
+        format!("constexpr Real GROWTH_PER_ORDER = {:?};\n", screen::GROWTH_PER_ORDER),
     ];
     format!("#pragma once\n#include \"scalar.cuh\"\ntypedef u64 FourWords[4];\n{}", declarations.concat())
 }
@@ -171,7 +177,11 @@ impl Systems {
 /// What goes with the packed factors of a decomposition.
 #[derive(Clone, Copy)]
 pub(crate) enum Factors<'a> {
-    Lu { pivots: Matrices<'a>, scaling: Scaling<Matrices<'a>> },
+    /// With `shifts`, they are the factors of the matrices as those were equilibrated.
+    Lu {
+        pivots: Matrices<'a>,
+        shifts: Option<Matrices<'a>>,
+    },
     Cholesky,
     Triangular(Triangle, Op),
 }
@@ -190,20 +200,20 @@ impl Factors<'_> {
 impl FactorBatch {
     pub(crate) fn new(a: Matrices<'_>, factors: Factors<'_>, codes: Option<Matrices<'_>>) -> Self {
         let (form, region, op) = factors.reading();
-        let (pivots, scaling) = match factors {
-            Factors::Lu { pivots, scaling } => (Some(pivots), scaling),
-            Factors::Cholesky | Factors::Triangular(..) => (None, Scaling::Undone),
+        let (pivots, shifts) = match factors {
+            Factors::Lu { pivots, shifts } => (Some(pivots), shifts),
+            Factors::Cholesky | Factors::Triangular(..) => (None, None),
         };
         Self {
             a: a.into(),
             pivots: pivots.into(),
-            shifts: scaling.stored().into(),
+            shifts: shifts.into(),
             codes: codes.into(),
             form,
             region,
             op,
             is_shared: a.shape.batch == 1,
-            has_shifts: scaling.is_kept(),
+            has_shifts: shifts.is_some(),
         }
     }
 }

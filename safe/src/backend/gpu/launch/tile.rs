@@ -43,8 +43,8 @@ impl TileLayout {
         let stride = (elements.div_ceil(group.lanes) | 1) * group.lanes;
         let matrices_per_block = group.threads / group.lanes / group.warps;
         let tile_bytes = matrices_per_block * stride * kind.size();
-        // The warps of a group exchange two columns and one row, and each pads its part of that row.
-        let exchange_bytes = 3 * cols.next_multiple_of(32) * kind.size() + 32 * group.warps;
+        // The warps of a group exchange two columns, one row and a few sums, and each pads its part of that row.
+        let exchange_bytes = 3 * cols.next_multiple_of(32) * kind.size() + 48 * group.warps;
         Self {
             group,
             pitch,

@@ -7,6 +7,10 @@
 #include "arguments.cuh"
 #include "column_norm.cuh"
 
+// The bound makes no allowance for rounding to subnormal numbers. So a column that is short enough for that to
+// matter is divided by zero, which leaves no bound.
+INLINE Real divisor_for(Real length) { return length < Real(DOUBLE ? 0x1p-990 : 0x1p-100) ? 0 : length; }
+
 // Takes the triangle of A with B beside it, which has at most 32 columns. Some lanes hold it in shared
 // memory, and each has one column. One within A solves for a column of the inverse, and one within B for a
 // solution.
@@ -38,7 +42,7 @@ KERNEL void solve_triangle(SolveTriangleArguments arguments) {
     if (own < n) {
         lengths[own] = scalar(length);
         for (int row = 0; row <= own; row++)
-            column[row] = column[row] / length;
+            column[row] = column[row] / divisor_for(length);
     }
     // Each lane reads all the scaled columns.
     lanes.sync();
@@ -71,5 +75,5 @@ KERNEL void solve_triangle(SolveTriangleArguments arguments) {
 KERNEL void divide_columns(DivideColumnsArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.places.count) return;
-    arguments.a[at] = arguments.a[at] / arguments.lengths[place_of(at, arguments.places).matrix];
+    arguments.a[at] = arguments.a[at] / divisor_for(arguments.lengths[place_of(at, arguments.places).matrix]);
 }

@@ -15,7 +15,7 @@ KERNEL void __launch_bounds__(THREADS) pivoted(PivotedArguments arguments) {
     u64 rows = arguments.rows;
     u64 cols = arguments.cols;
     u64 sides = arguments.side_count;
-    Real cutoff = real_part(arguments.cutoff.value);
+    Cutoff cutoff(real_part(arguments.cutoff.value), arguments.original_rows, cols);
     const CrewShape& shape = arguments.crew;
     u64 index = thread_index() / shape.size;
     u8* own = shape.memory ? static_cast<u8*>(shape.memory) + index * shape.bytes
@@ -28,14 +28,12 @@ KERNEL void __launch_bounds__(THREADS) pivoted(PivotedArguments arguments) {
     u64 first = index * arguments.per_crew;
     for (u64 matrix = first; matrix < min(first + arguments.per_crew, arguments.batch); matrix++) {
         u64 rank = rows;
-        Real bound = arguments.bounds[matrix];
-        // A bound of NaN proves nothing.
-        if (!(bound * cutoff < 1)) {
-            // Without a finite bound, the triangle that gave the first solution was singular.
+        Proof proof = proof_from(arguments.bounds[matrix], cutoff.relative, rows, cols);
+        if (proof != Proof::All) {
             ReducedProblem problem = {
                 Submatrix(arguments.a, matrix).corner, arguments.a.pitch, arguments.is_triangle,
                 Submatrix(arguments.b, matrix).corner, arguments.b.pitch, arguments.x + matrix * sides * cols,
-                arguments.residuals + matrix * sides,  is_finite(bound)};
+                arguments.residuals + matrix * sides,  proof};
             rank = PivotedSolver(problem, crew, memory, rows, cols, sides, cutoff).run();
             // The next problem overwrites the memory.
             crew.sync();

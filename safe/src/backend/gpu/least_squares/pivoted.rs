@@ -42,6 +42,8 @@ cuda_struct! {
         batch: usize,
         /// The neighbouring problems that one crew takes.
         per_crew: usize,
+        /// Those of the matrices before they were reduced.
+        original_rows: usize,
         rows: usize,
         cols: usize,
         side_count: usize,
@@ -79,8 +81,9 @@ impl Launcher<'_> {
 
         // A crew of several warps has room for two offers from each. The rest is `SolverMemory` in `pivoted.cuh`.
         let scalars = 2 * (size / 32) * OFFER_BYTES;
-        let indices =
-            (scalars + (cols * (2 * rows + side_count) + rows) * self.kind.size()).next_multiple_of(8);
+        let indices = (scalars
+            + (cols * (2 * rows + side_count) + rows * (1 + side_count)) * self.kind.size())
+        .next_multiple_of(8);
         let lengths = indices + (rows + 2 * cols) * size_of::<u64>();
         let bytes = (lengths + cols * self.kind.real().size()).next_multiple_of(OFFER_BYTES);
         // Each step waits for memory several times, so the nearest memory that holds a problem is the fastest.
@@ -111,6 +114,7 @@ impl Launcher<'_> {
             },
             batch,
             per_crew,
+            original_rows: problems.a.shape.rows,
             rows,
             cols,
             side_count,

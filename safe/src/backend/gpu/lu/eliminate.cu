@@ -1,12 +1,8 @@
 // The inverse, the LU factors or a solve of each matrix in a batch, in one launch, with partial pivoting.
 //
 // The inverse is Gauss-Jordan elimination. A solve is LU followed by substitution, since only that keeps
-// the residual small.
-//
-// A group of threads (see tile.cuh) holds one matrix in registers. Each of its warps has COLS neighbouring
-// columns, and each lane ROWS of their rows. Rows never move: a pivot row is only marked, and the order is
-// applied on the way out. Each step shifts the columns one register to the left, so that the pivot column
-// is always the first and the loop over the steps needs no unrolling.
+// the residual small. Both pass the screen of backend/screen.rs. A matrix that cannot be settled here is left
+// as `Suspect` for careful.cu, as is one whose size is extreme.
 //
 //   GOAL                   What is computed.
 //   N                      The order of the matrices, or the largest order of a size class.
@@ -17,212 +13,8 @@
 //
 // `EliminateArguments` and `Goal` are defined in in_registers.rs.
 #include "arguments.cuh"
-#include "pivots.cuh"
-#include "substitution.cuh"
-
-// What lies behind each tile.
-struct Bookkeeping {
-    // The row that is the pivot of each step.
-    u8 pivot_rows[N];
-    // The step of which each row is the pivot.
-    u8 steps[N];
-    // The storage for `Shifts`.
-    short shifts[2 * N + 1];
-};
-
-typedef Tile<N, N, PITCH, STRIDE, Bookkeeping, IS_EXACT> MatrixTile;
-
-constexpr int ROWS = MatrixTile::ROWS_PER_LANE;
-constexpr int COLS = (N + WARPS - 1) / WARPS;
-constexpr bool INVERTS = GOAL == Goal::Inverse;
-
-// Whether this warp's `c`-th column exists.
-INLINE bool has_col(const MatrixTile& tile, int c) {
-    return (IS_EXACT && WARPS * COLS == N) || tile.group.warp * COLS + c < tile.cols();
-}
-
-// An inversion keeps the pivots in the tile's first column. The other goals leave L and U in the tile, with
-// the rows in their original order.
-INLINE Scalar stored_pivot(const MatrixTile& tile, int step, int row) {
-    return INVERTS ? tile(step, 0) : tile(row, step);
-}
-
-// The entries that one access to shared memory moves.
-struct alignas(16) Packet {
-    static constexpr int SIZE = 16 / sizeof(Scalar);
-    Scalar at[SIZE];
-
-    // The compiler would merge plain stores from several branches, and choose their values by selects.
-    INLINE void store_in_shared(Packet* packets, int index) const {
-        u32 address = u32(__cvta_generic_to_shared(packets)) + index * sizeof(Packet);
-        const Real* parts = reinterpret_cast<const Real*>(at);
-#if DOUBLE
-        asm volatile("st.shared.v2.f64 [%0], {%1, %2};" ::"r"(address), "d"(parts[0]), "d"(parts[1])
-                     : "memory");
-#else
-        asm volatile("st.shared.v4.f32 [%0], {%1, %2, %3, %4};" ::"r"(address), "f"(parts[0]), "f"(parts[1]),
-                     "f"(parts[2]), "f"(parts[3])
-                     : "memory");
-#endif
-    }
-};
-
-struct Elimination {
-    const MatrixTile& tile;
-    Scalar values[ROWS][COLS];
-    // A bit for each of this lane's rows that has been a pivot or does not exist.
-    u32 used_rows;
-
-    INLINE void read_tile() {
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            used_rows |= !tile.has_row(r) << r;
-            UNROLL for (int c = 0; c < COLS; c++) {
-                if (tile.has_row(r) && has_col(tile, c))
-                    values[r][c] = tile(tile.row(r), tile.group.warp * COLS + c);
-            }
-        }
-    }
-
-    // Finds the pivot of step k in this warp's first column, and turns that column into multipliers.
-    INLINE u32 choose_pivot(int k, Scalar (&multipliers)[ROWS]) {
-        Candidate candidate;
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            candidate.consider(!(used_rows >> r & 1), values[r][0], tile.row(r));
-        }
-        PivotSearch<LANES, N> search(candidate.key(), candidate.row);
-        // Every lane inverts its own candidate while the search is under way.
-        Scalar candidate_scale = reciprocal(candidate.value);
-        u32 pivot_row = search.favourite;
-        Scalar scale = shuffled<LANES>(candidate_scale, pivot_row % LANES);
-        if (__builtin_expect(search.is_tied, 0)) {
-            pivot_row = search.compare_in_full();
-            scale = shuffled<LANES>(candidate_scale, pivot_row % LANES);
-        }
-
-        if (tile.group.lane == pivot_row % LANES) {
-            tile.extra().pivot_rows[k] = pivot_row;
-            tile.extra().steps[pivot_row] = k;
-            if (INVERTS) tile(k, 0) = candidate.value;
-        }
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            // Gauss-Jordan also eliminates from the earlier pivot rows, which in LU are finished rows of U.
-            bool is_pivot = tile.row(r) == pivot_row;
-            bool stays = is_pivot || (!INVERTS && used_rows >> r & 1);
-            multipliers[r] = stays ? scalar(0) : values[r][0] * scale;
-            if (INVERTS) {
-                // The finished column makes way for the matching column of the identity.
-                values[r][0] = scalar(is_pivot);
-            } else if (tile.has_row(r)) {
-                tile(tile.row(r), k) = stays ? values[r][0] : multipliers[r];
-            }
-        }
-        return pivot_row;
-    }
-
-    // Gives every lane this warp's first LIVE columns of the pivot row, through shared memory.
-    template <int LIVE> INLINE const Packet* share_row(u32 pivot_row) const {
-        __shared__ Packet packets_of_warps[WARPS][(COLS + Packet::SIZE - 1) / Packet::SIZE];
-        Packet* packets = packets_of_warps[tile.group.warp];
-        // No lane may still be reading the previous pivot row.
-        __syncwarp();
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            if (tile.row(r) != pivot_row) continue;
-            UNROLL for (int first = 0; first < LIVE; first += Packet::SIZE) {
-                Packet packet;
-                UNROLL for (int c = 0; c < Packet::SIZE; c++) {
-                    packet.at[c] = values[r][min(first + c, COLS - 1)];
-                }
-                packet.store_in_shared(packets, first / Packet::SIZE);
-            }
-        }
-        // Every lane reads what one lane has written.
-        __syncwarp();
-        return packets;
-    }
-
-    // Subtracts the multiples of the pivot row from the first LIVE columns, and shifts those to the left.
-    template <int LIVE> INLINE void update(u32 pivot_row, const Scalar (&multipliers)[ROWS]) {
-        int pivot_lane = pivot_row % LANES;
-        int pivot_register = pivot_row / LANES;
-        if (tile.group.lane == pivot_lane) used_rows |= 1 << pivot_register;
-        const Packet* packets = nullptr;
-        if constexpr (SHARES_PIVOT_ROW) packets = share_row<LIVE>(pivot_row);
-
-        // The first column comes round to the last register, unless it is always finished by now.
-        constexpr bool WRAPS = INVERTS || WARPS > 1;
-        Scalar wrapped[ROWS];
-        UNROLL for (int c = WRAPS ? 0 : 1; c < LIVE; c++) {
-            Scalar in_pivot_row = values[0][c];
-            if constexpr (SHARES_PIVOT_ROW) {
-                in_pivot_row = packets[c / Packet::SIZE].at[c % Packet::SIZE];
-            } else {
-                // Registers cannot be indexed at run time, so the pivot row is picked by selects.
-                UNROLL for (int r = 1; r < ROWS; r++) {
-                    in_pivot_row = pivot_register == r ? values[r][c] : in_pivot_row;
-                }
-                in_pivot_row = shuffled<LANES>(in_pivot_row, pivot_lane);
-            }
-            UNROLL for (int r = 0; r < ROWS; r++) {
-                Scalar& target = c == 0 ? wrapped[r] : values[r][max(c - 1, 0)];
-                target = minus_product(values[r][c], multipliers[r], in_pivot_row);
-            }
-        }
-        UNROLL for (int r = 0; r < ROWS && WRAPS; r++) { values[r][COLS - 1] = wrapped[r]; }
-    }
-
-    template <int LIVE> INLINE void step(int k) {
-        Scalar multipliers[ROWS];
-        u32 pivot_row;
-        if constexpr (WARPS == 1) {
-            pivot_row = choose_pivot(k, multipliers);
-        } else {
-            // Steps alternate between two buffers, so one warp can write while a slower one still reads.
-            __shared__ Scalar published[2][ROWS * LANES];
-            if (k / COLS == tile.group.warp) {
-                choose_pivot(k, multipliers);
-                UNROLL for (int r = 0; r < ROWS; r++) { published[k % 2][tile.row(r)] = multipliers[r]; }
-            }
-            // The other warps wait for the pivot and the multipliers.
-            __syncthreads();
-            bool has_finished = !INVERTS && (tile.group.warp + 1) * COLS <= k + 1;
-            if (has_finished || (!IS_EXACT && !has_col(tile, 0))) return;
-            pivot_row = tile.extra().pivot_rows[k];
-            UNROLL for (int r = 0; r < ROWS; r++) { multipliers[r] = published[k % 2][tile.row(r)]; }
-        }
-        update<LIVE>(pivot_row, multipliers);
-    }
-
-    // Runs the steps from FIRST on. LU in one warp has fewer live columns at each step, so it goes in
-    // stages, each of which is a loop with fewer columns than the last.
-    template <int FIRST> INLINE void run() {
-        constexpr int LU_STAGE = N <= 8 ? 1 : N <= 16 ? 2 : (N + 7) / 8;
-        constexpr int STAGE = INVERTS || WARPS > 1 || !IS_EXACT ? N : LU_STAGE;
-        constexpr int END = FIRST + STAGE < N ? FIRST + STAGE : N;
-        NO_UNROLL for (int k = FIRST; k < min(END, tile.rows()); k++) { step<COLS - FIRST>(k); }
-        if constexpr (END < N) run<END>();
-    }
-
-    // Divides each row by its pivot, and writes the inverse into the tile in its final order. `steps` and
-    // `pivots` belong to this lane's rows. Gives the new taint.
-    INLINE Real write_inverse(const int (&steps)[ROWS], const Scalar (&pivots)[ROWS], Real taint) const {
-        Scalar scales[ROWS];
-        UNROLL for (int r = 0; r < ROWS; r++) { scales[r] = reciprocal(pivots[r]); }
-        UNROLL for (int c = 0; c < COLS; c++) {
-            // The columns have been shifted once for each step, so this register holds another column than at
-            // first.
-            int first_register = (c + tile.rows()) % COLS;
-            if (!has_col(tile, first_register)) continue;
-            Scalar* column = &tile(0, tile.extra().pivot_rows[tile.group.warp * COLS + first_register]);
-            UNROLL for (int r = 0; r < ROWS; r++) {
-                if (!tile.has_row(r)) continue;
-                Scalar value = values[r][c] * scales[r];
-                column[steps[r]] = value;
-                taint = tainted(taint, value);
-            }
-        }
-        return taint;
-    }
-};
+#include "confirm_in_tile.cuh"
+#include "elimination.cuh"
 
 // A zero pivot makes the matrix singular, unless an earlier pivot had overflowed.
 INLINE bool is_singular(const MatrixTile& tile) {
@@ -262,93 +54,226 @@ INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
 constexpr bool IS_LARGEST_SOLVE = GOAL == Goal::Solve && N == 32 && WARPS == 1 && sizeof(Scalar) == 16;
 constexpr int RESIDENT_BLOCKS = IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : !IS_EXACT && N > 64 ? 1 : 0;
 
-KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArguments arguments) {
-    ThreadGroup group(arguments.batch);
-    MatrixTile tile(group, arguments.n, arguments.n);
+// What the steps have recorded about this lane's rows.
+struct RowRecords {
+    // The step of which the row is the pivot, and that pivot.
+    int steps[ROWS];
+    Scalar pivots[ROWS];
+    // The row that is the pivot of the step with this row's number.
+    int origins[ROWS];
+
+    INLINE explicit RowRecords(const MatrixTile& tile) {
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            int row = tile.row_or_last(r);
+            steps[r] = tile.extra().steps[row];
+            origins[r] = tile.extra().pivot_rows[row];
+            pivots[r] = stored_pivot(tile, steps[r], row);
+        }
+    }
+};
+
+// Eliminates the matrix in the tile, and gives the sum of the squares of this thread's entries.
+INLINE Real run_steps(Elimination& elimination) {
+    Real squares = elimination.read_tile();
+    // The steps overwrite the tile, which every lane must have read first.
+    elimination.tile.group.sync();
+    elimination.run<0>();
+    // Every lane needs the order and the pivots that other lanes have recorded.
+    elimination.tile.group.sync();
+    return squares;
+}
+
+// The largest entry of each column whose number matches one of this lane's rows.
+INLINE void measure_columns(const MatrixTile& tile, Real (&sizes)[ROWS]) {
+    // Each lane starts in its own row, which spreads the reads over the banks if the pitch is even.
+    int row = PITCH % 2 == 0 ? tile.row_or_last(0) : 0;
+    UNROLL_BY(4) for (int step = 0; step < tile.rows(); step++) {
+        UNROLL for (int r = 0; r < ROWS; r++) sizes[r] = fmax(sizes[r], rank(tile(row, tile.row_or_last(r))));
+        row = row + 1 < tile.rows() ? row + 1 : 0;
+    }
+}
+
+INLINE void factor(const EliminateArguments& arguments, const MatrixTile& tile) {
+    const ThreadGroup& group = tile.group;
     int n = tile.rows();
-    TileSystem<MatrixTile> system = {tile, arguments.systems};
 
     // Phase 1: load the matrix, and equilibrate it if it has extreme entries.
-    if (GOAL == Goal::Solve) system.prefetch();
     RangeCheck check = tile.load(arguments.a, Region::Whole);
     Shifts shifts = {tile.extra().shifts, n};
     bool has_bad_input = false;
     // All neighbours take part, and the ordinary ones get shifts of zero.
     bool is_scaled = group.any_neighbour(check.has_extreme());
     if (__builtin_expect(is_scaled, 0)) {
-        bool may_shift_rows = GOAL != Goal::Lu || arguments.keeps_shifts;
-        has_bad_input = !equilibrate(group.in_step(), tile.square(), shifts, may_shift_rows);
+        has_bad_input = !equilibrate(group.in_step(), tile.square(), shifts, arguments.keeps_shifts);
     }
+    Real column_sizes[ROWS] = {};
+    if (group.warp == 0) measure_columns(tile, column_sizes);
 
     // Phase 2: eliminate in registers.
     Elimination elimination = {tile};
-    elimination.read_tile();
-    // The steps overwrite the tile, which every lane must have read first.
-    group.sync();
-    elimination.run<0>();
-    // Every lane needs the order and the pivots that other lanes have recorded.
-    group.sync();
+    run_steps(elimination);
 
-    // Phase 3: look up each row's step and pivot, and check the pivots.
+    // Phase 3: check the pivots.
     Real taint = 0;
+    Real rounding = 0;
     bool has_zero_pivot = false;
-    int steps[ROWS];
-    int origins[ROWS];
-    Scalar pivots[ROWS];
+    bool has_last_grown = false;
+    bool has_earlier_grown = false;
     UNROLL for (int r = 0; r < ROWS; r++) {
-        int row = tile.row_or_last(r);
-        steps[r] = tile.extra().steps[row];
-        origins[r] = tile.extra().pivot_rows[row];
-        pivots[r] = stored_pivot(tile, steps[r], row);
-        has_zero_pivot |= equals(pivots[r], 0);
-        taint = tainted(taint, pivots[r]);
+        int step = tile.row_or_last(r);
+        Scalar pivot = stored_pivot(tile, step, tile.extra().pivot_rows[step]);
+        has_zero_pivot |= equals(pivot, 0);
+        taint = tainted(taint, pivot);
+        rounding = fmax(rounding, rounding_of(rank(pivot), column_sizes[r], n));
+        bool is_grown = group.warp == 0 && has_grown(rank(pivot), column_sizes[r], n);
+        has_last_grown |= is_grown && step == n - 1;
+        has_earlier_grown |= is_grown && step < n - 1;
     }
     if (__builtin_expect(has_zero_pivot, 0)) has_zero_pivot = is_singular(tile);
     // The next phase overwrites the pivots or the steps.
     group.sync();
 
-    // Phase 4: finish the goal, and undo the scaling.
-    if constexpr (GOAL == Goal::Inverse) {
-        taint = elimination.write_inverse(steps, pivots, taint);
-        if (__builtin_expect(is_scaled, 0)) {
-            // Each lane rescales elements that other lanes have written.
-            group.sync();
-            tile.square().for_each(group.in_step(), [&](int row, int col) {
-                tile(row, col) = shifted(tile(row, col), shifts.col(row) + shifts.row(col));
-                taint = tainted(taint, tile(row, col));
-            });
+    // Phase 4: undo the scaling, or keep it.
+    if (arguments.keeps_shifts) {
+        rounding = Lanes::in_step(LANES).greatest(rounding);
+        if (group.leads()) {
+            keep_shifts(Shifts::of(arguments.shifts, group.matrix, n), shifts, is_scaled);
+            arguments.roundings[group.matrix] = rounding;
         }
-    } else if constexpr (GOAL == Goal::Solve) {
-        taint += system.solve_each(origins, shifts, is_scaled, [&](Scalar(&x)[ROWS]) {
+    } else if (is_scaled) {
+        tile.square().for_each(group.in_step(), [&](int row, int col) {
+            int row_of_u = tile.extra().steps[row];
+            if (row_of_u > col) return;
+            tile(row, col) = shifted(tile(row, col), -shifts.col(col));
+            taint = tainted(taint, tile(row, col));
+            has_zero_pivot |= row_of_u == col && equals(tile(row, col), 0);
+        });
+        // Writing the swaps overwrites the steps.
+        group.sync();
+    }
+    if (group.leads()) write_swaps(tile, arguments.pivots + group.matrix * n);
+
+    // Phase 5: record the outcome, and store the factors or NaN.
+    Code outcome = group.outcome(has_bad_input, has_zero_pivot, Code::Singular, taint);
+    const Lanes lanes = Lanes::in_step(LANES);
+    Code verdict = verdict_on_factors(outcome, lanes.any(has_last_grown), lanes.any(has_earlier_grown));
+    if (group.leads()) {
+        report(arguments.outcomes, group.matrix, outcome);
+        arguments.verdicts[group.matrix] = verdict;
+    }
+    tile.store_permuted(arguments.out, outcome,
+                        [](const Bookkeeping& extra, u32 row) { return extra.pivot_rows[row]; });
+}
+
+typedef SuspectInTile<MatrixTile, INVERTS> Suspect;
+
+// Solves for each right-hand side, and beside the first for the `probe`. Gives the taint of the solutions.
+INLINE Real solve_and_probe(const TileSystem<MatrixTile>& system, const int (&origins)[ROWS],
+                            Suspect::Column& probe) {
+    const MatrixTile& tile = system.tile;
+    return system.solve_each(origins, {}, false, [&](Scalar(&x)[ROWS], u32 col) {
+        if (col > 0) {
             solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins);
             solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins);
-        });
-    } else {
-        if (arguments.keeps_shifts && group.leads()) {
-            keep_shifts(Shifts::of(arguments.shifts, group.matrix, n), shifts, is_scaled);
-        } else if (!arguments.keeps_shifts && is_scaled) {
-            tile.square().for_each(group.in_step(), [&](int row, int col) {
-                int row_of_u = tile.extra().steps[row];
-                if (row_of_u > col) return;
-                tile(row, col) = shifted(tile(row, col), -shifts.col(col));
-                taint = tainted(taint, tile(row, col));
-                has_zero_pivot |= row_of_u == col && equals(tile(row, col), 0);
-            });
-            // Writing the swaps overwrites the steps.
-            group.sync();
+            return;
         }
-        if (group.leads()) write_swaps(tile, arguments.pivots + group.matrix * n);
+        Probe<ROWS> pushing = {};
+        UNROLL for (int r = 0; r < ROWS; r++) pushing.pushes[r] = probe_entry(tile.row(r));
+        solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins, &pushing);
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            pushing.pushes[r] = rank(pushing.values[r]);
+            pushing.values[r] = scalar(0);
+        }
+        solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins, &pushing);
+        UNROLL for (int r = 0; r < ROWS; r++) probe.at[r] = tile.has_row(r) ? pushing.values[r] : scalar(0);
+    });
+}
+
+INLINE void invert_or_solve(const EliminateArguments& arguments, const MatrixTile& tile) {
+    const ThreadGroup& group = tile.group;
+    int n = tile.rows();
+    TileSystem<MatrixTile> system = {tile, arguments.systems};
+
+    // Phase 1: load the matrix, and eliminate in registers.
+    if (!INVERTS) system.prefetch();
+    tile.load(arguments.a, Region::Whole);
+    Elimination elimination = {tile};
+    Real squares = run_steps(elimination);
+    RowRecords records(tile);
+    Suspect::Column pivot_sizes;
+    Real largest_pivot = 0;
+    UNROLL for (int r = 0; r < ROWS; r++) {
+        pivot_sizes.at[r] = scalar(rank(stored_pivot(tile, tile.row_or_last(r), records.origins[r])));
+        largest_pivot = fmax(largest_pivot, rank(records.pivots[r]));
     }
 
-    // Phase 5: record the outcome, and store the result or NaN.
-    Code outcome = group.outcome(has_bad_input, has_zero_pivot, Code::Singular, taint);
-    if (group.leads()) report(arguments.outcomes, group.matrix, outcome);
-    if constexpr (GOAL == Goal::Inverse) {
+    // Phase 2: finish the goal, and find how large the inverse is.
+    Real inverse_squares = 0;
+    Real taint = 0;
+    Suspect::Column probe = {};
+    if constexpr (INVERTS) {
+        // The inverse overwrites the pivots.
+        group.sync();
+        inverse_squares = elimination.write_inverse(records.steps, records.pivots);
+    } else {
+        taint = solve_and_probe(system, records.origins, probe);
+        UNROLL for (int r = 0; r < ROWS; r++) inverse_squares = plus_square(inverse_squares, probe.at[r]);
+    }
+
+    // Phase 3: screen the result. No entry is larger than the norm, so a pivot that is far beyond that has grown.
+    group.add_up(squares, inverse_squares);
+    Real squared_pivot = largest_pivot * largest_pivot;
+    bool is_hopeless = !has_ordinary_size(squares) || !is_finite(inverse_squares) ||
+                       squared_pivot > GROWTH_PER_ORDER * GROWTH_PER_ORDER * squares;
+    bool is_in_doubt = is_suspect(fmax(squares, squared_pivot), inverse_squares);
+    Code outcome = Code::Ok;
+    if (__builtin_expect(group.any_neighbour(group.exists && (is_hopeless || is_in_doubt || taint != 0)), 0)) {
+        // The vote also shows the first warp the results of the others.
+        group.sync();
+        is_hopeless = group.any(is_hopeless);
+        bool has_overflow = group.any(taint != 0);
+        is_in_doubt = group.any(is_in_doubt);
+        outcome = is_hopeless || is_in_doubt ? Code::Suspect : has_overflow ? Code::NotFinite : Code::Ok;
+        is_in_doubt &= group.exists && !is_hopeless && !has_overflow;
+        if (group.warp == 0 && __any_sync(WHOLE_WARP, is_in_doubt)) {
+            Code found =
+                Suspect::examine({arguments.a, arguments.batch, n}, is_in_doubt, pivot_sizes, probe, arguments.systems);
+            outcome = is_in_doubt ? found : outcome;
+        }
+        if constexpr (WARPS > 1) {
+            __shared__ Code of_first_warp;
+            if (threadIdx.x == 0) of_first_warp = outcome;
+            __syncthreads();
+            outcome = of_first_warp;
+        }
+        // An inverse in place must leave its suspects as they were. No lane may still be reading the tile.
+        group.sync();
+        if (INVERTS && outcome == Code::Suspect && group.exists) {
+            const Scalar* original = arguments.a + group.matrix * n * n;
+            tile.square().for_each(group.in_step(), [&](int row, int col) { tile(row, col) = original[col * n + row]; });
+        }
+    }
+
+    // Phase 4: record the outcome, and store the result or NaN.
+    if (group.leads() && outcome == Code::Suspect) arguments.outcomes.codes[group.matrix] = outcome;
+    if (outcome == Code::Suspect) {
+        outcome = Code::Ok;
+    } else if (group.leads()) {
+        report(arguments.outcomes, group.matrix, outcome);
+    }
+    if constexpr (INVERTS) {
         tile.store(arguments.out, outcome);
-    } else if constexpr (GOAL == Goal::Lu) {
-        tile.store_permuted(arguments.out, outcome,
-                            [](const Bookkeeping& extra, u32 row) { return extra.pivot_rows[row]; });
     } else if (outcome != Code::Ok) {
         system.fill_with_nan();
+    }
+}
+
+KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArguments arguments) {
+    ThreadGroup group(arguments.batch);
+    MatrixTile tile(group, arguments.n, arguments.n);
+    if constexpr (GOAL == Goal::Lu) {
+        factor(arguments, tile);
+    } else {
+        invert_or_solve(arguments, tile);
     }
 }

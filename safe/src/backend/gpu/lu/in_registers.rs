@@ -3,13 +3,13 @@
 use super::LuOutputs;
 use crate::backend::gpu::cards::Card;
 use crate::backend::gpu::launch::{
-    In, Kernel, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, Systems, TileLayout, TileOrder,
+    In, Kernel, Launcher, Matrices, Out, Outcomes, Real, Scalar, Statuses, Systems, TileLayout, TileOrder,
     cuda_struct, kernel_file,
 };
 use crate::backend::{RightSides, shift_count};
 use crate::cuda::LaunchShape;
 use crate::types::element::Kind;
-use crate::types::shared_enum;
+use crate::types::{Code, shared_enum};
 use crate::{Result, Shape};
 
 shared_enum! {
@@ -51,10 +51,13 @@ cuda_struct! {
         systems: Systems,
         batch: usize,
         n: i32,
-        /// For LU, as are the next two.
+        /// For LU, as are the next four.
         pivots: Out<i32>,
-        shifts: Out<i16>,
+        verdicts: Out<Code>,
+        /// Whether the shifts and the roundings are written.
         keeps_shifts: bool,
+        shifts: Out<i16>,
+        roundings: Out<Real>,
         outcomes: Outcomes,
     }
 
@@ -76,8 +79,10 @@ impl EliminateArguments {
             batch: a.shape.batch,
             n: a.shape.rows as i32,
             pivots: None.into(),
-            shifts: None.into(),
+            verdicts: None.into(),
             keeps_shifts: false,
+            shifts: None.into(),
+            roundings: None.into(),
             outcomes: statuses.into(),
         }
     }
@@ -94,8 +99,9 @@ impl Elimination {
     pub(super) fn plan(card: &Card, kind: Kind, a: Shape, goal: Goal) -> Option<Self> {
         let order @ TileOrder { n, is_exact } = card.tile_order(a.rows, a.batch)?;
         let group = card.elimination_group(kind, order)?;
-        // The order of the pivot rows and the shifts lie behind each tile, in 16-bit numbers.
-        let layout = TileLayout::new(kind, group, n, n, 2 * (n + shift_count(n)));
+        // The order of the pivot rows and any shifts lie behind each tile, in 16-bit numbers.
+        let shifts = if matches!(goal, Goal::Lu) { shift_count(n) } else { 1 };
+        let layout = TileLayout::new(kind, group, n, n, 2 * (n + shifts));
         let parameters = EliminateParameters {
             n,
             // An order with a class to itself is compiled in, but keeps the thread group for small work.
@@ -112,7 +118,7 @@ impl Elimination {
             .then(|| Self { kernel: parameters.kernel(kind), shape: layout.launch_shape(a.batch) })
     }
 
-    /// `x` may be `a`.
+    /// `x` may be `a`. It gets a copy of each matrix that is left as a suspect.
     pub(super) fn invert(
         self,
         launcher: Launcher<'_>,
@@ -151,11 +157,13 @@ impl Elimination {
     ) -> Result<()> {
         let arguments = EliminateArguments {
             pivots: outputs.pivots.into(),
-            shifts: outputs.scaling.stored().into(),
-            keeps_shifts: outputs.scaling.is_kept(),
+            verdicts: outputs.verdicts.into(),
+            keeps_shifts: outputs.scaling.is_some(),
+            shifts: outputs.scaling.map(|scaling| scaling.shifts).into(),
+            roundings: outputs.scaling.map(|scaling| scaling.roundings).into(),
             ..EliminateArguments::new(outputs.lu, a, statuses)
         };
-        // SAFETY: the plan is for factors of the shape of `a`, and each matrix has its pivots and any shifts.
+        // SAFETY: the plan is for factors of the shape of `a`, and each matrix has a place in each output.
         unsafe { launcher.launch(self.kernel, "eliminate", self.shape, arguments) }
     }
 }

@@ -8,10 +8,9 @@
 //
 // `Invert2x2Arguments` is defined in in_registers.rs.
 #include "arguments.cuh"
-#include "range.cuh"
-#include "status.cuh"
+#include "screen.cuh"
 
-static_assert(!DOUBLE && !COMPLEX, "extreme entries rely on a wider type");
+static_assert(!DOUBLE && !COMPLEX, "the suspects rely on a wider type");
 
 struct alignas(16) Matrix2x2 {
     float columns[2][2];
@@ -20,37 +19,59 @@ struct alignas(16) Matrix2x2 {
         return tainted(tainted(tainted(tainted(0, columns[0][0]), columns[0][1]), columns[1][0]),
                        columns[1][1]);
     }
+
+    INLINE Real squares() const {
+        Real sum = 0;
+        UNROLL for (int at = 0; at < 4; at++) sum = plus_square(sum, columns[at / 2][at % 2]);
+        return sum;
+    }
 };
 
-// Inverts a finite matrix, with intermediate values of type `Work`.
-template <class Work> INLINE Code invert_in(Matrix2x2& a) {
+INLINE Matrix2x2 eliminated(const Matrix2x2& a) {
     bool swaps = rank(a.columns[0][1]) > rank(a.columns[0][0]);
-    auto entry = [&](int row, int col) -> Work {
-        return swaps ? a.columns[col][1 - row] : a.columns[col][row];
-    };
-    Work first_pivot = entry(0, 0);
-    Work first_scale = 1 / first_pivot;
-    Work below = entry(1, 0) * first_scale;
-    Work second_pivot = fma(-below, entry(0, 1), entry(1, 1));
-    Work second_scale = 1 / second_pivot;
-    Work above = entry(0, 1) * second_scale;
-    Work left[] = {fma(above, below, Work(1)) * first_scale, -below * second_scale};
-    Work right[] = {-above * first_scale, second_scale};
+    auto entry = [&](int row, int col) { return swaps ? a.columns[col][1 - row] : a.columns[col][row]; };
+    Real first_scale = 1 / entry(0, 0);
+    Real below = entry(1, 0) * first_scale;
+    Real second_scale = 1 / fma(-below, entry(0, 1), entry(1, 1));
+    Real above = entry(0, 1) * second_scale;
+    Real left[] = {fma(above, below, Real(1)) * first_scale, -below * second_scale};
+    Real right[] = {-above * first_scale, second_scale};
     // The swap of the rows comes back as a swap of the inverse's columns.
+    Matrix2x2 x;
     UNROLL for (int row = 0; row < 2; row++) {
-        a.columns[0][row] = swaps ? right[row] : left[row];
-        a.columns[1][row] = swaps ? left[row] : right[row];
+        x.columns[0][row] = swaps ? right[row] : left[row];
+        x.columns[1][row] = swaps ? left[row] : right[row];
     }
-    if (first_pivot == 0 || second_pivot == 0) return Code::Singular;
+    return x;
+}
+
+// Double precision has the range for every step, and rounds the determinant only once. So this inverse is right
+// whatever the units. It is refused where an elimination in single precision has no digit, as on every other route.
+INLINE Code invert_suspect(Matrix2x2& a) {
+    if (a.taint() != 0) return Code::NotFinite;
+    double top_left = a.columns[0][0], bottom_left = a.columns[0][1];
+    double top_right = a.columns[1][0], bottom_right = a.columns[1][1];
+    double determinant = top_left * bottom_right - top_right * bottom_left;
+    if (determinant == 0) return Code::Singular;
+    if (top_left != 0 && bottom_left != 0) {
+        // The error of the elimination comes from rounding its multiplier, whose exponent does not matter.
+        bool swaps = fabs(bottom_left) > fabs(top_left);
+        int exponent;
+        double multiplier = frexp(swaps ? top_left / bottom_left : bottom_left / top_left, &exponent);
+        double rounding = (float(multiplier) - multiplier) / multiplier;
+        if (fabs(rounding * top_left * bottom_right) > MOST_ERROR * fabs(determinant)) return Code::Singular;
+    }
+    double scale = 1 / determinant;
+    a = {float(bottom_right * scale), float(-bottom_left * scale), float(-top_right * scale), float(top_left * scale)};
     return a.taint() == 0 ? Code::Ok : Code::NotFinite;
 }
 
 INLINE Code invert(Matrix2x2& a) {
-    RangeCheck check;
-    UNROLL for (int at = 0; at < 4; at++) check.see(a.columns[at / 2][at % 2]);
-    if (__builtin_expect(!check.has_extreme(), 1)) return invert_in<float>(a);
-    // Double precision has the range for every step.
-    return a.taint() == 0 ? invert_in<double>(a) : Code::NotFinite;
+    Matrix2x2 x = eliminated(a);
+    Real squares = a.squares();
+    if (__builtin_expect(!has_ordinary_size(squares) || is_suspect(squares, x.squares()), 0)) return invert_suspect(a);
+    a = x;
+    return Code::Ok;
 }
 
 KERNEL void __launch_bounds__(THREADS) invert_2x2(Invert2x2Arguments arguments) {

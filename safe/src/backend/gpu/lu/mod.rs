@@ -4,10 +4,12 @@ mod blocked;
 mod in_registers;
 
 use super::cards::{Blocking, Card, logged};
-use super::launch::{Factors, Form, Kernel, Launcher, Matrices, Region, Statuses};
+use super::determinant::{self, Determinants};
+use super::launch::{Factors, Form, Kernel, Launcher, Matrices, Region, Statuses, Workspace, runs};
 use super::screening::Purpose;
 use super::substitute::{self, Substitution};
-use crate::backend::{RightSides, Scaling};
+use super::suspects::{self, CAREFUL, PROBES, Pivots, Records, Scaling, ScreenedFactors};
+use crate::backend::{Notation, RightSides};
 use crate::types::Op;
 use crate::types::element::Kind;
 use crate::{Result, Shape};
@@ -51,7 +53,9 @@ fn plan_inverse(card: &Card, kind: Kind, a: Shape, is_aligned: bool) -> InverseP
 }
 
 fn plan_solve(card: &Card, kind: Kind, a: Shape, x: Shape) -> SolvePlan {
-    let plan = Elimination::plan(card, kind, a, Goal::Solve).filter(|_| card.has_few_sides(x));
+    // A matrix that the whole batch shares is factored only once.
+    let suits = a.batch == x.batch && card.has_few_sides(x);
+    let plan = Elimination::plan(card, kind, a, Goal::Solve).filter(|_| suits);
     plan.map_or(SolvePlan::FromFactors, SolvePlan::InRegisters)
 }
 
@@ -68,9 +72,9 @@ impl InversePlan {
     fn kernels(&self, card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
         match self {
             Self::Order2(plan) => vec![plan.kernel(kind)],
-            Self::InRegisters(plan) => vec![plan.kernel],
+            Self::InRegisters(plan) => vec![CAREFUL.kernel(kind), plan.kernel],
             Self::Blocked(blocking) => blocked::kernels(card, kind, a, *blocking, Method::GaussJordan),
-            Self::FromFactors => kernels_from_factors(card, kind, a, a),
+            Self::FromFactors => kernels_from_factors(card, kind, a, &[a]),
         }
     }
 }
@@ -85,17 +89,23 @@ impl FactorPlan {
     }
 }
 
-fn kernels_from_factors(card: &Card, kind: Kind, a: Shape, x: Shape) -> Vec<Kernel> {
+/// The kernels that factor matrices of shape `a`, and then solve for `solutions` of each of these shapes.
+fn kernels_from_factors(card: &Card, kind: Kind, a: Shape, solutions: &[Shape]) -> Vec<Kernel> {
     let reading = (Form::Lu, Region::Whole, Op::Plain);
-    let substitution = substitute::Problem { kind, x, is_shared: false, reading };
-    [plan_factor(card, kind, a).kernels(card, kind, a), substitute::kernels_of(card, substitution)].concat()
+    let substitution = |&x: &Shape| {
+        substitute::kernels_of(card, substitute::Problem { kind, x, is_shared: a.batch < x.batch, reading })
+    };
+    let factoring = plan_factor(card, kind, a).kernels(card, kind, a);
+    let screening = [CAREFUL.kernel(kind)].into_iter().chain(suspects::screen_kernels(kind));
+    screening.chain(factoring).chain(solutions.iter().flat_map(substitution)).collect()
 }
 
 /// The kernels for inverting, factoring and solving with matrices of this shape.
 pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
     let solve = Elimination::plan(card, kind, a, Goal::Solve).map(|plan| plan.kernel);
     let inverse = plan_inverse(card, kind, a, true).kernels(card, kind, a);
-    plan_factor(card, kind, a).kernels(card, kind, a).into_iter().chain(inverse).chain(solve).collect()
+    let probed = [PROBES, 1 + PROBES].map(|cols| Shape { cols, ..a });
+    kernels_from_factors(card, kind, a, &probed).into_iter().chain(inverse).chain(solve).collect()
 }
 
 /// `x` may be `a`.
@@ -115,12 +125,45 @@ pub(super) fn inverse(
     )?;
     match logged("inverse", chosen) {
         InversePlan::Order2(plan) => plan.invert(launcher, x, a, statuses),
-        InversePlan::InRegisters(plan) => plan.invert(launcher, x, a, statuses),
-        InversePlan::Blocked(blocking) => blocked::invert(launcher, blocking, x, a, statuses),
-        InversePlan::FromFactors => solve_from_factors(launcher, x, a, RightSides::Identity, statuses),
+        InversePlan::InRegisters(plan) => {
+            launcher.load_all([CAREFUL.kernel(launcher.kind), plan.kernel])?;
+            plan.invert(launcher, x, a, statuses)?;
+            launcher.invert_suspects(x, a, statuses)
+        }
+        InversePlan::Blocked(blocking) => with_originals(launcher, x, a, statuses, |x, a, statuses| {
+            blocked::invert(launcher, blocking, x, a, statuses)
+        }),
+        InversePlan::FromFactors => with_originals(launcher, x, a, statuses, |x, a, statuses| {
+            launcher.load_all(kernels_from_factors(&launcher.card(), launcher.kind, a.shape, &[x.shape]))?;
+            let factored = Factored::new(launcher, a, statuses)?;
+            factored.substitute(launcher, x, RightSides::Identity, statuses)?;
+            launcher.examine_inverses(x, a, &factored.records, statuses)
+        }),
     }
 }
 
+/// Calls `invert` with inverses that do not overwrite their matrices, since the suspects need those again. In place,
+/// that takes a copy of one part of the batch after another.
+fn with_originals(
+    launcher: Launcher<'_>,
+    x: Matrices<'_>,
+    a: Matrices<'_>,
+    statuses: Statuses<'_>,
+    invert: impl Fn(Matrices<'_>, Matrices<'_>, Statuses<'_>) -> Result<()>,
+) -> Result<()> {
+    const MOST_COPIED_BYTES: usize = 256 << 20;
+    if x.address() != a.address() {
+        return invert(x, a, statuses);
+    }
+    runs(a.shape.batch, (MOST_COPIED_BYTES / a.at(0).bytes()).max(1)).try_for_each(|part| {
+        let (x, codes) = (x.slice(part.clone()), statuses.codes.slice(part));
+        let copy = launcher.intermediate(x.shape)?;
+        launcher.copy_region(copy.matrices(), x, Region::Whole)?;
+        invert(x, copy.matrices(), Statuses { codes, ..statuses })
+    })
+}
+
+/// `a` has the batch of `x`, or is one matrix.
 pub(super) fn solve(
     launcher: Launcher<'_>,
     x: Matrices<'_>,
@@ -129,34 +172,105 @@ pub(super) fn solve(
     statuses: Statuses<'_>,
 ) -> Result<()> {
     match logged("solve", plan_solve(&launcher.card(), launcher.kind, a.shape, x.shape)) {
-        SolvePlan::InRegisters(plan) => plan.solve(launcher, x, a, b, statuses),
-        SolvePlan::FromFactors => solve_from_factors(launcher, x, a, RightSides::Columns(b), statuses),
+        SolvePlan::InRegisters(plan) => {
+            launcher.load_all([CAREFUL.kernel(launcher.kind), plan.kernel])?;
+            plan.solve(launcher, x, a, b, statuses)?;
+            launcher.solve_suspects(x, a, b, statuses)
+        }
+        SolvePlan::FromFactors => solve_from_factors(launcher, [x, a, b], statuses),
     }
 }
 
 fn solve_from_factors(
     launcher: Launcher<'_>,
-    x: Matrices<'_>,
-    a: Matrices<'_>,
-    b: RightSides<Matrices<'_>>,
+    [x, a, b]: [Matrices<'_>; 3],
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    launcher.load_all(kernels_from_factors(&launcher.card(), launcher.kind, a.shape, x.shape))?;
-    let lu = launcher.matrices(a.shape)?;
-    let pivots = launcher.workspace((a.shape.batch, a.shape.rows, 1), size_of::<i32>())?;
-    let factor_codes = launcher.workspace(statuses.codes.shape, 1)?;
-    let shifts = launcher.shifts_for(a)?;
-    let [lu, pivots, factor_codes, shifts] =
-        [&lu, &pivots, &factor_codes, &shifts].map(|each| each.matrices());
+    // A few columns take the probes along, since a substitution for those takes no longer than for one.
+    let takes_probes_along = suspects::has_few_sides(x, a);
+    let probed = Shape { cols: PROBES + if takes_probes_along { x.shape.cols } else { 0 }, ..a.shape };
+    let solutions = if takes_probes_along { &[probed][..] } else { &[probed, x.shape] };
+    launcher.load_all(kernels_from_factors(&launcher.card(), launcher.kind, a.shape, solutions))?;
 
-    let outputs = LuOutputs { lu, pivots, scaling: Scaling::Kept(shifts) };
-    factor(launcher, outputs, a, Statuses { codes: factor_codes, ..statuses })?;
-    let factors = Factors::Lu { pivots, scaling: outputs.scaling };
-    substitute::solve(
-        launcher,
-        Substitution { x, a: lu, factors, b, factor_codes: Some(factor_codes) },
-        statuses,
-    )
+    let (probes, probed) = (launcher.matrices(probed)?, launcher.matrices(probed)?);
+    let (probes, probed) = (probes.matrices(), probed.matrices());
+    launcher.copy_with_probes(probes, takes_probes_along.then_some(b))?;
+    let factored = Factored::new(launcher, a, statuses)?;
+    if takes_probes_along {
+        factored.substitute(launcher, probed, RightSides::Columns(probes), statuses)?;
+        launcher.copy_with_probes(x, Some(probed))?;
+    } else {
+        let of_probes = Statuses { codes: factored.codes.matrices(), ..statuses };
+        factored.substitute(launcher, probed, RightSides::Columns(probes), of_probes)?;
+        factored.substitute(launcher, x, RightSides::Columns(b), statuses)?;
+    }
+    launcher.examine_solutions([x, a, b], factored.screened(), probed, statuses)
+}
+
+pub(super) fn determinant(
+    launcher: Launcher<'_>,
+    values: Matrices<'_>,
+    notation: Notation<Matrices<'_>>,
+    a: Matrices<'_>,
+    statuses: Statuses<'_>,
+) -> Result<()> {
+    let factoring = plan_factor(&launcher.card(), launcher.kind, a.shape).kernels(
+        &launcher.card(),
+        launcher.kind,
+        a.shape,
+    );
+    launcher.load_all(
+        [&CAREFUL, &determinant::FILE].map(|file| file.kernel(launcher.kind)).into_iter().chain(factoring),
+    )?;
+    let factored = Factored::new(launcher, a, statuses)?;
+    launcher.mend_determinants(a, factored.screened(), statuses)?;
+    let (a, factors, factor_codes) =
+        (factored.lu.matrices(), factored.factors(), Some(factored.records.verdicts()));
+    determinant::compute(launcher, Determinants { values, notation, a, factors, factor_codes }, statuses)
+}
+
+/// Temporary LU factors. They stay equilibrated, so they are in range even where those of the matrices are not.
+struct Factored {
+    lu: Workspace,
+    pivots: Workspace,
+    /// Nothing reads these after the factorisation, since the verdicts say more.
+    codes: Workspace,
+    records: Records,
+}
+
+impl Factored {
+    fn new(launcher: Launcher<'_>, a: Matrices<'_>, statuses: Statuses<'_>) -> Result<Self> {
+        let factored = Self {
+            lu: launcher.intermediate(a.shape)?,
+            pivots: launcher.workspace((a.shape.batch, a.shape.rows, 1), size_of::<i32>())?,
+            codes: launcher.workspace((a.shape.batch, 1, 1), 1)?,
+            records: Records::new(launcher, a.shape)?,
+        };
+        let ScreenedFactors { lu, pivots, records } = factored.screened();
+        let outputs =
+            LuOutputs { lu, pivots, verdicts: records.verdicts(), scaling: Some(records.scaling()) };
+        factor(launcher, outputs, a, Statuses { codes: factored.codes.matrices(), ..statuses })?;
+        Ok(factored)
+    }
+
+    fn screened(&self) -> ScreenedFactors<'_> {
+        ScreenedFactors { lu: self.lu.matrices(), pivots: self.pivots.matrices(), records: &self.records }
+    }
+
+    fn factors(&self) -> Factors<'_> {
+        Factors::Lu { pivots: self.pivots.matrices(), shifts: Some(self.records.scaling().shifts) }
+    }
+
+    fn substitute(
+        &self,
+        launcher: Launcher<'_>,
+        x: Matrices<'_>,
+        b: RightSides<Matrices<'_>>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        let (a, factors, factor_codes) = (self.lu.matrices(), self.factors(), Some(self.records.verdicts()));
+        substitute::solve(launcher, Substitution { x, a, factors, b, factor_codes }, statuses)
+    }
 }
 
 /// Where an LU factorisation goes.
@@ -164,7 +278,9 @@ fn solve_from_factors(
 pub(super) struct LuOutputs<'a> {
     pub(super) lu: Matrices<'a>,
     pub(super) pivots: Matrices<'a>,
-    pub(super) scaling: Scaling<Matrices<'a>>,
+    pub(super) verdicts: Matrices<'a>,
+    /// Without this, the equilibration of an extreme matrix is undone.
+    pub(super) scaling: Option<Scaling<'a>>,
 }
 
 /// The factors may overwrite `a`.
@@ -206,15 +322,19 @@ fn with_screening(
 ) -> Result<()> {
     let temporary_shifts;
     let (purpose, shifts) = match outputs.scaling {
-        Scaling::Kept(shifts) => (Purpose::ScaledLu, shifts),
-        Scaling::Undone => {
+        Some(scaling) => (Purpose::ScaledLu, scaling.shifts),
+        None => {
             temporary_shifts = launcher.shifts_for(a)?;
             (Purpose::Lu, temporary_shifts.matrices())
         }
     };
     launcher.screen_and_equilibrate(outputs.lu, a, purpose, shifts, statuses)?;
+    let column_sizes = launcher.column_sizes(outputs.lu)?;
     factor_in_place()?;
-    launcher.finish_factoring(outputs.lu, purpose, shifts, statuses)
+    let (pivots, roundings) =
+        (Pivots::DiagonalOf(outputs.lu), outputs.scaling.map(|scaling| scaling.roundings));
+    launcher.judge_pivots(pivots, column_sizes.matrices(), statuses.codes, outputs.verdicts, roundings)?;
+    launcher.finish_factoring(outputs.lu, purpose, shifts, Some(outputs.verdicts), statuses)
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use crate::backend::gpu::cards::{Card, logged};
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Places, Scalar, SubmatrixBatch, cuda_struct, kernel_file, lanes_for,
 };
-use crate::backend::gpu::vendor::is_batched;
+use crate::backend::gpu::vendor::{FlatFactors, Pieces, is_batched};
 use crate::backend::{Application, Tiling};
 use crate::cuda::LaunchShape;
 use crate::types::Op;
@@ -57,7 +57,7 @@ pub(super) enum Plan {
     InRegisters,
     /// A precompiled kernel works in global memory.
     Plain,
-    Vendor,
+    Vendor(Pieces),
 }
 
 /// The kernel that applies a pass to `cols` columns of each of `batch` matrices.
@@ -94,18 +94,19 @@ impl Factorisation<'_> {
         let [out, source] = [out, source].map(|b| if is_shared { b.joined() } else { b });
         let op = if application == Application::Adjoint { Op::Adjoint } else { Op::Plain };
         let is_flat = self.tiling == Tiling::Flat;
+        let flat = FlatFactors { packed: self.factors, taus: self.taus };
         let plan = if card.allows_own_kernels && (!is_flat || a.rows <= card.tile_height(launcher.kind)) {
             Plan::InRegisters
         } else if is_flat && !is_batched(self.factors, out) && a.size() <= MOST_VENDOR_ELEMENTS {
-            Plan::Vendor
+            launcher.ormqr_pieces(out, flat, op)?.map_or(Plan::Plain, Plan::Vendor)
         } else {
             Plan::Plain
         };
-        if let Plan::Vendor = logged("apply_q", plan) {
+        if let Plan::Vendor(pieces) = logged("apply_q", plan) {
             if source.address() != out.address() {
                 launcher.copy_top(out, Part::Whole, source, None)?;
             }
-            return launcher.ormqr(out, self.factors, self.taus, op);
+            return launcher.ormqr(out, flat, op, pieces);
         }
 
         let mut passes = self.tiling.passes(a);

@@ -149,8 +149,18 @@ KERNEL void apply_plainly(ApplyArguments launch) {
             return row > k && rows.has(row, k) ? factors(rows.place_of(row), k) : scalar(row == k);
         };
         Scalar dot = scalar(0);
-        for (u64 row = lanes.lane; row < rows.height; row += lanes.count) {
-            dot = plus_product(dot, conjugated(v(row)), column[rows.place_of(row)]);
+        // A column may have millions of rows, so the sums of its runs are added up with Kahan's correction.
+        constexpr int RUN = 16;
+        Scalar lost = scalar(0);
+        for (u64 first = lanes.lane; first < rows.height; first += RUN * lanes.count) {
+            Scalar of_run = lost;
+            u64 end = min(first + RUN * lanes.count, u64(rows.height));
+            for (u64 row = first; row < end; row += lanes.count) {
+                of_run = plus_product(of_run, conjugated(v(row)), column[rows.place_of(row)]);
+            }
+            Scalar total = dot + of_run;
+            lost = of_run - (total - dot);
+            dot = total;
         }
         Scalar tau = arguments.taus[matrix * arguments.tau_stride + tile * steps + k];
         Scalar weight = (is_adjoint ? conjugated(tau) : tau) * lanes.sum(dot);

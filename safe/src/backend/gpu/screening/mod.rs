@@ -67,6 +67,8 @@ cuda_struct! {
         a: Out<Scalar>,
         batch: usize,
         shifts: Out<i16>,
+        /// It may be null.
+        verdicts: Out<Code>,
         outcomes: Outcomes,
         n: i32,
         /// The matrices that a block looks at.
@@ -138,18 +140,20 @@ impl Launcher<'_> {
         let arguments = ScreenInputArguments { elements, shifts: shifts.into() };
         // SAFETY: both have the same square shape, and each matrix has its shifts.
         unsafe { self.launch_threads(&FILE, "screen_input", elements.threads(), arguments) }?;
-        self.rare_work("equilibrate_flagged", copy, purpose, shifts, statuses)
+        self.rare_work("equilibrate_flagged", copy, purpose, shifts, None, statuses)
     }
 
     /// Ends a factorisation or an inversion. It scales the results back, and fills the failed ones with NaN.
+    /// A failure in scaling back goes to any `verdicts` too.
     pub(super) fn finish_factoring(
         self,
         x: Matrices<'_>,
         purpose: Purpose,
         shifts: Matrices<'_>,
+        verdicts: Option<Matrices<'_>>,
         statuses: Statuses<'_>,
     ) -> Result<()> {
-        self.rare_work("finish_factoring", x, purpose, shifts, statuses)
+        self.rare_work("finish_factoring", x, purpose, shifts, verdicts, statuses)
     }
 
     fn rare_work(
@@ -158,6 +162,7 @@ impl Launcher<'_> {
         a: Matrices<'_>,
         purpose: Purpose,
         shifts: Matrices<'_>,
+        verdicts: Option<Matrices<'_>>,
         statuses: Statuses<'_>,
     ) -> Result<()> {
         let (batch, n) = (a.shape.batch, a.shape.rows);
@@ -168,6 +173,7 @@ impl Launcher<'_> {
             a: a.into(),
             batch,
             shifts: shifts.into(),
+            verdicts: verdicts.into(),
             outcomes: statuses.into(),
             n: n as i32,
             per_block: per_block as u32,

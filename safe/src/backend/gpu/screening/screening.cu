@@ -158,7 +158,10 @@ KERNEL void __launch_bounds__(1024) finish_factoring(RareWorkArguments arguments
         if (outcome == Code::Ok && needs_unscaling(matrix)) {
             outcome = unscale(arguments.purpose, group, x, share.shifts(matrix));
             // All threads have read the code by now, since a failure is found by a vote.
-            if (outcome != Code::Ok && threadIdx.x == 0) codes[matrix] = outcome;
+            if (outcome != Code::Ok && threadIdx.x == 0) {
+                codes[matrix] = outcome;
+                if (arguments.verdicts) arguments.verdicts[matrix] = outcome;
+            }
         }
         if (outcome == Code::Ok) continue;
         x.for_each(group, [&](int row, int col) { x(row, col) = not_a_number(); });

@@ -147,28 +147,30 @@ impl<'a> Surroundings<'a> {
     /// Scales the solutions back, solves again those that went out of range, and reports the failures.
     pub(super) fn finish(&self) -> Result<()> {
         self.for_each_column("finish_solutions")?;
-        fill_failed_with_nan(self.launcher, self.task.x, self.factor_codes(), self.statuses)
+        self.launcher.fill_failed_with_nan(self.task.x, self.factor_codes(), self.statuses)
     }
 }
 
-/// Passes the factors' failures on to the solutions, and fills each failed solution with NaN.
-fn fill_failed_with_nan(
-    launcher: Launcher<'_>,
-    x: Matrices<'_>,
-    factor_codes: Matrices<'_>,
-    statuses: Statuses<'_>,
-) -> Result<()> {
-    let (batch, size) = (x.shape.batch, x.shape.size());
-    let threads_per_matrix = size.div_ceil(64);
-    let arguments = FillFailedArguments {
-        x: x.into(),
-        batch,
-        size,
-        threads_per_matrix,
-        factor_codes: factor_codes.into(),
-        is_factor_shared: factor_codes.shape.batch == 1,
-        outcomes: statuses.into(),
-    };
-    // SAFETY: the codes have the batch of `x`, and the factors' codes have that batch or are one.
-    unsafe { launcher.launch_threads(&FILE, "fill_failed_with_nan", batch * threads_per_matrix, arguments) }
+impl Launcher<'_> {
+    /// Passes the factors' failures on to the solutions, and fills each failed solution with NaN.
+    pub(in crate::backend::gpu) fn fill_failed_with_nan(
+        self,
+        x: Matrices<'_>,
+        factor_codes: Matrices<'_>,
+        statuses: Statuses<'_>,
+    ) -> Result<()> {
+        let (batch, size) = (x.shape.batch, x.shape.size());
+        let threads_per_matrix = size.div_ceil(64);
+        let arguments = FillFailedArguments {
+            x: x.into(),
+            batch,
+            size,
+            threads_per_matrix,
+            factor_codes: factor_codes.into(),
+            is_factor_shared: factor_codes.shape.batch == 1,
+            outcomes: statuses.into(),
+        };
+        // SAFETY: the codes have the batch of `x`, and the factors' codes have that batch or are one.
+        unsafe { self.launch_threads(&FILE, "fill_failed_with_nan", batch * threads_per_matrix, arguments) }
+    }
 }

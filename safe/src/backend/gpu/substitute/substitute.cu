@@ -58,7 +58,7 @@ KERNEL void __launch_bounds__(THREADS) substitute(SubstituteArguments arguments)
     bool is_scaled = factors.has_shifts && shifts.flag();
     bool is_lower = has_below(region) == (op == Op::Plain);
     Diagonal diagonal = has_diagonal(region) ? Diagonal::Stored : Diagonal::Unit;
-    Real taint = system.solve_each(origins, shifts, is_scaled, [&](Scalar(&x)[ROWS]) {
+    Real taint = system.solve_each(origins, shifts, is_scaled, [&](Scalar(&x)[ROWS], u32) {
         if (is_lower || form != Form::Triangular) {
             solve_triangle<Direction::Forward>(tile, op, form == Form::Lu ? Diagonal::Unit : diagonal, x,
                                                rows);

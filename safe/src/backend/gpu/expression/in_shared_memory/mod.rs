@@ -19,6 +19,8 @@ use schedule::{Schedule, copy_bytes};
 /// The instructions of one factoring's loops, and of the code for extreme matrices, which a kernel has once.
 const INSTRUCTIONS_FOR_FACTORING: usize = 700;
 const INSTRUCTIONS_FOR_EXTREMES: usize = 1000;
+/// The static shared memory of `crew_of` in `factor_in_memory.cuh`.
+const OFFERS_BYTES: usize = 512;
 
 pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Generated> {
     let kind = kind_of(graph, region)?;
@@ -42,7 +44,7 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
     let shared_bytes = threads / members * bytes;
     // A busy card needs several blocks on each multiprocessor, which wait for memory in turn.
     let resident = if card.is_launch_bound(batch) { 1 } else { 3 };
-    if !card.can_run(resident * shared_bytes) {
+    if !card.can_run(resident * (shared_bytes + if members > 32 { OFFERS_BYTES } else { 0 })) {
         return None;
     }
 
@@ -226,42 +228,42 @@ impl InSharedMemory<'_> {
         }
 
         let workspace = self.schedule.workspaces[&id];
-        self.writer.line(format!(
-            "short* shifts{id} = reinterpret_cast<short*>(memory + {});",
-            workspace + copy_bytes(graph, id)
-        ));
-        let (result, copy) = (format!("v{id}"), format!("copy{id}"));
-        if factoring != Factoring::Cholesky {
-            self.declare(&copy, a, workspace);
-            self.fill(&copy, a);
+        let result = format!("v{id}");
+        if factoring == Factoring::Cholesky {
+            self.fill(&result, a);
+            self.writer.line("group.sync();");
+            let shifts = format!("reinterpret_cast<short*>(memory + {workspace})");
+            return self
+                .writer
+                .line(format!("fail(&code, cholesky_in_memory(group, {}, {shifts}));", square(result)));
         }
-        match factoring {
-            Factoring::Cholesky => self.fill(&result, a),
-            Factoring::Solve => self.fill(&result, b),
-            Factoring::Inverse => self.writer.line(format!(
-                "{result}.fill(problem, [](int row, int col) {{ return scalar(row == col); }});"
-            )),
-            _ => {}
-        }
-        self.writer.line("group.sync();");
+
+        self.declare(&format!("work{id}"), a, workspace);
+        let (original, work) = (square(format!("v{a}")), square(format!("work{id}")));
+        let matrix = format!("{{{original}, {work}, memory + {}}}", workspace + copy_bytes(graph, id));
         let call = match factoring {
-            Factoring::Cholesky => format!("cholesky_in_memory(group, {}, shifts{id})", square(result)),
-            Factoring::Solve | Factoring::Inverse => {
-                format!("solve_in_memory(group, {}, {}, shifts{id}, nullptr)", square(copy), columns(result))
+            Factoring::Solve => {
+                self.fill(&result, b);
+                format!("solve_in_memory(group, {matrix}, {}, {})", columns(result), columns(format!("v{b}")))
             }
-            _ => return self.determinant(id, &square(copy)),
+            Factoring::Inverse => {
+                self.writer.line(format!(
+                    "{result}.fill(problem, [](int row, int col) {{ return scalar(row == col); }});"
+                ));
+                format!("invert_in_memory(group, {matrix}, {})", columns(result))
+            }
+            _ => return self.determinant(id, &matrix),
         };
         self.writer.line(format!("fail(&code, {call});"));
     }
 
-    fn determinant(&mut self, id: NodeId, square: &str) {
+    fn determinant(&mut self, id: NodeId, matrix: &str) {
         if self.writer.graph[id].has_companion() {
             self.declare_node(id + 1);
         }
         self.writer.block("", 1, |writer| {
             writer.line("Wide determinant(scalar(1));");
-            writer.line(format!("Code outcome = solve_in_memory(group, {square}, {{nullptr, 0, 0}}, shifts{id}, &determinant);"));
-            writer.line("fail(&code, settle_determinant(determinant, outcome));");
+            writer.line(format!("fail(&code, find_determinant_in_memory(group, {matrix}, determinant));"));
             writer.enclose("if (problem.member == 0)", writer.determinant_results(id), "");
         });
     }

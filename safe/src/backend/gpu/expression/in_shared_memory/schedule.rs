@@ -6,6 +6,7 @@ use crate::backend::gpu::cards::{Card, LARGEST_HELD_BYTES};
 use crate::backend::gpu::expression::holding::{
     held_for_outputs, held_operands, reading_of, suits_one_problem,
 };
+use crate::backend::gpu::suspects;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
@@ -29,8 +30,23 @@ pub(super) fn shared_bytes(shape: Shape, element_bytes: usize) -> usize {
 
 /// For a factoring that eliminates, the bytes of the copy of its matrix.
 pub(super) fn copy_bytes(graph: &Graph, node: NodeId) -> usize {
-    let eliminates = graph[node].operation != Operation::Factoring(Factoring::Cholesky);
-    if eliminates { shared_bytes(graph.operand(node, 0).shape, graph[node].value_type.size()) } else { 0 }
+    shared_bytes(graph.operand(node, 0).shape, graph[node].value_type.size())
+}
+
+/// A Cholesky factorisation needs a shift for each row. An elimination needs a copy, and then the memory of the
+/// careful way.
+fn workspace_bytes(graph: &Graph, node: NodeId) -> usize {
+    let n = graph.terms(node);
+    match graph[node].value_type.kind().filter(|_| eliminates(graph[node].operation)) {
+        Some(kind) => copy_bytes(graph, node) + suspects::memory_bytes(kind, n).next_multiple_of(ALIGNMENT),
+        None => (n * size_of::<i16>()).next_multiple_of(ALIGNMENT),
+    }
+}
+
+/// The careful way reads the operands of these again.
+fn eliminates(operation: Operation) -> bool {
+    use Factoring::{Determinant, Inverse, LogDeterminant, Solve};
+    matches!(operation, Operation::Factoring(Inverse | Solve | Determinant | LogDeterminant))
 }
 
 impl Schedule {
@@ -79,11 +95,7 @@ impl Schedule {
                     && graph[node].can_fail()
                     && reading_of(graph[node].operation).is_none()
                 {
-                    let shifts = (2 * graph.terms(node) + 1 + graph[node].shape.cols) * size_of::<i16>();
-                    workspaces.insert(
-                        node,
-                        memory.allocate(copy_bytes(graph, node) + shifts.next_multiple_of(ALIGNMENT), phase),
-                    );
+                    workspaces.insert(node, memory.allocate(workspace_bytes(graph, node), phase));
                 }
             }
         }
@@ -107,7 +119,7 @@ fn held_nodes(card: &Card, graph: &Graph, region: &Region) -> BTreeSet<NodeId> {
             ) && direct.contains(&node.operands[0]));
         // A larger matrix is passed over where it lies, or computed again.
         let fits = node.matrix_bytes() <= LARGEST_HELD_BYTES;
-        let is_held = if users.iter().any(|&user| reading_of(user).is_some()) {
+        let is_held = if users.iter().any(|&user| reading_of(user).is_some() || eliminates(user)) {
             true
         } else if !region.contains(id) {
             // What a large batch shares stays in the first-level cache, and a copy for each problem would cost more.

@@ -40,8 +40,22 @@ struct Lanes {
         return from_parts<T>(re, IS_COMPLEX<T> ? across(imaginary_part(value), distance) : 0);
     }
 
+    // The value that the lane in place `from` has.
+    INLINE Scalar value_of(Scalar value, int from) const {
+        Real re = __shfl_sync(callers, real_part(value), from, count);
+        return scalar(re, COMPLEX ? __shfl_sync(callers, imaginary_part(value), from, count) : 0);
+    }
+
+    // The greatest of all lanes' values, which each of them gets. NaN is passed over.
+    INLINE Real greatest(Real value) const {
+        for (int distance = 1; distance < count; distance *= 2) {
+            value = fmax(value, across(value, distance));
+        }
+        return value;
+    }
+
     // The sum of all lanes' values, which each of them gets.
-    INLINE Scalar sum(Scalar value) const {
+    template <class T> INLINE T sum(T value) const {
         for (int distance = 1; distance < count; distance *= 2) {
             value = value + scalar_across(value, distance);
         }

@@ -11,6 +11,42 @@
 // The step of a column that has not been a pivot.
 constexpr u64 NO_STEP = ~u64(0);
 
+// QR of a wide matrix's adjoint is accurate for the matrix as a whole. That is good enough for each column, if either
+// the condition or the ratio of the columns' lengths is below this.
+constexpr Real MOST_IMBALANCE = 64;
+
+// What the bound from a first solution shows.
+enum class Proof {
+    None,
+    // The solution is right if the columns prove independent.
+    Solved,
+    // The rows of a wide matrix are independent, and the solution is right if its columns are alike in length.
+    Rank,
+    All,
+};
+
+INLINE Proof proof_from(Real bound, Real cutoff, u64 rows, u64 cols) {
+    // A bound of NaN proves nothing. Without a finite one, the triangle that gave the solution was singular.
+    if (!(bound * cutoff < 1)) return is_finite(bound) ? Proof::Solved : Proof::None;
+    return rows < cols && bound > MOST_IMBALANCE * rows ? Proof::Rank : Proof::All;
+}
+
+// How near to the span of the others a column counts as dependent.
+struct Cutoff {
+    Real relative;
+    // The error that rounding to subnormal numbers may have left in a column: in its entries, and in the products
+    // with it.
+    Real absolute;
+
+    // For a matrix that had these extents before it was reduced.
+    INLINE Cutoff(Real relative, Real rows, Real cols)
+        : relative(relative),
+          absolute((rows / 2 + 2 * sqrt(rows * fmin(rows, cols))) * Real(DOUBLE ? 0x1p-1074 : 0x1p-149)) {}
+
+    // Relative to the column's length. However coarse a column is, a wide angle shows that it is independent.
+    INLINE Real of_column(Real length) const { return fmax(relative, fmin(absolute / length, Real(0.125))); }
+};
+
 enum class Pivoting {
     // The column that is furthest from the span of the earlier pivots, for its length.
     ByAngle,
@@ -99,8 +135,8 @@ struct ReducedProblem {
     Scalar* x;
     // What the rows that were left out add to each residual. The solver adds its own part.
     Real* residuals;
-    // Whether `x` has the solution already, should the columns prove independent.
-    bool is_solved;
+    // What is known of the solution that `x` has already.
+    Proof proof;
 };
 
 // The memory of one crew. least_squares/pivoted.rs allocates as much.
@@ -110,7 +146,7 @@ struct SolverMemory {
     u64* indices;
 
     static __device__ constexpr u64 scalar_count(u64 rows, u64 cols, u64 sides) {
-        return cols * (2 * rows + sides) + rows;
+        return cols * (2 * rows + sides) + rows * (1 + sides);
     }
     static __device__ constexpr u64 index_count(u64 rows, u64 cols) { return rows + 2 * cols; }
 };
@@ -118,7 +154,7 @@ struct SolverMemory {
 struct PivotedSolver {
     const ReducedProblem& problem;
     Crew& crew;
-    Real cutoff;
+    Cutoff cutoff;
     u64 rows;
     u64 cols;
     // The matrix with unit columns, and the lengths that those had.
@@ -126,6 +162,8 @@ struct PivotedSolver {
     Real* lengths;
     // The right-hand sides, which have room for the solutions.
     PackedColumns sides;
+    // The right-hand sides of the independent rows, before those are divided by their pivots.
+    Scalar* kept_sides;
     // The adjoint of the independent rows.
     Scalar* adjoint;
     // The pivot column of each step, what its diagonal entry becomes, and the step of each column.
@@ -136,13 +174,14 @@ struct PivotedSolver {
     u64* places;
 
     INLINE PivotedSolver(const ReducedProblem& problem, Crew& crew, SolverMemory memory, u64 rows, u64 cols,
-                         u64 side_count, Real cutoff)
+                         u64 side_count, Cutoff cutoff)
         : problem(problem), crew(crew), cutoff(cutoff), rows(rows), cols(cols) {
         Scalar* scalars = memory.scalars;
         a = {scalars, rows, rows, cols};
         adjoint = scalars + rows * cols;
         sides = {adjoint + rows * cols, cols, rows, side_count};
         diagonal = sides[side_count];
+        kept_sides = diagonal + rows;
         lengths = memory.lengths;
         pivots = memory.indices;
         steps = pivots + rows;
@@ -175,8 +214,10 @@ struct PivotedSolver {
         Scalar* unfinished = matrix[col] + k;
         if (pivoting == Pivoting::None) return {Real(col == k ? 0 : -1), squares, col};
         Real distance = sqrt(squares);
-        if (distance > cutoff)
-            return {pivoting == Pivoting::ByAngle ? distance : distance * lengths[col], squares, col};
+        Real least = cutoff.of_column(lengths[col]);
+        // A coarse column comes late, since its errors would otherwise make a precise one seem independent.
+        Real weight = pivoting == Pivoting::ByAngle ? cutoff.relative / least : lengths[col];
+        if (distance > least) return {distance * weight, squares, col};
         if (pivoting == Pivoting::ByDistance) {
             for (u64 row = lanes.lane; row < matrix.rows - k; row += lanes.count)
                 unfinished[row] = scalar(0);
@@ -254,12 +295,15 @@ struct PivotedSolver {
         for (u64 at = crew.member; at < rank * (cols + sides.count); at += crew.size) {
             u64 k = at % rank;
             u64 col = at / rank;
-            Scalar entry = col < cols ? a[col][k] * lengths[col] : sides[col - cols][k];
-            entry = quotient(entry / lengths[pivots[k]], diagonal[k]);
-            if (col < cols) {
-                adjoint[k * cols + places[col]] = conjugated(entry);
+            Scalar entry = col < cols ? a[col][k] : sides[col - cols][k];
+            Scalar divided = quotient(entry, diagonal[k]);
+            if (col >= cols) {
+                kept_sides[(col - cols) * rank + k] = entry;
+                sides[col - cols][k] = divided / lengths[pivots[k]];
             } else {
-                sides[col - cols][k] = entry;
+                // The ratio of the lengths could overflow beside a zero.
+                Real ratio = equals(entry, 0) ? 0 : lengths[col] / lengths[pivots[k]];
+                adjoint[k * cols + places[col]] = conjugated(divided * ratio);
             }
         }
         // The next factorisation reads all of that, and overwrites the pivots.
@@ -286,10 +330,48 @@ struct PivotedSolver {
                 Mirror(factors[k] + k, cols - k, magnitude(diagonal[k])).reflect(lanes, y + k);
             }
         }
+        // The next step overwrites the pivots.
+        crew.sync();
+    }
+
+    // Finds the pivots' unknowns once more from the others, on the columns of length 1, and stores the solutions.
+    INLINE void substitute_and_store() {
+        u64 rank = a.rows;
+        for (u64 col = crew.member; col < cols; col += crew.size) {
+            if (places[col] < rank) pivots[places[col]] = col;
+        }
+        crew.sync();
+        Team team = crew.team_for(cols, sides.count);
+        const ColumnThreads& lanes = team.lanes;
+        for (u64 side = team.index; side < sides.count; side += team.count) {
+            Scalar* y = sides[side];
+            for (u64 k = rank; k-- > 0;) {
+                Scalar sum = scalar(0);
+                for (u64 col = lanes.lane; col < cols; col += lanes.count) {
+                    if (places[col] > k) sum = plus_product(sum, a[col][k], y[places[col]] * lengths[col]);
+                }
+                sum = kept_sides[side * rank + k] - lanes.sum(sum);
+                if (lanes.lane == 0) y[k] = quotient(sum, a[pivots[k]][k]) / lengths[pivots[k]];
+                // Another lane reads this unknown next.
+                lanes.sync();
+            }
+        }
         // All members put the unknowns back in their order.
         crew.sync();
         for (u64 at = crew.member; at < cols * sides.count; at += crew.size)
             problem.x[at] = sides[at / cols][places[at % cols]];
+    }
+
+    // Whether the columns that are not zero have about the same length.
+    INLINE bool is_balanced() {
+        Offer longest = Offer::none();
+        for (u64 col = crew.member; col < cols; col += crew.size) longest.consider({lengths[col], 0, col});
+        Real least = crew.best(longest).key / MOST_IMBALANCE;
+        Offer complaint = Offer::none();
+        for (u64 col = crew.member; col < cols; col += crew.size) {
+            if (lengths[col] > 0 && lengths[col] < least) complaint.key = 0;
+        }
+        return crew.best(complaint).key < 0;
     }
 
     // Gives the rank. A matrix that is not finite gets residuals of NaN, which fail it later.
@@ -300,9 +382,10 @@ struct PivotedSolver {
             }
             return 0;
         }
+        if (problem.proof == Proof::Rank && is_balanced()) return rows;
         keep_independent_rows(Pivoting::ByAngle);
         u64 rank = a.rows;
-        if (rank == cols && problem.is_solved) return rank;
+        if (rank == cols && problem.proof == Proof::Solved) return rank;
 
         keep_independent_rows(Pivoting::ByDistance);
         finish_residuals();
@@ -310,6 +393,7 @@ struct PivotedSolver {
         PackedColumns factors = {adjoint, cols, cols, a.rows};
         factor(factors, 0, Pivoting::None);
         solve(factors);
+        substitute_and_store();
         return rank;
     }
 };

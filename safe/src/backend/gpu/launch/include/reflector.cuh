@@ -19,11 +19,6 @@ INLINE Real rescuing_factor(Real squares) {
     return are_squares_in_range(squares) ? 1 : squares < 1 ? UP : DOWN;
 }
 
-INLINE Real plus_square(Real sum, Scalar value) {
-    sum = fma(real_part(value), real_part(value), sum);
-    return COMPLEX ? fma(imaginary_part(value), imaginary_part(value), sum) : sum;
-}
-
 // The number of magnitude 1 in the value's direction. It is 1 for zero, and NaN for NaN.
 INLINE Scalar phase_of(Scalar value) {
     if (imaginary_part(value) != 0) {

@@ -36,6 +36,11 @@ INLINE Real tainted(Real taint, Scalar a) {
     return COMPLEX ? fma(imaginary_part(a), Real(0), taint) : taint;
 }
 
+INLINE Real plus_square(Real sum, Scalar value) {
+    sum = fma(real_part(value), real_part(value), sum);
+    return COMPLEX ? fma(imaginary_part(value), imaginary_part(value), sum) : sum;
+}
+
 template <int GROUP> INLINE Real shuffled_part(Real value, int from) {
 #if DOUBLE
     return __shfl_sync(WHOLE_WARP, value, from, GROUP);

@@ -5,16 +5,24 @@
 //
 // A kernel that includes this has the parameter IS_EXACT, which is false if it serves a size class.
 #pragma once
+#include "screen.cuh"
 #include "tile.cuh"
 
 // Unrolling takes the compiler time, which a size class is there to save.
 constexpr int STEPS_UNROLLED = IS_EXACT ? 8 : 2;
 
+// This lane's rows of a column that is solved for beside a real one, to find how large the inverse is. Each step
+// pushes its unknown away from zero.
+template <int ROWS> struct Probe {
+    Scalar values[ROWS];
+    Real pushes[ROWS];
+};
+
 // Overwrites the column `x` with its solution for a triangle of the tile, which is read through `op`.
 // This lane's `r`-th row of the factor is row `tile_rows[r]` of the tile.
 template <Direction DIRECTION, class FactorTile, int ROWS>
 INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Scalar (&x)[ROWS],
-                           const int (&tile_rows)[ROWS]) {
+                           const int (&tile_rows)[ROWS], Probe<ROWS>* probe = nullptr) {
     constexpr bool IS_FORWARD = DIRECTION == Direction::Forward;
     const bool is_unit = diagonal == Diagonal::Unit;
     auto entry = [&](int r, int k) {
@@ -25,6 +33,8 @@ INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Sca
     UNROLL for (int r = 0; r < ROWS; r++) {
         scales[r] = is_unit ? scalar(1) : reciprocal(entry(r, tile.row_or_last(r)));
     }
+    auto scaled = [&](int r, Scalar sum) { return is_unit ? sum : sum * scales[r]; };
+    auto probe_unknown = [&](int r) { return scaled(r, pushed(probe->values[r], probe->pushes[r])); };
     // A stage solves for the unknowns that the lanes hold in the same register.
     UNROLL for (int stage = 0; stage < ROWS; stage++) {
         const int solved = IS_FORWARD ? stage : ROWS - 1 - stage;
@@ -32,15 +42,22 @@ INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Sca
         UNROLL_BY(STEPS_UNROLLED) for (int step = 0; step < lanes; step++) {
             int lane = IS_FORWARD ? step : lanes - 1 - step;
             int k = solved * LANES + lane;
-            Scalar known = shuffled<LANES>(is_unit ? x[solved] : x[solved] * scales[solved], lane);
+            Scalar known = shuffled<LANES>(scaled(solved, x[solved]), lane);
+            Scalar known_of_probe = probe ? shuffled<LANES>(probe_unknown(solved), lane) : scalar(0);
             bool is_later_lane = IS_FORWARD ? tile.group.lane > lane : tile.group.lane < lane;
             UNROLL for (int r = 0; r < ROWS; r++) {
                 bool is_later = r == solved ? is_later_lane : IS_FORWARD == (r > solved);
-                if (is_later) x[r] = minus_product(x[r], entry(r, k), known);
+                if (!is_later) continue;
+                Scalar factor = entry(r, k);
+                x[r] = minus_product(x[r], factor, known);
+                if (probe) probe->values[r] = minus_product(probe->values[r], factor, known_of_probe);
             }
         }
     }
-    UNROLL for (int r = 0; r < ROWS; r++) { x[r] = is_unit ? x[r] : x[r] * scales[r]; }
+    UNROLL for (int r = 0; r < ROWS; r++) {
+        x[r] = scaled(r, x[r]);
+        if (probe) probe->values[r] = probe_unknown(r);
+    }
 }
 
 // The right-hand sides and solutions of the matrix in a tile.
@@ -67,7 +84,7 @@ template <class FactorTile> struct TileSystem {
         }
     }
 
-    // Calls `solve` on each right-hand side, stores the solutions, and gives their taint. This lane's `r`-th
+    // Calls `solve(values, col)` on each right-hand side, stores the solutions, and gives their taint. This lane's `r`-th
     // row is row `origins[r]` of the right-hand side. If `is_scaled`, the factors are those of a matrix that
     // was equilibrated with these shifts.
     template <class Solve>
@@ -86,7 +103,7 @@ template <class FactorTile> struct TileSystem {
             bool is_shifted = __any_sync(WHOLE_WARP, check.has_extreme() || is_scaled);
             int side_shift = 0;
             if (__builtin_expect(is_shifted, 0)) side_shift = scale_side(values, origins, shifts, is_scaled);
-            solve(values);
+            solve(values, col);
             if (__builtin_expect(is_shifted, 0)) {
                 UNROLL for (int r = 0; r < ROWS; r++) {
                     int column_shift = is_scaled ? shifts.col(tile.row_or_last(r)) : 0;

@@ -72,6 +72,26 @@ struct ThreadGroup {
         return WARPS > 1 ? __syncthreads_or(holds) : __any_sync(WHOLE_WARP, holds);
     }
 
+    // The sums of two numbers over the group. A kernel may call this only once.
+    INLINE void add_up(Real& first, Real& second) const {
+        first = Lanes::in_step(LANES).sum(first);
+        second = Lanes::in_step(LANES).sum(second);
+        if constexpr (WARPS > 1) {
+            __shared__ Real of_warps[WARPS][2];
+            if (lane == 0) {
+                of_warps[warp][0] = first;
+                of_warps[warp][1] = second;
+            }
+            // Each thread reads the sums of all warps.
+            __syncthreads();
+            first = second = 0;
+            UNROLL for (int other = 0; other < WARPS; other++) {
+                first += of_warps[other][0];
+                second += of_warps[other][1];
+            }
+        }
+    }
+
     // The matrix's outcome, from what each thread has seen. Every route ranks failures in this order.
     INLINE Code outcome(bool has_bad_input, bool has_bad_pivot, Code pivot_failure, Real result_taint) const {
         bool is_input_bad = any(has_bad_input);

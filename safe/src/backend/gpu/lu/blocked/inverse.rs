@@ -8,6 +8,7 @@ use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, Statuses, cuda_struct, kernel_file, runs,
 };
 use crate::backend::gpu::screening::Purpose;
+use crate::backend::gpu::suspects::{Pivots, Records};
 use crate::cuda::{LaunchShape, Stream};
 use crate::types::Code;
 use crate::types::element::Kind;
@@ -51,7 +52,7 @@ pub(super) fn columns_kernel(kind: Kind) -> Kernel {
     MoveColumnsParameters { strip: STRIP_BYTES / kind.size() }.kernel(kind)
 }
 
-/// `x` may be `a`.
+/// `x` is not `a`, which the suspects need again.
 pub(crate) fn invert(
     launcher: Launcher<'_>,
     blocking: Blocking,
@@ -62,17 +63,30 @@ pub(crate) fn invert(
     let one_for_each_row = (x.shape.batch, x.shape.rows, 1);
     let pivots = launcher.workspace(one_for_each_row, size_of::<i32>())?;
     let origins = launcher.workspace(one_for_each_row, size_of::<i32>())?;
-    let shifts = launcher.shifts_for(a)?;
-    launcher.screen_and_equilibrate(x, a, Purpose::Inverse, shifts.matrices(), statuses)?;
+    let pivot_scales = launcher.matrices(one_for_each_row)?;
+    let records = Records::new(launcher, a.shape)?;
+    let (verdicts, scaling) = (records.verdicts(), records.scaling());
+    launcher.screen_and_equilibrate(x, a, Purpose::Inverse, scaling.shifts, statuses)?;
+    let column_sizes = launcher.column_sizes(x)?;
     for group in groups(launcher, x.shape) {
-        let [x, pivots, origins, codes] =
-            [x, pivots.matrices(), origins.matrices(), statuses.codes].map(|all| all.slice(group.clone()));
-        let inversion = Inversion { launcher, blocking, x, pivots, origins, codes };
+        let [x, pivots, origins, pivot_scales, codes] =
+            [x, pivots.matrices(), origins.matrices(), pivot_scales.matrices(), statuses.codes]
+                .map(|all| all.slice(group.clone()));
+        let inversion = Inversion { launcher, blocking, x, pivots, origins, pivot_scales, codes };
         let [outer, .., panel] = blocking.widths;
         if outer > panel { inversion.with_look_ahead() } else { inversion.panel_by_panel() }?;
     }
     order_columns(launcher, x, origins.matrices(), statuses.codes)?;
-    launcher.finish_factoring(x, Purpose::Inverse, shifts.matrices(), statuses)
+    launcher.finish_factoring(x, Purpose::Inverse, scaling.shifts, None, statuses)?;
+    let pivots = Pivots::Reciprocals(pivot_scales.matrices());
+    launcher.judge_pivots(
+        pivots,
+        column_sizes.matrices(),
+        statuses.codes,
+        verdicts,
+        Some(scaling.roundings),
+    )?;
+    launcher.examine_inverses(x, a, &records, statuses)
 }
 
 /// Leaves in `x` the inverse with its columns out of order.
@@ -83,6 +97,7 @@ struct Inversion<'a> {
     x: Matrices<'a>,
     pivots: Matrices<'a>,
     origins: Matrices<'a>,
+    pivot_scales: Matrices<'a>,
     codes: Matrices<'a>,
 }
 
@@ -95,8 +110,8 @@ impl<'a> Inversion<'a> {
         lower: Matrices<'a>,
         solved_rows: Matrices<'a>,
     ) -> BlockElimination<'a> {
-        let Self { launcher, blocking, pivots, origins, codes, .. } = self;
-        let scheme = Scheme::GaussJordan { lower, solved_rows, origins };
+        let Self { launcher, blocking, pivots, origins, pivot_scales, codes, .. } = self;
+        let scheme = Scheme::GaussJordan { lower, solved_rows, origins, pivot_scales };
         BlockElimination { launcher, blocking, x: block, start, pivots, codes, scheme }
     }
 

@@ -16,7 +16,7 @@ pub(super) use steps::Method;
 
 use crate::backend::gpu::cards::{Blocking, Card};
 use crate::backend::gpu::launch::{Kernel, Launcher, Matrices, runs};
-use crate::backend::gpu::screening;
+use crate::backend::gpu::{screening, suspects};
 use crate::types::element::Kind;
 use crate::{Result, Shape};
 use std::ops::Range;
@@ -52,6 +52,7 @@ pub(super) fn plan_within_clusters<Plan>(
 pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, blocking: Blocking, method: Method) -> Vec<Kernel> {
     let (batch, n, [outer, .., panel]) = (card.eliminated_together(a), a.rows, blocking.widths);
     let mut kernels = vec![panel_kernel(kind, blocking, method), screening::FILE.kernel(kind)];
+    kernels.extend(suspects::screen_kernels(kind));
     let mut updates = nested_updates(n, &blocking.widths);
     if method == Method::GaussJordan {
         // Even a block that is the whole matrix updates itself, and the look-ahead updates each next block.
@@ -60,6 +61,8 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, blocking: Blocking, met
             updates.extend(lengths_of_runs(n, outer).map(|cols| (cols, outer)));
         }
         kernels.push(inverse::columns_kernel(kind));
+        // It takes the longest to compile.
+        kernels.insert(0, suspects::CAREFUL.kernel(kind));
     }
     let update = |(cols, width)| update_kernel(kind, card.update_shape(kind, (batch, n, cols).into(), width));
     kernels.extend(updates.into_iter().map(update));

@@ -115,6 +115,8 @@ struct Panel {
     Scalar scales[ROWS];
     // Thread k keeps the pivot's place for step k, which spares the steps a store to global memory.
     int recorded_pivot;
+    // For Gauss-Jordan, it keeps the pivot's reciprocal too, for the screen.
+    Scalar recorded_scale;
 
     // The row of the matrix that this thread's `r`-th row was loaded from, and is stored to.
     INLINE int home(int r) const { return top + r * spacing; }
@@ -245,6 +247,7 @@ struct Panel {
             places[r] = is_pivot ? diagonal : places[r] == diagonal ? pivot_place : places[r];
         }
         if (threadIdx.x == k) recorded_pivot = pivot_place;
+        if (IS_JORDAN && threadIdx.x == k) recorded_scale = scale;
         finished_column += target.pitch;
     }
 
@@ -338,6 +341,7 @@ KERNEL void __launch_bounds__(THREADS) panel(PanelArguments arguments) {
         fail(arguments.codes + matrix, Code(panel.outcome));
     if (threadIdx.x < panel.width && block == 0) {
         arguments.pivots[matrix * n + first + threadIdx.x] = panel.recorded_pivot + 1;
+        if (IS_JORDAN) arguments.pivot_scales[matrix * n + first + threadIdx.x] = panel.recorded_scale;
     }
 
     // Phase 4: move the swapped rows from their homes to their places, within the panel's columns.

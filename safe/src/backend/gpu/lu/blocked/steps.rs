@@ -2,7 +2,7 @@
 
 use crate::backend::gpu::cards::{Blocking, UpdateShape};
 use crate::backend::gpu::launch::{
-    In, Kernel, Launcher, Matrices, Out, Submatrix, SubmatrixBatch, cuda_struct, kernel_file, runs,
+    In, Kernel, Launcher, Matrices, Out, Scalar, Submatrix, SubmatrixBatch, cuda_struct, kernel_file, runs,
 };
 use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
@@ -78,6 +78,8 @@ cuda_struct! {
         pivots: Out<i32>,
         /// For Gauss-Jordan elimination, the original place of each row.
         origins: Out<i32>,
+        /// For Gauss-Jordan elimination, the reciprocal of each pivot.
+        pivot_scales: Out<Scalar>,
         codes: Out<Code>,
     }
 
@@ -134,6 +136,8 @@ pub(super) enum Scheme<'a> {
         solved_rows: Matrices<'a>,
         /// The original place of each row.
         origins: Matrices<'a>,
+        /// The reciprocal of each pivot, or 1 for a pivot that has failed.
+        pivot_scales: Matrices<'a>,
     },
 }
 
@@ -186,9 +190,11 @@ impl<'a> BlockElimination<'a> {
     /// Factors the columns of `steps`, which it reads from `source`.
     pub(super) fn panel(self, steps: Range<usize>, source: Submatrix<'_>) -> Result<()> {
         let (n, blocking) = (self.x.shape.rows, self.blocking);
-        let (method, rows, origins) = match self.scheme {
-            Scheme::Lu => (Method::Lu, n - steps.start, None),
-            Scheme::GaussJordan { origins, .. } => (Method::GaussJordan, n, Some(origins)),
+        let (method, rows, origins, pivot_scales) = match self.scheme {
+            Scheme::Lu => (Method::Lu, n - steps.start, None, None),
+            Scheme::GaussJordan { origins, pivot_scales, .. } => {
+                (Method::GaussJordan, n, Some(origins), Some(pivot_scales))
+            }
         };
         let threads = rows.div_ceil(blocking.rows_per_thread);
         let blocks = threads.div_ceil(blocking.threads).next_power_of_two();
@@ -206,6 +212,7 @@ impl<'a> BlockElimination<'a> {
             blocks: blocks as i32,
             pivots: self.pivots.into(),
             origins: origins.into(),
+            pivot_scales: pivot_scales.into(),
             codes: self.codes.into(),
         };
         let kernel = panel_kernel(self.launcher.kind, blocking, method);

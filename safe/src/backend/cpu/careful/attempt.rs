@@ -1,0 +1,169 @@
+//! One attempt at a suspect: its factors or its inverse in some units, and refinement with them.
+
+use super::units::Units;
+use crate::Result;
+use crate::backend::RightSides;
+use crate::backend::cpu::equilibrate::shift_column;
+use crate::backend::cpu::factor::eliminate_column;
+use crate::backend::cpu::range::{Wide, column_shift};
+use crate::backend::cpu::residual::Residual;
+use crate::backend::cpu::scalar::{Scalar, all_finite};
+use crate::backend::cpu::screen::probe_entry;
+use crate::backend::cpu::solve::{Factors, judge};
+use crate::backend::screen::{CONVERGED_ERROR, MOST_ERROR};
+use crate::storage::zeroed_vec;
+use crate::types::Code;
+use faer::Par;
+
+/// LU factors of a matrix whose columns may have been swapped as well as its rows.
+pub(super) struct Lu<T> {
+    packed: Vec<T>,
+    /// Both count from 1, as LAPACK's pivots do.
+    row_swaps: Vec<i32>,
+    col_swaps: Vec<i32>,
+}
+
+impl<T: Scalar> Lu<T> {
+    pub(super) fn copy_of(factors: Factors<'_, T>) -> Result<Self> {
+        Ok(Self { packed: copy_of(factors.a)?, row_swaps: factors.pivots.to_vec(), col_swaps: Vec::new() })
+    }
+
+    /// Complete pivoting keeps growth small. There are no factors if a pivot is zero.
+    pub(super) fn with_complete_pivoting(mut a: Vec<T>, n: usize) -> Option<Self> {
+        let (mut row_swaps, mut col_swaps) = (Vec::new(), Vec::new());
+        for k in 0..n {
+            let places = (k..n).flat_map(|col| (k..n).map(move |row| col * n + row));
+            let best =
+                places.fold(k * n + k, |best, at| if a[at].rank() > a[best].rank() { at } else { best });
+            if a[best] == T::of(0.0) {
+                return None;
+            }
+            let (pivot_row, pivot_col) = (best % n, best / n);
+            (0..n).for_each(|row| a.swap(k * n + row, pivot_col * n + row));
+            eliminate_column(&mut a, n, k, pivot_row);
+            row_swaps.push(pivot_row as i32 + 1);
+            col_swaps.push(pivot_col as i32 + 1);
+        }
+        Some(Self { packed: a, row_swaps, col_swaps })
+    }
+
+    pub(super) fn solve(&self, x: &mut [T], b: RightSides<&[T]>) {
+        // Refinement finds a solution that is not finite.
+        _ = Factors::lu(&self.packed, &self.row_swaps, None).solve(x, b, Par::Seq);
+        for column in x.chunks_exact_mut(self.row_swaps.len()) {
+            self.col_swaps
+                .iter()
+                .enumerate()
+                .rev()
+                .for_each(|(k, &other)| column.swap(k, other as usize - 1));
+        }
+    }
+
+    pub(super) fn determinant(&self) -> Wide {
+        let swaps = self.col_swaps.iter().zip(1..).filter(|&(&other, col)| other != col).count();
+        let of_rows = Factors::lu(&self.packed, &self.row_swaps, None).determinant();
+        of_rows * Wide::new(if swaps % 2 == 0 { 1.0 } else { -1.0 }, 0)
+    }
+}
+
+pub(super) fn copy_of<T: Scalar>(values: &[T]) -> Result<Vec<T>> {
+    let mut copy = zeroed_vec(values.len())?;
+    copy.copy_from_slice(values);
+    Ok(copy)
+}
+
+/// How refinement brings down the error of a solution for the probe.
+#[derive(Clone, Copy)]
+pub(super) struct Convergence {
+    /// The relative error before any refinement.
+    pub(super) first_error: f64,
+    /// Whether two steps gain what two correct solves would. The first error alone can be large in a row whose
+    /// unknowns are all but zero.
+    pub(super) is_quick: bool,
+}
+
+/// A matrix in the units of an attempt.
+pub(super) struct Scaled<T> {
+    pub(super) a: Vec<T>,
+    pub(super) units: Units,
+}
+
+impl<T: Scalar> Scaled<T> {
+    pub(super) fn new(a: &[T], units: Units) -> Result<Self> {
+        let mut scaled = zeroed_vec(a.len())?;
+        units.scale(&mut scaled, a);
+        Ok(Self { a: scaled, units })
+    }
+
+    /// The solution for a right-hand side without any pattern. It leans towards a null vector, if there is one.
+    pub(super) fn probe(&self, solve: impl Fn(&[T]) -> Vec<T>) -> Vec<T> {
+        let row_sizes = Residual::of(&self.a, &vec![T::of(1.0); self.units.rows.len()], None).sizes;
+        solve(&Vec::from_iter(row_sizes.iter().enumerate().map(|(row, size)| T::of(size * probe_entry(row)))))
+    }
+
+    /// Refines `error` as a solution of A x = 0, with `solve` in the place of the inverse. What is left after one
+    /// step is the error that `solve` makes for a solution like it. A null vector would never shrink.
+    pub(super) fn convergence(
+        &self,
+        mut error: Vec<T>,
+        solve: impl Fn(&[T]) -> Vec<T>,
+    ) -> Option<Convergence> {
+        let start = Residual::of(&self.a, &error, None);
+        let (mut correction, mut sizes) = (solve(&start.values), Vec::new());
+        loop {
+            add(&mut error, &correction);
+            let residual = Residual::of(&self.a, &error, None);
+            let size = residual.relative_to(&start);
+            sizes.push(size);
+            if size <= CONVERGED_ERROR {
+                let is_quick = sizes.get(1).is_none_or(|&second| second <= MOST_ERROR.powi(2));
+                return Some(Convergence { first_error: sizes[0], is_quick });
+            }
+            // After a few steps of grace, each must halve the error.
+            if size > 2f64.powi(3 - sizes.len() as i32) {
+                return None;
+            }
+            correction = solve(&residual.values);
+        }
+    }
+
+    /// Solves for the column `b` into `x`, both in the original units, and refines until a digit is right.
+    /// Unless refinement `is_quick`, the first solution must have that digit.
+    pub(super) fn solve_column(
+        &self,
+        x: &mut [T],
+        b: &[T],
+        solve: impl Fn(&[T]) -> Vec<T>,
+        is_quick: bool,
+    ) -> Code {
+        /// Rows whose unknowns are truly zero never gain a digit, and the others have theirs by then.
+        const MOST_STEPS: usize = 4;
+        if !all_finite(b) {
+            return Code::NotFinite;
+        }
+        let (mut side, side_shift) = (b.to_vec(), column_shift(b, |row| self.units.rows[row]));
+        shift_column(&mut side, |row| self.units.rows[row] + side_shift);
+        x.copy_from_slice(&solve(&side));
+        for _ in 0..MOST_STEPS {
+            let residual = Residual::of(&self.a, x, Some(&side));
+            let correction = solve(&residual.values);
+            let error = Residual::of(&self.a, &correction, None).relative_to(&residual);
+            if error > MOST_ERROR && !is_quick {
+                return Code::Singular;
+            }
+            // A residual can overflow where the solution does not.
+            if all_finite(&correction) {
+                add(x, &correction);
+            }
+            if error <= MOST_ERROR {
+                break;
+            }
+        }
+        shift_column(x, |row| self.units.cols[row] - side_shift);
+        judge(x)
+    }
+}
+
+fn add<T: Scalar>(x: &mut [T], correction: &[T]) {
+    x.iter_mut().zip(correction).for_each(|(value, &change)| *value += change);
+}

@@ -1,0 +1,180 @@
+//! The careful way, for the matrices that do not pass the screen; see `backend/screen.rs`. The GPU has the same
+//! in `careful.cuh`.
+
+mod attempt;
+mod units;
+
+use super::equilibrate::shift_elements;
+use super::range::Wide;
+use super::scalar::{Scalar, all_finite};
+use super::screen::probe_entry;
+use super::solve::{Factors, judge};
+use crate::Result;
+use crate::backend::RightSides;
+use crate::backend::screen::{CONVERGED_ERROR, FEW_SIDES, MOST_ERROR};
+use crate::types::Code;
+use attempt::{Convergence, Lu, Scaled, copy_of};
+use faer::Par;
+use units::{Aim, Units, are_rows_balanced};
+
+/// What partial pivoting has made of a matrix.
+#[derive(Clone, Copy)]
+pub(super) struct FirstTry<'a, T> {
+    /// The factors can be used only if this is `Ok`.
+    pub(super) verdict: Code,
+    pub(super) factors: Factors<'a, T>,
+}
+
+impl<T: Scalar> FirstTry<'_, T> {
+    fn scaled(self, a: &[T]) -> Result<Scaled<T>> {
+        Scaled::new(a, Units::of(self.factors.shifts, self.factors.n))
+    }
+
+    /// The equilibrations with which complete pivoting could do better. There are none if the first try was stable.
+    fn aims_left(self, a: &[T]) -> &'static [Aim] {
+        let is_sound = matches!(self.verdict, Code::Ok | Code::Singular);
+        match are_rows_balanced(a, self.factors.n) {
+            None => &[],
+            Some(true) if is_sound => &[],
+            Some(true) => &[Aim::Greatest],
+            Some(false) => &[Aim::Mean, Aim::Greatest],
+        }
+    }
+}
+
+fn eliminate_again<T: Scalar>(a: &[T], n: usize, aim: Aim) -> Result<Option<(Scaled<T>, Lu<T>)>> {
+    let scaled = Scaled::new(a, Units::equilibrating(a, n, aim))?;
+    Ok(Lu::with_complete_pivoting(copy_of(&scaled.a)?, n).map(|lu| (scaled, lu)))
+}
+
+/// How the systems with one matrix are solved.
+pub(super) enum Solver<'a, T> {
+    Trusted(Factors<'a, T>),
+    Refining(Box<Refinement<T>>),
+    Failed(Code),
+}
+
+impl<T: Scalar> Solver<'_, T> {
+    #[inline(always)]
+    pub(super) fn solve(&self, x: &mut [T], b: &[T], par: Par) -> Code {
+        match self {
+            Self::Trusted(factors) => factors.solve(x, RightSides::Columns(b), par),
+            Self::Refining(refinement) => refinement.solve(x, b),
+            Self::Failed(code) => *code,
+        }
+    }
+}
+
+/// Factors with which refinement converges.
+pub(super) struct Refinement<T> {
+    scaled: Scaled<T>,
+    lu: Lu<T>,
+    convergence: Convergence,
+}
+
+fn solving_with<T: Scalar>(lu: &Lu<T>) -> impl Fn(&[T]) -> Vec<T> + Copy {
+    move |b| {
+        let mut x = b.to_vec();
+        lu.solve(&mut x, RightSides::Columns(b));
+        x
+    }
+}
+
+impl<T: Scalar> Refinement<T> {
+    fn new((scaled, lu): (Scaled<T>, Lu<T>)) -> Option<Self> {
+        let convergence = scaled.convergence(scaled.probe(solving_with(&lu)), solving_with(&lu))?;
+        Some(Self { scaled, lu, convergence })
+    }
+
+    /// Whether solutions have several digits without it. A second probe guards against the luck of the first.
+    fn is_needless(&self) -> bool {
+        let is_sharp = |convergence: Convergence| convergence.first_error <= CONVERGED_ERROR;
+        let solve = solving_with(&self.lu);
+        let mut scrambled = self.scaled.probe(solve);
+        let n = scrambled.len();
+        scrambled.iter_mut().enumerate().for_each(|(row, value)| *value *= T::of(probe_entry(n + row)));
+        is_sharp(self.convergence) && self.scaled.convergence(scrambled, solve).is_some_and(is_sharp)
+    }
+
+    #[inline(never)]
+    fn solve(&self, x: &mut [T], b: &[T]) -> Code {
+        let (n, is_quick) = (self.scaled.units.rows.len(), self.convergence.is_quick);
+        let columns = x.chunks_exact_mut(n).zip(b.chunks_exact(n));
+        let mut outcomes =
+            columns.map(|(x, b)| self.scaled.solve_column(x, b, solving_with(&self.lu), is_quick));
+        outcomes.find(|&outcome| outcome != Code::Ok).unwrap_or(Code::Ok)
+    }
+}
+
+/// Chooses how to solve with the suspect `a` for so many right-hand sides.
+#[cold]
+pub(super) fn solver<'a, T: Scalar>(a: &[T], first: FirstTry<'a, T>, sides: usize) -> Result<Solver<'a, T>> {
+    if !all_finite(a) {
+        return Ok(Solver::Failed(Code::NotFinite));
+    }
+    let mut latest = None;
+    if first.verdict == Code::Ok {
+        latest = Refinement::new((first.scaled(a)?, Lu::copy_of(first.factors)?));
+        if sides > FEW_SIDES && latest.as_ref().is_some_and(Refinement::is_needless) {
+            return Ok(Solver::Trusted(first.factors));
+        }
+    }
+    let is_settled =
+        |latest: &Option<Refinement<T>>| latest.as_ref().is_some_and(|it| it.convergence.is_quick);
+    let aims = if is_settled(&latest) { &[] } else { first.aims_left(a) };
+    for &aim in aims {
+        latest = eliminate_again(a, first.factors.n, aim)?.and_then(Refinement::new);
+        if is_settled(&latest) {
+            break;
+        }
+    }
+    Ok(latest.map_or(Solver::Failed(Code::Singular), |refinement| Solver::Refining(Box::new(refinement))))
+}
+
+/// Inverts the suspect `a`. After a first try that is `Ok`, `x` has the inverse of the equilibrated matrix.
+#[cold]
+pub(super) fn invert<T: Scalar>(x: &mut [T], a: &[T], first: FirstTry<'_, T>) -> Result<Code> {
+    let n = first.factors.n;
+    if !all_finite(a) {
+        return Ok(Code::NotFinite);
+    }
+    if first.verdict == Code::Ok
+        && let Some(outcome) = accept_inverse(x, &first.scaled(a)?)
+    {
+        return Ok(outcome);
+    }
+    for &aim in first.aims_left(a) {
+        let Some((scaled, lu)) = eliminate_again(a, n, aim)? else { continue };
+        lu.solve(x, RightSides::Identity);
+        if let Some(outcome) = accept_inverse(x, &scaled) {
+            return Ok(outcome);
+        }
+    }
+    Ok(Code::Singular)
+}
+
+/// If the inverse of the scaled matrix has a correct digit, turns it into that of the original one.
+fn accept_inverse<T: Scalar>(x: &mut [T], scaled: &Scaled<T>) -> Option<Code> {
+    let Units { rows, cols } = &scaled.units;
+    let multiply = |b: &[T]| {
+        let mut product = vec![T::of(0.0); b.len()];
+        for (column, &factor) in x.chunks_exact(b.len()).zip(b) {
+            product.iter_mut().zip(column).for_each(|(sum, &entry)| *sum += entry * factor);
+        }
+        product
+    };
+    let convergence = scaled.convergence(scaled.probe(multiply), multiply)?;
+    (convergence.is_quick && convergence.first_error <= MOST_ERROR).then(|| {
+        shift_elements(x, rows.len(), |row, col| cols[row] + rows[col]);
+        judge(x)
+    })
+}
+
+/// The determinant of a finite matrix that partial pivoting has ruined.
+#[cold]
+pub(super) fn determinant<T: Scalar>(a: &[T], n: usize) -> Result<Wide> {
+    let Some((Scaled { units, .. }, lu)) = eliminate_again(a, n, Aim::Greatest)? else {
+        return Ok(Wide::new(0.0, 0));
+    };
+    Ok(lu.determinant() * Wide::new(1.0, -units.rows.iter().chain(&units.cols).sum::<i32>()))
+}

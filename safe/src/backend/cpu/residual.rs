@@ -1,0 +1,71 @@
+//! Residuals in twice the working precision. The GPU has the same in `screen.cuh`.
+
+use super::scalar::Scalar;
+use crate::Complex64;
+use crate::types::element::Kind;
+
+/// A sum of products of real numbers, with the rounding errors that it has made.
+#[derive(Clone, Copy)]
+struct PreciseSum {
+    sum: f64,
+    errors: f64,
+}
+
+impl PreciseSum {
+    /// The factors are parts of a `T`.
+    #[inline(always)]
+    fn add_product<T: Scalar>(&mut self, a: f64, b: f64) {
+        let product = a * b;
+        let sum = self.sum + product;
+        if T::KIND.real() == Kind::F64 {
+            let added = sum - self.sum;
+            self.errors += (self.sum - (sum - added)) + (product - added) + a.mul_add(b, -product);
+        }
+        self.sum = sum;
+    }
+}
+
+pub(super) struct Residual<T> {
+    /// b − A x.
+    pub(super) values: Vec<T>,
+    /// |A| |x|, which is the size of `x` in the units of each row.
+    pub(super) sizes: Vec<f64>,
+}
+
+impl<T: Scalar> Residual<T> {
+    /// Without `b`, the right-hand side is zero.
+    pub(super) fn of(a: &[T], x: &[T], b: Option<&[T]>) -> Self {
+        let n = x.len();
+        let start = |row: usize| {
+            let entry = b.map_or(Complex64::ZERO, |b| b[row].widen());
+            [entry.re, entry.im].map(|sum| PreciseSum { sum, errors: 0.0 })
+        };
+        let (mut sums, mut sizes) = (Vec::from_iter((0..n).map(start)), vec![0.0; n]);
+        for (column, &unknown) in a.chunks_exact(n).zip(x) {
+            let (factor, factor_size) = (-unknown.widen(), unknown.size());
+            for (([re, im], size), &entry) in sums.iter_mut().zip(&mut sizes).zip(column) {
+                *size += entry.size() * factor_size;
+                let entry = entry.widen();
+                re.add_product::<T>(entry.re, factor.re);
+                if T::KIND.is_complex() {
+                    re.add_product::<T>(-entry.im, factor.im);
+                    im.add_product::<T>(entry.re, factor.im);
+                    im.add_product::<T>(entry.im, factor.re);
+                }
+            }
+        }
+        let rounded = |parts: [PreciseSum; 2]| {
+            let [re, im] = parts.map(|part| part.sum + part.errors);
+            T::narrow(Complex64::new(re, im))
+        };
+        Self { values: sums.into_iter().map(rounded).collect(), sizes }
+    }
+
+    /// How large this `x` is beside another one, in the row where it is largest. No scaling of the rows or the
+    /// columns changes that. NaN counts as infinite.
+    pub(super) fn relative_to(&self, other: &Self) -> f64 {
+        let ratio =
+            |(&own, &unit): (&f64, &f64)| if own == 0.0 { 0.0 } else { (own / unit).min(f64::INFINITY) };
+        self.sizes.iter().zip(&other.sizes).map(ratio).fold(0.0, f64::max)
+    }
+}

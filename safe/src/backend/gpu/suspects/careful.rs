@@ -1,0 +1,143 @@
+//! The launch that takes the suspects of a batch the careful way.
+
+use crate::Result;
+use crate::backend::gpu::launch::{
+    In, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, Systems, Void, Workspace, cuda_struct,
+    precompiled_file,
+};
+use crate::backend::{RightSides, shift_count};
+use crate::cuda::LaunchShape;
+use crate::types::element::Kind;
+use crate::types::{Code, shared_enum};
+
+precompiled_file!(FILE for "careful" declares [Task, CarefulArguments]);
+
+const THREADS: usize = 256;
+/// The size of `Offer` in `crew.cuh`.
+const OFFER_BYTES: usize = 32;
+
+shared_enum! {
+    pub(super) enum Task: u32 {
+        Invert = 0,
+        /// Settles a matrix, and then solves for its columns in turn.
+        Solve = 1,
+        /// Only settles a matrix, whose many columns the next task then spreads over the card.
+        Factor = 2,
+        SolveColumn = 3,
+        /// Replaces factors that growth has ruined.
+        Determinant = 4,
+    }
+}
+
+cuda_struct! {
+    struct CarefulArguments {
+        task: Task,
+        a: In<Scalar>,
+        /// The inverses or the factors. If this is null, the factors go to the crew's memory.
+        work: Out<Scalar>,
+        systems: Systems,
+        verdicts: Out<Code>,
+        /// Whether the first try's results are in `work`, with their shifts and any pivots.
+        is_kept: bool,
+        shifts: Out<i16>,
+        pivots: Out<i32>,
+        /// For the two tasks that share the work of a solve, 2n + 2 numbers for each matrix.
+        origins: Out<i32>,
+        outcomes: Outcomes,
+        n: usize,
+        items: usize,
+        items_per_matrix: usize,
+        items_per_crew: usize,
+        systems_per_matrix: usize,
+        /// The memory of all crews, the bytes of each, and where its parts start. Its offers come first.
+        memory: Out<Void>,
+        crew_bytes: usize,
+        matrix_offset: usize,
+        vectors_offset: usize,
+        /// A counter that starts at zero, if the crew is the grid.
+        arrivals: Out<u32>,
+        crew_size: u32,
+    }
+}
+
+/// The bytes of `CarefulMemory` in `careful_matrix.cuh`.
+pub(crate) fn memory_bytes(kind: Kind, n: usize) -> usize {
+    n * (3 * kind.size() + kind.real().size() + 2 * size_of::<i32>()) + shift_count(n) * size_of::<i16>()
+}
+
+/// What a first try has left beside its inverses or factors.
+#[derive(Clone, Copy)]
+pub(super) struct Kept<'a> {
+    pub(super) shifts: Matrices<'a>,
+    pub(super) pivots: Option<Matrices<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Care<'a> {
+    pub(super) task: Task,
+    pub(super) a: Matrices<'a>,
+    /// It may be `a` only if nothing is kept.
+    pub(super) work: Option<Matrices<'a>>,
+    pub(super) kept: Option<Kept<'a>>,
+    /// The solutions and the right-hand sides.
+    pub(super) systems: Option<(Matrices<'a>, Matrices<'a>)>,
+    pub(super) origins: Option<Matrices<'a>>,
+    pub(super) verdicts: Matrices<'a>,
+    pub(super) statuses: Statuses<'a>,
+}
+
+impl Care<'_> {
+    pub(super) fn take(self, launcher: Launcher<'_>) -> Result<()> {
+        let (card, kind, batch, n) = (launcher.card(), launcher.kind, self.a.shape.batch, self.a.shape.rows);
+        let (x, b) = self.systems.unwrap_or((self.a, self.a));
+        let systems_per_matrix = x.shape.batch / batch;
+        let is_by_column = matches!(self.task, Task::SolveColumn);
+        let items_per_matrix = if is_by_column { systems_per_matrix * x.shape.cols } else { 1 };
+        let items = batch * items_per_matrix;
+
+        let crew_size = card.careful_crew_size(n, is_by_column);
+        let is_grid = crew_size.is_none();
+        let all_threads = card.multiprocessors * THREADS;
+        let crew_size = crew_size.unwrap_or(all_threads);
+        let items_per_crew = items.div_ceil(all_threads / crew_size);
+        let crews = items.div_ceil(items_per_crew);
+
+        let needs_matrix = self.work.is_none_or(|work| work.address() == self.a.address());
+        let matrix_offset = 2 * (crew_size / 32) * OFFER_BYTES;
+        let vectors_offset = matrix_offset + if needs_matrix { n * n * kind.size() } else { 0 };
+        let crew_bytes = (vectors_offset + memory_bytes(kind, n)).next_multiple_of(OFFER_BYTES);
+        let memory = launcher.intermediate((crews, crew_bytes / kind.size(), 1).into())?;
+        let arrivals = is_grid.then(|| launcher.workspace((1, 1), size_of::<u32>())).transpose()?;
+        let arrivals = arrivals.as_ref().map(Workspace::matrices);
+        arrivals.map_or(Ok(()), |arrivals| launcher.clear(arrivals))?;
+
+        let arguments = CarefulArguments {
+            task: self.task,
+            a: self.a.into(),
+            work: self.work.into(),
+            systems: Systems::new(x, RightSides::Columns(b)),
+            verdicts: self.verdicts.into(),
+            is_kept: self.kept.is_some(),
+            shifts: self.kept.map(|kept| kept.shifts).into(),
+            pivots: self.kept.and_then(|kept| kept.pivots).into(),
+            origins: self.origins.into(),
+            outcomes: self.statuses.into(),
+            n,
+            items,
+            items_per_matrix,
+            items_per_crew,
+            systems_per_matrix,
+            memory: memory.matrices().into(),
+            crew_bytes,
+            matrix_offset,
+            vectors_offset,
+            arrivals: arrivals.into(),
+            crew_size: crew_size as u32,
+        };
+        let shape =
+            LaunchShape::blocks((crews * crew_size).div_ceil(THREADS), THREADS as u32).cooperating(is_grid);
+        // SAFETY: all operands have the batch and the order of `a`, or of the solutions, and each crew with items has
+        // its memory. A crew that is the grid has its counter, and the launch makes all of its blocks run at once.
+        unsafe { launcher.launch(FILE.kernel(kind), "take_care_of_suspects", shape, arguments) }
+    }
+}

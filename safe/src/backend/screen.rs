@@ -1,0 +1,26 @@
+//! The limits by which both backends decide whether to trust an elimination.
+//!
+//! Every inverse and solve passes a cheap screen, which estimates its error from the sizes of the matrix, its
+//! pivots and its inverse. The few suspects are then examined with residuals in twice the precision. That
+//! either confirms the result, or refuses it as singular, or shows that partial pivoting was at fault, in which
+//! case the matrix is equilibrated and eliminated again with complete pivoting.
+
+/// A matrix is suspect if the estimate of its relative error is above this. The true error is at most about the
+/// estimate, and the estimate for a singular matrix is 1 or more.
+pub(crate) const SUSPECT_ERROR: f64 = 1.0 / 16.0;
+
+/// The largest measured error that is accepted. It lies between one correct digit and two.
+pub(crate) const MOST_ERROR: f64 = 1.0 / 16.0;
+
+/// An error that refinement has brought below this has no part in a null space, which refinement never shrinks.
+pub(crate) const CONVERGED_ERROR: f64 = 1.0 / 4096.0;
+
+/// A pivot has grown if it exceeds the largest entry of its column by more than this times the order.
+/// Random and orthogonal matrices stay below the order itself.
+pub(crate) const GROWTH_PER_ORDER: f64 = 32.0;
+
+/// Partial pivoting is stable for rows whose largest entries have exponents no further apart than this.
+pub(crate) const BALANCED_EXPONENTS: i32 = 4;
+
+/// Up to so many right-hand sides of a suspect are refined without first asking whether any needs it.
+pub(crate) const FEW_SIDES: usize = 8;

@@ -1,0 +1,176 @@
+//! Dependent columns are found whatever their entries, and fits are right whatever their units.
+
+use cusafe::{Complex64, Device, Matrix, Reason, Result, fuse, fuse_each};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use cusafe_tests::ways::computed;
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
+use rayon::prelude::*;
+
+on_each_backend!(
+    matrices_of_ones,
+    an_intercept_beside_all_indicators,
+    wide_systems_in_any_units,
+    subnormal_columns,
+    qr_refuses_dependent_columns,
+    a_nearly_singular_mass_matrix,
+    a_pseudo_inverse_that_overflows,
+    briefly
+);
+
+fn briefly(device: &Device) -> Result<()> {
+    check_wide::<f32>(device)?;
+    check_subnormal::<f32>(device)
+}
+
+/// Each way of finding the rank must give this one, and the shortest solution for a column of ones.
+fn check_rank<T: Number>(device: &Device, host: &Host, rank: usize, shortest: &Host) -> Result<()> {
+    let a = upload::<T>(device, std::slice::from_ref(host))?;
+    let ones = filled::<T>(device, (1, a.rows(), 1), Complex64::ONE)?;
+    let fit = a.least_squares(&ones)?;
+    assert_eq!((fit.ranks()?, a.rank()?), (vec![rank], vec![rank]), "{a:?}");
+    assert_fails!(a.qr()?.solve(&ones), Singular, "least_squares");
+    assert_close(fit.solution(), std::slice::from_ref(shortest), 2000.0)?;
+    assert_close(&a.pseudo_inverse()?.matmul(&ones)?, std::slice::from_ref(shortest), 2000.0)
+}
+
+fn matrices_of_ones(device: &Device) -> Result<()> {
+    let mut shapes =
+        vec![(87, 16), (16, 87), (255, 9), (250, 33), (120, 120), (260, 200), (1000, 40), (5000, 3)];
+    if !device.is_cuda() {
+        shapes.extend((10..260).step_by(7).flat_map(|rows| [(rows, 2), (rows, 17), (rows, rows)]));
+    }
+    shapes.into_par_iter().try_for_each(|(rows, cols)| {
+        let shortest = Host::from_fn(cols, 1, |_, _| (1.0 / cols as f64).into());
+        for_each_type!(check_rank(device, &Host::from_fn(rows, cols, |_, _| Complex64::ONE), 1, &shortest))
+    })
+}
+
+fn an_intercept_beside_all_indicators(device: &Device) -> Result<()> {
+    [(24, 10), (24, 40), (9, 27), (60, 4), (100, 20)].into_par_iter().try_for_each(|(levels, each)| {
+        let design = Host::from_fn(levels * each, levels + 1, |row, col| {
+            f64::from(col == 0 || col == 1 + row / each).into()
+        });
+        let weight = |row| if row == 0 { levels as f64 } else { 1.0 } / (levels + 1) as f64;
+        for_each_type!(check_rank(
+            device,
+            &design,
+            levels,
+            &Host::from_fn(levels + 1, 1, |row, _| weight(row).into())
+        ))
+    })
+}
+
+/// The solutions of the ordinary call, of a formula and of the QR factors.
+fn fits<T: Number>(a: &Matrix<T>, b: &Matrix<T>) -> Result<[Host; 3]> {
+    let in_formula = fuse((a, b), |(a, b)| computed(a).least_squares(b).solution())?;
+    let [plain, in_formula, by_qr] =
+        [a.least_squares(b)?.into_solution(), in_formula, a.qr()?.solve(b)?].map(|x| download(&x));
+    Ok([plain?.remove(0), in_formula?.remove(0), by_qr?.remove(0)])
+}
+
+fn wide_systems_in_any_units(device: &Device) -> Result<()> {
+    for_each_type!(check_wide(device))
+}
+
+fn check_wide<T: Number>(device: &Device) -> Result<()> {
+    let digits = -T::EPS.log2() as i32;
+    let far = 2f64.powi(if digits > 24 { 600 } else { 75 });
+    let mut systems =
+        vec![(from_rows(&[[far, 1.0 / far, 0.0], [0.0, 1.0 / far, 0.0]]), from_rows(&[[0.0], [1.0]]))];
+    for s in [4, digits / 2, digits - 5, digits, 2 * digits].map(|exponent| 2f64.powi(exponent)) {
+        systems.push((from_rows(&[[1.0, 2.0, 3.0 * s], [3.0, -1.0, 2.0 * s]]), from_rows(&[[1.0], [-2.0]])));
+        let mut samples = Samples::new(0);
+        let plain = samples.random::<T>(20, 50);
+        let a = Host::from_fn(20, 50, |row, col| plain[(row, col)] * if col % 10 == 9 { s } else { 1.0 });
+        systems.push((a, samples.random::<T>(20, 1)));
+    }
+    for (index, (a, b)) in systems.iter().enumerate() {
+        let [a_there, b_there] = [a, b].map(|host| upload::<T>(device, std::slice::from_ref(host)));
+        for (way, x) in fits(&a_there?, &b_there?)?.iter().enumerate() {
+            let roundings = one_norm(&(product(a, x) - b)) / one_norm(b) / T::EPS;
+            assert!(roundings < 1000.0, "system {index} in way {way}: the residual is {roundings} roundings");
+        }
+    }
+    Ok(())
+}
+
+fn subnormal_columns(device: &Device) -> Result<()> {
+    for_each_type!(check_subnormal(device))
+}
+
+fn check_subnormal<T: Number>(device: &Device) -> Result<()> {
+    let tiny = T::LEAST_NORMAL / 4096.0;
+    for (rows, other_scale) in [(5, tiny), (5, 1.0), (60, tiny), (700, tiny)] {
+        let u = |row: usize| (row * 5 % 7 + 1) as f64;
+        for (rank, other) in [(1, &(|row| 3.0 * u(row)) as &dyn Fn(usize) -> f64), (2, &|row| u(row + 3))] {
+            let host = Host::from_fn(rows, 2, |row, col| {
+                if col == 0 { u(row) * tiny } else { other(row) * other_scale }.into()
+            });
+            let (a, b) = (upload::<T>(device, std::slice::from_ref(&host))?, host.subcols(1, 1).to_owned());
+            let sides = upload::<T>(device, &[scaled(&b, tiny / other_scale)])?;
+            let in_formula = fuse((&a, &sides), |(a, b)| computed(a).least_squares(b).ranks())?.to_vec()?;
+            assert_eq!(
+                (a.least_squares(&sides)?.ranks()?, in_formula),
+                (vec![rank], vec![rank as u32]),
+                "{a:?}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn qr_refuses_dependent_columns(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device) -> Result<()> {
+        let dependent = from_rows(&[[1.0, 1.0], [2.0, 2.0], [3.0, 3.0]]);
+        let in_other_units = from_rows(&[[1e-20, 1e10], [2e-20, 0.0], [3e-20, 0.0]]);
+        let not_finite = from_rows(&[[1.0, f64::NAN], [2.0, 2.0], [3.0, 3.0]]);
+        let a = upload::<T>(device, &[dependent, in_other_units, not_finite])?;
+        for a in [a.t().to_matrix()?, a] {
+            let (x, status) =
+                a.qr_each()?.0.solve_each(&filled::<T>(device, (1, a.rows(), 1), Complex64::ONE)?)?;
+            let failures =
+                Vec::from_iter(status.failures()?.iter().map(|failure| (failure.index, failure.reason)));
+            assert_eq!(failures, [(0, Reason::Singular), (2, Reason::NotFinite)], "{a:?}");
+            assert_eq!(Vec::from_iter(download(&x)?.iter().map(is_all_nan)), [true, false, true]);
+        }
+        Ok(())
+    }
+    for_each_type!(check(device))
+}
+
+fn a_nearly_singular_mass_matrix(device: &Device) -> Result<()> {
+    fn check<T: Number<Real: Number>>(device: &Device) -> Result<()> {
+        let identity = Matrix::<T>::identity(device, (2, 2))?;
+        let singular = upload::<T>(device, &[from_rows(&[[0.1, 0.3], [0.3, 0.9]])])?;
+        assert_fails!(identity.generalised_eigh(&singular), NotPositiveDefinite);
+        assert_fails!(
+            fuse((&identity, &singular), |(a, b)| a.generalised_eigh(b).values()),
+            NotPositiveDefinite
+        );
+
+        let graded = upload::<T>(device, &[from_rows(&[[1.0, 0.0], [0.0, 1e-20]])])?;
+        let values = numbers(identity.generalised_eigh(&graded)?.values())?;
+        assert!((values[0] - 1.0).norm() < 8.0 * T::EPS && (values[1] / 1e20 - 1.0).norm() < 8.0 * T::EPS);
+        Ok(())
+    }
+    for_each_type!(check(device))
+}
+
+fn a_pseudo_inverse_that_overflows(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device) -> Result<()> {
+        let a = upload::<T>(
+            device,
+            &[2.0, T::LEAST_NORMAL / 64.0].map(|size| scaled(&Host::identity(2, 2), size)),
+        )?;
+        for (x, status) in [a.pseudo_inverse_each()?, fuse_each(&a, |a| a.pseudo_inverse())?] {
+            let failures =
+                Vec::from_iter(status.failures()?.iter().map(|failure| (failure.index, failure.reason)));
+            assert_eq!(failures, [(1, Reason::NotFinite)]);
+            assert!(is_all_nan(&download(&x)?[1]));
+            assert_close(&*x.view(..1)?, &[scaled(&Host::identity(2, 2), 0.5)], 8.0)?;
+        }
+        Ok(())
+    }
+    for_each_type!(check(device))
+}
