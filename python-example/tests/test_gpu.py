@@ -4,9 +4,8 @@ Each producer still has work pending on its stream when it is asked for its tens
 would show as a singular matrix or a wrong result.
 """
 
-import threading
-
 import os
+import threading
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 

@@ -1,10 +1,10 @@
 //! Every kind of matrix meets LAPACK's ratios, on both sides of each size at which the route changes.
 
-use cusafe::{Device, Matrix, Reason, Result, Triangle};
+use cusafe::{Device, Matrix, Reason, Result, Status, Triangle};
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{for_each_type, on_each_backend, under_tuning};
+use cusafe_tests::{for_each_type, on_each_backend, under_tuning, ways};
 use rayon::prelude::*;
 
 on_each_backend!(orders_up_to_70, orders_at_boundaries, triangular_solves, determinants_and_conditions);
@@ -84,6 +84,20 @@ impl<'a, T: Number> Case<'a, T> {
         Ok(())
     }
 
+    /// As `expect`, but the worst conditioned kinds may be refused. `digits.rs` tests which are.
+    fn expect_unless_refused(
+        &self,
+        what: &str,
+        result: (Matrix<T>, Status),
+        ratio: impl Fn(usize, &Host, &Host) -> f64,
+    ) -> Result<()> {
+        for (index, ((kind, a), answer)) in self.kinds.iter().zip(ways::answers(result)?).enumerate() {
+            let ratio = answer.map(|x| ratio(index, a, &x));
+            assert!(Samples::accepts::<T>(kind, ratio), "{what} of {:?}, {kind}: {ratio:.1?}", self.a);
+        }
+        Ok(())
+    }
+
     fn inverts(&self, what: &str, x: Result<Matrix<T>>) -> Result<()> {
         self.expect(what, x, |_, a, x| accuracy::inverse::<T>(a, x))
     }
@@ -97,8 +111,11 @@ impl<'a, T: Number> Case<'a, T> {
 
 pub fn check_general<T: Number>(device: &Device, kinds: &[(String, Host)]) -> Result<()> {
     let (case, n) = (Case::<T>::new(device, kinds)?, kinds[0].1.nrows());
-    case.inverts("inverse", case.a.inverse())?;
-    case.solves("solve", |b| case.a.solve(b))?;
+    case.expect_unless_refused("inverse", case.a.inverse_each()?, |_, a, x| accuracy::inverse::<T>(a, x))?;
+    for (hosts, b) in &case.sides {
+        let ratio = |index: usize, a: &Host, x: &Host| accuracy::solve::<T>(a, x, &hosts[index]);
+        case.expect_unless_refused("solve", case.a.solve_each(b)?, ratio)?;
+    }
     let lu = case.a.lu()?;
     let (u, rows) = (download(&lu.u()?)?, lu.permutation()?);
     case.expect("lu", lu.l(), |index, a, l| {

@@ -215,9 +215,15 @@ fn forward_errors<T: Number, Wide: Number>(device: &Device, n: usize) -> Result<
     for (kind, a) in Samples::new(n).invertible::<T>(n).into_iter().filter(|(kind, _)| kind.contains(',')) {
         let a = &[a];
         let right = &download(&upload::<Wide>(&vendor, a)?.inverse()?)?[0];
-        let error =
-            |device| download(&upload::<T>(device, a)?.inverse()?).map(|x| one_norm(&(&x[0] - right)));
-        ratios.push((error(device)? / error(&vendor)?, kind));
+        let error = |x: &Matrix<T>| download(x).map(|x| one_norm(&(&x[0] - right)));
+        let of_vendor = error(&upload::<T>(&vendor, a)?.lu()?.inverse()?)?;
+        match upload::<T>(device, a)?.inverse() {
+            // Our error would be at most ten times the vendor's, and over 1/16.
+            Err(cusafe::Error::Singular { .. }) => {
+                assert!(of_vendor > one_norm(right) / 160.0, "{n}, {kind}")
+            }
+            own => ratios.push((error(&own?)? / of_vendor, kind)),
+        }
     }
     println!("n = {n}: {:.1?}", ratios.iter().map(|ratio| ratio.0).collect::<Vec<_>>());
     assert!(ratios.iter().all(|(ratio, _)| *ratio <= 10.0), "n = {n}: {ratios:.1?}");

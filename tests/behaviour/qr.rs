@@ -250,6 +250,28 @@ fn a_large_matrix(device: &Device) -> Result<()> {
     for_each_type!(check(device))
 }
 
+/// cuSOLVER factors these, but its ormqr refuses them in one piece.
+#[cfg(feature = "gpu")]
+#[test]
+#[ignore = "needs 60 GB on the card"]
+fn huge_matrices_beyond_ormqr() -> Result<()> {
+    use cusafe::settings::Route;
+    use cusafe::{Generator, Norm};
+
+    let device = Device::cuda(0)?.new_stream()?.with_route(Route::Vendor);
+    let norm = |a: &Matrix<f32>| a.norm(Norm::Frobenius)?.get(0, 0, 0);
+    for shape @ (_, cols) in [(9_000_000, 3), (1_000_000, 2048), (32_704, 32_704)] {
+        let mut generator = Generator::new(&device, 1)?;
+        let (a, x) = (generator.normal::<f32>(shape, 0, 1)?, generator.normal::<f32>((cols, 1), 0, 1)?);
+        let (b, qr) = (a.matmul(&x)?, a.qr()?);
+        for rebuilt in [qr.q()?.matmul(&qr.r()?.matmul(&x)?)?, a.matmul(&qr.solve(&b)?)?] {
+            let error = norm(&rebuilt.sub(&b)?)? / norm(&b)?;
+            assert!(error < 1e-4, "{shape:?}: {error:e}");
+        }
+    }
+    device.stream()?.context().trim()
+}
+
 /// Each has more than 2³¹ elements.
 #[cfg(feature = "gpu")]
 #[test]

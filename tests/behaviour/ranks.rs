@@ -150,8 +150,11 @@ fn a_nearly_singular_mass_matrix(device: &Device) -> Result<()> {
         );
 
         let graded = upload::<T>(device, &[from_rows(&[[1.0, 0.0], [0.0, 1e-20]])])?;
-        let values = numbers(identity.generalised_eigh(&graded)?.values())?;
-        assert!((values[0] - 1.0).norm() < 8.0 * T::EPS && (values[1] / 1e20 - 1.0).norm() < 8.0 * T::EPS);
+        assert_fails!(identity.generalised_eigh(&graded), NotPositiveDefinite);
+        // The same units in both matrices do no harm.
+        let alike = upload::<T>(device, &[from_rows(&[[2.0, 1e-10], [1e-10, 2e-20]])])?;
+        let values = numbers(alike.generalised_eigh(&graded)?.values())?;
+        assert!((values[0] - 1.0).norm() + (values[1] - 3.0).norm() < 30.0 * T::EPS, "{values:?}");
         Ok(())
     }
     for_each_type!(check(device))

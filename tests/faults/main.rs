@@ -188,6 +188,8 @@ fn fail_each_call(root: &str) {
             // The rest are retried, or were made by a drop.
             errors += i64::from(outcome.is_err());
             assert!(matches!(outcome, Ok(()) | Err(Error::Cuda { .. })), "call {nth}: {outcome:?}");
+            // Memory that came back through DLPack is freed by the next wait.
+            Context::new(0)?.synchronize()?;
             assert_eq!(fake::alive(), [0; 8], "call {nth} leaks: {outcome:?}");
             run(SCENARIOS[case])?;
         }
@@ -259,6 +261,27 @@ fn a_thousand_short_threads_share_one_handle() {
         let work = || Matrix::<f32>::zeros(&Device::cuda(0)?.new_stream()?, (3, 3))?.inverse().map(drop);
         (0..1000).try_for_each(|_| thread::spawn(work).join().unwrap())?;
         assert_eq!(fake::live_handles(), 1);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_deleter_does_not_wait_and_the_next_export_frees_its_memory() {
+    on_the_fake(&[&[]], |_| {
+        let device = Device::cuda(0)?;
+        let in_use = || device.stream()?.context().memory_stats().map(|stats| stats.live);
+        let mut levels = Vec::new();
+        for _ in 0..3 {
+            let tensor = Matrix::<f32>::zeros(&device, (100, 100))?.into_dlpack()?;
+            let waits = fake::count("cuCtxSynchronize");
+            // SAFETY: the tensor is valid, and is not used again.
+            unsafe { DLManagedTensorVersioned::delete(tensor) };
+            assert_eq!(fake::count("cuCtxSynchronize"), waits);
+            levels.push(in_use()?);
+        }
+        assert_eq!(levels, [40_000; 3]);
+        device.stream()?.context().trim()?;
+        assert_eq!(in_use()?, 0);
         Ok(())
     });
 }

@@ -37,10 +37,11 @@ fn each_limit_refuses_and_leaves_the_device_usable() {
         mebibytes(0, 150).map(drop)
     });
     on_the_fake(&[&[("CUSAFE_MAX_WORKSPACE", "1MiB")]], |_| {
-        let inverse = |n| Matrix::<f32>::zeros(&Device::cuda(0)?, (n, n))?.inverse();
-        assert_fails!(inverse(513), OutOfMemory, "CUSAFE_MAX_WORKSPACE");
+        let inverse = |batch| Matrix::<f32>::zeros(&Device::cuda(0)?, (batch, 8, 8))?.inverse();
+        // The pivots are a workspace. The factors are a matrix on the way, and exceed the limit in both calls.
+        assert_fails!(inverse(40_000), OutOfMemory, "CUSAFE_MAX_WORKSPACE");
         assert_eq!(stats()?.live, 0);
-        inverse(512).map(drop)
+        inverse(10_000).map(drop)
     });
 }
 

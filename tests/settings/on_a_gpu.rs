@@ -1,8 +1,8 @@
 //! What needs both a real GPU and a process of its own.
 
-use cusafe::cuda::{LaunchShape, Source};
+use cusafe::cuda::{Architecture, LaunchShape, Source};
 use cusafe::cuda_sys::Library;
-use cusafe::{Buffer, Device, Error, Generator, Layout, Matrix, Result};
+use cusafe::{Axis, Buffer, Device, Error, Generator, Layout, Matrix, Result, fuse};
 use cusafe_tests::child::{in_child, in_children, shared_folder};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
@@ -117,6 +117,35 @@ fn the_pool_keeps_trims_and_survives_a_refusal() {
         context.trim()?;
         assert_eq!(context.memory_stats()?.cached, 0);
         invert(&device)
+    });
+}
+
+/// In one piece, cuSOLVER asks for 1.7 GB of workspace.
+#[test]
+fn a_batch_of_eigenproblems_keeps_within_the_memory_limit() {
+    in_child(&[("CUSAFE_MAX_DEVICE_MEMORY", "900 MB")], || {
+        let (device, n) = (Device::cuda(0)?, 129);
+        let a = Generator::new(&device, 1)?.normal::<f64>((1000, n, n), 0, 1)?.map(|a| a + a.t())?;
+        let eigh = a.eigh()?;
+        let residuals = fuse((&a, eigh.vectors(), eigh.values()), |(a, v, w)| a.matmul(v) - v * w.t())?;
+        assert!(residuals.map(|r| r.abs().max_over(Axis::All))?.get(0, 0, 0)? < 1e-11);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_child_can_use_the_gpu_after_its_parent_has_compiled() {
+    in_child(&[("CUSAFE_MAX_DISK_CACHE", "0")], || {
+        Source::text("k.cu", r#"extern "C" __global__ void k() {}"#).compile(Architecture::new(9, 0))?;
+        // SAFETY: no other thread is at work, so the child inherits no lock that is held. It exits without unwinding.
+        unsafe {
+            let (child, mut status) = (libc::fork(), 1);
+            if child == 0 {
+                libc::_exit(i32::from(Device::cuda(0).and_then(|device| invert(&device)).is_err()));
+            }
+            assert_eq!((libc::waitpid(child, &mut status, 0), status), (child, 0));
+        }
+        Ok(())
     });
 }
 

@@ -1,7 +1,7 @@
 //! Seeded test matrices, in the manner of LAPACK's.
 
 use crate::host::{Host, Number, adjoint, product, rounded, scaled};
-use cusafe::{Complex64, PhiloxRng};
+use cusafe::{Complex64, PhiloxRng, Reason};
 use rand_core::Rng;
 use std::f64::consts::TAU;
 
@@ -83,6 +83,15 @@ impl Samples {
                 .map(|(name, scale)| (name.to_owned(), scaled(&all[0].1, scale))),
         );
         all
+    }
+
+    /// Whether an inverse or a solve of the kind with this name meets LAPACK's ratio. At the greatest condition, an
+    /// elimination may have no correct digit, so that may be refused instead.
+    pub fn accepts<T: Number>(name: &str, ratio: Result<f64, Reason>) -> bool {
+        match ratio {
+            Ok(ratio) => ratio < crate::accuracy::LIMIT,
+            Err(reason) => reason == Reason::Singular && name.ends_with(&format!(", {:.0e}", 0.1 / T::EPS)),
+        }
     }
 
     /// Every kind of invertible matrix, with its name.

@@ -4,9 +4,10 @@ use crate::TOOLKITS;
 use cusafe::Result;
 use cusafe::cuda::{Architecture, Source};
 use cusafe::settings::Compiler;
-use cusafe_tests::assert_fails;
 use cusafe_tests::child::{in_children, shared_folder};
+use cusafe_tests::{assert_fails, fake};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 const HOPPER: Architecture = Architecture::new(9, 0);
@@ -100,8 +101,7 @@ fn nvcc_stands_in_for_an_absent_nvrtc() {
         fs::create_dir(format!("{root}/bin")).unwrap();
         let script = format!("#!/bin/sh\nexec '{}/nvidia/cu13/bin/nvcc' \"$@\"", TOOLKITS[1]);
         fs::write(format!("{root}/bin/nvcc"), script).unwrap();
-        fs::set_permissions(format!("{root}/bin/nvcc"), std::os::unix::fs::PermissionsExt::from_mode(0o755))
-            .unwrap();
+        fs::set_permissions(format!("{root}/bin/nvcc"), fs::Permissions::from_mode(0o755)).unwrap();
     }
     in_children(&[&[("CUSAFE_CUDA_ROOT", &root), ("CUSAFE_MAX_DISK_CACHE", "0")]], |_| {
         assert!(kernel(1).compile(HOPPER)?.is_cubin());
@@ -133,6 +133,32 @@ fn a_later_process_hits_unless_the_compiler_or_the_folder_differs() {
         logs.iter().map(|log| log.matches("came from the disk cache").count()).collect::<Vec<_>>(),
         [0, 3, 0, 0]
     );
+}
+
+#[test]
+fn other_users_can_read_an_entry() {
+    let (cache, _keep) = shared_folder();
+    in_children(&[&[("CUSAFE_CUDA_ROOT", TOOLKITS[1]), ("CUSAFE_CACHE_DIR", &cache)]], |_| {
+        // SAFETY: the call cannot fail, and this process runs no other test.
+        unsafe { libc::umask(0o022) };
+        kernel(1).compile(HOPPER)?;
+        assert_eq!(entries(&cache)[0].metadata().unwrap().permissions().mode() & 0o777, 0o644);
+        Ok(())
+    });
+}
+
+#[test]
+fn compiling_does_not_start_the_driver() {
+    // NVRTC looks for the driver by itself, and finds the fake one on this path.
+    let driver = fake::root(&[]);
+    let cases = TOOLKITS.map(|toolkit| {
+        [("CUSAFE_CUDA_ROOT", toolkit), ("LD_LIBRARY_PATH", &driver), ("CUSAFE_MAX_DISK_CACHE", "0")]
+    });
+    in_children(&cases.each_ref().map(|case| &case[..]), |_| {
+        kernel(1).compile(HOPPER)?;
+        assert_eq!(fake::count("cuInit"), 0);
+        Ok(())
+    });
 }
 
 #[test]

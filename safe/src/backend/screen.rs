@@ -22,5 +22,9 @@ pub(crate) const GROWTH_PER_ORDER: f64 = 32.0;
 /// Partial pivoting is stable for rows whose largest entries have exponents no further apart than this.
 pub(crate) const BALANCED_EXPONENTS: i32 = 4;
 
+/// With rows whose exponents are further apart than this, a probe can overlook the errors in some columns of an
+/// inverse. So the error that it may show halves with each further exponent, down to three quarters of the digits.
+pub(crate) const MIXED_EXPONENTS: i32 = 12;
+
 /// Up to so many right-hand sides of a suspect are refined without first asking whether any needs it.
 pub(crate) const FEW_SIDES: usize = 8;

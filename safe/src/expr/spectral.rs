@@ -33,11 +33,15 @@ impl<T: Element> Expr<T> {
         let (row, col) = (self.index(Axis::Rows), self.index(Axis::Cols));
         let a = row.eq(col).select(self.real().cast::<T>(), row.gt(col).select(self, self.adjoint()));
         let l = b.cholesky().l().triangular(Triangle::Lower);
-        // The error of the least eigenvalues is about the condition of B, with a unit diagonal, in unit roundoffs.
-        let roots = Self::from_diagonal(b.diagonal().real().sqrt().cast());
-        let root_of_condition = l.solve(roots).norm(Norm::Frobenius);
-        let is_singular = root_of_condition.gt((2.0 * SUSPECT_ERROR / T::KIND.ulp()).sqrt());
-        let reduced = l.solve(l.solve(a).adjoint()).failing_if(is_singular, Reason::NotPositiveDefinite);
+        let reduced = l.solve(l.solve(a).adjoint());
+        let most_condition = 2.0 * SUSPECT_ERROR / T::KIND.ulp();
+        // The error of the factor is about the condition of B, with a unit diagonal, in unit roundoffs.
+        let diagonal = b.diagonal().real();
+        let root_of_condition = l.solve(Self::from_diagonal(diagonal.sqrt().cast())).norm(Norm::Frobenius);
+        // Each eigenvalue's error is relative to the largest, and one of them is at most about ‖A‖ / ‖B‖.
+        let spread = reduced.norm(Norm::Max) / a.norm(Norm::Max) * diagonal.norm(Norm::Max);
+        let is_singular = root_of_condition.gt(most_condition.sqrt()) | spread.gt(most_condition);
+        let reduced = reduced.failing_if(is_singular, Reason::NotPositiveDefinite);
         let EighExpr { values, vectors } = reduced.eigh();
         EighExpr { values, vectors: l.adjoint().solve(vectors) }
     }

@@ -1,11 +1,11 @@
 //! Solves, factors and determinants in an expression are as accurate as the ordinary ones, over the same range,
 //! and fail in the same way.
 
-use cusafe::{Complex64, Device, Expr, Layout, Matrix, Reason, Result, Status, Triangle, fuse, fuse_each};
+use cusafe::{Complex64, Device, Layout, Matrix, Reason, Result, Status, Triangle, fuse, fuse_each};
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::ways::computed;
+use cusafe_tests::ways::{answers, computed};
 use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
 
@@ -34,10 +34,12 @@ fn check_kinds<T: Number>(device: &Device, n: usize) -> Result<()> {
 
     let (names, general): (Vec<_>, Vec<_>) = samples.invertible::<T>(n).into_iter().unzip();
     let a = upload::<T>(device, &general)?;
-    let (x, inverse) = (fuse((&a, &b), |(a, b)| computed(a).solve(b))?, a.map(|a| computed(a).inverse())?);
-    for (((name, a), x), inverse) in names.iter().zip(&general).zip(download(&x)?).zip(download(&inverse)?) {
-        let ratios = [accuracy::solve::<T>(a, &x, &side), accuracy::inverse::<T>(a, &inverse)];
-        assert!(ratios.iter().all(|&ratio| ratio < LIMIT), "{name}, {b:?}: {ratios:?}");
+    let solutions = answers(fuse_each((&a, &b), |(a, b)| computed(a).solve(b))?)?;
+    let inverses = answers(fuse_each(&a, |a| computed(a).inverse())?)?;
+    for (((name, a), x), inverse) in names.iter().zip(&general).zip(solutions).zip(inverses) {
+        let ratios =
+            [x.map(|x| accuracy::solve::<T>(a, &x, &side)), inverse.map(|x| accuracy::inverse::<T>(a, &x))];
+        assert!(ratios.iter().all(|&ratio| Samples::accepts::<T>(name, ratio)), "{name}, {b:?}: {ratios:?}");
     }
 
     let (names, definite): (Vec<_>, Vec<_>) = samples.definite::<T>(n).into_iter().unzip();

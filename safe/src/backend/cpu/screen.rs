@@ -3,7 +3,6 @@
 use super::scalar::Scalar;
 use crate::backend::screen::{GROWTH_PER_ORDER, SUSPECT_ERROR};
 use crate::types::Code;
-use crate::types::element::Kind;
 
 /// Independent running results let the compiler vectorise a fold.
 const LANES: usize = 8;
@@ -49,11 +48,10 @@ impl Findings {
     /// Whether the results could lack a correct digit, given the inverse or a solution that is as large.
     #[inline(always)]
     pub(super) fn is_suspect<T: Scalar>(self, inverse: &[T]) -> bool {
-        let epsilon = if T::KIND.real() == Kind::F32 { f32::EPSILON.into() } else { f64::EPSILON };
         let add_square = |sum: f64, value: T| sum + value.size() * value.size();
         let squares: f64 = fold_in_lanes(inverse, add_square).sum();
         // The comparison is false for NaN.
-        let passes = (epsilon / 2.0 * self.rounding).powi(2) * squares <= SUSPECT_ERROR.powi(2);
+        let passes = (T::KIND.ulp() / 2.0 * self.rounding).powi(2) * squares <= SUSPECT_ERROR.powi(2);
         !passes
     }
 }

@@ -127,8 +127,8 @@ impl<T: Scalar> Scaled<T> {
         }
     }
 
-    /// Solves for the column `b` into `x`, both in the original units, and refines until a digit is right.
-    /// Unless refinement `is_quick`, the first solution must have that digit.
+    /// Solves for the column `b` into `x`, both in the original units, and refines until two digits are right.
+    /// Unless refinement `is_quick`, the first solution must have one.
     pub(super) fn solve_column(
         &self,
         x: &mut [T],
@@ -137,7 +137,7 @@ impl<T: Scalar> Scaled<T> {
         is_quick: bool,
     ) -> Code {
         /// Rows whose unknowns are truly zero never gain a digit, and the others have theirs by then.
-        const MOST_STEPS: usize = 4;
+        const MOST_STEPS: usize = 8;
         if !all_finite(b) {
             return Code::NotFinite;
         }
@@ -155,7 +155,7 @@ impl<T: Scalar> Scaled<T> {
             if all_finite(&correction) {
                 add(x, &correction);
             }
-            if error <= MOST_ERROR {
+            if error <= if is_quick { MOST_ERROR } else { CONVERGED_ERROR } {
                 break;
             }
         }

@@ -11,11 +11,11 @@ use super::screen::probe_entry;
 use super::solve::{Factors, judge};
 use crate::Result;
 use crate::backend::RightSides;
-use crate::backend::screen::{CONVERGED_ERROR, FEW_SIDES, MOST_ERROR};
+use crate::backend::screen::{BALANCED_EXPONENTS, CONVERGED_ERROR, FEW_SIDES, MIXED_EXPONENTS, MOST_ERROR};
 use crate::types::Code;
 use attempt::{Convergence, Lu, Scaled, copy_of};
 use faer::Par;
-use units::{Aim, Units, are_rows_balanced};
+use units::{Aim, Units, row_spread};
 
 /// What partial pivoting has made of a matrix.
 #[derive(Clone, Copy)]
@@ -33,12 +33,20 @@ impl<T: Scalar> FirstTry<'_, T> {
     /// The equilibrations with which complete pivoting could do better. There are none if the first try was stable.
     fn aims_left(self, a: &[T]) -> &'static [Aim] {
         let is_sound = matches!(self.verdict, Code::Ok | Code::Singular);
-        match are_rows_balanced(a, self.factors.n) {
+        match row_spread(a, self.factors.n).map(|spread| spread <= BALANCED_EXPONENTS) {
             None => &[],
             Some(true) if is_sound => &[],
             Some(true) => &[Aim::Greatest],
             Some(false) => &[Aim::Mean, Aim::Greatest],
         }
+    }
+
+    /// The largest error of a probe with which its inverse is accepted, if there is any.
+    fn most_inverse_error(self, a: &[T]) -> Option<f64> {
+        let excess = (row_spread(a, self.factors.n)? - MIXED_EXPONENTS).max(0);
+        // Shifted columns hide the spread of the rows from the probe.
+        let can_tell = self.verdict == Code::Ok && (excess == 0 || self.factors.shifts.is_none());
+        can_tell.then(|| (MOST_ERROR * 0.5f64.powi(excess)).max((T::KIND.ulp() / 2.0).powf(0.75)))
     }
 }
 
@@ -138,23 +146,23 @@ pub(super) fn invert<T: Scalar>(x: &mut [T], a: &[T], first: FirstTry<'_, T>) ->
     if !all_finite(a) {
         return Ok(Code::NotFinite);
     }
-    if first.verdict == Code::Ok
-        && let Some(outcome) = accept_inverse(x, &first.scaled(a)?)
+    if let Some(most_error) = first.most_inverse_error(a)
+        && let Some(outcome) = accept_inverse(x, &first.scaled(a)?, most_error)
     {
         return Ok(outcome);
     }
     for &aim in first.aims_left(a) {
         let Some((scaled, lu)) = eliminate_again(a, n, aim)? else { continue };
         lu.solve(x, RightSides::Identity);
-        if let Some(outcome) = accept_inverse(x, &scaled) {
+        if let Some(outcome) = accept_inverse(x, &scaled, MOST_ERROR) {
             return Ok(outcome);
         }
     }
     Ok(Code::Singular)
 }
 
-/// If the inverse of the scaled matrix has a correct digit, turns it into that of the original one.
-fn accept_inverse<T: Scalar>(x: &mut [T], scaled: &Scaled<T>) -> Option<Code> {
+/// If the inverse of the scaled matrix is within `most_error`, turns it into that of the original one.
+fn accept_inverse<T: Scalar>(x: &mut [T], scaled: &Scaled<T>, most_error: f64) -> Option<Code> {
     let Units { rows, cols } = &scaled.units;
     let multiply = |b: &[T]| {
         let mut product = vec![T::of(0.0); b.len()];
@@ -164,7 +172,7 @@ fn accept_inverse<T: Scalar>(x: &mut [T], scaled: &Scaled<T>) -> Option<Code> {
         product
     };
     let convergence = scaled.convergence(scaled.probe(multiply), multiply)?;
-    (convergence.is_quick && convergence.first_error <= MOST_ERROR).then(|| {
+    (convergence.is_quick && convergence.first_error <= most_error).then(|| {
         shift_elements(x, rows.len(), |row, col| cols[row] + rows[col]);
         judge(x)
     })

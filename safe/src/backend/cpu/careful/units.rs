@@ -3,7 +3,6 @@
 use crate::backend::cpu::equilibrate::Shifts;
 use crate::backend::cpu::range::{exponent_of, shifted};
 use crate::backend::cpu::scalar::Scalar;
-use crate::backend::screen::BALANCED_EXPONENTS;
 
 /// The exponents of a line of the matrix that equilibration brings to zero.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,10 +64,9 @@ impl Units {
     }
 }
 
-/// Whether the rows are so alike in size that partial pivoting is stable. A matrix with a row of zeros has no
-/// answer.
-pub(super) fn are_rows_balanced<T: Scalar>(a: &[T], n: usize) -> Option<bool> {
+/// How far apart the exponents of the rows' largest entries are. A matrix with a row of zeros has no answer.
+pub(super) fn row_spread<T: Scalar>(a: &[T], n: usize) -> Option<i32> {
     let top = |row: usize| a[row..].iter().step_by(n).filter_map(|&entry| exponent_of(entry)).max();
     let tops = (0..n).map(top).collect::<Option<Vec<_>>>()?;
-    Some(tops.iter().max()? - tops.iter().min()? <= BALANCED_EXPONENTS)
+    Some(tops.iter().max()? - tops.iter().min()?)
 }

@@ -1,5 +1,6 @@
 // Solves, determinants and Cholesky factors of small matrices in shared or local memory, for expressions.
-// They have the pivoting, the range and the screen of the ordinary operations, and leave NaN in a result that fails.
+// They have the pivoting, the range and the screen of the ordinary operations, and leave NaN in a result that
+// fails.
 //
 // A group of threads takes one matrix, and all its members get the same code. The operands must be visible to
 // the whole group before a call, and the results are visible to it after the next barrier.
@@ -87,7 +88,8 @@ struct EliminationInMemory {
     INLINE Scalar* probe() const { return CarefulMemory(memory, a.n).solution; }
     INLINE Real* column_sizes() const { return CarefulMemory(memory, a.n).sizes; }
 
-    // Copies the matrix, and gives whether this member has met a column whose size is extreme. NaN is passed over.
+    // Copies the matrix, and gives whether this member has met a column whose size is extreme. NaN is passed
+    // over.
     INLINE bool start(const Group& group) const {
         bool has_extreme = false;
         NO_UNROLL for (int col = group.member(); col < a.n; col += group.size()) {
@@ -105,9 +107,9 @@ struct EliminationInMemory {
         return has_extreme;
     }
 
-    // Gaussian elimination with partial pivoting, which also treats the columns of `x`, and the probe if there are
-    // any. A member takes a column at a time. `see(k, pivot, is_swapped)` gets each pivot, and the diagonal ends up
-    // with their reciprocals.
+    // Gaussian elimination with partial pivoting, which also treats the columns of `x`, and the probe if
+    // there are any. A member takes a column at a time. `see(k, pivot, is_swapped)` gets each pivot, and the
+    // diagonal ends up with their reciprocals.
     template <class See> INLINE void run(const Group& group, Columns x, See see) const {
         int n = a.n;
         int probe_col = n + x.count;

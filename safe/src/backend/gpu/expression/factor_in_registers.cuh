@@ -109,10 +109,11 @@ template <int ROWS, int COLS> INLINE Real column_size(const Small<Scalar, ROWS, 
 
 // Solves for `b` into `x`, and gives whether the solutions are suspect.
 //
-// The rows are equilibrated first, and the screen allows for the units of the columns. That takes few instructions
-// here, and it keeps the many filters whose states have mixed units away from the careful way.
+// The rows are equilibrated first, and the screen allows for the units of the columns. That takes few
+// instructions here, and it keeps the many filters whose states have mixed units away from the careful way.
 template <int N, int COLS>
-INLINE bool solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x, const Small<Scalar, N, COLS>& b) {
+INLINE bool solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
+                             const Small<Scalar, N, COLS>& b) {
     // Phase 1: equilibrate the rows. The probe is one more right-hand side.
     RangeCheck check;
     Small<Scalar, N, COLS + 1> sides;
@@ -144,7 +145,8 @@ INLINE bool solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x, c
     Scalar probe[N];
     UNROLL for (int k = N - 1; k >= 0; k--) {
         Scalar sum = scalar(0);
-        UNROLL for (int known = k + 1; known < N; known++) sum = minus_product(sum, a(k, known), probe[known]);
+        UNROLL for (int known = k + 1; known < N; known++) sum =
+            minus_product(sum, a(k, known), probe[known]);
         probe[k] = pushed(sum, rank(sides(k, COLS))) * reciprocal(a(k, k));
         squares = plus_square(squares, probe[k] * column_sizes[k]);
         // Pivot k is at most 2^k times the size of its column.

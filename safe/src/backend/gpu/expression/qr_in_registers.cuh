@@ -127,8 +127,7 @@ INLINE u32 solve_pivoted(const Small<Scalar, M, N>& a, const Small<Scalar, M, K>
     Scalar scalars[SolverMemory::scalar_count(M, N, K)];
     Real lengths[N];
     u64 indices[SolverMemory::index_count(M, N)];
-    ReducedProblem problem = {matrix.values,    M,         false,    sides.values, M,
-                              solutions.values, residuals, proof};
+    ReducedProblem problem = {matrix.values, M, false, sides.values, M, solutions.values, residuals, proof};
     u32 rank = solve_pivoted_alone(problem, {scalars, lengths, indices}, M, N, K, cutoff);
     solutions.copy_to(x);
     // That is how the solver reports a column whose norm overflows.

@@ -131,6 +131,7 @@ pub(super) fn header() -> String {
         Systems::declaration(),
         FactorBatch::declaration(),
         format!("constexpr int MOST_SWEEPS = {MOST_SWEEPS};\n"),
+        format!("constexpr int MIXED_EXPONENTS = {};\n", screen::MIXED_EXPONENTS),
         format!("constexpr int BALANCED_EXPONENTS = {};\n", screen::BALANCED_EXPONENTS),
         format!("constexpr int FEW_SIDES = {};\n", screen::FEW_SIDES),
         format!("constexpr Real SUSPECT_ERROR = {:?};\n", screen::SUSPECT_ERROR),

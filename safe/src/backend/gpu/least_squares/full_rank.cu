@@ -7,8 +7,8 @@
 #include "arguments.cuh"
 #include "column_norm.cuh"
 
-// The bound makes no allowance for rounding to subnormal numbers. So a column that is short enough for that to
-// matter is divided by zero, which leaves no bound.
+// The bound makes no allowance for rounding to subnormal numbers. So a column that is short enough for that
+// to matter is divided by zero, which leaves no bound.
 INLINE Real divisor_for(Real length) { return length < Real(DOUBLE ? 0x1p-990 : 0x1p-100) ? 0 : length; }
 
 // Takes the triangle of A with B beside it, which has at most 32 columns. Some lanes hold it in shared

@@ -30,10 +30,14 @@ KERNEL void __launch_bounds__(THREADS) pivoted(PivotedArguments arguments) {
         u64 rank = rows;
         Proof proof = proof_from(arguments.bounds[matrix], cutoff.relative, rows, cols);
         if (proof != Proof::All) {
-            ReducedProblem problem = {
-                Submatrix(arguments.a, matrix).corner, arguments.a.pitch, arguments.is_triangle,
-                Submatrix(arguments.b, matrix).corner, arguments.b.pitch, arguments.x + matrix * sides * cols,
-                arguments.residuals + matrix * sides,  proof};
+            ReducedProblem problem = {Submatrix(arguments.a, matrix).corner,
+                                      arguments.a.pitch,
+                                      arguments.is_triangle,
+                                      Submatrix(arguments.b, matrix).corner,
+                                      arguments.b.pitch,
+                                      arguments.x + matrix * sides * cols,
+                                      arguments.residuals + matrix * sides,
+                                      proof};
             rank = PivotedSolver(problem, crew, memory, rows, cols, sides, cutoff).run();
             // The next problem overwrites the memory.
             crew.sync();

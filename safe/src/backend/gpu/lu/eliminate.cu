@@ -220,14 +220,16 @@ INLINE void invert_or_solve(const EliminateArguments& arguments, const MatrixTil
         UNROLL for (int r = 0; r < ROWS; r++) inverse_squares = plus_square(inverse_squares, probe.at[r]);
     }
 
-    // Phase 3: screen the result. No entry is larger than the norm, so a pivot that is far beyond that has grown.
+    // Phase 3: screen the result. No entry is larger than the norm, so a pivot that is far beyond that has
+    // grown.
     group.add_up(squares, inverse_squares);
     Real squared_pivot = largest_pivot * largest_pivot;
     bool is_hopeless = !has_ordinary_size(squares) || !is_finite(inverse_squares) ||
                        squared_pivot > GROWTH_PER_ORDER * GROWTH_PER_ORDER * squares;
     bool is_in_doubt = is_suspect(fmax(squares, squared_pivot), inverse_squares);
     Code outcome = Code::Ok;
-    if (__builtin_expect(group.any_neighbour(group.exists && (is_hopeless || is_in_doubt || taint != 0)), 0)) {
+    if (__builtin_expect(group.any_neighbour(group.exists && (is_hopeless || is_in_doubt || taint != 0)),
+                         0)) {
         // The vote also shows the first warp the results of the others.
         group.sync();
         is_hopeless = group.any(is_hopeless);
@@ -236,8 +238,8 @@ INLINE void invert_or_solve(const EliminateArguments& arguments, const MatrixTil
         outcome = is_hopeless || is_in_doubt ? Code::Suspect : has_overflow ? Code::NotFinite : Code::Ok;
         is_in_doubt &= group.exists && !is_hopeless && !has_overflow;
         if (group.warp == 0 && __any_sync(WHOLE_WARP, is_in_doubt)) {
-            Code found =
-                Suspect::examine({arguments.a, arguments.batch, n}, is_in_doubt, pivot_sizes, probe, arguments.systems);
+            Code found = Suspect::examine({arguments.a, arguments.batch, n}, is_in_doubt, pivot_sizes, probe,
+                                          arguments.systems);
             outcome = is_in_doubt ? found : outcome;
         }
         if constexpr (WARPS > 1) {
@@ -250,7 +252,8 @@ INLINE void invert_or_solve(const EliminateArguments& arguments, const MatrixTil
         group.sync();
         if (INVERTS && outcome == Code::Suspect && group.exists) {
             const Scalar* original = arguments.a + group.matrix * n * n;
-            tile.square().for_each(group.in_step(), [&](int row, int col) { tile(row, col) = original[col * n + row]; });
+            tile.square().for_each(group.in_step(),
+                                   [&](int row, int col) { tile(row, col) = original[col * n + row]; });
         }
     }
 

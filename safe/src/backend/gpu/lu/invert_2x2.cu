@@ -45,8 +45,9 @@ INLINE Matrix2x2 eliminated(const Matrix2x2& a) {
     return x;
 }
 
-// Double precision has the range for every step, and rounds the determinant only once. So this inverse is right
-// whatever the units. It is refused where an elimination in single precision has no digit, as on every other route.
+// Double precision has the range for every step, and rounds the determinant only once. So this inverse is
+// right whatever the units. It is refused where an elimination in single precision has no digit, as on every
+// other route.
 INLINE Code invert_suspect(Matrix2x2& a) {
     if (a.taint() != 0) return Code::NotFinite;
     double top_left = a.columns[0][0], bottom_left = a.columns[0][1];
@@ -62,14 +63,16 @@ INLINE Code invert_suspect(Matrix2x2& a) {
         if (fabs(rounding * top_left * bottom_right) > MOST_ERROR * fabs(determinant)) return Code::Singular;
     }
     double scale = 1 / determinant;
-    a = {float(bottom_right * scale), float(-bottom_left * scale), float(-top_right * scale), float(top_left * scale)};
+    a = {float(bottom_right * scale), float(-bottom_left * scale), float(-top_right * scale),
+         float(top_left * scale)};
     return a.taint() == 0 ? Code::Ok : Code::NotFinite;
 }
 
 INLINE Code invert(Matrix2x2& a) {
     Matrix2x2 x = eliminated(a);
     Real squares = a.squares();
-    if (__builtin_expect(!has_ordinary_size(squares) || is_suspect(squares, x.squares()), 0)) return invert_suspect(a);
+    if (__builtin_expect(!has_ordinary_size(squares) || is_suspect(squares, x.squares()), 0))
+        return invert_suspect(a);
     a = x;
     return Code::Ok;
 }

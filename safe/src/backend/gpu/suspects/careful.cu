@@ -1,6 +1,6 @@
-// Takes the suspects of a batch the careful way of careful.cuh. It follows every elimination, since the host does
-// not wait to learn whether there are any. A crew looks after some neighbouring items, which are matrices or
-// columns. The kernel has no compile-time parameters, and its PTX is committed.
+// Takes the suspects of a batch the careful way of careful.cuh. It follows every elimination, since the host
+// does not wait to learn whether there are any. A crew looks after some neighbouring items, which are
+// matrices or columns. The kernel has no compile-time parameters, and its PTX is committed.
 //
 // `CarefulArguments` and `Task` are defined in careful.rs.
 #include "arguments.cuh"
@@ -98,7 +98,8 @@ INLINE void take_care(const CarefulArguments& arguments, Crew& crew, const CrewM
 INLINE bool has_any_suspect(const CarefulArguments& arguments, u64 first, u64 end) {
     u64 last_matrix = (end - 1) / arguments.items_per_matrix;
     bool has_suspect = false;
-    UNROLL_BY(16) for (u64 at = first / arguments.items_per_matrix + threadIdx.x; at <= last_matrix; at += THREADS) {
+    UNROLL_BY(16)
+    for (u64 at = first / arguments.items_per_matrix + threadIdx.x; at <= last_matrix; at += THREADS) {
         has_suspect |= needs_care(arguments, at);
     }
     return __syncthreads_or(has_suspect);

@@ -34,8 +34,9 @@ KERNEL void judge_pivots(JudgePivotsArguments arguments) {
     if (arguments.roundings) arguments.roundings[matrix] = rounding;
 }
 
-// Marks the matrices as suspects whose inverse is too large, or which were equilibrated. The squares of a matrix's
-// witnesses add up to about the squared norm of its inverse. `lane_count` neighbouring threads take one matrix.
+// Marks the matrices as suspects whose inverse is too large, or which were equilibrated. The squares of a
+// matrix's witnesses add up to about the squared norm of its inverse. `lane_count` neighbouring threads take
+// one matrix.
 KERNEL void judge_condition(JudgeConditionArguments arguments) {
     Lanes lanes(arguments.lane_count);
     u64 matrix = thread_index() / lanes.count;

@@ -1,5 +1,5 @@
-// The careful way, for the matrices that do not pass the screen. backend/screen.rs has the method. The CPU has the
-// same in its folder `careful`.
+// The careful way, for the matrices that do not pass the screen. backend/screen.rs has the method. The CPU
+// has the same in its folder `careful`.
 //
 // Every member of the crew makes each call, and gets the same answer.
 #pragma once
@@ -19,8 +19,8 @@ struct Columns {
 struct FirstTry {
     // `Suspect` if it has a result, and otherwise why not.
     Code verdict = Code::Suspect;
-    // Whether the work matrix holds that result: the inverse, or the factors with these pivots. The shifts are
-    // then those that it was found with. Otherwise the first try is made again.
+    // Whether the work matrix holds that result: the inverse, or the factors with these pivots. The shifts
+    // are then those that it was found with. Otherwise the first try is made again.
     bool is_kept = false;
     const int* pivots = nullptr;
 };
@@ -34,8 +34,8 @@ struct CarefulSolver : CarefulMatrix {
     INLINE CarefulSolver(Crew& crew, Square a, Square work, CarefulMemory memory)
         : CarefulMatrix{crew, a, work, memory} {}
 
-    // Refines the solution for a right-hand side without any pattern, which leans towards a null vector if there
-    // is one. A `scrambled` solution leans nowhere.
+    // Refines the solution for a right-hand side without any pattern, which leans towards a null vector if
+    // there is one. A `scrambled` solution leans nowhere.
     RARE Convergence refine_probe(bool is_scrambled) {
         Scalar* error = memory.solution;
         for_each_index([&](int at) { error[at] = scalar(1); });
@@ -44,7 +44,8 @@ struct CarefulSolver : CarefulMatrix {
         for_each_index([&](int row) { memory.residual[row] = scalar(memory.sizes[row] * probe_entry(row)); });
         sync();
         solve_for_residual();
-        for_each_index([&](int at) { error[at] = memory.residual[at] * (is_scrambled ? probe_entry(a.n + at) : 1); });
+        for_each_index(
+            [&](int at) { error[at] = memory.residual[at] * (is_scrambled ? probe_entry(a.n + at) : 1); });
         sync();
 
         find_residual(memory.residual, error, true);
@@ -70,52 +71,57 @@ struct CarefulSolver : CarefulMatrix {
 
     // Makes attempts until the work matrix holds factors or an inverse that can be trusted.
     RARE Code settle(Content wanted, FirstTry first) {
-        auto is_settled = [&] {
+        Rows rows = survey_rows();
+        convergence = {};
+        is_first_try = false;
+        if (!rows.are_finite) return Code::NotFinite;
+        if (rows.has_zero_row) return Code::Singular;
+        auto is_settled = [&](Real most_error) {
             convergence = refine_probe(false);
             return wanted == Content::Factors ? convergence.has_converged && convergence.is_quick
-                                              : convergence.proves_a_digit();
+                                              : convergence.proves(most_error);
         };
+
+        // Shifted columns hide the spread of the rows from the probe of an inverse.
+        bool is_shifted = !first.is_kept || shifts().flag();
+        bool can_tell = wanted == Content::Factors || rows.spread <= MIXED_EXPONENTS || !is_shifted;
         Code verdict = first.verdict;
-        convergence = {};
-        is_first_try = first.is_kept && verdict == Code::Suspect;
-        if (is_first_try) {
+        if (can_tell && first.is_kept && verdict == Code::Suspect) {
+            is_first_try = true;
             adopt(wanted, first);
-            if (is_settled()) return Code::Ok;
+            if (is_settled(most_inverse_error(rows.spread))) return Code::Ok;
         }
-        Rows rows = survey_rows();
-        if (rows == Rows::NotFinite) return Code::NotFinite;
-        if (rows == Rows::HasZeroRow) return Code::Singular;
-        if (!first.is_kept) {
+        if (can_tell && !first.is_kept) {
             clear_shifts();
             shift(Lines::Columns, Aim::Greatest);
             verdict = eliminate(wanted, Strategy::Partial);
-            if (verdict == Code::Ok && is_settled()) return Code::Ok;
+            if (verdict == Code::Ok && is_settled(MOST_ERROR)) return Code::Ok;
         }
 
         // Complete pivoting can do better only if partial pivoting was unstable.
         bool is_sound = verdict == Code::Ok || verdict == Code::Suspect || verdict == Code::Singular;
-        NO_UNROLL for (int left = rows == Rows::Unbalanced ? 2 : !is_sound; left > 0; left--) {
+        NO_UNROLL for (int left = rows.spread > BALANCED_EXPONENTS ? 2 : !is_sound; left > 0; left--) {
             is_first_try = false;
             convergence = {};
             equilibrate(left == 2 ? Aim::Mean : Aim::Greatest);
-            if (eliminate(wanted, Strategy::Complete) == Code::Ok && is_settled()) return Code::Ok;
+            if (eliminate(wanted, Strategy::Complete) == Code::Ok && is_settled(MOST_ERROR)) return Code::Ok;
         }
         // With slow refinement, each right-hand side must show its own digit.
         return wanted == Content::Factors && convergence.has_converged ? Code::Ok : Code::Singular;
     }
 
-    // Whether the first try's solutions have several digits as they are. A second probe guards against the luck
-    // of the first.
+    // Whether the first try's solutions have several digits as they are. A second probe guards against the
+    // luck of the first.
     INLINE bool is_refinement_needless() {
         return is_first_try && convergence.first_error <= CONVERGED_ERROR &&
                refine_probe(true).first_error <= CONVERGED_ERROR;
     }
 
-    // Solves for the column `b` into `x`, both in the original units, and refines until a digit is right. Unless
-    // refinement `is_quick`, the first solution must have that digit.
+    // Solves for the column `b` into `x`, both in the original units, and refines until two digits are right.
+    // Unless refinement `is_quick`, the first solution must have one.
     RARE Code solve_column(Scalar* x, const Scalar* b, bool is_quick) {
         // Rows whose unknowns are truly zero never gain a digit, and the others have theirs by then.
-        constexpr int MOST_STEPS = 4;
+        constexpr int MOST_STEPS = 8;
         Scalar* solution = memory.solution;
         Lanes warp(min(crew.size, 32u));
         ExponentRange range;
@@ -127,7 +133,8 @@ struct CarefulSolver : CarefulMatrix {
         if (any(has_non_finite)) return Code::NotFinite;
         range.merge(warp);
         int side_shift = range.column_shift();
-        for_each_index([&](int row) { memory.residual[row] = shifted(b[row], shifts().row(row) + side_shift); });
+        for_each_index(
+            [&](int row) { memory.residual[row] = shifted(b[row], shifts().row(row) + side_shift); });
         sync();
         solve_for_residual();
         for_each_index([&](int at) { solution[at] = memory.residual[at]; });
@@ -143,7 +150,7 @@ struct CarefulSolver : CarefulMatrix {
                 if (is_finite(memory.residual[at])) solution[at] = solution[at] + memory.residual[at];
             });
             sync();
-            if (error <= MOST_ERROR) break;
+            if (error <= (is_quick ? MOST_ERROR : CONVERGED_ERROR)) break;
         }
         for_each_index([&](int at) {
             x[at] = shifted(solution[at], shifts().col(at) - side_shift);
@@ -185,10 +192,10 @@ struct CarefulSolver : CarefulMatrix {
         return conclude({work.start, work.pitch, u64(a.n)}, outcome);
     }
 
-    // Leaves factors whose diagonal, less the shifts, has the determinant as its product. Partial pivoting comes
-    // first unless it is known to ruin them, since it finds the exact zeros that other routes find.
+    // Leaves factors whose diagonal, less the shifts, has the determinant as its product. Partial pivoting
+    // comes first unless it is known to ruin them, since it finds the exact zeros that other routes find.
     INLINE Code factor_for_determinant(bool is_ruined) {
-        if (survey_rows() == Rows::NotFinite) return Code::NotFinite;
+        if (!survey_rows().are_finite) return Code::NotFinite;
         equilibrate(Aim::Greatest);
         Code outcome = is_ruined ? Code::Ruined : eliminate(Content::Factors, Strategy::Partial);
         if (outcome == Code::Ruined) outcome = eliminate(Content::Factors, Strategy::Complete);

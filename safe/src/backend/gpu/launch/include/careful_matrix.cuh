@@ -1,8 +1,8 @@
 // What a crew does to a suspect matrix: equilibration, residuals, elimination and substitution. careful.cuh
 // decides when. The CPU has the same in its folder `careful`.
 //
-// Every member of the crew makes each call, and gets the same answer. Each function ends with a barrier. None is
-// inlined, since the work is rare and the compiler's time is not.
+// Every member of the crew makes each call, and gets the same answer. Each function ends with a barrier. None
+// is inlined, since the work is rare and the compiler's time is not.
 #pragma once
 #include "crew.cuh"
 #include "equilibrate.cuh"
@@ -34,8 +34,8 @@ struct CarefulMemory {
 
 enum class Lines { Rows, Columns };
 
-// The exponents of a line that equilibration brings to zero. Zeros in a column that outweighs all others mislead
-// the greatest, and entries that are all but zero mislead the mean.
+// The exponents of a line that equilibration brings to zero. Zeros in a column that outweighs all others
+// mislead the greatest, and entries that are all but zero mislead the mean.
 enum class Aim { Greatest, Mean };
 
 // How pivots are chosen.
@@ -44,8 +44,13 @@ enum class Strategy { Partial, Complete };
 // What the work matrix holds.
 enum class Content { Factors, Inverse, InverseInOriginalUnits };
 
-// How the rows of a matrix compare in size.
-enum class Rows { Balanced, Unbalanced, HasZeroRow, NotFinite };
+// What a look at all rows of a matrix has found.
+struct Rows {
+    bool are_finite;
+    bool has_zero_row;
+    // How far apart the exponents of their largest entries are.
+    int spread;
+};
 
 struct CarefulMatrix {
     Crew& crew;
@@ -69,7 +74,8 @@ struct CarefulMatrix {
         while (count < 8 && 2 * count * a.n <= crew.size)
             count *= 2;
         Lanes lanes(count);
-        NO_UNROLL for (int line = crew.member / count; line < a.n; line += crew.size / count) visit(line, lanes);
+        NO_UNROLL for (int line = crew.member / count; line < a.n; line += crew.size / count)
+            visit(line, lanes);
     }
 
     // The same for columns that are written, each of which has a warp.
@@ -101,12 +107,11 @@ struct CarefulMatrix {
             highest = max(highest, top);
             lowest = min(lowest, top);
         });
-        if (any(has_non_finite)) return Rows::NotFinite;
+        if (any(has_non_finite)) return {false};
         // An offer's key must not be negative.
         highest = greatest(highest - NO_EXPONENT) + NO_EXPONENT;
         lowest = -NO_EXPONENT - greatest(-NO_EXPONENT - lowest);
-        if (lowest == NO_EXPONENT) return Rows::HasZeroRow;
-        return highest - lowest <= BALANCED_EXPONENTS ? Rows::Balanced : Rows::Unbalanced;
+        return {true, lowest == NO_EXPONENT, highest - lowest};
     }
 
     INLINE void clear_shifts() {
@@ -131,7 +136,8 @@ struct CarefulMatrix {
             }
             count = lanes.sum(count);
             Real chosen = aim == Aim::Mean ? lanes.sum(sum) / count : lanes.greatest(top);
-            if (lanes.lane == 0) (is_row ? shifts().row(line) : shifts().col(line)) = count > 0 ? -int(chosen) : 0;
+            if (lanes.lane == 0)
+                (is_row ? shifts().row(line) : shifts().col(line)) = count > 0 ? -int(chosen) : 0;
         });
         sync();
     }
@@ -147,8 +153,8 @@ struct CarefulMatrix {
         }
     }
 
-    // Writes b - A x to `out`, where the right-hand side is `b` with the shifts of the rows and `side_shift`, or
-    // zero. If `sets_sizes`, later vectors are measured against this `x`. Otherwise it gives that measure.
+    // Writes b - A x to `out`, where the right-hand side is `b` with the shifts of the rows and `side_shift`,
+    // or zero. If `sets_sizes`, later vectors are measured against this `x`. Otherwise it gives that measure.
     RARE Real find_residual(Scalar* out, const Scalar* x, bool sets_sizes, const Scalar* b = nullptr,
                             int side_shift = 0) {
         const Square original = a;
@@ -158,10 +164,11 @@ struct CarefulMatrix {
             int row_shift = units.row(row);
             RowResidual sum;
             if (b && lanes.lane == 0) sum.start_at(shifted(b[row], row_shift + side_shift));
-            read_ahead_along(lanes, [&](int col) { return original(row, col); },
-                             [&](int col, Scalar entry) {
-                                 sum.subtract(shifted(entry, row_shift + units.col(col)), x[col]);
-                             });
+            read_ahead_along(
+                lanes, [&](int col) { return original(row, col); },
+                [&](int col, Scalar entry) {
+                    sum.subtract(shifted(entry, row_shift + units.col(col)), x[col]);
+                });
             sum.merge(lanes);
             if (lanes.lane != 0) return;
             out[row] = sum.value();
@@ -188,8 +195,8 @@ struct CarefulMatrix {
         }
     }
 
-    // Fills the work matrix with the factors or the inverse of the scaled matrix, whose columns have their largest
-    // entries near 1. The inverse is Gauss-Jordan elimination. Gives the verdict on the pivots.
+    // Fills the work matrix with the factors or the inverse of the scaled matrix, whose columns have their
+    // largest entries near 1. The inverse is Gauss-Jordan elimination. Gives the verdict on the pivots.
     RARE Code eliminate(Content wanted, Strategy strategy) {
         const Square w = work;
         const int n = a.n;
@@ -221,8 +228,8 @@ struct CarefulMatrix {
             int pivot_col = offer.col >> 32;
             is_odd ^= (pivot_row != k) != (pivot_col != k);
 
-            // Phase 2: bring its column to place k, and keep a copy whose rows are swapped already. In an inversion,
-            // the column makes way for the matching one of the identity.
+            // Phase 2: bring its column to place k, and keep a copy whose rows are swapped already. In an
+            // inversion, the column makes way for the matching one of the identity.
             for_each_index([&](int row) {
                 Scalar entry = w(row, pivot_col);
                 w(row, pivot_col) = w(row, k);
@@ -251,7 +258,8 @@ struct CarefulMatrix {
                 UNROLL_BY(2) for (int row = (inverts ? 0 : k) + lanes.lane; row < n; row += lanes.count) {
                     Scalar multiplier = pivot_column[row] * scale;
                     bool is_of_l = !inverts && col == k;
-                    if (row != k) column[row] = is_of_l ? multiplier : minus_product(column[row], multiplier, top);
+                    if (row != k)
+                        column[row] = is_of_l ? multiplier : minus_product(column[row], multiplier, top);
                 }
             });
             sync();
@@ -272,7 +280,8 @@ struct CarefulMatrix {
         NO_UNROLL for (int turn = 0; turn < 2 * n; turn++) {
             bool is_column = turn < n;
             auto entry = [&](int at) -> Scalar& { return is_column ? work(at, turn) : work(turn - n, at); };
-            for_each_index([&](int at) { memory.scratch[memory.origins[is_column ? n + at : at]] = entry(at); });
+            for_each_index(
+                [&](int at) { memory.scratch[memory.origins[is_column ? n + at : at]] = entry(at); });
             sync();
             for_each_index([&](int at) { entry(at) = memory.scratch[at]; });
             sync();
@@ -328,11 +337,12 @@ struct CarefulMatrix {
             const bool needs_scaling = content == Content::InverseInOriginalUnits;
             for_each_line([&](int row, Lanes lanes) {
                 Scalar sum = scalar(0);
-                read_ahead_along(lanes, [&](int col) { return inverse(row, col); },
-                                 [&](int col, Scalar entry) {
-                                     int shift = needs_scaling ? -units.col(row) - units.row(col) : 0;
-                                     sum = plus_product(sum, shifted(entry, shift), residual[col]);
-                                 });
+                read_ahead_along(
+                    lanes, [&](int col) { return inverse(row, col); },
+                    [&](int col, Scalar entry) {
+                        int shift = needs_scaling ? -units.col(row) - units.row(col) : 0;
+                        sum = plus_product(sum, shifted(entry, shift), residual[col]);
+                    });
                 sum = lanes.sum(sum);
                 if (lanes.lane == 0) scratch[row] = sum;
             });

@@ -1,10 +1,11 @@
 // Examines a suspect whose inverse or factors are still in its tile; see backend/screen.rs.
 //
-// A large batch in single precision nearly always has a few matrices that are merely ill-conditioned. Here they
-// get their verdict in a few microseconds, beside the others' work, where careful.cuh would start again after it.
+// A large batch in single precision nearly always has a few matrices that are merely ill-conditioned. Here
+// they get their verdict in a few microseconds, beside the others' work, where careful.cuh would start again
+// after it.
 //
-// One warp makes each call, with all its neighbours in step. Nothing is inlined, and each function finds its own
-// way to the tile, so that the usual path keeps its values in registers.
+// One warp makes each call, with all its neighbours in step. Nothing is inlined, and each function finds its
+// own way to the tile, so that the usual path keeps its values in registers.
 #pragma once
 #include "substitution.cuh"
 
@@ -36,10 +37,12 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         // The original place of each of this lane's rows.
         int origins[ROWS];
 
-        INLINE explicit Place(SuspectInTile suspect) : group(suspect.batch), tile(group, suspect.order, suspect.order) {
+        INLINE explicit Place(SuspectInTile suspect)
+            : group(suspect.batch), tile(group, suspect.order, suspect.order) {
             a = suspect.all_matrices + min(group.matrix, suspect.batch - 1) * tile.rows() * tile.rows();
             UNROLL for (int r = 0; r < ROWS; r++) {
-                origins[r] = HOLDS_INVERSE ? tile.row_or_last(r) : tile.extra().pivot_rows[tile.row_or_last(r)];
+                origins[r] =
+                    HOLDS_INVERSE ? tile.row_or_last(r) : tile.extra().pivot_rows[tile.row_or_last(r)];
             }
         }
 
@@ -62,7 +65,8 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         }
         UNROLL_BY(AT_ONCE) for (int k = 0; k < n; k++) {
             Scalar unknown = place.element(x, k);
-            UNROLL for (int r = 0; r < ROWS; r++) sums[r].subtract(place.a[k * n + place.origins[r]], unknown);
+            UNROLL for (int r = 0; r < ROWS; r++) sums[r].subtract(place.a[k * n + place.origins[r]],
+                                                                   unknown);
         }
         Residual found;
         UNROLL for (int r = 0; r < ROWS; r++) {
@@ -95,13 +99,22 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         return Lanes::in_step(LANES).greatest(error);
     }
 
-    // Whether partial pivoting was stable: the rows are alike in size, and no pivot has grown. `pivot_sizes` has
-    // the real parts of the steps that match this lane's rows. `row_sizes` gets the largest entry of each row.
-    static INLINE bool is_stable(const Place& place, const Column& pivot_sizes, Real (&row_sizes)[ROWS]) {
+    struct Survey {
+        // The largest entry of each of this lane's rows.
+        Real row_sizes[ROWS];
+        // How far apart the exponents of all rows are.
+        int row_spread;
+        // Whether partial pivoting was stable: the rows are alike in size, and no pivot has grown.
+        bool is_stable;
+    };
+
+    // `pivot_sizes` has the real parts of the steps that match this lane's rows.
+    static INLINE Survey surveyed(const Place& place, const Column& pivot_sizes) {
         const Lanes lanes = Lanes::in_step(LANES);
         const int n = place.tile.rows();
         Real column_sizes[ROWS] = {};
-        UNROLL for (int r = 0; r < ROWS; r++) row_sizes[r] = 0;
+        Survey found = {};
+        Real(&row_sizes)[ROWS] = found.row_sizes;
         UNROLL_BY(LANES < 16 ? 1 : 4) for (int k = 0; k < n; k++) {
             UNROLL for (int r = 0; r < ROWS; r++) {
                 int line = place.tile.row_or_last(r);
@@ -111,25 +124,29 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         }
         Real largest = 0;
         UNROLL for (int r = 0; r < ROWS; r++) largest = fmax(largest, row_sizes[r]);
-        largest = lanes.greatest(largest);
-        bool is_unstable = false;
+        int highest = exponent_of(scalar(lanes.greatest(largest)));
+        int spread = 0;
+        bool is_grown = false;
         UNROLL for (int r = 0; r < ROWS; r++) {
-            is_unstable |= row_sizes[r] * (1 << BALANCED_EXPONENTS) < largest;
-            is_unstable |= has_grown(real_part(pivot_sizes.at[r]), column_sizes[r], n);
+            spread = max(spread, highest - exponent_of(scalar(row_sizes[r])));
+            is_grown |= has_grown(real_part(pivot_sizes.at[r]), column_sizes[r], n);
         }
-        return !lanes.any(is_unstable);
+        found.row_spread = lanes.greatest(Real(spread));
+        found.is_stable = !lanes.any(is_grown) && found.row_spread <= BALANCED_EXPONENTS;
+        return found;
     }
 
-    // Gives `Ok`, `Singular`, or `Suspect` if another elimination could do better. A solve has its `probe`, and
-    // its solutions get one step of refinement. Only the groups that are `in_doubt` change anything.
+    // Gives `Ok`, `Singular`, or `Suspect` if another elimination could do better. A solve has its `probe`,
+    // and its solutions get one step of refinement. Only the groups that are `in_doubt` change anything.
     static __device__ __noinline__ Code examine(SuspectInTile suspect, bool is_in_doubt, Column pivot_sizes,
                                                 Column probe, Systems systems) {
         Place place(suspect);
         const FactorTile& tile = place.tile;
-        Real row_sizes[ROWS];
-        Code refusal = is_stable(place, pivot_sizes, row_sizes) ? Code::Singular : Code::Suspect;
+        Survey survey = surveyed(place, pivot_sizes);
+        Code refusal = survey.is_stable ? Code::Singular : Code::Suspect;
         if constexpr (HOLDS_INVERSE) {
-            UNROLL for (int r = 0; r < ROWS; r++) probe.at[r] = scalar(row_sizes[r] * probe_entry(tile.row(r)));
+            UNROLL for (int r = 0; r < ROWS; r++) probe.at[r] =
+                scalar(survey.row_sizes[r] * probe_entry(tile.row(r)));
             probe = solved(suspect, probe);
         }
 
@@ -143,7 +160,8 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
             latest = residual(suspect, probe, nullptr);
             convergence.see(relative_to(latest, start));
         }
-        if (HOLDS_INVERSE) return convergence.proves_a_digit() ? Code::Ok : refusal;
+        if (HOLDS_INVERSE)
+            return convergence.proves(most_inverse_error(survey.row_spread)) ? Code::Ok : refusal;
 
         // Phase 2: refine each solution. Unless the probe had a digit, the solution must show its own.
         TileSystem<FactorTile> system = {tile, systems};
@@ -157,10 +175,14 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
             Column correction = solved(suspect, start.values);
             Real error = relative_to(residual(suspect, correction, nullptr), start);
             // An overflow or a very large error may come from the range of the right-hand side.
-            if (is_accepted && error > 8) refusal = Code::Suspect;
-            is_accepted &= error <= MOST_ERROR || (convergence.proves_a_digit() && error <= 8);
+            bool is_out_of_range = error > 8;
+            bool has_digit = error <= MOST_ERROR || convergence.proves(MOST_ERROR);
+            bool needs_more_steps = has_digit && error > (convergence.is_quick ? 1 : CONVERGED_ERROR);
+            if (is_accepted && (is_out_of_range || needs_more_steps)) refusal = Code::Suspect;
+            is_accepted &= has_digit && !needs_more_steps;
             UNROLL for (int r = 0; r < ROWS; r++) {
-                if (is_accepted && tile.has_row(r)) system.solution(col)[tile.row(r)] = x.at[r] + correction.at[r];
+                if (is_accepted && tile.has_row(r))
+                    system.solution(col)[tile.row(r)] = x.at[r] + correction.at[r];
             }
         }
         return is_accepted ? Code::Ok : refusal;

@@ -11,8 +11,8 @@
 // The step of a column that has not been a pivot.
 constexpr u64 NO_STEP = ~u64(0);
 
-// QR of a wide matrix's adjoint is accurate for the matrix as a whole. That is good enough for each column, if either
-// the condition or the ratio of the columns' lengths is below this.
+// QR of a wide matrix's adjoint is accurate for the matrix as a whole. That is good enough for each column,
+// if either the condition or the ratio of the columns' lengths is below this.
 constexpr Real MOST_IMBALANCE = 64;
 
 // What the bound from a first solution shows.
@@ -20,7 +20,8 @@ enum class Proof {
     None,
     // The solution is right if the columns prove independent.
     Solved,
-    // The rows of a wide matrix are independent, and the solution is right if its columns are alike in length.
+    // The rows of a wide matrix are independent, and the solution is right if its columns are alike in
+    // length.
     Rank,
     All,
 };
@@ -34,8 +35,8 @@ INLINE Proof proof_from(Real bound, Real cutoff, u64 rows, u64 cols) {
 // How near to the span of the others a column counts as dependent.
 struct Cutoff {
     Real relative;
-    // The error that rounding to subnormal numbers may have left in a column: in its entries, and in the products
-    // with it.
+    // The error that rounding to subnormal numbers may have left in a column: in its entries, and in the
+    // products with it.
     Real absolute;
 
     // For a matrix that had these extents before it was reduced.
@@ -334,7 +335,8 @@ struct PivotedSolver {
         crew.sync();
     }
 
-    // Finds the pivots' unknowns once more from the others, on the columns of length 1, and stores the solutions.
+    // Finds the pivots' unknowns once more from the others, on the columns of length 1, and stores the
+    // solutions.
     INLINE void substitute_and_store() {
         u64 rank = a.rows;
         for (u64 col = crew.member; col < cols; col += crew.size) {
@@ -365,7 +367,8 @@ struct PivotedSolver {
     // Whether the columns that are not zero have about the same length.
     INLINE bool is_balanced() {
         Offer longest = Offer::none();
-        for (u64 col = crew.member; col < cols; col += crew.size) longest.consider({lengths[col], 0, col});
+        for (u64 col = crew.member; col < cols; col += crew.size)
+            longest.consider({lengths[col], 0, col});
         Real least = crew.best(longest).key / MOST_IMBALANCE;
         Offer complaint = Offer::none();
         for (u64 col = crew.member; col < cols; col += crew.size) {

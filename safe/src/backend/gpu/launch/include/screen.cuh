@@ -6,8 +6,8 @@
 
 constexpr Real UNIT_ROUNDOFF = DOUBLE ? 0x1p-53 : 0x1p-24;
 
-// Whether a result could lack a correct digit. The rounding errors of the elimination amount to a change of the
-// matrix by `rounding` unit roundoffs, and `inverse` is the norm of the inverse. NaN is suspect too.
+// Whether a result could lack a correct digit. The rounding errors of the elimination amount to a change of
+// the matrix by `rounding` unit roundoffs, and `inverse` is the norm of the inverse. NaN is suspect too.
 INLINE bool is_suspect(Real squared_rounding, Real squared_inverse) {
     constexpr Real LIMIT = SUSPECT_ERROR / UNIT_ROUNDOFF;
     return !(squared_rounding * squared_inverse <= LIMIT * LIMIT);
@@ -103,12 +103,12 @@ struct RowResidual {
     INLINE Scalar value() const { return scalar(re.sum + re.errors, im.sum + im.errors); }
 };
 
-// How large one vector is beside another, in one row. The greatest of these ratios is the measure of all errors
-// here, since no scaling of the rows or the columns changes it. NaN counts as infinite.
+// How large one vector is beside another, in one row. The greatest of these ratios is the measure of all
+// errors here, since no scaling of the rows or the columns changes it. NaN counts as infinite.
 INLINE Real relative_size(Real size, Real unit) { return size == 0 ? 0 : fmin(size / unit, real_infinity()); }
 
-// Follows the refinement of a probe's solution as a solution of A x = 0. What is left after one step is the error
-// that the elimination makes for a solution like it. A null vector would never shrink.
+// Follows the refinement of a probe's solution as a solution of A x = 0. What is left after one step is the
+// error that the elimination makes for a solution like it. A null vector would never shrink.
 struct Convergence {
     int steps = 0;
     bool is_over = false;
@@ -129,5 +129,15 @@ struct Convergence {
         is_over = has_converged || error * (1 << steps) > 8;
     }
 
-    INLINE bool proves_a_digit() const { return has_converged && is_quick && first_error <= MOST_ERROR; }
+    INLINE bool proves(Real most_error) const {
+        return has_converged && is_quick && first_error <= most_error;
+    }
 };
+
+// The largest error of a probe with which an inverse from partial pivoting is accepted, if the exponents of
+// the matrix's rows have this spread.
+INLINE Real most_inverse_error(int row_spread) {
+    constexpr Real THREE_QUARTERS_OF_THE_DIGITS = DOUBLE ? 0x1p-40 : 0x1p-18;
+    int excess = min(max(row_spread - MIXED_EXPONENTS, 0), 63);
+    return fmax(Real(MOST_ERROR) / (u64(1) << excess), THREE_QUARTERS_OF_THE_DIGITS);
+}

@@ -11,8 +11,8 @@
 // Unrolling takes the compiler time, which a size class is there to save.
 constexpr int STEPS_UNROLLED = IS_EXACT ? 8 : 2;
 
-// This lane's rows of a column that is solved for beside a real one, to find how large the inverse is. Each step
-// pushes its unknown away from zero.
+// This lane's rows of a column that is solved for beside a real one, to find how large the inverse is. Each
+// step pushes its unknown away from zero.
 template <int ROWS> struct Probe {
     Scalar values[ROWS];
     Real pushes[ROWS];
@@ -84,9 +84,9 @@ template <class FactorTile> struct TileSystem {
         }
     }
 
-    // Calls `solve(values, col)` on each right-hand side, stores the solutions, and gives their taint. This lane's `r`-th
-    // row is row `origins[r]` of the right-hand side. If `is_scaled`, the factors are those of a matrix that
-    // was equilibrated with these shifts.
+    // Calls `solve(values, col)` on each right-hand side, stores the solutions, and gives their taint. This
+    // lane's `r`-th row is row `origins[r]` of the right-hand side. If `is_scaled`, the factors are those of
+    // a matrix that was equilibrated with these shifts.
     template <class Solve>
     INLINE Real solve_each(const int (&origins)[ROWS], Shifts shifts, bool is_scaled, Solve solve) const {
         Real taint = 0;
