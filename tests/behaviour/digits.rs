@@ -157,6 +157,12 @@ fn any_units(device: &Device) -> Result<()> {
             "{way}: {answers:?}"
         );
     }
+    // Here the second row's residual is far below the rounding of the first's.
+    let a = from_rows(&[[1.0, 3e40], [1.0, 1.0]]);
+    for (way, answers) in ways::solutions::<f64>(device, &[a], &[from_rows(&[[1e40], [0.0]])])? {
+        let is_right = |x: &Host| (x[(0, 0)] * 3.0 + 1.0).norm() < 1e-12;
+        assert!(answers[0].as_ref().is_ok_and(is_right), "{way}: {answers:?}");
+    }
     Ok(())
 }
 

@@ -26,5 +26,9 @@ pub(crate) const BALANCED_EXPONENTS: i32 = 4;
 /// inverse. So the error that it may show halves with each further exponent, down to three quarters of the digits.
 pub(crate) const MIXED_EXPONENTS: i32 = 12;
 
+/// Refinement cannot mend a solve from partial pivoting if the rows' exponents are further apart than this times the
+/// bits of precision. The residual of a small row is then lost in the rounding of a large one's.
+pub(crate) const MOST_SPREAD_PER_BIT: f64 = 1.5;
+
 /// Up to so many right-hand sides of a suspect are refined without first asking whether any needs it.
 pub(crate) const FEW_SIDES: usize = 8;

@@ -11,7 +11,9 @@ use super::screen::probe_entry;
 use super::solve::{Factors, judge};
 use crate::Result;
 use crate::backend::RightSides;
-use crate::backend::screen::{BALANCED_EXPONENTS, CONVERGED_ERROR, FEW_SIDES, MIXED_EXPONENTS, MOST_ERROR};
+use crate::backend::screen::{
+    BALANCED_EXPONENTS, CONVERGED_ERROR, FEW_SIDES, MIXED_EXPONENTS, MOST_ERROR, MOST_SPREAD_PER_BIT,
+};
 use crate::types::Code;
 use attempt::{Convergence, Lu, Scaled, copy_of};
 use faer::Par;
@@ -39,6 +41,12 @@ impl<T: Scalar> FirstTry<'_, T> {
             Some(true) => &[Aim::Greatest],
             Some(false) => &[Aim::Mean, Aim::Greatest],
         }
+    }
+
+    fn can_be_refined(self, a: &[T]) -> bool {
+        let most_spread = MOST_SPREAD_PER_BIT * (2.0 / T::KIND.ulp()).log2();
+        self.verdict == Code::Ok
+            && row_spread(a, self.factors.n).is_some_and(|spread| f64::from(spread) <= most_spread)
     }
 
     /// The largest error of a probe with which its inverse is accepted, if there is any.
@@ -121,7 +129,7 @@ pub(super) fn solver<'a, T: Scalar>(a: &[T], first: FirstTry<'a, T>, sides: usiz
         return Ok(Solver::Failed(Code::NotFinite));
     }
     let mut latest = None;
-    if first.verdict == Code::Ok {
+    if first.can_be_refined(a) {
         latest = Refinement::new((first.scaled(a)?, Lu::copy_of(first.factors)?));
         if sides > FEW_SIDES && latest.as_ref().is_some_and(Refinement::is_needless) {
             return Ok(Solver::Trusted(first.factors));

@@ -132,6 +132,7 @@ pub(super) fn header() -> String {
         FactorBatch::declaration(),
         format!("constexpr int MOST_SWEEPS = {MOST_SWEEPS};\n"),
         format!("constexpr int MIXED_EXPONENTS = {};\n", screen::MIXED_EXPONENTS),
+        format!("constexpr float MOST_SPREAD_PER_BIT = {:?};\n", screen::MOST_SPREAD_PER_BIT),
         format!("constexpr int BALANCED_EXPONENTS = {};\n", screen::BALANCED_EXPONENTS),
         format!("constexpr int FEW_SIDES = {};\n", screen::FEW_SIDES),
         format!("constexpr Real SUSPECT_ERROR = {:?};\n", screen::SUSPECT_ERROR),

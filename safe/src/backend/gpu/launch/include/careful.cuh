@@ -84,7 +84,8 @@ struct CarefulSolver : CarefulMatrix {
 
         // Shifted columns hide the spread of the rows from the probe of an inverse.
         bool is_shifted = !first.is_kept || shifts().flag();
-        bool can_tell = wanted == Content::Factors || rows.spread <= MIXED_EXPONENTS || !is_shifted;
+        bool can_tell = wanted == Content::Factors ? rows.spread <= MOST_REFINED_SPREAD
+                                                   : rows.spread <= MIXED_EXPONENTS || !is_shifted;
         Code verdict = first.verdict;
         if (can_tell && first.is_kept && verdict == Code::Suspect) {
             is_first_try = true;

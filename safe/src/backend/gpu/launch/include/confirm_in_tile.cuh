@@ -165,7 +165,8 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
 
         // Phase 2: refine each solution. Unless the probe had a digit, the solution must show its own.
         TileSystem<FactorTile> system = {tile, systems};
-        bool is_accepted = is_in_doubt && convergence.has_converged;
+        bool is_accepted =
+            is_in_doubt && convergence.has_converged && survey.row_spread <= MOST_REFINED_SPREAD;
         NO_UNROLL for (u32 col = 0; col < systems.cols && __any_sync(WHOLE_WARP, is_accepted); col++) {
             Column x = {};
             UNROLL for (int r = 0; r < ROWS; r++) {

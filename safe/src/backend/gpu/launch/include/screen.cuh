@@ -5,6 +5,7 @@
 #include "status.cuh"
 
 constexpr Real UNIT_ROUNDOFF = DOUBLE ? 0x1p-53 : 0x1p-24;
+constexpr int MOST_REFINED_SPREAD = MOST_SPREAD_PER_BIT * (DOUBLE ? 53 : 24);
 
 // Whether a result could lack a correct digit. The rounding errors of the elimination amount to a change of
 // the matrix by `rounding` unit roundoffs, and `inverse` is the norm of the inverse. NaN is suspect too.
