@@ -140,7 +140,7 @@ impl Card {
     }
 
     /// Whether a kernel may start before the one before it has ended. That came with the same cards as clusters.
-    pub(super) fn starts_early(&self) -> bool {
+    pub(crate) fn starts_early(&self) -> bool {
         self.largest_cluster > 1
     }
 

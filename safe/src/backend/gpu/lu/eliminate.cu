@@ -14,6 +14,7 @@
 // `EliminateArguments` and `Goal` are defined in in_registers.rs.
 #include "arguments.cuh"
 #include "confirm_in_tile.cuh"
+#include "early_launch.cuh"
 #include "elimination.cuh"
 
 // A zero pivot makes the matrix singular, unless an earlier pivot had overflowed.
@@ -277,6 +278,7 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArgum
     if constexpr (GOAL == Goal::Lu) {
         factor(arguments, tile);
     } else {
+        admit_next_kernel();
         invert_or_solve(arguments, tile);
     }
 }

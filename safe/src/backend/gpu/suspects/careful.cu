@@ -4,7 +4,10 @@
 //
 // `CarefulArguments` and `Task` are defined in careful.rs.
 #include "arguments.cuh"
+// A suspect is worked on when the card is otherwise idle, so its time is that of one load after another.
+#define CAREFUL_READS_AHEAD
 #include "careful.cuh"
+#include "early_launch.cuh"
 
 constexpr int THREADS = 256;
 
@@ -14,8 +17,7 @@ struct Settlement {
     int is_quick;
 };
 
-INLINE bool needs_care(const CarefulArguments& arguments, u64 matrix) {
-    Code verdict = arguments.verdicts[matrix];
+INLINE bool needs_care(const CarefulArguments& arguments, Code verdict) {
     if (arguments.task == Task::Determinant) return verdict == Code::Ruined || verdict == Code::NotFinite;
     return arguments.is_kept ? verdict != Code::Ok : verdict == Code::Suspect;
 }
@@ -96,11 +98,31 @@ INLINE void take_care(const CarefulArguments& arguments, Crew& crew, const CrewM
 
 // Whether any of the items from `first` up to `end` needs care. The threads of a block share the search.
 INLINE bool has_any_suspect(const CarefulArguments& arguments, u64 first, u64 end) {
-    u64 last_matrix = (end - 1) / arguments.items_per_matrix;
+    static_assert(u8(Code::Ok) == 0, "a packet of zeros has no suspect");
+    constexpr u64 PACKET = sizeof(uint4);
+    const Code* start = arguments.verdicts + first / arguments.items_per_matrix;
+    const Code* stop = arguments.verdicts + (end - 1) / arguments.items_per_matrix + 1;
+    const Code* aligned = start + (PACKET - u64(start) % PACKET) % PACKET;
+    const u64 packets = aligned < stop ? (stop - aligned) / PACKET : 0;
+
+    // Phase 1: pass over the whole packets in which all went well.
+    u32 failures = 0;
+    UNROLL_BY(8) for (u64 at = threadIdx.x; at < packets; at += THREADS) {
+        uint4 packet = reinterpret_cast<const uint4*>(aligned)[at];
+        failures |= packet.x | packet.y | packet.z | packet.w;
+    }
+
+    // Phase 2: look at each verdict at the ends, and in the packets of a thread that has met a failure.
     bool has_suspect = false;
-    UNROLL_BY(16)
-    for (u64 at = first / arguments.items_per_matrix + threadIdx.x; at <= last_matrix; at += THREADS) {
-        has_suspect |= needs_care(arguments, at);
+    auto look_at = [&](const Code* verdict) {
+        if (verdict < stop) has_suspect |= needs_care(arguments, *verdict);
+    };
+    if (threadIdx.x < PACKET) {
+        look_at(start + threadIdx.x);
+        look_at(aligned + packets * PACKET + threadIdx.x);
+    }
+    NO_UNROLL for (u64 at = threadIdx.x; at < packets && failures != 0; at += THREADS) {
+        UNROLL for (int byte = 0; byte < PACKET; byte++) look_at(aligned + at * PACKET + byte);
     }
     return __syncthreads_or(has_suspect);
 }
@@ -110,6 +132,7 @@ KERNEL void __launch_bounds__(THREADS) take_care_of_suspects(CarefulArguments ar
     u64 first_thread = u64(blockIdx.x) * THREADS;
     u64 first_crew = first_thread / arguments.crew_size;
     u64 last_crew = (first_thread + THREADS - 1) / arguments.crew_size;
+    await_earlier_kernel();
     if (!has_any_suspect(arguments, start_of(first_crew), start_of(last_crew + 1))) return;
 
     u64 index = thread_index() / arguments.crew_size;
@@ -122,7 +145,7 @@ KERNEL void __launch_bounds__(THREADS) take_care_of_suspects(CarefulArguments ar
         UNROLL for (int at = 0; at < RUN; at++) {
             u64 item = min(first + at, end - 1);
             u64 matrix = arguments.items_per_matrix == 1 ? item : item / arguments.items_per_matrix;
-            suspects |= u32(first + at < end && needs_care(arguments, matrix)) << at;
+            suspects |= u32(first + at < end && needs_care(arguments, arguments.verdicts[matrix])) << at;
         }
         for (; suspects != 0; suspects &= suspects - 1) {
             take_care(arguments, crew, own, first + __ffs(suspects) - 1);

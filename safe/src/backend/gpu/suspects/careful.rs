@@ -134,8 +134,9 @@ impl Care<'_> {
             arrivals: arrivals.into(),
             crew_size: crew_size as u32,
         };
-        let shape =
-            LaunchShape::blocks((crews * crew_size).div_ceil(THREADS), THREADS as u32).cooperating(is_grid);
+        let shape = LaunchShape::blocks((crews * crew_size).div_ceil(THREADS), THREADS as u32)
+            .cooperating(is_grid)
+            .starting_early(card.starts_early());
         // SAFETY: all operands have the batch and the order of `a`, or of the solutions, and each crew with items has
         // its memory. A crew that is the grid has its counter, and the launch makes all of its blocks run at once.
         unsafe { launcher.launch(FILE.kernel(kind), "take_care_of_suspects", shape, arguments) }

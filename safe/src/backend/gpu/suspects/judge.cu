@@ -3,57 +3,118 @@
 //
 // The arguments are defined in judge.rs.
 #include "arguments.cuh"
+#include "early_launch.cuh"
 #include "equilibrate.cuh"
 #include "screen.cuh"
 
-// Gives each matrix the verdict on its pivots. `lane_count` neighbouring threads take one matrix.
-KERNEL void judge_pivots(JudgePivotsArguments arguments) {
-    Lanes lanes(arguments.lane_count);
-    u64 matrix = thread_index() / lanes.count;
+// The threads that judge one matrix: some lanes of a warp, or the whole block.
+struct Jury {
+    Lanes lanes;
+    int size;
+    int member;
+    u64 matrix;
+
+    INLINE explicit Jury(int size)
+        : lanes(min(size, 32)), size(size), member(threadIdx.x % size), matrix(thread_index() / size) {}
+
+    // Gives every member the members' values, as `merge` combines those of some lanes. Zero changes nothing
+    // there.
+    template <class Merge> INLINE Real combined(Real own, Merge merge) const {
+        __shared__ Real of_warps[32];
+        own = merge(own);
+        if (size <= 32) return own;
+        // No warp may still be reading the last call's values.
+        __syncthreads();
+        if (lanes.lane == 0) of_warps[member / 32] = own;
+        __syncthreads();
+        return merge(lanes.lane < size / 32 ? of_warps[lanes.lane] : 0);
+    }
+
+    INLINE Real sum(Real own) const {
+        return combined(own, [&](Real value) { return lanes.sum(value); });
+    }
+
+    // No value is negative.
+    INLINE Real greatest(Real own) const {
+        return combined(own, [&](Real value) { return lanes.greatest(value); });
+    }
+
+    INLINE bool any(bool holds) const { return greatest(holds) > 0; }
+};
+
+// Whether the column of U with the first zero pivot has grown. cuSOLVER passes over NaN in its search, and so
+// finds a pivot of zero after an overflow.
+INLINE bool is_zero_pivot_from_growth(const Jury& jury, const Scalar* lu, const Real* column_sizes, int n) {
+    int steps_left = 0;
+    NO_UNROLL for (int k = jury.member; k < n; k += jury.size) {
+        if (!(rank(lu[k * (u64(n) + 1)]) > 0)) steps_left = max(steps_left, n - k);
+    }
+    int step = n - max(int(jury.greatest(steps_left)), 1);
+    bool is_grown = false;
+    NO_UNROLL for (int row = jury.member; row < step; row += jury.size) {
+        Scalar entry = lu[u64(step) * n + row];
+        is_grown |= !is_finite(entry) || has_grown(rank(entry), column_sizes[step], n);
+    }
+    return jury.any(is_grown);
+}
+
+// Gives each matrix the verdict on its pivots.
+KERNEL void __launch_bounds__(1024) judge_pivots(JudgePivotsArguments arguments) {
+    Jury jury(arguments.jury_size);
+    const u64 matrix = jury.matrix;
+    admit_next_kernel();
+    await_earlier_kernel();
     if (matrix >= arguments.batch) return;
-    int n = arguments.n;
+    const int n = arguments.n;
     const Scalar* pivots = arguments.pivots + matrix * arguments.pivots_stride;
+    const Real* column_sizes = arguments.column_sizes + matrix * n;
+    const Code outcome = arguments.codes[matrix];
     Real rounding = 0;
     bool has_last_grown = false;
     bool has_earlier_grown = false;
-    UNROLL_BY(8) for (int k = lanes.lane; k < n; k += lanes.count) {
+    UNROLL_BY(4) for (int k = jury.member; k < n; k += jury.size) {
         Real stored = rank(pivots[k * arguments.pivots_step]);
         Real pivot = arguments.are_reciprocals ? 1 / stored : stored;
-        Real column_size = arguments.column_sizes[matrix * n + k];
-        rounding = fmax(rounding, rounding_of(pivot, column_size, n));
+        rounding = fmax(rounding, rounding_of(pivot, column_sizes[k], n));
         // A column of zeros has no pivot, and an inversion puts 1 in its place.
-        bool is_grown = column_size > 0 && has_grown(pivot, column_size, n);
+        bool is_grown = column_sizes[k] > 0 && has_grown(pivot, column_sizes[k], n);
         has_last_grown |= is_grown && k == n - 1;
         has_earlier_grown |= is_grown && k < n - 1;
     }
-    rounding = lanes.greatest(rounding);
-    Code verdict =
-        verdict_on_factors(arguments.codes[matrix], lanes.any(has_last_grown), lanes.any(has_earlier_grown));
-    if (lanes.lane != 0) return;
+    if (outcome == Code::Singular && !arguments.are_reciprocals) {
+        has_earlier_grown |= is_zero_pivot_from_growth(jury, pivots, column_sizes, n);
+    }
+    rounding = jury.greatest(rounding);
+    Code verdict = verdict_on_factors(outcome, jury.any(has_last_grown), jury.any(has_earlier_grown));
+    if (jury.member != 0) return;
     arguments.verdicts[matrix] = verdict;
     if (arguments.roundings) arguments.roundings[matrix] = rounding;
 }
 
 // Marks the matrices as suspects whose inverse is too large, or which were equilibrated. The squares of a
-// matrix's witnesses add up to about the squared norm of its inverse. `lane_count` neighbouring threads take
-// one matrix.
-KERNEL void judge_condition(JudgeConditionArguments arguments) {
-    Lanes lanes(arguments.lane_count);
-    u64 matrix = thread_index() / lanes.count;
+// matrix's witnesses add up to about the squared norm of its inverse.
+KERNEL void __launch_bounds__(1024) judge_condition(JudgeConditionArguments arguments) {
+    Jury jury(arguments.jury_size);
+    const u64 matrix = jury.matrix;
+    admit_next_kernel();
+    await_earlier_kernel();
     if (matrix >= arguments.batch) return;
     const Real* witnesses = arguments.witnesses + matrix * arguments.witnesses_stride;
+    const Code verdict = arguments.verdicts[matrix];
+    const Code of_inverse = arguments.inverse_codes ? arguments.inverse_codes[matrix] : Code::Ok;
+    const bool is_shifted = Shifts::of(arguments.shifts, matrix, arguments.n).flag();
     // Each factor alone could overflow when it is squared.
     Real rounding = arguments.roundings[matrix];
     Real squares = 0;
-    UNROLL_BY(8) for (u64 at = lanes.lane; at < arguments.witness_count; at += lanes.count) {
+    UNROLL_BY(8) for (u64 at = jury.member; at < arguments.witness_count; at += jury.size) {
         Real scaled = witnesses[at] * rounding;
         squares = fma(scaled, scaled, squares);
     }
-    squares = lanes.sum(squares);
-    if (lanes.lane != 0 || arguments.verdicts[matrix] != Code::Ok) return;
-    if (arguments.inverse_codes && arguments.inverse_codes[matrix] != Code::Ok) {
-        arguments.verdicts[matrix] = arguments.inverse_codes[matrix];
-    } else if (is_suspect(1, squares) || Shifts::of(arguments.shifts, matrix, arguments.n).flag()) {
+    squares = jury.sum(squares);
+    if (jury.member != 0 || verdict != Code::Ok) return;
+    if (of_inverse != Code::Ok) {
+        arguments.verdicts[matrix] = of_inverse;
+    } else if (is_suspect(1, squares) || is_shifted) {
         arguments.verdicts[matrix] = Code::Suspect;
     }
 }
@@ -61,6 +122,8 @@ KERNEL void judge_condition(JudgeConditionArguments arguments) {
 // Copies the leading columns of each matrix, and fills any others with probes. A thread takes one element.
 KERNEL void copy_with_probes(CopyWithProbesArguments arguments) {
     u64 at = thread_index();
+    admit_next_kernel();
+    await_earlier_kernel();
     if (at >= arguments.count) return;
     u64 matrix = at / arguments.size;
     u64 place = at % arguments.size;

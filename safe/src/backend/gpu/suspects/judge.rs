@@ -2,9 +2,11 @@
 
 use crate::backend::Reduction;
 use crate::backend::gpu::launch::{
-    In, Launcher, Matrices, Out, Real, Scalar, Workspace, cuda_struct, lanes_for, precompiled_file,
+    CudaStruct, In, Launcher, Matrices, Out, Real, Scalar, Workspace, cuda_struct, lanes_for,
+    precompiled_file,
 };
 use crate::backend::shift_count;
+use crate::cuda::LaunchShape;
 use crate::types::Code;
 use crate::{Result, Shape};
 
@@ -28,7 +30,7 @@ cuda_struct! {
         roundings: Out<Real>,
         batch: usize,
         n: i32,
-        lane_count: i32,
+        jury_size: i32,
     }
 
     struct JudgeConditionArguments {
@@ -42,7 +44,7 @@ cuda_struct! {
         verdicts: Out<Code>,
         batch: usize,
         n: i32,
-        lane_count: i32,
+        jury_size: i32,
     }
 
     /// The counts are in elements.
@@ -107,6 +109,18 @@ pub(super) enum Witnesses<'a> {
     Probes(Matrices<'a>),
 }
 
+/// The threads that judge a matrix from so many numbers. More than a warp are a whole block.
+fn jury_size(len: usize) -> usize {
+    if len <= 128 { lanes_for(len) } else { len.div_ceil(2).next_power_of_two().min(1024) }
+}
+
+fn juries(batch: usize, len: usize) -> LaunchShape {
+    match jury_size(len) {
+        lanes @ ..=32 => LaunchShape::for_elements(batch * lanes),
+        threads => LaunchShape::blocks(batch, threads as u32),
+    }
+}
+
 impl Launcher<'_> {
     /// The largest magnitude in each column of `a`.
     pub(in crate::backend::gpu) fn column_sizes(self, a: Matrices<'_>) -> Result<Workspace> {
@@ -143,10 +157,10 @@ impl Launcher<'_> {
             roundings: roundings.into(),
             batch,
             n: n as i32,
-            lane_count: lanes_for(n) as i32,
+            jury_size: jury_size(n) as i32,
         };
         // SAFETY: each matrix has n pivots and sizes, and one of each of the others.
-        unsafe { self.launch_threads(&FILE, "judge_pivots", batch * lanes_for(n), arguments) }
+        unsafe { self.launch_early("judge_pivots", juries(batch, n), arguments) }
     }
 
     /// Turns the verdicts on the pivots into those on the whole eliminations.
@@ -171,10 +185,10 @@ impl Launcher<'_> {
             verdicts: records.verdicts().into(),
             batch: shape.batch,
             n: shape.rows as i32,
-            lane_count: lanes_for(count) as i32,
+            jury_size: jury_size(count) as i32,
         };
         // SAFETY: the witnesses of each matrix lie within it, and the records have the same batch and order.
-        unsafe { self.launch_threads(&FILE, "judge_condition", shape.batch * lanes_for(count), arguments) }
+        unsafe { self.launch_early("judge_condition", juries(shape.batch, count), arguments) }
     }
 
     /// Copies as many columns of any `source` as `out` has, and fills the rest of `out` with probes.
@@ -192,6 +206,16 @@ impl Launcher<'_> {
             copied: source.map_or(0, |source| source.shape.size()),
         };
         // SAFETY: the source has the rows of `out`, and its batch or one matrix. No more than its size is read.
-        unsafe { self.launch_threads(&FILE, "copy_with_probes", out.len(), arguments) }
+        unsafe { self.launch_early("copy_with_probes", LaunchShape::for_elements(out.len()), arguments) }
+    }
+
+    /// These kernels take less time than their launches would.
+    ///
+    /// # Safety
+    /// As for [`launch`](Self::launch).
+    unsafe fn launch_early(self, name: &str, shape: LaunchShape, arguments: impl CudaStruct) -> Result<()> {
+        let shape = shape.starting_early(self.card().starts_early());
+        // SAFETY: as the caller promises. Each of them awaits the kernel before it.
+        unsafe { self.launch(FILE.kernel(self.kind), name, shape, arguments) }
     }
 }

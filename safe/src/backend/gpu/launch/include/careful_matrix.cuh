@@ -10,6 +10,14 @@
 
 #define RARE __device__ __noinline__
 
+// The entries that a thread has in flight. Inside another kernel, more would raise the registers of its usual
+// path.
+#ifdef CAREFUL_READS_AHEAD
+constexpr int READ_AHEAD = 64 / sizeof(Scalar);
+#else
+constexpr int READ_AHEAD = 1;
+#endif
+
 // The memory for one matrix of order n, beside its factors.
 struct CarefulMemory {
     // Three vectors, and the size of a solution in the units of each row.
@@ -93,13 +101,14 @@ struct CarefulMatrix {
     RARE void sync() { crew.sync(); }
 
     RARE Rows survey_rows() {
+        const Square original = a;
         bool has_non_finite = false;
         int highest = NO_EXPONENT;
         int lowest = -NO_EXPONENT;
         for_each_line([&](int row, Lanes lanes) {
             Real largest = 0;
-            UNROLL_BY(4) for (int col = lanes.lane; col < a.n; col += lanes.count) {
-                Scalar entry = a(row, col);
+            UNROLL_BY(READ_AHEAD) for (int col = lanes.lane; col < original.n; col += lanes.count) {
+                Scalar entry = original(row, col);
                 has_non_finite |= !is_finite(entry);
                 largest = fmax(largest, fmax(fabs(real_part(entry)), fabs(imaginary_part(entry))));
             }
@@ -164,11 +173,9 @@ struct CarefulMatrix {
             int row_shift = units.row(row);
             RowResidual sum;
             if (b && lanes.lane == 0) sum.start_at(shifted(b[row], row_shift + side_shift));
-            read_ahead_along(
-                lanes, [&](int col) { return original(row, col); },
-                [&](int col, Scalar entry) {
-                    sum.subtract(shifted(entry, row_shift + units.col(col)), x[col]);
-                });
+            auto shift_of = [&](int col) { return row_shift + units.col(col); };
+            multiply_row(original, row, lanes, x, shift_of,
+                         [&](Scalar entry, Scalar unknown) { sum.subtract(entry, unknown); });
             sum.merge(lanes);
             if (lanes.lane != 0) return;
             out[row] = sum.value();
@@ -178,20 +185,28 @@ struct CarefulMatrix {
         return greatest(error);
     }
 
-    // Calls `use(at, load(at))` for this lane's places along a line, with several loads in flight.
-    template <class Load, class Use> INLINE void read_ahead_along(Lanes lanes, Load load, Use use) const {
-        constexpr int AT_ONCE = 8;
-        const int n = a.n;
-        NO_UNROLL for (int first = lanes.lane; first < n; first += AT_ONCE * lanes.count) {
-            Scalar loaded[AT_ONCE];
-            UNROLL for (int step = 0; step < AT_ONCE; step++) {
-                loaded[step] = load(min(first + step * lanes.count, n - 1));
+    // Calls `use(entry, x[col])` for this lane's entries along a row of `matrix`, each with its shift. Both
+    // are zero past the end.
+    template <class ShiftOf, class Use>
+    static INLINE void multiply_row(Square matrix, int row, Lanes lanes, const Scalar* x, ShiftOf shift_of,
+                                    Use use) {
+        NO_UNROLL for (int first = lanes.lane; first < matrix.n; first += READ_AHEAD * lanes.count) {
+            Scalar entries[READ_AHEAD];
+            Scalar factors[READ_AHEAD];
+            int entry_shifts[READ_AHEAD];
+            bool has_shift = false;
+            UNROLL for (int step = 0; step < READ_AHEAD; step++) {
+                int col = first + step * lanes.count;
+                entries[step] = col < matrix.n ? matrix(row, col) : scalar(0);
+                factors[step] = col < matrix.n ? x[col] : scalar(0);
+                entry_shifts[step] = shift_of(min(col, matrix.n - 1));
+                has_shift |= entry_shifts[step] != 0;
             }
-            // The values move up, so that this loop needs no unrolling.
-            NO_UNROLL for (int at = first; at < min(first + AT_ONCE * lanes.count, n); at += lanes.count) {
-                use(at, loaded[0]);
-                UNROLL for (int step = 1; step < AT_ONCE; step++) loaded[step - 1] = loaded[step];
+            if (has_shift) {
+                UNROLL for (int step = 0; step < READ_AHEAD; step++) entries[step] =
+                    shifted(entries[step], entry_shifts[step]);
             }
+            UNROLL for (int step = 0; step < READ_AHEAD; step++) use(entries[step], factors[step]);
         }
     }
 
@@ -295,6 +310,7 @@ struct CarefulMatrix {
     RARE void solve_triangle(Direction direction, Scalar* from, Scalar* to) {
         const Square factors = work;
         const int n = a.n;
+        constexpr int AT_ONCE = READ_AHEAD > 1 ? 2 * READ_AHEAD : 1;
         const bool is_lower = direction == Direction::Forward;
         const Lanes warp(min(crew.size, 32u));
         auto index = [&](int step) { return is_lower ? step : n - 1 - step; };
@@ -308,10 +324,17 @@ struct CarefulMatrix {
                 int row = index(min(first + warp.lane, n - 1));
                 Scalar sum = has_row ? from[row] : scalar(0);
                 Scalar scale = is_diagonal && !is_lower ? reciprocal(factors(row, row)) : scalar(1);
-                UNROLL_BY(8) for (int step = 0; step < width; step++) {
-                    Scalar entry = factors(row, index(done + step));
-                    Scalar known = warp.value_of(is_diagonal ? sum * scale : unknown, step);
-                    if (!is_diagonal || warp.lane > step) sum = minus_product(sum, entry, known);
+                NO_UNROLL for (int left = 0; left < width; left += AT_ONCE) {
+                    Scalar entries[AT_ONCE];
+                    UNROLL for (int at = 0; at < AT_ONCE; at++) {
+                        entries[at] = factors(row, index(done + min(left + at, width - 1)));
+                    }
+                    UNROLL for (int at = 0; at < AT_ONCE; at++) {
+                        int step = left + at;
+                        Scalar known = warp.value_of(is_diagonal ? sum * scale : unknown, step);
+                        bool is_term = step < width && (!is_diagonal || warp.lane > step);
+                        sum = is_term ? minus_product(sum, entries[at], known) : sum;
+                    }
                 }
                 if (is_diagonal) unknown = sum * scale;
                 if (is_diagonal && crew.member < width) to[row] = unknown;
@@ -337,12 +360,9 @@ struct CarefulMatrix {
             const bool needs_scaling = content == Content::InverseInOriginalUnits;
             for_each_line([&](int row, Lanes lanes) {
                 Scalar sum = scalar(0);
-                read_ahead_along(
-                    lanes, [&](int col) { return inverse(row, col); },
-                    [&](int col, Scalar entry) {
-                        int shift = needs_scaling ? -units.col(row) - units.row(col) : 0;
-                        sum = plus_product(sum, shifted(entry, shift), residual[col]);
-                    });
+                auto shift_of = [&](int col) { return needs_scaling ? -units.col(row) - units.row(col) : 0; };
+                multiply_row(inverse, row, lanes, residual, shift_of,
+                             [&](Scalar entry, Scalar factor) { sum = plus_product(sum, entry, factor); });
                 sum = lanes.sum(sum);
                 if (lanes.lane == 0) scratch[row] = sum;
             });
