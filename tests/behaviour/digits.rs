@@ -157,6 +157,12 @@ fn any_units(device: &Device) -> Result<()> {
             "{way}: {answers:?}"
         );
     }
+    // The same matrix in other units. The largest entries of its rows are now alike.
+    let a = from_rows(&[[1.0, 1.0, 1.0], [1.0, 1e-10, 0.0], [1.0, 0.0, 1e-10]]);
+    for (way, answers) in ways::solutions::<f32>(device, &[a], &[from_rows(&[[2e10], [2.0], [2.0]])])? {
+        let is_right = |x: &Host| (x[(0, 0)] - 1.0).norm() < 1e-5 && (x[(2, 0)] - 1e10).norm() < 1e5;
+        assert!(answers[0].as_ref().is_ok_and(is_right), "{way}: {answers:?}");
+    }
     // Here the second row's residual is far below the rounding of the first's.
     let a = from_rows(&[[1.0, 3e40], [1.0, 1.0]]);
     for (way, answers) in ways::solutions::<f64>(device, &[a], &[from_rows(&[[1e40], [0.0]])])? {

@@ -19,7 +19,8 @@ pub(crate) const CONVERGED_ERROR: f64 = 1.0 / 4096.0;
 /// Random and orthogonal matrices stay below the order itself.
 pub(crate) const GROWTH_PER_ORDER: f64 = 32.0;
 
-/// Partial pivoting is stable for rows whose largest entries have exponents no further apart than this.
+/// Partial pivoting is stable for rows whose exponents are no further apart than this. That goes for the greatest
+/// exponent of each row and for the mean, since one large column can make all the greatest alike.
 pub(crate) const BALANCED_EXPONENTS: i32 = 4;
 
 /// With rows whose exponents are further apart than this, a probe can overlook the errors in some columns of an

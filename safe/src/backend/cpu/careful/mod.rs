@@ -35,7 +35,8 @@ impl<T: Scalar> FirstTry<'_, T> {
     /// The equilibrations with which complete pivoting could do better. There are none if the first try was stable.
     fn aims_left(self, a: &[T]) -> &'static [Aim] {
         let is_sound = matches!(self.verdict, Code::Ok | Code::Singular);
-        match row_spread(a, self.factors.n).map(|spread| spread <= BALANCED_EXPONENTS) {
+        let [of_greatest, of_mean] = [Aim::Greatest, Aim::Mean].map(|aim| row_spread(a, self.factors.n, aim));
+        match of_greatest.max(of_mean).map(|spread| spread <= BALANCED_EXPONENTS) {
             None => &[],
             Some(true) if is_sound => &[],
             Some(true) => &[Aim::Greatest],
@@ -46,12 +47,13 @@ impl<T: Scalar> FirstTry<'_, T> {
     fn can_be_refined(self, a: &[T]) -> bool {
         let most_spread = MOST_SPREAD_PER_BIT * (2.0 / T::KIND.ulp()).log2();
         self.verdict == Code::Ok
-            && row_spread(a, self.factors.n).is_some_and(|spread| f64::from(spread) <= most_spread)
+            && row_spread(a, self.factors.n, Aim::Greatest)
+                .is_some_and(|spread| f64::from(spread) <= most_spread)
     }
 
     /// The largest error of a probe with which its inverse is accepted, if there is any.
     fn most_inverse_error(self, a: &[T]) -> Option<f64> {
-        let excess = (row_spread(a, self.factors.n)? - MIXED_EXPONENTS).max(0);
+        let excess = (row_spread(a, self.factors.n, Aim::Greatest)? - MIXED_EXPONENTS).max(0);
         // Shifted columns hide the spread of the rows from the probe.
         let can_tell = self.verdict == Code::Ok && (excess == 0 || self.factors.shifts.is_none());
         can_tell.then(|| (MOST_ERROR * 0.5f64.powi(excess)).max((T::KIND.ulp() / 2.0).powf(0.75)))

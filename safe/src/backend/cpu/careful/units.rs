@@ -64,9 +64,12 @@ impl Units {
     }
 }
 
-/// How far apart the exponents of the rows' largest entries are. A matrix with a row of zeros has no answer.
-pub(super) fn row_spread<T: Scalar>(a: &[T], n: usize) -> Option<i32> {
-    let top = |row: usize| a[row..].iter().step_by(n).filter_map(|&entry| exponent_of(entry)).max();
-    let tops = (0..n).map(top).collect::<Option<Vec<_>>>()?;
-    Some(tops.iter().max()? - tops.iter().min()?)
+/// How far apart the rows' exponents of this kind are. A matrix with a row of zeros has no answer.
+pub(super) fn row_spread<T: Scalar>(a: &[T], n: usize, aim: Aim) -> Option<i32> {
+    let shift = |row: usize| {
+        let mut exponents = a[row..].iter().step_by(n).filter_map(|&entry| exponent_of(entry)).peekable();
+        exponents.peek().is_some().then(|| aim.shift(exponents))
+    };
+    let shifts = (0..n).map(shift).collect::<Option<Vec<_>>>()?;
+    Some(shifts.iter().max()? - shifts.iter().min()?)
 }

@@ -3,6 +3,7 @@
 #pragma once
 #include "factor_in_memory.cuh"
 #include "problem.cuh"
+#include "solve_in_double.cuh"
 
 INLINE Group this_thread_alone() { return {Lanes(1), 0, 1}; }
 
@@ -92,28 +93,22 @@ INLINE void substitute(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x) 
     }
 }
 
-// The power of two that brings an ordinary size to between 1 and 2.
-INLINE Real unit_scale(Real size) {
-#if DOUBLE
-    return __hiloint2double(0x7fe00000 - (__double2hiint(size) & 0x7ff00000), 0);
-#else
-    return __int_as_float(0x7f000000 - (__float_as_int(size) & 0x7f800000));
-#endif
-}
-
 template <int ROWS, int COLS> INLINE Real column_size(const Small<Scalar, ROWS, COLS>& a, int col) {
     Real size = 0;
     UNROLL for (int row = 0; row < ROWS; row++) size = fmax(size, rank(a(row, col)));
     return size;
 }
 
-// Solves for `b` into `x`, and gives whether the solutions are suspect.
+// What the screen finds. A doubtful solution comes from a stable elimination of entries in range.
+enum class Trust { Passed, Doubtful, Hopeless };
+
+// Solves for `b` into `x`, and screens the solutions.
 //
 // The rows are equilibrated first, and the screen allows for the units of the columns. That takes few
 // instructions here, and it keeps the many filters whose states have mixed units away from the careful way.
 template <int N, int COLS>
-INLINE bool solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
-                             const Small<Scalar, N, COLS>& b) {
+INLINE Trust solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
+                              const Small<Scalar, N, COLS>& b) {
     // Phase 1: equilibrate the rows. The probe is one more right-hand side.
     RangeCheck check;
     Small<Scalar, N, COLS + 1> sides;
@@ -152,22 +147,30 @@ INLINE bool solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
         // Pivot k is at most 2^k times the size of its column.
         if ((1 << k) > 2 * N) rounding = fmax(rounding, rank(a(k, k)) * unit_scale(column_sizes[k]));
     }
-    return check.has_extreme() || has_grown(rounding, 2, N) || is_suspect(rounding * rounding, squares) ||
-           !are_all_finite(x);
+    if (check.has_extreme() || has_grown(rounding, 2, N)) return Trust::Hopeless;
+    return is_suspect(rounding * rounding, squares) || !are_all_finite(x) ? Trust::Doubtful : Trust::Passed;
 }
 
 // Turns the right-hand sides in `x` into the solutions.
 template <int N, int COLS> INLINE Code solve(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x) {
     const Small<Scalar, N, COLS> b = x;
-    if (__builtin_expect(!solve_and_screen(a, x, b), 1)) return Code::Ok;
+    Trust trust = solve_and_screen(a, x, b);
+    if (__builtin_expect(trust == Trust::Passed, 1)) return Code::Ok;
     LocalCopy<N, N> matrix(a);
     LocalCopy<N, COLS> sides(b);
-    LocalMemory<N> memory;
-    // Each column is read for the last time before it is written.
-    Code code = solve_carefully(Crew(1), matrix.square(), memory.square(), sides.columns(), sides.columns(),
-                                memory.vectors);
-    sides.copy_to(x);
-    return code;
+    LocalCopy<N, COLS> solutions(x);
+    Code code = Code::Suspect;
+    if constexpr (!DOUBLE) {
+        if (trust == Trust::Doubtful)
+            code = DoubleSolver<N>::examine(matrix.square(), solutions.columns(), sides.columns());
+    }
+    if (code == Code::Suspect) {
+        LocalMemory<N> memory;
+        code = solve_carefully(Crew(1), matrix.square(), memory.square(), solutions.columns(),
+                               sides.columns(), memory.vectors);
+    }
+    solutions.copy_to(x);
+    return conclude(x, code);
 }
 
 template <int N> INLINE Code invert(const Small<Scalar, N, N>& a, Small<Scalar, N, N>& x) {

@@ -24,7 +24,8 @@ const HEADERS: &[(&str, &str)] = headers![
     "in_registers.cuh",
     "in_shared_memory.cuh",
     "problem.cuh",
-    "qr_in_registers.cuh"
+    "qr_in_registers.cuh",
+    "solve_in_double.cuh"
 ];
 
 /// How the threads of a generated kernel share its work.

@@ -80,6 +80,8 @@ pub(super) struct Writer<'a> {
     pub(super) read_late: BTreeSet<NodeId>,
     /// For an elementwise kernel, the statements of the loop that reads before anything is computed.
     pub(super) reads: Option<Vec<String>>,
+    /// Whether the compiler must not spill registers in order to fit more blocks.
+    pub(super) keeps_registers: bool,
     scopes: Vec<Scope>,
     /// How many variables have each stem.
     names: HashMap<String, usize>,
@@ -97,6 +99,7 @@ impl<'a> Writer<'a> {
             storing: None,
             read_late: BTreeSet::new(),
             reads: None,
+            keeps_registers: false,
             scopes: vec![Scope { copies: 1, ..Scope::default() }],
             names: HashMap::new(),
             instructions: 0,
@@ -234,8 +237,9 @@ impl<'a> Writer<'a> {
         }
         let (declaration, layout) = std::mem::take(&mut self.parameters).finish()?;
         let body = std::mem::take(&mut self.scopes[0].lines);
+        let least_blocks = if self.keeps_registers { ", 1" } else { "" };
         self.enclose(
-            &format!("KERNEL void __launch_bounds__({threads}) fused(Arguments arguments)"),
+            &format!("KERNEL void __launch_bounds__({threads}{least_blocks}) fused(Arguments arguments)"),
             body,
             "",
         );

@@ -53,7 +53,10 @@ INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
 // within a warp, it would take 242 registers for each thread where 168 are enough. In the largest
 // size class, it would save registers by computing addresses again in each step.
 constexpr bool IS_LARGEST_SOLVE = GOAL == Goal::Solve && N == 32 && WARPS == 1 && sizeof(Scalar) == 16;
-constexpr int RESIDENT_BLOCKS = IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : !IS_EXACT && N > 64 ? 1 : 0;
+// The compiler would spill to fit two blocks, for whose tiles no card has room.
+constexpr bool IS_TILE_ALONE = STRIDE * sizeof(Scalar) > 114 * 1024;
+constexpr int RESIDENT_BLOCKS =
+    IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : (!IS_EXACT && N > 64) || IS_TILE_ALONE;
 
 // What the steps have recorded about this lane's rows.
 struct RowRecords {
@@ -168,25 +171,32 @@ INLINE void factor(const EliminateArguments& arguments, const MatrixTile& tile) 
 
 typedef SuspectInTile<MatrixTile, INVERTS> Suspect;
 
-// Solves for each right-hand side, and beside the first for the `probe`. Gives the taint of the solutions.
+// It solves for the probe and examines a suspect. Of several warps, it has the fewest right-hand sides.
+constexpr int PROBING_WARP = WARPS - 1;
+
+// Solves for the probe, and beside it for any column `x`.
+INLINE void solve_for_probe(const MatrixTile& tile, const int (&origins)[ROWS], Suspect::Column& probe,
+                            Scalar* x) {
+    Probe<ROWS> pushing = {};
+    UNROLL for (int r = 0; r < ROWS; r++) pushing.pushes[r] = probe_entry(tile.row(r));
+    solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins, &pushing);
+    UNROLL for (int r = 0; r < ROWS; r++) {
+        pushing.pushes[r] = rank(pushing.values[r]);
+        pushing.values[r] = scalar(0);
+    }
+    solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins, &pushing);
+    UNROLL for (int r = 0; r < ROWS; r++) probe.at[r] = tile.has_row(r) ? pushing.values[r] : scalar(0);
+}
+
+// Solves for each right-hand side and for the `probe`. Gives the taint of the solutions.
 INLINE Real solve_and_probe(const TileSystem<MatrixTile>& system, const int (&origins)[ROWS],
                             Suspect::Column& probe) {
     const MatrixTile& tile = system.tile;
+    if (WARPS > 1 && tile.group.warp == PROBING_WARP) solve_for_probe(tile, origins, probe, nullptr);
     return system.solve_each(origins, {}, false, [&](Scalar(&x)[ROWS], u32 col) {
-        if (col > 0) {
-            solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins);
-            solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins);
-            return;
-        }
-        Probe<ROWS> pushing = {};
-        UNROLL for (int r = 0; r < ROWS; r++) pushing.pushes[r] = probe_entry(tile.row(r));
-        solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins, &pushing);
-        UNROLL for (int r = 0; r < ROWS; r++) {
-            pushing.pushes[r] = rank(pushing.values[r]);
-            pushing.values[r] = scalar(0);
-        }
-        solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins, &pushing);
-        UNROLL for (int r = 0; r < ROWS; r++) probe.at[r] = tile.has_row(r) ? pushing.values[r] : scalar(0);
+        if (WARPS == 1 && col == 0) return solve_for_probe(tile, origins, probe, x);
+        solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins);
+        solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins);
     });
 }
 
@@ -231,23 +241,23 @@ INLINE void invert_or_solve(const EliminateArguments& arguments, const MatrixTil
     Code outcome = Code::Ok;
     if (__builtin_expect(group.any_neighbour(group.exists && (is_hopeless || is_in_doubt || taint != 0)),
                          0)) {
-        // The vote also shows the first warp the results of the others.
+        // The examination reads the results of all warps.
         group.sync();
         is_hopeless = group.any(is_hopeless);
         bool has_overflow = group.any(taint != 0);
         is_in_doubt = group.any(is_in_doubt);
         outcome = is_hopeless || is_in_doubt ? Code::Suspect : has_overflow ? Code::NotFinite : Code::Ok;
         is_in_doubt &= group.exists && !is_hopeless && !has_overflow;
-        if (group.warp == 0 && __any_sync(WHOLE_WARP, is_in_doubt)) {
+        if (group.warp == PROBING_WARP && __any_sync(WHOLE_WARP, is_in_doubt)) {
             Code found = Suspect::examine({arguments.a, arguments.batch, n}, is_in_doubt, pivot_sizes, probe,
                                           arguments.systems);
             outcome = is_in_doubt ? found : outcome;
         }
         if constexpr (WARPS > 1) {
-            __shared__ Code of_first_warp;
-            if (threadIdx.x == 0) of_first_warp = outcome;
+            __shared__ Code examined;
+            if (group.warp == PROBING_WARP && group.lane == 0) examined = outcome;
             __syncthreads();
-            outcome = of_first_warp;
+            outcome = examined;
         }
         // An inverse in place must leave its suspects as they were. No lane may still be reading the tile.
         group.sync();
@@ -278,7 +288,8 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArgum
     if constexpr (GOAL == Goal::Lu) {
         factor(arguments, tile);
     } else {
-        admit_next_kernel();
+        // That takes about 2 ns for each block, which the smallest matrices cannot spare.
+        if (gridDim.x <= 4096) admit_next_kernel();
         invert_or_solve(arguments, tile);
     }
 }

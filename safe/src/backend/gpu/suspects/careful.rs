@@ -13,6 +13,8 @@ use crate::types::{Code, shared_enum};
 precompiled_file!(FILE for "careful" declares [Task, CarefulArguments]);
 
 const THREADS: usize = 256;
+/// An early start slows each block of the kernel before, which in a larger batch costs more than it saves.
+const MOST_BATCH_FOR_EARLY_START: usize = 1 << 20;
 /// The size of `Offer` in `crew.cuh`.
 const OFFER_BYTES: usize = 32;
 
@@ -136,7 +138,7 @@ impl Care<'_> {
         };
         let shape = LaunchShape::blocks((crews * crew_size).div_ceil(THREADS), THREADS as u32)
             .cooperating(is_grid)
-            .starting_early(card.starts_early());
+            .starting_early(card.starts_early() && batch <= MOST_BATCH_FOR_EARLY_START);
         // SAFETY: all operands have the batch and the order of `a`, or of the solutions, and each crew with items has
         // its memory. A crew that is the grid has its counter, and the launch makes all of its blocks run at once.
         unsafe { launcher.launch(FILE.kernel(kind), "take_care_of_suspects", shape, arguments) }

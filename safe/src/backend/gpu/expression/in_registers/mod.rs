@@ -79,6 +79,9 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
         preamble += "#include \"factor_in_registers.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
     }
+    // A suspect needs its matrix again, which the compiler would otherwise keep in memory on the usual path too.
+    kernel.writer.keeps_registers =
+        has_factoring(graph, region, |factoring| matches!(factoring, Factoring::Solve | Factoring::Inverse));
     if has_factoring(graph, region, Factoring::is_orthogonal) {
         preamble += "#include \"qr_in_registers.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);

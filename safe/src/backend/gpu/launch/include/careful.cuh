@@ -101,7 +101,8 @@ struct CarefulSolver : CarefulMatrix {
 
         // Complete pivoting can do better only if partial pivoting was unstable.
         bool is_sound = verdict == Code::Ok || verdict == Code::Suspect || verdict == Code::Singular;
-        NO_UNROLL for (int left = rows.spread > BALANCED_EXPONENTS ? 2 : !is_sound; left > 0; left--) {
+        bool is_balanced = rows.spread <= BALANCED_EXPONENTS && are_means_balanced();
+        NO_UNROLL for (int left = is_balanced ? !is_sound : 2; left > 0; left--) {
             is_first_try = false;
             convergence = {};
             equilibrate(left == 2 ? Aim::Mean : Aim::Greatest);

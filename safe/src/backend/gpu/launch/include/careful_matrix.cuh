@@ -123,6 +123,22 @@ struct CarefulMatrix {
         return {true, lowest == NO_EXPONENT, highest - lowest};
     }
 
+    // Whether the mean exponents of the rows are alike.
+    RARE bool are_means_balanced() {
+        // An offer's key must not be negative.
+        constexpr Real BIAS = 2048;
+        Real highest = 0;
+        Real lowest_negated = 0;
+        for_each_line([&](int row, Lanes lanes) {
+            MeanExponent mean;
+            NO_UNROLL for (int col = lanes.lane; col < a.n; col += lanes.count) mean.see(a(row, col));
+            mean.merge(lanes);
+            highest = fmax(highest, BIAS + mean.value());
+            lowest_negated = fmax(lowest_negated, BIAS - mean.value());
+        });
+        return greatest(highest) + greatest(lowest_negated) - 2 * BIAS <= BALANCED_EXPONENTS;
+    }
+
     INLINE void clear_shifts() {
         for_each_index([&](int at) { shifts().row(at) = shifts().col(at) = 0; });
         sync();
@@ -283,8 +299,8 @@ struct CarefulMatrix {
         return Code::Ok;
     }
 
-    static INLINE void exchange(int& first, int& second) {
-        int old = first;
+    template <class T> static INLINE void exchange(T& first, T& second) {
+        T old = first;
         first = second;
         second = old;
     }

@@ -12,6 +12,8 @@
 // `FactorTile` has the order of the pivot rows in its `Extra`, unless it holds the inverse.
 template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
     static constexpr int ROWS = FactorTile::ROWS_PER_LANE;
+    // The columns of the original matrix that are in flight. A small matrix has no registers to spare.
+    static constexpr int AT_ONCE = LANES < 16 ? 1 : 32 / sizeof(Scalar);
 
     // This lane's rows of a vector.
     struct Column {
@@ -56,7 +58,6 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
 
     // Without `b`, the right-hand side is zero.
     static __device__ __noinline__ Residual residual(SuspectInTile suspect, Column x, const Scalar* b) {
-        constexpr int AT_ONCE = LANES < 16 ? 1 : 16 / sizeof(Scalar) * (ROWS > 2 ? 1 : 2);
         Place place(suspect);
         const int n = place.tile.rows();
         RowResidual sums[ROWS];
@@ -80,7 +81,7 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         Place place(suspect);
         if constexpr (HOLDS_INVERSE) {
             Column x = {};
-            NO_UNROLL for (int k = 0; k < place.tile.rows(); k++) {
+            UNROLL_BY(LANES < 16 ? 1 : 4) for (int k = 0; k < place.tile.rows(); k++) {
                 Scalar factor = place.element(b, k);
                 UNROLL for (int r = 0; r < ROWS; r++) {
                     x.at[r] = plus_product(x.at[r], place.tile(place.origins[r], k), factor);
@@ -99,41 +100,47 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         return Lanes::in_step(LANES).greatest(error);
     }
 
-    struct Survey {
-        // The largest entry of each of this lane's rows.
-        Real row_sizes[ROWS];
-        // How far apart the exponents of all rows are.
-        int row_spread;
-        // Whether partial pivoting was stable: the rows are alike in size, and no pivot has grown.
-        bool is_stable;
-    };
-
-    // `pivot_sizes` has the real parts of the steps that match this lane's rows.
-    static INLINE Survey surveyed(const Place& place, const Column& pivot_sizes) {
+    // Gives `sizes` the largest entry of each of this lane's rows, and returns how far apart the exponents of
+    // all are.
+    static INLINE int measure_rows(const Place& place, Real (&sizes)[ROWS]) {
         const Lanes lanes = Lanes::in_step(LANES);
         const int n = place.tile.rows();
-        Real column_sizes[ROWS] = {};
-        Survey found = {};
-        Real(&row_sizes)[ROWS] = found.row_sizes;
-        UNROLL_BY(LANES < 16 ? 1 : 4) for (int k = 0; k < n; k++) {
-            UNROLL for (int r = 0; r < ROWS; r++) {
-                int line = place.tile.row_or_last(r);
-                row_sizes[r] = fmax(row_sizes[r], rank(place.a[k * n + line]));
-                column_sizes[r] = fmax(column_sizes[r], rank(place.a[line * n + k]));
-            }
+        UNROLL_BY(AT_ONCE) for (int k = 0; k < n; k++) {
+            UNROLL for (int r = 0; r < ROWS; r++) sizes[r] =
+                fmax(sizes[r], rank(place.a[k * n + place.tile.row_or_last(r)]));
         }
         Real largest = 0;
-        UNROLL for (int r = 0; r < ROWS; r++) largest = fmax(largest, row_sizes[r]);
-        int highest = exponent_of(scalar(lanes.greatest(largest)));
-        int spread = 0;
-        bool is_grown = false;
+        Real least = real_infinity();
         UNROLL for (int r = 0; r < ROWS; r++) {
-            spread = max(spread, highest - exponent_of(scalar(row_sizes[r])));
-            is_grown |= has_grown(real_part(pivot_sizes.at[r]), column_sizes[r], n);
+            largest = fmax(largest, sizes[r]);
+            least = fmin(least, sizes[r]);
         }
-        found.row_spread = lanes.greatest(Real(spread));
-        found.is_stable = !lanes.any(is_grown) && found.row_spread <= BALANCED_EXPONENTS;
-        return found;
+        return exponent_of(scalar(lanes.greatest(largest))) - exponent_of(scalar(-lanes.greatest(-least)));
+    }
+
+    // Whether the mean exponents of the rows are alike, and no pivot has grown. `pivot_sizes` has the real
+    // parts of the steps that match this lane's rows.
+    static __device__ __noinline__ bool is_stable(SuspectInTile suspect, Column pivot_sizes) {
+        Place place(suspect);
+        const Lanes lanes = Lanes::in_step(LANES);
+        const int n = place.tile.rows();
+        Real highest = -real_infinity();
+        Real lowest = real_infinity();
+        bool is_grown = false;
+        NO_UNROLL for (int r = 0; r < ROWS; r++) {
+            int line = place.tile.row_or_last(r);
+            MeanExponent mean;
+            Real column_size = 0;
+            UNROLL_BY(LANES < 16 ? 1 : 4) for (int k = 0; k < n; k++) {
+                mean.see(place.a[k * n + line]);
+                column_size = fmax(column_size, rank(place.a[line * n + k]));
+            }
+            highest = fmax(highest, mean.value());
+            lowest = fmin(lowest, mean.value());
+            is_grown |= has_grown(real_part(pivot_sizes.at[r]), column_size, n);
+        }
+        Real spread = lanes.greatest(highest) + lanes.greatest(-lowest);
+        return !lanes.any(is_grown) && spread <= BALANCED_EXPONENTS;
     }
 
     // Gives `Ok`, `Singular`, or `Suspect` if another elimination could do better. A solve has its `probe`,
@@ -142,11 +149,17 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
                                                 Column probe, Systems systems) {
         Place place(suspect);
         const FactorTile& tile = place.tile;
-        Survey survey = surveyed(place, pivot_sizes);
-        Code refusal = survey.is_stable ? Code::Singular : Code::Suspect;
+        Real row_sizes[ROWS] = {};
+        const int row_spread = measure_rows(place, row_sizes);
+        auto verdict = [&](bool is_accepted, bool could_do_better) {
+            if (!__any_sync(WHOLE_WARP, is_in_doubt && !is_accepted)) return Code::Ok;
+            bool is_final =
+                is_stable(suspect, pivot_sizes) && row_spread <= BALANCED_EXPONENTS && !could_do_better;
+            return is_accepted ? Code::Ok : is_final ? Code::Singular : Code::Suspect;
+        };
         if constexpr (HOLDS_INVERSE) {
             UNROLL for (int r = 0; r < ROWS; r++) probe.at[r] =
-                scalar(survey.row_sizes[r] * probe_entry(tile.row(r)));
+                scalar(row_sizes[r] * probe_entry(tile.row(r)));
             probe = solved(suspect, probe);
         }
 
@@ -160,13 +173,12 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
             latest = residual(suspect, probe, nullptr);
             convergence.see(relative_to(latest, start));
         }
-        if (HOLDS_INVERSE)
-            return convergence.proves(most_inverse_error(survey.row_spread)) ? Code::Ok : refusal;
+        if (HOLDS_INVERSE) return verdict(convergence.proves(most_inverse_error(row_spread)), false);
 
         // Phase 2: refine each solution. Unless the probe had a digit, the solution must show its own.
         TileSystem<FactorTile> system = {tile, systems};
-        bool is_accepted =
-            is_in_doubt && convergence.has_converged && survey.row_spread <= MOST_REFINED_SPREAD;
+        bool is_accepted = is_in_doubt && convergence.has_converged && row_spread <= MOST_REFINED_SPREAD;
+        bool could_do_better = false;
         NO_UNROLL for (u32 col = 0; col < systems.cols && __any_sync(WHOLE_WARP, is_accepted); col++) {
             Column x = {};
             UNROLL for (int r = 0; r < ROWS; r++) {
@@ -179,13 +191,13 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
             bool is_out_of_range = error > 8;
             bool has_digit = error <= MOST_ERROR || convergence.proves(MOST_ERROR);
             bool needs_more_steps = has_digit && error > (convergence.is_quick ? 1 : CONVERGED_ERROR);
-            if (is_accepted && (is_out_of_range || needs_more_steps)) refusal = Code::Suspect;
+            could_do_better |= is_accepted && (is_out_of_range || needs_more_steps);
             is_accepted &= has_digit && !needs_more_steps;
             UNROLL for (int r = 0; r < ROWS; r++) {
                 if (is_accepted && tile.has_row(r))
                     system.solution(col)[tile.row(r)] = x.at[r] + correction.at[r];
             }
         }
-        return is_accepted ? Code::Ok : refusal;
+        return verdict(is_accepted, could_do_better);
     }
 };

@@ -48,6 +48,34 @@ INLINE Scalar pushed(Scalar sum, Real by) {
     return scalar(real_part(sum) + copysign(by, real_part(sum)), imaginary_part(sum));
 }
 
+// The power of two that brings an ordinary size to between 1 and 2.
+INLINE Real unit_scale(Real size) {
+#if DOUBLE
+    return __hiloint2double(0x7fe00000 - (__double2hiint(size) & 0x7ff00000), 0);
+#else
+    return __int_as_float(0x7f000000 - (__float_as_int(size) & 0x7f800000));
+#endif
+}
+
+// The mean exponent of the entries of a row that are not zero.
+struct MeanExponent {
+    Real sum = 0;
+    Real count = 0;
+
+    INLINE void see(Scalar entry) {
+        if (equals(entry, 0)) return;
+        sum += exponent_of(entry);
+        count++;
+    }
+
+    INLINE void merge(const Lanes& lanes) {
+        sum = lanes.sum(sum);
+        count = lanes.sum(count);
+    }
+
+    INLINE Real value() const { return sum / count; }
+};
+
 // A sum of products of real numbers, in twice the working precision.
 struct PreciseSum {
     double sum;

@@ -18,10 +18,19 @@ template <int ROWS> struct Probe {
     Real pushes[ROWS];
 };
 
-// Overwrites the column `x` with its solution for a triangle of the tile, which is read through `op`.
-// This lane's `r`-th row of the factor is row `tile_rows[r]` of the tile.
+// A probe needs few digits, so in double precision only the upper word of each part is shuffled.
+INLINE Scalar roughly_shuffled(Scalar value, int from) {
+    if (!DOUBLE || LANES == 1) return shuffled<LANES>(value, from);
+    auto part = [&](Real own) {
+        return __hiloint2double(__shfl_sync(WHOLE_WARP, __double2hiint(own), from, LANES), 0);
+    };
+    return scalar(part(real_part(value)), COMPLEX ? part(imaginary_part(value)) : 0);
+}
+
+// Overwrites the column `x`, the `probe` or both with their solutions for a triangle of the tile, which is
+// read through `op`. This lane's `r`-th row of the factor is row `tile_rows[r]` of the tile.
 template <Direction DIRECTION, class FactorTile, int ROWS>
-INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Scalar (&x)[ROWS],
+INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Scalar* x,
                            const int (&tile_rows)[ROWS], Probe<ROWS>* probe = nullptr) {
     constexpr bool IS_FORWARD = DIRECTION == Direction::Forward;
     const bool is_unit = diagonal == Diagonal::Unit;
@@ -42,20 +51,20 @@ INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Sca
         UNROLL_BY(STEPS_UNROLLED) for (int step = 0; step < lanes; step++) {
             int lane = IS_FORWARD ? step : lanes - 1 - step;
             int k = solved * LANES + lane;
-            Scalar known = shuffled<LANES>(scaled(solved, x[solved]), lane);
-            Scalar known_of_probe = probe ? shuffled<LANES>(probe_unknown(solved), lane) : scalar(0);
+            Scalar known = x ? shuffled<LANES>(scaled(solved, x[solved]), lane) : scalar(0);
+            Scalar known_of_probe = probe ? roughly_shuffled(probe_unknown(solved), lane) : scalar(0);
             bool is_later_lane = IS_FORWARD ? tile.group.lane > lane : tile.group.lane < lane;
             UNROLL for (int r = 0; r < ROWS; r++) {
                 bool is_later = r == solved ? is_later_lane : IS_FORWARD == (r > solved);
                 if (!is_later) continue;
                 Scalar factor = entry(r, k);
-                x[r] = minus_product(x[r], factor, known);
+                if (x) x[r] = minus_product(x[r], factor, known);
                 if (probe) probe->values[r] = minus_product(probe->values[r], factor, known_of_probe);
             }
         }
     }
     UNROLL for (int r = 0; r < ROWS; r++) {
-        x[r] = scaled(r, x[r]);
+        if (x) x[r] = scaled(r, x[r]);
         if (probe) probe->values[r] = probe_unknown(r);
     }
 }
