@@ -137,7 +137,7 @@ fn check_singular<T: Number>(device: &Device, n: usize, count: usize) -> Result<
         let a = product(&integers::<T>(samples, n, rank), &integers::<T>(samples, rank, n));
         // A system with many solutions has no correct digit either.
         let b = integers::<T>(samples, n, 1);
-        let b = if index % 3 == 0 { product(&a, &b) } else { b };
+        let b = if index.is_multiple_of(3) { product(&a, &b) } else { b };
         (a, b)
     };
     let systems: Vec<_> = (0..count).map(&mut system).collect();
@@ -208,7 +208,7 @@ fn check_last_digit<T: Number>(device: &Device, n: usize) -> Result<()> {
         let least = T::EPS * 10f64.powf(3.0 - 5.0 * index as f64 / count as f64);
         let weighted = Host::from_fn(n, n, |row, col| u[(row, col)] * if col == 0 { least } else { 1.0 });
         let (a, b) = (rounded::<T>(&product(&weighted, &v)), samples.random::<T>(n, 1));
-        let b = if index % 2 == 0 { rounded::<T>(&product(&a, &b)) } else { b };
+        let b = if index.is_multiple_of(2) { rounded::<T>(&product(&a, &b)) } else { b };
         (a, b)
     };
     let systems: Vec<_> = (0..count).map(&mut system).collect();
