@@ -15,6 +15,7 @@ on_each_backend!(
     any_units,
     around_the_last_digit,
     triangles_of_any_condition,
+    sparse_matrices,
     factors_solve_regardless,
     a_few_refusals_in_a_large_batch,
     briefly
@@ -227,6 +228,32 @@ fn check_last_digit<T: Number>(device: &Device, n: usize) -> Result<()> {
                 "{way}, matrix {index}: {reason:?}, {most_error}"
             );
         }
+    })
+}
+
+/// The solutions of a chain of springs pass through zero, where a small error is large beside the entry.
+fn sparse_matrices(device: &Device) -> Result<()> {
+    [100, 120, 300, 600].into_par_iter().try_for_each(|n: usize| {
+        let samples = &mut Samples::new(n);
+        let mut chain = || {
+            let springs = Vec::from_iter((0..=n).map(|_| 1.0 + samples.below(1000) as f64 / 1000.0));
+            let entry = |row: usize, col: usize| match row.abs_diff(col) {
+                0 => springs[row] + springs[row + 1],
+                1 => -springs[row.max(col)],
+                _ => 0.0,
+            };
+            // The units of the columns make it a suspect.
+            let unit = |col: usize| if col == n / 2 { 2f64.powi(-24) } else { 1.0 };
+            rounded::<f32>(&Host::from_fn(n, n, |row, col| (entry(row, col) * unit(col)).into()))
+        };
+        let a = Vec::from_iter((0..12).map(|_| chain()));
+        let systems = Vec::from_iter(a.into_iter().map(|a| (a, samples.random::<f32>(n, 1))));
+        let inverses = Vec::from_iter(systems.iter().map(|(a, _)| a.partial_piv_lu().inverse()));
+        let units = Vec::from_iter(systems.iter().map(|_| Units::draw::<f32>(samples, n, 0)));
+        in_all_ways::<f32>(device, &systems, &units, |way, index, answer| {
+            let error = answer.map(|x| error_of(&x, &inverses[index], &systems[index].1));
+            assert!(error.is_ok_and(|error| error < 0.1), "{way}, matrix {index}: {error:?}");
+        })
     })
 }
 

@@ -80,6 +80,9 @@ pub(super) struct Convergence {
     /// Whether two steps gain what two correct solves would. The first error alone can be large in a row whose
     /// unknowns are all but zero.
     pub(super) is_quick: bool,
+    /// Whether the second step gains what a correct digit would. A first error far above that may be the error of an
+    /// entry which is small only by cancellation.
+    pub(super) may_be_overstated: bool,
 }
 
 /// A matrix in the units of an attempt.
@@ -95,20 +98,27 @@ impl<T: Scalar> Scaled<T> {
         Ok(Self { a: scaled, units })
     }
 
-    /// The solution for a right-hand side without any pattern. It leans towards a null vector, if there is one.
-    pub(super) fn probe(&self, solve: impl Fn(&[T]) -> Vec<T>) -> Vec<T> {
+    /// A right-hand side without any pattern. Its solution leans towards a null vector, if there is one.
+    pub(super) fn probe(&self) -> Vec<T> {
         let row_sizes = Residual::of(&self.a, &vec![T::of(1.0); self.units.rows.len()], None).sizes;
-        solve(&Vec::from_iter(row_sizes.iter().enumerate().map(|(row, size)| T::of(size * probe_entry(row)))))
+        row_sizes.iter().enumerate().map(|(row, size)| T::of(size * probe_entry(row))).collect()
     }
 
     /// Refines `error` as a solution of A x = 0, with `solve` in the place of the inverse. What is left after one
     /// step is the error that `solve` makes for a solution like it. A null vector would never shrink.
+    ///
+    /// An entry that is small only by cancellation is measured as the largest of its terms, if those are known.
     pub(super) fn convergence(
         &self,
         mut error: Vec<T>,
+        largest_terms: Option<&[T]>,
         solve: impl Fn(&[T]) -> Vec<T>,
     ) -> Option<Convergence> {
-        let start = Residual::of(&self.a, &error, None);
+        let mut start = Residual::of(&self.a, &error, None);
+        if let Some(terms) = largest_terms {
+            let least_sizes = Residual::of(&self.a, terms, None).sizes;
+            start.sizes.iter_mut().zip(least_sizes).for_each(|(size, least)| *size = size.max(least));
+        }
         let (mut correction, mut sizes) = (solve(&start.values), Vec::new());
         loop {
             add(&mut error, &correction);
@@ -117,7 +127,9 @@ impl<T: Scalar> Scaled<T> {
             sizes.push(size);
             if size <= CONVERGED_ERROR {
                 let is_quick = sizes.get(1).is_none_or(|&second| second <= MOST_ERROR.powi(2));
-                return Some(Convergence { first_error: sizes[0], is_quick });
+                let may_be_overstated =
+                    sizes.get(1).is_some_and(|&second| second <= sizes[0] * MOST_ERROR / 2.0);
+                return Some(Convergence { first_error: sizes[0], is_quick, may_be_overstated });
             }
             // After a few steps of grace, each must halve the error.
             if size > 2f64.powi(3 - sizes.len() as i32) {

@@ -100,7 +100,7 @@ fn solving_with<T: Scalar>(lu: &Lu<T>) -> impl Fn(&[T]) -> Vec<T> + Copy {
 
 impl<T: Scalar> Refinement<T> {
     fn new((scaled, lu): (Scaled<T>, Lu<T>)) -> Option<Self> {
-        let convergence = scaled.convergence(scaled.probe(solving_with(&lu)), solving_with(&lu))?;
+        let convergence = scaled.convergence(solving_with(&lu)(&scaled.probe()), None, solving_with(&lu))?;
         Some(Self { scaled, lu, convergence })
     }
 
@@ -108,10 +108,10 @@ impl<T: Scalar> Refinement<T> {
     fn is_needless(&self) -> bool {
         let is_sharp = |convergence: Convergence| convergence.first_error <= CONVERGED_ERROR;
         let solve = solving_with(&self.lu);
-        let mut scrambled = self.scaled.probe(solve);
+        let mut scrambled = solve(&self.scaled.probe());
         let n = scrambled.len();
         scrambled.iter_mut().enumerate().for_each(|(row, value)| *value *= T::of(probe_entry(n + row)));
-        is_sharp(self.convergence) && self.scaled.convergence(scrambled, solve).is_some_and(is_sharp)
+        is_sharp(self.convergence) && self.scaled.convergence(scrambled, None, solve).is_some_and(is_sharp)
     }
 
     #[inline(never)]
@@ -181,11 +181,28 @@ fn accept_inverse<T: Scalar>(x: &mut [T], scaled: &Scaled<T>, most_error: f64) -
         }
         product
     };
-    let convergence = scaled.convergence(scaled.probe(multiply), multiply)?;
-    (convergence.is_quick && convergence.first_error <= most_error).then(|| {
+    let probe = scaled.probe();
+    let convergence = scaled.convergence(multiply(&probe), None, multiply)?;
+    let is_small_beside_its_terms = || {
+        let again = scaled.convergence(multiply(&probe), Some(&largest_terms(x, &probe)), multiply);
+        again.is_some_and(|again| again.first_error <= most_error)
+    };
+    let is_proven = convergence.is_quick && convergence.first_error <= most_error;
+    (is_proven || (convergence.may_be_overstated && is_small_beside_its_terms())).then(|| {
         shift_elements(x, rows.len(), |row, col| cols[row] + rows[col]);
         judge(x)
     })
+}
+
+/// The size of the largest term in each entry of the product of a square matrix and a column.
+fn largest_terms<T: Scalar>(matrix: &[T], factors: &[T]) -> Vec<T> {
+    let mut terms = vec![T::of(0.0); factors.len()];
+    for (column, &factor) in matrix.chunks_exact(factors.len()).zip(factors) {
+        for (largest, &entry) in terms.iter_mut().zip(column) {
+            *largest = T::of(largest.size().max((entry * factor).size()));
+        }
+    }
+    terms
 }
 
 /// The determinant of a finite matrix that partial pivoting has ruined.

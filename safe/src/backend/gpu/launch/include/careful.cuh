@@ -25,6 +25,15 @@ struct FirstTry {
     const int* pivots = nullptr;
 };
 
+enum class Probing {
+    // The solution leans towards a null vector, if there is one.
+    Plain,
+    // It leans nowhere.
+    Scrambled,
+    // For an inverse. An entry that is small only by cancellation is measured as the largest of its terms.
+    BesideTerms,
+};
+
 struct CarefulSolver : CarefulMatrix {
     // For the latest attempt.
     Convergence convergence;
@@ -34,27 +43,29 @@ struct CarefulSolver : CarefulMatrix {
     INLINE CarefulSolver(Crew& crew, Square a, Square work, CarefulMemory memory)
         : CarefulMatrix{crew, a, work, memory} {}
 
-    // Refines the solution for a right-hand side without any pattern, which leans towards a null vector if
-    // there is one. A `scrambled` solution leans nowhere.
-    RARE Convergence refine_probe(bool is_scrambled) {
+    // Refines the solution for a right-hand side without any pattern.
+    RARE Convergence refine_probe(Probing probing) {
+        const bool is_scrambled = probing == Probing::Scrambled;
         Scalar* error = memory.solution;
         for_each_index([&](int at) { error[at] = scalar(1); });
         sync();
-        find_residual(memory.residual, error, true);
+        find_residual(memory.residual, error, Yardstick::Replaced);
         for_each_index([&](int row) { memory.residual[row] = scalar(memory.sizes[row] * probe_entry(row)); });
         sync();
-        solve_for_residual();
+        const bool has_terms = probing == Probing::BesideTerms;
+        solve_for_residual(error);
+        if (has_terms) find_residual(memory.scratch, error, Yardstick::Replaced);
         for_each_index(
             [&](int at) { error[at] = memory.residual[at] * (is_scrambled ? probe_entry(a.n + at) : 1); });
         sync();
 
-        find_residual(memory.residual, error, true);
+        find_residual(memory.residual, error, has_terms ? Yardstick::Raised : Yardstick::Replaced);
         Convergence found;
         while (!found.is_over) {
             solve_for_residual();
             for_each_index([&](int at) { error[at] = error[at] + memory.residual[at]; });
             sync();
-            found.see(find_residual(memory.residual, error, false));
+            found.see(find_residual(memory.residual, error, Yardstick::Kept));
         }
         return found;
     }
@@ -77,9 +88,11 @@ struct CarefulSolver : CarefulMatrix {
         if (!rows.are_finite) return Code::NotFinite;
         if (rows.has_zero_row) return Code::Singular;
         auto is_settled = [&](Real most_error) {
-            convergence = refine_probe(false);
-            return wanted == Content::Factors ? convergence.has_converged && convergence.is_quick
-                                              : convergence.proves(most_error);
+            convergence = refine_probe(Probing::Plain);
+            if (wanted == Content::Factors) return convergence.has_converged && convergence.is_quick;
+            if (convergence.proves(most_error)) return true;
+            return convergence.may_be_overstated() &&
+                   refine_probe(Probing::BesideTerms).first_error <= most_error;
         };
 
         // Shifted columns hide the spread of the rows from the probe of an inverse.
@@ -116,7 +129,7 @@ struct CarefulSolver : CarefulMatrix {
     // luck of the first.
     INLINE bool is_refinement_needless() {
         return is_first_try && convergence.first_error <= CONVERGED_ERROR &&
-               refine_probe(true).first_error <= CONVERGED_ERROR;
+               refine_probe(Probing::Scrambled).first_error <= CONVERGED_ERROR;
     }
 
     // Solves for the column `b` into `x`, both in the original units, and refines until two digits are right.
@@ -143,9 +156,9 @@ struct CarefulSolver : CarefulMatrix {
         sync();
 
         NO_UNROLL for (int step = 0; step < MOST_STEPS; step++) {
-            find_residual(memory.residual, solution, true, b, side_shift);
+            find_residual(memory.residual, solution, Yardstick::Replaced, b, side_shift);
             solve_for_residual();
-            Real error = find_residual(memory.scratch, memory.residual, false);
+            Real error = find_residual(memory.scratch, memory.residual, Yardstick::Kept);
             if (error > MOST_ERROR && !is_quick) return Code::Singular;
             // A residual can overflow where the solution does not.
             for_each_index([&](int at) {

@@ -49,6 +49,9 @@ enum class Aim { Greatest, Mean };
 // How pivots are chosen.
 enum class Strategy { Partial, Complete };
 
+// What a residual does to the sizes against which later vectors are measured.
+enum class Yardstick { Kept, Replaced, Raised };
+
 // What the work matrix holds.
 enum class Content { Factors, Inverse, InverseInOriginalUnits };
 
@@ -179,8 +182,8 @@ struct CarefulMatrix {
     }
 
     // Writes b - A x to `out`, where the right-hand side is `b` with the shifts of the rows and `side_shift`,
-    // or zero. If `sets_sizes`, later vectors are measured against this `x`. Otherwise it gives that measure.
-    RARE Real find_residual(Scalar* out, const Scalar* x, bool sets_sizes, const Scalar* b = nullptr,
+    // or zero. It gives the size of `x` beside the yardstick.
+    RARE Real find_residual(Scalar* out, const Scalar* x, Yardstick yardstick, const Scalar* b = nullptr,
                             int side_shift = 0) {
         const Square original = a;
         const Shifts units = shifts();
@@ -195,7 +198,8 @@ struct CarefulMatrix {
             sum.merge(lanes);
             if (lanes.lane != 0) return;
             out[row] = sum.value();
-            if (sets_sizes) memory.sizes[row] = sum.size;
+            if (yardstick == Yardstick::Replaced) memory.sizes[row] = sum.size;
+            if (yardstick == Yardstick::Raised) memory.sizes[row] = fmax(memory.sizes[row], sum.size);
             error = fmax(error, relative_size(sum.size, memory.sizes[row]));
         });
         return greatest(error);
@@ -361,8 +365,9 @@ struct CarefulMatrix {
         }
     }
 
-    // Replaces the residual by its solution, from what the work matrix holds.
-    RARE void solve_for_residual() {
+    // Replaces the residual by its solution, from what the work matrix holds. If that is the inverse,
+    // `largest_terms` gets the largest term in each entry of the product.
+    RARE void solve_for_residual(Scalar* largest_terms = nullptr) {
         Scalar* residual = memory.residual;
         Scalar* scratch = memory.scratch;
         if (content == Content::Factors) {
@@ -376,11 +381,16 @@ struct CarefulMatrix {
             const bool needs_scaling = content == Content::InverseInOriginalUnits;
             for_each_line([&](int row, Lanes lanes) {
                 Scalar sum = scalar(0);
+                Real largest = 0;
                 auto shift_of = [&](int col) { return needs_scaling ? -units.col(row) - units.row(col) : 0; };
-                multiply_row(inverse, row, lanes, residual, shift_of,
-                             [&](Scalar entry, Scalar factor) { sum = plus_product(sum, entry, factor); });
+                multiply_row(inverse, row, lanes, residual, shift_of, [&](Scalar entry, Scalar factor) {
+                    sum = plus_product(sum, entry, factor);
+                    largest = fmax(largest, rank(entry) * rank(factor));
+                });
                 sum = lanes.sum(sum);
+                largest = lanes.greatest(largest);
                 if (lanes.lane == 0) scratch[row] = sum;
+                if (lanes.lane == 0 && largest_terms) largest_terms[row] = scalar(largest);
             });
             sync();
         }

@@ -173,7 +173,10 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
             latest = residual(suspect, probe, nullptr);
             convergence.see(relative_to(latest, start));
         }
-        if (HOLDS_INVERSE) return verdict(convergence.proves(most_inverse_error(row_spread)), false);
+        if constexpr (HOLDS_INVERSE) {
+            return verdict(convergence.proves(most_inverse_error(row_spread)),
+                           convergence.may_be_overstated());
+        }
 
         // Phase 2: refine each solution. Unless the probe had a digit, the solution must show its own.
         TileSystem<FactorTile> system = {tile, systems};

@@ -146,17 +146,23 @@ struct Convergence {
     // unknowns are all but zero.
     bool is_quick = false;
     Real first_error = 0;
+    // The part of the first error that the second step leaves.
+    Real contraction = 1;
 
     // Takes the relative size of what is left after the next step.
     INLINE void see(Real error) {
         if (is_over) return;
         steps++;
         if (steps == 1) first_error = error;
+        if (steps == 2) contraction = error / first_error;
         if (steps <= 2) is_quick = error <= MOST_ERROR * MOST_ERROR;
         has_converged = error <= CONVERGED_ERROR;
         // After a few steps of grace, each must halve the error.
         is_over = has_converged || error * (1 << steps) > 8;
     }
+
+    // A first error far above the contraction may be that of an entry which is small only by cancellation.
+    INLINE bool may_be_overstated() const { return has_converged && contraction <= MOST_ERROR / 2; }
 
     INLINE bool proves(Real most_error) const {
         return has_converged && is_quick && first_error <= most_error;
