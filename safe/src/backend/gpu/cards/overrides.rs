@@ -50,7 +50,7 @@ tunables! {
     SidesInWarp,
     /// The most right-hand sides that chains of blocks solve.
     MostChainedSides,
-    /// The most blocks that chains for more right-hand sides than that may have in all.
+    /// The most blocks that chains may have in all, for more right-hand sides than that, or with a chain for each.
     MostChainedBlocks,
     /// The order of the diagonal blocks in a recursive substitution, a multiple of 8 up to 64.
     DiagonalBlockOrder,

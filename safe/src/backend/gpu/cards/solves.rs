@@ -146,7 +146,8 @@ impl Card {
     /// The right-hand sides that each chain of blocks takes; see `chained.cu`.
     pub(crate) fn sides_in_chain(&self, kind: Kind, x: Shape) -> usize {
         // A chain for each column is the quickest, as long as all their blocks run at once.
-        let has_room = x.cols <= 4 && x.batch * x.cols * x.rows.div_ceil(64) <= 4 * self.multiprocessors;
+        let blocks = x.batch * x.cols * x.rows.div_ceil(64);
+        let has_room = x.cols <= 4 && blocks <= self.tuned(MostChainedBlocks, 4 * self.multiprocessors);
         if x.cols == 1 || has_room { 1 } else { (16 / words(kind)).min(8) }
     }
 
