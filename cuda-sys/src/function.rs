@@ -18,6 +18,9 @@ impl Symbol {
     }
 
     /// The address, loading the library if need be.
+    ///
+    /// # Errors
+    /// [`Error::Load`] if the library is missing, and [`Error::MissingSymbol`] if it lacks the function.
     #[inline]
     pub fn address(&self) -> Result<*mut c_void, Error> {
         let address = self.address.load(Ordering::Acquire);
@@ -38,6 +41,9 @@ pub trait Return {
     type Value;
 
     /// Turns a failing status of `call` into an error.
+    ///
+    /// # Errors
+    /// [`Error::Call`] for any status but success.
     #[track_caller]
     fn check(self, call: &'static str) -> Result<Self::Value, Error>;
 }

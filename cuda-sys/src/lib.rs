@@ -22,6 +22,8 @@
 //! }
 //! ```
 
+#![warn(clippy::missing_errors_doc)]
+
 mod error;
 #[macro_use]
 mod function;

@@ -13,8 +13,8 @@ use std::ops::Deref;
 /// use cusafe::{Axis, Device, Indices, Layout, Matrix};
 ///
 /// let x = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, 5.0, 3.0, 2.0])?;
-/// let places: Indices = x.map(|x| x.argmax(Axis::Rows))?;
-/// assert_eq!((places.shape(), places.to_vec()?), ((1, 1, 2), vec![1, 0]));
+/// let indices: Indices = x.map(|x| x.argmax(Axis::Rows))?;
+/// assert_eq!((indices.shape(), indices.to_vec()?), ((1, 1, 2), vec![1, 0]));
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 pub struct Indices {

@@ -30,13 +30,12 @@ mod device;
 mod expr;
 mod indices;
 pub mod interop;
-#[cfg(test)]
-mod layers;
 mod linalg;
 mod mask;
 mod matrix;
 mod random;
 pub mod report;
+mod status;
 mod storage;
 mod types;
 
@@ -51,19 +50,20 @@ pub use expr::{
 };
 pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
 pub use indices::Indices;
-pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Norm, Operand, Qr, Status, Svd, Triangular};
+pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Qr, Svd, Triangular};
 pub use mask::Mask;
-pub use matrix::{Matrix, MatrixView, MatrixViewMut};
+pub use matrix::{Matrix, MatrixView, MatrixViewMut, Operand};
 pub use num_complex::{Complex32, Complex64};
 #[cfg(feature = "rand_core")]
 pub use random::PhiloxRng;
 pub use random::{CurandOrdering, Engine, Generator, GeneratorState, Indicator, Integer};
 pub use report::Report;
-pub use settings::Settings;
+pub use status::Status;
 pub use types::element::Element;
 pub use types::error::{Error, Refused, Result};
+pub use types::settings::Settings;
 pub use types::value::Value;
-pub use types::{Axis, Failure, Layout, Reason, Shape, Triangle, settings};
+pub use types::{Axis, Failure, Layout, Norm, Reason, Shape, Triangle, settings};
 pub use {bytemuck, cuda_sys, curand_sys, cusolver_sys};
 
 #[cfg(feature = "__internals")]

@@ -1,9 +1,9 @@
 //! Batches of matrices of truth values.
 
-use crate::backend::{Source, Strides};
-use crate::storage::{Span, Values};
+use crate::backend::{StridedInput, Strides};
+use crate::storage::{Array, Span};
 use crate::types::error::AtCaller;
-use crate::types::{ValueType, expect_indexable};
+use crate::types::{DType, expect_indexable};
 use crate::{Buffer, Device, Layout, Result, Shape};
 use std::fmt;
 
@@ -20,7 +20,7 @@ use std::fmt;
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 pub struct Mask {
-    pub(crate) values: Values,
+    pub(crate) array: Array,
 }
 
 impl Mask {
@@ -30,8 +30,8 @@ impl Mask {
     /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn full(device: &Device, shape: impl Into<Shape>, value: bool) -> Result<Self> {
-        let source = Source::Constant(f64::from(value).into());
-        copied(device, shape.into(), source).map(|values| Self { values }).at_caller()
+        let source = StridedInput::Constant(f64::from(value).into());
+        copied(device, shape.into(), source).map(|array| Self { array }).at_caller()
     }
 
     /// A copy of `data`, which is finished when this returns.
@@ -48,12 +48,13 @@ impl Mask {
         let shape = shape.into();
         shape.expect_len(data.len())?;
         let span = Span::from_bytes(device.place(), bytemuck::cast_slice(data)).at_caller()?;
-        let values = match shape.is_col_major(layout) {
-            true => Values { span, value_type: ValueType::Bool, shape },
-            false => transposed(&Values { span, value_type: ValueType::Bool, shape: shape.transposed() })
-                .at_caller()?,
+        let array = match shape.is_col_major(layout) {
+            true => Array { span, dtype: DType::Bool, shape },
+            false => {
+                transposed(&Array { span, dtype: DType::Bool, shape: shape.transposed() }).at_caller()?
+            }
         };
-        Ok(Self { values })
+        Ok(Self { array })
     }
 
     /// Waits for the work on the mask, and copies it to the host.
@@ -62,10 +63,10 @@ impl Mask {
     /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for the copy.
     #[track_caller]
     pub fn to_vec(&self, layout: Layout) -> Result<Vec<bool>> {
-        let len = self.values.shape.len();
-        let bytes = match self.values.shape.is_col_major(layout) {
-            true => self.values.span.to_vec::<u8>(len),
-            false => transposed(&self.values).and_then(|values| values.span.to_vec(len)),
+        let len = self.array.shape.len();
+        let bytes = match self.array.shape.is_col_major(layout) {
+            true => self.array.span.to_vec::<u8>(len),
+            false => transposed(&self.array).and_then(|values| values.span.to_vec(len)),
         };
         Ok(bytes.at_caller()?.into_iter().map(|byte| byte != 0).collect())
     }
@@ -76,8 +77,8 @@ impl Mask {
     /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn to_device(&self, device: &Device) -> Result<Self> {
-        let span = self.values.span.to_place(device.place()).at_caller()?;
-        Ok(Self { values: Values { span, ..self.values } })
+        let span = self.array.span.to_place(device.place()).at_caller()?;
+        Ok(Self { array: Array { span, ..self.array } })
     }
 
     /// The number of true values. It waits for the device.
@@ -86,54 +87,54 @@ impl Mask {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn count(&self) -> Result<usize> {
-        if self.values.shape.len() == 0 {
+        if self.array.shape.len() == 0 {
             Ok(0)
         } else {
-            self.device().backend().count(&self.values.span).at_caller()
+            self.device().backend().count(&self.array.span).at_caller()
         }
     }
 
-    /// The places of the true values in column-major order, ascending. For a batch of 1×1 matrices, those are places
+    /// The indices of the true values in column-major order, ascending. For a batch of 1×1 matrices, those are indices
     /// in the batch. It waits for the device.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the mask has 2³² elements or more.
     #[track_caller]
     pub fn indices(&self) -> Result<Buffer<u32>> {
-        if expect_indexable(self.values.shape.len())? == 0 {
+        if expect_indexable(self.array.shape.len())? == 0 {
             return Buffer::zeros(self.device(), 0);
         }
-        let places = self.device().backend().true_places(&self.values.span).at_caller()?;
-        let len = places.bytes() / size_of::<u32>();
-        Ok(Buffer::from_span(places, len))
+        let indices = self.device().backend().true_indices(&self.array.span).at_caller()?;
+        let len = indices.bytes() / size_of::<u32>();
+        Ok(Buffer::from_span(indices, len))
     }
 
     /// The device and stream that the mask lives on.
     pub fn device(&self) -> &Device {
-        self.values.span.device()
+        self.array.span.device()
     }
 
     /// `(batch, rows, cols)`.
     pub fn shape(&self) -> (usize, usize, usize) {
-        self.values.shape.extents().into()
+        self.array.shape.extents().into()
     }
 }
 
-fn copied(device: &Device, shape: Shape, source: Source<'_>) -> Result<Values> {
-    let mut out = Values::scratch(device.place(), ValueType::Bool, shape)?;
+fn copied(device: &Device, shape: Shape, source: StridedInput<'_>) -> Result<Array> {
+    let mut out = Array::scratch(device.place(), DType::Bool, shape)?;
     if shape.len() > 0 {
         device.backend().copy(shape, &mut out, Strides::packed(shape), source)?;
     }
     Ok(out)
 }
 
-fn transposed(values: &Values) -> Result<Values> {
-    let source = Source::Stored(values, Strides::packed(values.shape).transposed());
+fn transposed(values: &Array) -> Result<Array> {
+    let source = StridedInput::Stored(values, Strides::packed(values.shape).transposed());
     copied(values.span.device(), values.shape.transposed(), source)
 }
 
 impl fmt::Debug for Mask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Mask({} on {})", self.values.shape, self.device())
+        write!(f, "Mask({} on {})", self.array.shape, self.device())
     }
 }

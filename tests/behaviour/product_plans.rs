@@ -78,7 +78,7 @@ fn shallow_products_take_any_form() -> Result<()> {
 }
 
 /// Stages every product whose result fits a block, however little work it is.
-const STAGED: Tuning = &[(Tunable::Stages, 1), (Tunable::DirectOnTensorCores, 0)];
+const STAGED: Tuning = &[(Tunable::IsStaged, 1), (Tunable::DirectOnTensorCores, 0)];
 
 #[test]
 fn staged_products_take_any_form() -> Result<()> {

@@ -12,18 +12,18 @@ pub const EXACT: Tuning = &[(Tunable::LeastExactElements, 0)];
 pub const SHORT_RUNS: Tuning =
     &[(Tunable::LongestShortRun, 32), (Tunable::LongestCopiedRun, 0), (Tunable::LongestFusedLine, 0)];
 /// These send every substitution to one plan.
-pub const IN_WARPS: Tuning = &[(Tunable::MostSidesInTile, 0), (Tunable::SolvesInWarps, 1)];
+pub const IN_WARPS: Tuning = &[(Tunable::MostRhsInTile, 0), (Tunable::SolvesInWarps, 1)];
 pub const CHAINED: Tuning =
-    &[(Tunable::MostSidesInTile, 0), (Tunable::SolvesInWarps, 0), (Tunable::MostChainedSides, u32::MAX)];
+    &[(Tunable::MostRhsInTile, 0), (Tunable::SolvesInWarps, 0), (Tunable::MostChainedRhs, u32::MAX)];
 pub const RECURSIVE: Tuning = &[
-    (Tunable::MostSidesInTile, 0),
+    (Tunable::MostRhsInTile, 0),
     (Tunable::SolvesInWarps, 0),
-    (Tunable::MostChainedSides, 0),
+    (Tunable::MostChainedRhs, 0),
     (Tunable::MostChainedBlocks, 0),
 ];
 /// Recursion down to chains, for systems with three of them.
 pub const RECURSIVE_CHAINS: Tuning =
-    &[(Tunable::MostSidesInTile, 0), (Tunable::MostChainedSides, 0), (Tunable::MostChainedBlocks, 7)];
+    &[(Tunable::MostRhsInTile, 0), (Tunable::MostChainedRhs, 0), (Tunable::MostChainedBlocks, 7)];
 
 /// Gives a QR factorisation more levels of tiles, and its look-ahead.
 pub const LOW_TILES: Tuning = &[(Tunable::TileHeight, 256), (Tunable::LeastLookAheadInQr, 0)];
@@ -39,8 +39,7 @@ pub const TWO_SWEEPS: Tuning = &[(Tunable::MostSweeps, 1), (Tunable::LeastExactE
 /// These send eigenvalues to the cuSOLVER routines that stand in for others.
 pub const WITHOUT_BATCHED_EIGH: Tuning =
     &[(Tunable::LargestOwnSpectral, 0), (Tunable::LeastEighBatch, u32::MAX)];
-pub const SECOND_ROUTINES: Tuning =
-    &[(Tunable::LargestOwnSpectral, 0), (Tunable::StartsWithSecondRoutine, 1)];
+pub const SECOND_ROUTINES: Tuning = &[(Tunable::LargestOwnSpectral, 0), (Tunable::ForcesSyevj, 1)];
 /// Lets cuSOLVER underflow, so that its wrong results must be caught.
 pub const UNGUARDED: Tuning = &[(Tunable::LargestOwnSpectral, 0), (Tunable::GuardsVendorEigh, 0)];
 /// Finds singular values from Gram matrices at any order.

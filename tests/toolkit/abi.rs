@@ -22,7 +22,7 @@ const LIBRARIES: [(Library, &str); 4] = [
 const INCLUDES: &str = "#include <stddef.h>\n#include <cuda.h>\n#include <nvrtc.h>\n#include <cublas_v2.h>\n\
                         #include <cusolverDn.h>\n#include <curand.h>\n";
 
-/// `docs/raw-calls.md` tells users. The two structs reach the driver only inside padded unions.
+/// `docs/guide/handles-and-raw-calls.md` tells users. The two structs reach the driver only inside padded unions.
 const GROWN_IN_13: [&str; 3] = [
     "_Alignof(struct CUtensorMap_st)",
     "sizeof(struct CUDA_CHILD_GRAPH_NODE_PARAMS_st)",

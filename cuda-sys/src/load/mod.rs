@@ -56,6 +56,9 @@ impl Library {
     /// Places are tried in this order: `CUSAFE_CUDA_ROOT` (final if set), what the process has
     /// loaded, [added folders](add_search_folder), pip wheels, `CONDA_PREFIX`, `CUDA_PATH`,
     /// `CUDA_HOME`, the system's loader, and the default toolkit folder.
+    ///
+    /// # Errors
+    /// [`Error::Load`], with every place that was tried, if no usable copy is found.
     pub fn load(self) -> Result<&'static Loaded, Error> {
         let slot = &LOADED[self as usize];
         if let Some(loaded) = slot.get() {
@@ -68,6 +71,9 @@ impl Library {
     }
 
     /// Checks that the library's files exist, which is much quicker than loading them.
+    ///
+    /// # Errors
+    /// As for [`load`](Self::load).
     pub fn find(self) -> Result<(), Error> {
         if LOADED[self as usize].get().is_some() {
             return Ok(());
@@ -108,6 +114,9 @@ impl Loaded {
     }
 
     /// The address of a function, for those that the bindings lack.
+    ///
+    /// # Errors
+    /// [`Error::MissingSymbol`] if the library has no function of this name.
     pub fn symbol(&self, name: &str) -> Result<NonNull<c_void>, Error> {
         os::symbol(self.handle, name).ok_or_else(|| Error::MissingSymbol {
             library: self.library,

@@ -1,6 +1,8 @@
 //! The threads of the CPU's work. They are rayon's, whose global pool has no workers after a fork.
 
+use crate::Result;
 use parking_lot::Mutex;
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::OnceLock;
 
@@ -12,14 +14,43 @@ pub(crate) fn first_process() -> u32 {
 
 /// Runs `work` where rayon's calls find workers. Every such call is made through this.
 pub(crate) fn with_workers<R: Send>(work: impl FnOnce() -> R + Send) -> R {
-    let has_workers = rayon::current_thread_index().is_some() || first_process() == std::process::id();
-    match (!has_workers).then(pool_of_child).flatten() {
-        Some(pool) => pool.install(work),
-        None => work(),
-    }
+    install(Box::new(work))
 }
 
 pub(crate) fn join<A: Send, B: Send>(a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
+    join_tasks(Box::new(a), Box::new(b))
+}
+
+/// Calls `work` with each item, on all cores. Each item should be enough work to wake a thread for.
+pub(crate) fn try_for_each<I: ExactSizeIterator + Send>(
+    items: I,
+    work: impl Fn(I::Item) -> Result<()> + Sync,
+) -> Result<()> {
+    let (count, items) = (items.len(), Mutex::new(items));
+    let next = || items.lock().next();
+    on_threads(count, &|| std::iter::from_fn(next).try_for_each(&work))
+}
+
+/// Calls `work` once on each of up to `most` threads.
+pub(crate) fn on_threads(most: usize, work: &(dyn Fn() -> Result<()> + Sync)) -> Result<()> {
+    if most <= 1 {
+        return work();
+    }
+    with_workers(|| (0..most.min(rayon::current_num_threads())).into_par_iter().try_for_each(|_| work()))
+}
+
+/// rayon's code is compiled again for each type of closure, which would take a sixth of the library's build.
+type Task<'a, R> = Box<dyn FnOnce() -> R + Send + 'a>;
+
+fn install<R: Send>(task: Task<'_, R>) -> R {
+    let has_workers = rayon::current_thread_index().is_some() || first_process() == std::process::id();
+    match (!has_workers).then(pool_of_child).flatten() {
+        Some(pool) => pool.install(task),
+        None => task(),
+    }
+}
+
+fn join_tasks<A: Send, B: Send>(a: Task<'_, A>, b: Task<'_, B>) -> (A, B) {
     with_workers(|| rayon::join(a, b))
 }
 

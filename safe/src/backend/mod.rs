@@ -9,12 +9,16 @@ pub(crate) mod gpu;
 mod operands;
 pub(crate) mod philox;
 pub(crate) mod screen;
-mod strides;
 
-pub(crate) use operands::*;
-pub(crate) use strides::{Source, Strides};
+pub(crate) use operands::factors::{Determinand, Factor, Form, Notation, RightHandSides, shift_count};
+pub(crate) use operands::input::{ArrayOperand, Input, ScaledArray};
+pub(crate) use operands::qr::{Application, Fit, PhaseStep, Reflectors, Tiling};
+pub(crate) use operands::reductions::{Extreme, Line, Reduction, Wanted};
+pub(crate) use operands::selection::Selection;
+pub(crate) use operands::spectral::{Spectral, Spectrum, tall_and_square};
+pub(crate) use operands::strides::{StridedInput, Strides};
 
-use crate::storage::{Array, Codes, Place, Span, Values};
+use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Result, Shape, Triangle};
 use expression::{Fusion, Graph, Program};
 use std::sync::Arc;
@@ -45,7 +49,7 @@ pub(crate) trait Backend: Send + Sync {
         &self,
         x: &mut Array,
         factor: Factor<'_>,
-        b: RightSides<&Array>,
+        b: RightHandSides<&Array>,
         codes: &mut Codes,
     ) -> Result<()>;
     /// Works from a factor's diagonal and swaps. A factor that failed as singular gives 0, and any
@@ -88,12 +92,13 @@ pub(crate) trait Backend: Send + Sync {
         &self,
         c: &mut Array,
         alpha: Complex64,
-        a: Side<'_>,
-        b: Side<'_>,
+        a: ArrayOperand<'_>,
+        b: ArrayOperand<'_>,
         beta: Complex64,
     ) -> Result<()>;
     /// `out = first + second`. A term with fewer elements than `out` repeats.
-    fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()>;
+    fn combine(&self, out: &mut Array, first: ScaledArray<'_>, second: Option<ScaledArray<'_>>)
+    -> Result<()>;
     fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()>;
     fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()>;
     fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()>;
@@ -118,33 +123,27 @@ pub(crate) trait Backend: Send + Sync {
     /// Finds an extreme in each run of real numbers, truth values or indices, whose elements lie `stride` apart.
     fn extremes(
         &self,
-        out: &mut Values,
-        a: &Values,
+        out: &mut Array,
+        a: &Array,
         stride: usize,
         extreme: Extreme,
         wanted: Wanted,
     ) -> Result<()>;
 
     /// Copies the elements within `shape`, which are in bounds on both sides. They have one type.
-    fn copy(&self, shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) -> Result<()>;
+    fn copy(&self, shape: Shape, out: &mut Array, to: Strides, source: StridedInput<'_>) -> Result<()>;
     /// Waits, and gives whether one of the indices (`u32`) may be `extent` or more.
     fn may_exceed(&self, indices: &Span, extent: usize) -> Result<bool>;
     /// Copies the selected slices of `a` to `out`. An index that is out of range gives a slice of `missing`.
-    fn gather(
-        &self,
-        out: &mut Values,
-        a: &Values,
-        selection: Selection<'_>,
-        missing: Complex64,
-    ) -> Result<()>;
+    fn gather(&self, out: &mut Array, a: &Array, selection: Selection<'_>, missing: Complex64) -> Result<()>;
     /// Copies the slices of `a` to the selected ones of `out`. Of equal indices, the last counts.
-    fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()>;
+    fn scatter(&self, out: &mut Array, a: &Array, selection: Selection<'_>) -> Result<()>;
     /// Sets the mask wherever a code is a failure. There are no more codes than values, and a single one repeats.
     fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()>;
     /// Waits, and gives the number of true values.
     fn count(&self, mask: &Span) -> Result<usize>;
-    /// Waits, and gives the places of the true values in order, as `u32`, which can hold each place.
-    fn true_places(&self, mask: &Span) -> Result<Span>;
+    /// Waits, and gives the indices of the true values in order, as `u32`, which can hold each index.
+    fn true_indices(&self, mask: &Span) -> Result<Span>;
 
     /// The stages that compute an expression here.
     fn program(&self, graph: &Graph, fusion: Fusion) -> Arc<Program>;

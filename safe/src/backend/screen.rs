@@ -32,4 +32,4 @@ pub(crate) const MIXED_EXPONENTS: i32 = 12;
 pub(crate) const MOST_SPREAD_PER_BIT: f64 = 1.5;
 
 /// Up to so many right-hand sides of a suspect are refined without first asking whether any needs it.
-pub(crate) const FEW_SIDES: usize = 8;
+pub(crate) const FEW_RHS: usize = 8;

@@ -140,7 +140,7 @@ impl Pool {
             primary.enter(|| unsafe {
                 cuda_sys::cuMemPoolCreate(&mut pool.raw, &properties)?;
                 cuda_sys::cuMemPoolSetAttribute(pool.raw, threshold, (&raw mut kept).cast())?;
-                // Memory goes to another stream only once it is free; docs/architecture.md says why.
+                // Memory goes to another stream only once it is free; docs/internals/known-issues.md says why.
                 Ok(cuda_sys::cuMemPoolSetAttribute(
                     pool.raw,
                     follows_events,

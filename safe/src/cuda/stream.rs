@@ -121,17 +121,22 @@ impl Stream {
         work: impl FnOnce(&Scope<'_>) -> Result<R>,
     ) -> Result<R> {
         self.primary().enter(|| {
-            let mut fences = Fences { running: self, foreign: Vec::new() };
-            for &home in homes.iter().flatten().filter(|&&home| home != self) {
-                if !fences.foreign.contains(&home) {
-                    self.follow(home)?;
-                    fences.foreign.push(home);
-                }
-            }
+            let mut fences = self.follow_all(homes)?;
             let outcome = work(&Scope::new(self));
             let closed = fences.close();
             outcome.and_then(|value| closed.map(|()| value))
         })
+    }
+
+    fn follow_all<'a>(&'a self, homes: &[Option<&'a Stream>]) -> Result<Fences<'a>> {
+        let mut fences = Fences { running: self, foreign: Vec::new() };
+        for &home in homes.iter().flatten().filter(|&&home| home != self) {
+            if !fences.foreign.contains(&home) {
+                self.follow(home)?;
+                fences.foreign.push(home);
+            }
+        }
+        Ok(fences)
     }
 
     /// Orders this stream's later work after everything on `leader` so far.

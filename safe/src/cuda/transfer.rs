@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 /// The driver moves ordinary memory through one thread's `memcpy`, at a fraction of the link's
-/// rate. Large copies go through several threads instead, each with a pinned stage of this size.
+/// rate. Large copies go through several threads instead, each with a pinned staging buffer of this size.
 const STAGE_BYTES: usize = 4 << 20;
 const MOST_STAGES: usize = 8;
 
@@ -49,11 +49,11 @@ pub struct TransferTotals {
 
 #[derive(Default)]
 pub(super) struct Transfers {
-    stages: Mutex<Vec<Stage>>,
+    buffers: Mutex<Vec<StagingBuffer>>,
     stats: Mutex<TransferStats>,
 }
 
-struct Stage {
+struct StagingBuffer {
     memory: Pinned,
     copied: Event,
 }
@@ -184,13 +184,16 @@ impl BlockingCopy<'_> {
     }
 
     fn copy_pieces(&self, next: &AtomicUsize) -> Result<()> {
-        let (stages, primary) = (&self.stream.context().0.transfers.stages, self.stream.primary());
-        let spare = stages.lock().pop();
-        let stage = match spare {
-            Some(stage) => stage,
-            None => Stage { memory: Pinned::new(primary, STAGE_BYTES)?, copied: Event::new(primary, false)? },
+        let (buffers, primary) = (&self.stream.context().0.transfers.buffers, self.stream.primary());
+        let spare = buffers.lock().pop();
+        let buffer = match spare {
+            Some(buffer) => buffer,
+            None => StagingBuffer {
+                memory: Pinned::new(primary, STAGE_BYTES)?,
+                copied: Event::new(primary, false)?,
+            },
         };
-        let staging = stage.memory.start.as_ptr();
+        let staging = buffer.memory.start.as_ptr();
         let outcome = self.stream.enqueue(&[], |scope| {
             loop {
                 let at = next.fetch_add(STAGE_BYTES, Ordering::Relaxed);
@@ -198,15 +201,15 @@ impl BlockingCopy<'_> {
                     return Ok(());
                 }
                 let bytes = STAGE_BYTES.min(self.bytes - at);
-                // SAFETY: the piece is this thread's alone and fits the stage, which the host
+                // SAFETY: the piece is this thread's alone and fits the staging buffer, which the host
                 // touches only before the copy is enqueued and after it has ended.
                 unsafe {
                     if self.direction == Direction::Upload {
                         staging.copy_from_nonoverlapping(self.host.add(at), bytes);
                     }
                     self.direction.enqueue(scope, self.device + at as u64, staging, bytes)?;
-                    self.stream.mark(&stage.copied)?;
-                    stage.copied.synchronize()?;
+                    self.stream.mark(&buffer.copied)?;
+                    buffer.copied.synchronize()?;
                     if self.direction == Direction::Download {
                         staging.copy_to_nonoverlapping(self.host.add(at), bytes);
                     }
@@ -216,9 +219,9 @@ impl BlockingCopy<'_> {
         if outcome.is_err() {
             _ = self.stream.wait_until_idle();
         }
-        let mut stages = stages.lock();
-        if stages.len() < MOST_STAGES {
-            stages.push(stage);
+        let mut buffers = buffers.lock();
+        if buffers.len() < MOST_STAGES {
+            buffers.push(buffer);
         }
         outcome
     }

@@ -3,7 +3,7 @@
 use super::recording::Recording;
 use super::{Expr, Inputs, Outputs, Targets};
 use crate::backend::expression::{Call, Function, Fusion, Graph, Node, Operation, Outcome};
-use crate::storage::Values;
+use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Device, Element, Error, Matrix, Operand, Result, Status};
 use std::marker::PhantomData;
@@ -195,14 +195,14 @@ impl<T: Element> Operand<'_, T> {
 /// A finished recording, with aliases of the memory of its inputs, which are borrowed for `'a`.
 pub(super) struct Recorded<'a> {
     recording: Recording,
-    memory: Vec<Values>,
+    memory: Vec<Array>,
     fusion: Fusion,
     inputs: PhantomData<&'a ()>,
 }
 
 impl<'a> Recorded<'a> {
     #[track_caller]
-    fn new<O: Outputs>(work: impl FnOnce(&mut Vec<Values>) -> O) -> Result<(Self, O)> {
+    fn new<O: Outputs>(work: impl FnOnce(&mut Vec<Array>) -> O) -> Result<(Self, O)> {
         let mut memory = Vec::new();
         let (recording, outputs) = Recording::of(|handles| {
             let outputs = work(&mut memory);
@@ -243,15 +243,12 @@ impl<'a> Recorded<'a> {
     fn aim_at_inputs(&mut self) -> Result<()> {
         let graph = &mut self.recording.graph;
         graph.overwrites_inputs = true;
-        for (index, &Values { value_type, shape, .. }) in
-            self.memory[..graph.outputs.len()].iter().enumerate()
-        {
+        for (index, &Array { dtype, shape, .. }) in self.memory[..graph.outputs.len()].iter().enumerate() {
             let output = graph.outputs[index];
             graph[output].shape.expect_fits(shape)?;
             if graph[output].shape != shape {
                 let operation = Operation::Map(Function::Cast);
-                graph.outputs[index] =
-                    graph.push(Node { operation, value_type, shape, operands: vec![output] });
+                graph.outputs[index] = graph.push(Node { operation, dtype, shape, operands: vec![output] });
             }
         }
         Ok(())
@@ -267,7 +264,7 @@ impl<'a> Recorded<'a> {
 
     /// # Safety
     /// Any input that the graph overwrites is borrowed exclusively.
-    unsafe fn outcome(&self, device: &Device) -> Result<(Vec<Values>, Status)> {
+    unsafe fn outcome(&self, device: &Device) -> Result<(Vec<Array>, Status)> {
         let (graph, numbers) = (self.graph(), &self.recording.numbers[..]);
         // SAFETY: these are the graph's inputs, and the caller promises the rest.
         let Outcome { outputs, codes } = unsafe {

@@ -2,8 +2,8 @@
 
 use super::Expr;
 use crate::backend::expression::{Factoring, Operation};
-use crate::linalg::shapes;
 use crate::types::Op;
+use crate::types::shapes;
 use crate::{Axis, Element, Reason, Triangle};
 use std::fmt;
 

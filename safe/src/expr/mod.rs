@@ -23,7 +23,7 @@ pub use spectral::{EighExpr, SvdExpr};
 pub(crate) use call::{as_operation, fuse_on};
 
 use crate::backend::expression::{Constant, Function, Operation};
-use crate::types::{ValueType, expect_indexable};
+use crate::types::{DType, expect_indexable};
 use crate::{Axis, Complex64, Element, Error, Result, Shape, Value};
 use recording::{Handle, record};
 use std::fmt;
@@ -138,7 +138,7 @@ impl<T: Value> Expr<T> {
 
     /// Applies `function` to operands that broadcast to one shape. The last of them has the type `operand_type`.
     #[track_caller]
-    fn applied(function: Function, operand_type: ValueType, operands: &[Handle]) -> Self {
+    fn applied(function: Function, operand_type: DType, operands: &[Handle]) -> Self {
         Self::node(operands, |shapes| {
             if function.needs_order() {
                 expect_ordered(operand_type, function.name())?;
@@ -197,7 +197,7 @@ impl<T: Value> Expr<T> {
         self.unary(Function::Cast)
     }
 
-    /// Each element's row, column or place in the batch, from 0, with an extent of 1 along the other axes.
+    /// Each element's row, column or position in the batch, from 0, with an extent of 1 along the other axes.
     #[track_caller]
     pub fn index(self, axis: Axis) -> Expr<u32> {
         let shape = recording::shape_of(self.handle);
@@ -249,8 +249,8 @@ impl<T: Value> Expr<T> {
     }
 }
 
-fn expect_ordered(value_type: ValueType, operation: &str) -> Result<()> {
-    if value_type.is_complex() {
+fn expect_ordered(dtype: DType, operation: &str) -> Result<()> {
+    if dtype.is_complex() {
         return Err(Error::expression(format!(
             "`{operation}` needs real numbers; take `abs` or `real` of complex ones first"
         )));

@@ -2,7 +2,7 @@
 
 use super::Expr;
 use super::recording::{self, Handle};
-use crate::storage::{Array, Span, Values};
+use crate::storage::{Array, Span};
 use crate::types::Op;
 use crate::{Buffer, Element, Indices, Mask, Matrix, MatrixView, MatrixViewMut, Operand, Shape, Value, View};
 use std::vec::IntoIter;
@@ -65,14 +65,14 @@ pub trait Targets: sealed::Targets<Self::Exprs> {
 }
 
 pub(super) mod sealed {
-    use super::{Handle, IntoIter, Values};
+    use super::{Array, Handle, IntoIter};
 
     pub(crate) trait Inputs<Exprs> {
         /// Records each input, and adds an alias of its memory to `memory`.
         ///
         /// # Safety
         /// The aliases are dropped while `self` lives, and are only read.
-        unsafe fn bind(&self, memory: &mut Vec<Values>) -> Exprs;
+        unsafe fn bind(&self, memory: &mut Vec<Array>) -> Exprs;
     }
 
     pub(crate) trait Targets<Exprs> {
@@ -80,21 +80,21 @@ pub(super) mod sealed {
         ///
         /// # Safety
         /// The aliases are dropped while `self` lives, and nothing else uses `self` until then.
-        unsafe fn bind(&mut self, memory: &mut Vec<Values>) -> Exprs;
+        unsafe fn bind(&mut self, memory: &mut Vec<Array>) -> Exprs;
     }
 
     pub(crate) trait Outputs<Stored> {
         fn add_handles(&self, handles: &mut Vec<Handle>);
         /// Takes one of `values` for each handle, of the handle's type. It gives `None` only if there are too few.
-        fn take(&self, values: &mut IntoIter<Values>) -> Option<Stored>;
+        fn take(&self, values: &mut IntoIter<Array>) -> Option<Stored>;
     }
 }
 
 /// # Safety
 /// As for [`Span::alias`], while the new entry of `memory` lives.
-unsafe fn bind_span<T: Value>(span: &Span, shape: Shape, memory: &mut Vec<Values>) -> Expr<T> {
+unsafe fn bind_span<T: Value>(span: &Span, shape: Shape, memory: &mut Vec<Array>) -> Expr<T> {
     // SAFETY: as the caller promises.
-    memory.push(Values { span: unsafe { span.alias(0..usize::MAX) }, value_type: T::TYPE, shape });
+    memory.push(Array { span: unsafe { span.alias(0..usize::MAX) }, dtype: T::TYPE, shape });
     Expr::new(recording::add_input(T::TYPE, shape))
 }
 
@@ -106,7 +106,7 @@ macro_rules! single {
         }
 
         impl$(<$T: Element>)? sealed::$trait<Expr<$value>> for $type {
-            unsafe fn bind(self: $receiver, memory: &mut Vec<Values>) -> Expr<$value> {
+            unsafe fn bind(self: $receiver, memory: &mut Vec<Array>) -> Expr<$value> {
                 let $own = self;
                 let (span, shape) = $memory;
                 // SAFETY: `self` is a borrow of the memory, which the caller keeps for long enough.
@@ -119,25 +119,25 @@ macro_rules! single {
 single!(Inputs<T> for &Matrix<T>: T, |own: &Self| (&own.array.span, own.array.shape));
 single!(Inputs<T> for &MatrixView<'_, T>: T, |own: &Self| (&own.array.span, own.array.shape));
 single!(Inputs<T> for &MatrixViewMut<'_, T>: T, |own: &Self| (&own.array.span, own.array.shape));
-single!(Inputs for &Mask: bool, |own: &Self| (&own.values.span, own.values.shape));
+single!(Inputs for &Mask: bool, |own: &Self| (&own.array.span, own.array.shape));
 single!(Inputs for &Indices: u32, |own: &Self| (&own.buffer.span, own.shape));
 single!(Inputs for &Buffer<u32>: u32, |own: &Self| (&own.span, (own.len(), 1, 1).into()));
 single!(Inputs for &View<'_, u32>: u32, |own: &Self| (&own.span, (own.len(), 1, 1).into()));
 single!(Targets<T> for &mut Matrix<T>: T, |own: &mut Self| (&own.array.span, own.array.shape));
 single!(Targets<T> for &mut MatrixViewMut<'_, T>: T, |own: &mut Self| (&own.array.span, own.array.shape));
 single!(Targets for &mut Indices: u32, |own: &mut Self| (&own.buffer.span, own.shape));
-single!(Targets for &mut Mask: bool, |own: &mut Self| (&own.values.span, own.values.shape));
+single!(Targets for &mut Mask: bool, |own: &mut Self| (&own.array.span, own.array.shape));
 
 impl<T: Element> Inputs for Operand<'_, T> {
     type Exprs = Expr<T>;
 }
 
 impl<T: Element> sealed::Inputs<Expr<T>> for Operand<'_, T> {
-    unsafe fn bind(&self, memory: &mut Vec<Values>) -> Expr<T> {
-        let side = self.side();
+    unsafe fn bind(&self, memory: &mut Vec<Array>) -> Expr<T> {
+        let operand = self.untyped();
         // SAFETY: the operand borrows the matrix, and the caller keeps it for long enough.
-        let stored: Expr<T> = unsafe { bind_span(&side.array.span, side.array.shape, memory) };
-        match side.op {
+        let stored: Expr<T> = unsafe { bind_span(&operand.array.span, operand.array.shape, memory) };
+        match operand.op {
             Op::Plain => stored,
             Op::Transposed => stored.t(),
             Op::Adjoint => stored.adjoint(),
@@ -150,7 +150,7 @@ impl<I: Inputs> Inputs for &[I] {
 }
 
 impl<I: Inputs> sealed::Inputs<Vec<I::Exprs>> for &[I] {
-    unsafe fn bind(&self, memory: &mut Vec<Values>) -> Vec<I::Exprs> {
+    unsafe fn bind(&self, memory: &mut Vec<Array>) -> Vec<I::Exprs> {
         // SAFETY: as the caller promises.
         self.iter().map(|input| unsafe { input.bind(memory) }).collect()
     }
@@ -161,7 +161,7 @@ impl<I: Inputs, const N: usize> Inputs for [I; N] {
 }
 
 impl<I: Inputs, const N: usize> sealed::Inputs<[I::Exprs; N]> for [I; N] {
-    unsafe fn bind(&self, memory: &mut Vec<Values>) -> [I::Exprs; N] {
+    unsafe fn bind(&self, memory: &mut Vec<Array>) -> [I::Exprs; N] {
         // SAFETY: as the caller promises.
         self.each_ref().map(|input| unsafe { input.bind(memory) })
     }
@@ -172,7 +172,7 @@ impl<W: Targets, const N: usize> Targets for [W; N] {
 }
 
 impl<W: Targets, const N: usize> sealed::Targets<[W::Exprs; N]> for [W; N] {
-    unsafe fn bind(&mut self, memory: &mut Vec<Values>) -> [W::Exprs; N] {
+    unsafe fn bind(&mut self, memory: &mut Vec<Array>) -> [W::Exprs; N] {
         // SAFETY: as the caller promises.
         self.each_mut().map(|target| unsafe { target.bind(memory) })
     }
@@ -189,16 +189,16 @@ macro_rules! single_output {
                 handles.push(self.handle);
             }
 
-            fn take(&self, values: &mut IntoIter<Values>) -> Option<$stored> {
+            fn take(&self, values: &mut IntoIter<Array>) -> Option<$stored> {
                 values.next().map($wrap)
             }
         }
     };
 }
 
-single_output!(<T> Expr<T> => Matrix<T>, |Values { span, shape, .. }| Matrix::wrap(Array { span, kind: T::KIND, shape }));
-single_output!(Expr<bool> => Mask, |values| Mask { values });
-single_output!(Expr<u32> => Indices, |Values { span, shape, .. }| Indices { buffer: Buffer::from_span(span, shape.len()), shape });
+single_output!(<T> Expr<T> => Matrix<T>, |Array { span, shape, .. }| Matrix::wrap(Array { span, dtype: T::DTYPE, shape }));
+single_output!(Expr<bool> => Mask, |array| Mask { array });
+single_output!(Expr<u32> => Indices, |Array { span, shape, .. }| Indices { buffer: Buffer::from_span(span, shape.len()), shape });
 
 impl<O: Outputs> Outputs for Vec<O> {
     type Stored = Vec<O::Stored>;
@@ -209,7 +209,7 @@ impl<O: Outputs> sealed::Outputs<Vec<O::Stored>> for Vec<O> {
         self.iter().for_each(|output| output.add_handles(handles));
     }
 
-    fn take(&self, values: &mut IntoIter<Values>) -> Option<Vec<O::Stored>> {
+    fn take(&self, values: &mut IntoIter<Array>) -> Option<Vec<O::Stored>> {
         self.iter().map(|output| output.take(values)).collect()
     }
 }
@@ -223,7 +223,7 @@ impl<O: Outputs, const N: usize> sealed::Outputs<[O::Stored; N]> for [O; N] {
         self.iter().for_each(|output| output.add_handles(handles));
     }
 
-    fn take(&self, values: &mut IntoIter<Values>) -> Option<[O::Stored; N]> {
+    fn take(&self, values: &mut IntoIter<Array>) -> Option<[O::Stored; N]> {
         self.iter().map(|output| output.take(values)).collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 }
@@ -233,7 +233,7 @@ impl Inputs for () {
 }
 
 impl sealed::Inputs<()> for () {
-    unsafe fn bind(&self, _: &mut Vec<Values>) {}
+    unsafe fn bind(&self, _: &mut Vec<Array>) {}
 }
 
 macro_rules! tuples {
@@ -258,7 +258,7 @@ macro_rules! tuples {
         #[allow(non_snake_case, reason = "each member is named after its type")]
         const _: () = {
             impl<$($name: Inputs),*> sealed::Inputs<($($name::Exprs,)*)> for ($($name,)*) {
-                unsafe fn bind(&self, memory: &mut Vec<Values>) -> ($($name::Exprs,)*) {
+                unsafe fn bind(&self, memory: &mut Vec<Array>) -> ($($name::Exprs,)*) {
                     let ($($name,)*) = self;
                     // SAFETY: as the caller promises.
                     unsafe { ($($name.bind(memory),)*) }
@@ -266,7 +266,7 @@ macro_rules! tuples {
             }
 
             impl<$($name: Targets),*> sealed::Targets<($($name::Exprs,)*)> for ($($name,)*) {
-                unsafe fn bind(&mut self, memory: &mut Vec<Values>) -> ($($name::Exprs,)*) {
+                unsafe fn bind(&mut self, memory: &mut Vec<Array>) -> ($($name::Exprs,)*) {
                     let ($($name,)*) = self;
                     // SAFETY: as the caller promises.
                     unsafe { ($($name.bind(memory),)*) }
@@ -279,7 +279,7 @@ macro_rules! tuples {
                     $($name.add_handles(handles);)*
                 }
 
-                fn take(&self, values: &mut IntoIter<Values>) -> Option<($($name::Stored,)*)> {
+                fn take(&self, values: &mut IntoIter<Array>) -> Option<($($name::Stored,)*)> {
                     let ($($name,)*) = self;
                     Some(($($name.take(values)?,)*))
                 }

@@ -2,7 +2,9 @@
 
 use super::Expr;
 use crate::backend::expression::{Factoring, Fold, Operation};
-use crate::linalg::{default_cutoff, shapes, usable_cutoff};
+use crate::types::cutoff::default_cutoff;
+use crate::types::cutoff::usable_cutoff;
+use crate::types::shapes;
 use crate::{Element, Shape};
 use std::fmt;
 
@@ -23,7 +25,7 @@ impl<T: Element> Expr<T> {
     /// The shortest `x` that minimises ‖`self` · x − b‖.
     #[track_caller]
     pub fn least_squares(self, b: Self) -> LeastSquaresExpr<T> {
-        self.least_squares_with_cutoff(b, default_cutoff(T::KIND, self.known_shape()))
+        self.least_squares_with_cutoff(b, default_cutoff(T::DTYPE, self.known_shape()))
     }
 
     /// The same with a cut-off of the caller's. One that is not at least 0 and below 1 is a mistake.
@@ -37,7 +39,7 @@ impl<T: Element> Expr<T> {
         };
         let x = Self::node(&[padded(self, a_shape).handle, padded(b, b_shape).handle], |own| {
             shapes::least_squares(a_shape, b_shape)?;
-            let factoring = Factoring::LeastSquares(usable_cutoff(T::KIND, cutoff)?.to_bits());
+            let factoring = Factoring::LeastSquares(usable_cutoff(T::DTYPE, cutoff)?.to_bits());
             Ok((Operation::Factoring(factoring), shapes::least_squares(own[0], own[1])?))
         });
         let ranks = Expr::node(&[x.handle], |own| Ok((Operation::Companion, (own[0].batch, 1, 1).into())));

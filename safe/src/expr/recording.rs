@@ -1,7 +1,7 @@
 //! The graph that the closure of the current call is building.
 
 use crate::backend::expression::{Graph, Node, NodeId, Operation};
-use crate::types::ValueType;
+use crate::types::DType;
 use crate::types::error::AtCaller;
 use crate::{Complex64, Error, Result, Shape};
 use std::cell::RefCell;
@@ -97,12 +97,12 @@ fn stale() -> Error {
     Error::expression("this `Expr` was not made in the current call; pass its data in as an input")
 }
 
-pub(super) fn add_input(value_type: ValueType, shape: Shape) -> Handle {
+pub(super) fn add_input(dtype: DType, shape: Shape) -> Handle {
     let index = with_current(|recording| {
         recording.inputs += 1;
         recording.inputs - 1
     });
-    record(value_type, &[], |_| Ok((Operation::Input(index.unwrap_or(0)), shape)))
+    record(dtype, &[], |_| Ok((Operation::Input(index.unwrap_or(0)), shape)))
 }
 
 /// Keeps a value for the call, and gives its number.
@@ -129,7 +129,7 @@ pub(super) fn note_mistake(error: Error) {
 /// Adds a node. `describe` gets the shapes of the operands, and any error of it is the caller's mistake.
 #[track_caller]
 pub(super) fn record(
-    value_type: ValueType,
+    dtype: DType,
     operands: &[Handle],
     describe: impl FnOnce(&[Shape]) -> Result<(Operation, Shape)>,
 ) -> Handle {
@@ -143,7 +143,7 @@ pub(super) fn record(
     // The recording is not borrowed while `describe` runs, since a range's bounds are the user's code.
     let added = found.and_then(|(operands, shapes)| {
         let (operation, shape) = describe(&shapes)?;
-        let node = Node { operation, value_type, shape, operands };
+        let node = Node { operation, dtype, shape, operands };
         with_current(|recording| recording.add(node)).unwrap_or(Ok(Handle::UNUSABLE))
     });
     added.at_caller().unwrap_or_else(|error| {

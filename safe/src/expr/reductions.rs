@@ -13,9 +13,9 @@ use crate::{Axis, Element, Error, Norm, Shape, Value};
 /// use cusafe::{Axis, Device, Layout, Matrix, fuse};
 ///
 /// let x = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, 8.0, 5.0, 2.0])?;
-/// let (greatest, places) = fuse((&x,), |(x,)| (x.max_over(Axis::Rows), x.argmax(Axis::Rows)))?;
+/// let (greatest, indices) = fuse((&x,), |(x,)| (x.max_over(Axis::Rows), x.argmax(Axis::Rows)))?;
 /// assert_eq!(greatest.to_vec(Layout::RowMajor)?, [5.0, 8.0]);
-/// assert_eq!(places.to_vec()?, [1, 0]);
+/// assert_eq!(indices.to_vec()?, [1, 0]);
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 impl<T: Value> Expr<T> {
@@ -31,23 +31,23 @@ impl<T: Value> Expr<T> {
         self.search(axis, Fold::Value(Extreme::Greatest), "max_over")
     }
 
-    /// The first place of the least value.
+    /// The first index of the least value.
     #[track_caller]
     pub fn argmin(self, axis: Axis) -> Expr<u32> {
-        self.search(axis, Fold::Place(Extreme::Least), "argmin")
+        self.search(axis, Fold::Index(Extreme::Least), "argmin")
     }
 
-    /// The first place of the greatest value.
+    /// The first index of the greatest value.
     #[track_caller]
     pub fn argmax(self, axis: Axis) -> Expr<u32> {
-        self.search(axis, Fold::Place(Extreme::Greatest), "argmax")
+        self.search(axis, Fold::Index(Extreme::Greatest), "argmax")
     }
 
     #[track_caller]
     fn search<R: Value>(self, axis: Axis, fold: Fold, name: &str) -> Expr<R> {
         Expr::node(&[self.handle], |own| {
             expect_ordered(T::TYPE, name)?;
-            if matches!(fold, Fold::Place(_)) {
+            if matches!(fold, Fold::Index(_)) {
                 expect_indexable(axis.extent(own[0]))?;
             }
             Ok((Operation::Reduce(fold), reduced_non_empty(own[0], axis, name)?))
@@ -114,8 +114,8 @@ impl<T: Element> Expr<T> {
     /// The norm of each matrix, as a batch of 1×1 matrices. The spectral and the nuclear norm can fail, as
     /// [`singular_values`](Self::singular_values) can.
     #[track_caller]
-    pub fn norm(self, kind: Norm) -> Expr<T::Real> {
-        let lines = match kind {
+    pub fn norm(self, order: Norm) -> Expr<T::Real> {
+        let lines = match order {
             Norm::Frobenius => return self.fold_each_matrix(Fold::Hypot),
             Norm::Max => return self.fold_each_matrix(Fold::MaxAbs),
             Norm::Spectral => return self.singular_values().norm(Norm::Max),

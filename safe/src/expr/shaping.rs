@@ -2,8 +2,8 @@
 
 use super::Expr;
 use crate::backend::expression::{Constant, Function, Operation};
-use crate::linalg::shapes;
 use crate::storage::within;
+use crate::types::shapes;
 use crate::{Axis, Element, Error, Result, Shape, Triangle, Value};
 use std::ops::RangeBounds;
 

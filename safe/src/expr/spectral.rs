@@ -3,8 +3,10 @@
 use super::{Expr, recording};
 use crate::backend::expression::{Factoring, Operation};
 use crate::backend::screen::SUSPECT_ERROR;
-use crate::linalg::{default_cutoff, shapes, usable_cutoff};
+use crate::types::cutoff::default_cutoff;
+use crate::types::cutoff::usable_cutoff;
 use crate::types::error::AtCaller;
+use crate::types::shapes;
 use crate::{Axis, Element, Norm, Reason, Result, Shape, Triangle};
 use std::fmt;
 
@@ -34,7 +36,7 @@ impl<T: Element> Expr<T> {
         let a = row.eq(col).select(self.real().cast::<T>(), row.gt(col).select(self, self.adjoint()));
         let l = b.cholesky().l().triangular(Triangle::Lower);
         let reduced = l.solve(l.solve(a).adjoint());
-        let most_condition = 2.0 * SUSPECT_ERROR / T::KIND.ulp();
+        let most_condition = 2.0 * SUSPECT_ERROR / T::DTYPE.ulp();
         // The error of the factor is about the condition of B, with a unit diagonal, in unit roundoffs.
         let diagonal = b.diagonal().real();
         let root_of_condition = l.solve(Self::from_diagonal(diagonal.sqrt().cast())).norm(Norm::Frobenius);
@@ -71,7 +73,7 @@ impl<T: Element> Expr<T> {
     /// The Moore-Penrose inverse.
     #[track_caller]
     pub fn pseudo_inverse(self) -> Self {
-        self.pseudo_inverse_with_cutoff(default_cutoff(T::KIND, self.known_shape()))
+        self.pseudo_inverse_with_cutoff(default_cutoff(T::DTYPE, self.known_shape()))
     }
 
     /// The same with a cut-off of the caller's. One that is not at least 0 and below 1 is a mistake.
@@ -94,7 +96,7 @@ impl<T: Element> Expr<T> {
     /// The ranks, as a batch of 1×1 matrices. A matrix that failed has 0.
     #[track_caller]
     pub fn rank(self) -> Expr<u32> {
-        self.rank_with_cutoff(default_cutoff(T::KIND, self.known_shape()))
+        self.rank_with_cutoff(default_cutoff(T::DTYPE, self.known_shape()))
     }
 
     /// The same with a cut-off of the caller's. One that is not at least 0 and below 1 is a mistake.
@@ -120,7 +122,7 @@ impl<T: Element> Expr<T> {
     /// Of singular values, the largest that does not count towards the rank.
     #[track_caller]
     fn largest_dropped(self, cutoff: f64) -> Expr<T::Real> {
-        self.norm(Norm::Max) * expect(usable_cutoff(T::KIND, cutoff))
+        self.norm(Norm::Max) * expect(usable_cutoff(T::DTYPE, cutoff))
     }
 }
 

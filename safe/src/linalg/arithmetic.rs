@@ -1,8 +1,8 @@
 //! Sums, scaling and the diagonal.
 
-use super::Operand;
 use super::slicing::copy_into;
-use crate::backend::{Input, Side, Strides, Term};
+use crate::Operand;
+use crate::backend::{ArrayOperand, Input, ScaledArray, Strides};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
@@ -46,7 +46,9 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     pub fn scaled(&self, factor: T) -> Result<Self> {
         let mut out = self.array.sibling(self.array.shape).at_caller()?;
-        combine(&mut out, term(factor.widen(), &self.array), None).map(|()| Self::wrap(out)).at_caller()
+        combine(&mut out, scaled_array(factor.widen(), &self.array), None)
+            .map(|()| Self::wrap(out))
+            .at_caller()
     }
 
     /// The diagonal of each matrix, as a column.
@@ -104,7 +106,7 @@ macro_rules! in_place {
             /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn scale(&mut self, factor: T) -> Result<()> {
-                combine(&mut self$(.$field)?.array, Term { scale: factor.widen(), array: Input::InPlace }, None).at_caller()
+                combine(&mut self$(.$field)?.array, ScaledArray { scale: factor.widen(), array: Input::InPlace }, None).at_caller()
             }
 
             /// `self = self + factor · rhs`.
@@ -115,9 +117,9 @@ macro_rules! in_place {
             #[track_caller]
             pub fn add_scaled<'a>(&mut self, factor: T, rhs: impl Into<Operand<'a, T>>) -> Result<()> {
                 let (out, rhs) = (&mut self$(.$field)?.array, rhs.into());
-                expect_fits(out, rhs.side())?;
-                let own = Term { scale: Complex64::ONE, array: Input::InPlace };
-                rhs.with_matrix(|rhs| combine(out, own, Some(term(factor.widen(), &rhs.array))))
+                expect_fits(out, rhs.untyped())?;
+                let own = ScaledArray { scale: Complex64::ONE, array: Input::InPlace };
+                rhs.with_matrix(|rhs| combine(out, own, Some(scaled_array(factor.widen(), &rhs.array))))
             }
 
             /// Adds `value` to each element of the diagonal.
@@ -138,11 +140,15 @@ macro_rules! in_place {
 in_place!(Matrix<T>);
 in_place!(MatrixViewMut<'_, T>, part);
 
-pub(crate) fn term(scale: impl Into<Complex64>, array: &Array) -> Term<'_> {
-    Term { scale: scale.into(), array: Input::Separate(array) }
+pub(crate) fn scaled_array(scale: impl Into<Complex64>, array: &Array) -> ScaledArray<'_> {
+    ScaledArray { scale: scale.into(), array: Input::Separate(array) }
 }
 
-pub(crate) fn combine(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
+pub(crate) fn combine(
+    out: &mut Array,
+    first: ScaledArray<'_>,
+    second: Option<ScaledArray<'_>>,
+) -> Result<()> {
     if out.is_empty() {
         return Ok(());
     }
@@ -150,7 +156,7 @@ pub(crate) fn combine(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>
 }
 
 fn sum<T: Element>(left: Operand<'_, T>, sign: f64, right: Operand<'_, T>) -> Result<Matrix<T>> {
-    let (a, b) = (left.side(), right.side());
+    let (a, b) = (left.untyped(), right.untyped());
     a.array.device().expect_same(b.array.device())?;
     let mismatch = || {
         Error::shape(format!(
@@ -160,17 +166,19 @@ fn sum<T: Element>(left: Operand<'_, T>, sign: f64, right: Operand<'_, T>) -> Re
         ))
     };
     let shape = a.shape().broadcast(b.shape()).ok_or_else(mismatch)?;
-    let is_whole =
-        |side: Side<'_>| side.op == Op::Plain && side.shape() == Shape { batch: side.shape().batch, ..shape };
+    let is_whole = |operand: ArrayOperand<'_>| {
+        operand.op == Op::Plain && operand.shape() == Shape { batch: operand.shape().batch, ..shape }
+    };
     if !is_whole(a) || !is_whole(b) {
         return fuse((left, right), |(a, b)| if sign > 0.0 { a + b } else { a - b });
     }
     let mut out = a.array.sibling(shape)?;
-    combine(&mut out, term(1.0, a.array), Some(term(sign, b.array))).map(|()| Matrix::wrap(out))
+    combine(&mut out, scaled_array(1.0, a.array), Some(scaled_array(sign, b.array)))
+        .map(|()| Matrix::wrap(out))
 }
 
 fn assign<T: Element>(out: &mut Array, source: Operand<'_, T>) -> Result<()> {
-    let Side { array, op } = source.side();
+    let ArrayOperand { array, op } = source.untyped();
     if op == Op::Plain && out.shape == array.shape {
         return out.span.copy_from(&array.span);
     }
@@ -178,7 +186,7 @@ fn assign<T: Element>(out: &mut Array, source: Operand<'_, T>) -> Result<()> {
 }
 
 #[track_caller]
-fn expect_fits(out: &Array, operand: Side<'_>) -> Result<()> {
+fn expect_fits(out: &Array, operand: ArrayOperand<'_>) -> Result<()> {
     out.device().expect_same(operand.array.device())?;
     let shape = operand.shape();
     if shape == out.shape || shape == (Shape { batch: 1, ..out.shape }) {

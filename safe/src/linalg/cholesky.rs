@@ -5,9 +5,10 @@ use super::factor::{Decomposition, Factored, factor_methods, substitute, with_or
 use super::product::product;
 use super::reduce::norm;
 use super::solve::typed;
-use super::status::checked;
-use super::{Norm, Status};
-use crate::backend::{Factor, Form, Input, RightSides, Side};
+use crate::Norm;
+use crate::Status;
+use crate::backend::{ArrayOperand, Factor, Form, Input, RightHandSides};
+use crate::status::checked;
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
@@ -45,10 +46,10 @@ impl Decomposition for LowerRoot {
     fn one_norms(factors: &Factored<Self>) -> Result<[Array; 2]> {
         let l = with_ordinary_size(factors.triangle(Triangle::Lower)?)?;
         let norms = norm(
-            &product(Side { array: &l, op: Op::Plain }, Side { array: &l, op: Op::Adjoint })?,
+            &product(ArrayOperand { array: &l, op: Op::Plain }, ArrayOperand { array: &l, op: Op::Adjoint })?,
             Norm::One,
         )?;
-        let (inverse, _) = substitute(Factor { array: &l, ..factors.as_factor() }, RightSides::Identity)?;
+        let (inverse, _) = substitute(Factor { array: &l, ..factors.as_factor() }, RightHandSides::Identity)?;
         Ok([norms, norm(&inverse, Norm::One)?])
     }
 }

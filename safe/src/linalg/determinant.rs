@@ -1,8 +1,9 @@
 //! Determinants of matrices, and of their factors.
 
-use super::status::checked;
-use super::{Status, combine, expect_square, term};
+use super::{combine, expect_square, scaled_array};
+use crate::Status;
 use crate::backend::{Determinand, Notation};
+use crate::status::checked;
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Element, Matrix, Result};
@@ -81,7 +82,7 @@ pub(super) fn determinant(of: Determinand<'_>) -> Result<(Array, Status)> {
 /// The determinants' signs, and the logarithms of their magnitudes.
 pub(super) fn log_determinant(of: Determinand<'_>) -> Result<(Array, Array, Status)> {
     let array = of.array();
-    let mut logarithms = Array::zeros(array.place(), array.kind.real(), (array.shape.batch, 1, 1).into())?;
+    let mut logarithms = Array::zeros(array.place(), array.dtype.real(), (array.shape.batch, 1, 1).into())?;
     let (signs, status) = determinant_in(Notation::Logarithmic(&mut logarithms), of)?;
     Ok((signs, logarithms, status))
 }
@@ -90,7 +91,11 @@ fn determinant_in(notation: Notation<&mut Array>, of: Determinand<'_>) -> Result
     let array = of.array();
     let mut value = array.sibling((array.shape.batch, 1, 1).into())?;
     let status = if array.is_empty() {
-        combine(&mut value, term(1.0, &Array::scalar(array.device(), array.kind, 1.0.into())?), None)?;
+        combine(
+            &mut value,
+            scaled_array(1.0, &Array::scalar(array.device(), array.dtype, 1.0.into())?),
+            None,
+        )?;
         Status::new(array.device(), array.shape.batch, Vec::new())
     } else {
         Status::of(&mut value, |device, value, codes| {

@@ -1,9 +1,10 @@
 //! Eigenvalues and eigenvectors of Hermitian matrices.
 
-use super::status::checked;
-use super::{Status, expect_square};
+use super::expect_square;
+use crate::Status;
 use crate::backend::{Spectral, Spectrum};
 use crate::expr::as_operation;
+use crate::status::checked;
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Element, Expr, Matrix, Operand, Result};
@@ -197,7 +198,7 @@ pub(super) fn decompose(
     [tall, square]: [Option<&mut Array>; 2],
 ) -> Result<(Array, Status)> {
     let shape = (a.shape.batch, a.shape.rows.min(a.shape.cols), 1).into();
-    let mut values = Array::scratch(a.place(), a.kind.real(), shape)?;
+    let mut values = Array::scratch(a.place(), a.dtype.real(), shape)?;
     let status = Status::of(&mut values, |device, values, codes| {
         device.backend().decompose(spectral, Spectrum { values, tall, square }, a, codes)
     })?;

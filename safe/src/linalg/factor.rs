@@ -1,10 +1,13 @@
 //! What the LU and Cholesky factors have in common.
 
 use super::reduce::norm;
-use super::{Norm, Status, Triangle, expect_square, shapes};
-use crate::backend::{Determinand, Factor, Input, RightSides};
+use super::{Triangle, expect_square};
+use crate::Norm;
+use crate::Status;
+use crate::backend::{Determinand, Factor, Input, RightHandSides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
+use crate::types::shapes;
 use crate::{Element, Layout, Matrix, Refused, Result, Shape};
 
 /// What one kind of decomposition keeps beside its packed factors, and how it computes them.
@@ -86,10 +89,10 @@ pub(super) fn solution_shape(a: &Array, b: &Array) -> Result<Shape> {
     a.device().expect_same(b.device()).map(|()| shape)
 }
 
-pub(super) fn substitute(factor: Factor<'_>, b: RightSides<&Array>) -> Result<(Array, Status)> {
+pub(super) fn substitute(factor: Factor<'_>, b: RightHandSides<&Array>) -> Result<(Array, Status)> {
     let shape = match b {
-        RightSides::Identity => factor.array.shape,
-        RightSides::Columns(b) => solution_shape(factor.array, b)?,
+        RightHandSides::Identity => factor.array.shape,
+        RightHandSides::Columns(b) => solution_shape(factor.array, b)?,
     };
     let mut x = factor.array.sibling(shape)?;
     Status::of(&mut x, |device, x, codes| device.backend().substitute(x, factor, b, codes))
@@ -134,7 +137,7 @@ macro_rules! factor_methods {
                 b: impl Into<$crate::Operand<'a, T>>,
             ) -> Result<(Matrix<T>, Status)> {
                 let factor = self.factored.as_factor();
-                b.into().with_matrix(|b| substitute(factor, RightSides::Columns(&b.array)).map(typed))
+                b.into().with_matrix(|b| substitute(factor, RightHandSides::Columns(&b.array)).map(typed))
             }
 
             /// The inverse of A. It waits for the device.
@@ -152,7 +155,7 @@ macro_rules! factor_methods {
             /// Only the [device errors](crate::Error#device-errors).
             #[track_caller]
             pub fn inverse_each(&self) -> Result<(Matrix<T>, Status)> {
-                substitute(self.factored.as_factor(), RightSides::Identity).map(typed).at_caller()
+                substitute(self.factored.as_factor(), RightHandSides::Identity).map(typed).at_caller()
             }
 
             /// The determinants, as a batch of 1×1 matrices. A matrix that failed as singular has 0, and

@@ -1,7 +1,7 @@
 //! Slices that indices on the device select.
 
-use super::Operand;
 use super::slicing::copy_into;
+use crate::Operand;
 use crate::backend::{Selection, Strides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
@@ -10,7 +10,7 @@ use crate::{Axis, Buffer, Element, Error, Matrix, MatrixViewMut, Result};
 
 impl<T: Element> Matrix<T> {
     /// The matrices, rows or columns at `indices`, in that order. Over [`Axis::All`], it gives single elements by
-    /// their column-major places, as one column. It waits for the device.
+    /// their column-major positions, as one column. It waits for the device.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if an index is past the end, and
@@ -58,8 +58,7 @@ impl<T: Element> Matrix<T> {
         }
         let (mut out, selection) =
             (a.sibling(shape).at_caller()?, Selection::new(a.shape, axis, &indices.span));
-        out.with_values(|out| a.backend().gather(out, &a.as_values(), selection, missing.widen()))
-            .at_caller()?;
+        a.backend().gather(&mut out, a, selection, missing.widen()).at_caller()?;
         Ok(Self::wrap(out))
     }
 }
@@ -90,22 +89,22 @@ fn scatter<T: Element>(
     indices: &Buffer<u32>,
     source: Operand<'_, T>,
 ) -> Result<()> {
-    let (device, shape, side) = (out.device().clone(), axis.resized(out.shape, indices.len()), source.side());
+    let (device, shape, operand) =
+        (out.device().clone(), axis.resized(out.shape, indices.len()), source.untyped());
     device.expect_same(indices.device())?;
-    device.expect_same(side.array.device())?;
-    side.shape().expect_fits(shape)?;
+    device.expect_same(operand.array.device())?;
+    operand.shape().expect_fits(shape)?;
     expect_indexable(indices.len())?;
     expect_within(out, axis, indices)?;
     if out.is_empty() || indices.is_empty() {
         return Ok(());
     }
     let selection = Selection::new(out.shape, axis, &indices.span);
-    let mut write =
-        |slices: &Array| out.with_values(|out| device.backend().scatter(out, &slices.as_values(), selection));
-    if side.shape() == shape {
+    let mut write = |slices: &Array| device.backend().scatter(out, slices, selection);
+    if operand.shape() == shape {
         return source.with_matrix(|source| write(&source.array));
     }
-    let mut slices = Array::scratch(device.place(), T::KIND, shape)?;
+    let mut slices = Array::scratch(device.place(), T::DTYPE, shape)?;
     copy_into(&mut slices, shape, Strides::packed(shape), source)?;
     write(&slices)
 }
@@ -117,8 +116,8 @@ fn expect_within(a: &Array, axis: Axis, indices: &Buffer<u32>) -> Result<()> {
         return Ok(());
     }
     match indices.to_vec()?.into_iter().enumerate().find(|&(_, index)| index as usize >= extent) {
-        Some((place, index)) => Err(Error::shape(format!(
-            "the index {index}, at place {place}, is past the end of {} along {axis:?}",
+        Some((position, index)) => Err(Error::shape(format!(
+            "the index {index}, at position {position}, is past the end of {} along {axis:?}",
             a.shape
         ))),
         None => Ok(()),

@@ -1,12 +1,14 @@
 //! Least squares at any rank.
 
-use super::status::checked;
-use super::{Operand, Status, shapes};
+use crate::Operand;
+use crate::Status;
 use crate::backend::Fit;
+use crate::status::checked;
 use crate::storage::{Array, Span};
-use crate::types::element::Kind;
+use crate::types::cutoff::{default_cutoff, usable_cutoff};
 use crate::types::error::AtCaller;
-use crate::{Element, Error, Matrix, Result, Shape};
+use crate::types::shapes;
+use crate::{Element, Matrix, Result, Shape};
 use std::fmt;
 
 /// The solutions of a batch of least-squares problems, with their ranks and residuals.
@@ -88,7 +90,7 @@ impl<T: Element> Matrix<T> {
     /// the operands are on different devices. A problem that fails is reported in the status.
     #[track_caller]
     pub fn least_squares_each<'a>(&self, b: impl Into<Operand<'a, T>>) -> Result<(LeastSquares<T>, Status)> {
-        self.least_squares_with_cutoff_each(b, default_cutoff(T::KIND, self.array.shape))
+        self.least_squares_with_cutoff_each(b, default_cutoff(T::DTYPE, self.array.shape))
     }
 
     /// [`least_squares`](Self::least_squares) with a cut-off of the caller's, such as the relative error of the
@@ -126,7 +128,7 @@ impl<T: Element> Matrix<T> {
         b: impl Into<Operand<'a, T>>,
         cutoff: f64,
     ) -> Result<(LeastSquares<T>, Status)> {
-        let cutoff = usable_cutoff(T::KIND, cutoff)?;
+        let cutoff = usable_cutoff(T::DTYPE, cutoff)?;
         let (Solved { x, residuals, ranks }, status) =
             b.into().with_matrix(|b| solve(&self.array, &b.array, cutoff))?;
         Ok((
@@ -136,21 +138,6 @@ impl<T: Element> Matrix<T> {
     }
 }
 
-/// The squares of smaller distances could underflow.
-#[track_caller]
-pub(crate) fn usable_cutoff(kind: Kind, cutoff: f64) -> Result<f64> {
-    if !(0.0..1.0).contains(&cutoff) {
-        return Err(Error::argument("cutoff", format!("{cutoff} is not at least 0 and below 1")));
-    }
-    Ok(cutoff.max(kind.ulp().powi(2)))
-}
-
-/// Each reflector adds a rounding error to a column, and each level of a sum by halves adds another.
-pub(crate) fn default_cutoff(kind: Kind, Shape { rows, cols, .. }: Shape) -> f64 {
-    let (steps, terms) = (rows.min(cols).max(1) as f64, rows.max(cols).max(1) as f64);
-    4.0 * kind.ulp() * (steps.sqrt() + terms.log2())
-}
-
 struct Solved {
     x: Array,
     residuals: Array,
@@ -158,29 +145,32 @@ struct Solved {
 }
 
 fn solve(a: &Array, b: &Array, cutoff: f64) -> Result<(Solved, Status)> {
-    let (place, kind) = (a.place(), a.kind);
-    let shape @ Shape { batch, cols: sides, .. } = shapes::least_squares(a.shape, b.shape)?;
+    let (place, dtype) = (a.place(), a.dtype);
+    let shape @ Shape { batch, cols: rhs_count, .. } = shapes::least_squares(a.shape, b.shape)?;
     a.device().expect_same(b.device())?;
-    let residual_shape = (batch, 1, sides).into();
+    let residual_shape = (batch, 1, rhs_count).into();
     if batch > 0 && (a.is_empty() || b.is_empty()) {
         // A row or a column of zeros changes no rank and no residual, and gives the backend something to work on.
         let padded = |array: &Array| {
             let Shape { batch, rows, cols } = array.shape;
             array
                 .is_empty()
-                .then(|| Array::zeros(place, kind, (batch, rows.max(1), cols.max(1)).into()))
+                .then(|| Array::zeros(place, dtype, (batch, rows.max(1), cols.max(1)).into()))
                 .transpose()
         };
         let (padded_a, padded_b) = (padded(a)?, padded(b)?);
         let (solved, status) = solve(padded_a.as_ref().unwrap_or(a), padded_b.as_ref().unwrap_or(b), cutoff)?;
         let x = if shape.len() > 0 { solved.x } else { a.sibling(shape)? };
-        let residuals =
-            if sides > 0 { solved.residuals } else { Array::scratch(place, kind.real(), residual_shape)? };
+        let residuals = if rhs_count > 0 {
+            solved.residuals
+        } else {
+            Array::scratch(place, dtype.real(), residual_shape)?
+        };
         return Ok((Solved { x, residuals, ranks: solved.ranks }, status));
     }
 
     let mut x = a.sibling(shape)?;
-    let mut residuals = Array::scratch(place, kind.real(), residual_shape)?;
+    let mut residuals = Array::scratch(place, dtype.real(), residual_shape)?;
     let mut ranks = Span::scratch(place, batch * size_of::<u32>())?;
     let status = Status::of(&mut x, |device, x, codes| {
         device.backend().least_squares(

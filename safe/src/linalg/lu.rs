@@ -1,13 +1,15 @@
 //! LU factors.
 
+use super::Triangle;
 use super::determinant::{determinant, log_determinant};
 use super::factor::{Decomposition, Factored, factor_methods, substitute, with_ordinary_size};
 use super::product::product;
 use super::reduce::norm;
 use super::solve::typed;
-use super::status::checked;
-use super::{Norm, Status, Triangle};
-use crate::backend::{Factor, Form, Input, RightSides, Side};
+use crate::Norm;
+use crate::Status;
+use crate::backend::{ArrayOperand, Factor, Form, Input, RightHandSides};
+use crate::status::checked;
 use crate::storage::{Array, Span};
 use crate::types::Op;
 use crate::types::error::AtCaller;
@@ -63,16 +65,18 @@ impl Decomposition for Pivoting {
 
     /// Swapping rows changes neither norm, so the pivots are not needed.
     fn one_norms(factors: &LuFactors) -> Result<[Array; 2]> {
-        let solve = |array: &Array, triangle, b: RightSides<&Array>| {
+        let solve = |array: &Array, triangle, b: RightHandSides<&Array>| {
             substitute(Factor { array, form: Form::Triangular(triangle, Op::Plain), codes: None }, b)
         };
         let l = factors.triangle(Triangle::UnitLower)?;
         let u = with_ordinary_size(factors.triangle(Triangle::Upper)?)?;
-        let norms =
-            norm(&product(Side { array: &l, op: Op::Plain }, Side { array: &u, op: Op::Plain })?, Norm::One)?;
-        let (l_inverse, _) = solve(&l, Triangle::UnitLower, RightSides::Identity)?;
+        let norms = norm(
+            &product(ArrayOperand { array: &l, op: Op::Plain }, ArrayOperand { array: &u, op: Op::Plain })?,
+            Norm::One,
+        )?;
+        let (l_inverse, _) = solve(&l, Triangle::UnitLower, RightHandSides::Identity)?;
         drop(l);
-        let (inverse, _) = solve(&u, Triangle::Upper, RightSides::Columns(&l_inverse))?;
+        let (inverse, _) = solve(&u, Triangle::Upper, RightHandSides::Columns(&l_inverse))?;
         Ok([norms, norm(&inverse, Norm::One)?])
     }
 }

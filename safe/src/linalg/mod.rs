@@ -10,33 +10,28 @@ mod factor;
 mod indexing;
 mod least_squares;
 mod lu;
-mod operand;
 mod product;
 mod qr;
 mod reduce;
-pub(crate) mod shapes;
 mod slicing;
 mod solve;
-mod status;
 mod svd;
+mod transposed;
 mod triangular;
 
 pub use cholesky::Cholesky;
 pub use eigen::Eigh;
 pub use least_squares::LeastSquares;
 pub use lu::Lu;
-pub use operand::Operand;
 pub use qr::Qr;
-pub use reduce::Norm;
-pub use status::Status;
 pub use svd::Svd;
 pub use triangular::Triangular;
 
-pub(crate) use arithmetic::{combine, term};
-pub(crate) use least_squares::{default_cutoff, usable_cutoff};
+pub(crate) use arithmetic::{combine, scaled_array};
 pub(crate) use product::accumulate;
 
 use crate::storage::Array;
+use crate::types::shapes;
 use crate::{Result, Triangle};
 
 fn expect_square(a: &Array, operation: &str) -> Result<()> {

@@ -1,9 +1,11 @@
 //! Matrix products.
 
-use super::{Operand, combine, shapes};
-use crate::backend::{Input, Side, Term};
+use super::combine;
+use crate::Operand;
+use crate::backend::{ArrayOperand, Input, ScaledArray};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
+use crate::types::shapes;
 use crate::{Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
 
 impl<T: Element> Matrix<T> {
@@ -26,7 +28,7 @@ impl<T: Element> Operand<'_, T> {
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
     #[track_caller]
     pub fn matmul<'a>(self, rhs: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
-        product(self.side(), rhs.into().side()).map(Matrix::wrap).at_caller()
+        product(self.untyped(), rhs.into().untyped()).map(Matrix::wrap).at_caller()
     }
 }
 
@@ -40,7 +42,7 @@ macro_rules! in_place {
             /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             #[track_caller]
             pub fn gemm<'a>(&mut self, alpha: T, a: impl Into<Operand<'a, T>>, b: impl Into<Operand<'a, T>>, beta: T) -> Result<()> {
-                accumulate(&mut self$(.$field)?.array, alpha.widen(), a.into().side(), b.into().side(), beta.widen()).at_caller()
+                accumulate(&mut self$(.$field)?.array, alpha.widen(), a.into().untyped(), b.into().untyped(), beta.widen()).at_caller()
             }
         }
     };
@@ -48,12 +50,12 @@ macro_rules! in_place {
 in_place!(Matrix<T>);
 in_place!(MatrixViewMut<'_, T>, part);
 
-fn product_shape(a: Side<'_>, b: Side<'_>) -> Result<Shape> {
+fn product_shape(a: ArrayOperand<'_>, b: ArrayOperand<'_>) -> Result<Shape> {
     a.array.device().expect_same(b.array.device())?;
     shapes::product(a.shape(), b.shape())
 }
 
-pub(super) fn product(a: Side<'_>, b: Side<'_>) -> Result<Array> {
+pub(super) fn product(a: ArrayOperand<'_>, b: ArrayOperand<'_>) -> Result<Array> {
     let mut c = a.array.sibling(product_shape(a, b)?)?;
     accumulate(&mut c, Complex64::ONE, a, b, Complex64::ZERO).map(|()| c)
 }
@@ -61,8 +63,8 @@ pub(super) fn product(a: Side<'_>, b: Side<'_>) -> Result<Array> {
 pub(crate) fn accumulate(
     c: &mut Array,
     alpha: Complex64,
-    a: Side<'_>,
-    b: Side<'_>,
+    a: ArrayOperand<'_>,
+    b: ArrayOperand<'_>,
     beta: Complex64,
 ) -> Result<()> {
     let (shape, device) = (product_shape(a, b)?, c.device().clone());
@@ -75,9 +77,9 @@ pub(crate) fn accumulate(
     } else if a.shape().cols > 0 && alpha != Complex64::ZERO {
         device.backend().product(c, alpha, a, b, beta)
     } else if beta == Complex64::ZERO {
-        let zero = Array::zeros(device.place(), c.kind, (1, 1).into())?;
-        combine(c, super::term(1.0, &zero), None)
+        let zero = Array::zeros(device.place(), c.dtype, (1, 1).into())?;
+        combine(c, super::scaled_array(1.0, &zero), None)
     } else {
-        combine(c, Term { scale: beta, array: Input::InPlace }, None)
+        combine(c, ScaledArray { scale: beta, array: Input::InPlace }, None)
     }
 }

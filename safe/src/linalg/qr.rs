@@ -1,11 +1,14 @@
 //! QR factors.
 
-use super::status::checked;
-use super::{Operand, Status, default_cutoff, shapes};
-use crate::backend::{Application, Input, PhaseStep, Reflectors, RightSides, Source, Strides};
+use crate::Operand;
+use crate::Status;
+use crate::backend::{Application, Input, PhaseStep, Reflectors, RightHandSides, StridedInput, Strides};
 use crate::expr::as_operation;
+use crate::status::checked;
 use crate::storage::Array;
+use crate::types::cutoff::default_cutoff;
 use crate::types::error::AtCaller;
+use crate::types::shapes;
 use crate::{Axis, Element, Expr, Matrix, Norm, Reason, Refused, Result, Shape, Triangle};
 use std::fmt;
 use std::marker::PhantomData;
@@ -163,8 +166,8 @@ impl<T: Element> Qr<T> {
                         .failing_if(fit.ranks().cast::<T::Real>().lt(a.rows as f64), Reason::Singular)
                 });
             }
-            let top = Matrix::wrap(self.packed.padded(solution, RightSides::Columns(&reflected))?);
-            let (r, _) = as_operation(&r, |r| zero_unless_independent(r, default_cutoff(T::KIND, a)))?;
+            let top = Matrix::wrap(self.packed.padded(solution, RightHandSides::Columns(&reflected))?);
+            let (r, _) = as_operation(&r, |r| zero_unless_independent(r, default_cutoff(T::DTYPE, a)))?;
             r.triangular(Triangle::Upper).solve_each(&top)
         })
     }
@@ -210,12 +213,12 @@ impl Packed {
     }
 
     fn form_q(&self, cols: usize) -> Result<Array> {
-        self.times(Shape { cols, ..self.factors.shape }, RightSides::Identity)
+        self.times(Shape { cols, ..self.factors.shape }, RightHandSides::Identity)
     }
 
     fn apply_q(&self, b: &Array) -> Result<Array> {
         let rows = if b.shape.rows == self.steps() { self.steps() } else { self.factors.shape.rows };
-        self.times(self.product_shape(b, rows)?, RightSides::Columns(b))
+        self.times(self.product_shape(b, rows)?, RightHandSides::Columns(b))
     }
 
     /// The shape of a product of Q with `b`, which must have so many `rows`.
@@ -225,7 +228,7 @@ impl Packed {
         self.factors.device().expect_same(b.device()).map(|()| shape)
     }
 
-    fn times(&self, shape: Shape, b: RightSides<&Array>) -> Result<Array> {
+    fn times(&self, shape: Shape, b: RightHandSides<&Array>) -> Result<Array> {
         let (factors, backend) = (&self.factors, self.factors.backend());
         let Some(reflectors) = self.reflectors.as_ref().filter(|_| shape.len() > 0) else {
             return self.padded(shape, b);
@@ -241,7 +244,7 @@ impl Packed {
         let (factors, backend) = (&self.factors, self.factors.backend());
         let shape = self.product_shape(b, factors.shape.rows)?;
         let Some(reflectors) = self.reflectors.as_ref().filter(|_| shape.len() > 0) else {
-            return self.padded(shape, RightSides::Columns(b));
+            return self.padded(shape, RightHandSides::Columns(b));
         };
         let mut out = factors.sibling(shape)?;
         backend.apply_q(&mut out, Input::Separate(b), factors, reflectors, Application::Adjoint)?;
@@ -250,17 +253,17 @@ impl Packed {
     }
 
     /// The top rows of `b` in this shape, with zeros under them.
-    fn padded(&self, shape: Shape, b: RightSides<&Array>) -> Result<Array> {
+    fn padded(&self, shape: Shape, b: RightHandSides<&Array>) -> Result<Array> {
         let (mut out, backend) =
-            (Array::zeros(self.factors.place(), self.factors.kind, shape)?, self.factors.backend());
+            (Array::zeros(self.factors.place(), self.factors.dtype, shape)?, self.factors.backend());
         match b {
             _ if out.is_empty() => {}
-            RightSides::Identity => backend.add_to_diagonal(&mut out, 1.0.into())?,
-            RightSides::Columns(b) if b.is_empty() => {}
-            RightSides::Columns(b) => out.with_values(|out| {
+            RightHandSides::Identity => backend.add_to_diagonal(&mut out, 1.0.into())?,
+            RightHandSides::Columns(b) if b.is_empty() => {}
+            RightHandSides::Columns(b) => {
                 let top = Shape { rows: shape.rows.min(b.shape.rows), ..shape };
-                backend.copy(top, out, Strides::packed(shape), Source::of(&b.as_values()))
-            })?,
+                backend.copy(top, &mut out, Strides::packed(shape), StridedInput::of(b))?;
+            }
         }
         Ok(out)
     }

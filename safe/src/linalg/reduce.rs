@@ -1,39 +1,12 @@
 //! Norms, sums and means.
 
-use super::Operand;
 use super::eigen::decompose;
+use crate::Operand;
 use crate::backend::{Line, Reduction, Spectral};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Axis, Element, Error, Matrix, Result, Shape};
-
-/// A matrix norm.
-///
-/// ```
-/// use cusafe::{Device, Layout, Matrix, Norm};
-///
-/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[1.0, -2.0, 3.0, 4.0])?;
-/// assert_eq!(a.norm(Norm::Infinity)?.to_vec(Layout::RowMajor)?, [7.0]);
-/// # Ok::<(), cusafe::Error>(())
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Norm {
-    /// The largest sum of magnitudes down a column.
-    One,
-    /// The largest sum of magnitudes along a row.
-    Infinity,
-    /// The root of the sum of squared magnitudes; for a vector, its length.
-    Frobenius,
-    /// The largest magnitude.
-    Max,
-    /// The largest singular value. It comes from [`Matrix::singular_values_each`], with that method's cost and limits, and
-    /// is NaN for a matrix that fails there.
-    Spectral,
-    /// The sum of the singular values, which come from there too.
-    Nuclear,
-}
+use crate::{Axis, Element, Error, Matrix, Norm, Result, Shape};
 
 impl<T: Element> Matrix<T> {
     /// The norm of each matrix, as a batch of 1×1 matrices. A matrix with a NaN has no finite norm.
@@ -49,8 +22,8 @@ impl<T: Element> Matrix<T> {
     /// # Ok::<(), cusafe::Error>(())
     /// ```
     #[track_caller]
-    pub fn norm(&self, kind: Norm) -> Result<Matrix<T::Real>> {
-        norm(&self.array, kind).map(Matrix::wrap).at_caller()
+    pub fn norm(&self, order: Norm) -> Result<Matrix<T::Real>> {
+        norm(&self.array, order).map(Matrix::wrap).at_caller()
     }
 
     /// The sum over `axis`.
@@ -84,9 +57,9 @@ impl<T: Element> Operand<'_, T> {
     /// # Errors
     /// As for that method.
     #[track_caller]
-    pub fn norm(self, kind: Norm) -> Result<Matrix<T::Real>> {
-        self.stored().norm(match (self.side().op, kind) {
-            (Op::Plain, _) | (_, Norm::Frobenius | Norm::Max | Norm::Spectral | Norm::Nuclear) => kind,
+    pub fn norm(self, order: Norm) -> Result<Matrix<T::Real>> {
+        self.stored().norm(match (self.untyped().op, order) {
+            (Op::Plain, _) | (_, Norm::Frobenius | Norm::Max | Norm::Spectral | Norm::Nuclear) => order,
             (_, Norm::One) => Norm::Infinity,
             (_, Norm::Infinity) => Norm::One,
         })
@@ -113,7 +86,7 @@ impl<T: Element> Operand<'_, T> {
     /// Reduces the stored matrix, so that only the result is transposed.
     #[track_caller]
     fn reduced(self, axis: Axis, reduce: fn(&Matrix<T>, Axis) -> Result<Matrix<T>>) -> Result<Matrix<T>> {
-        let stored_axis = match (self.side().op, axis) {
+        let stored_axis = match (self.untyped().op, axis) {
             (Op::Plain, _) => return reduce(self.stored(), axis).at_caller(),
             (_, Axis::Rows) => Axis::Cols,
             (_, Axis::Cols) => Axis::Rows,
@@ -123,11 +96,11 @@ impl<T: Element> Operand<'_, T> {
     }
 }
 
-pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
+pub(super) fn norm(a: &Array, order: Norm) -> Result<Array> {
     let (batch, size) = (a.shape.batch, a.shape.size());
     let whole = |how| fold(a, ((batch, 1, 1).into(), size, 1), how);
     let largest_sum = |line| {
-        let mut out = Array::scratch(a.place(), a.kind.real(), (batch, 1, 1).into())?;
+        let mut out = Array::scratch(a.place(), a.dtype.real(), (batch, 1, 1).into())?;
         a.backend().largest_line_sum(&mut out, a, line).map(|()| out)
     };
     let of_singular_values = |how| {
@@ -135,7 +108,7 @@ pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
         let (values, _) = decompose(a, Spectral::Singular, [None, None])?;
         fold(&values, Axis::Rows.runs(values.shape), how)
     };
-    match kind {
+    match order {
         Norm::Spectral => of_singular_values(Reduction::MaxAbs),
         Norm::Nuclear => of_singular_values(Reduction::Sum { divisor: 1 }),
         Norm::One | Norm::Infinity if a.is_empty() => whole(Reduction::MaxAbs),
@@ -147,10 +120,10 @@ pub(super) fn norm(a: &Array, kind: Norm) -> Result<Array> {
 }
 
 fn fold(a: &Array, (shape, len, stride): (Shape, usize, usize), how: Reduction) -> Result<Array> {
-    let kind = how.result(a.kind);
+    let dtype = how.result(a.dtype);
     if a.is_empty() {
-        return Array::zeros(a.place(), kind, shape);
+        return Array::zeros(a.place(), dtype, shape);
     }
-    let mut out = Array::scratch(a.place(), kind, shape)?;
+    let mut out = Array::scratch(a.place(), dtype, shape)?;
     a.backend().reduce(&mut out, a, len, stride, how).map(|()| out)
 }

@@ -1,11 +1,12 @@
 //! Parts of matrices, and matrices made from parts.
 
-use super::{Operand, shapes};
-use crate::backend::{Source, Strides};
+use crate::Operand;
+use crate::backend::{StridedInput, Strides};
 use crate::expr::fuse_on;
 use crate::storage::{Array, within};
 use crate::types::Op;
 use crate::types::error::AtCaller;
+use crate::types::shapes;
 use crate::{Axis, Device, Element, Expr, Matrix, MatrixViewMut, Result, Shape, fuse};
 use std::ops::RangeBounds;
 
@@ -81,9 +82,9 @@ impl<T: Element> Operand<'_, T> {
     /// [`Shape`](crate::Error::Shape) if a range is out of bounds.
     #[track_caller]
     pub fn block(self, rows: impl RangeBounds<usize>, cols: impl RangeBounds<usize>) -> Result<Matrix<T>> {
-        let side = self.side();
-        let (rows, cols) = (within(rows, side.shape().rows)?, within(cols, side.shape().cols)?);
-        if side.op == Op::Plain {
+        let operand = self.untyped();
+        let (rows, cols) = (within(rows, operand.shape().rows)?, within(cols, operand.shape().cols)?);
+        if operand.op == Op::Plain {
             return self.map(|a| a.block(rows, cols)).at_caller();
         }
         // Only the block is transposed, and not the whole matrix.
@@ -143,13 +144,11 @@ pub(super) fn copy_into<T: Element>(
     to: Strides,
     source: Operand<'_, T>,
 ) -> Result<()> {
-    out.device().expect_same(source.side().array.device())?;
-    source.side().shape().expect_fits(shape)?;
+    out.device().expect_same(source.untyped().array.device())?;
+    source.untyped().shape().expect_fits(shape)?;
     if shape.len() == 0 {
         return Ok(());
     }
     let device = out.device().clone();
-    source.with_matrix(|source| {
-        out.with_values(|out| device.backend().copy(shape, out, to, Source::of(&source.array.as_values())))
-    })
+    source.with_matrix(|source| device.backend().copy(shape, out, to, StridedInput::of(&source.array)))
 }

@@ -1,9 +1,11 @@
 //! Inverses and solves in one step.
 
+use super::expect_square;
 use super::factor::solution_shape;
-use super::status::checked;
-use super::{Operand, Status, expect_square};
+use crate::Operand;
+use crate::Status;
 use crate::backend::Input;
+use crate::status::checked;
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Element, Matrix, Refused, Result};

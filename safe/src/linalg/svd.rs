@@ -1,10 +1,11 @@
 //! The singular value decomposition, and what is built on it.
 
 use super::eigen::decompose;
-use super::status::checked;
-use super::{Status, default_cutoff};
+use crate::Status;
 use crate::backend::{Spectral, tall_and_square};
 use crate::expr::as_operation;
+use crate::status::checked;
+use crate::types::cutoff::default_cutoff;
 use crate::types::error::AtCaller;
 use crate::{Buffer, Element, Matrix, Result, Shape};
 use std::fmt;
@@ -137,7 +138,7 @@ impl<T: Element> Matrix<T> {
     /// As for [`svd_each`](Self::svd_each).
     #[track_caller]
     pub fn pseudo_inverse_each(&self) -> Result<(Self, Status)> {
-        self.pseudo_inverse_with_cutoff_each(default_cutoff(T::KIND, self.array.shape))
+        self.pseudo_inverse_with_cutoff_each(default_cutoff(T::DTYPE, self.array.shape))
     }
 
     /// [`pseudo_inverse`](Self::pseudo_inverse) with a cut-off as for [`rank_with_cutoff`](Self::rank_with_cutoff).
@@ -176,7 +177,7 @@ impl<T: Element> Matrix<T> {
     /// ```
     #[track_caller]
     pub fn rank(&self) -> Result<Vec<usize>> {
-        self.rank_with_cutoff(default_cutoff(T::KIND, self.array.shape))
+        self.rank_with_cutoff(default_cutoff(T::DTYPE, self.array.shape))
     }
 
     /// [`rank`](Self::rank) on the device, with a status as from [`svd_each`](Self::svd_each). A failed matrix has 0.
@@ -185,7 +186,7 @@ impl<T: Element> Matrix<T> {
     /// As for [`svd_each`](Self::svd_each).
     #[track_caller]
     pub fn rank_each(&self) -> Result<(Buffer<u32>, Status)> {
-        self.rank_with_cutoff_each(default_cutoff(T::KIND, self.array.shape))
+        self.rank_with_cutoff_each(default_cutoff(T::DTYPE, self.array.shape))
     }
 
     /// [`rank`](Self::rank) with a cut-off of the caller's, such as the relative error of the data. One below the square of

@@ -2,9 +2,10 @@
 
 use super::factor::substitute;
 use super::solve::typed;
-use super::status::checked;
-use super::{Operand, Status};
-use crate::backend::{Factor, Form, RightSides};
+use crate::Operand;
+use crate::Status;
+use crate::backend::{Factor, Form, RightHandSides};
+use crate::status::checked;
 use crate::types::Op;
 use crate::{Element, Matrix, Result, Triangle};
 
@@ -63,7 +64,7 @@ impl<'a, T: Element> Operand<'a, T> {
     /// As [`Matrix::triangular`]. The triangle is that of this value, so the upper one of `l.t()` is stored as
     /// the lower one of `l`.
     pub fn triangular(self, triangle: Triangle) -> Triangular<'a, T> {
-        match self.side().op {
+        match self.untyped().op {
             Op::Plain => self.stored().triangular(triangle),
             Op::Transposed => self.stored().triangular(triangle.transposed()).t(),
             Op::Adjoint => self.stored().triangular(triangle.transposed()).adjoint(),
@@ -81,7 +82,7 @@ impl<T: Element> Triangular<'_, T> {
     /// The conjugate transpose of the triangle.
     #[must_use]
     pub fn adjoint(self) -> Self {
-        Self { is_conjugated: !self.is_conjugated && T::KIND.is_complex(), ..self.t() }
+        Self { is_conjugated: !self.is_conjugated && T::DTYPE.is_complex(), ..self.t() }
     }
 
     /// The `x` with `self · x = b`, by substitution, which leaves a small residual at any condition. It waits for the
@@ -117,6 +118,6 @@ impl<T: Element> Triangular<'_, T> {
         };
         let factor =
             Factor { array: &self.matrix.array, form: Form::Triangular(self.triangle, op), codes: None };
-        b.into().with_matrix(|b| substitute(factor, RightSides::Columns(&b.array)).map(typed))
+        b.into().with_matrix(|b| substitute(factor, RightHandSides::Columns(&b.array)).map(typed))
     }
 }

@@ -2,29 +2,29 @@
 
 use crate::backend::Backend;
 use crate::storage::{Array, Span};
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Device, Error, Layout, Result, Shape};
 
 impl Array {
     /// One number, made on the device so that nothing waits.
-    pub(crate) fn scalar(device: &Device, kind: Kind, value: crate::Complex64) -> Result<Self> {
-        let mut scalar = Self::zeros(device.place(), kind, (1, 1).into())?;
+    pub(crate) fn scalar(device: &Device, dtype: DType, value: crate::Complex64) -> Result<Self> {
+        let mut scalar = Self::zeros(device.place(), dtype, (1, 1).into())?;
         device.backend().add_to_diagonal(&mut scalar, value).map(|()| scalar)
     }
 
     pub(crate) fn from_bytes(
         device: &Device,
-        kind: Kind,
+        dtype: DType,
         shape: Shape,
         layout: Layout,
         data: &[u8],
     ) -> Result<Self> {
-        expect_len(shape, kind, data.len() / kind.size())?;
+        expect_len(shape, dtype, data.len() / dtype.size())?;
         let span = Span::from_bytes(device.place(), data)?;
         if shape.is_col_major(layout) {
-            Ok(Self { span, kind, shape })
+            Ok(Self { span, dtype, shape })
         } else {
-            Self { span, kind, shape: shape.transposed() }.transpose(false)
+            Self { span, dtype, shape: shape.transposed() }.transpose(false)
         }
     }
 
@@ -59,8 +59,8 @@ impl Array {
 }
 
 #[track_caller]
-pub(super) fn expect_len(shape: Shape, kind: Kind, len: usize) -> Result<()> {
-    match shape.bytes(kind.size()) {
+pub(super) fn expect_len(shape: Shape, dtype: DType, len: usize) -> Result<()> {
+    match shape.bytes(dtype.size()) {
         Ok(_) => shape.expect_len(len),
         Err(_) => Err(Error::shape(format!("the shape {shape} is larger than any memory"))),
     }

@@ -38,7 +38,7 @@ fn number<T: Element>(value: T, precision: Option<usize>) -> String {
         true => format!("{x:.digits$}"),
         false => format!("{x:.digits$e}"),
     };
-    match T::KIND.is_complex() {
+    match T::DTYPE.is_complex() {
         true => {
             format!("{}{}{}i", part(value.re), if value.im < 0.0 { '-' } else { '+' }, part(value.im.abs()))
         }

@@ -2,6 +2,9 @@
 
 mod array;
 mod display;
+mod operand;
+
+pub use operand::Operand;
 
 use crate::buffer::{kernel_arguments, sealed, views_of};
 use crate::cuda::Arg;
@@ -76,7 +79,7 @@ impl<T: Element> Matrix<T> {
     /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn zeros(device: &Device, shape: impl Into<Shape>) -> Result<Self> {
-        Array::zeros(device.place(), T::KIND, shape.into()).map(Self::wrap).at_caller()
+        Array::zeros(device.place(), T::DTYPE, shape.into()).map(Self::wrap).at_caller()
     }
 
     /// A copy of `data`, which is finished when this returns.
@@ -85,7 +88,7 @@ impl<T: Element> Matrix<T> {
     /// [`Shape`](crate::Error::Shape) if the data does not have the shape's number of elements.
     #[track_caller]
     pub fn from_slice(device: &Device, shape: impl Into<Shape>, layout: Layout, data: &[T]) -> Result<Self> {
-        Array::from_bytes(device, T::KIND, shape.into(), layout, bytemuck::cast_slice(data))
+        Array::from_bytes(device, T::DTYPE, shape.into(), layout, bytemuck::cast_slice(data))
             .map(Self::wrap)
             .at_caller()
     }
@@ -98,8 +101,8 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     pub fn from_buffer(buffer: Buffer<T>, shape: impl Into<Shape>) -> Result<Self, Refused<Buffer<T>>> {
         let shape = shape.into();
-        match array::expect_len(shape, T::KIND, buffer.len()) {
-            Ok(()) => Ok(Self::wrap(Array { span: buffer.span, kind: T::KIND, shape })),
+        match array::expect_len(shape, T::DTYPE, buffer.len()) {
+            Ok(()) => Ok(Self::wrap(Array { span: buffer.span, dtype: T::DTYPE, shape })),
             Err(error) => Err(Refused { error, value: buffer }),
         }
     }
@@ -145,7 +148,7 @@ impl<T: Element> Matrix<T> {
     /// Waits for the work on the matrices, and reads one element of matrix `index`.
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) if the place is out of bounds.
+    /// [`Shape`](crate::Error::Shape) if the index is out of bounds.
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
@@ -202,7 +205,7 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     fn reshaped(&self, wanted: Shape) -> Result<Shape> {
         let shape = self.array.shape.reshaped(wanted)?;
-        array::expect_len(shape, T::KIND, self.array.shape.len()).map(|()| shape)
+        array::expect_len(shape, T::DTYPE, self.array.shape.len()).map(|()| shape)
     }
 
     /// The device and stream that the matrices live on.
@@ -230,7 +233,7 @@ impl<T: Element> Matrix<T> {
         self.array.shape.cols
     }
 
-    /// The matrices whose places in the batch are in `range`.
+    /// The matrices whose indices in the batch are in `range`.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the range is out of bounds.
@@ -247,7 +250,11 @@ impl<T: Element> Matrix<T> {
         let (range, bytes) = (within(range, self.batch())?, self.array.shape.size() * size_of::<T>());
         // SAFETY: as the caller promises.
         let span = unsafe { self.array.span.alias(range.start * bytes..range.end * bytes) };
-        Ok(Self::wrap(Array { span, kind: T::KIND, shape: Shape { batch: range.len(), ..self.array.shape } }))
+        Ok(Self::wrap(Array {
+            span,
+            dtype: T::DTYPE,
+            shape: Shape { batch: range.len(), ..self.array.shape },
+        }))
     }
 }
 
@@ -267,10 +274,10 @@ impl<T: Element> Buffer<T> {
     #[track_caller]
     pub fn as_matrix(&self, shape: impl Into<Shape>) -> Result<MatrixView<'_, T>> {
         let shape = shape.into();
-        array::expect_len(shape, T::KIND, self.len())?;
+        array::expect_len(shape, T::DTYPE, self.len())?;
         // SAFETY: the view borrows `self`, and only reads.
         let span = unsafe { self.span.alias(0..usize::MAX) };
-        Ok(MatrixView { part: Matrix::wrap(Array { span, kind: T::KIND, shape }), borrow: PhantomData })
+        Ok(MatrixView { part: Matrix::wrap(Array { span, dtype: T::DTYPE, shape }), borrow: PhantomData })
     }
 }
 
@@ -294,7 +301,7 @@ writable_buffer!(ViewMut<'_, T>);
 macro_rules! writable {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
-            /// The matrices whose places in the batch are in `range`, for writing.
+            /// The matrices whose indices in the batch are in `range`, for writing.
             ///
             /// # Errors
             /// [`Shape`](crate::Error::Shape) if the range is out of bounds.

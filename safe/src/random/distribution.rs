@@ -4,7 +4,7 @@ use super::state::Last;
 use super::{GeneratorState, poisson};
 use crate::backend::philox::{Draw, Sampler};
 use crate::storage::Span;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Error, Result};
 use std::f64::consts::FRAC_1_SQRT_2;
 
@@ -15,23 +15,23 @@ pub(super) enum Distribution {
         bytes: usize,
     },
     Uniform {
-        kind: Kind,
+        dtype: DType,
         low: f64,
         high: f64,
     },
     /// `deviation` is that of each part.
     Normal {
-        kind: Kind,
+        dtype: DType,
         mean: f64,
         deviation: f64,
     },
     LogNormal {
-        kind: Kind,
+        dtype: DType,
         mean: f64,
         deviation: f64,
     },
     Exponential {
-        kind: Kind,
+        dtype: DType,
         mean: f64,
     },
     Integers {
@@ -49,52 +49,52 @@ pub(super) enum Distribution {
     },
 }
 
-fn rounded(kind: Kind, value: f64) -> f64 {
-    if kind.real() == Kind::F32 { f64::from(value as f32) } else { value }
+fn rounded(dtype: DType, value: f64) -> f64 {
+    if dtype.real() == DType::F32 { f64::from(value as f32) } else { value }
 }
 
-fn bits(kind: Kind, value: f64) -> u64 {
-    if kind.real() == Kind::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
+fn bits(dtype: DType, value: f64) -> u64 {
+    if dtype.real() == DType::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
 }
 
 pub(super) fn require(holds: bool, name: &'static str, value: f64, needed: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::argument(name, format!("it is {value:?}, but must be {needed}"))) }
 }
 
-fn finite(kind: Kind, name: &'static str, value: f64) -> Result<f64> {
-    require(rounded(kind, value).is_finite(), name, value, "finite in the element's precision")?;
-    Ok(rounded(kind, value))
+fn finite(dtype: DType, name: &'static str, value: f64) -> Result<f64> {
+    require(rounded(dtype, value).is_finite(), name, value, "finite in the element's precision")?;
+    Ok(rounded(dtype, value))
 }
 
 impl Distribution {
-    pub(super) fn uniform(kind: Kind, low: f64, high: f64) -> Result<Self> {
-        let (low, high) = (finite(kind, "low", low)?, finite(kind, "high", high)?);
+    pub(super) fn uniform(dtype: DType, low: f64, high: f64) -> Result<Self> {
+        let (low, high) = (finite(dtype, "low", low)?, finite(dtype, "high", high)?);
         require(low < high, "high", high, &format!("above `low`, which is {low:?}"))?;
-        require(rounded(kind, high - low).is_finite(), "high", high, "a finite distance from `low`")?;
-        Ok(Self::Uniform { kind, low, high })
+        require(rounded(dtype, high - low).is_finite(), "high", high, "a finite distance from `low`")?;
+        Ok(Self::Uniform { dtype, low, high })
     }
 
-    pub(super) fn normal(kind: Kind, mean: f64, std_dev: f64, logarithmic: bool) -> Result<Self> {
-        let (mean, deviation) = (finite(kind, "mean", mean)?, finite(kind, "std_dev", std_dev)?);
+    pub(super) fn normal(dtype: DType, mean: f64, std_dev: f64, logarithmic: bool) -> Result<Self> {
+        let (mean, deviation) = (finite(dtype, "mean", mean)?, finite(dtype, "std_dev", std_dev)?);
         require(std_dev >= 0.0, "std_dev", std_dev, "zero or more")?;
         Ok(match logarithmic {
-            true => Self::LogNormal { kind, mean, deviation },
-            false if kind.is_complex() => {
-                Self::Normal { kind, mean, deviation: rounded(kind, deviation * FRAC_1_SQRT_2) }
+            true => Self::LogNormal { dtype, mean, deviation },
+            false if dtype.is_complex() => {
+                Self::Normal { dtype, mean, deviation: rounded(dtype, deviation * FRAC_1_SQRT_2) }
             }
-            false => Self::Normal { kind, mean, deviation },
+            false => Self::Normal { dtype, mean, deviation },
         })
     }
 
-    pub(super) fn exponential(kind: Kind, rate: f64) -> Result<Self> {
-        let mean = rounded(kind, rate.recip());
+    pub(super) fn exponential(dtype: DType, rate: f64) -> Result<Self> {
+        let mean = rounded(dtype, rate.recip());
         require(
             mean > 0.0 && mean.is_finite(),
             "rate",
             rate,
             "above zero, with a reciprocal in the element's range",
         )?;
-        Ok(Self::Exponential { kind, mean })
+        Ok(Self::Exponential { dtype, mean })
     }
 
     /// Fills `out` with the default engine, and moves `state` on if that worked.
@@ -105,29 +105,29 @@ impl Distribution {
         tables: &mut poisson::Cache,
     ) -> Result<()> {
         let (device, mut table, mut next) = (out.device().clone(), None, Last::Singles);
-        let reals = |kind: Kind, sampler, values: [f64; 4]| {
-            (sampler, kind.real().size(), values.map(|value| bits(kind, value)))
+        let reals = |dtype: DType, sampler, values: [f64; 4]| {
+            (sampler, dtype.real().size(), values.map(|value| bits(dtype, value)))
         };
         let (sampler, value_bytes, parameters) = match self {
             Self::Bits { bytes } => (Sampler::Bits, bytes, [0; 4]),
-            Self::Uniform { kind, low, high } => {
+            Self::Uniform { dtype, low, high } => {
                 let least =
-                    if kind.real() == Kind::F32 { (low as f32).next_up().into() } else { low.next_up() };
-                reals(kind, Sampler::Uniform, [low, high - low, least, high])
+                    if dtype.real() == DType::F32 { (low as f32).next_up().into() } else { low.next_up() };
+                reals(dtype, Sampler::Uniform, [low, high - low, least, high])
             }
-            Self::Normal { kind, mean, deviation } => {
-                next = pairs(kind, [Last::NormalF32, Last::NormalF64]);
+            Self::Normal { dtype, mean, deviation } => {
+                next = pairs(dtype, [Last::NormalF32, Last::NormalF64]);
                 reals(
-                    kind,
+                    dtype,
                     Sampler::Normal,
-                    [mean, if kind.is_complex() { 0.0 } else { mean }, deviation, 0.0],
+                    [mean, if dtype.is_complex() { 0.0 } else { mean }, deviation, 0.0],
                 )
             }
-            Self::LogNormal { kind, mean, deviation } => {
-                next = pairs(kind, [Last::LogNormalF32, Last::LogNormalF64]);
-                reals(kind, Sampler::LogNormal, [mean, mean, deviation, 0.0])
+            Self::LogNormal { dtype, mean, deviation } => {
+                next = pairs(dtype, [Last::LogNormalF32, Last::LogNormalF64]);
+                reals(dtype, Sampler::LogNormal, [mean, mean, deviation, 0.0])
             }
-            Self::Exponential { kind, mean } => reals(kind, Sampler::Exponential, [mean, 0.0, 0.0, 0.0]),
+            Self::Exponential { dtype, mean } => reals(dtype, Sampler::Exponential, [mean, 0.0, 0.0, 0.0]),
             Self::Integers { bytes, low, count } => {
                 let all = 1u128 << (8 * bytes);
                 (Sampler::Integers, bytes, [low as u64, (count % all) as u64, (all % count) as u64, 0])
@@ -153,11 +153,11 @@ impl Distribution {
     }
 }
 
-fn pairs(kind: Kind, [narrow, wide]: [Last; 2]) -> Last {
-    match kind {
-        Kind::F32 => narrow,
-        Kind::F64 => wide,
-        Kind::C32 => Last::PairsF32,
-        Kind::C64 => Last::PairsF64,
+fn pairs(dtype: DType, [narrow, wide]: [Last; 2]) -> Last {
+    match dtype {
+        DType::C32 => Last::PairsF32,
+        DType::C64 => Last::PairsF64,
+        DType::F64 => wide,
+        _ => narrow,
     }
 }

@@ -1,7 +1,7 @@
 //! The fills. Matrices are filled in column-major order.
 
 use super::distribution::{Distribution, require};
-use super::{Generator, Indicator, Integer, Source, vendor};
+use super::{EngineState, Generator, Indicator, Integer, vendor};
 use crate::storage::{Array, Span};
 use crate::types::error::AtCaller;
 use crate::{Element, Error, Matrix, Result, Shape, Storage};
@@ -43,7 +43,7 @@ impl Generator {
         low: impl Into<f64>,
         high: impl Into<f64>,
     ) -> Result<()> {
-        self.fill(out, Distribution::uniform(T::KIND, low.into(), high.into())?)
+        self.fill(out, Distribution::uniform(T::DTYPE, low.into(), high.into())?)
     }
 
     /// Normal. A complex value is circular around the real `mean`: each part has half the variance.
@@ -58,7 +58,7 @@ impl Generator {
         mean: impl Into<f64>,
         std_dev: impl Into<f64>,
     ) -> Result<()> {
-        self.fill(out, Distribution::normal(T::KIND, mean.into(), std_dev.into(), false)?)
+        self.fill(out, Distribution::normal(T::DTYPE, mean.into(), std_dev.into(), false)?)
     }
 
     /// New matrices, as [`fill_uniform`](Self::fill_uniform) would fill them.
@@ -67,7 +67,7 @@ impl Generator {
     /// As for that method.
     #[track_caller]
     pub fn uniform<T: Element>(&mut self, shape: impl Into<Shape>) -> Result<Matrix<T>> {
-        self.new_matrix(shape.into(), Distribution::uniform(T::KIND, 0.0, 1.0)?)
+        self.new_matrix(shape.into(), Distribution::uniform(T::DTYPE, 0.0, 1.0)?)
     }
 
     /// New matrices, as [`fill_normal`](Self::fill_normal) would fill them.
@@ -89,7 +89,7 @@ impl Generator {
         mean: impl Into<f64>,
         std_dev: impl Into<f64>,
     ) -> Result<Matrix<T>> {
-        self.new_matrix(shape.into(), Distribution::normal(T::KIND, mean.into(), std_dev.into(), false)?)
+        self.new_matrix(shape.into(), Distribution::normal(T::DTYPE, mean.into(), std_dev.into(), false)?)
     }
 
     /// The exponential of a normal with these parameters. For complex elements, each part is.
@@ -104,7 +104,7 @@ impl Generator {
         mean: impl Into<f64>,
         std_dev: impl Into<f64>,
     ) -> Result<()> {
-        self.fill(out, Distribution::normal(T::KIND, mean.into(), std_dev.into(), true)?)
+        self.fill(out, Distribution::normal(T::DTYPE, mean.into(), std_dev.into(), true)?)
     }
 
     /// Exponential with mean 1 / `rate`. For complex elements, each part is. Default engine only.
@@ -120,7 +120,7 @@ impl Generator {
         out: &mut impl Storage<T>,
         rate: impl Into<f64>,
     ) -> Result<()> {
-        self.fill(out, Distribution::exponential(T::KIND, rate.into())?)
+        self.fill(out, Distribution::exponential(T::DTYPE, rate.into())?)
     }
 
     /// Whole numbers in `range`, each exactly as likely as the others. Default engine only.
@@ -193,16 +193,16 @@ impl Generator {
 
     #[track_caller]
     fn new_matrix<T: Element>(&mut self, shape: Shape, distribution: Distribution) -> Result<Matrix<T>> {
-        let mut out = Array::scratch(self.device.place(), T::KIND, shape).at_caller()?;
+        let mut out = Array::scratch(self.device.place(), T::DTYPE, shape).at_caller()?;
         self.draw(&mut out.span, distribution).map(|()| Matrix::wrap(out)).at_caller()
     }
 
     pub(super) fn draw(&mut self, out: &mut Span, distribution: Distribution) -> Result<()> {
         self.device.expect_same(out.device())?;
-        match &mut self.source {
-            Source::Philox(..) if out.bytes() == 0 => Ok(()),
-            Source::Philox(state, tables) => distribution.draw(out, state, tables),
-            Source::Vendor(curand) => vendor::draw(distribution, out, curand, self.engine),
+        match &mut self.engine_state {
+            EngineState::Philox(..) if out.bytes() == 0 => Ok(()),
+            EngineState::Philox(state, tables) => distribution.draw(out, state, tables),
+            EngineState::Vendor(curand) => vendor::draw(distribution, out, curand, self.engine),
         }
     }
 }

@@ -45,11 +45,11 @@ const MOST_DIMENSIONS: usize = 20_000;
 pub struct Generator {
     device: Device,
     engine: Engine,
-    source: Source,
+    engine_state: EngineState,
 }
 
 #[derive(Debug)]
-enum Source {
+enum EngineState {
     Philox(GeneratorState, poisson::Cache),
     Vendor(Curand),
 }
@@ -83,7 +83,7 @@ impl Generator {
         Ok(Self {
             device: device.clone(),
             engine,
-            source: Source::Vendor(Curand::new(device.place(), setup).at_caller()?),
+            engine_state: EngineState::Vendor(Curand::new(device.place(), setup).at_caller()?),
         })
     }
 
@@ -95,7 +95,7 @@ impl Generator {
         Ok(Self {
             device: device.clone(),
             engine: Engine::Philox,
-            source: Source::Philox(state, poisson::Cache::default()),
+            engine_state: EngineState::Philox(state, poisson::Cache::default()),
         })
     }
 
@@ -104,9 +104,9 @@ impl Generator {
     /// # Errors
     /// [`Unsupported`](crate::Error::Unsupported) for a cuRAND engine, whose state cannot be saved.
     pub fn state(&self) -> Result<GeneratorState> {
-        match &self.source {
-            Source::Philox(state, _) => Ok(state.clone()),
-            Source::Vendor(_) => Err(self.engine.lacks("saved state", "Philox")),
+        match &self.engine_state {
+            EngineState::Philox(state, _) => Ok(state.clone()),
+            EngineState::Vendor(_) => Err(self.engine.lacks("saved state", "Philox")),
         }
     }
 
@@ -126,7 +126,7 @@ impl Generator {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn set_seed(&mut self, seed: u64) -> Result<()> {
-        if let Source::Philox(state, _) = &mut self.source {
+        if let EngineState::Philox(state, _) = &mut self.engine_state {
             *state = GeneratorState::new(seed, state.substream());
         }
         self.restart(|setup| Setup { seed, offset: 0, ..setup })
@@ -140,8 +140,8 @@ impl Generator {
     /// [`Unsupported`](crate::Error::Unsupported) if the engine has no offsets.
     #[track_caller]
     pub fn set_offset(&mut self, offset: u64) -> Result<()> {
-        match (&mut self.source, self.engine) {
-            (Source::Philox(state, _), _) => state.seek(offset),
+        match (&mut self.engine_state, self.engine) {
+            (EngineState::Philox(state, _), _) => state.seek(offset),
             (_, Engine::Mtgp32 | Engine::Mt19937) if offset != 0 => {
                 return Err(self.engine.lacks("offsets", "Philox"));
             }
@@ -162,7 +162,7 @@ impl Generator {
     /// # Errors
     /// [`Unsupported`](crate::Error::Unsupported) unless this is the default engine.
     pub fn set_substream(&mut self, substream: u32) -> Result<()> {
-        let Source::Philox(state, _) = &mut self.source else {
+        let EngineState::Philox(state, _) = &mut self.engine_state else {
             return Err(self.engine.lacks("substreams", "Philox"));
         };
         *state = GeneratorState::new(state.seed(), substream);
@@ -207,7 +207,7 @@ impl Generator {
 
     #[track_caller]
     fn restart(&mut self, change: impl FnOnce(Setup) -> Setup) -> Result<()> {
-        if let Source::Vendor(curand) = &mut self.source {
+        if let EngineState::Vendor(curand) = &mut self.engine_state {
             *curand = Curand::new(self.device.place(), change(curand.setup)).at_caller()?;
         }
         Ok(())

@@ -1,12 +1,13 @@
 //! Correlated normals.
 
 use super::distribution::Distribution;
-use super::{Generator, Source};
-use crate::backend::{Input, Side, Term};
+use super::{EngineState, Generator};
+use crate::backend::{ArrayOperand, Input, ScaledArray};
 use crate::expr::as_operation;
-use crate::linalg::{accumulate, combine, default_cutoff, term};
+use crate::linalg::{accumulate, combine, scaled_array};
 use crate::storage::Array;
 use crate::types::Op;
+use crate::types::cutoff::default_cutoff;
 use crate::types::error::AtCaller;
 use crate::{
     Axis, Cholesky, Complex64, Eigh, EighExpr, Element, Error, Matrix, MatrixViewMut, Norm, Result, Shape,
@@ -81,7 +82,7 @@ impl Generator {
             let message = "it must come from `eigh`, and not from `generalised_eigh`";
             return Err(Error::argument("covariance", message)).at_caller();
         }
-        let cutoff = default_cutoff(T::KIND, covariance.vectors().array.shape);
+        let cutoff = default_cutoff(T::DTYPE, covariance.vectors().array.shape);
         let ((root, is_indefinite), _) =
             as_operation((covariance.values(), covariance.vectors()), |(values, vectors)| {
                 let noise = values.norm(Norm::Max) * cutoff;
@@ -108,7 +109,7 @@ impl Generator {
             }
         }
         let dimensions =
-            if let Source::Vendor(curand) = &self.source { curand.setup.dimensions } else { None };
+            if let EngineState::Vendor(curand) = &self.engine_state { curand.setup.dimensions } else { None };
         if let Some(dimensions) = dimensions.filter(|&dimensions| dimensions as usize != rows) {
             return Err(Error::shape(format!(
                 "`out` has {rows} rows, but the generator has {dimensions} dimensions"
@@ -117,17 +118,21 @@ impl Generator {
 
         let mut z =
             out.sibling(if dimensions.is_some() { (batch * cols, rows).into() } else { out.shape })?;
-        self.draw(&mut z.span, Distribution::normal(out.kind, 0.0, 1.0, false)?)?;
+        self.draw(&mut z.span, Distribution::normal(out.dtype, 0.0, 1.0, false)?)?;
         if dimensions.is_some() {
             z = Array { shape: out.shape, ..z.transpose(false)? };
         }
-        let (plain, one) = (|array| Side { array, op: Op::Plain }, Complex64::ONE);
+        let (plain, one) = (|array| ArrayOperand { array, op: Op::Plain }, Complex64::ONE);
         accumulate(out, one, plain(l), plain(&z), Complex64::ZERO)?;
         if mean.shape.batch == 1 || cols == 1 {
-            return combine(out, Term { scale: one, array: Input::InPlace }, Some(term(1.0, mean)));
+            return combine(
+                out,
+                ScaledArray { scale: one, array: Input::InPlace },
+                Some(scaled_array(1.0, mean)),
+            );
         }
         let mut ones = out.sibling((1, cols).into())?;
-        combine(&mut ones, term(1.0, &Array::scalar(out.device(), out.kind, one)?), None)?;
+        combine(&mut ones, scaled_array(1.0, &Array::scalar(out.device(), out.dtype, one)?), None)?;
         accumulate(out, one, plain(mean), plain(&ones), one)
     }
 }

@@ -46,7 +46,7 @@ impl PhiloxRng {
             parameters: [0; 4],
             table: None,
         };
-        philox::fill(bytemuck::cast_slice_mut(&mut self.words), &draw, &[]);
+        philox::fill_run(bytemuck::cast_slice_mut(&mut self.words), &draw, &[]);
     }
 }
 

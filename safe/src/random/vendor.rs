@@ -3,11 +3,11 @@
 use super::Engine;
 use super::distribution::{Distribution, require};
 use crate::backend::gpu::curand::{Curand, Request};
-use crate::backend::{Input, Term};
-use crate::linalg::{combine, term};
+use crate::backend::{Input, ScaledArray};
+use crate::linalg::{combine, scaled_array};
 use crate::storage::Array;
 use crate::storage::Span;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Error, Result};
 
 /// cuRAND's own limit.
@@ -19,11 +19,11 @@ pub(super) fn draw(
     curand: &mut Curand,
     engine: Engine,
 ) -> Result<()> {
-    let parts = |kind: Kind| {
-        if kind.is_complex() && engine.is_sobol() {
+    let parts = |dtype: DType| {
+        if dtype.is_complex() && engine.is_sobol() {
             Err(engine.lacks("complex values", "Philox"))
         } else {
-            Ok(kind.real())
+            Ok(dtype.real())
         }
     };
     // What cuRAND leaves to a second pass: the type it works in, a scale and a shift.
@@ -37,17 +37,17 @@ pub(super) fn draw(
             return Err(engine.lacks("32-bit words", "Sobol32"));
         }
         Distribution::Bits { .. } => Request::Words,
-        Distribution::Uniform { kind, low, high } => {
-            affine = ((low, high) != (0.0, 1.0)).then_some((kind.real(), high - low, low));
-            Request::Uniform(parts(kind)?)
+        Distribution::Uniform { dtype, low, high } => {
+            affine = ((low, high) != (0.0, 1.0)).then_some((dtype.real(), high - low, low));
+            Request::Uniform(parts(dtype)?)
         }
-        Distribution::Normal { kind, mean, deviation } if kind.is_complex() => {
-            affine = (mean != 0.0).then_some((kind, 1.0, mean));
-            Request::Normal(parts(kind)?, 0.0, deviation)
+        Distribution::Normal { dtype, mean, deviation } if dtype.is_complex() => {
+            affine = (mean != 0.0).then_some((dtype, 1.0, mean));
+            Request::Normal(parts(dtype)?, 0.0, deviation)
         }
-        Distribution::Normal { kind, mean, deviation } => Request::Normal(kind, mean, deviation),
-        Distribution::LogNormal { kind, mean, deviation } => {
-            Request::LogNormal(parts(kind)?, mean, deviation)
+        Distribution::Normal { dtype, mean, deviation } => Request::Normal(dtype, mean, deviation),
+        Distribution::LogNormal { dtype, mean, deviation } => {
+            Request::LogNormal(parts(dtype)?, mean, deviation)
         }
         Distribution::Poisson { lambda } => {
             require(lambda <= GREATEST_LAMBDA, "lambda", lambda, "at most 400000 for cuRAND's engines")?;
@@ -71,14 +71,18 @@ pub(super) fn draw(
         return Err(Error::argument("offset", format!("the fill would pass the last point of {engine:?}")));
     }
     if matches!(distribution, Distribution::Poisson { lambda: 0.0 }) {
-        let zero = Array::zeros(out.place(), Kind::F32, (1, 1).into())?;
+        let zero = Array::zeros(out.place(), DType::F32, (1, 1).into())?;
         curand.fill(out, request)?;
-        return Array::over(out, Kind::F32, |out| combine(out, term(1.0, &zero), None));
+        return Array::over(out, DType::F32, |out| combine(out, scaled_array(1.0, &zero), None));
     }
-    let Some((kind, scale, shift)) = affine else { return curand.fill(out, request) };
-    let shift = Array::scalar(out.device(), kind, shift.into())?;
+    let Some((dtype, scale, shift)) = affine else { return curand.fill(out, request) };
+    let shift = Array::scalar(out.device(), dtype, shift.into())?;
     curand.fill(out, request)?;
-    Array::over(out, kind, |out| {
-        combine(out, Term { scale: scale.into(), array: Input::InPlace }, Some(term(1.0, &shift)))
+    Array::over(out, dtype, |out| {
+        combine(
+            out,
+            ScaledArray { scale: scale.into(), array: Input::InPlace },
+            Some(scaled_array(1.0, &shift)),
+        )
     })
 }

@@ -4,10 +4,8 @@ mod array;
 mod codes;
 mod place;
 mod span;
-mod values;
 
 pub(crate) use array::Array;
 pub(crate) use codes::Codes;
 pub(crate) use place::{Gpu, Place};
 pub(crate) use span::{Span, as_bytes_mut, within, zeroed_vec};
-pub(crate) use values::Values;

@@ -26,7 +26,7 @@ pub enum Axis {
 }
 
 impl Axis {
-    /// How many places `shape` has along this axis.
+    /// How many positions `shape` has along this axis.
     pub(crate) fn extent(self, shape: Shape) -> usize {
         match self {
             Self::Batch => shape.batch,
@@ -36,7 +36,7 @@ impl Axis {
         }
     }
 
-    /// The elements from one place along this axis to the next.
+    /// The elements from one position along this axis to the next.
     pub(crate) fn stride(self, shape: Shape) -> usize {
         match self {
             Self::Batch => shape.size(),

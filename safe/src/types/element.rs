@@ -1,5 +1,6 @@
 //! The element types of matrices.
 
+use super::DType;
 use num_complex::{Complex32, Complex64};
 use std::fmt::{Debug, Display};
 
@@ -24,66 +25,23 @@ pub trait Element: sealed::Element + bytemuck::Pod + PartialEq + Debug + Display
 }
 
 pub(crate) mod sealed {
-    use super::{Complex64, Kind};
+    use super::{Complex64, DType};
 
     pub(crate) trait Element {
-        const KIND: Kind;
+        const DTYPE: DType;
         fn widen(self) -> Complex64;
         fn narrow(value: Complex64) -> Self;
     }
 }
 
-/// An element type as a value, which keeps the backends free of generics and so compiled once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Kind {
-    F32,
-    F64,
-    C32,
-    C64,
-}
-
-impl Kind {
-    pub(crate) fn size(self) -> usize {
-        match self {
-            Self::F32 => 4,
-            Self::F64 | Self::C32 => 8,
-            Self::C64 => 16,
-        }
-    }
-
-    pub(crate) fn real(self) -> Self {
-        match self {
-            Self::F32 | Self::C32 => Self::F32,
-            Self::F64 | Self::C64 => Self::F64,
-        }
-    }
-
-    /// The distance from 1 to the next number.
-    pub(crate) fn ulp(self) -> f64 {
-        if self.real() == Self::F32 { f32::EPSILON.into() } else { f64::EPSILON }
-    }
-
-    pub(crate) const fn is_complex(self) -> bool {
-        matches!(self, Self::C32 | Self::C64)
-    }
-
-    /// `value` as this type, in the leading bytes of 16 aligned ones.
-    pub(crate) fn encode(self, value: Complex64) -> u128 {
-        match self.real() {
-            Self::F32 => bytemuck::cast([value.re as f32, value.im as f32, 0.0, 0.0]),
-            _ => bytemuck::cast(value),
-        }
-    }
-}
-
 macro_rules! elements {
-    ($($type:ty: $kind:ident, $real:ty, $narrow:expr;)*) => {$(
+    ($($type:ty: $dtype:ident, $real:ty, $narrow:expr;)*) => {$(
         impl Element for $type {
             type Real = $real;
         }
 
         impl sealed::Element for $type {
-            const KIND: Kind = Kind::$kind;
+            const DTYPE: DType = DType::$dtype;
 
             #[inline]
             fn widen(self) -> Complex64 {

@@ -40,28 +40,28 @@ pub enum Error {
     )]
     #[non_exhaustive]
     Singular {
-        /// The matrix's place in its batch.
+        /// The matrix's index in its batch.
         index: usize,
     },
     /// The input holds NaN or infinity, or the result overflowed.
     #[error("matrix {index} holds NaN or infinity, or its result overflowed")]
     #[non_exhaustive]
     NotFinite {
-        /// The matrix's place in its batch.
+        /// The matrix's index in its batch.
         index: usize,
     },
     /// A Cholesky factorisation met a pivot that is not positive.
     #[error("matrix {index} is not positive definite")]
     #[non_exhaustive]
     NotPositiveDefinite {
-        /// The matrix's place in its batch.
+        /// The matrix's index in its batch.
         index: usize,
     },
     /// No method for the eigenvalues or the singular values converged.
     #[error("the eigenvalues or singular values of matrix {index} did not converge")]
     #[non_exhaustive]
     NotConverged {
-        /// The matrix's place in its batch.
+        /// The matrix's index in its batch.
         index: usize,
     },
     /// Shapes, lengths or ranges do not fit.

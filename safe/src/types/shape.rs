@@ -157,11 +157,11 @@ pub enum Layout {
     ColMajor,
 }
 
-/// Gives `extent` back if each place within it is a `u32`.
+/// Gives `extent` back if each position within it is a `u32`.
 #[track_caller]
 pub(crate) fn expect_indexable(extent: usize) -> Result<usize> {
     match u32::try_from(extent) {
         Ok(_) => Ok(extent),
-        Err(_) => Err(Error::shape(format!("{extent} places are more than a u32 index can tell apart"))),
+        Err(_) => Err(Error::shape(format!("{extent} positions are more than a u32 index can tell apart"))),
     }
 }

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Failure {
-    /// Its place in the batch.
+    /// Its index in the batch.
     pub index: usize,
     /// Why it failed.
     pub reason: Reason,

@@ -1,6 +1,6 @@
 //! Which part of a matrix an operation reads, and in which orientation.
 
-use super::element::Kind;
+use super::DType;
 use super::shared_enum;
 
 /// The part of a square matrix that a triangular solve reads.
@@ -57,7 +57,7 @@ shared_enum! {
 
 impl Op {
     /// The same reading for elements of this kind. The adjoint of a real matrix is its transpose.
-    pub(crate) fn for_kind(self, kind: Kind) -> Self {
-        if self == Self::Adjoint && !kind.is_complex() { Self::Transposed } else { self }
+    pub(crate) fn for_dtype(self, dtype: DType) -> Self {
+        if self == Self::Adjoint && !dtype.is_complex() { Self::Transposed } else { self }
     }
 }

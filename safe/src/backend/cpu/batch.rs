@@ -3,7 +3,7 @@
 use super::scalar::Scalar;
 use crate::Result;
 use crate::backend::Input;
-use crate::backend::cores::with_workers;
+use crate::backend::cores::{join, with_workers};
 use crate::storage::{Array, Codes};
 use crate::types::Code;
 use faer::Par;
@@ -14,7 +14,7 @@ pub(super) const LARGEST_UNBLOCKED: usize = 16;
 const GRAIN: usize = 1 << 17;
 
 /// What an operation writes for each matrix beside its main result, such as pivots.
-pub(super) trait SideOutputs: Send + Sized {
+pub(super) trait ExtraOutputs: Send + Sized {
     /// The share of one matrix.
     type Share;
 
@@ -25,7 +25,7 @@ pub(super) trait SideOutputs: Send + Sized {
     fn next_share(&mut self) -> Self::Share;
 }
 
-impl SideOutputs for () {
+impl ExtraOutputs for () {
     type Share = ();
 
     fn split(self, _: usize) -> (Self, Self) {
@@ -35,7 +35,7 @@ impl SideOutputs for () {
     fn next_share(&mut self) {}
 }
 
-impl<A: SideOutputs, B: SideOutputs> SideOutputs for (A, B) {
+impl<A: ExtraOutputs, B: ExtraOutputs> ExtraOutputs for (A, B) {
     type Share = (A::Share, B::Share);
 
     fn split(self, count: usize) -> (Self, Self) {
@@ -61,7 +61,7 @@ impl<'a, U> PerMatrix<'a, U> {
     }
 }
 
-impl<'a, U: Send> SideOutputs for PerMatrix<'a, U> {
+impl<'a, U: Send> ExtraOutputs for PerMatrix<'a, U> {
     type Share = &'a mut [U];
 
     fn split(self, count: usize) -> (Self, Self) {
@@ -82,18 +82,18 @@ pub(super) struct Chunk<'a, T, S = ()> {
     pub(super) first: usize,
     pub(super) count: usize,
     pub(super) values: &'a mut [T],
-    side_outputs: S,
+    extra_outputs: S,
 }
 
 impl<'a, T> Chunk<'a, T> {
     pub(super) fn new(count: usize, values: &'a mut [T]) -> Self {
-        Self { first: 0, count, values, side_outputs: () }
+        Self { first: 0, count, values, extra_outputs: () }
     }
 
-    /// For an operation that can fail. It has a code for each matrix, beside its other side outputs.
+    /// For an operation that can fail. It has a code for each matrix, beside its other extra outputs.
     pub(super) fn with_codes<S>(self, codes: &'a mut Codes, others: S) -> Chunk<'a, T, WithCodes<'a, S>> {
         let Self { first, count, values, .. } = self;
-        Chunk { first, count, values, side_outputs: (PerMatrix::new(codes.span.host_mut(), count), others) }
+        Chunk { first, count, values, extra_outputs: (PerMatrix::new(codes.span.host_mut(), count), others) }
     }
 }
 
@@ -102,7 +102,7 @@ type WithCodes<'a, S> = (PerMatrix<'a, u8>, S);
 /// The work on one chunk, with the parallelism that is left for each of its matrices.
 type Work<'w, 'a, T, S> = &'w (dyn Fn(Chunk<'a, T, S>, Par) -> Result<()> + Sync);
 
-impl<'a, T: Send, S: SideOutputs> Chunk<'a, T, S> {
+impl<'a, T: Send, S: ExtraOutputs> Chunk<'a, T, S> {
     /// Calls `work` on a few chunks that together cover the batch. `cost` is the operations for one matrix.
     pub(super) fn spread(self, cost: usize, work: Work<'_, 'a, T, S>) -> Result<()> {
         if cost.saturating_mul(self.count) < 2 * GRAIN {
@@ -122,14 +122,14 @@ impl<'a, T: Send, S: SideOutputs> Chunk<'a, T, S> {
         if self.count <= most {
             return work(self, Par::Seq);
         }
-        let Self { first, count, values, side_outputs } = self;
+        let Self { first, count, values, extra_outputs } = self;
         let half = count / 2;
         let values = values.split_at_mut(values.len() / count * half);
-        let sides = side_outputs.split(half);
-        let left = Self { first, count: half, values: values.0, side_outputs: sides.0 };
+        let extras = extra_outputs.split(half);
+        let left = Self { first, count: half, values: values.0, extra_outputs: extras.0 };
         let right =
-            Self { first: first + half, count: count - half, values: values.1, side_outputs: sides.1 };
-        let (left, right) = rayon::join(|| left.halve(most, work), || right.halve(most, work));
+            Self { first: first + half, count: count - half, values: values.1, extra_outputs: extras.1 };
+        let (left, right) = join(|| left.halve(most, work), || right.halve(most, work));
         left.and(right)
     }
 }
@@ -143,13 +143,13 @@ impl<T> Chunk<'_, T> {
     }
 }
 
-impl<T: Scalar, S: SideOutputs> Chunk<'_, T, WithCodes<'_, S>> {
-    /// Calls `work` with each matrix's index, values and side outputs, and records the code that it returns.
+impl<T: Scalar, S: ExtraOutputs> Chunk<'_, T, WithCodes<'_, S>> {
+    /// Calls `work` with each matrix's index, values and extra outputs, and records the code that it returns.
     #[inline(always)]
     pub(super) fn try_each(mut self, mut work: impl FnMut(usize, &mut [T], S::Share) -> Code) {
         let size = self.values.len() / self.count;
         for (at, values) in self.values.chunks_exact_mut(size).enumerate() {
-            let (code, share) = self.side_outputs.next_share();
+            let (code, share) = self.extra_outputs.next_share();
             let outcome = work(self.first + at, values, share);
             if outcome != Code::Ok {
                 values.fill(T::not_a_number());

@@ -4,7 +4,7 @@ use super::batch::{Chunk, Inputs};
 use super::range::shifted;
 use super::reduce::finite_parts_or;
 use super::scalar::{Scalar, all_finite};
-use crate::backend::{Input, Term};
+use crate::backend::{Input, ScaledArray};
 use crate::storage::Array;
 use crate::{Complex64, Result, Triangle};
 
@@ -21,7 +21,11 @@ pub(super) fn each_matrix<T: Scalar>(out: &mut Array, work: impl Fn(usize, &mut 
     })
 }
 
-pub(super) fn combine<T: Scalar>(out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
+pub(super) fn combine<T: Scalar>(
+    out: &mut Array,
+    first: ScaledArray<'_>,
+    second: Option<ScaledArray<'_>>,
+) -> Result<()> {
     let (alpha, beta) =
         (scaling_by::<T>(first.scale), scaling_by::<T>(second.map_or(first.scale, |term| term.scale)));
     Chunk::new(out.shape.len(), out.span.host_mut::<T>()).spread(1, &|chunk, _| {
@@ -44,13 +48,13 @@ pub(super) fn combine<T: Scalar>(out: &mut Array, first: Term<'_>, second: Optio
 
 fn scaling_by<T: Scalar>(scale: Complex64) -> impl Fn(T) -> T + Sync {
     // An imaginary part of zero would turn an infinity into NaN.
-    let by_parts = T::KIND.is_complex() && scale.im == 0.0;
+    let by_parts = T::DTYPE.is_complex() && scale.im == 0.0;
     let narrow_scale = T::narrow(scale);
     move |value| if by_parts { T::narrow(value.widen() * scale.re) } else { narrow_scale * value }
 }
 
 /// Fills `target` with the term's elements from `start` on, which for the output itself are `old`.
-fn read_term<T: Scalar>(mut target: &mut [T], term: Term<'_>, start: usize, old: &[T]) {
+fn read_term<T: Scalar>(mut target: &mut [T], term: ScaledArray<'_>, start: usize, old: &[T]) {
     let values = match term.array {
         Input::InPlace => return target.copy_from_slice(old),
         Input::Separate(array) => array.span.host::<T>(),

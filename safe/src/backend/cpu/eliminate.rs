@@ -1,4 +1,4 @@
-//! Inverses and solves in one step: an elimination, the screen, and the careful way for the suspects.
+//! Inverses and solves in one step: an elimination, the screen, and the slow path for the suspects.
 
 use super::batch::{Chunk, Inputs, LARGEST_UNBLOCKED, alone, with_order};
 use super::careful::{self, FirstTry, Solver};
@@ -8,7 +8,7 @@ use super::scalar::Scalar;
 use super::screen::{Findings, solve_for_growth};
 use super::solve::{Factors, judge};
 use crate::Result;
-use crate::backend::{Input, RightSides};
+use crate::backend::{Input, RightHandSides};
 use crate::storage::{Array, Codes, zeroed_vec};
 use crate::types::Code;
 use faer::dyn_stack::{MemStack, StackReq};
@@ -65,7 +65,7 @@ pub(super) fn solve<T: Scalar>(x: &mut Array, a: &Array, b: &Array, codes: &mut 
         with_order!(
             n,
             chunk.try_each_with_memory(|index, x, ()| {
-                Ok(elimination.solver(a.at(index), n, cols)?.solve(x, b.at(index), par))
+                elimination.solve(x, a.at(index), b.at(index), n, par)
             })
         )
     })
@@ -103,18 +103,32 @@ impl<T: Scalar> Elimination<T> {
         Factors::lu(&self.lu[..n * n], &self.pivots[..n], Shifts::if_any(&self.work.shifts))
     }
 
-    /// Factors `a`, and chooses how to solve with it for so many right-hand sides.
+    /// Factors `a` and screens it. Gives the verdict of a suspect, and nothing if the factors can be trusted.
     #[inline(always)]
-    fn solver(&mut self, a: &[T], n: usize, sides: usize) -> Result<Solver<'_, T>> {
+    fn factor_for_solving(&mut self, a: &[T], n: usize) -> Option<Code> {
         let found = self.factor(a, n);
         let (verdict, probe) = (found.verdict(), &mut self.probe[..n]);
         solve_for_growth(probe, &self.lu[..n * n], &mut self.pushes[..n]);
-        let is_suspect = found.is_suspect(probe);
-        let factors = self.factors(n);
-        if verdict == Code::Ok && !is_suspect && factors.shifts.is_none() {
-            return Ok(Solver::Trusted(factors));
+        let is_trusted = verdict == Code::Ok && !found.is_suspect(probe) && self.factors(n).shifts.is_none();
+        (!is_trusted).then_some(verdict)
+    }
+
+    /// Factors `a`, and chooses how to solve with it for so many right-hand sides.
+    fn solver(&mut self, a: &[T], n: usize, rhs_count: usize) -> Result<Solver<'_, T>> {
+        match self.factor_for_solving(a, n) {
+            None => Ok(Solver::Trusted(self.factors(n))),
+            Some(verdict) => careful::solver(a, FirstTry { verdict, factors: self.factors(n) }, rhs_count),
         }
-        careful::solver(a, FirstTry { verdict, factors }, sides)
+    }
+
+    /// Trusted factors go through no `Solver`, which would hide a constant order from the compiler.
+    #[inline(always)]
+    fn solve(&mut self, x: &mut [T], a: &[T], b: &[T], n: usize, par: Par) -> Result<Code> {
+        let Some(verdict) = self.factor_for_solving(a, n) else {
+            return Ok(Factors { shifts: None, ..self.factors(n) }.solve(x, RightHandSides::Columns(b), par));
+        };
+        let solver = careful::solver(a, FirstTry { verdict, factors: self.factors(n) }, b.len() / n)?;
+        Ok(solver.solve(x, b, par))
     }
 
     #[inline(always)]
@@ -125,7 +139,7 @@ impl<T: Scalar> Elimination<T> {
             verdict = self.invert_scaled(x, n);
         }
         let factors = self.factors(n);
-        if verdict == Code::Ok && !found.is_suspect(x) && factors.shifts.is_none() {
+        if verdict == Code::Ok && !found.is_suspect(&x[..n * n]) && factors.shifts.is_none() {
             return Ok(Code::Ok);
         }
         careful::invert(x, a, FirstTry { verdict, factors })
@@ -135,7 +149,7 @@ impl<T: Scalar> Elimination<T> {
     #[inline(always)]
     fn invert_scaled(&mut self, x: &mut [T], n: usize) -> Code {
         if n <= LARGEST_UNBLOCKED {
-            return Factors { shifts: None, ..self.factors(n) }.solve(x, RightSides::Identity, Par::Seq);
+            return Factors { shifts: None, ..self.factors(n) }.solve(x, RightHandSides::Identity, Par::Seq);
         }
         self.invert_large(x, n);
         judge(x)

@@ -1,23 +1,23 @@
-//! The least or the greatest value of each run, or its place.
+//! The least or the greatest value of each run, or its index.
 
 use super::batch::Chunk;
 use super::value::Stored;
 use crate::Result;
 use crate::backend::cores::join;
 use crate::backend::{Extreme, Wanted};
-use crate::storage::Values;
+use crate::storage::Array;
 
 /// The neighbouring runs that are searched together, which keeps strided reads contiguous.
 const TOGETHER: usize = 64;
 /// The length from which the two halves of a run go to two threads.
 const PARALLEL_LEN: usize = 1 << 16;
 
-/// The best value so far, and its place along the run.
+/// The best value so far, and its index along the run.
 type Best = (f64, usize);
 
 pub(super) fn extremes<T: Stored>(
-    out: &mut Values,
-    a: &Values,
+    out: &mut Array,
+    a: &Array,
     stride: usize,
     extreme: Extreme,
     wanted: Wanted,
@@ -27,7 +27,7 @@ pub(super) fn extremes<T: Stored>(
     let search = Search { values: a.span.host::<T>(), len: a.shape.len() / out.shape.len(), stride, sign };
     match wanted {
         Wanted::Values => search.fill(out, |(value, _)| T::from_wide((sign * value).into())),
-        Wanted::Places => search.fill(out, |(_, place)| place as u32),
+        Wanted::Indices => search.fill(out, |(_, index)| index as u32),
     }
 }
 
@@ -45,7 +45,7 @@ fn better(earlier: Best, later: Best) -> Best {
 }
 
 impl<T: Stored> Search<'_, T> {
-    fn fill<R: Stored>(&self, out: &mut Values, result: impl Fn(Best) -> R + Sync) -> Result<()> {
+    fn fill<R: Stored>(&self, out: &mut Array, result: impl Fn(Best) -> R + Sync) -> Result<()> {
         let Self { len, stride, .. } = *self;
         Chunk::new(out.shape.len(), out.span.host_mut::<R>()).spread(len, &|chunk, _| {
             let (mut done, mut bests) = (0, [(0.0, 0); TOGETHER]);
@@ -63,20 +63,20 @@ impl<T: Stored> Search<'_, T> {
     }
 
     /// Searches some `places` of the neighbouring runs, of which the first begins at `start`.
-    fn search(&self, start: usize, places: std::ops::Range<usize>, bests: &mut [Best]) {
-        if places.len() >= PARALLEL_LEN {
-            let middle = places.start + places.len() / 2;
+    fn search(&self, start: usize, indices: std::ops::Range<usize>, bests: &mut [Best]) {
+        if indices.len() >= PARALLEL_LEN {
+            let middle = indices.start + indices.len() / 2;
             let later = &mut [(0.0, 0); TOGETHER][..bests.len()];
             join(
-                || self.search(start, places.start..middle, bests),
-                || self.search(start, middle..places.end, later),
+                || self.search(start, indices.start..middle, bests),
+                || self.search(start, middle..indices.end, later),
             );
             return bests.iter_mut().zip(later).for_each(|(best, later)| *best = better(*best, *later));
         }
-        bests.fill((f64::NEG_INFINITY, places.start));
-        for place in places {
-            for (best, value) in bests.iter_mut().zip(&self.values[start + place * self.stride..]) {
-                *best = better(*best, (self.sign * value.to_wide().re, place));
+        bests.fill((f64::NEG_INFINITY, indices.start));
+        for index in indices {
+            for (best, value) in bests.iter_mut().zip(&self.values[start + index * self.stride..]) {
+                *best = better(*best, (self.sign * value.to_wide().re, index));
             }
         }
     }

@@ -138,7 +138,7 @@ fn unscale_lu<T: Scalar>(lu: &mut [T], n: usize, shifts: Shifts<'_>) -> Code {
 fn unblocked_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32]) {
     for k in 0..n {
         let pivot = (k + 1..n)
-            .fold(k, |best, row| if a[k * n + row].rank() > a[k * n + best].rank() { row } else { best });
+            .fold(k, |best, row| if a[k * n + row].abs1() > a[k * n + best].abs1() { row } else { best });
         pivots[k] = pivot as i32 + 1;
         eliminate_column(a, n, k, pivot);
     }
@@ -168,11 +168,11 @@ fn large_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32], scratch: &mut 
     partial_pivoting::factor::lu_in_place(a, forward, backward, scratch.par, stack, Default::default());
     // A row that is swapped out of place k goes to `pivots[k]`, so following those finds it.
     for k in 0..n {
-        let mut place = forward[k];
-        while place < k {
-            place = pivots[place] as usize - 1;
+        let mut position = forward[k];
+        while position < k {
+            position = pivots[position] as usize - 1;
         }
-        pivots[k] = place as i32 + 1;
+        pivots[k] = position as i32 + 1;
     }
 }
 

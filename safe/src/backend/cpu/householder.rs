@@ -6,12 +6,12 @@
 use super::product::multiply_pairwise;
 use super::scalar::Scalar;
 use crate::Result;
+use crate::backend::cores;
 use crate::storage::zeroed_vec;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
-use rayon::prelude::*;
 
 /// The reflectors that are applied together.
 const BLOCK: usize = 32;
@@ -48,8 +48,8 @@ pub(super) fn subtract_multiple<T: Scalar>(y: &mut [T], weight: T, x: &[T]) {
 
 /// If a sum of squares has overflowed or lost digits, a power of two for its terms that brings it into range.
 fn rescuing_factor<T: Scalar>(squares: f64) -> Option<f64> {
-    let [least, most, up, down] = match T::KIND.real() {
-        Kind::F32 => [-80, 100, 88, -72],
+    let [least, most, up, down] = match T::DTYPE.real() {
+        DType::F32 => [-80, 100, 88, -72],
         _ => [-900, 900, 600, -600],
     }
     .map(|exponent: i64| f64::from_bits(((1023 + exponent) as u64) << 52));
@@ -78,7 +78,7 @@ pub(super) fn make_reflector<T: Scalar>(x: &mut [T]) -> T {
     // With the opposite sign to α, the difference does not cancel.
     let beta = -squares.sqrt().copysign(alpha.re);
     let head = alpha - beta;
-    let scale = T::narrow(if T::KIND.is_complex() { head.inv() } else { head.re.recip().into() });
+    let scale = T::narrow(if T::DTYPE.is_complex() { head.inv() } else { head.re.recip().into() });
     x[1..].iter_mut().for_each(|value| *value *= scale);
     x[0] = T::of(beta / factor.unwrap_or(1.0));
     T::narrow(-head / beta)
@@ -153,9 +153,9 @@ impl<'a, T: Scalar> Q<'a, T> {
     pub(super) fn project(self, b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
         let (rows, kept) = (self.rows, self.taus.len());
         self.apply_adjoint(&mut b[..rows * residuals.len()], par)?;
-        for (side, residual) in residuals.iter_mut().enumerate() {
-            *residual = residual.hypot(norm_of(&b[side * rows..][kept..rows]));
-            b.copy_within(side * rows..side * rows + kept, side * kept);
+        for (rhs, residual) in residuals.iter_mut().enumerate() {
+            *residual = residual.hypot(norm_of(&b[rhs * rows..][kept..rows]));
+            b.copy_within(rhs * rows..rhs * rows + kept, rhs * kept);
         }
         Ok(())
     }
@@ -222,12 +222,12 @@ impl<T: Scalar> Block<'_, T> {
 
         // The products are transposed, so that the weights of one reflector are contiguous.
         let mut overlaps = zeroed_vec::<T>(width * width)?;
-        multiply_pairwise(&mut overlaps, v.transpose(), (v, Conj::Yes), LEAF_TERMS)?;
-        let update = |b: &mut [T]| {
+        multiply_pairwise(&mut overlaps, v.transpose(), (v, Conj::Yes), LEAF_TERMS, par)?;
+        let update = |b: &mut [T], par: Par| {
             let cols = b.len() / rows;
             let b = MatMut::from_column_major_slice_mut(b, rows, cols).subrows_mut(top, height);
             let mut weights = zeroed_vec::<T>(cols * width)?;
-            multiply_pairwise(&mut weights, b.as_ref().transpose(), (v, Conj::Yes), LEAF_TERMS)?;
+            multiply_pairwise(&mut weights, b.as_ref().transpose(), (v, Conj::Yes), LEAF_TERMS, par)?;
             for (step, (k, tau)) in self.steps(op).enumerate() {
                 for (earlier, _) in self.steps(op).take(step) {
                     let runs = [k, earlier].map(|reflector| reflector * cols..(reflector + 1) * cols);
@@ -238,13 +238,16 @@ impl<T: Scalar> Block<'_, T> {
                 weights[k * cols..][..cols].iter_mut().for_each(|weight| *weight *= tau);
             }
             let weights = MatRef::from_column_major_slice(&weights, cols, width).transpose();
-            matmul(b, Accum::Add, v, weights, T::of(-1.0), Par::Seq);
+            matmul(b, Accum::Add, v, weights, T::of(-1.0), par);
             Ok(())
         };
-        let parts = if height * width * cols < 1 << 20 { 1 } else { par.degree() };
-        match cols.div_ceil(parts).max(BLOCK) * rows {
-            part if part < b.len() => b.par_chunks_mut(part).try_for_each(update),
-            _ => update(b),
+        if height * width * cols < 1 << 20 {
+            return update(b, Par::Seq);
+        }
+        // Each thread takes some of many columns, and all threads share the rows of few.
+        match cols.div_ceil(par.degree()) {
+            part @ BLOCK.. => cores::try_for_each(b.chunks_mut(part * rows), |b| update(b, Par::Seq)),
+            _ => update(b, par),
         }
     }
 }

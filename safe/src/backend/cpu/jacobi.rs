@@ -69,7 +69,7 @@ pub(super) fn decompose<T: Scalar>(
 
 /// Rotates each pair of columns whose first `rows` are not orthogonal, and gives whether there was none.
 fn is_orthogonal_after_sweep<T: Scalar>(stacked: &mut [T], rows: usize, height: usize) -> bool {
-    let ulp = T::KIND.ulp();
+    let ulp = T::DTYPE.ulp();
     let mut is_orthogonal = true;
     for start in (height..stacked.len()).step_by(height) {
         let (earlier, rest) = stacked.split_at_mut(start);

@@ -27,7 +27,7 @@ pub(super) fn least_squares<T: Scalar>(
     cutoff: f64,
     codes: &mut Codes,
 ) -> Result<()> {
-    let (shape, Shape { batch, cols: sides, .. }) = (a.shape, x.shape);
+    let (shape, Shape { batch, cols: rhs_count, .. }) = (a.shape, x.shape);
     let (matrices, right_sides) = (Inputs::<T>::of(a), Inputs::<T>::of(b));
     let steps = shape.rows.min(shape.cols);
     let shared = (shape.batch < batch).then(|| {
@@ -40,11 +40,11 @@ pub(super) fn least_squares<T: Scalar>(
     let residuals = PerMatrix::<Real<T>>::new(residuals.span.host_mut(), batch);
     let ranks = PerMatrix::<u32>::new(ranks.host_mut(), batch);
     let chunk = Chunk::new(batch, x.span.host_mut()).with_codes(codes, (residuals, ranks));
-    let cost = shape.size().saturating_mul(4 * sides + if shared.is_some() { 0 } else { 2 * steps });
+    let cost = shape.size().saturating_mul(4 * rhs_count + if shared.is_some() { 0 } else { 2 * steps });
     chunk.spread(cost, &|chunk, par| {
         let mut own = Factored::new(if shared.is_some() { (0, 0).into() } else { shape })?;
-        let mut reflected = zeroed_vec::<T>(shape.rows * sides)?;
-        let mut norms = zeroed_vec::<f64>(sides)?;
+        let mut reflected = zeroed_vec::<T>(shape.rows * rhs_count)?;
+        let mut norms = zeroed_vec::<f64>(rhs_count)?;
         chunk.try_each_with_memory(|index, x, (residuals, rank)| {
             if shared.is_none() {
                 own.factor(matrices.at(index), cutoff, par)?;
@@ -176,7 +176,7 @@ impl<T: Scalar> Factored<T> {
     fn subnormal_error(&self) -> f64 {
         let (rows, steps) = (self.rows as f64, self.taus.len() as f64);
         let roundings = rows / 2.0 + 2.0 * (rows * steps).sqrt();
-        shifted(roundings * T::KIND.ulp(), ExponentLimits::of::<T>().min + self.lift)
+        shifted(roundings * T::DTYPE.ulp(), ExponentLimits::of::<T>().min + self.lift)
     }
 
     /// The Frobenius norm of the inverse of R with unit columns, whose reciprocal bounds the least singular value.
@@ -200,11 +200,11 @@ impl<T: Scalar> Factored<T> {
 
     /// Overwrites `b`, and gives the rank if the matrix is finite.
     fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<Option<usize>> {
-        let side_lift = lift(b);
+        let rhs_lift = lift(b);
         let rank = self.solve_lifted(x, b, residuals, par)?;
-        if side_lift != 0 || self.lift != 0 {
-            x.iter_mut().for_each(|value| *value = shifted(*value, self.lift - side_lift));
-            residuals.iter_mut().for_each(|norm| *norm = shifted(*norm, -side_lift));
+        if rhs_lift != 0 || self.lift != 0 {
+            x.iter_mut().for_each(|value| *value = shifted(*value, self.lift - rhs_lift));
+            residuals.iter_mut().for_each(|norm| *norm = shifted(*norm, -rhs_lift));
         }
         Ok(rank)
     }

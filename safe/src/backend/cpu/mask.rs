@@ -15,11 +15,11 @@ pub(super) fn count(mask: &Span) -> usize {
     mask.host::<u8>().iter().filter(|&&value| value != 0).count()
 }
 
-pub(super) fn true_places(mask: &Span) -> Result<Span> {
-    let mut places = Span::scratch(mask.place(), count(mask) * size_of::<u32>())?;
+pub(super) fn true_indices(mask: &Span) -> Result<Span> {
+    let mut indices = Span::scratch(mask.place(), count(mask) * size_of::<u32>())?;
     let found = mask.host::<u8>().iter().enumerate().filter(|&(_, &value)| value != 0);
-    for (slot, (place, _)) in places.host_mut::<u32>().iter_mut().zip(found) {
-        *slot = place as u32;
+    for (slot, (index, _)) in indices.host_mut::<u32>().iter_mut().zip(found) {
+        *slot = index as u32;
     }
-    Ok(places)
+    Ok(indices)
 }

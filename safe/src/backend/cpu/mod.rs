@@ -32,35 +32,39 @@ mod with_faer;
 
 use super::expression::{Fusion, Graph, Program};
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
-use super::{Backend, Determinand, Factor, Input, Line, Notation, Reduction, RightSides, Side, Term, philox};
-use super::{Extreme, Selection, Source, Strides, Wanted};
-use crate::storage::{Array, Codes, Span, Values};
-use crate::types::element::Kind;
+use super::{
+    ArrayOperand, Backend, Determinand, Factor, Input, Line, Notation, Reduction, RightHandSides,
+    ScaledArray, philox,
+};
+use super::{Extreme, Selection, StridedInput, Strides, Wanted};
+use crate::storage::{Array, Codes, Span};
+use crate::types::DType;
 use crate::{Complex32, Complex64, Result, Shape, Triangle};
 use std::sync::Arc;
 use value::with_stored_type;
 
 pub(super) struct CpuBackend;
 
-/// Calls a generic function with the type that `kind` stands for.
+/// Calls a generic function with the type that `dtype` stands for.
 macro_rules! typed {
-    ($kind:expr, $module:ident::$function:ident($($argument:expr),*)) => {
-        match $kind {
-            Kind::F32 => $module::$function::<f32>($($argument),*),
-            Kind::F64 => $module::$function::<f64>($($argument),*),
-            Kind::C32 => $module::$function::<Complex32>($($argument),*),
-            Kind::C64 => $module::$function::<Complex64>($($argument),*),
+    ($dtype:expr, $module:ident::$function:ident($($argument:expr),*)) => {
+        match $dtype {
+            DType::F32 => $module::$function::<f32>($($argument),*),
+            DType::F64 => $module::$function::<f64>($($argument),*),
+            DType::C32 => $module::$function::<Complex32>($($argument),*),
+            DType::C64 => $module::$function::<Complex64>($($argument),*),
+            other @ (DType::Bool | DType::Index) => return Err(other.refused_as_number()),
         }
     };
 }
 
 impl Backend for CpuBackend {
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
-        typed!(x.kind, eliminate::invert(x, a, codes))
+        typed!(x.dtype, eliminate::invert(x, a, codes))
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
-        typed!(x.kind, eliminate::solve(x, a, b, codes))
+        typed!(x.dtype, eliminate::solve(x, a, b, codes))
     }
 
     fn lu(
@@ -71,21 +75,21 @@ impl Backend for CpuBackend {
         a: Input<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(lu.kind, factor::lu(lu, pivots, verdicts, a, codes))
+        typed!(lu.dtype, factor::lu(lu, pivots, verdicts, a, codes))
     }
 
     fn cholesky(&self, l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
-        typed!(l.kind, factor::cholesky(l, a, codes))
+        typed!(l.dtype, factor::cholesky(l, a, codes))
     }
 
     fn substitute(
         &self,
         x: &mut Array,
         factor: Factor<'_>,
-        b: RightSides<&Array>,
+        b: RightHandSides<&Array>,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(x.kind, solve::substitute(x, factor, b, codes))
+        typed!(x.dtype, solve::substitute(x, factor, b, codes))
     }
 
     fn determinant(
@@ -95,11 +99,11 @@ impl Backend for CpuBackend {
         of: Determinand<'_>,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(value.kind, determinant::determinant(value, notation, of, codes))
+        typed!(value.dtype, determinant::determinant(value, notation, of, codes))
     }
 
     fn qr(&self, factors: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<Reflectors> {
-        typed!(factors.kind, qr::qr(factors, a, codes))
+        typed!(factors.dtype, qr::qr(factors, a, codes))
     }
 
     fn apply_q(
@@ -110,15 +114,15 @@ impl Backend for CpuBackend {
         reflectors: &Reflectors,
         application: Application,
     ) -> Result<()> {
-        typed!(out.kind, qr::apply_q(out, source, factors, reflectors, application))
+        typed!(out.dtype, qr::apply_q(out, source, factors, reflectors, application))
     }
 
     fn apply_phases(&self, out: &mut Array, factors: &Array, step: PhaseStep<&Array>) -> Result<()> {
-        typed!(out.kind, qr::apply_phases(out, factors, step))
+        typed!(out.dtype, qr::apply_phases(out, factors, step))
     }
 
     fn fail_non_finite(&self, x: &mut Array, codes: &mut Codes) -> Result<()> {
-        typed!(x.kind, qr::fail_non_finite(x, codes))
+        typed!(x.dtype, qr::fail_non_finite(x, codes))
     }
 
     fn least_squares(
@@ -129,7 +133,7 @@ impl Backend for CpuBackend {
         cutoff: f64,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(a.kind, least_squares::least_squares(fit, a, b, cutoff, codes))
+        typed!(a.dtype, least_squares::least_squares(fit, a, b, cutoff, codes))
     }
 
     fn decompose(
@@ -139,70 +143,75 @@ impl Backend for CpuBackend {
         a: &Array,
         codes: &mut Codes,
     ) -> Result<()> {
-        typed!(a.kind, spectral::decompose(spectral, out, a, codes))
+        typed!(a.dtype, spectral::decompose(spectral, out, a, codes))
     }
 
     fn product(
         &self,
         c: &mut Array,
         alpha: Complex64,
-        a: Side<'_>,
-        b: Side<'_>,
+        a: ArrayOperand<'_>,
+        b: ArrayOperand<'_>,
         beta: Complex64,
     ) -> Result<()> {
-        typed!(c.kind, product::product(c, alpha, a, b, beta))
+        typed!(c.dtype, product::product(c, alpha, a, b, beta))
     }
 
-    fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
-        typed!(out.kind, elementwise::combine(out, first, second))
+    fn combine(
+        &self,
+        out: &mut Array,
+        first: ScaledArray<'_>,
+        second: Option<ScaledArray<'_>>,
+    ) -> Result<()> {
+        typed!(out.dtype, elementwise::combine(out, first, second))
     }
 
     fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()> {
-        typed!(out.kind, elementwise::add_to_diagonal(out, value))
+        typed!(out.dtype, elementwise::add_to_diagonal(out, value))
     }
 
     fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()> {
-        typed!(out.kind, elementwise::transpose(out, a, conjugate))
+        typed!(out.dtype, elementwise::transpose(out, a, conjugate))
     }
 
     fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()> {
-        typed!(out.kind, elementwise::diagonal(out, a))
+        typed!(out.dtype, elementwise::diagonal(out, a))
     }
 
     fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()> {
-        typed!(out.kind, elementwise::triangle(out, a, triangle))
+        typed!(out.dtype, elementwise::triangle(out, a, triangle))
     }
 
     fn reduce(&self, out: &mut Array, a: &Array, len: usize, stride: usize, fold: Reduction) -> Result<()> {
-        typed!(a.kind, reduce::reduce(out, a, len, stride, fold))
+        typed!(a.dtype, reduce::reduce(out, a, len, stride, fold))
     }
 
     fn largest_line_sum(&self, out: &mut Array, a: &Array, line: Line) -> Result<()> {
-        let sums = typed!(a.kind, norm::line_sums(a, line))?;
+        let sums = typed!(a.dtype, norm::line_sums(a, line))?;
         self.reduce(out, &sums, sums.shape.rows, 1, Reduction::MaxAbs)
     }
 
     fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()> {
-        typed!(a.kind, norm::normalise(a, largest))
+        typed!(a.dtype, norm::normalise(a, largest))
     }
 
     fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()> {
-        typed!(norms.kind, norm::reciprocal_conditions(norms, inverse_norms))
+        typed!(norms.dtype, norm::reciprocal_conditions(norms, inverse_norms))
     }
 
     fn extremes(
         &self,
-        out: &mut Values,
-        a: &Values,
+        out: &mut Array,
+        a: &Array,
         stride: usize,
         extreme: Extreme,
         wanted: Wanted,
     ) -> Result<()> {
-        with_stored_type!(a.value_type, T => extremes::extremes::<T>(out, a, stride, extreme, wanted))
+        with_stored_type!(a.dtype, T => extremes::extremes::<T>(out, a, stride, extreme, wanted))
     }
 
-    fn copy(&self, shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) -> Result<()> {
-        with_stored_type!(out.value_type, T => strided::copy::<T>(shape, out, to, source));
+    fn copy(&self, shape: Shape, out: &mut Array, to: Strides, source: StridedInput<'_>) -> Result<()> {
+        with_stored_type!(out.dtype, T => strided::copy::<T>(shape, out, to, source));
         Ok(())
     }
 
@@ -210,20 +219,12 @@ impl Backend for CpuBackend {
         Ok(indices.host::<u32>().iter().any(|&index| index as usize >= extent))
     }
 
-    fn gather(
-        &self,
-        out: &mut Values,
-        a: &Values,
-        selection: Selection<'_>,
-        missing: Complex64,
-    ) -> Result<()> {
-        with_stored_type!(out.value_type, T => strided::gather::<T>(out, a, selection, missing));
-        Ok(())
+    fn gather(&self, out: &mut Array, a: &Array, selection: Selection<'_>, missing: Complex64) -> Result<()> {
+        with_stored_type!(out.dtype, T => strided::gather::<T>(out, a, selection, missing))
     }
 
-    fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
-        with_stored_type!(out.value_type, T => strided::scatter::<T>(out, a, selection));
-        Ok(())
+    fn scatter(&self, out: &mut Array, a: &Array, selection: Selection<'_>) -> Result<()> {
+        with_stored_type!(out.dtype, T => strided::scatter::<T>(out, a, selection))
     }
 
     fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()> {
@@ -235,8 +236,8 @@ impl Backend for CpuBackend {
         Ok(mask::count(mask))
     }
 
-    fn true_places(&self, mask: &Span) -> Result<Span> {
-        mask::true_places(mask)
+    fn true_indices(&self, mask: &Span) -> Result<Span> {
+        mask::true_indices(mask)
     }
 
     fn program(&self, graph: &Graph, _: Fusion) -> Arc<Program> {
@@ -244,7 +245,6 @@ impl Backend for CpuBackend {
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()> {
-        philox::fill(out.host_mut(), draw, draw.table.map_or(&[], Span::host));
-        Ok(())
+        philox::fill(out.host_mut(), draw, draw.table.map_or(&[], Span::host))
     }
 }

@@ -11,7 +11,7 @@ use crate::{Element, Result};
 /// The magnitudes along each line of each matrix, added up.
 pub(super) fn line_sums<T: Scalar>(a: &Array, line: Line) -> Result<Array> {
     let (lines, len, stride) = line.layout(a.shape);
-    let mut sums = Array::scratch(a.place(), a.kind.real(), (a.shape.batch, lines, 1).into())?;
+    let mut sums = Array::scratch(a.place(), a.dtype.real(), (a.shape.batch, lines, 1).into())?;
     reduce::<T>(&mut sums, a, len, stride, Reduction::SumAbs).map(|()| sums)
 }
 

@@ -15,11 +15,11 @@
 use super::householder::{self, Q, dot, make_reflector, norm_of, reflect};
 use super::scalar::Scalar;
 use super::solve::solve_triangle;
+use crate::backend::cores;
 use crate::storage::zeroed_vec;
 use crate::types::Op;
 use crate::{Complex64, Result, Triangle};
 use faer::Par;
-use rayon::prelude::*;
 
 /// Factors as [`householder`] packs them.
 struct Packed<T> {
@@ -85,11 +85,14 @@ impl<T: Scalar> Packed<T> {
                     .zip(&order[k + 1..])
                     .for_each(update);
             } else {
-                trailing
-                    .par_chunks_exact_mut(rows)
-                    .zip(&mut distances[k + 1..])
-                    .zip(&order[k + 1..])
-                    .for_each(update);
+                let together = (1usize << 14).div_ceil(rows);
+                let columns = trailing.chunks_mut(together * rows);
+                let parts =
+                    columns.zip(distances[k + 1..].chunks_mut(together)).zip(order[k + 1..].chunks(together));
+                cores::try_for_each(parts, |((columns, distances), order)| {
+                    columns.chunks_exact_mut(rows).zip(distances).zip(order).for_each(update);
+                    Ok(())
+                })?;
             }
             taus.push(tau);
         }
@@ -119,7 +122,7 @@ pub(super) struct Pivoted<T> {
     adjoint: Packed<T>,
     /// The R of `adjoint`.
     triangle: Vec<T>,
-    /// The original place of each column.
+    /// The original position of each column.
     order: Vec<usize>,
     /// The length of each column, in the original order.
     lengths: Vec<f64>,
@@ -168,7 +171,7 @@ impl<T: Scalar> Pivoted<T> {
 
     /// Overwrites `b`, and adds what the dependent rows leave of each column to its residual.
     pub(super) fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
-        let (cols, sides, equations) = (self.order.len(), residuals.len(), self.by_distance.taus.len());
+        let (cols, rhs_count, equations) = (self.order.len(), residuals.len(), self.by_distance.taus.len());
         for factors in [&self.by_angle, &self.by_distance].into_iter().filter(|factors| factors.rows > 0) {
             factors.q().project(b, residuals, par)?;
         }
@@ -177,7 +180,7 @@ impl<T: Scalar> Pivoted<T> {
             return Ok(());
         }
 
-        let b = &b[..equations * sides];
+        let b = &b[..equations * rhs_count];
         let entry = |row: usize, col: usize| self.by_distance.entries[col * self.rank + row].widen();
         let length = |col: usize| self.lengths[self.order[col]];
         let over_pivot = |k: usize, value: Complex64| T::narrow(value / entry(k, k).re / length(k));
@@ -189,9 +192,9 @@ impl<T: Scalar> Pivoted<T> {
         self.adjoint.q().apply_thin(x, &divided, par)?;
 
         let (mut permuted, mut sums) = (zeroed_vec(cols)?, zeroed_vec::<Complex64>(equations)?);
-        for (column, side) in x.chunks_exact_mut(cols).zip(b.chunks_exact(equations)) {
+        for (column, rhs) in x.chunks_exact_mut(cols).zip(b.chunks_exact(equations)) {
             permuted.copy_from_slice(column);
-            sums.iter_mut().zip(side).for_each(|(sum, value)| *sum = value.widen());
+            sums.iter_mut().zip(rhs).for_each(|(sum, value)| *sum = value.widen());
             for col in (0..cols).rev() {
                 if col < equations {
                     permuted[col] = over_pivot(col, sums[col]);
@@ -199,7 +202,7 @@ impl<T: Scalar> Pivoted<T> {
                 let scaled = permuted[col].widen() * length(col);
                 (0..col.min(equations)).for_each(|row| sums[row] -= entry(row, col) * scaled);
             }
-            self.order.iter().zip(&permuted).for_each(|(&place, &value)| column[place] = value);
+            self.order.iter().zip(&permuted).for_each(|(&position, &value)| column[position] = value);
         }
         Ok(())
     }

@@ -3,7 +3,8 @@
 use super::batch::{Chunk, Inputs};
 use super::scalar::Scalar;
 use super::small_product::SmallProduct;
-use crate::backend::Side;
+use crate::backend::ArrayOperand;
+use crate::backend::cores::join;
 use crate::storage::Array;
 use crate::storage::zeroed_vec;
 use crate::types::Op;
@@ -14,8 +15,8 @@ use faer::{Accum, Conj, MatMut, MatRef, Par};
 pub(super) fn product<T: Scalar>(
     c: &mut Array,
     alpha: Complex64,
-    a: Side<'_>,
-    b: Side<'_>,
+    a: ArrayOperand<'_>,
+    b: ArrayOperand<'_>,
     beta: Complex64,
 ) -> Result<()> {
     let (shape, lefts, rights) = (c.shape, Inputs::<T>::of(a.array), Inputs::<T>::of(b.array));
@@ -58,11 +59,10 @@ pub(super) fn multiply_pairwise<T: Scalar>(
     a: MatRef<'_, T>,
     (b, b_conj): (MatRef<'_, T>, Conj),
     leaf_terms: usize,
+    par: Par,
 ) -> Result<()> {
-    let partials = &mut zeroed_vec(levels_of_halves(a.ncols(), leaf_terms) * c.len())?;
     let product = Product { a, a_conj: Conj::No, b, b_conj, alpha: T::of(1.0), leaf_terms, par: Par::Seq };
-    product.sum_pairwise(c, Accum::Replace, partials);
-    Ok(())
+    product.sum_on_threads(c, par.degree())
 }
 
 /// `alpha a b`, for one matrix.
@@ -79,6 +79,29 @@ struct Product<'a, T> {
 }
 
 impl<T: Scalar> Product<'_, T> {
+    /// The sums of the first and of the last terms.
+    fn halves(self) -> (Self, Self) {
+        let half = self.a.ncols().div_ceil(self.leaf_terms).div_ceil(2) * self.leaf_terms;
+        let (a_first, a_second) = self.a.split_at_col(half);
+        let (b_first, b_second) = self.b.split_at_row(half);
+        (Self { a: a_first, b: b_first, ..self }, Self { a: a_second, b: b_second, ..self })
+    }
+
+    /// Writes the product to `c`. The threads take the top levels of the same tree, so they change no bit.
+    fn sum_on_threads(self, c: &mut [T], threads: usize) -> Result<()> {
+        let terms = self.a.ncols();
+        if threads == 1 || terms <= self.leaf_terms || c.len() * terms < 1 << 19 {
+            let partials = &mut zeroed_vec(levels_of_halves(terms, self.leaf_terms) * c.len())?;
+            self.sum_pairwise(c, Accum::Replace, partials);
+            return Ok(());
+        }
+        let ((first, second), each) = (self.halves(), threads.div_ceil(2));
+        let mut partial = zeroed_vec(c.len())?;
+        let outcomes = join(|| first.sum_on_threads(c, each), || second.sum_on_threads(&mut partial, each));
+        c.iter_mut().zip(partial).for_each(|(sum, term)| *sum += term);
+        outcomes.0.and(outcomes.1)
+    }
+
     /// Writes or adds the product to `c`. The halves of a long sum are formed apart, which keeps its
     /// error from growing with its length. `partials` has a matrix like `c` for each level of halves.
     fn sum_pairwise(self, c: &mut [T], accumulate: Accum, partials: &mut [T]) {
@@ -98,12 +121,7 @@ impl<T: Scalar> Product<'_, T> {
                 if is_small { Par::Seq } else { par },
             );
         }
-        let half = a.ncols().div_ceil(leaf_terms).div_ceil(2) * leaf_terms;
-        let (a_first, a_second) = a.split_at_col(half);
-        let (b_first, b_second) = b.split_at_row(half);
-        let first = Self { a: a_first, b: b_first, ..self };
-        let second = Self { a: a_second, b: b_second, ..self };
-
+        let (first, second) = self.halves();
         first.sum_pairwise(c, accumulate, partials);
         let (partial, deeper) = partials.split_at_mut(c.len());
         second.sum_pairwise(partial, Accum::Replace, deeper);
@@ -111,9 +129,9 @@ impl<T: Scalar> Product<'_, T> {
     }
 }
 
-fn read<'a, T>(values: &'a [T], side: Side<'_>) -> (MatRef<'a, T>, Conj) {
-    let stored = MatRef::from_column_major_slice(values, side.array.shape.rows, side.array.shape.cols);
-    match side.op {
+fn read<'a, T>(values: &'a [T], operand: ArrayOperand<'_>) -> (MatRef<'a, T>, Conj) {
+    let stored = MatRef::from_column_major_slice(values, operand.array.shape.rows, operand.array.shape.cols);
+    match operand.op {
         Op::Plain => (stored, Conj::No),
         Op::Transposed => (stored.transpose(), Conj::No),
         Op::Adjoint => (stored.transpose(), Conj::Yes),

@@ -3,7 +3,7 @@
 use super::batch::{Chunk, Inputs, PerMatrix};
 use super::householder::{self, Q};
 use super::scalar::{Scalar, all_finite};
-use crate::backend::{Application, Input, PhaseStep, Reflectors, RightSides, Tiling};
+use crate::backend::{Application, Input, PhaseStep, Reflectors, RightHandSides, Tiling};
 use crate::storage::{Array, Codes};
 use crate::types::Code;
 use crate::{Result, Shape};
@@ -12,8 +12,8 @@ pub(super) fn qr<T: Scalar>(factors: &mut Array, a: Input<'_>, codes: &mut Codes
     let (shape @ Shape { batch, rows, cols }, a) = (factors.shape, Inputs::<T>::if_separate(a));
     let steps = rows.min(cols);
     let mut taus = factors.sibling((batch, steps, 1).into())?;
-    let side_outputs = PerMatrix::<T>::new(taus.span.host_mut(), batch);
-    let chunk = Chunk::new(batch, factors.span.host_mut()).with_codes(codes, side_outputs);
+    let extra_outputs = PerMatrix::<T>::new(taus.span.host_mut(), batch);
+    let chunk = Chunk::new(batch, factors.span.host_mut()).with_codes(codes, extra_outputs);
     chunk.spread(shape.size().saturating_mul(2 * steps), &|chunk, par| {
         chunk.try_each_with_memory(|index, factors, taus| {
             a.inspect(|a| factors.copy_from_slice(a.at(index)));
@@ -61,15 +61,15 @@ pub(super) fn apply_phases<T: Scalar>(
             for (col, column) in out.chunks_exact_mut(shape.rows).enumerate() {
                 let top = match step {
                     PhaseStep::R => &factors[col * height..][..steps.min(col + 1)],
-                    PhaseStep::BeforeQ(RightSides::Identity) => &[],
-                    PhaseStep::BeforeQ(RightSides::Columns(b)) => {
+                    PhaseStep::BeforeQ(RightHandSides::Identity) => &[],
+                    PhaseStep::BeforeQ(RightHandSides::Columns(b)) => {
                         &Inputs::<T>::of(b).at(index)[col * b.shape.rows..][..b.shape.rows]
                     }
                     PhaseStep::AfterAdjoint => continue,
                 };
                 column[..top.len()].copy_from_slice(top);
                 column[top.len()..].fill(zero);
-                if matches!(step, PhaseStep::BeforeQ(RightSides::Identity)) {
+                if matches!(step, PhaseStep::BeforeQ(RightHandSides::Identity)) {
                     column[col] = T::of(1.0);
                 }
             }

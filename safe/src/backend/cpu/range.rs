@@ -2,7 +2,7 @@
 
 use super::scalar::Scalar;
 use crate::Complex64;
-use crate::types::element::Kind;
+use crate::types::DType;
 use std::ops::{Add, Div, Mul};
 
 /// The exponents that bound a floating-point type.
@@ -19,9 +19,9 @@ pub(super) struct ExponentLimits {
 impl ExponentLimits {
     #[inline(always)]
     pub(super) fn of<T: Scalar>() -> Self {
-        match T::KIND {
-            Kind::F32 | Kind::C32 => Self { min: -126, max: 127, safe: 48 },
-            Kind::F64 | Kind::C64 => Self { min: -1022, max: 1023, safe: 448 },
+        match T::DTYPE.real() {
+            DType::F32 => Self { min: -126, max: 127, safe: 48 },
+            _ => Self { min: -1022, max: 1023, safe: 448 },
         }
     }
 
@@ -37,8 +37,8 @@ impl ExponentLimits {
 #[inline(always)]
 pub(super) fn is_ordinary<T: Scalar>(value: T) -> bool {
     let safe_max = ExponentLimits::of::<T>().safe_max();
-    let [zero, least, most] = [0.0, safe_max.recip(), safe_max].map(|limit| T::of(limit).rank());
-    let size = value.rank();
+    let [zero, least, most] = [0.0, safe_max.recip(), safe_max].map(|limit| T::of(limit).abs1());
+    let size = value.abs1();
     (size < most) & ((size >= least) | (size == zero))
 }
 

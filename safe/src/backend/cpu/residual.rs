@@ -2,7 +2,7 @@
 
 use super::scalar::Scalar;
 use crate::Complex64;
-use crate::types::element::Kind;
+use crate::types::DType;
 
 /// A sum of products of real numbers, with the rounding errors that it has made.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ impl PreciseSum {
     fn add_product<T: Scalar>(&mut self, a: f64, b: f64) {
         let product = a * b;
         let sum = self.sum + product;
-        if T::KIND.real() == Kind::F64 {
+        if T::DTYPE.real() == DType::F64 {
             let added = sum - self.sum;
             self.errors += (self.sum - (sum - added)) + (product - added) + a.mul_add(b, -product);
         }
@@ -47,7 +47,7 @@ impl<T: Scalar> Residual<T> {
                 *size += entry.size() * factor_size;
                 let entry = entry.widen();
                 re.add_product::<T>(entry.re, factor.re);
-                if T::KIND.is_complex() {
+                if T::DTYPE.is_complex() {
                     re.add_product::<T>(-entry.im, factor.im);
                     im.add_product::<T>(entry.re, factor.im);
                     im.add_product::<T>(entry.im, factor.re);

@@ -32,12 +32,12 @@ pub(super) trait Scalar:
     /// faer's complex reciprocal is zero near the top of the range, which would give a finite, wrong result.
     #[inline(always)]
     fn can_divide(self) -> bool {
-        !Self::KIND.is_complex() || self.reciprocal() != Self::of(0.0)
+        !Self::DTYPE.is_complex() || self.reciprocal() != Self::of(0.0)
     }
 
     /// The size by which pivots are ranked, as in LAPACK.
     #[inline(always)]
-    fn rank(self) -> <Self as faer::traits::ComplexField>::Real {
+    fn abs1(self) -> <Self as faer::traits::ComplexField>::Real {
         math_utils::abs1(&self)
     }
 
@@ -45,7 +45,7 @@ pub(super) trait Scalar:
     #[inline(always)]
     fn size(self) -> f64 {
         let value = self.widen();
-        if Self::KIND.is_complex() { value.l1_norm() } else { value.re.abs() }
+        if Self::DTYPE.is_complex() { value.l1_norm() } else { value.re.abs() }
     }
 
     fn not_a_number() -> Self {

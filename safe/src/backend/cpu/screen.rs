@@ -49,9 +49,9 @@ impl Findings {
     #[inline(always)]
     pub(super) fn is_suspect<T: Scalar>(self, inverse: &[T]) -> bool {
         let add_square = |sum: f64, value: T| sum + value.size() * value.size();
-        let squares: f64 = fold_in_lanes(inverse, add_square).sum();
+        let squares = fold_in_lanes(inverse, add_square, |a, b| a + b);
         // The comparison is false for NaN.
-        let passes = (T::KIND.ulp() / 2.0 * self.rounding).powi(2) * squares <= SUSPECT_ERROR.powi(2);
+        let passes = (T::DTYPE.ulp() / 2.0 * self.rounding).powi(2) * squares <= SUSPECT_ERROR.powi(2);
         !passes
     }
 }
@@ -61,21 +61,28 @@ fn larger(a: f64, b: f64) -> f64 {
     if b > a { b } else { a }
 }
 
-/// Gives the results of the lanes that have had a value.
+/// `merge` joins the results of two lanes, each of which starts from 0.
 #[inline(always)]
-fn fold_in_lanes<T: Scalar>(values: &[T], fold: impl Fn(f64, T) -> f64) -> impl Iterator<Item = f64> {
-    let mut lanes = [0.0; LANES];
+fn fold_in_lanes<T: Scalar>(
+    values: &[T],
+    fold: impl Fn(f64, T) -> f64,
+    merge: impl Fn(f64, f64) -> f64,
+) -> f64 {
     let (rounds, rest) = values.as_chunks::<LANES>();
-    for round in rounds {
-        lanes = std::array::from_fn(|lane| fold(lanes[lane], round[lane]));
-    }
     let last = rest.iter().fold(0.0, |result, &value| fold(result, value));
-    std::iter::once(last).chain(lanes.into_iter().take(rounds.len() * LANES))
+    if rounds.is_empty() {
+        return last;
+    }
+    let mut lanes = [0.0; LANES];
+    for round in rounds {
+        lanes.iter_mut().zip(round).for_each(|(lane, &value)| *lane = fold(*lane, value));
+    }
+    lanes.into_iter().fold(last, merge)
 }
 
 #[inline(always)]
 pub(super) fn largest_size<T: Scalar>(values: &[T]) -> f64 {
-    fold_in_lanes(values, |most, value| larger(most, value.size())).fold(0.0, larger)
+    fold_in_lanes(values, |most, value| larger(most, value.size()), larger)
 }
 
 /// Entry `at` of a fixed right-hand side without any pattern. Its magnitude is from 0.5 to 1.5.
@@ -94,13 +101,16 @@ pub(super) fn solve_for_growth<T: Scalar>(probe: &mut [T], lu: &[T], pushes: &mu
     let n = probe.len();
     let pushed = |sum: T, by: f64| sum + T::of(by.copysign(sum.widen().re));
     probe.fill(T::of(0.0));
-    for (k, column) in lu.chunks_exact(n).enumerate() {
+    // The compiler unrolls these loops over indices for a constant order, but not the same ones over chunks.
+    for k in 0..n {
+        let column = &lu[k * n..][..n];
         let known = pushed(probe[k], probe_entry(k));
         pushes[k] = known.size();
         probe[k] = T::of(0.0);
         probe[k + 1..].iter_mut().zip(&column[k + 1..]).for_each(|(sum, &entry)| *sum -= entry * known);
     }
-    for (k, column) in lu.chunks_exact(n).enumerate().rev() {
+    for k in (0..n).rev() {
+        let column = &lu[k * n..][..n];
         let known = pushed(probe[k], pushes[k]) * column[k].reciprocal();
         probe[k] = known;
         probe[..k].iter_mut().zip(column).for_each(|(sum, &entry)| *sum -= entry * known);

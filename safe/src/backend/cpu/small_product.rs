@@ -2,7 +2,7 @@
 
 use super::batch::{Chunk, Inputs};
 use super::scalar::Scalar;
-use crate::backend::Side;
+use crate::backend::ArrayOperand;
 use crate::types::Op;
 
 /// The left operand stays in registers up to this many rows and columns.
@@ -13,8 +13,8 @@ const MOST_COLUMNS: usize = 16;
 /// `c = alpha a b + beta c`, for each matrix of a batch.
 #[derive(Clone, Copy)]
 pub(super) struct SmallProduct<'a, T> {
-    pub(super) a: Side<'a>,
-    pub(super) b: Side<'a>,
+    pub(super) a: ArrayOperand<'a>,
+    pub(super) b: ArrayOperand<'a>,
     pub(super) alpha: T,
     pub(super) beta: T,
 }
@@ -42,12 +42,12 @@ impl<T: Scalar> SmallProduct<'_, T> {
     #[inline(always)]
     pub(super) fn is_quickest(&self) -> bool {
         let (left, right) = (self.a.shape(), self.b.shape());
-        !T::KIND.is_complex() && left.rows.max(left.cols) <= LONGEST_EXTENT && right.cols <= MOST_COLUMNS
+        !T::DTYPE.is_complex() && left.rows.max(left.cols) <= LONGEST_EXTENT && right.cols <= MOST_COLUMNS
     }
 
     pub(super) fn multiply(&self, chunk: Chunk<'_, T>) {
         // The constant test spares the compiler the loops for complex types.
-        if const { !T::KIND.is_complex() } {
+        if const { !T::DTYPE.is_complex() } {
             let left = self.a.shape();
             with_constant!(
                 ROWS = left.rows,

@@ -5,7 +5,7 @@ use super::equilibrate::{Shifts, shift_column, shift_elements};
 use super::range::{all_ordinary, column_shift, is_ordinary};
 use super::scalar::{Scalar, all_finite};
 use super::wide_substitution::solve_wide;
-use crate::backend::{Factor, Form, RightSides};
+use crate::backend::{Factor, Form, RightHandSides};
 use crate::storage::{Array, Codes};
 use crate::types::Code;
 use crate::types::Op;
@@ -16,7 +16,7 @@ use faer::{Conj, MatMut, MatRef, Par};
 pub(super) fn substitute<T: Scalar>(
     x: &mut Array,
     factor: Factor<'_>,
-    b: RightSides<&Array>,
+    b: RightHandSides<&Array>,
     codes: &mut Codes,
 ) -> Result<()> {
     let (n, cols, batch) = (x.shape.rows, x.shape.cols, factor.array.shape.batch);
@@ -73,19 +73,19 @@ impl<'a, T: Scalar> Factors<'a, T> {
 
     /// Solves for `b` into `x`.
     #[inline(always)]
-    pub(super) fn solve(&self, x: &mut [T], b: RightSides<&[T]>, par: Par) -> Code {
+    pub(super) fn solve(&self, x: &mut [T], b: RightHandSides<&[T]>, par: Par) -> Code {
         let Self { a, n, triangles: (first, (last_triangle, last_op)), .. } = *self;
         load(x, b, n);
         let is_extreme = self.shifts.is_some() || b.stored().is_some_and(|b| !all_ordinary(b));
-        let side_shifts = is_extreme.then(|| self.scale_sides(x));
+        let rhs_shifts = is_extreme.then(|| self.scale_each_rhs(x));
         x.chunks_exact_mut(n).for_each(|column| self.swap_rows(column));
         if let Some((triangle, op)) = first {
             solve_triangle(x, a, n, triangle, op, par);
         }
         solve_triangle(x, a, n, last_triangle, last_op, par);
-        if let Some(side_shifts) = side_shifts {
+        if let Some(rhs_shifts) = rhs_shifts {
             shift_elements(x, n, |row, col| {
-                self.shifts.map_or(0, |shifts| shifts.col(row)) - side_shifts[col]
+                self.shifts.map_or(0, |shifts| shifts.col(row)) - rhs_shifts[col]
             });
         }
 
@@ -102,7 +102,7 @@ impl<'a, T: Scalar> Factors<'a, T> {
 
     /// Applies the factors' row shifts, and brings each extreme column near 1. Gives each column's shift.
     #[cold]
-    fn scale_sides(&self, x: &mut [T]) -> Vec<i32> {
+    fn scale_each_rhs(&self, x: &mut [T]) -> Vec<i32> {
         let row_shift = |row| self.shifts.map_or(0, |shifts| shifts.row(row));
         let scale = |column: &mut [T]| {
             let shift = column_shift(column, row_shift);
@@ -114,15 +114,15 @@ impl<'a, T: Scalar> Factors<'a, T> {
 
     /// Solves the columns that are not finite again with unbounded exponents, or all if `every_column`.
     #[cold]
-    fn solve_again(&self, x: &mut [T], b: RightSides<&[T]>, every_column: bool) {
+    fn solve_again(&self, x: &mut [T], b: RightHandSides<&[T]>, every_column: bool) {
         for (col, column) in x.chunks_exact_mut(self.n).enumerate() {
             if !every_column && all_finite(column) {
                 continue;
             }
             for (row, value) in column.iter_mut().enumerate() {
                 *value = match b {
-                    RightSides::Identity => T::of(f64::from(row == col)),
-                    RightSides::Columns(b) => b[col * self.n + row],
+                    RightHandSides::Identity => T::of(f64::from(row == col)),
+                    RightHandSides::Columns(b) => b[col * self.n + row],
                 };
             }
             if all_finite(column) {
@@ -169,10 +169,10 @@ pub(super) fn judge<T: Scalar>(x: &[T]) -> Code {
 }
 
 #[inline(always)]
-fn load<T: Scalar>(x: &mut [T], b: RightSides<&[T]>, n: usize) {
+fn load<T: Scalar>(x: &mut [T], b: RightHandSides<&[T]>, n: usize) {
     match b {
-        RightSides::Columns(b) => x.copy_from_slice(b),
-        RightSides::Identity => {
+        RightHandSides::Columns(b) => x.copy_from_slice(b),
+        RightHandSides::Identity => {
             x[..n * n].fill(T::of(0.0));
             (0..n).for_each(|k| x[k * n + k] = T::of(1.0));
         }

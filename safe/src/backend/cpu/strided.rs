@@ -1,11 +1,10 @@
 //! Copies of blocks, broadcasts and selected slices.
 
 use super::value::Stored;
-use crate::backend::cores::{join, with_workers};
-use crate::backend::{Selection, Source, Strides};
-use crate::storage::Values;
-use crate::{Complex64, Shape};
-use rayon::prelude::*;
+use crate::backend::cores::{join, try_for_each};
+use crate::backend::{Selection, StridedInput, Strides};
+use crate::storage::Array;
+use crate::{Complex64, Result, Shape};
 
 /// About the elements that one thread copies at a time.
 const GRAIN: usize = 1 << 16;
@@ -14,12 +13,12 @@ const SHORT_COLUMN: usize = 16;
 /// About the elements that stay in the first-level cache while they are passed over several times.
 const CACHED: usize = 2048;
 
-pub(super) fn copy<T: Stored>(shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) {
+pub(super) fn copy<T: Stored>(shape: Shape, out: &mut Array, to: Strides, source: StridedInput<'_>) {
     let target = &mut out.span.host_mut::<T>()[to.start..to.end(shape)];
     let constant;
     let (values, from) = match source {
-        Source::Stored(values, from) => (values.span.host(), from),
-        Source::Constant(value) => {
+        StridedInput::Stored(values, from) => (values.span.host(), from),
+        StridedInput::Constant(value) => {
             constant = [T::from_wide(value)];
             (&constant[..], Strides { start: 0, steps: [0; 3] })
         }
@@ -103,31 +102,37 @@ impl Copying {
     }
 }
 
-pub(super) fn gather<T: Stored>(out: &mut Values, a: &Values, selection: Selection<'_>, missing: Complex64) {
+pub(super) fn gather<T: Stored>(
+    out: &mut Array,
+    a: &Array,
+    selection: Selection<'_>,
+    missing: Complex64,
+) -> Result<()> {
     let Selection { extent, width, .. } = selection;
     let (indices, a) = (selection.indices.host::<u32>(), a.span.host::<T>());
     let together = GRAIN.div_ceil(width);
-    let chunks = out.span.host_mut::<T>().par_chunks_mut(together * width).enumerate();
+    let chunks = out.span.host_mut::<T>().chunks_mut(together * width).enumerate();
     let gather_chunk = |(chunk, slices): (usize, &mut [T])| {
-        let (mut group, mut place) = (chunk * together / indices.len(), chunk * together % indices.len());
+        let (mut group, mut position) = (chunk * together / indices.len(), chunk * together % indices.len());
         for slice in slices.chunks_exact_mut(width) {
-            let index = indices[place] as usize;
+            let index = indices[position] as usize;
             if index < extent {
                 copy_slice(slice, &a[(group * extent + index) * width..]);
             } else {
                 slice.fill(T::from_wide(missing));
             }
-            (group, place) = if place + 1 == indices.len() { (group + 1, 0) } else { (group, place + 1) };
+            (group, position) =
+                if position + 1 == indices.len() { (group + 1, 0) } else { (group, position + 1) };
         }
+        Ok(())
     };
-    with_workers(|| chunks.for_each(gather_chunk));
+    try_for_each(chunks, gather_chunk)
 }
 
-pub(super) fn scatter<T: Stored>(out: &mut Values, a: &Values, selection: Selection<'_>) {
+pub(super) fn scatter<T: Stored>(out: &mut Array, a: &Array, selection: Selection<'_>) -> Result<()> {
     let Selection { extent, width, .. } = selection;
     let indices = selection.indices.host::<u32>();
-    let targets = out.span.host_mut::<T>().par_chunks_mut(extent * width);
-    let groups = targets.zip(a.span.host::<T>().par_chunks(indices.len() * width));
+    let (target_len, source_len) = (extent * width, indices.len() * width);
     let scatter_group = |(target, source): (&mut [T], &[T])| {
         for (&index, slice) in indices.iter().zip(source.chunks_exact(width)) {
             if let Some(target) = target.get_mut(index as usize * width..(index as usize + 1) * width) {
@@ -135,7 +140,13 @@ pub(super) fn scatter<T: Stored>(out: &mut Values, a: &Values, selection: Select
             }
         }
     };
-    with_workers(|| groups.with_min_len(GRAIN.div_ceil(indices.len() * width)).for_each(scatter_group));
+    let together = GRAIN.div_ceil(source_len);
+    let targets = out.span.host_mut::<T>().chunks_mut(together * target_len);
+    let chunks = targets.zip(a.span.host::<T>().chunks(together * source_len));
+    try_for_each(chunks, |(targets, sources)| {
+        targets.chunks_mut(target_len).zip(sources.chunks(source_len)).for_each(scatter_group);
+        Ok(())
+    })
 }
 
 /// Fills `target` from the start of `source`. One element is not worth a call to `memcpy`.

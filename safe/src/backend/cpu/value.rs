@@ -1,4 +1,4 @@
-//! The host's type for each [`ValueType`](crate::types::ValueType).
+//! The host's type for each [`DType`](crate::types::DType).
 
 use crate::types::element::sealed::Element as _;
 use crate::{Complex32, Complex64};
@@ -55,12 +55,12 @@ impl Stored for u32 {
 
 /// Evaluates `$body` with `$T` as the [`Stored`] type for a value type.
 macro_rules! with_stored_type {
-    ($value_type:expr, $T:ident => $body:expr) => {
-        with_stored_type!($value_type, $T => $body, F32 f32, F64 f64, C32 $crate::Complex32, C64 $crate::Complex64, Bool u8, Index u32)
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_stored_type!($dtype, $T => $body, F32 f32, F64 f64, C32 $crate::Complex32, C64 $crate::Complex64, Bool u8, Index u32)
     };
-    ($value_type:expr, $T:ident => $body:expr, $($variant:ident $type:ty),*) => {
-        match $value_type {
-            $($crate::types::ValueType::$variant => {
+    ($dtype:expr, $T:ident => $body:expr, $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::types::DType::$variant => {
                 type $T = $type;
                 $body
             })*

@@ -129,7 +129,7 @@ impl WithFaer {
         let (rows, order) = a.shape();
         let v = MatRef::from_column_major_slice(square, order, order);
         let u = if tall.is_empty() { v } else { MatRef::from_column_major_slice(tall, rows, order) };
-        let limit = Spectral::MOST_RATIO * rows as f64 * T::KIND.ulp();
+        let limit = Spectral::MOST_RATIO * rows as f64 * T::DTYPE.ulp();
         let mut memory = zeroed_vec::<T>(rows * order)?;
         let mut difference = MatMut::from_column_major_slice_mut(&mut memory, rows, order);
 

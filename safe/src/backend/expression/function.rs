@@ -5,7 +5,7 @@ use crate::types::shared_enum;
 macro_rules! functions {
     ($($(#[$meta:meta])* $variant:ident: $name:literal, $cost:literal;)*) => {
         shared_enum! {
-            /// A function of the elements at one place of up to three operands, or of the place itself.
+            /// A function of the elements at one position of up to three operands, or of the position itself.
             pub(crate) enum Function: u32 {
                 $($(#[$meta])* $variant,)*
             }
@@ -92,7 +92,7 @@ functions! {
 }
 
 impl Function {
-    /// Whether the result depends on the element's place, and on no operand.
+    /// Whether the result depends on the element's position, and on no operand.
     pub(crate) fn is_positional(self) -> bool {
         matches!(self, Self::Identity | Self::BatchIndex | Self::RowIndex | Self::ColIndex)
     }

@@ -2,12 +2,12 @@
 
 use super::Function;
 use crate::backend::Extreme;
-use crate::types::{Op, ValueType};
+use crate::types::{DType, Op};
 use crate::{Axis, Complex64, Shape, Triangle};
 use std::fmt;
 use std::ops::Index;
 
-/// A node's place in its graph.
+/// A node's index in its graph.
 pub(crate) type NodeId = usize;
 
 /// The same value in every element.
@@ -39,8 +39,8 @@ pub(crate) enum Fold {
     Hypot,
     /// NaN counts as more extreme than any number.
     Value(Extreme),
-    /// The first place that has that value.
-    Place(Extreme),
+    /// The first index that has that value.
+    Index(Extreme),
 }
 
 /// An operation that factors or substitutes, and so can fail for some matrices.
@@ -119,7 +119,7 @@ pub(crate) enum Operation {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Node {
     pub(crate) operation: Operation,
-    pub(crate) value_type: ValueType,
+    pub(crate) dtype: DType,
     pub(crate) shape: Shape,
     pub(crate) operands: Vec<NodeId>,
 }
@@ -130,7 +130,7 @@ impl Node {
         matches!(self.operation, Operation::Input(_) | Operation::Constant(_))
     }
 
-    /// Whether each of its elements is one of an operand's, from another place.
+    /// Whether each of its elements is one of an operand's, from another position.
     pub(crate) fn is_view(&self) -> bool {
         use Operation::{Block, Concat, Diagonal, Reshape, Transpose};
         matches!(self.operation, Transpose | Block { .. } | Diagonal | Concat(_) | Reshape)
@@ -157,7 +157,7 @@ impl Node {
 
     /// The bytes of one matrix.
     pub(crate) fn matrix_bytes(&self) -> usize {
-        self.shape.size() * self.value_type.size()
+        self.shape.size() * self.dtype.size()
     }
 }
 
@@ -220,14 +220,14 @@ impl Graph {
             }
             _ => 0,
         };
-        let is_complex = operands.iter().any(|&operand| self[operand].value_type.is_complex());
+        let is_complex = operands.iter().any(|&operand| self[operand].dtype.is_complex());
         for_real_numbers.saturating_mul(if is_complex { 4 } else { 1 })
     }
 
     /// A line such as `v3 = exp(v2): 5 of 2×2 f32`.
     pub(crate) fn describe(&self, node: NodeId) -> String {
-        let Node { value_type, shape, .. } = self[node];
-        format!("{}: {shape} {}", self.formula(node), value_type.name())
+        let Node { dtype, shape, .. } = self[node];
+        format!("{}: {shape} {}", self.formula(node), dtype.name())
     }
 
     /// The same without the shape and the type.

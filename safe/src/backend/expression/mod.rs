@@ -22,7 +22,7 @@ pub(crate) use program::Program;
 pub(crate) use region::Region;
 pub(crate) use run::{Call, Outcome};
 
-use crate::storage::{Codes, Place, Values};
+use crate::storage::{Array, Codes, Place};
 use crate::{Complex64, Result};
 use std::fmt::Debug;
 
@@ -47,9 +47,9 @@ pub(crate) trait Fuser {
 
 /// The memory that a stage works on. The inputs and outputs are in the order of the region's.
 pub(crate) struct StageOperands<'a> {
-    pub(crate) inputs: &'a [&'a Values],
+    pub(crate) inputs: &'a [&'a Array],
     /// An output is either apart from all inputs, or the same as one that the kernel can overwrite.
-    pub(crate) outputs: &'a mut [Values],
+    pub(crate) outputs: &'a mut [Array],
     /// The values of the graph's [`Constant::Number`]s.
     pub(crate) numbers: &'a [Complex64],
     /// There are codes if a node of the region can fail.

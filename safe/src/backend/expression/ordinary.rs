@@ -3,9 +3,10 @@
 use super::{Factoring, Fold, Graph, NodeId, Operation};
 use crate::backend::{Application, Fit, PhaseStep, Spectral, Spectrum, Wanted, tall_and_square};
 use crate::backend::{
-    Determinand, Factor, Form, Input, Notation, Reduction, RightSides, Side, Source, Strides,
+    ArrayOperand, Determinand, Factor, Form, Input, Notation, Reduction, RightHandSides, StridedInput,
+    Strides,
 };
-use crate::storage::{Array, Codes, Place, Values};
+use crate::storage::{Array, Codes, Place};
 use crate::{Complex64, Error, Result, Shape};
 
 /// Writes `node` to the first of `results`, and its companion to the second. Only the shapes of the operands
@@ -14,8 +15,8 @@ pub(crate) fn compute(
     place: &Place,
     graph: &Graph,
     node: NodeId,
-    operands: &[Source<'_>],
-    results: &mut [Values],
+    operands: &[StridedInput<'_>],
+    results: &mut [Array],
     codes: Option<&mut Codes>,
 ) -> Result<()> {
     let backend = place.backend();
@@ -23,9 +24,7 @@ pub(crate) fn compute(
     let stored = |index: usize| operands[index].stored().ok_or_else(unplanned);
     let (out, companions) = results.split_first_mut().ok_or_else(unplanned)?;
     match (graph[node].operation, codes) {
-        (Operation::Transpose, _) if out.value_type.kind().is_some() => {
-            out.with_array(|out| backend.transpose(out, &*stored(0)?.as_array()?, false))
-        }
+        (Operation::Transpose, _) if out.dtype.is_number() => backend.transpose(out, stored(0)?, false),
         (Operation::Concat(axis), _) => {
             let mut start = 0;
             for (&piece, &source) in graph[node].operands.iter().zip(operands) {
@@ -38,41 +37,33 @@ pub(crate) fn compute(
         }
         (Operation::Reduce(fold), _) => reduce(place, out, stored(0)?, fold),
         (Operation::Product([left, right]), _) => {
-            let (a, b) = (stored(0)?.as_array()?, stored(1)?.as_array()?);
-            let (a, b) = (Side { array: &a, op: left }, Side { array: &b, op: right });
-            out.with_array(|c| backend.product(c, Complex64::ONE, a, b, Complex64::ZERO))
+            let (a, b) =
+                (ArrayOperand { array: stored(0)?, op: left }, ArrayOperand { array: stored(1)?, op: right });
+            backend.product(out, Complex64::ONE, a, b, Complex64::ZERO)
         }
         (Operation::Factoring(factoring), Some(codes)) => {
-            let (a, b) = (stored(0)?.as_array()?, stored(operands.len() - 1)?.as_array()?);
-            out.with_array(|out| match (factoring, companions) {
-                (Factoring::LogDeterminant, [logarithms]) => logarithms.with_array(|logarithms| {
-                    backend.determinant(
-                        out,
-                        Notation::Logarithmic(logarithms),
-                        Determinand::Matrices(&a),
-                        codes,
-                    )
-                }),
-                (Factoring::Qr, [r]) => r.with_array(|r| qr(place, Some(out), r, &a, codes)),
-                (Factoring::Eigh, [values]) => values.with_array(|values| {
-                    backend.decompose(
-                        Spectral::Eigen,
-                        Spectrum { values, tall: None, square: Some(out) },
-                        &a,
-                        codes,
-                    )
-                }),
-                (Factoring::Svd, [values]) => {
-                    values.with_array(|values| stacked_svd(place, out, values, &a, codes))
+            let (a, b) = (stored(0)?, stored(operands.len() - 1)?);
+            match (factoring, companions) {
+                (Factoring::LogDeterminant, [logarithms]) => backend.determinant(
+                    out,
+                    Notation::Logarithmic(logarithms),
+                    Determinand::Matrices(a),
+                    codes,
+                ),
+                (Factoring::Qr, [r]) => qr(place, Some(out), r, a, codes),
+                (Factoring::Eigh, [values]) => {
+                    let spectrum = Spectrum { values, tall: None, square: Some(out) };
+                    backend.decompose(Spectral::Eigen, spectrum, a, codes)
                 }
+                (Factoring::Svd, [values]) => stacked_svd(place, out, values, a, codes),
                 (Factoring::LeastSquares(cutoff), [ranks]) => {
                     let residuals =
-                        &mut Array::scratch(place, a.kind.real(), Shape { rows: 1, ..out.shape })?;
+                        &mut Array::scratch(place, a.dtype.real(), Shape { rows: 1, ..out.shape })?;
                     let fit = Fit { x: out, residuals, ranks: &mut ranks.span };
-                    backend.least_squares(fit, &a, &b, f64::from_bits(cutoff), codes)
+                    backend.least_squares(fit, a, b, f64::from_bits(cutoff), codes)
                 }
-                _ => factor(place, factoring, out, &a, &b, codes),
-            })
+                _ => factor(place, factoring, out, a, b, codes),
+            }
         }
         (operation, _) => {
             let source = view_of(operation, operands[0], out.shape).ok_or_else(unplanned)?;
@@ -82,8 +73,8 @@ pub(crate) fn compute(
 }
 
 /// Where the elements of a view with this `shape` lie in its operand.
-fn view_of(operation: Operation, operand: Source<'_>, shape: Shape) -> Option<Source<'_>> {
-    let Source::Stored(values, strides) = operand else { return None };
+fn view_of(operation: Operation, operand: StridedInput<'_>, shape: Shape) -> Option<StridedInput<'_>> {
+    let StridedInput::Stored(values, strides) = operand else { return None };
     let strides = match operation {
         Operation::Transpose => strides.transposed(),
         Operation::Block { row, col } => strides.starting_at([0, row, col]),
@@ -91,10 +82,10 @@ fn view_of(operation: Operation, operand: Source<'_>, shape: Shape) -> Option<So
         Operation::Reshape => Strides::packed(shape),
         _ => return None,
     };
-    Some(Source::Stored(values, strides))
+    Some(StridedInput::Stored(values, strides))
 }
 
-fn reduce(place: &Place, out: &mut Values, a: &Values, fold: Fold) -> Result<()> {
+fn reduce(place: &Place, out: &mut Array, a: &Array, fold: Fold) -> Result<()> {
     let len = a.shape.len() / out.shape.len();
     let stride = match (out.shape.rows == a.shape.rows, out.shape.cols == a.shape.cols) {
         _ if len == 1 => 1,
@@ -104,14 +95,14 @@ fn reduce(place: &Place, out: &mut Values, a: &Values, fold: Fold) -> Result<()>
     };
     let reduction = match fold {
         Fold::Value(extreme) => return place.backend().extremes(out, a, stride, extreme, Wanted::Values),
-        Fold::Place(extreme) => return place.backend().extremes(out, a, stride, extreme, Wanted::Places),
+        Fold::Index(extreme) => return place.backend().extremes(out, a, stride, extreme, Wanted::Indices),
         Fold::Sum => Reduction::Sum { divisor: 1 },
         Fold::Mean => Reduction::Sum { divisor: len },
         Fold::SumAbs => Reduction::SumAbs,
         Fold::MaxAbs => Reduction::MaxAbs,
         Fold::Hypot => Reduction::Hypot,
     };
-    out.with_array(|out| place.backend().reduce(out, &*a.as_array()?, len, stride, reduction))
+    place.backend().reduce(out, a, len, stride, reduction)
 }
 
 /// `b` is read only by a solve.
@@ -143,15 +134,15 @@ fn factor(
         Factoring::CholeskySolve => Form::Cholesky,
         Factoring::TriangularSolve(triangle, op) => Form::Triangular(triangle, op),
     };
-    backend.substitute(out, Factor { array: a, form, codes: None }, RightSides::Columns(b), codes)
+    backend.substitute(out, Factor { array: a, form, codes: None }, RightHandSides::Columns(b), codes)
 }
 
 fn qr(place: &Place, q: Option<&mut Array>, r: &mut Array, a: &Array, codes: &mut Codes) -> Result<()> {
-    let (backend, mut factors) = (place.backend(), Array::scratch(place, a.kind, a.shape)?);
+    let (backend, mut factors) = (place.backend(), Array::scratch(place, a.dtype, a.shape)?);
     let reflectors = backend.qr(&mut factors, Input::Separate(a), codes)?;
     backend.apply_phases(r, &factors, PhaseStep::R)?;
     q.map_or(Ok(()), |q| {
-        backend.apply_phases(q, &factors, PhaseStep::BeforeQ(RightSides::Identity))?;
+        backend.apply_phases(q, &factors, PhaseStep::BeforeQ(RightHandSides::Identity))?;
         backend.apply_q(q, Input::InPlace, &factors, &reflectors, Application::Forming)
     })
 }
@@ -169,10 +160,8 @@ fn stacked_svd(
     let (mut u, mut v) = (u?, v?);
     let [tall, square] = tall_and_square(&mut u, &mut v);
     backend.decompose(Spectral::Singular, Spectrum { values, tall, square }, a, codes)?;
-    stacked.with_values(|out| {
-        [(u, 0), (v, rows)].iter().try_for_each(|(factor, top)| {
-            let to = Strides::packed(out.shape).advanced(*top);
-            backend.copy(factor.shape, out, to, Source::of(&factor.as_values()))
-        })
+    [(u, 0), (v, rows)].iter().try_for_each(|(factor, top)| {
+        let to = Strides::packed(stacked.shape).advanced(*top);
+        backend.copy(factor.shape, stacked, to, StridedInput::of(factor))
     })
 }

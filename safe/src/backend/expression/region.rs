@@ -46,7 +46,7 @@ impl Region {
         self.nodes.binary_search(&node).is_ok()
     }
 
-    /// The node's place among the inputs, if it is one.
+    /// The node's position among the inputs, if it is one.
     pub(crate) fn input_index(&self, node: NodeId) -> Option<usize> {
         self.inputs.binary_search(&node).ok()
     }

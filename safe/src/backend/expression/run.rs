@@ -4,8 +4,8 @@ use super::accumulation::{Accumulation, Addend};
 use super::program::Stage;
 use super::{Fusion, Graph, NodeId, Operation, Program, StageOperands, ordinary};
 use crate::backend::gpu::is_refusal;
-use crate::backend::{Side, Source};
-use crate::storage::{Codes, Place, Values};
+use crate::backend::{ArrayOperand, StridedInput};
+use crate::storage::{Array, Codes, Place};
 use crate::{Complex64, Error, Result};
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,14 +14,14 @@ pub(crate) struct Call<'a> {
     /// Where the work runs.
     pub(crate) place: &'a Place,
     pub(crate) graph: &'a Graph,
-    pub(crate) inputs: &'a [Values],
+    pub(crate) inputs: &'a [Array],
     pub(crate) numbers: &'a [Complex64],
     pub(crate) fusion: Fusion,
 }
 
 pub(crate) struct Outcome {
     /// There are none if the graph overwrites its inputs.
-    pub(crate) outputs: Vec<Values>,
+    pub(crate) outputs: Vec<Array>,
     /// The codes of each stage that can fail, in order.
     pub(crate) codes: Vec<Codes>,
 }
@@ -58,7 +58,7 @@ struct Run<'a> {
     call: &'a Call<'a>,
     program: &'a Program,
     /// The value of each computed node that is in memory now.
-    stored: Vec<Option<Values>>,
+    stored: Vec<Option<Array>>,
     codes: Vec<Codes>,
     has_overwritten: bool,
 }
@@ -98,7 +98,7 @@ impl<'a> Run<'a> {
     }
 
     /// Runs one stage, and gives the outputs of its region.
-    fn stage(&mut self, Stage { region, kernel, .. }: &Stage) -> Result<Vec<Values>> {
+    fn stage(&mut self, Stage { region, kernel, .. }: &Stage) -> Result<Vec<Array>> {
         let (graph, &Call { place, numbers, .. }) = (&self.program.graph, self.call);
         let first = region.nodes[0];
         if kernel.is_none() && graph[first].operation == Operation::Reshape {
@@ -123,8 +123,8 @@ impl<'a> Run<'a> {
                 // An ordinary operation writes all its results, also one that nothing needs.
                 let mut results = self.memory_for(&region.nodes)?;
                 let operands = graph[first].operands.iter().map(|&node| match graph[node].constant() {
-                    Some(constant) => Ok(Source::Constant(constant.value(numbers))),
-                    None => self.value(node).map(Source::of),
+                    Some(constant) => Ok(StridedInput::Constant(constant.value(numbers))),
+                    None => self.value(node).map(StridedInput::of),
                 });
                 let operands = operands.collect::<Result<Vec<_>>>()?;
                 ordinary::compute(place, graph, first, &operands, &mut results, codes.as_mut())?;
@@ -137,36 +137,31 @@ impl<'a> Run<'a> {
         Ok(outputs)
     }
 
-    fn accumulate(&mut self, Accumulation { base, addend, sign }: Accumulation) -> Result<Values> {
+    fn accumulate(&mut self, Accumulation { base, addend, sign }: Accumulation) -> Result<Array> {
         let mut sum = self.stored[base].take().ok_or_else(|| lost(base))?;
         let (graph, backend) = (&self.program.graph, self.call.place.backend());
-        sum.with_array(|sum| match addend {
+        match addend {
             Addend::Diagonal(constant) => {
-                backend.add_to_diagonal(sum, sign * constant.value(self.call.numbers))
+                backend.add_to_diagonal(&mut sum, sign * constant.value(self.call.numbers))?;
             }
             Addend::Product(product, [left, right]) => {
                 let operands = &graph[product].operands;
-                let (a, b) = (self.value(operands[0])?.as_array()?, self.value(operands[1])?.as_array()?);
-                backend.product(
-                    sum,
-                    sign.into(),
-                    Side { array: &a, op: left },
-                    Side { array: &b, op: right },
-                    Complex64::ONE,
-                )
+                let a = ArrayOperand { array: self.value(operands[0])?, op: left };
+                let b = ArrayOperand { array: self.value(operands[1])?, op: right };
+                backend.product(&mut sum, sign.into(), a, b, Complex64::ONE)?;
             }
-        })?;
+        }
         Ok(sum)
     }
 
-    fn value(&self, node: NodeId) -> Result<&Values> {
+    fn value(&self, node: NodeId) -> Result<&Array> {
         match self.program.graph[node].operation {
             Operation::Input(index) => Ok(&self.call.inputs[index]),
             _ => self.stored[node].as_ref().ok_or_else(|| lost(node)),
         }
     }
 
-    fn memory_for(&self, nodes: &[NodeId]) -> Result<Vec<Values>> {
+    fn memory_for(&self, nodes: &[NodeId]) -> Result<Vec<Array>> {
         let memory = |&node: &NodeId| match self.program.overwritten[node] {
             Some(index) => Ok(self.target(index)),
             None => self.scratch(node),
@@ -174,13 +169,13 @@ impl<'a> Run<'a> {
         nodes.iter().map(memory).collect()
     }
 
-    fn scratch(&self, node: NodeId) -> Result<Values> {
+    fn scratch(&self, node: NodeId) -> Result<Array> {
         let node = &self.program.graph[node];
-        Values::scratch(self.call.place, node.value_type, node.shape)
+        Array::scratch(self.call.place, node.dtype, node.shape)
     }
 
     /// The input that output number `index` replaces.
-    fn target(&self, index: usize) -> Values {
+    fn target(&self, index: usize) -> Array {
         let input = &self.call.inputs[index];
         // SAFETY: the caller of `Call::run` has this input exclusively. The program writes it only after its
         // last reader, or in a kernel that reads each part before it writes that part.

@@ -52,7 +52,7 @@ fn without_unused_vectors(mut graph: Graph) -> Graph {
 
 fn copy_of(graph: &Graph, node: NodeId, shape: Shape) -> Node {
     let operation = Operation::Map(Function::Cast);
-    Node { operation, value_type: graph[node].value_type, shape, operands: vec![node] }
+    Node { operation, dtype: graph[node].dtype, shape, operands: vec![node] }
 }
 
 #[derive(Default)]
@@ -157,10 +157,10 @@ impl Builder {
             Operation::Reduce(_) if is_empty => Some(Constant::Zero),
             Operation::Companion => first.constant().map(|_| Constant::Zero),
             Operation::Product(_) => {
-                node.operands.iter().any(|&side| self.is_zero(side)).then_some(Constant::Zero)
+                node.operands.iter().any(|&operand| self.is_zero(operand)).then_some(Constant::Zero)
             }
-            Operation::Map(Function::Cast) if first.value_type == node.value_type => first.constant(),
-            Operation::Map(Function::ImaginaryPart) if !first.value_type.is_complex() => Some(Constant::Zero),
+            Operation::Map(Function::Cast) if first.dtype == node.dtype => first.constant(),
+            Operation::Map(Function::ImaginaryPart) if !first.dtype.is_complex() => Some(Constant::Zero),
             Operation::Transpose | Operation::Block { .. } | Operation::Diagonal | Operation::Reshape => {
                 first.constant()
             }
@@ -177,12 +177,8 @@ impl Builder {
         match node.operation {
             Operation::Map(Function::Add | Function::Subtract) if self.is_zero(last) => Some(first),
             Operation::Map(Function::Add) if self.is_zero(first) => Some(last),
-            Operation::Map(Function::Cast) if is_same_shape && operand.value_type == node.value_type => {
-                Some(first)
-            }
-            Operation::Map(Function::Conjugate)
-                if !node.value_type.is_complex() || self.is_identity(first) =>
-            {
+            Operation::Map(Function::Cast) if is_same_shape && operand.dtype == node.dtype => Some(first),
+            Operation::Map(Function::Conjugate) if !node.dtype.is_complex() || self.is_identity(first) => {
                 Some(first)
             }
             Operation::Transpose if operand.operation == Operation::Transpose => Some(operand.operands[0]),

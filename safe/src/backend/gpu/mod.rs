@@ -1,11 +1,12 @@
 //! The GPU backend. It fences the operands and hands each operation to its folder, which holds that
 //! operation's plan, its launches and its kernels.
 
-mod cards;
+mod card;
 mod cholesky;
 mod determinant;
 mod elementwise;
 mod expression;
+mod input_check;
 #[cfg(feature = "__internals")]
 pub(crate) mod internals;
 mod launch;
@@ -17,7 +18,6 @@ mod product;
 mod qr;
 mod random;
 mod reduce;
-mod screening;
 mod spectral;
 mod strided;
 mod substitute;
@@ -33,65 +33,18 @@ pub use warm::{WarmCache, warm_kernel_cache};
 use super::expression::{Fusion, Graph, Program};
 use super::philox::Draw;
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
-use super::{Backend, Determinand, Factor, Form, Input, Line, Notation, Reduction, RightSides, Side, Term};
-use super::{Extreme, Selection, Source, Strides, Wanted};
+use super::{
+    ArrayOperand, Backend, Determinand, Factor, Form, Input, Line, Notation, Reduction, RightHandSides,
+    ScaledArray,
+};
+use super::{Extreme, Selection, StridedInput, Strides, Wanted};
 use crate::cuda::FailureFlag;
-use crate::settings::Route;
-use crate::storage::{Array, Codes, Gpu, Span, Values};
-use crate::types::element::Kind;
+use crate::storage::{Array, Codes, Gpu, Span};
 use crate::{Complex64, Result, Shape, Triangle};
-use launch::{Factors, Launcher, Matrices, Statuses, UNTYPED};
+use launch::{Factors, Matrices, Statuses};
 use product::Product;
-use std::cell::Cell;
 use std::sync::Arc;
 use substitute::Substitution;
-
-impl Gpu {
-    /// Runs `work` on elements of `kind`, after all earlier work on the operands. Whatever else it
-    /// touches has this stream, or an operand's, as its home.
-    ///
-    /// If the card refuses one of our kernels, the work is done again on the vendor's route. That is not
-    /// possible once an operation that `overwrites_input` has begun to.
-    fn enqueue<R, const N: usize>(
-        &self,
-        kind: Kind,
-        operands: [Option<&Array>; N],
-        overwrites_input: bool,
-        work: impl Fn(Launcher<'_>) -> Result<R>,
-    ) -> Result<R> {
-        let homes = operands.map(|operand| operand?.span.home());
-        let has_launched = &Cell::new(false);
-        self.stream.enqueue(&homes, |scope| {
-            let launcher = Launcher { scope, kind, route: self.route, has_launched };
-            let is_input_intact = || !(overwrites_input && has_launched.get());
-            match work(launcher) {
-                Err(error) if self.route == Route::Auto && is_refusal(&error) && is_input_intact() => {
-                    work(Launcher { route: Route::Vendor, ..launcher })
-                }
-                outcome => outcome,
-            }
-        })
-    }
-
-    /// The same for the kernels of untyped files, which every route uses.
-    fn enqueue_untyped<R, const N: usize>(
-        &self,
-        operands: [Option<&Span>; N],
-        work: impl FnOnce(Launcher<'_>) -> Result<R>,
-    ) -> Result<R> {
-        let has_launched = &Cell::new(false);
-        self.stream.enqueue(&operands.map(|operand| operand?.home()), |scope| {
-            work(Launcher { scope, kind: UNTYPED, route: self.route, has_launched })
-        })
-    }
-}
-
-fn statuses(codes: &Codes) -> Statuses<'_> {
-    Statuses {
-        codes: Matrices::columns(&codes.span, codes.span.bytes(), 1),
-        failure_flag: codes.failure_flag.as_ref().map_or(0, FailureFlag::address),
-    }
-}
 
 fn pivots_of<'a>(pivots: &'a Span, factors: &Array) -> Matrices<'a> {
     Matrices::columns(pivots, factors.shape.batch, size_of::<i32>())
@@ -118,14 +71,14 @@ fn factorisation_of<'a>(factors: &'a Array, reflectors: &'a Reflectors) -> qr::F
 impl Backend for Gpu {
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
         let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(x));
-        self.enqueue(x.kind, [x, a].map(Some), is_in_place, |launcher| {
-            lu::inverse(launcher, Matrices::of(x), Matrices::of(a), statuses(codes))
+        self.enqueue(x.dtype, [x, a].map(Some), is_in_place, |launcher| {
+            lu::inverse(launcher, Matrices::of(x), Matrices::of(a), Statuses::of(codes))
         })
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
-        self.enqueue(x.kind, [x, a, b].map(Some), false, |launcher| {
-            lu::solve(launcher, Matrices::of(x), Matrices::of(a), Matrices::of(b), statuses(codes))
+        self.enqueue(x.dtype, [x, a, b].map(Some), false, |launcher| {
+            lu::solve(launcher, Matrices::of(x), Matrices::of(a), Matrices::of(b), Statuses::of(codes))
         })
     }
 
@@ -144,15 +97,15 @@ impl Backend for Gpu {
             scaling: None,
         };
         let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(lu));
-        self.enqueue(lu.kind, [lu, a].map(Some), is_in_place, |launcher| {
-            lu::factor(launcher, outputs, Matrices::of(a), statuses(codes))
+        self.enqueue(lu.dtype, [lu, a].map(Some), is_in_place, |launcher| {
+            lu::factor(launcher, outputs, Matrices::of(a), Statuses::of(codes))
         })
     }
 
     fn cholesky(&self, l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
         let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(l));
-        self.enqueue(l.kind, [l, a].map(Some), is_in_place, |launcher| {
-            cholesky::factor(launcher, Matrices::of(l), Matrices::of(a), statuses(codes))
+        self.enqueue(l.dtype, [l, a].map(Some), is_in_place, |launcher| {
+            cholesky::factor(launcher, Matrices::of(l), Matrices::of(a), Statuses::of(codes))
         })
     }
 
@@ -160,7 +113,7 @@ impl Backend for Gpu {
         &self,
         x: &mut Array,
         factor: Factor<'_>,
-        b: RightSides<&Array>,
+        b: RightHandSides<&Array>,
         codes: &mut Codes,
     ) -> Result<()> {
         let task = Substitution {
@@ -170,8 +123,8 @@ impl Backend for Gpu {
             b: b.map(Matrices::of),
             factor_codes: codes_of(factor),
         };
-        self.enqueue(x.kind, [Some(x), Some(factor.array), b.stored()], false, |launcher| {
-            substitute::solve(launcher, task, statuses(codes))
+        self.enqueue(x.dtype, [Some(x), Some(factor.array), b.stored()], false, |launcher| {
+            substitute::solve(launcher, task, Statuses::of(codes))
         })
     }
 
@@ -187,27 +140,27 @@ impl Backend for Gpu {
             Notation::Logarithmic(array) => (Notation::Logarithmic(Matrices::of(array)), Some(&*array)),
         };
         let (values, a) = (Matrices::of(value), Matrices::of(of.array()));
-        self.enqueue(value.kind, [Some(value), logarithms, Some(of.array())], false, |launcher| match of {
-            Determinand::Matrices(_) => lu::determinant(launcher, values, notation, a, statuses(codes)),
+        self.enqueue(value.dtype, [Some(value), logarithms, Some(of.array())], false, |launcher| match of {
+            Determinand::Matrices(_) => lu::determinant(launcher, values, notation, a, Statuses::of(codes)),
             Determinand::Factors(factor) => {
                 let (factors, factor_codes) = (factors_of(factor), codes_of(factor));
                 let task = determinant::Determinants { values, notation, a, factors, factor_codes };
-                determinant::compute(launcher, task, statuses(codes))
+                determinant::compute(launcher, task, Statuses::of(codes))
             }
         })
     }
 
     fn qr(&self, factors: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<Reflectors> {
         let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(factors));
-        self.enqueue(a.kind, [factors, a].map(Some), is_in_place, |launcher| {
-            let plan = qr::Plan::new(&launcher.card(), a.kind, a.shape);
+        self.enqueue(a.dtype, [factors, a].map(Some), is_in_place, |launcher| {
+            let plan = qr::Plan::new(&launcher.card(), a.dtype, a.shape);
             let tiling = plan.tiling();
             let reflectors = Reflectors { taus: factors.sibling(tiling.taus(a.shape))?, tiling };
             plan.factor(
                 launcher,
                 factorisation_of(factors, &reflectors),
                 Matrices::of(a),
-                Some(statuses(codes)),
+                Some(Statuses::of(codes)),
             )?;
             Ok(reflectors)
         })
@@ -222,7 +175,7 @@ impl Backend for Gpu {
         application: Application,
     ) -> Result<()> {
         let (is_in_place, source) = (matches!(source, Input::InPlace), source.beside(out));
-        self.enqueue(out.kind, [out, source, factors, &reflectors.taus].map(Some), is_in_place, |launcher| {
+        self.enqueue(out.dtype, [out, source, factors, &reflectors.taus].map(Some), is_in_place, |launcher| {
             factorisation_of(factors, reflectors).apply(
                 launcher,
                 Matrices::of(out),
@@ -238,14 +191,14 @@ impl Backend for Gpu {
             PhaseStep::BeforeQ(b) => (PhaseStep::BeforeQ(b.map(Matrices::of)), b.stored()),
             PhaseStep::AfterAdjoint => (PhaseStep::AfterAdjoint, None),
         };
-        self.enqueue(out.kind, [Some(out), Some(factors), source], true, |launcher| {
+        self.enqueue(out.dtype, [Some(out), Some(factors), source], true, |launcher| {
             launcher.apply_phases(Matrices::of(out), Matrices::of(factors), step)
         })
     }
 
     fn fail_non_finite(&self, x: &mut Array, codes: &mut Codes) -> Result<()> {
-        self.enqueue(x.kind, [Some(x)], true, |launcher| {
-            launcher.add_failures(Matrices::of(x), x.shape.rows, None, statuses(codes))
+        self.enqueue(x.dtype, [Some(x)], true, |launcher| {
+            launcher.add_failures(Matrices::of(x), x.shape.rows, None, Statuses::of(codes))
         })
     }
 
@@ -266,8 +219,8 @@ impl Backend for Gpu {
             cutoff,
         };
         let ranks = Matrices::columns(fit.ranks, x.shape.batch, size_of::<u32>());
-        self.enqueue(a.kind, [x, residuals, a, b].map(Some), false, |launcher| {
-            least_squares::solve(launcher, problems, ranks, statuses(codes))
+        self.enqueue(a.dtype, [x, residuals, a, b].map(Some), false, |launcher| {
+            least_squares::solve(launcher, problems, ranks, Statuses::of(codes))
         })
     }
 
@@ -283,9 +236,9 @@ impl Backend for Gpu {
             spectral,
             a: Matrices::of(a),
             out: out.map(Matrices::of),
-            statuses: statuses(codes),
+            statuses: Statuses::of(codes),
         };
-        self.enqueue(a.kind, [Some(a), Some(out.values), out.tall, out.square], false, |launcher| {
+        self.enqueue(a.dtype, [Some(a), Some(out.values), out.tall, out.square], false, |launcher| {
             spectral::decompose(launcher, task)
         })
     }
@@ -294,8 +247,8 @@ impl Backend for Gpu {
         &self,
         c: &mut Array,
         alpha: Complex64,
-        a: Side<'_>,
-        b: Side<'_>,
+        a: ArrayOperand<'_>,
+        b: ArrayOperand<'_>,
         beta: Complex64,
     ) -> Result<()> {
         let task = Product {
@@ -307,40 +260,45 @@ impl Backend for Gpu {
             alpha,
             beta,
         };
-        self.enqueue(c.kind, [c, a.array, b.array].map(Some), beta != Complex64::ZERO, |launcher| {
+        self.enqueue(c.dtype, [c, a.array, b.array].map(Some), beta != Complex64::ZERO, |launcher| {
             product::multiply(launcher, task)
         })
     }
 
-    fn combine(&self, out: &mut Array, first: Term<'_>, second: Option<Term<'_>>) -> Result<()> {
+    fn combine(
+        &self,
+        out: &mut Array,
+        first: ScaledArray<'_>,
+        second: Option<ScaledArray<'_>>,
+    ) -> Result<()> {
         let [a, b] = [first, second.unwrap_or(first)].map(|term| term.array.beside(out));
-        self.enqueue(out.kind, [out, a, b].map(Some), true, |launcher| {
+        self.enqueue(out.dtype, [out, a, b].map(Some), true, |launcher| {
             let second = second.map(|term| (term.scale, Matrices::of(b)));
             launcher.combine(Matrices::of(out), (first.scale, Matrices::of(a)), second)
         })
     }
 
     fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()> {
-        self.enqueue(out.kind, [Some(out)], true, |launcher| {
+        self.enqueue(out.dtype, [Some(out)], true, |launcher| {
             launcher.add_to_diagonal(Matrices::of(out), value)
         })
     }
 
     fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
+        self.enqueue(a.dtype, [out, a].map(Some), false, |launcher| {
             launcher.transpose(Matrices::of(out), Matrices::of(a), conjugate)
         })
     }
 
     fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
+        self.enqueue(a.dtype, [out, a].map(Some), false, |launcher| {
             launcher.copy_diagonal(Matrices::of(out), Matrices::of(a))
         })
     }
 
     fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
-            launcher.copy_region(Matrices::of(out), Matrices::of(a), triangle.into())
+        self.enqueue(a.dtype, [out, a].map(Some), false, |launcher| {
+            launcher.copy_triangle(Matrices::of(out), Matrices::of(a), triangle.into())
         })
     }
 
@@ -352,33 +310,33 @@ impl Backend for Gpu {
         stride: usize,
         reduction: Reduction,
     ) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
+        self.enqueue(a.dtype, [out, a].map(Some), false, |launcher| {
             launcher.reduce(Matrices::of(out), Matrices::of(a), len, stride, reduction)
         })
     }
 
     fn largest_line_sum(&self, out: &mut Array, a: &Array, line: Line) -> Result<()> {
-        self.enqueue(a.kind, [out, a].map(Some), false, |launcher| {
+        self.enqueue(a.dtype, [out, a].map(Some), false, |launcher| {
             launcher.largest_line_sum(Matrices::of(out), Matrices::of(a), line)
         })
     }
 
     fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()> {
-        self.enqueue(a.kind, [a, largest].map(Some), true, |launcher| {
+        self.enqueue(a.dtype, [a, largest].map(Some), true, |launcher| {
             launcher.normalise(Matrices::of(a), Matrices::of(largest))
         })
     }
 
     fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()> {
-        self.enqueue(norms.kind, [norms, inverse_norms].map(Some), true, |launcher| {
+        self.enqueue(norms.dtype, [norms, inverse_norms].map(Some), true, |launcher| {
             launcher.reciprocal_conditions(Matrices::of(norms), Matrices::of(inverse_norms))
         })
     }
 
     fn extremes(
         &self,
-        out: &mut Values,
-        a: &Values,
+        out: &mut Array,
+        a: &Array,
         stride: usize,
         extreme: Extreme,
         wanted: Wanted,
@@ -388,7 +346,7 @@ impl Backend for Gpu {
         })
     }
 
-    fn copy(&self, shape: Shape, out: &mut Values, to: Strides, source: Source<'_>) -> Result<()> {
+    fn copy(&self, shape: Shape, out: &mut Array, to: Strides, source: StridedInput<'_>) -> Result<()> {
         let operands = [Some(&out.span), source.stored().map(|values| &values.span)];
         self.enqueue_untyped(operands, |launcher| launcher.copy(shape, out, to, source))
     }
@@ -399,18 +357,12 @@ impl Backend for Gpu {
         self.stream.synchronize().map(|()| flag.is_set())
     }
 
-    fn gather(
-        &self,
-        out: &mut Values,
-        a: &Values,
-        selection: Selection<'_>,
-        missing: Complex64,
-    ) -> Result<()> {
+    fn gather(&self, out: &mut Array, a: &Array, selection: Selection<'_>, missing: Complex64) -> Result<()> {
         let operands = [&out.span, &a.span, selection.indices].map(Some);
         self.enqueue_untyped(operands, |launcher| launcher.gather(out, a, selection, missing))
     }
 
-    fn scatter(&self, out: &mut Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+    fn scatter(&self, out: &mut Array, a: &Array, selection: Selection<'_>) -> Result<()> {
         let operands = [&out.span, &a.span, selection.indices].map(Some);
         self.enqueue_untyped(operands, |launcher| launcher.scatter(out, a, selection))
     }
@@ -423,8 +375,8 @@ impl Backend for Gpu {
         Ok(mask::counts(self, mask)?.into_iter().map(|count| count as usize).sum())
     }
 
-    fn true_places(&self, mask: &Span) -> Result<Span> {
-        mask::true_places(self, mask)
+    fn true_indices(&self, mask: &Span) -> Result<Span> {
+        mask::true_indices(self, mask)
     }
 
     fn program(&self, graph: &Graph, fusion: Fusion) -> Arc<Program> {

@@ -1,19 +1,19 @@
 //! Lists the kernels of all size classes, and fills the disk cache with them.
 
-use super::cards::Card;
+use super::card::Card;
 use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
-    cholesky, determinant, elementwise, expression, least_squares, lu, mask, norm, product, qr, random,
-    reduce, screening, spectral, strided, substitute, suspects, transpose, vendor,
+    cholesky, determinant, elementwise, expression, input_check, least_squares, lu, mask, norm, product, qr,
+    random, reduce, spectral, strided, substitute, suspects, transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Error, Result, Settings, Shape};
 use bytesize::ByteSize;
 use parking_lot::Mutex;
 use std::path::PathBuf;
 
-pub(super) const KINDS: [Kind; 4] = [Kind::F32, Kind::F64, Kind::C32, Kind::C64];
+pub(super) const NUMBER_TYPES: [DType; 4] = [DType::F32, DType::F64, DType::C32, DType::C64];
 
 /// What [`warm_kernel_cache`] left in the disk cache.
 ///
@@ -90,16 +90,16 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
         (0..14).flat_map(|power| [1 << power, 3 << power]).filter(move |&batch| batch == 1 || n < 4400)
     };
     let shapes: Vec<Shape> = orders.flat_map(|n| batches(n).map(move |batch| (batch, n, n).into())).collect();
-    let of_kind = |kind| {
-        let planned = shapes.iter().flat_map(move |&shape| kernels_for(&card, kind, shape));
+    let of_dtype = |dtype| {
+        let planned = shapes.iter().flat_map(move |&shape| kernels_for(&card, dtype, shape));
         let heights = (0..14).map(|power| 1 << power);
         let oblong = heights.flat_map(|rows| [1, 8, 32, 64, 128, 160].map(|cols| (rows, cols).into()));
         let planned =
-            planned.chain(spectral_shapes().flat_map(move |shape| spectral::kernels(&card, kind, shape)));
-        let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, kind, shape)));
-        planned.chain(precompiled_kernels(kind))
+            planned.chain(spectral_shapes().flat_map(move |shape| spectral::kernels(&card, dtype, shape)));
+        let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, dtype, shape)));
+        planned.chain(precompiled_kernels(dtype))
     };
-    distinct(KINDS.into_iter().flat_map(of_kind).chain(random::kernels()))
+    distinct(NUMBER_TYPES.into_iter().flat_map(of_dtype).chain(random::kernels()))
 }
 
 /// The columns of a matrix decide whether its tile fits shared memory, and its batch whether it gets a cluster or
@@ -110,30 +110,26 @@ fn spectral_shapes() -> impl Iterator<Item = Shape> {
 }
 
 /// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside them.
-pub(super) fn kernels_for(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+pub(super) fn kernels_for(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let planners = [lu::kernels, cholesky::kernels, substitute::kernels, product::kernels];
-    planners.into_iter().flat_map(|kernels| kernels(card, kind, a)).collect()
+    planners.into_iter().flat_map(|kernels| kernels(card, dtype, a)).collect()
 }
 
 /// The kernels of the operations that take matrices of any shape.
-pub(super) fn oblong_kernels_for(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
-    [qr::kernels(card, kind, a), least_squares::kernels(card, kind, a), spectral::kernels(card, kind, a)]
+pub(super) fn oblong_kernels_for(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    [qr::kernels(card, dtype, a), least_squares::kernels(card, dtype, a), spectral::kernels(card, dtype, a)]
         .concat()
 }
 
-pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
+pub(super) fn precompiled_kernels(dtype: DType) -> impl Iterator<Item = Kernel> {
     let files = [
         &determinant::FILE,
         &elementwise::FILE,
         &least_squares::FULL_RANK,
         &least_squares::PIVOTED,
         &norm::FILE,
-        &qr::SUPPORT,
         &reduce::FILE,
-        &screening::FILE,
-        &spectral::GRAM_SUPPORT,
-        &spectral::SUPPORT,
-        &substitute::AROUND,
+        &input_check::FILE,
         &suspects::CAREFUL,
         &suspects::JUDGE,
         &transpose::FILE,
@@ -150,15 +146,17 @@ pub(super) fn precompiled_kernels(kind: Kind) -> impl Iterator<Item = Kernel> {
     ];
     files
         .into_iter()
-        .chain(untyped.into_iter().filter(move |_| kind == UNTYPED))
-        .map(move |file| file.kernel(kind))
+        .chain(qr::PRECOMPILED)
+        .chain(spectral::PRECOMPILED)
+        .chain(substitute::PRECOMPILED)
+        .chain(untyped.into_iter().filter(move |_| dtype == UNTYPED))
+        .map(move |file| file.kernel(dtype))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::gpu::cards::ProductSize;
-    use crate::backend::gpu::launch::{Form, Region};
+    use crate::backend::gpu::launch::{Form, Uplo};
     use crate::types::Op;
     use rand::rngs::StdRng;
     use rand::seq::IndexedRandom;
@@ -177,37 +175,39 @@ mod tests {
         (extent(rng, MOST_ELEMENTS / (n * n)), n, n).into()
     }
 
-    fn factoring_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+    fn factoring_kernels(card: &Card, dtype: DType, rng: &mut StdRng) -> Vec<Kernel> {
         let a = square_batch(rng);
-        [lu::kernels(card, kind, a), cholesky::kernels(card, kind, a), spectral::kernels(card, kind, a)]
+        [lu::kernels(card, dtype, a), cholesky::kernels(card, dtype, a), spectral::kernels(card, dtype, a)]
             .concat()
     }
 
-    fn substitution_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+    fn substitution_kernels(card: &Card, dtype: DType, rng: &mut StdRng) -> Vec<Kernel> {
         let a = square_batch(rng);
         let x = Shape { cols: extent(rng, MOST_ELEMENTS / (a.batch * a.rows)), ..a };
         let readings = [
-            (Form::Lu, Region::Whole, Op::Plain),
-            (Form::Cholesky, Region::Lower, Op::Plain),
-            (Form::Triangular, Region::Lower, Op::Transposed),
+            (Form::Lu, Uplo::Whole, Op::Plain),
+            (Form::Cholesky, Uplo::Lower, Op::Plain),
+            (Form::Triangular, Uplo::Lower, Op::Transposed),
         ];
         let is_shared = x.batch > 1 && rng.random();
         let reading = *readings.choose(rng).unwrap();
-        substitute::kernels_of(card, substitute::Problem { kind, x, is_shared, reading })
+        substitute::kernels_of(card, substitute::Problem { dtype, x, is_shared, reading })
     }
 
-    fn oblong_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+    fn oblong_kernels(card: &Card, dtype: DType, rng: &mut StdRng) -> Vec<Kernel> {
         let (rows, cols) = (extent(rng, 1 << 20), extent(rng, 300));
-        oblong_kernels_for(card, kind, (extent(rng, MOST_ELEMENTS / (rows * cols)), rows, cols).into())
+        oblong_kernels_for(card, dtype, (extent(rng, MOST_ELEMENTS / (rows * cols)), rows, cols).into())
     }
 
-    fn product_kernels(card: &Card, kind: Kind, rng: &mut StdRng) -> Vec<Kernel> {
+    fn product_kernels(card: &Card, dtype: DType, rng: &mut StdRng) -> Vec<Kernel> {
         let extents @ [rows, cols, depth] = [(); 3].map(|()| extent(rng, 90_000));
         let largest_matrix = (rows * cols).max(rows * depth).max(depth * cols);
         let batch = extent(rng, MOST_ELEMENTS / largest_matrix);
         let ops = [(); 2].map(|()| *[Op::Plain, Op::Transposed, Op::Adjoint].choose(rng).unwrap());
         let is_shared = *[[false, false], [batch > 1, false], [false, batch > 1]].choose(rng).unwrap();
-        product::kernel_of(card, ProductSize { kind, extents, batch, ops, is_shared }).into_iter().collect()
+        product::kernel_of(card, product::Problem::without_operands(dtype, extents, batch, ops, is_shared))
+            .into_iter()
+            .collect()
     }
 
     /// Warming plans a fixed list of shapes, so only shapes that owe nothing to that list can show a gap in it.
@@ -219,9 +219,9 @@ mod tests {
             let card = Card { allows_exact_kernels: false, ..typical };
             let mut rng = StdRng::seed_from_u64(1);
             let planned = (0..200_000).flat_map(|_| {
-                let kind = *KINDS.choose(&mut rng).unwrap();
+                let dtype = *NUMBER_TYPES.choose(&mut rng).unwrap();
                 [factoring_kernels, substitution_kernels, oblong_kernels, product_kernels]
-                    .map(|plan| plan(&card, kind, &mut rng))
+                    .map(|plan| plan(&card, dtype, &mut rng))
             });
             let classes = class_kernels(card);
             let all = distinct(classes.iter().copied().chain(planned.flatten()));

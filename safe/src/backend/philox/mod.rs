@@ -1,6 +1,6 @@
 //! Philox4x32-10 and the portable distributions on the CPU; `philox.cu` is the GPU's twin.
 //!
-//! `docs/random.md` defines the sequence, which never changes.
+//! `docs/reference/random-sequence.md` defines the sequence, which never changes.
 
 mod coefficients;
 mod math;
@@ -9,6 +9,7 @@ mod words;
 
 pub(crate) use math::polynomials_in_cuda;
 
+use crate::Result;
 use crate::storage::Span;
 use crate::types::shared_enum;
 use words::BLOCKS;
@@ -67,21 +68,23 @@ impl Draw<'_> {
 const GRAIN: usize = 1 << 16;
 
 /// Fills host memory. `table` is the draw's, on the host.
-pub(crate) fn fill(out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
+pub(crate) fn fill(out: &mut [u8], draw: &Draw<'_>, table: &[u32]) -> Result<()> {
     #[cfg(feature = "cpu")]
     if out.len() > 2 * GRAIN {
-        use rayon::prelude::*;
         let words = (GRAIN / draw.value_bytes) as u64 * draw.words_a_value();
         let fill_chunk = |(index, out): (usize, &mut [u8])| {
             fill_run(out, &Draw { offset: draw.offset + index as u64 * words, ..*draw }, table);
+            Ok(())
         };
-        return super::cores::with_workers(|| out.par_chunks_mut(GRAIN).enumerate().for_each(fill_chunk));
+        return super::cores::try_for_each(out.chunks_mut(GRAIN).enumerate(), fill_chunk);
     }
     fill_run(out, draw, table);
+    Ok(())
 }
 
+/// The same on the calling thread.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
-fn fill_run(mut out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
+pub(crate) fn fill_run(mut out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
     let (mut block, mut skip) =
         (draw.offset / 4, (draw.offset % 4 / draw.words_a_value()) as usize * draw.value_bytes);
     let mut staged = [0u64; 4 * BLOCKS];

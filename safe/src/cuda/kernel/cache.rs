@@ -3,7 +3,7 @@
 use super::module::{Function, Loaded, Module};
 use super::source::{Digest, Source};
 use crate::cuda::Context;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::types::error::AtCaller;
 use crate::{Error, Result};
 use parking_lot::Mutex;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct BuiltinKey {
     pub(crate) file: &'static str,
-    pub(crate) kind: Kind,
+    pub(crate) dtype: DType,
     pub(crate) parameters: [u32; 18],
 }
 

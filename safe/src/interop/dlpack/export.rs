@@ -3,7 +3,7 @@
 use super::import::Import;
 use super::{DLManagedTensor, DLManagedTensorVersioned, DLTensor, PINNED, data_type, own_memory};
 use crate::cuda::{PinnedBuffer, drop_after_next_wait};
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Element, Layout, Matrix, Refused, Result, Shape};
 use std::ptr::{NonNull, null_mut};
 
@@ -48,20 +48,20 @@ unsafe extern "C" fn delete<F>(form: *mut F) {
 struct Packed {
     data: *mut u8,
     device: [i32; 2],
-    kind: Kind,
+    dtype: DType,
     shape: Shape,
     layout: Layout,
 }
 
 impl Packed {
     fn hand_over<F: Form>(self, owner: Box<dyn Send>, gpu: Option<usize>) -> NonNull<F> {
-        let Self { data, device, kind, shape: Shape { batch, rows, cols }, layout } = self;
+        let Self { data, device, dtype, shape: Shape { batch, rows, cols }, layout } = self;
         let size = rows.saturating_mul(cols);
         let strides = if layout == Layout::RowMajor { [size, cols, 1] } else { [size, 1, rows] };
         let axes = [[batch, rows, cols], strides].map(|numbers| numbers.map(|number| number as i64)).to_vec();
         let (shape, strides) = (axes[0].as_ptr(), axes[1].as_ptr());
         let tensor =
-            DLTensor { data, device, axes: 3, element: data_type(kind), shape, strides, byte_offset: 0 };
+            DLTensor { data, device, axes: 3, element: data_type(dtype), shape, strides, byte_offset: 0 };
         NonNull::from(Box::leak(Box::new(Export { form: F::new(tensor, delete::<F>), axes, owner, gpu })))
             .cast()
     }
@@ -115,7 +115,7 @@ impl<T: Element> Matrix<T> {
         let mut array = self.array;
         let device = array.span.block::<Import>().map_or(own_memory(array.device()), |import| import.memory);
         let data = array.span.as_mut_ptr();
-        let packed = Packed { data, device, kind: T::KIND, shape: array.shape, layout: Layout::ColMajor };
+        let packed = Packed { data, device, dtype: T::DTYPE, shape: array.shape, layout: Layout::ColMajor };
         Ok(packed.hand_over(Box::new(array), primary.map(|primary| primary.properties.ordinal)))
     }
 }
@@ -165,7 +165,7 @@ impl<T: Element> PinnedBuffer<T> {
             return Err(Refused { error, value: self });
         }
         let packed =
-            Packed { data: self.as_mut_ptr().cast(), device: [PINNED, 0], kind: T::KIND, shape, layout };
+            Packed { data: self.as_mut_ptr().cast(), device: [PINNED, 0], dtype: T::DTYPE, shape, layout };
         Ok(packed.hand_over(Box::new(self), gpu))
     }
 }

@@ -5,7 +5,7 @@ use super::{
     data_type, own_memory,
 };
 use crate::storage::{Array, Span};
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::types::error::AtCaller;
 use crate::{Device, Element, Error, Layout, Matrix, Result, Shape};
 use std::fmt;
@@ -58,7 +58,7 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     pub unsafe fn from_dlpack(device: &Device, tensor: NonNull<DLManagedTensorVersioned>) -> Result<Self> {
         // SAFETY: as the caller promises.
-        unsafe { import(device, T::KIND, Pointer::Versioned(tensor)) }.map(Self::wrap).at_caller()
+        unsafe { import(device, T::DTYPE, Pointer::Versioned(tensor)) }.map(Self::wrap).at_caller()
     }
 
     /// [`from_dlpack`](Self::from_dlpack) for the older form, which counts as one that may be written.
@@ -72,7 +72,7 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     pub unsafe fn from_legacy_dlpack(device: &Device, tensor: NonNull<DLManagedTensor>) -> Result<Self> {
         // SAFETY: as the caller promises.
-        unsafe { import(device, T::KIND, Pointer::Legacy(tensor)) }.map(Self::wrap).at_caller()
+        unsafe { import(device, T::DTYPE, Pointer::Legacy(tensor)) }.map(Self::wrap).at_caller()
     }
 }
 
@@ -85,8 +85,8 @@ enum Access {
     ThroughHost,
 }
 
-fn access(device: &Device, memory @ [kind, number]: [i32; 2]) -> Result<Access> {
-    match (kind, device.is_cuda()) {
+fn access(device: &Device, memory @ [dtype, number]: [i32; 2]) -> Result<Access> {
+    match (dtype, device.is_cuda()) {
         (PINNED, false) | (MANAGED, true) => Ok(Access::Direct),
         (PINNED, true) | (MANAGED, false) => Ok(Access::ThroughHost),
         _ if memory == own_memory(device) => Ok(Access::Direct),
@@ -98,17 +98,17 @@ fn access(device: &Device, memory @ [kind, number]: [i32; 2]) -> Result<Access> 
 
 /// # Safety
 /// As for [`Matrix::from_dlpack`].
-unsafe fn import(device: &Device, kind: Kind, pointer: Pointer) -> Result<Array> {
+unsafe fn import(device: &Device, dtype: DType, pointer: Pointer) -> Result<Array> {
     // SAFETY: the struct is valid.
     let (tensor, is_read_only) = unsafe { pointer.contents() }?;
     let access = access(device, tensor.device)?;
-    if tensor.element != data_type(kind) {
-        return Err(Error::argument("tensor", format!("its elements are {}, not {kind:?}", tensor.element)));
+    if tensor.element != data_type(dtype) {
+        return Err(Error::argument("tensor", format!("its elements are {}, not {dtype:?}", tensor.element)));
     }
     // SAFETY: the tensor is valid.
     let (shape, layout) = unsafe { tensor.arrangement() }?;
-    let (start, bytes) = (tensor.data.wrapping_add(tensor.byte_offset as usize), shape.bytes(kind.size())?);
-    let alignment = if device.is_cuda() { kind.size() } else { kind.real().size() };
+    let (start, bytes) = (tensor.data.wrapping_add(tensor.byte_offset as usize), shape.bytes(dtype.size())?);
+    let alignment = if device.is_cuda() { dtype.size() } else { dtype.real().size() };
     if access == Access::Direct && start.addr() % alignment != 0 {
         return Err(Error::argument("tensor", "its data is not aligned"));
     }
@@ -116,24 +116,24 @@ unsafe fn import(device: &Device, kind: Kind, pointer: Pointer) -> Result<Array>
     let owner = || Import { pointer, device: device.clone(), memory: tensor.device };
     let copy = match access {
         // An empty tensor may have a null pointer.
-        _ if bytes == 0 => Array::zeros(device.place(), kind, shape)?,
+        _ if bytes == 0 => Array::zeros(device.place(), dtype, shape)?,
         Access::Direct if layout == Layout::ColMajor && !is_read_only => {
             // SAFETY: the caller hands over these bytes, which `Import` keeps alive.
             let span = unsafe { Span::new(device.place(), start, bytes, owner()) };
-            return Ok(Array { span, kind, shape });
+            return Ok(Array { span, dtype, shape });
         }
         Access::Direct => {
             // SAFETY: the span only reads, and is gone before the tensor is.
             let span = unsafe { Span::new(device.place(), start, bytes, ()) };
             match layout {
-                Layout::ColMajor => Array { span, kind, shape }.to_device(device)?,
-                Layout::RowMajor => Array { span, kind, shape: shape.transposed() }.transpose(false)?,
+                Layout::ColMajor => Array { span, dtype, shape }.to_device(device)?,
+                Layout::RowMajor => Array { span, dtype, shape: shape.transposed() }.transpose(false)?,
             }
         }
         Access::ThroughHost => {
             device.synchronize()?;
             // SAFETY: the host can read these bytes, and the work that wrote them has ended now.
-            Array::from_bytes(device, kind, shape, layout, unsafe {
+            Array::from_bytes(device, dtype, shape, layout, unsafe {
                 std::slice::from_raw_parts(start, bytes)
             })?
         }
@@ -148,18 +148,18 @@ impl DLTensor {
     /// # Safety
     /// The tensor is valid.
     unsafe fn arrangement(&self) -> Result<(Shape, Layout)> {
-        let places: &[usize] = match self.axes {
+        let positions: &[usize] = match self.axes {
             1 => &[1],
             2 => &[1, 2],
             3 => &[0, 1, 2],
             axes => return Err(Error::shape(format!("the tensor has {axes} axes, not 1, 2 or 3"))),
         };
         let (mut extents, mut strides) = ([1; 3], [0; 3]);
-        for (axis, &place) in places.iter().enumerate() {
+        for (axis, &position) in positions.iter().enumerate() {
             // SAFETY: both lists have an entry for each axis. No strides mean row-major.
             unsafe {
-                extents[place] = self.shape.add(axis).read() as usize;
-                strides[place] = if self.strides.is_null() { 0 } else { self.strides.add(axis).read() };
+                extents[position] = self.shape.add(axis).read() as usize;
+                strides[position] = if self.strides.is_null() { 0 } else { self.strides.add(axis).read() };
             }
         }
         let shape = Shape::from(<(usize, usize, usize)>::from(extents));

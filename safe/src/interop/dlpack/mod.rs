@@ -3,7 +3,7 @@
 mod export;
 mod import;
 
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Device, Element, Error, Result};
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -82,8 +82,8 @@ struct DataType {
     lanes: u16,
 }
 
-fn data_type(kind: Kind) -> DataType {
-    DataType { code: if kind.is_complex() { 5 } else { 2 }, bits: 8 * kind.size() as u8, lanes: 1 }
+fn data_type(dtype: DType) -> DataType {
+    DataType { code: if dtype.is_complex() { 5 } else { 2 }, bits: 8 * dtype.size() as u8, lanes: 1 }
 }
 
 /// The kind and number of a device's ordinary memory.
@@ -130,7 +130,7 @@ macro_rules! methods_of_both_forms {
             pub unsafe fn holds<T: Element>(tensor: NonNull<Self>) -> bool {
                 // SAFETY: as the caller promises.
                 let contents = unsafe { Pointer::$form(tensor).contents() };
-                contents.is_ok_and(|(tensor, _)| tensor.element == data_type(T::KIND))
+                contents.is_ok_and(|(tensor, _)| tensor.element == data_type(T::DTYPE))
             }
 
             /// Calls the tensor's deleter, as its owner must if no one has taken it over.

@@ -2,7 +2,7 @@
 
 use super::units::Units;
 use crate::Result;
-use crate::backend::RightSides;
+use crate::backend::RightHandSides;
 use crate::backend::cpu::equilibrate::shift_column;
 use crate::backend::cpu::factor::eliminate_column;
 use crate::backend::cpu::range::{Wide, column_shift};
@@ -32,9 +32,9 @@ impl<T: Scalar> Lu<T> {
     pub(super) fn with_complete_pivoting(mut a: Vec<T>, n: usize) -> Option<Self> {
         let (mut row_swaps, mut col_swaps) = (Vec::new(), Vec::new());
         for k in 0..n {
-            let places = (k..n).flat_map(|col| (k..n).map(move |row| col * n + row));
+            let positions = (k..n).flat_map(|col| (k..n).map(move |row| col * n + row));
             let best =
-                places.fold(k * n + k, |best, at| if a[at].rank() > a[best].rank() { at } else { best });
+                positions.fold(k * n + k, |best, at| if a[at].abs1() > a[best].abs1() { at } else { best });
             if a[best] == T::of(0.0) {
                 return None;
             }
@@ -47,7 +47,7 @@ impl<T: Scalar> Lu<T> {
         Some(Self { packed: a, row_swaps, col_swaps })
     }
 
-    pub(super) fn solve(&self, x: &mut [T], b: RightSides<&[T]>) {
+    pub(super) fn solve(&self, x: &mut [T], b: RightHandSides<&[T]>) {
         // Refinement finds a solution that is not finite.
         _ = Factors::lu(&self.packed, &self.row_swaps, None).solve(x, b, Par::Seq);
         for column in x.chunks_exact_mut(self.row_swaps.len()) {
@@ -153,11 +153,11 @@ impl<T: Scalar> Scaled<T> {
         if !all_finite(b) {
             return Code::NotFinite;
         }
-        let (mut side, side_shift) = (b.to_vec(), column_shift(b, |row| self.units.rows[row]));
-        shift_column(&mut side, |row| self.units.rows[row] + side_shift);
-        x.copy_from_slice(&solve(&side));
+        let (mut rhs, rhs_shift) = (b.to_vec(), column_shift(b, |row| self.units.rows[row]));
+        shift_column(&mut rhs, |row| self.units.rows[row] + rhs_shift);
+        x.copy_from_slice(&solve(&rhs));
         for _ in 0..MOST_STEPS {
-            let residual = Residual::of(&self.a, x, Some(&side));
+            let residual = Residual::of(&self.a, x, Some(&rhs));
             let correction = solve(&residual.values);
             let error = Residual::of(&self.a, &correction, None).relative_to(&residual);
             if error > MOST_ERROR && !is_quick {
@@ -171,7 +171,7 @@ impl<T: Scalar> Scaled<T> {
                 break;
             }
         }
-        shift_column(x, |row| self.units.cols[row] - side_shift);
+        shift_column(x, |row| self.units.cols[row] - rhs_shift);
         judge(x)
     }
 }

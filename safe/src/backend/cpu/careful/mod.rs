@@ -1,4 +1,4 @@
-//! The careful way, for the matrices that do not pass the screen; see `backend/screen.rs`. The GPU has the same
+//! The slow path, for the matrices that do not pass the screen; see `backend/screen.rs`. The GPU has the same
 //! in `careful.cuh`.
 
 mod attempt;
@@ -10,9 +10,9 @@ use super::scalar::{Scalar, all_finite};
 use super::screen::probe_entry;
 use super::solve::{Factors, judge};
 use crate::Result;
-use crate::backend::RightSides;
+use crate::backend::RightHandSides;
 use crate::backend::screen::{
-    BALANCED_EXPONENTS, CONVERGED_ERROR, FEW_SIDES, MIXED_EXPONENTS, MOST_ERROR, MOST_SPREAD_PER_BIT,
+    BALANCED_EXPONENTS, CONVERGED_ERROR, FEW_RHS, MIXED_EXPONENTS, MOST_ERROR, MOST_SPREAD_PER_BIT,
 };
 use crate::types::Code;
 use attempt::{Convergence, Lu, Scaled, copy_of};
@@ -45,7 +45,7 @@ impl<T: Scalar> FirstTry<'_, T> {
     }
 
     fn can_be_refined(self, a: &[T]) -> bool {
-        let most_spread = MOST_SPREAD_PER_BIT * (2.0 / T::KIND.ulp()).log2();
+        let most_spread = MOST_SPREAD_PER_BIT * (2.0 / T::DTYPE.ulp()).log2();
         self.verdict == Code::Ok
             && row_spread(a, self.factors.n, Aim::Greatest)
                 .is_some_and(|spread| f64::from(spread) <= most_spread)
@@ -56,7 +56,7 @@ impl<T: Scalar> FirstTry<'_, T> {
         let excess = (row_spread(a, self.factors.n, Aim::Greatest)? - MIXED_EXPONENTS).max(0);
         // Shifted columns hide the spread of the rows from the probe.
         let can_tell = self.verdict == Code::Ok && (excess == 0 || self.factors.shifts.is_none());
-        can_tell.then(|| (MOST_ERROR * 0.5f64.powi(excess)).max((T::KIND.ulp() / 2.0).powf(0.75)))
+        can_tell.then(|| (MOST_ERROR * 0.5f64.powi(excess)).max((T::DTYPE.ulp() / 2.0).powf(0.75)))
     }
 }
 
@@ -73,10 +73,10 @@ pub(super) enum Solver<'a, T> {
 }
 
 impl<T: Scalar> Solver<'_, T> {
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn solve(&self, x: &mut [T], b: &[T], par: Par) -> Code {
         match self {
-            Self::Trusted(factors) => factors.solve(x, RightSides::Columns(b), par),
+            Self::Trusted(factors) => factors.solve(x, RightHandSides::Columns(b), par),
             Self::Refining(refinement) => refinement.solve(x, b),
             Self::Failed(code) => *code,
         }
@@ -93,7 +93,7 @@ pub(super) struct Refinement<T> {
 fn solving_with<T: Scalar>(lu: &Lu<T>) -> impl Fn(&[T]) -> Vec<T> + Copy {
     move |b| {
         let mut x = b.to_vec();
-        lu.solve(&mut x, RightSides::Columns(b));
+        lu.solve(&mut x, RightHandSides::Columns(b));
         x
     }
 }
@@ -126,14 +126,18 @@ impl<T: Scalar> Refinement<T> {
 
 /// Chooses how to solve with the suspect `a` for so many right-hand sides.
 #[cold]
-pub(super) fn solver<'a, T: Scalar>(a: &[T], first: FirstTry<'a, T>, sides: usize) -> Result<Solver<'a, T>> {
+pub(super) fn solver<'a, T: Scalar>(
+    a: &[T],
+    first: FirstTry<'a, T>,
+    rhs_count: usize,
+) -> Result<Solver<'a, T>> {
     if !all_finite(a) {
         return Ok(Solver::Failed(Code::NotFinite));
     }
     let mut latest = None;
     if first.can_be_refined(a) {
         latest = Refinement::new((first.scaled(a)?, Lu::copy_of(first.factors)?));
-        if sides > FEW_SIDES && latest.as_ref().is_some_and(Refinement::is_needless) {
+        if rhs_count > FEW_RHS && latest.as_ref().is_some_and(Refinement::is_needless) {
             return Ok(Solver::Trusted(first.factors));
         }
     }
@@ -163,7 +167,7 @@ pub(super) fn invert<T: Scalar>(x: &mut [T], a: &[T], first: FirstTry<'_, T>) ->
     }
     for &aim in first.aims_left(a) {
         let Some((scaled, lu)) = eliminate_again(a, n, aim)? else { continue };
-        lu.solve(x, RightSides::Identity);
+        lu.solve(x, RightHandSides::Identity);
         if let Some(outcome) = accept_inverse(x, &scaled, MOST_ERROR) {
             return Ok(outcome);
         }

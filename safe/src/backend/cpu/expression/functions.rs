@@ -4,37 +4,37 @@ use super::complex;
 use crate::Complex64;
 use crate::backend::cpu::value::{Stored, with_stored_type};
 use crate::backend::expression::Function::{self, *};
-use crate::storage::Values;
-use crate::types::ValueType;
+use crate::storage::Array;
+use crate::types::DType;
 use num_complex::Complex;
 use num_traits::Float;
 use std::f64::consts::{LN_2, LN_10};
 
 /// A positional function takes the place of the first element as `corner`.
-pub(super) fn apply(function: Function, out: &mut Values, operands: &[&Values], corner: [usize; 3]) {
+pub(super) fn apply(function: Function, out: &mut Array, operands: &[&Array], corner: [usize; 3]) {
     let Some(last) = operands.last() else {
-        return with_stored_type!(out.value_type, T => positional::<T>(function, out, corner));
+        return with_stored_type!(out.dtype, T => positional::<T>(function, out, corner));
     };
     let mut work = Elements { out, operands };
-    match (function, last.value_type) {
-        (Cast, from) => with_stored_type!(from, From => with_stored_type!(work.out.value_type, To => {
+    match (function, last.dtype) {
+        (Cast, from) => with_stored_type!(from, From => with_stored_type!(work.out.dtype, To => {
             work.unary(|value: From| To::from_wide(value.to_wide()))
         })),
-        (Select, value_type) => with_stored_type!(value_type, T => work.select::<T>()),
-        (Equal, value_type) => with_stored_type!(value_type, T => work.binary(|a: T, b| u8::from(a == b))),
-        (NotEqual, value_type) => with_stored_type!(value_type, T => work.binary(|a: T, b| u8::from(a != b))),
-        (_, ValueType::F32) => work.real::<f32>(function),
-        (_, ValueType::F64) => work.real::<f64>(function),
-        (_, ValueType::C32) => work.complex::<f32>(function),
-        (_, ValueType::C64) => work.complex::<f64>(function),
-        (_, ValueType::Bool) => work.ordered::<u8>(function),
-        (_, ValueType::Index) => work.ordered::<u32>(function),
+        (Select, dtype) => with_stored_type!(dtype, T => work.select::<T>()),
+        (Equal, dtype) => with_stored_type!(dtype, T => work.binary(|a: T, b| u8::from(a == b))),
+        (NotEqual, dtype) => with_stored_type!(dtype, T => work.binary(|a: T, b| u8::from(a != b))),
+        (_, DType::F32) => work.real::<f32>(function),
+        (_, DType::F64) => work.real::<f64>(function),
+        (_, DType::C32) => work.complex::<f32>(function),
+        (_, DType::C64) => work.complex::<f64>(function),
+        (_, DType::Bool) => work.ordered::<u8>(function),
+        (_, DType::Index) => work.ordered::<u32>(function),
     }
 }
 
 fn positional<T: Stored>(
     function: Function,
-    out: &mut Values,
+    out: &mut Array,
     [first_matrix, first_row, first_col]: [usize; 3],
 ) {
     let shape = out.shape;
@@ -53,8 +53,8 @@ fn positional<T: Stored>(
 }
 
 struct Elements<'a> {
-    out: &'a mut Values,
-    operands: &'a [&'a Values],
+    out: &'a mut Array,
+    operands: &'a [&'a Array],
 }
 
 impl Elements<'_> {
@@ -74,8 +74,8 @@ impl Elements<'_> {
     }
 
     fn select<T: Stored>(&mut self) {
-        let sides = self.operands[1].span.host::<T>().iter().zip(self.operands[2].span.host::<T>());
-        let choices = self.operands[0].span.host::<u8>().iter().zip(sides);
+        let branches = self.operands[1].span.host::<T>().iter().zip(self.operands[2].span.host::<T>());
+        let choices = self.operands[0].span.host::<u8>().iter().zip(branches);
         for (out, (&condition, (&if_true, &if_false))) in self.out.span.host_mut().iter_mut().zip(choices) {
             *out = if condition != 0 { if_true } else { if_false };
         }

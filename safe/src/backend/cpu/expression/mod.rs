@@ -5,13 +5,12 @@ mod complex;
 mod functions;
 mod tile;
 
-use crate::backend::cores::with_workers;
+use crate::backend::cores::on_threads;
 use crate::backend::expression::{
     Factoring, FusedKernel, Fuser, Graph, NodeId, Operation, Program, ProgramCache, Region, StageOperands,
 };
 use crate::storage::Place;
 use crate::{Result, Shape};
-use rayon::prelude::*;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tile::{Evaluator, Window};
@@ -70,7 +69,7 @@ impl Fuser for CpuFuser {
         if !region.is_elementwise(graph) || region.recomputes_too_often(graph) {
             return None;
         }
-        let elements = TILE_BYTES / largest(&mut nodes().map(|node| node.value_type.size()));
+        let elements = TILE_BYTES / largest(&mut nodes().map(|node| node.dtype.size()));
         let out = graph[region.outputs[0]].shape;
         let rows = out.rows.min(elements);
         let cols = out.cols.min(elements / rows);
@@ -111,9 +110,9 @@ impl Tiles {
     /// The part of an output that belongs to one tile.
     fn window(&self, out: Shape, tile: usize) -> Window {
         let [_, down, across] = self.counts(out);
-        let places = [tile / (down * across), tile % down, tile / down % across];
+        let positions = [tile / (down * across), tile % down, tile / down % across];
         let (whole, extents) = (out.extents(), self.extents(out));
-        let corner = std::array::from_fn(|axis| places[axis] * extents[axis]);
+        let corner = std::array::from_fn(|axis| positions[axis] * extents[axis]);
         let shape =
             Shape::from_extents(std::array::from_fn(|axis| extents[axis].min(whole[axis] - corner[axis])));
         Window { corner, shape }
@@ -129,7 +128,7 @@ impl FusedKernel for Tiles {
         let threads = (count / LEAST_TILES_FOR_THREAD).clamp(1, rayon::current_num_threads());
         let together = (count / (16 * threads)).max(1);
         let next = AtomicUsize::new(0);
-        let take_turns = |_| {
+        let take_tiles = || {
             let mut evaluator = Evaluator::new(place, graph, region, &operands, has_whole_matrices);
             let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed));
             for first in firsts.take_while(|&first| first < count) {
@@ -141,11 +140,7 @@ impl FusedKernel for Tiles {
             }
             Ok(())
         };
-        if threads == 1 {
-            take_turns(0)
-        } else {
-            with_workers(|| (0..threads).into_par_iter().try_for_each(take_turns))
-        }
+        on_threads(threads, &take_tiles)
     }
 
     fn can_overwrite(&self, _: NodeId) -> bool {

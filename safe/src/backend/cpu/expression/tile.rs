@@ -2,9 +2,9 @@
 
 use super::functions;
 use crate::backend::expression::{Function, Graph, NodeId, Operation, Region, StageOperands, ordinary};
-use crate::backend::{Source, Strides};
-use crate::storage::{Codes, Place, Span, Values};
-use crate::types::{Code, ValueType};
+use crate::backend::{StridedInput, Strides};
+use crate::storage::{Array, Codes, Place, Span};
+use crate::types::{Code, DType};
 use crate::{Axis, Result, Shape};
 use std::rc::Rc;
 
@@ -41,17 +41,17 @@ impl Window {
 /// Some packed values, and where the elements of a window lie in them.
 #[derive(Clone)]
 struct Located {
-    values: Rc<Values>,
+    values: Rc<Array>,
     strides: Strides,
 }
 
 impl Located {
-    fn packed(values: Values) -> Self {
+    fn packed(values: Array) -> Self {
         Self { strides: Strides::packed(values.shape), values: Rc::new(values) }
     }
 
-    fn source(&self) -> Source<'_> {
-        Source::Stored(&self.values, self.strides)
+    fn source(&self) -> StridedInput<'_> {
+        StridedInput::Stored(&self.values, self.strides)
     }
 
     fn with_strides(self, change: impl FnOnce(Strides) -> Strides) -> Self {
@@ -119,7 +119,7 @@ impl<'a> Evaluator<'a> {
             let located = self.locate(output, window)?;
             let may_be_an_input = self.graph[output].is_view();
             let located = if may_be_an_input {
-                self.copied(located.source(), located.values.value_type, window.shape)?
+                self.copied(located.source(), located.values.dtype, window.shape)?
             } else {
                 located
             };
@@ -154,8 +154,8 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Memory that nothing else uses until the next tile begins.
-    fn temporary(&mut self, value_type: ValueType, shape: Shape) -> Result<Values> {
-        let (index, bytes) = (self.buffers_in_use, shape.len() * value_type.size());
+    fn temporary(&mut self, dtype: DType, shape: Shape) -> Result<Array> {
+        let (index, bytes) = (self.buffers_in_use, shape.len() * dtype.size());
         if index == self.buffers.len() {
             self.buffers.push(Span::scratch(self.place, bytes)?);
         } else if self.buffers[index].bytes() < bytes {
@@ -163,23 +163,20 @@ impl<'a> Evaluator<'a> {
         }
         self.buffers_in_use += 1;
         // SAFETY: a buffer is handed out once for each tile, and `write_tile` first drops all earlier aliases.
-        Ok(Values { span: unsafe { self.buffers[index].alias(0..bytes) }, value_type, shape })
+        Ok(Array { span: unsafe { self.buffers[index].alias(0..bytes) }, dtype, shape })
     }
 
-    fn copied(&mut self, source: Source<'_>, value_type: ValueType, shape: Shape) -> Result<Located> {
-        let mut copy = self.temporary(value_type, shape)?;
+    fn copied(&mut self, source: StridedInput<'_>, dtype: DType, shape: Shape) -> Result<Located> {
+        let mut copy = self.temporary(dtype, shape)?;
         self.place.backend().copy(shape, &mut copy, Strides::packed(shape), source)?;
         Ok(Located::packed(copy))
     }
 
     /// The elements within `shape`, one after another.
-    fn packed(&mut self, located: Located, shape: Shape) -> Result<Values> {
+    fn packed(&mut self, located: Located, shape: Shape) -> Result<Array> {
         let is_packed = located.clone().repeating(shape).strides.steps == Strides::packed(shape).steps;
-        let located = if is_packed {
-            located
-        } else {
-            self.copied(located.source(), located.values.value_type, shape)?
-        };
+        let located =
+            if is_packed { located } else { self.copied(located.source(), located.values.dtype, shape)? };
         let start = located.strides.start;
         // SAFETY: the alias is only read, and ends with the tile.
         Ok(unsafe { located.values.alias(start..start + shape.len(), shape) })
@@ -195,8 +192,8 @@ impl<'a> Evaluator<'a> {
     fn locate(&mut self, id: NodeId, window: Window) -> Result<Located> {
         let node = &self.graph[id];
         if let Some(constant) = node.constant() {
-            let value = Source::Constant(constant.value(self.operands.numbers));
-            return self.copied(value, node.value_type, (1, 1).into());
+            let value = StridedInput::Constant(constant.value(self.operands.numbers));
+            return self.copied(value, node.dtype, (1, 1).into());
         }
         let Ok(index) = self.region.nodes.binary_search(&id) else { return Ok(self.input(id, window)) };
 
@@ -240,7 +237,7 @@ impl<'a> Evaluator<'a> {
             Operation::Concat(axis) => self.concat(id, axis, window),
             Operation::Reshape => {
                 let operand = self.whole_operand(node.operands[0], window)?;
-                Ok(Located::packed(Values { shape, ..operand }))
+                Ok(Located::packed(Array { shape, ..operand }))
             }
             Operation::Companion => {
                 // Computing the node before this one leaves this one computed too.
@@ -258,7 +255,7 @@ impl<'a> Evaluator<'a> {
             let located = self.broadcast(operand, window)?;
             operands.push(self.packed(located, window.shape)?);
         }
-        let mut out = self.temporary(node.value_type, window.shape)?;
+        let mut out = self.temporary(node.dtype, window.shape)?;
         functions::apply(function, &mut out, &operands.iter().collect::<Vec<_>>(), window.corner);
         Ok(Located::packed(out))
     }
@@ -270,7 +267,7 @@ impl<'a> Evaluator<'a> {
         let Window { corner: [matrix, first, _], shape } = window;
         let order =
             if self.has_whole_matrices || !self.region.contains(operand) { shape.rows } else { SQUARE };
-        let mut out = self.temporary(self.graph[id].value_type, shape)?;
+        let mut out = self.temporary(self.graph[id].dtype, shape)?;
         for start in (0..shape.rows).step_by(order) {
             let part = Shape { rows: order.min(shape.rows - start), ..shape };
             let square = Window {
@@ -292,7 +289,7 @@ impl<'a> Evaluator<'a> {
         let node = &self.graph[id];
         let along = if axis == Axis::Rows { 1 } else { 2 };
         let wanted = window.corner[along]..window.corner[along] + axis.extent(window.shape);
-        let mut out = self.temporary(node.value_type, window.shape)?;
+        let mut out = self.temporary(node.dtype, window.shape)?;
         let mut piece_start = 0;
         for &piece in &node.operands {
             let piece_end = piece_start + axis.extent(self.graph[piece].shape);
@@ -311,7 +308,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The matrices of an operand that belong to a window of its user.
-    fn whole_operand(&mut self, operand: NodeId, window: Window) -> Result<Values> {
+    fn whole_operand(&mut self, operand: NodeId, window: Window) -> Result<Array> {
         let window = window.whole(self.graph[operand].shape);
         let located = self.locate(operand, window)?;
         self.packed(located, window.shape)
@@ -322,12 +319,12 @@ impl<'a> Evaluator<'a> {
         let node = &self.graph[id];
         let operands = node.operands.iter().map(|&operand| self.whole_operand(operand, window));
         let operands = operands.collect::<Result<Vec<_>>>()?;
-        let sources: Vec<_> = operands.iter().map(Source::of).collect();
+        let sources: Vec<_> = operands.iter().map(StridedInput::of).collect();
 
         let mut results = Vec::new();
         for result in id..=id + usize::from(node.has_companion()) {
             let result = &self.graph[result];
-            results.push(self.temporary(result.value_type, window.whole(result.shape).shape)?);
+            results.push(self.temporary(result.dtype, window.whole(result.shape).shape)?);
         }
         let mut codes = node.can_fail().then(|| Codes::new(self.place, window.shape.batch)).transpose()?;
         ordinary::compute(self.place, self.graph, id, &sources, &mut results, codes.as_mut())?;

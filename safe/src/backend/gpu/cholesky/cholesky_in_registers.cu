@@ -25,7 +25,7 @@ KERNEL void __launch_bounds__(THREADS) cholesky(CholeskyArguments arguments) {
     MatrixTile tile(group);
 
     // Phase 1: load the lower triangle, and scale it if its diagonal has tiny entries.
-    tile.load(arguments.a, Region::Lower);
+    tile.load(arguments.a, Uplo::Lower);
     bool has_tiny_diagonal = false;
     UNROLL for (int r = 0; r < ROWS; r++) {
         int row = tile.row_or_last(r);

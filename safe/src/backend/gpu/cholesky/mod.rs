@@ -1,13 +1,15 @@
 //! Cholesky factorisation.
 
-use super::cards::{Card, logged};
+mod tuning;
+
+use super::card::{Card, logged};
+use super::input_check::{self, Purpose};
 use super::launch::{
     In, Kernel, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, TileLayout, cuda_struct, kernel_file,
 };
-use super::screening::{self, Purpose};
 use super::vendor;
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
 
 kernel_file! {
@@ -47,17 +49,17 @@ enum Plan {
     Vendor,
 }
 
-fn plan(card: &Card, kind: Kind, a: Shape) -> Plan {
-    let own_kernel = plan_in_registers(card, kind, a).or_else(|| plan_in_block(card, kind, a));
+fn plan(card: &Card, dtype: DType, a: Shape) -> Plan {
+    let own_kernel = plan_in_registers(card, dtype, a).or_else(|| plan_in_block(card, dtype, a));
     own_kernel.filter(|_| card.allows_own_kernels).unwrap_or(Plan::Vendor)
 }
 
-fn plan_in_registers(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Option<Plan> {
-    let group = card.cholesky_group(kind, n, batch)?;
+fn plan_in_registers(card: &Card, dtype: DType, Shape { batch, rows: n, .. }: Shape) -> Option<Plan> {
+    let group = card.cholesky_group(dtype, n, batch)?;
     // Lanes read a long column 16 bytes at a time if it starts on a multiple of that.
-    let pitch = if n > 32 { n.next_multiple_of(16 / kind.size()) } else { n };
+    let pitch = if n > 32 { n.next_multiple_of(16 / dtype.size()) } else { n };
     // A 16-bit shift for each row lies behind each tile.
-    let layout = TileLayout::new(kind, group, pitch, n, 2 * n);
+    let layout = TileLayout::new(dtype, group, pitch, n, 2 * n);
     let parameters = InRegistersParameters {
         n,
         lanes: group.lanes,
@@ -67,13 +69,13 @@ fn plan_in_registers(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shap
         stride: layout.stride,
     };
     card.can_run(layout.shared_bytes)
-        .then(|| Plan::InRegisters(parameters.kernel(kind), layout.launch_shape(batch)))
+        .then(|| Plan::InRegisters(parameters.kernel(dtype), layout.launch_shape(batch)))
 }
 
-fn plan_in_block(card: &Card, kind: Kind, Shape { batch, rows: n, .. }: Shape) -> Option<Plan> {
-    let [width, threads] = card.cholesky_block_shape(kind, n, batch)?;
+fn plan_in_block(card: &Card, dtype: DType, Shape { batch, rows: n, .. }: Shape) -> Option<Plan> {
+    let [width, threads] = card.cholesky_block_shape(dtype, n, batch)?;
     let shape = LaunchShape::blocks(batch, n.next_multiple_of(32) as u32);
-    Some(Plan::InBlock(InBlockParameters { width, threads }.kernel(kind), shape))
+    Some(Plan::InBlock(InBlockParameters { width, threads }.kernel(dtype), shape))
 }
 
 /// `l` may be `a`.
@@ -83,7 +85,7 @@ pub(super) fn factor(
     a: Matrices<'_>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    match logged("cholesky", plan(&launcher.card(), launcher.kind, a.shape)) {
+    match logged("cholesky", plan(&launcher.card(), launcher.dtype, a.shape)) {
         Plan::InRegisters(kernel, shape) | Plan::InBlock(kernel, shape) => {
             let Shape { batch, rows, .. } = a.shape;
             let arguments = CholeskyArguments {
@@ -108,16 +110,16 @@ fn factor_with_vendor(
 ) -> Result<()> {
     let shifts = launcher.shifts_for(a)?;
     let info = launcher.workspace(statuses.codes.shape, size_of::<i32>())?;
-    launcher.load_all([&screening::FILE, &vendor::ADAPTERS].map(|file| file.kernel(launcher.kind)))?;
-    launcher.screen_and_equilibrate(l, a, Purpose::Cholesky, shifts.matrices(), statuses)?;
+    launcher.load_all([&input_check::FILE, &vendor::ADAPTERS].map(|file| file.kernel(launcher.dtype)))?;
+    launcher.check_and_equilibrate(l, a, Purpose::Cholesky, shifts.matrices(), statuses)?;
     launcher.potrf(l, info.matrices())?;
     launcher.check_cholesky(l, info.matrices(), statuses.codes)?;
     launcher.finish_factoring(l, Purpose::Cholesky, shifts.matrices(), None, statuses)
 }
 
 /// The kernel for factoring matrices of this shape, if it is one of ours.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
-    match plan(card, kind, a) {
+pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    match plan(card, dtype, a) {
         Plan::InRegisters(kernel, _) | Plan::InBlock(kernel, _) => vec![kernel],
         Plan::Vendor => Vec::new(),
     }

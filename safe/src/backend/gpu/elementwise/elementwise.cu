@@ -11,7 +11,7 @@ INLINE Scalar scaled(Scalar scale, Scalar value) {
 }
 
 // A term that is shorter than the output repeats.
-INLINE Scalar element_of(const Term& term, u64 at) {
+INLINE Scalar element_of(const ScaledInput& term, u64 at) {
     return term.values[at < term.count ? at : at % term.count];
 }
 
@@ -47,7 +47,7 @@ KERNEL void combine(CombineArguments arguments) {
 }
 
 // Where entry `at` of all the diagonals together lies in the batch.
-INLINE u64 place_in(const Diagonals& diagonals, u64 at) {
+INLINE u64 position_in(const Diagonals& diagonals, u64 at) {
     u64 matrix = at / diagonals.len;
     u64 k = at % diagonals.len;
     return matrix * diagonals.matrix_size + k * (diagonals.rows + 1);
@@ -55,20 +55,20 @@ INLINE u64 place_in(const Diagonals& diagonals, u64 at) {
 
 KERNEL void add_to_diagonal(AddToDiagonalArguments arguments) {
     if (thread_index() >= arguments.diagonals.count) return;
-    Scalar& entry = arguments.a[place_in(arguments.diagonals, thread_index())];
+    Scalar& entry = arguments.a[position_in(arguments.diagonals, thread_index())];
     entry = entry + arguments.addend.value;
 }
 
 KERNEL void copy_diagonal(CopyDiagonalArguments arguments) {
     u64 at = thread_index();
-    if (at < arguments.diagonals.count) arguments.out[at] = arguments.a[place_in(arguments.diagonals, at)];
+    if (at < arguments.diagonals.count) arguments.out[at] = arguments.a[position_in(arguments.diagonals, at)];
 }
 
-// Copies a region of square matrices, and writes the identity's elements elsewhere.
-KERNEL void copy_region(CopyRegionArguments arguments) {
+// Copies a triangle of square matrices, and writes the identity's elements elsewhere.
+KERNEL void copy_triangle(CopyTriangleArguments arguments) {
     u64 at = thread_index();
     u64 row = at % arguments.n;
     u64 col = at / arguments.n % arguments.n;
     if (at < arguments.count)
-        arguments.out[at] = is_in(arguments.region, row, col) ? arguments.a[at] : scalar(row == col);
+        arguments.out[at] = is_in(arguments.uplo, row, col) ? arguments.a[at] : scalar(row == col);
 }

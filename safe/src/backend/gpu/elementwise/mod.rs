@@ -1,15 +1,15 @@
 //! Sums of scaled matrices, and copies that select elements.
 
-use super::launch::{In, Launcher, Matrices, Out, Region, Scalar, ScalarSlot, cuda_struct, precompiled_file};
+use super::launch::{In, Launcher, Matrices, Out, Scalar, ScalarSlot, Uplo, cuda_struct, precompiled_file};
 use crate::{Complex64, Result, Shape};
 
 precompiled_file!(FILE for "elementwise" declares [
-    Term,
+    ScaledInput,
     CombineArguments,
     Diagonals,
     AddToDiagonalArguments,
     CopyDiagonalArguments,
-    CopyRegionArguments,
+    CopyTriangleArguments,
 ]);
 
 /// The elements that one thread of `combine` writes.
@@ -17,7 +17,7 @@ const COMBINED_PER_THREAD: usize = 4;
 
 cuda_struct! {
     /// Scaled values, which repeat if the result is longer.
-    struct Term {
+    struct ScaledInput {
         scale: ScalarSlot,
         values: In<Scalar>,
         count: usize,
@@ -26,8 +26,8 @@ cuda_struct! {
     struct CombineArguments {
         out: Out<Scalar>,
         count: usize,
-        first: Term,
-        second: Term,
+        first: ScaledInput,
+        second: ScaledInput,
         has_second: bool,
     }
 
@@ -52,12 +52,12 @@ cuda_struct! {
         diagonals: Diagonals,
     }
 
-    struct CopyRegionArguments {
+    struct CopyTriangleArguments {
         out: Out<Scalar>,
         a: In<Scalar>,
         count: usize,
         n: usize,
-        region: Region,
+        uplo: Uplo,
     }
 }
 
@@ -76,7 +76,7 @@ impl Launcher<'_> {
         first: (Complex64, Matrices<'_>),
         second: Option<(Complex64, Matrices<'_>)>,
     ) -> Result<()> {
-        let term = |(scale, values): (Complex64, Matrices<'_>)| Term {
+        let term = |(scale, values): (Complex64, Matrices<'_>)| ScaledInput {
             scale: self.scalar(scale),
             values: values.into(),
             count: values.len(),
@@ -106,15 +106,15 @@ impl Launcher<'_> {
         unsafe { self.launch_threads(&FILE, "copy_diagonal", diagonals.count, arguments) }
     }
 
-    /// Copies a region of square matrices, and fills the rest from the identity.
-    pub(super) fn copy_region(self, out: Matrices<'_>, a: Matrices<'_>, region: Region) -> Result<()> {
+    /// Copies a triangle of square matrices, and fills the rest from the identity.
+    pub(super) fn copy_triangle(self, out: Matrices<'_>, a: Matrices<'_>, uplo: Uplo) -> Result<()> {
         let arguments =
-            CopyRegionArguments { out: out.into(), a: a.into(), count: out.len(), n: out.shape.rows, region };
+            CopyTriangleArguments { out: out.into(), a: a.into(), count: out.len(), n: out.shape.rows, uplo };
         // SAFETY: both have the same square shape.
-        unsafe { self.launch_threads(&FILE, "copy_region", out.len(), arguments) }
+        unsafe { self.launch_threads(&FILE, "copy_triangle", out.len(), arguments) }
     }
 
     pub(super) fn identity(self, out: Matrices<'_>) -> Result<()> {
-        self.copy_region(out, out, Region::Nothing)
+        self.copy_triangle(out, out, Uplo::Nothing)
     }
 }

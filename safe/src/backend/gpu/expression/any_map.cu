@@ -56,12 +56,12 @@ template <class T> INLINE Widened of_numbers(Function function, T a, T b) {
 }
 
 KERNEL void map(MapArguments arguments) {
-    map_elements(arguments, [&](Place<u64> place, Widened a, Widened b) {
+    map_elements(arguments, [&](Coordinates<u64> coordinates, Widened a, Widened b) {
         switch (arguments.function) {
-            CASE(Identity, place.row == place.col)
-            CASE(BatchIndex, place.matrix)
-            CASE(RowIndex, place.row)
-            CASE(ColIndex, place.col)
+            CASE(Identity, coordinates.row == coordinates.col)
+            CASE(BatchIndex, coordinates.matrix)
+            CASE(RowIndex, coordinates.row)
+            CASE(ColIndex, coordinates.col)
             CASE(Atan2, math::atan2(a.re, b.re))
             CASE(Hypot, math::hypot(a.re, b.re))
             CASE(Min, math::min(a.re, b.re))
@@ -69,10 +69,10 @@ KERNEL void map(MapArguments arguments) {
             CASE(Less, a.re < b.re)
             CASE(LessOrEqual, a.re <= b.re)
             CASE(FromParts, (Widened{a.re, b.re}))
-            CASE(Select, a.re != 0 ? b : read(arguments.third, place))
+            CASE(Select, a.re != 0 ? b : read(arguments.third, coordinates))
         default:
-            ValueType type = arguments.first.value_type;
-            bool is_complex = type == ValueType::C32 || type == ValueType::C64;
+            DType type = arguments.first.dtype;
+            bool is_complex = type == DType::C32 || type == DType::C64;
             return is_complex ? of_numbers(arguments.function, a, b)
                               : of_numbers(arguments.function, a.re, b.re);
         }

@@ -6,7 +6,7 @@
 
 KERNEL void map(MapArguments arguments) {
     Function function = arguments.function;
-    map_elements(arguments, [=](Place<u64>, Widened a, Widened b) {
+    map_elements(arguments, [=](Coordinates<u64>, Widened a, Widened b) {
         return function == Function::Add ? a + b : function == Function::Subtract ? a - b : a;
     });
 }

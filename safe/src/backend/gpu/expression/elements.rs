@@ -1,7 +1,7 @@
 //! Writes the statements that compute one element of a node.
 
 use super::parameters::{Parameter, cuda_type};
-use super::writer::{Term, Writer, deepest};
+use super::writer::{Atom, Writer, deepest};
 use crate::backend::expression::{Constant, Fold, Function, NodeId, Operation};
 use crate::types::Op;
 use crate::{Axis, Shape};
@@ -9,46 +9,46 @@ use crate::{Axis, Shape};
 /// A row or a column. Unless its guard holds, it may be out of range, and nothing is read there.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Coordinate {
-    index: Term,
-    guard: Option<Term>,
+    index: Atom,
+    guard: Option<Atom>,
 }
 
-impl From<Term> for Coordinate {
-    fn from(index: Term) -> Self {
+impl From<Atom> for Coordinate {
+    fn from(index: Atom) -> Self {
         Self { index, guard: None }
     }
 }
 
-/// The place of an element in a batch.
+/// The position of an element in a batch.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Position {
-    matrix: Term,
+    matrix: Atom,
     row: Coordinate,
     col: Coordinate,
 }
 
 impl Position {
-    pub(super) fn new(matrix: Term, row: Term, col: Term) -> Self {
+    pub(super) fn new(matrix: Atom, row: Atom, col: Atom) -> Self {
         Self { matrix, row: row.into(), col: col.into() }
     }
 
-    /// A place in the thread's own problem.
-    pub(super) fn in_problem(row: Term, col: Term) -> Self {
-        Self::new(Term::global("problem.index"), row, col)
+    /// A position in the thread's own problem.
+    pub(super) fn in_problem(row: Atom, col: Atom) -> Self {
+        Self::new(Atom::global("problem.index"), row, col)
     }
 
     pub(super) fn depth(&self) -> usize {
         deepest([&self.matrix, &self.row.index, &self.col.index].into_iter().chain(self.guards()))
     }
 
-    fn guards(&self) -> impl Iterator<Item = &Term> {
+    fn guards(&self) -> impl Iterator<Item = &Atom> {
         self.row.guard.iter().chain(&self.col.guard)
     }
 
-    /// Where matrices of `shape` are read for this place, since each extent of 1 repeats.
+    /// Where matrices of `shape` are read for this position, since each extent of 1 repeats.
     fn within(&self, shape: Shape) -> Self {
-        let along = |extent, own: &Coordinate| if extent == 1 { Term::zero().into() } else { own.clone() };
-        let matrix = if shape.batch == 1 { Term::zero() } else { self.matrix.clone() };
+        let along = |extent, own: &Coordinate| if extent == 1 { Atom::zero().into() } else { own.clone() };
+        let matrix = if shape.batch == 1 { Atom::zero() } else { self.matrix.clone() };
         Self { matrix, row: along(shape.rows, &self.row), col: along(shape.cols, &self.col) }
     }
 
@@ -62,12 +62,12 @@ pub(super) struct Storing {
     pub(super) shape: Shape,
     pub(super) position: Position,
     /// The number of the element in its batch, if the loop has it.
-    pub(super) offset: Option<Term>,
+    pub(super) offset: Option<Atom>,
 }
 
 impl Writer<'_> {
     /// A term with the value of `id` at `position`.
-    pub(super) fn element(&mut self, id: NodeId, position: &Position) -> Term {
+    pub(super) fn element(&mut self, id: NodeId, position: &Position) -> Atom {
         let node = &self.graph[id];
         if let Some(constant) = node.constant() {
             return self.constant(id, constant);
@@ -77,7 +77,7 @@ impl Writer<'_> {
             return known;
         }
         if self.is_too_long() {
-            return Term::zero();
+            return Atom::zero();
         }
         let term = if self.is_held(id) {
             self.held_element(id, &key.1)
@@ -91,43 +91,43 @@ impl Writer<'_> {
     }
 
     /// An element of a matrix that is read through `op`.
-    pub(super) fn element_through(&mut self, op: Op, id: NodeId, position: &Position) -> Term {
+    pub(super) fn element_through(&mut self, op: Op, id: NodeId, position: &Position) -> Atom {
         if op == Op::Plain {
             return self.element(id, position);
         }
         let stored = self.element(id, &position.with(position.col.clone(), position.row.clone()));
-        if op == Op::Adjoint { Term::at(format!("conjugated({stored})"), stored.depth) } else { stored }
+        if op == Op::Adjoint { Atom::at(format!("conjugated({stored})"), stored.depth) } else { stored }
     }
 
-    fn constant(&mut self, id: NodeId, constant: Constant) -> Term {
-        let value_type = self.graph[id].value_type;
-        Term::global(match constant {
-            Constant::Zero => format!("{}()", cuda_type(value_type)),
-            Constant::One => format!("math::cast<{}>(1u)", cuda_type(value_type)),
+    fn constant(&mut self, id: NodeId, constant: Constant) -> Atom {
+        let dtype = self.graph[id].dtype;
+        Atom::global(match constant {
+            Constant::Zero => format!("{}()", cuda_type(dtype)),
+            Constant::One => format!("math::cast<{}>(1u)", cuda_type(dtype)),
             Constant::Number(index) => {
-                self.parameters.field(format!("number{index}"), Parameter::Number(index, value_type))
+                self.parameters.field(format!("number{index}"), Parameter::Number(index, dtype))
             }
         })
     }
 
     /// `read`, unless the position may be out of range.
     fn guarded(&self, id: NodeId, position: &Position, read: String) -> String {
-        let guards: Vec<_> = position.guards().map(Term::to_string).collect();
+        let guards: Vec<_> = position.guards().map(Atom::to_string).collect();
         if guards.is_empty() {
             read
         } else {
-            format!("{} ? {read} : {}()", guards.join(" && "), cuda_type(self.graph[id].value_type))
+            format!("{} ? {read} : {}()", guards.join(" && "), cuda_type(self.graph[id].dtype))
         }
     }
 
-    fn value(&mut self, id: NodeId, depth: usize, formula: &str) -> Term {
-        self.define(depth, cuda_type(self.graph[id].value_type), &format!("v{id}"), formula)
+    fn value(&mut self, id: NodeId, depth: usize, formula: &str) -> Atom {
+        self.define(depth, cuda_type(self.graph[id].dtype), &format!("v{id}"), formula)
     }
 
-    fn held_element(&mut self, id: NodeId, position: &Position) -> Term {
+    fn held_element(&mut self, id: NodeId, position: &Position) -> Atom {
         let read = format!("v{id}({}, {})", position.row.index, position.col.index);
         if position.guards().next().is_none() {
-            return Term::at(read, position.depth());
+            return Atom::at(read, position.depth());
         }
         let read = self.guarded(id, position, read);
         self.value(id, position.depth(), &read)
@@ -136,12 +136,12 @@ impl Writer<'_> {
     /// The pointer to the stored values of an input.
     pub(super) fn input(&mut self, id: NodeId) -> String {
         let index = self.region.inputs.partition_point(|&other| other < id);
-        self.parameters.field(format!("v{id}"), Parameter::Input(index, self.graph[id].value_type))
+        self.parameters.field(format!("v{id}"), Parameter::Input(index, self.graph[id].dtype))
     }
 
     pub(super) fn output(&mut self, id: NodeId) -> String {
         let index = self.region.outputs.partition_point(|&other| other < id);
-        self.parameters.field(format!("v{id}"), Parameter::Output(index, self.graph[id].value_type))
+        self.parameters.field(format!("v{id}"), Parameter::Output(index, self.graph[id].dtype))
     }
 
     /// The number of an element among the stored values of `id`.
@@ -162,12 +162,12 @@ impl Writer<'_> {
         parts.join(" + ")
     }
 
-    pub(super) fn rows(&mut self, id: NodeId) -> Term {
+    pub(super) fn rows(&mut self, id: NodeId) -> Atom {
         let rows = self.graph[id].shape.rows;
         self.count_along(rows, format!("v{id}_rows"), rows)
     }
 
-    fn input_element(&mut self, id: NodeId, position: &Position) -> Term {
+    fn input_element(&mut self, id: NodeId, position: &Position) -> Atom {
         let shape = self.graph[id].shape;
         let is_being_stored =
             |storing: &&Storing| storing.shape == shape && storing.position.within(shape) == *position;
@@ -185,12 +185,12 @@ impl Writer<'_> {
             return self.value(id, depth, &read);
         }
         let name = self.fresh_name(&format!("v{id}"));
-        self.line_at(0, format!("{} {name}[TURNS];", cuda_type(self.graph[id].value_type)));
+        self.line_at(0, format!("{} {name}[TURNS];", cuda_type(self.graph[id].dtype)));
         self.reads.get_or_insert_default().push(format!("{name}[turn] = {read};"));
-        Term::at(format!("{name}[turn]"), depth)
+        Atom::at(format!("{name}[turn]"), depth)
     }
 
-    fn computed_element(&mut self, id: NodeId, position: &Position) -> Term {
+    fn computed_element(&mut self, id: NodeId, position: &Position) -> Atom {
         let node = &self.graph[id];
         let Position { row, col, .. } = position;
         match node.operation {
@@ -216,7 +216,7 @@ impl Writer<'_> {
         }
     }
 
-    fn moved(&mut self, coordinate: &Coordinate, stem: &str, sign: char, distance: &Term) -> Coordinate {
+    fn moved(&mut self, coordinate: &Coordinate, stem: &str, sign: char, distance: &Atom) -> Coordinate {
         let Coordinate { index, guard } = coordinate.clone();
         let index = match (index.is_zero() && sign == '+', distance.is_zero()) {
             (_, true) => index,
@@ -228,12 +228,12 @@ impl Writer<'_> {
         Coordinate { index, guard }
     }
 
-    fn mapped_element(&mut self, id: NodeId, function: Function, position: &Position) -> Term {
+    fn mapped_element(&mut self, id: NodeId, function: Function, position: &Position) -> Atom {
         let node = &self.graph[id];
         let operands: Vec<_> = node.operands.iter().map(|&operand| self.element(operand, position)).collect();
-        let (row, col, type_name) = (&position.row.index, &position.col.index, cuda_type(node.value_type));
+        let (row, col, type_name) = (&position.row.index, &position.col.index, cuda_type(node.dtype));
         let formula = match (function, &operands[..]) {
-            (Function::Cast, [same]) if self.graph.operand(id, 0).value_type == node.value_type => {
+            (Function::Cast, [same]) if self.graph.operand(id, 0).dtype == node.dtype => {
                 return same.clone();
             }
             (Function::Cast, [a]) => format!("math::cast<{type_name}>({a})"),
@@ -254,7 +254,7 @@ impl Writer<'_> {
             _ => format!(
                 "math::{}({})",
                 function.name(),
-                operands.iter().map(Term::to_string).collect::<Vec<_>>().join(", ")
+                operands.iter().map(Atom::to_string).collect::<Vec<_>>().join(", ")
             ),
         };
         let depth = if function.is_positional() { position.depth() } else { deepest(&operands) };
@@ -262,12 +262,12 @@ impl Writer<'_> {
         self.value(id, depth, &formula)
     }
 
-    fn reshaped_element(&mut self, id: NodeId, position: &Position) -> Term {
+    fn reshaped_element(&mut self, id: NodeId, position: &Position) -> Atom {
         let operand = self.graph[id].operands[0];
         let (depth, index_type) = (position.depth(), self.style.index_type);
-        let in_matrix = self.offset(id, &Position { matrix: Term::zero(), ..position.clone() });
+        let in_matrix = self.offset(id, &Position { matrix: Atom::zero(), ..position.clone() });
         let at = self.index(depth, index_type, "at", in_matrix);
-        let guards: Vec<_> = position.guards().map(Term::to_string).collect();
+        let guards: Vec<_> = position.guards().map(Atom::to_string).collect();
         let guard = (!guards.is_empty()).then(|| self.index(depth, "bool", "is_inside", guards.join(" && ")));
         let rows = self.rows(operand);
         let mut coordinate = |stem, operator| Coordinate {
@@ -280,11 +280,11 @@ impl Writer<'_> {
     }
 
     /// Each piece is computed, and a piece that does not have the element reads nothing.
-    fn concatenated_element(&mut self, id: NodeId, axis: Axis, position: &Position) -> Term {
+    fn concatenated_element(&mut self, id: NodeId, axis: Axis, position: &Position) -> Atom {
         let node = &self.graph[id];
         let (along, stem) = if axis == Axis::Rows { (&position.row, "row") } else { (&position.col, "col") };
         let (index, depth) = (&along.index, deepest([&along.index].into_iter().chain(&along.guard)));
-        let (mut start, mut length_so_far) = (Term::zero(), 0);
+        let (mut start, mut length_so_far) = (Atom::zero(), 0);
         let (mut formula, mut deepest_value) = (String::new(), depth);
         for (number, &piece) in node.operands.iter().enumerate() {
             let extent = axis.extent(self.graph[piece].shape);
@@ -292,10 +292,10 @@ impl Writer<'_> {
             let end = self.count_along(axis.extent(node.shape), format!("v{id}_end{number}"), length_so_far);
             // A piece with an extent of 1 is read at 0, which needs no index and no guard.
             let inside = if extent == 1 {
-                Term::zero().into()
+                Atom::zero().into()
             } else {
                 let bounds = [
-                    along.guard.as_ref().map(Term::to_string),
+                    along.guard.as_ref().map(Atom::to_string),
                     (number > 0).then(|| format!("{index} >= {start}")),
                     Some(format!("{index} < {end}")),
                 ];
@@ -318,7 +318,7 @@ impl Writer<'_> {
     }
 
     /// An element of a product with few terms.
-    fn product_element(&mut self, id: NodeId, [left_op, right_op]: [Op; 2], position: &Position) -> Term {
+    fn product_element(&mut self, id: NodeId, [left_op, right_op]: [Op; 2], position: &Position) -> Atom {
         let node = &self.graph[id];
         let sum = self.value(id, self.depth(), "{}");
         let variable = self.fresh_name("term");
@@ -334,13 +334,13 @@ impl Writer<'_> {
                 &position.with(term, position.col.clone()),
             );
             writer.line(format!("{sum} = plus_product({sum}, {left}, {right});"));
-            writer.count(writer.depth(), if node.value_type.is_complex() { 4 } else { 1 });
+            writer.count(writer.depth(), if node.dtype.is_complex() { 4 } else { 1 });
         });
         sum
     }
 
     /// An element of a reduction with few terms.
-    fn reduced_element(&mut self, id: NodeId, fold: Fold, position: &Position) -> Term {
+    fn reduced_element(&mut self, id: NodeId, fold: Fold, position: &Position) -> Atom {
         let total = self.fresh_name("total");
         self.line(format!("{} {total};", self.accumulator(id, fold)));
         let variable = self.fresh_name("term");
@@ -353,7 +353,7 @@ impl Writer<'_> {
     }
 
     /// Term number `term` of the element of a reduction at `position`.
-    pub(super) fn term_of_reduction(&mut self, id: NodeId, position: &Position, term: &Term) -> Term {
+    pub(super) fn term_of_reduction(&mut self, id: NodeId, position: &Position, term: &Atom) -> Atom {
         let operand = self.graph[id].operands[0];
         let (result, whole) = (self.graph[id].shape, self.graph[operand].shape);
         let source = match (result.rows < whole.rows, result.cols < whole.cols) {
@@ -371,22 +371,22 @@ impl Writer<'_> {
 
     /// The type that adds up the terms of a reduction.
     pub(super) fn accumulator(&self, id: NodeId, fold: Fold) -> String {
-        let type_name = cuda_type(self.graph.operand(id, 0).value_type);
+        let type_name = cuda_type(self.graph.operand(id, 0).dtype);
         match fold {
             Fold::Sum | Fold::Mean => format!("Sum<{type_name}>"),
             Fold::SumAbs => format!("Norm<{type_name}, false>"),
             Fold::Hypot => format!("Norm<{type_name}, true>"),
             Fold::MaxAbs => format!("Largest<{type_name}>"),
-            Fold::Value(extreme) | Fold::Place(extreme) => {
+            Fold::Value(extreme) | Fold::Index(extreme) => {
                 format!("Extremum<{type_name}, Extreme::{extreme:?}>")
             }
         }
     }
 
-    /// `place` is the term's number among those of its element.
-    pub(super) fn add_term(&mut self, fold: Fold, total: &str, value: &Term, place: &str) {
+    /// `position` is the term's number among those of its element.
+    pub(super) fn add_term(&mut self, fold: Fold, total: &str, value: &Atom, position: &str) {
         self.line(match fold {
-            Fold::Value(_) | Fold::Place(_) => format!("{total}.add({value}, {place});"),
+            Fold::Value(_) | Fold::Index(_) => format!("{total}.add({value}, {position});"),
             _ => format!("{total}.add({value});"),
         });
         self.count(self.depth(), 8);
@@ -397,7 +397,7 @@ impl Writer<'_> {
         self.count(self.depth(), 10);
         match fold {
             Fold::Value(_) => format!("{total}.value"),
-            Fold::Place(_) => format!("{total}.place"),
+            Fold::Index(_) => format!("{total}.index"),
             Fold::Mean => {
                 let terms = self.graph.terms(id);
                 format!("{total}.result({})", self.count_along(terms, format!("v{id}_terms"), terms))
@@ -408,7 +408,7 @@ impl Writer<'_> {
 
     /// Computes an element of each of `outputs`, which have one shape, and only then writes them, since an output
     /// may replace an input.
-    pub(super) fn store(&mut self, outputs: &[NodeId], position: Position, offset: Option<Term>) {
+    pub(super) fn store(&mut self, outputs: &[NodeId], position: Position, offset: Option<Atom>) {
         self.storing = Some(Storing {
             shape: self.graph[outputs[0]].shape,
             position: position.clone(),
@@ -418,7 +418,7 @@ impl Writer<'_> {
         self.storing = None;
         for (&output, value) in outputs.iter().zip(values) {
             let pointer = self.output(output);
-            let offset = offset.as_ref().map_or_else(|| self.offset(output, &position), Term::to_string);
+            let offset = offset.as_ref().map_or_else(|| self.offset(output, &position), Atom::to_string);
             self.line(format!("{pointer}[{offset}] = {value};"));
             self.count(self.depth(), 4);
         }

@@ -27,7 +27,7 @@ template <int ROWS, int COLS> struct LocalCopy {
     INLINE Columns columns() { return {values, ROWS, COLS}; }
 };
 
-// What the careful way needs beside the matrix.
+// What the slow path needs beside the matrix.
 template <int N> struct LocalMemory {
     Scalar work[N * N];
     Scalar vectors[CarefulMemory::bytes(N) / sizeof(Scalar) + 1];
@@ -49,42 +49,42 @@ INLINE void swap_if(bool swaps, Scalar& a, Scalar& b) {
     b = swaps ? old : b;
 }
 
-// Makes `a` upper triangular by elimination with partial pivoting, and does the same to the first SIDES
+// Makes `a` upper triangular by elimination with partial pivoting, and does the same to the first RHS_COUNT
 // columns of `x`. If it HAS_PROBE, that is the last of them. `is_odd` gets the parity of the row swaps.
-template <int SIDES, bool HAS_PROBE, int N, int COLS>
+template <int RHS_COUNT, bool HAS_PROBE, int N, int COLS>
 INLINE Code eliminate(Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x, bool& is_odd) {
     Code code = Code::Ok;
     is_odd = false;
     UNROLL for (int k = 0; k < N; k++) {
         // Registers cannot be indexed at run time, so each better candidate changes places with row k.
         UNROLL for (int row = k + 1; row < N; row++) {
-            bool swaps = rank(a(row, k)) > rank(a(k, k));
+            bool swaps = abs1(a(row, k)) > abs1(a(k, k));
             UNROLL for (int col = k; col < N; col++) swap_if(swaps, a(k, col), a(row, col));
-            UNROLL for (int col = 0; col < SIDES; col++) swap_if(swaps, x(k, col), x(row, col));
+            UNROLL for (int col = 0; col < RHS_COUNT; col++) swap_if(swaps, x(k, col), x(row, col));
             is_odd ^= swaps;
         }
         judge_pivot(code, a(k, k));
-        if constexpr (HAS_PROBE) x(k, SIDES - 1) = pushed(x(k, SIDES - 1), probe_entry(k));
+        if constexpr (HAS_PROBE) x(k, RHS_COUNT - 1) = pushed(x(k, RHS_COUNT - 1), probe_entry(k));
         Scalar scale = reciprocal(a(k, k));
         UNROLL for (int row = k + 1; row < N; row++) {
             Scalar multiplier = a(row, k) * scale;
             UNROLL for (int col = k + 1; col < N; col++) a(row, col) =
                 minus_product(a(row, col), multiplier, a(k, col));
-            UNROLL for (int col = 0; col < SIDES; col++) x(row, col) =
+            UNROLL for (int col = 0; col < RHS_COUNT; col++) x(row, col) =
                 minus_product(x(row, col), multiplier, x(k, col));
         }
     }
     return code;
 }
 
-template <Region REGION, Op OP, int N, int COLS>
+template <Uplo UPLO, Op OP, int N, int COLS>
 INLINE void substitute(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x) {
-    constexpr bool IS_FORWARD = has_below(REGION) == (OP == Op::Plain);
+    constexpr bool IS_FORWARD = has_below(UPLO) == (OP == Op::Plain);
     UNROLL for (int step = 0; step < N; step++) {
         int k = IS_FORWARD ? step : N - 1 - step;
         Scalar scale = reciprocal(entry<OP>(a, k, k));
         UNROLL for (int col = 0; col < COLS; col++) {
-            if (has_diagonal(REGION)) x(k, col) = x(k, col) * scale;
+            if (has_diagonal(UPLO)) x(k, col) = x(k, col) * scale;
             UNROLL for (int later = step + 1; later < N; later++) {
                 int row = IS_FORWARD ? later : N - 1 - later;
                 x(row, col) = minus_product(x(row, col), entry<OP>(a, row, k), x(k, col));
@@ -95,7 +95,7 @@ INLINE void substitute(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x) 
 
 template <int ROWS, int COLS> INLINE Real column_size(const Small<Scalar, ROWS, COLS>& a, int col) {
     Real size = 0;
-    UNROLL for (int row = 0; row < ROWS; row++) size = fmax(size, rank(a(row, col)));
+    UNROLL for (int row = 0; row < ROWS; row++) size = fmax(size, abs1(a(row, col)));
     return size;
 }
 
@@ -105,21 +105,21 @@ enum class Trust { Passed, Doubtful, Hopeless };
 // Solves for `b` into `x`, and screens the solutions.
 //
 // The rows are equilibrated first, and the screen allows for the units of the columns. That takes few
-// instructions here, and it keeps the many filters whose states have mixed units away from the careful way.
+// instructions here, and it keeps the many filters whose states have mixed units away from the slow path.
 template <int N, int COLS>
 INLINE Trust solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
                               const Small<Scalar, N, COLS>& b) {
     // Phase 1: equilibrate the rows. The probe is one more right-hand side.
     RangeCheck check;
-    Small<Scalar, N, COLS + 1> sides;
+    Small<Scalar, N, COLS + 1> right_sides;
     UNROLL for (int row = 0; row < N; row++) {
         Real size = 0;
-        UNROLL for (int col = 0; col < N; col++) size = fmax(size, rank(a(row, col)));
+        UNROLL for (int col = 0; col < N; col++) size = fmax(size, abs1(a(row, col)));
         check.see(scalar(size));
         Real scale = unit_scale(size);
         UNROLL for (int col = 0; col < N; col++) a(row, col) = a(row, col) * scale;
-        UNROLL for (int col = 0; col < COLS; col++) sides(row, col) = b(row, col) * scale;
-        sides(row, COLS) = scalar(0);
+        UNROLL for (int col = 0; col < COLS; col++) right_sides(row, col) = b(row, col) * scale;
+        right_sides(row, COLS) = scalar(0);
     }
     Real column_sizes[N];
     UNROLL for (int col = 0; col < N; col++) {
@@ -130,9 +130,9 @@ INLINE Trust solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
 
     // Phase 2: solve.
     bool is_odd;
-    eliminate<COLS + 1, true>(a, sides, is_odd);
-    UNROLL for (int at = 0; at < N * COLS; at++) x.values[at] = sides.values[at];
-    substitute<Region::Upper, Op::Plain>(a, x);
+    eliminate<COLS + 1, true>(a, right_sides, is_odd);
+    UNROLL for (int at = 0; at < N * COLS; at++) x.values[at] = right_sides.values[at];
+    substitute<Uplo::Upper, Op::Plain>(a, x);
 
     // Phase 3: finish the probe, in the units in which each column has the size 1.
     Real rounding = N;
@@ -142,10 +142,10 @@ INLINE Trust solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
         Scalar sum = scalar(0);
         UNROLL for (int known = k + 1; known < N; known++) sum =
             minus_product(sum, a(k, known), probe[known]);
-        probe[k] = pushed(sum, rank(sides(k, COLS))) * reciprocal(a(k, k));
+        probe[k] = pushed(sum, abs1(right_sides(k, COLS))) * reciprocal(a(k, k));
         squares = plus_square(squares, probe[k] * column_sizes[k]);
         // Pivot k is at most 2^k times the size of its column.
-        if ((1 << k) > 2 * N) rounding = fmax(rounding, rank(a(k, k)) * unit_scale(column_sizes[k]));
+        if ((1 << k) > 2 * N) rounding = fmax(rounding, abs1(a(k, k)) * unit_scale(column_sizes[k]));
     }
     if (check.has_extreme() || has_grown(rounding, 2, N)) return Trust::Hopeless;
     return is_suspect(rounding * rounding, squares) || !are_all_finite(x) ? Trust::Doubtful : Trust::Passed;
@@ -157,17 +157,17 @@ template <int N, int COLS> INLINE Code solve(const Small<Scalar, N, N>& a, Small
     Trust trust = solve_and_screen(a, x, b);
     if (__builtin_expect(trust == Trust::Passed, 1)) return Code::Ok;
     LocalCopy<N, N> matrix(a);
-    LocalCopy<N, COLS> sides(b);
+    LocalCopy<N, COLS> right_sides(b);
     LocalCopy<N, COLS> solutions(x);
     Code code = Code::Suspect;
     if constexpr (!DOUBLE) {
         if (trust == Trust::Doubtful)
-            code = DoubleSolver<N>::examine(matrix.square(), solutions.columns(), sides.columns());
+            code = DoubleSolver<N>::examine(matrix.square(), solutions.columns(), right_sides.columns());
     }
     if (code == Code::Suspect) {
         LocalMemory<N> memory;
-        code = solve_carefully(Crew(1), matrix.square(), memory.square(), solutions.columns(),
-                               sides.columns(), memory.vectors);
+        code = solve_carefully(CooperativeGroup(1), matrix.square(), memory.square(), solutions.columns(),
+                               right_sides.columns(), memory.vectors);
     }
     solutions.copy_to(x);
     return conclude(x, code);
@@ -191,14 +191,15 @@ template <int N> INLINE Code find_determinant(const Small<Scalar, N, N>& a, Wide
         UNROLL for (int k = 1; k < N; k++) {
             determinant = determinant * Wide(u(k, k));
             bool can_be_ruined = k < N - 1 && (1 << k) > GROWTH_PER_ORDER * N;
-            if (can_be_ruined) is_ruined |= has_grown(rank(u(k, k)), column_size(a, k), N);
+            if (can_be_ruined) is_ruined |= has_grown(abs1(u(k, k)), column_size(a, k), N);
         }
         if (!is_ruined) return settle_determinant(determinant, code);
     }
     LocalCopy<N, N> matrix(a);
     LocalMemory<N> memory;
     Wide found(scalar(1));
-    Code code = find_determinant_carefully(Crew(1), matrix.square(), memory.square(), memory.vectors, &found);
+    Code code = find_determinant_carefully(CooperativeGroup(1), matrix.square(), memory.square(),
+                                           memory.vectors, &found);
     determinant = found;
     return settle_determinant(determinant, code);
 }
@@ -236,24 +237,24 @@ template <int N> INLINE Code cholesky(Small<Scalar, N, N>& a) {
 }
 
 // Solves with a triangle or a Cholesky factor for `b` into `x`.
-template <Form FORM, Region REGION, Op OP, int N, int COLS>
+template <Form FORM, Uplo UPLO, Op OP, int N, int COLS>
 INLINE Code solve_from_factor(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x,
                               const Small<Scalar, N, COLS>& b) {
     RangeCheck check;
     UNROLL for (int k = 0; k < N; k++) {
-        if (has_diagonal(REGION)) check.see(a(k, k));
+        if (has_diagonal(UPLO)) check.see(a(k, k));
     }
     see_all(check, b);
     UNROLL for (int at = 0; at < N * COLS; at++) x.values[at] = b.values[at];
-    substitute<REGION, OP>(a, x);
-    if (FORM == Form::Cholesky) substitute<Region::Lower, Op::Adjoint>(a, x);
+    substitute<UPLO, OP>(a, x);
+    if (FORM == Form::Cholesky) substitute<Uplo::Lower, Op::Adjoint>(a, x);
     if (__builtin_expect(!check.has_extreme() && are_all_finite(x), 1)) return Code::Ok;
 
     LocalCopy<N, N> factor(a);
-    LocalCopy<N, COLS> sides(b);
+    LocalCopy<N, COLS> right_sides(b);
     LocalCopy<N, COLS> solutions(b);
-    Code code = substitute_alone({factor.values, N, N, FORM, REGION, OP, nullptr}, solutions.columns(),
-                                 sides.columns());
+    Code code = substitute_alone({factor.values, N, N, FORM, UPLO, OP, nullptr}, solutions.columns(),
+                                 right_sides.columns());
     solutions.copy_to(x);
     return code;
 }

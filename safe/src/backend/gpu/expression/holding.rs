@@ -3,20 +3,20 @@
 use super::parameters::Parameter;
 use super::writer::Writer;
 use crate::backend::expression::{Factoring, Graph, Node, NodeId, Operation, Region};
-use crate::backend::gpu::cards::Card;
-use crate::backend::gpu::launch::{self, Places, UNTYPED};
+use crate::backend::gpu::card::Card;
+use crate::backend::gpu::launch::{self, Extents, UNTYPED};
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 use std::collections::BTreeSet;
 
 /// The element type of the region's factorings. There is none if they have several types, or if the region has
 /// a matrix that is too large for indices of type `int`.
-pub(super) fn kind_of(graph: &Graph, region: &Region) -> Option<Kind> {
+pub(super) fn dtype_of(graph: &Graph, region: &Region) -> Option<DType> {
     let nodes = || region.nodes.iter().chain(&region.inputs).map(|&node| &graph[node]);
     let factorings = region.nodes.iter().map(|&node| &graph[node]).filter(|node| node.can_fail());
-    let mut kinds = factorings.filter_map(|node| graph[node.operands[0]].value_type.kind());
-    let first = kinds.next().unwrap_or(UNTYPED);
-    (kinds.all(|kind| kind == first) && nodes().all(|node| node.shape.size() <= Places::MOST_NARROW))
+    let mut dtypes = factorings.map(|node| graph[node.operands[0]].dtype);
+    let first = dtypes.next().unwrap_or(UNTYPED);
+    (dtypes.all(|dtype| dtype == first) && nodes().all(|node| node.shape.size() <= Extents::MOST_NARROW))
         .then_some(first)
 }
 
@@ -29,7 +29,7 @@ pub(super) fn has_factoring(graph: &Graph, region: &Region, is_of_sort: fn(Facto
 }
 
 pub(super) fn suits_one_problem(card: &Card, node: &Node, batch: usize) -> bool {
-    card.suits_one_problem(node.shape, node.value_type.size(), batch)
+    card.suits_one_problem(node.shape, node.dtype.size(), batch)
 }
 
 /// The held nodes that computing `node` reads, directly or through nodes that are not held.
@@ -79,21 +79,21 @@ pub(super) fn by_shape(graph: &Graph, outputs: impl IntoIterator<Item = NodeId>)
 pub(super) fn reading_of(operation: Operation) -> Option<String> {
     let (form, region, op) = match operation {
         Operation::Factoring(Factoring::CholeskySolve) => {
-            (launch::Form::Cholesky, launch::Region::Lower, Op::Plain)
+            (launch::Form::Cholesky, launch::Uplo::Lower, Op::Plain)
         }
         Operation::Factoring(Factoring::TriangularSolve(triangle, op)) => {
             (launch::Form::Triangular, triangle.into(), op)
         }
         _ => return None,
     };
-    Some(format!("Form::{form:?}, Region::{region:?}, Op::{op:?}"))
+    Some(format!("Form::{form:?}, Uplo::{region:?}, Op::{op:?}"))
 }
 
 impl Writer<'_> {
-    /// Finds the problem of each `members` threads.
-    pub(super) fn begin_problem(&mut self, members: usize) -> String {
+    /// Finds the problem of each `group_size` threads.
+    pub(super) fn begin_problem(&mut self, group_size: usize) -> String {
         let batch = self.parameters.field("batch".to_owned(), Parameter::Wide(self.region.batch(self.graph)));
-        self.line(format!("Problem<{members}> problem({batch});"));
+        self.line(format!("Problem<{group_size}> problem({batch});"));
         if self.region.can_fail(self.graph) {
             self.line("Code code = Code::Ok;");
         }

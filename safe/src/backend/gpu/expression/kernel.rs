@@ -4,11 +4,11 @@ use super::gpu_of;
 use super::parameters::Layout;
 use crate::Result;
 use crate::backend::expression::{FusedKernel, GeneratedCode, Graph, NodeId, Region, StageOperands};
-use crate::backend::gpu::cards::logged;
+use crate::backend::gpu::card::logged;
 use crate::backend::gpu::launch::{runnable_source, source_of};
 use crate::cuda::{Arg, Context, Function, LaunchShape};
 use crate::storage::Place;
-use crate::types::element::Kind;
+use crate::types::DType;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -48,12 +48,12 @@ pub(super) struct Generated {
     pub(super) read_late: BTreeSet<NodeId>,
 }
 
-/// `kind` is the element type of the kernel's factorings.
-pub(super) fn code_of(text: String, kind: Kind) -> GeneratedCode {
+/// `dtype` is the element type of the kernel's factorings.
+pub(super) fn code_of(text: String, dtype: DType) -> GeneratedCode {
     let own_header =
         |name: &str| HEADERS.iter().find(|header| header.0 == name).map(|header| header.1.to_owned());
     // Without contraction, an element has the same bits wherever it is computed, as `x == x.max_over(..)` needs.
-    let source = source_of(FILE, &text, kind, own_header).option("--fmad=false");
+    let source = source_of(FILE, &text, dtype, own_header).option("--fmad=false");
     GeneratedCode { text, source }
 }
 

@@ -4,7 +4,7 @@
 //! - [`in_registers`]: a thread, or a few lanes, take each problem, and keep its small matrices in registers.
 //! - [`in_shared_memory`]: a group of threads takes each problem, and keeps its matrices in shared memory.
 //!
-//! A problem is all the matrices at one place of the batch. A plan decides which nodes it *holds*. The
+//! A problem is all the matrices at one position of the batch. A plan decides which nodes it *holds*. The
 //! [`writer`] computes an element of any other node where it is needed, from those and from the inputs.
 
 mod elements;
@@ -15,11 +15,12 @@ mod in_shared_memory;
 mod kernel;
 mod parameters;
 mod single_map;
+mod tuning;
 mod writer;
 
 pub(super) use single_map::{ANY_MAP, BASIC_MAP};
 
-use super::cards::{Card, LONGEST_SHORT_EXTENT};
+use super::card::Card;
 use super::launch::on_all_cores;
 use crate::backend::Spectral;
 use crate::backend::expression::{
@@ -31,6 +32,7 @@ use crate::{Error, Result, Shape};
 use kernel::Generated;
 use single_map::SingleMap;
 use std::sync::Arc;
+use tuning::LONGEST_SHORT_EXTENT;
 
 /// The instructions that all kernels of one program may have, which take some tens of seconds to compile on one
 /// core. The rest of a longer program runs one node at a time.
@@ -77,7 +79,7 @@ impl Fuser for GpuFuser {
         match node.operation {
             Operation::Map(_) => true,
             _ if !card.allows_own_kernels => false,
-            Operation::Transpose => card.fuses_transpose(node.shape, node.value_type.size()),
+            Operation::Transpose => card.fuses_transpose(node.shape, node.dtype.size()),
             Operation::Concat(_) => node.operands.len() <= MOST_PIECES,
             Operation::Reshape | Operation::Reduce(_) => {
                 holding::suits_one_problem(card, graph.operand(id, 0), batch)
@@ -91,24 +93,24 @@ impl Fuser for GpuFuser {
                 let moved = node.shape.size() + batched.map(|shape| shape.size()).sum::<usize>();
                 card.fuses_product(
                     [node.shape.rows, node.shape.cols, graph.terms(id)],
-                    node.value_type.size(),
+                    node.dtype.size(),
                     batch,
                     moved,
                 )
             }
             Operation::Factoring(factoring) if factoring.is_orthogonal() => {
                 let operands = node.operands.iter().map(|&operand| graph[operand].shape);
-                card.fuses_reflectors(operands, node.value_type.size())
+                card.fuses_reflectors(operands, node.dtype.size())
             }
             Operation::Factoring(factoring) if factoring.is_spectral() => {
                 let is_hermitian = matches!(factoring, Factoring::Eigh | Factoring::Eigenvalues);
                 let spectral = if is_hermitian { Spectral::Eigen } else { Spectral::Singular };
                 let a = graph.operand(id, 0);
                 let is_short = a.shape.rows.max(a.shape.cols).max(node.shape.rows) <= LONGEST_SHORT_EXTENT;
-                is_short && card.decomposes_in_threads(spectral, a.shape, a.value_type.size())
+                is_short && card.decomposes_in_threads(spectral, a.shape, a.dtype.size())
             }
             Operation::Factoring(factoring) => {
-                card.fuses_factoring(factoring, graph.terms(id), node.shape, node.value_type.size())
+                card.fuses_factoring(factoring, graph.terms(id), node.shape, node.dtype.size())
             }
             _ => true,
         }
@@ -159,7 +161,7 @@ impl GpuFuser {
     fn prefers_shared_memory(&self, graph: &Graph, region: &Region) -> bool {
         let keeps_inputs = |output: &Node| {
             let Shape { batch, rows, cols } = output.shape;
-            let (length, width) = (rows.max(cols), rows.min(cols) * output.value_type.size());
+            let (length, width) = (rows.max(cols), rows.min(cols) * output.dtype.size());
             length > LONGEST_SHORT_EXTENT && self.card.keeps_long_inputs(length, width, batch)
         };
         // Registers are far quicker at factoring.
@@ -176,7 +178,7 @@ impl GpuFuser {
             Operation::Map(function) => !is_copy(graph, id) && (is_large || !SingleMap::is_basic(function)),
             Operation::Concat(axis) => {
                 let run_bytes = |&piece: &NodeId| {
-                    axis.extent(graph[piece].shape) * axis.stride(node.shape) * node.value_type.size()
+                    axis.extent(graph[piece].shape) * axis.stride(node.shape) * node.dtype.size()
                 };
                 is_large && node.operands.iter().map(run_bytes).any(|bytes| bytes < LONG_RUN_BYTES)
             }
@@ -187,5 +189,5 @@ impl GpuFuser {
 
 fn is_copy(graph: &Graph, node: NodeId) -> bool {
     graph[node].operation == Operation::Map(Function::Cast)
-        && graph.operand(node, 0).value_type == graph[node].value_type
+        && graph.operand(node, 0).dtype == graph[node].dtype
 }

@@ -1,9 +1,9 @@
 //! The one struct that a generated kernel takes.
 
 use crate::backend::expression::{Constant, StageOperands};
-use crate::backend::gpu::launch::{Encode, Outcomes, Places};
-use crate::backend::gpu::statuses;
-use crate::types::ValueType;
+use crate::backend::gpu::launch::Statuses;
+use crate::backend::gpu::launch::{Encode, Extents, Outcomes};
+use crate::types::DType;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -11,14 +11,14 @@ use std::fmt::Write;
 /// What every driver accepts.
 const MOST_BYTES: usize = 4096;
 
-pub(super) fn cuda_type(value_type: ValueType) -> &'static str {
-    match value_type {
-        ValueType::F32 => "float",
-        ValueType::F64 => "double",
-        ValueType::C32 => "Complex<float>",
-        ValueType::C64 => "Complex<double>",
-        ValueType::Bool => "bool",
-        ValueType::Index => "u32",
+pub(super) fn cuda_type(dtype: DType) -> &'static str {
+    match dtype {
+        DType::F32 => "float",
+        DType::F64 => "double",
+        DType::C32 => "Complex<float>",
+        DType::C64 => "Complex<double>",
+        DType::Bool => "bool",
+        DType::Index => "u32",
     }
 }
 
@@ -26,33 +26,33 @@ pub(super) fn cuda_type(value_type: ValueType) -> &'static str {
 #[derive(Clone, Copy)]
 pub(super) enum Parameter {
     /// The memory of one of the region's inputs.
-    Input(usize, ValueType),
-    Output(usize, ValueType),
-    Number(usize, ValueType),
+    Input(usize, DType),
+    Output(usize, DType),
+    Number(usize, DType),
     Outcomes,
     /// The rest are known when the kernel is planned. As arguments, they let other shapes share its code.
     Narrow(usize),
     Wide(usize),
-    Places(Places),
+    Extents(Extents),
 }
 
 impl Parameter {
     /// The field's type, and its size in bytes.
     fn declared(self) -> (String, usize) {
         match self {
-            Self::Input(_, value_type) => (format!("const {}*", cuda_type(value_type)), 8),
-            Self::Output(_, value_type) => (format!("{}*", cuda_type(value_type)), 8),
-            Self::Number(_, value_type) => (cuda_type(value_type).to_owned(), value_type.size()),
+            Self::Input(_, dtype) => (format!("const {}*", cuda_type(dtype)), 8),
+            Self::Output(_, dtype) => (format!("{}*", cuda_type(dtype)), 8),
+            Self::Number(_, dtype) => (cuda_type(dtype).to_owned(), dtype.size()),
             Self::Outcomes => ("Outcomes".to_owned(), size_of::<Outcomes>()),
             Self::Narrow(_) => ("int".to_owned(), 4),
             Self::Wide(_) => ("u64".to_owned(), 8),
-            Self::Places(_) => ("Places".to_owned(), size_of::<Places>()),
+            Self::Extents(_) => ("Extents".to_owned(), size_of::<Extents>()),
         }
     }
 
     fn alignment(self) -> usize {
         match self {
-            Self::Outcomes | Self::Places(_) => 8,
+            Self::Outcomes | Self::Extents(_) => 8,
             _ => self.declared().1,
         }
     }
@@ -111,16 +111,16 @@ impl Layout {
             let bits: u128 = match parameter {
                 Parameter::Input(index, _) => operands.inputs[index].span.address().into(),
                 Parameter::Output(index, _) => operands.outputs[index].span.address().into(),
-                Parameter::Number(index, value_type) => {
-                    value_type.encode(Constant::Number(index).value(operands.numbers))
+                Parameter::Number(index, dtype) => {
+                    dtype.encode(Constant::Number(index).value(operands.numbers))
                 }
                 Parameter::Narrow(value) | Parameter::Wide(value) => value as u128,
-                Parameter::Places(places) => {
-                    places.encode(field);
+                Parameter::Extents(extents) => {
+                    extents.encode(field);
                     continue;
                 }
                 Parameter::Outcomes => {
-                    let codes = operands.codes.as_deref().map(statuses);
+                    let codes = operands.codes.as_deref().map(Statuses::of);
                     codes.inspect(|&codes| Outcomes::from(codes).encode(field));
                     continue;
                 }

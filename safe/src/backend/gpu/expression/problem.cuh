@@ -1,5 +1,5 @@
-// What the generated kernels share in which some threads take each problem: all the matrices at one place of
-// the batch.
+// What the generated kernels share in which some threads take each problem: all the matrices at one position
+// of the batch.
 #pragma once
 #include "accumulators.cuh"
 #include "extremum.cuh"
@@ -8,22 +8,22 @@
 #include "small.cuh"
 #include "status.cuh"
 
-// The problem of each MEMBERS neighbouring threads. Threads past the end of the batch repeat the last problem
-// and write nothing, so that all lanes of a warp stay in step.
-template <int MEMBERS> struct Problem {
+// The problem of each GROUP_SIZE neighbouring threads. Threads past the end of the batch repeat the last
+// problem and write nothing, so that all lanes of a warp stay in step.
+template <int GROUP_SIZE> struct Problem {
     u64 index;
     bool is_real;
-    // This thread's place among the members.
-    int member;
+    // This thread's index in its group.
+    int thread;
 
-    INLINE explicit Problem(u64 batch) : member(threadIdx.x % MEMBERS) {
-        u64 own = thread_index() / MEMBERS;
+    INLINE explicit Problem(u64 batch) : thread(threadIdx.x % GROUP_SIZE) {
+        u64 own = thread_index() / GROUP_SIZE;
         is_real = own < batch;
         index = is_real ? own : batch - 1;
     }
 
-    // Whether this thread writes what all members have.
-    INLINE bool is_leader() const { return is_real && member == 0; }
+    // Whether this thread writes what all threads have.
+    INLINE bool is_leader() const { return is_real && thread == 0; }
 };
 
 // Element (row, col) of a matrix that is read through OP.
@@ -44,7 +44,8 @@ INLINE void add_outer_product(Small<T, ROWS, COLS>& sums, const T (&left)[ROWS],
     }
 }
 
-// The value of the lane whose place differs from this one's by the bit `distance`. The whole warp calls this.
+// The value of the lane whose position differs from this one's by the bit `distance`. The whole warp calls
+// this.
 template <class T> INLINE T across_lanes(const T& value, int distance) {
     constexpr int WORDS = sizeof(T) / sizeof(u32);
     u32 words[WORDS];

@@ -99,7 +99,7 @@ template <int N> INLINE Real condition_bound(const Small<Scalar, N, N>& r, bool 
         total += squares[col];
         is_in_range &= are_squares_in_range(squares[col]);
     }
-    substitute<Region::Upper, Op::Plain>(r, inverse);
+    substitute<Uplo::Upper, Op::Plain>(r, inverse);
     // Dividing a column of the matrix multiplies that row of its inverse.
     Real bound = 0;
     UNROLL for (int row = 0; row < N; row++) {
@@ -111,9 +111,9 @@ template <int N> INLINE Real condition_bound(const Small<Scalar, N, N>& r, bool 
 }
 
 __device__ __noinline__ u32 solve_pivoted_alone(ReducedProblem problem, SolverMemory memory, int rows,
-                                                int cols, int sides, Cutoff cutoff) {
-    Crew crew(1);
-    return PivotedSolver(problem, crew, memory, rows, cols, sides, cutoff).run();
+                                                int cols, int rhs_count, Cutoff cutoff) {
+    CooperativeGroup group(1);
+    return PivotedSolver(problem, group, memory, rows, cols, rhs_count, cutoff).run();
 }
 
 // Gives the rank of `a`, which is finite and has no more rows than columns.
@@ -121,13 +121,14 @@ template <int M, int N, int K>
 INLINE u32 solve_pivoted(const Small<Scalar, M, N>& a, const Small<Scalar, M, K>& b, Cutoff cutoff,
                          Small<Scalar, N, K>& x, Proof proof) {
     LocalCopy<M, N> matrix(a);
-    LocalCopy<M, K> sides(b);
+    LocalCopy<M, K> right_sides(b);
     LocalCopy<N, K> solutions(x);
     Real residuals[K] = {};
     Scalar scalars[SolverMemory::scalar_count(M, N, K)];
     Real lengths[N];
     u64 indices[SolverMemory::index_count(M, N)];
-    ReducedProblem problem = {matrix.values, M, false, sides.values, M, solutions.values, residuals, proof};
+    ReducedProblem problem = {matrix.values,    M,         false, right_sides.values, M,
+                              solutions.values, residuals, proof};
     u32 rank = solve_pivoted_alone(problem, {scalars, lengths, indices}, M, N, K, cutoff);
     solutions.copy_to(x);
     // That is how the solver reports a column whose norm overflows.
@@ -150,7 +151,7 @@ INLINE Code least_squares(const Small<Scalar, M, N>& a, Small<Scalar, M, K> b, R
         Small<Scalar, N, N> r = factors.triangle(false);
         is_finite_input = are_all_finite(r) && are_all_finite(b);
         x = top;
-        substitute<Region::Upper, Op::Plain>(r, x);
+        substitute<Uplo::Upper, Op::Plain>(r, x);
         Proof proof = proof_from(condition_bound(r, false), cutoff, N, N);
         if (__builtin_expect(is_finite_input && proof != Proof::All, 0))
             rank = solve_pivoted(r, top, {cutoff, M, N}, x, proof);
@@ -161,7 +162,7 @@ INLINE Code least_squares(const Small<Scalar, M, N>& a, Small<Scalar, M, K> b, R
         Small<Scalar, M, M> r = factors.triangle(false);
         is_finite_input = are_all_finite(r) && are_all_finite(b);
         Small<Scalar, M, K> top = b;
-        substitute<Region::Upper, Op::Adjoint>(r, top);
+        substitute<Uplo::Upper, Op::Adjoint>(r, top);
         UNROLL for (int col = 0; col < K; col++) {
             UNROLL for (int row = 0; row < N; row++) x(row, col) =
                 row < M ? top(min(row, M - 1), col) : scalar(0);

@@ -4,16 +4,16 @@ use super::gpu_of;
 use crate::Result;
 use crate::backend::Strides;
 use crate::backend::expression::{Function, FusedKernel, Graph, NodeId, Region, StageOperands};
-use crate::backend::gpu::cards::logged;
+use crate::backend::gpu::card::logged;
 use crate::backend::gpu::launch::{
-    In, Out, Places, ScalarSlot, Spacing, Void, cuda_struct, precompiled_file,
+    Extents, In, Out, ScalarSlot, Spacing, Void, cuda_struct, precompiled_file,
 };
-use crate::backend::{Input, Source, Term};
+use crate::backend::{Input, ScaledArray, StridedInput};
 use crate::storage::Place;
-use crate::types::ValueType;
+use crate::types::DType;
 
-precompiled_file!(BASIC_MAP for untyped "basic_map" declares [Function, ValueType, MapOperand, MapArguments]);
-precompiled_file!(ANY_MAP for untyped "any_map" declares [Function, ValueType, MapOperand, MapArguments]);
+precompiled_file!(BASIC_MAP for untyped "basic_map" declares [Function, DType, MapOperand, MapArguments]);
+precompiled_file!(ANY_MAP for untyped "any_map" declares [Function, DType, MapOperand, MapArguments]);
 
 cuda_struct! {
     struct MapOperand {
@@ -21,7 +21,7 @@ cuda_struct! {
         constant: ScalarSlot,
         values: In<Void>,
         steps: Spacing,
-        value_type: ValueType,
+        dtype: DType,
     }
 
     struct MapArguments {
@@ -29,8 +29,8 @@ cuda_struct! {
         second: MapOperand,
         third: MapOperand,
         out: Out<Void>,
-        places: Places,
-        value_type: ValueType,
+        extents: Extents,
+        dtype: DType,
         function: Function,
     }
 }
@@ -53,8 +53,8 @@ impl FusedKernel for SingleMap {
     fn run(&self, place: &Place, graph: &Graph, region: &Region, operands: StageOperands<'_>) -> Result<()> {
         let (node, out) = (&graph[region.nodes[0]], &mut operands.outputs[0]);
         let source_of = |operand: NodeId| match region.input_index(operand) {
-            Some(index) => Source::of(operands.inputs[index]),
-            None => Source::Constant(
+            Some(index) => StridedInput::of(operands.inputs[index]),
+            None => StridedInput::Constant(
                 graph[operand].constant().map_or(0.0.into(), |constant| constant.value(operands.numbers)),
             ),
         };
@@ -72,43 +72,42 @@ impl FusedKernel for SingleMap {
                 [a, b].map(|&operand| source_of(operand).stored().filter(|values| values.shape == out.shape))
         {
             // Without broadcasting, the ordinary sum is quicker.
-            let (a, b, sign) =
-                (a.as_array()?, b.as_array()?, if function == Function::Add { 1.0 } else { -1.0 });
-            let term = |scale: f64, array| Term { scale: scale.into(), array: Input::Separate(array) };
-            return out.with_array(|out| place.backend().combine(out, term(1.0, &a), Some(term(sign, &b))));
+            let sign = if function == Function::Add { 1.0 } else { -1.0 };
+            let term = |scale: f64, array| ScaledArray { scale: scale.into(), array: Input::Separate(array) };
+            return place.backend().combine(out, term(1.0, a), Some(term(sign, b)));
         }
 
         let sources: [_; 3] = std::array::from_fn(|at| match node.operands.get(at) {
-            Some(&operand) => (source_of(operand), graph[operand].value_type),
-            None => (Source::Constant(0.0.into()), ValueType::Bool),
+            Some(&operand) => (source_of(operand), graph[operand].dtype),
+            None => (StridedInput::Constant(0.0.into()), DType::Bool),
         });
-        let [first, second, third] = sources.map(|(source, value_type)| {
+        let [first, second, third] = sources.map(|(source, dtype)| {
             let (constant, address, strides) = match source {
-                Source::Stored(values, strides) => (0, values.span.address(), strides),
-                Source::Constant(value) => (value_type.encode(value), 0, Strides::packed((1, 1).into())),
+                StridedInput::Stored(values, strides) => (0, values.span.address(), strides),
+                StridedInput::Constant(value) => (dtype.encode(value), 0, Strides::packed((1, 1).into())),
             };
             MapOperand {
                 constant: ScalarSlot(constant),
                 values: address.into(),
                 steps: strides.into(),
-                value_type,
+                dtype,
             }
         });
-        let places = Places::of(out.shape);
+        let extents = Extents::of(out.shape);
         let arguments = MapArguments {
             first,
             second,
             third,
             out: out.span.address().into(),
-            places,
-            value_type: out.value_type,
+            extents,
+            dtype: out.dtype,
             function,
         };
         let file = if Self::is_basic(function) { &BASIC_MAP } else { &ANY_MAP };
         let [a, b, c] = sources.map(|(source, _)| source.stored().map(|values| &values.span));
         gpu_of(place)?.enqueue_untyped([Some(&out.span), a, b, c], |launcher| {
             // SAFETY: each operand has the type that is named, and broadcasts to the output's shape.
-            unsafe { launcher.launch_threads(file, "map", places.count, arguments) }
+            unsafe { launcher.launch_threads(file, "map", extents.count, arguments) }
         })
     }
 

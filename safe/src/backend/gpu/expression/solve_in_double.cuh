@@ -30,14 +30,14 @@ template <int N> class DoubleSolver {
         NO_UNROLL for (int col = 0; col < N; col++) column_sizes[col] = 0;
         NO_UNROLL for (int row = 0; row < N; row++) {
             Real size = 0;
-            NO_UNROLL for (int col = 0; col < N; col++) size = fmax(size, rank(a(row, col)));
+            NO_UNROLL for (int col = 0; col < N; col++) size = fmax(size, abs1(a(row, col)));
             row_scales[row] = unit_scale(size);
             origins[row] = row;
             MeanExponent mean;
             NO_UNROLL for (int col = 0; col < N; col++) {
                 Scalar entry = a(row, col) * row_scales[row];
                 mean.see(entry);
-                column_sizes[col] = fmax(column_sizes[col], rank(entry));
+                column_sizes[col] = fmax(column_sizes[col], abs1(entry));
                 lu[col][row] = widened(a(row, col)) * double(row_scales[row]);
             }
             highest = fmax(highest, mean.value());
@@ -52,8 +52,8 @@ template <int N> class DoubleSolver {
         NO_UNROLL for (int k = 0; k < N; k++) {
             int best = k;
             NO_UNROLL for (int row = k + 1; row < N; row++) best =
-                rank(lu[k][row]) > rank(lu[k][best]) ? row : best;
-            if (!(rank(lu[k][best]) > LEAST_PIVOT * column_sizes[k])) return false;
+                abs1(lu[k][row]) > abs1(lu[k][best]) ? row : best;
+            if (!(abs1(lu[k][best]) > LEAST_PIVOT * column_sizes[k])) return false;
             CarefulMatrix::exchange(origins[k], origins[best]);
             NO_UNROLL for (int col = 0; col < N; col++) CarefulMatrix::exchange(lu[col][k], lu[col][best]);
             lu[k][k] = reciprocal(lu[k][k]);
@@ -82,8 +82,8 @@ template <int N> class DoubleSolver {
         NO_UNROLL for (int k = N - 1; k >= 0; k--) {
             right[k] = right[k] * lu[k][k];
             subtract(right, k, 0, k);
-            error += column_sizes[k] * rank(right[k] - widened(x[k]));
-            size += column_sizes[k] * rank(right[k]);
+            error += column_sizes[k] * abs1(right[k] - widened(x[k]));
+            size += column_sizes[k] * abs1(right[k]);
             x[k] = scalar(real_part(right[k]), imaginary_part(right[k]));
             taint = tainted(taint, x[k]);
         }

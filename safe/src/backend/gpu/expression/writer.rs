@@ -6,7 +6,7 @@ use super::kernel::{Generated, Plan, code_of};
 use super::parameters::{Parameter, Parameters};
 use crate::backend::expression::{Graph, NodeId, Region};
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 
@@ -15,12 +15,12 @@ const MOST_INSTRUCTIONS: usize = 12_000;
 
 /// A variable or a literal, with the depth of the scope that defines it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Term {
+pub(super) struct Atom {
     text: String,
     pub(super) depth: usize,
 }
 
-impl Term {
+impl Atom {
     /// One that is known throughout the kernel.
     pub(super) fn global(text: impl ToString) -> Self {
         Self { text: text.to_string(), depth: 0 }
@@ -39,14 +39,14 @@ impl Term {
     }
 }
 
-impl fmt::Display for Term {
+impl fmt::Display for Atom {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
 /// The depth of a statement that reads these terms.
-pub(super) fn deepest<'a>(terms: impl IntoIterator<Item = &'a Term>) -> usize {
+pub(super) fn deepest<'a>(terms: impl IntoIterator<Item = &'a Atom>) -> usize {
     terms.into_iter().map(|term| term.depth).max().unwrap_or(0)
 }
 
@@ -55,9 +55,9 @@ struct Scope {
     lines: Vec<String>,
     /// How often the compiler repeats its statements, as it unrolls the loops around them.
     copies: usize,
-    elements: HashMap<(NodeId, Position), Term>,
+    elements: HashMap<(NodeId, Position), Atom>,
     /// The variables for indices and conditions, by their formulas.
-    indices: HashMap<String, Term>,
+    indices: HashMap<String, Atom>,
 }
 
 /// Where a kernel's code differs between plans.
@@ -157,12 +157,12 @@ impl<'a> Writer<'a> {
     }
 
     /// A loop that the compiler unrolls in full. An extent of 1 needs none.
-    pub(super) fn unrolled(&mut self, variable: &str, extent: usize, body: impl FnOnce(&mut Self, Term)) {
+    pub(super) fn unrolled(&mut self, variable: &str, extent: usize, body: impl FnOnce(&mut Self, Atom)) {
         if extent == 1 {
-            return body(self, Term::zero());
+            return body(self, Atom::zero());
         }
         let opening = format!("UNROLL for (int {variable} = 0; {variable} < {extent}; {variable}++)");
-        self.block(&opening, extent, |writer| body(writer, Term::at(variable, writer.depth())));
+        self.block(&opening, extent, |writer| body(writer, Atom::at(variable, writer.depth())));
     }
 
     /// A name that no other variable has.
@@ -173,15 +173,15 @@ impl<'a> Writer<'a> {
     }
 
     /// A new variable with this value.
-    pub(super) fn define(&mut self, depth: usize, type_name: &str, stem: &str, value: &str) -> Term {
+    pub(super) fn define(&mut self, depth: usize, type_name: &str, stem: &str, value: &str) -> Atom {
         let name = self.fresh_name(stem);
         self.line_at(depth, format!("{type_name} {name} = {value};"));
         self.count(depth, 1);
-        Term::at(name, depth)
+        Atom::at(name, depth)
     }
 
     /// The variable for an index or a condition, which is defined unless it has been.
-    pub(super) fn index(&mut self, depth: usize, type_name: &str, stem: &str, formula: String) -> Term {
+    pub(super) fn index(&mut self, depth: usize, type_name: &str, stem: &str, formula: String) -> Atom {
         if let Some(known) = self.scopes[depth].indices.get(&formula) {
             return known.clone();
         }
@@ -203,24 +203,24 @@ impl<'a> Writer<'a> {
         self.held.contains(&node)
     }
 
-    pub(super) fn known_element(&self, key: &(NodeId, Position)) -> Option<Term> {
+    pub(super) fn known_element(&self, key: &(NodeId, Position)) -> Option<Atom> {
         self.scopes.iter().find_map(|scope| scope.elements.get(key)).cloned()
     }
 
-    pub(super) fn remember_element(&mut self, key: (NodeId, Position), term: Term) {
+    pub(super) fn remember_element(&mut self, key: (NodeId, Position), term: Atom) {
         // The position's variables end with their scope, even if the value does not depend on them.
         let depth = term.depth.max(key.1.depth());
         self.scopes[depth].elements.insert(key, term);
     }
 
     /// A count as a literal or as an argument, whichever suits an axis of this `extent`.
-    pub(super) fn count_along(&mut self, extent: usize, name: String, value: usize) -> Term {
+    pub(super) fn count_along(&mut self, extent: usize, name: String, value: usize) -> Atom {
         if extent <= self.style.longest_literal {
-            return Term::global(value);
+            return Atom::global(value);
         }
         let parameter =
             if self.style.index_type == "u64" { Parameter::Wide(value) } else { Parameter::Narrow(value) };
-        Term::global(self.parameters.field(name, parameter))
+        Atom::global(self.parameters.field(name, parameter))
     }
 
     /// The finished kernel, unless it is too large. `preamble` has its description and its includes.
@@ -228,7 +228,7 @@ impl<'a> Writer<'a> {
         mut self,
         plan: Plan,
         preamble: &str,
-        kind: Kind,
+        dtype: DType,
         threads: usize,
         shape: LaunchShape,
     ) -> Option<Generated> {
@@ -246,7 +246,7 @@ impl<'a> Writer<'a> {
         let text = format!("{preamble}\n{declaration}\n{}\n", self.scopes[0].lines.join("\n"));
         Some(Generated {
             plan,
-            code: code_of(text, kind),
+            code: code_of(text, dtype),
             layout,
             shape,
             instructions: self.instructions,

@@ -1,7 +1,7 @@
 //! The types that cross the boundary to a kernel.
 //!
 //! Each argument struct is defined once, in Rust, with [`cuda_struct`]. The kernel sees a declaration
-//! that is generated from it, so the two sides cannot disagree about a field's place or type.
+//! that is generated from it, so the two sides cannot disagree about a field's position or type.
 
 use super::Matrices;
 use crate::types::SharedEnum;

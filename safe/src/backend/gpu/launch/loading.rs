@@ -1,7 +1,7 @@
 //! Compiles and loads our kernels, and remembers those that a card refuses.
 
 use super::{Kernel, Launcher, distinct};
-use crate::backend::gpu::cards::described_architecture;
+use crate::backend::gpu::card::described_architecture;
 use crate::cuda::{Context, Module, Source, compiler_version};
 use crate::types::error::has_status;
 use crate::{Error, Result};

@@ -2,7 +2,7 @@
 
 use crate::Shape;
 use crate::cuda::Allocation;
-use crate::storage::{Array, Span, Values};
+use crate::storage::{Array, Span};
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -17,11 +17,7 @@ pub(crate) struct Matrices<'a> {
 
 impl<'a> Matrices<'a> {
     pub(crate) fn of(array: &'a Array) -> Self {
-        Self::new(array.span.address(), array.shape, array.kind.size())
-    }
-
-    pub(crate) fn of_values(values: &'a Values) -> Self {
-        Self::new(values.span.address(), values.shape, values.value_type.size())
+        Self::new(array.span.address(), array.shape, array.dtype.size())
     }
 
     /// One column of `element`-byte numbers for each of `batch` matrices.

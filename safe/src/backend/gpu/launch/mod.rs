@@ -1,10 +1,11 @@
 //! What every GPU operation uses to specialise a kernel, pass it arguments and launch it.
 
 mod arguments;
+mod enqueue;
+mod extents;
+mod headers;
 mod loading;
 mod matrices;
-mod places;
-pub(super) mod segments;
 mod shared_types;
 mod specification;
 mod submatrix;
@@ -13,23 +14,23 @@ mod tile;
 pub(super) use arguments::{
     CudaStruct, CudaType, Declared, Encode, In, Out, Real, Scalar, ScalarSlot, Void, cuda_struct,
 };
+pub(super) use extents::{Divisor, Extents, Spacing};
 pub(crate) use loading::is_refusal;
 pub(super) use loading::{on_all_cores, runnable_source};
 pub(super) use matrices::{Matrices, Workspace, runs};
-pub(super) use places::{Divisor, Places, Spacing};
 pub(super) use shared_types::{Diagonal, Direction, Form, TriangleBatch};
-pub(super) use shared_types::{FactorBatch, Factors, Outcomes, Region, Statuses, SubmatrixBatch, Systems};
+pub(super) use shared_types::{FactorBatch, Factors, Outcomes, Statuses, SubmatrixBatch, Systems, Uplo};
 pub(super) use specification::{
     Kernel, KernelFile, Parameter, UNTYPED, distinct, kernel_file, precompiled_file, source_of,
 };
 pub(super) use submatrix::Submatrix;
 pub(super) use tile::{ThreadGroup, TileLayout, TileOrder};
 
-use super::cards::Card;
+use super::card::Card;
 use crate::cuda::{Allocation, Arg, Context, LaunchShape, Scope};
 use crate::settings::Route;
 use crate::storage::zeroed_vec;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Complex64, Result, Shape};
 use std::cell::Cell;
 
@@ -38,7 +39,7 @@ use std::cell::Cell;
 pub(super) struct Launcher<'a> {
     pub(super) scope: &'a Scope<'a>,
     /// The operation's element type.
-    pub(super) kind: Kind,
+    pub(super) dtype: DType,
     pub(super) route: Route,
     /// Whether one of our kernels has been enqueued, and so may have overwritten an input.
     pub(super) has_launched: &'a Cell<bool>,
@@ -55,7 +56,7 @@ impl<'a> Launcher<'a> {
 
     /// The same for the real type of the elements.
     pub(super) fn real(self) -> Self {
-        Self { kind: self.kind.real(), ..self }
+        Self { dtype: self.dtype.real(), ..self }
     }
 
     pub(super) fn multiprocessors(self) -> usize {
@@ -71,18 +72,18 @@ impl<'a> Launcher<'a> {
 
     /// Temporary matrices of the operation's element type.
     pub(super) fn matrices(self, shape: impl Into<Shape>) -> Result<Workspace> {
-        self.workspace(shape, self.kind.size())
+        self.workspace(shape, self.dtype.size())
     }
 
     /// Matrices on the way to a result, which the limit on workspaces does not count.
     pub(super) fn intermediate(self, shape: Shape) -> Result<Workspace> {
-        let allocation = Allocation::new(self.scope.running(), shape.bytes(self.kind.size())?)?;
-        Ok(Workspace::new(allocation, shape, self.kind.size()))
+        let allocation = Allocation::new(self.scope.running(), shape.bytes(self.dtype.size())?)?;
+        Ok(Workspace::new(allocation, shape, self.dtype.size()))
     }
 
     /// `value` in the operation's element type.
     pub(super) fn scalar(self, value: Complex64) -> ScalarSlot {
-        ScalarSlot(self.kind.encode(value))
+        ScalarSlot(self.dtype.encode(value))
     }
 
     /// Sets every byte of `matrices` to zero.
@@ -122,6 +123,21 @@ impl<'a> Launcher<'a> {
         // The struct is copied field by field, so that the driver never reads its uninitialised padding.
         let bytes = &mut [0; MOST_BYTES][..size_of::<A>()];
         arguments.encode(bytes);
+        // SAFETY: as the caller promises.
+        unsafe { self.launch_encoded(kernel, name, shape, bytes) }
+    }
+
+    /// The part of [`launch`](Self::launch) that is compiled once for all types of arguments.
+    ///
+    /// # Safety
+    /// As for that method.
+    unsafe fn launch_encoded(
+        self,
+        kernel: Kernel,
+        name: &str,
+        shape: LaunchShape,
+        bytes: &[u8],
+    ) -> Result<()> {
         let function = kernel.load(self.context())?.function(name);
         // SAFETY: as the caller promises; the module is on the scope's GPU.
         let outcome = function
@@ -143,7 +159,7 @@ impl<'a> Launcher<'a> {
         arguments: impl CudaStruct,
     ) -> Result<()> {
         // SAFETY: as the caller promises.
-        unsafe { self.launch(file.kernel(self.kind), name, LaunchShape::for_elements(threads), arguments) }
+        unsafe { self.launch(file.kernel(self.dtype), name, LaunchShape::for_elements(threads), arguments) }
     }
 }
 

@@ -1,14 +1,15 @@
 //! The enums, structs and constants that several kernel files use. The kernels know them as `shared_types.cuh`.
 
-use super::{Declared, Divisor, In, Matrices, Out, Places, Scalar, Spacing, cuda_struct};
+use super::{Declared, Divisor, Extents, In, Matrices, Out, Scalar, Spacing, cuda_struct};
 use crate::Triangle;
-use crate::backend::gpu::cards::MOST_SWEEPS;
-use crate::backend::{Extreme, RightSides, screen};
+use crate::backend::{Extreme, RightHandSides, Spectral, screen};
+use crate::cuda::FailureFlag;
+use crate::storage::Codes;
 use crate::types::{Code, Op, shared_enum};
 
 shared_enum! {
     /// The entries of a square matrix that are read. The numbers are sets of flags.
-    pub(crate) enum Region: u32 {
+    pub(crate) enum Uplo: u32 {
         Nothing = 0,
         StrictLower = 1,
         Diagonal = 2,
@@ -21,7 +22,7 @@ shared_enum! {
     }
 }
 
-impl From<Triangle> for Region {
+impl From<Triangle> for Uplo {
     fn from(triangle: Triangle) -> Self {
         match triangle {
             Triangle::Lower => Self::Lower,
@@ -104,7 +105,7 @@ cuda_struct! {
         /// How factoring went. It is null for a triangle, and may be for a Cholesky factor.
         codes: In<Code>,
         form: Form,
-        region: Region,
+        uplo: Uplo,
         op: Op,
         /// Whether one factor serves every system.
         is_shared: bool,
@@ -117,24 +118,24 @@ pub(super) fn header() -> String {
     let declarations = [
         Code::declaration(),
         Op::declaration(),
-        Region::declaration(),
+        Uplo::declaration(),
         Form::declaration(),
         Direction::declaration(),
         Diagonal::declaration(),
         Extreme::declaration(),
         Divisor::declaration(),
-        Places::declaration(),
+        Extents::declaration(),
         Spacing::declaration(),
         Outcomes::declaration(),
         SubmatrixBatch::declaration(),
         TriangleBatch::declaration(),
         Systems::declaration(),
         FactorBatch::declaration(),
-        format!("constexpr int MOST_SWEEPS = {MOST_SWEEPS};\n"),
+        format!("constexpr int MOST_SWEEPS = {};\n", Spectral::MOST_SWEEPS),
         format!("constexpr int MIXED_EXPONENTS = {};\n", screen::MIXED_EXPONENTS),
         format!("constexpr float MOST_SPREAD_PER_BIT = {:?};\n", screen::MOST_SPREAD_PER_BIT),
         format!("constexpr int BALANCED_EXPONENTS = {};\n", screen::BALANCED_EXPONENTS),
-        format!("constexpr int FEW_SIDES = {};\n", screen::FEW_SIDES),
+        format!("constexpr int FEW_RHS = {};\n", screen::FEW_RHS),
         format!("constexpr Real SUSPECT_ERROR = {:?};\n", screen::SUSPECT_ERROR),
         format!("constexpr Real MOST_ERROR = {:?};\n", screen::MOST_ERROR),
         format!("constexpr Real CONVERGED_ERROR = {:?};\n", screen::CONVERGED_ERROR),
@@ -151,6 +152,15 @@ pub(crate) struct Statuses<'a> {
     pub(crate) failure_flag: u64,
 }
 
+impl<'a> Statuses<'a> {
+    pub(crate) fn of(codes: &'a Codes) -> Self {
+        Self {
+            codes: Matrices::columns(&codes.span, codes.span.bytes(), 1),
+            failure_flag: codes.failure_flag.as_ref().map_or(0, FailureFlag::address),
+        }
+    }
+}
+
 impl From<Statuses<'_>> for Outcomes {
     fn from(statuses: Statuses<'_>) -> Self {
         Self { codes: statuses.codes.into(), failure_flag: statuses.failure_flag.into() }
@@ -165,13 +175,13 @@ impl Outcomes {
 }
 
 impl Systems {
-    pub(crate) fn new(x: Matrices<'_>, b: RightSides<Matrices<'_>>) -> Self {
+    pub(crate) fn new(x: Matrices<'_>, b: RightHandSides<Matrices<'_>>) -> Self {
         Self {
             x: x.into(),
             b: b.stored().into(),
             b_stride: b.stored().map_or(0, Matrices::stride),
             cols: x.shape.cols,
-            is_identity: matches!(b, RightSides::Identity),
+            is_identity: matches!(b, RightHandSides::Identity),
         }
     }
 }
@@ -190,10 +200,10 @@ pub(crate) enum Factors<'a> {
 
 impl Factors<'_> {
     /// The kind of the factors, the entries that are read, and how they are read.
-    pub(crate) fn reading(self) -> (Form, Region, Op) {
+    pub(crate) fn reading(self) -> (Form, Uplo, Op) {
         match self {
-            Self::Lu { .. } => (Form::Lu, Region::Whole, Op::Plain),
-            Self::Cholesky => (Form::Cholesky, Region::Lower, Op::Plain),
+            Self::Lu { .. } => (Form::Lu, Uplo::Whole, Op::Plain),
+            Self::Cholesky => (Form::Cholesky, Uplo::Lower, Op::Plain),
             Self::Triangular(triangle, op) => (Form::Triangular, triangle.into(), op),
         }
     }
@@ -201,7 +211,7 @@ impl Factors<'_> {
 
 impl FactorBatch {
     pub(crate) fn new(a: Matrices<'_>, factors: Factors<'_>, codes: Option<Matrices<'_>>) -> Self {
-        let (form, region, op) = factors.reading();
+        let (form, uplo, op) = factors.reading();
         let (pivots, shifts) = match factors {
             Factors::Lu { pivots, shifts } => (Some(pivots), shifts),
             Factors::Cholesky | Factors::Triangular(..) => (None, None),
@@ -212,7 +222,7 @@ impl FactorBatch {
             shifts: shifts.into(),
             codes: codes.into(),
             form,
-            region,
+            uplo,
             op,
             is_shared: a.shape.batch == 1,
             has_shifts: shifts.is_some(),

@@ -1,63 +1,12 @@
 //! Our kernel files, and how each is specialised.
 
+use super::headers::HEADERS;
 use super::shared_types;
 use crate::cuda::{BuiltinKey, Source};
+use crate::types::DType;
 use crate::types::SharedEnum;
-use crate::types::element::Kind;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
-
-macro_rules! headers {
-    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("include/", $name)))),*] };
-}
-
-const HEADERS: &[(&str, &str)] = headers![
-    "accumulators.cuh",
-    "any_place.cuh",
-    "async_copy.cuh",
-    "careful.cuh",
-    "careful_matrix.cuh",
-    "cluster.cuh",
-    "column_norm.cuh",
-    "completion.cuh",
-    "confirm_in_tile.cuh",
-    "crew.cuh",
-    "division.cuh",
-    "early_launch.cuh",
-    "elimination.cuh",
-    "equilibrate.cuh",
-    "extremum.cuh",
-    "functions.cuh",
-    "group.cuh",
-    "jacobi_sweep.cuh",
-    "magnitude.cuh",
-    "mapping.cuh",
-    "numbers.cuh",
-    "pivoted.cuh",
-    "pivots.cuh",
-    "places.cuh",
-    "range.cuh",
-    "read_ahead.cuh",
-    "reflector.cuh",
-    "reflector_tile.cuh",
-    "rotation.cuh",
-    "scalar.cuh",
-    "screen.cuh",
-    "segments.cuh",
-    "small.cuh",
-    "small_spectral.cuh",
-    "spectral.cuh",
-    "spectral_tile.cuh",
-    "staging.cuh",
-    "status.cuh",
-    "submatrix.cuh",
-    "substitution.cuh",
-    "teams.cuh",
-    "tensor_core.cuh",
-    "tile.cuh",
-    "triangle.cuh",
-    "wide_substitution.cuh",
-];
 
 /// A value that specialises a kernel through a macro.
 pub(crate) trait Parameter {
@@ -102,8 +51,8 @@ pub(crate) struct KernelFile {
     /// The types that the file finds in `arguments.cuh`.
     pub(crate) declarations: &'static [fn() -> String],
     /// Add options or headers that only this file needs.
-    pub(crate) adjustments: &'static [fn(Source, Kind) -> Source],
-    /// For a machine without a compiler, the name and text of committed PTX for each [`Kind`].
+    pub(crate) adjustments: &'static [fn(Source, DType) -> Source],
+    /// For a machine without a compiler, the name and text of committed PTX for each [`DType`].
     pub(crate) precompiled: Option<[(&'static str, &'static str); 4]>,
 }
 
@@ -122,7 +71,7 @@ macro_rules! kernel_file {
         }
 
         impl $name {
-            $visibility fn kernel(self, kind: $crate::types::element::Kind) -> $crate::backend::gpu::launch::Kernel {
+            $visibility fn kernel(self, dtype: $crate::types::DType) -> $crate::backend::gpu::launch::Kernel {
                 use $crate::backend::gpu::launch::{Declared, KernelFile, Parameter};
 
                 static FILE: KernelFile = KernelFile {
@@ -133,7 +82,7 @@ macro_rules! kernel_file {
                     adjustments: &[$($adjust)?],
                     precompiled: None,
                 };
-                FILE.specialised(kind, &[$(Parameter::number(self.$field)),*])
+                FILE.specialised(dtype, &[$(Parameter::number(self.$field)),*])
             }
         }
     };
@@ -169,18 +118,18 @@ macro_rules! precompiled_file {
 pub(crate) use precompiled_file;
 
 /// The element type for which an untyped file is compiled.
-pub(crate) const UNTYPED: Kind = Kind::F32;
+pub(crate) const UNTYPED: DType = DType::F32;
 
 impl KernelFile {
     /// The kernel of a file without parameters.
-    pub(crate) fn kernel(&'static self, kind: Kind) -> Kernel {
-        self.specialised(kind, &[])
+    pub(crate) fn kernel(&'static self, dtype: DType) -> Kernel {
+        self.specialised(dtype, &[])
     }
 
     /// `values` are those of the file's macros, in order.
-    pub(crate) fn specialised(&'static self, kind: Kind, values: &[u32]) -> Kernel {
+    pub(crate) fn specialised(&'static self, dtype: DType, values: &[u32]) -> Kernel {
         let parameters = std::array::from_fn(|at| values.get(at).copied().unwrap_or(0));
-        Kernel { file: self, key: BuiltinKey { file: self.name, kind, parameters } }
+        Kernel { file: self, key: BuiltinKey { file: self.name, dtype, parameters } }
     }
 
     fn arguments_header(&self) -> String {
@@ -189,12 +138,12 @@ impl KernelFile {
     }
 }
 
-/// The source of a kernel for elements of `kind`. Beside the common headers, it may include those that `own_header`
+/// The source of a kernel for elements of `dtype`. Beside the common headers, it may include those that `own_header`
 /// finds. It gets only the headers that it reaches, so editing any other leaves its cached code valid.
 pub(crate) fn source_of(
     name: &str,
     code: &str,
-    kind: Kind,
+    dtype: DType,
     own_header: impl Fn(&str) -> Option<String>,
 ) -> Source {
     let find = |name: &str| match HEADERS.iter().find(|header| header.0 == name) {
@@ -216,8 +165,8 @@ pub(crate) fn source_of(
     }
     let source = Source::text(name, code)
         .minimal()
-        .define("DOUBLE", u8::from(kind.real() == Kind::F64))
-        .define("COMPLEX", u8::from(kind.is_complex()));
+        .define("DOUBLE", u8::from(dtype.real() == DType::F64))
+        .define("COMPLEX", u8::from(dtype.is_complex()));
     headers.into_iter().fold(source, |source, (name, text)| source.header(name, text))
 }
 
@@ -231,17 +180,17 @@ pub(crate) struct Kernel {
 impl Kernel {
     /// The name and text of this kernel's committed PTX, if it has any.
     pub(crate) fn precompiled(self) -> Option<(&'static str, &'static str)> {
-        self.file.precompiled.map(|files| files[self.key.kind as usize])
+        self.file.precompiled.map(|files| files[self.key.dtype as usize])
     }
 
     pub(crate) fn source(self) -> Source {
-        let kind = self.key.kind;
+        let dtype = self.key.dtype;
         let arguments = |name: &str| (name == "arguments.cuh").then(|| self.file.arguments_header());
-        let mut source = source_of(self.file.name, self.file.code, kind, arguments);
+        let mut source = source_of(self.file.name, self.file.code, dtype, arguments);
         for (name, value) in self.macros() {
             source = source.define(&name, value);
         }
-        self.file.adjustments.iter().fold(source, |source, adjust| adjust(source, kind))
+        self.file.adjustments.iter().fold(source, |source, adjust| adjust(source, dtype))
     }
 
     fn macros(self) -> impl Iterator<Item = (String, String)> {
@@ -258,7 +207,7 @@ pub(crate) fn distinct(kernels: impl IntoIterator<Item = Kernel>) -> Vec<Kernel>
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?}", self.file.name, self.key.kind)?;
+        write!(f, "{} {:?}", self.file.name, self.key.dtype)?;
         self.macros().try_for_each(|(name, value)| write!(f, " {name}={value}"))
     }
 }

@@ -3,9 +3,9 @@
 // reciprocal. The kernels have no compile-time parameters, and their PTX is committed.
 //
 // The arguments are defined in full_rank.rs.
-#include "any_place.cuh"
 #include "arguments.cuh"
 #include "column_norm.cuh"
+#include "wide_coordinates.cuh"
 
 // The bound makes no allowance for rounding to subnormal numbers. So a column that is short enough for that
 // to matter is divided by zero, which leaves no bound.
@@ -61,12 +61,12 @@ KERNEL void solve_triangle(SolveTriangleArguments arguments) {
     lanes.sync();
 
     // Phase 4: store the solutions in the original units, the residuals and the bound.
-    int sides = width - n;
-    for (int side = 0; side < sides && own < n; side++) {
-        Scalar scaled = triangle[(width + n + side) * pitch + own];
-        arguments.x[(matrix * sides + side) * n + own] = scaled / real_part(lengths[own]);
+    int rhs_count = width - n;
+    for (int rhs = 0; rhs < rhs_count && own < n; rhs++) {
+        Scalar scaled = triangle[(width + n + rhs) * pitch + own];
+        arguments.x[(matrix * rhs_count + rhs) * n + own] = scaled / real_part(lengths[own]);
     }
-    if (own >= n && own < width) arguments.residuals[matrix * sides + own - n] = length;
+    if (own >= n && own < width) arguments.residuals[matrix * rhs_count + own - n] = length;
     Real bound = sqrt(real_part(lanes.sum(scalar(inverse_squares))));
     if (own == 0) arguments.bounds[matrix] = bound;
 }
@@ -74,6 +74,7 @@ KERNEL void solve_triangle(SolveTriangleArguments arguments) {
 // Divides each column of a batch by its own length. A thread takes one element.
 KERNEL void divide_columns(DivideColumnsArguments arguments) {
     u64 at = thread_index();
-    if (at >= arguments.places.count) return;
-    arguments.a[at] = arguments.a[at] / divisor_for(arguments.lengths[place_of(at, arguments.places).matrix]);
+    if (at >= arguments.extents.count) return;
+    arguments.a[at] =
+        arguments.a[at] / divisor_for(arguments.lengths[coordinates_of(at, arguments.extents).matrix]);
 }

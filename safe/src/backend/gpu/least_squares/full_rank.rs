@@ -1,13 +1,13 @@
 //! Solves from an unpivoted QR factorisation, and bounds the condition of each matrix.
 
 use super::pivoted::Reduced;
-use super::{Findings, Problems};
+use super::problem::{Findings, Problems};
 use crate::backend::gpu::launch::{
-    Factors, In, Launcher, Matrices, Out, Places, Real, Scalar, Statuses, cuda_struct, precompiled_file,
+    Extents, Factors, In, Launcher, Matrices, Out, Real, Scalar, Statuses, cuda_struct, precompiled_file,
 };
 use crate::backend::gpu::qr::Part;
 use crate::backend::gpu::substitute::{self, Substitution};
-use crate::backend::{Application, Reduction, RightSides};
+use crate::backend::{Application, Reduction, RightHandSides};
 use crate::cuda::LaunchShape;
 use crate::types::Op;
 use crate::{Result, Shape, Triangle};
@@ -34,7 +34,7 @@ cuda_struct! {
         a: Out<Scalar>,
         lengths: In<Real>,
         /// Each column counts as a matrix.
-        places: Places,
+        extents: Extents,
     }
 }
 
@@ -54,7 +54,7 @@ pub(super) fn solve_tall(
         launcher.copy_top(top.matrices(), Part::Whole, reflected, None)?;
         launcher.clear_top(reflected, n)?;
         launcher.reduce(residuals, reflected, m, 1, Reduction::Hypot)?;
-        launcher.solve_upper(x, r, Op::Plain, RightSides::Columns(top.matrices()))?;
+        launcher.solve_upper(x, r, Op::Plain, RightHandSides::Columns(top.matrices()))?;
         launcher.bound_condition(findings.bounds, r.split_columns(), r)
     })?;
     let reduced =
@@ -71,10 +71,10 @@ pub(super) fn solve_wide(
     let Problems { x, residuals, a, b, .. } = problems;
     let m = a.shape.rows;
     let factors = launcher.intermediate(a.shape.transposed())?;
-    launcher.transpose(factors.matrices(), a, launcher.kind.is_complex())?;
+    launcher.transpose(factors.matrices(), a, launcher.dtype.is_complex())?;
     launcher.with_factorisation_and_r(factors.matrices(), factors.matrices(), |factorisation, r| {
         let top = launcher.intermediate(Shape { rows: m, ..x.shape })?;
-        launcher.solve_upper(top.matrices(), r, Op::Adjoint, RightSides::Columns(b))?;
+        launcher.solve_upper(top.matrices(), r, Op::Adjoint, RightHandSides::Columns(b))?;
         launcher.copy_top(x, Part::Whole, top.matrices(), None)?;
         factorisation.apply(launcher, x, x, Application::Plain)?;
         // If no direction is within the cut-off of being orthogonal to all of A, then no direction is within it
@@ -97,12 +97,12 @@ impl Launcher<'_> {
         x: Matrices<'_>,
         r: Matrices<'_>,
         op: Op,
-        b: RightSides<Matrices<'_>>,
+        b: RightHandSides<Matrices<'_>>,
     ) -> Result<()> {
         let (codes, flag) =
             (self.workspace((x.shape.batch, 1, 1), 1)?, self.workspace((1, 1), size_of::<u32>())?);
         let statuses = Statuses { codes: codes.matrices(), failure_flag: flag.matrices().address() };
-        let op = op.for_kind(self.kind);
+        let op = op.for_dtype(self.dtype);
         let task = Substitution {
             x,
             a: r,
@@ -115,17 +115,17 @@ impl Launcher<'_> {
 
     /// Scales each of the `columns`, which are the memory of `r`, to length 1. Gives the norm of the inverse then.
     fn bound_condition(self, bounds: Matrices<'_>, columns: Matrices<'_>, r: Matrices<'_>) -> Result<()> {
-        let lengths = self.workspace((columns.shape.batch, 1, 1), self.kind.real().size())?;
+        let lengths = self.workspace((columns.shape.batch, 1, 1), self.dtype.real().size())?;
         self.reduce(lengths.matrices(), columns, columns.shape.rows, 1, Reduction::Hypot)?;
         let arguments = DivideColumnsArguments {
             a: columns.into(),
             lengths: lengths.matrices().into(),
-            places: Places::of(columns.shape),
+            extents: Extents::of(columns.shape),
         };
         // SAFETY: each column has a length.
         unsafe { self.launch_threads(&FILE, "divide_columns", columns.len(), arguments) }?;
         let inverse = self.intermediate(r.shape)?;
-        self.solve_upper(inverse.matrices(), r, Op::Plain, RightSides::Identity)?;
+        self.solve_upper(inverse.matrices(), r, Op::Plain, RightHandSides::Identity)?;
         self.reduce(bounds, inverse.matrices(), r.shape.size(), 1, Reduction::Hypot)
     }
 
@@ -142,7 +142,7 @@ impl Launcher<'_> {
         let lanes = width.next_power_of_two();
         // Each problem has its triangle, as many unknowns, and a length for each column.
         let tile_stride = (2 * width * (width | 1) + width) | 1;
-        let warp_bytes = 32 / lanes * tile_stride * self.kind.size();
+        let warp_bytes = 32 / lanes * tile_stride * self.dtype.size();
         let warps = (SHARED_BYTES / warp_bytes).min(4);
         let shape = LaunchShape::blocks((batch * lanes).div_ceil(32 * warps), 32 * warps as u32)
             .with_shared_memory((warps * warp_bytes) as u32);
@@ -158,6 +158,6 @@ impl Launcher<'_> {
             tile_stride: tile_stride as i32,
         };
         // SAFETY: all have one batch, and a triangle has a column for each row and each column of its solution.
-        unsafe { self.launch(FILE.kernel(self.kind), "solve_triangle", shape, arguments) }
+        unsafe { self.launch(FILE.kernel(self.dtype), "solve_triangle", shape, arguments) }
     }
 }

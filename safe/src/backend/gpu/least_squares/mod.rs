@@ -6,34 +6,18 @@
 mod full_rank;
 mod narrow;
 mod pivoted;
+mod problem;
 
 pub(super) use full_rank::FILE as FULL_RANK;
 pub(super) use pivoted::FILE as PIVOTED;
+pub(super) use problem::Problems;
 
-use super::cards::{Card, logged};
+use super::card::{Card, logged};
 use super::launch::{Kernel, Launcher, Matrices, Statuses};
 use super::qr::{self, FitDetails};
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
-
-/// The operands and results. Each batch is that of `x`, but those of `a` and `b` may be one.
-#[derive(Clone, Copy)]
-pub(super) struct Problems<'a> {
-    pub(super) x: Matrices<'a>,
-    /// A real number for each column of `x`.
-    pub(super) residuals: Matrices<'a>,
-    pub(super) a: Matrices<'a>,
-    pub(super) b: Matrices<'a>,
-    pub(super) cutoff: f64,
-}
-
-/// What is found about each matrix of `a`.
-#[derive(Clone, Copy)]
-struct Findings<'a> {
-    /// A real number. The rank is full if this times the cut-off is below 1.
-    bounds: Matrices<'a>,
-    ranks: Matrices<'a>,
-}
+use problem::Findings;
 
 #[derive(Debug)]
 enum Plan {
@@ -46,11 +30,11 @@ enum Plan {
 }
 
 impl Plan {
-    fn new(card: &Card, kind: Kind, a: Shape, x: Shape) -> Self {
+    fn new(card: &Card, dtype: DType, a: Shape, x: Shape) -> Self {
         if a.rows < a.cols {
             return Self::Wide;
         }
-        let narrow = narrow::Plan::new(card, kind, a, x.cols).filter(|_| a.batch == x.batch);
+        let narrow = narrow::Plan::new(card, dtype, a, x.cols).filter(|_| a.batch == x.batch);
         narrow.map_or(Self::Tall, Self::Narrow)
     }
 }
@@ -62,13 +46,13 @@ pub(super) fn solve(
     ranks: Matrices<'_>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    let (Problems { x, residuals, a, .. }, kind) = (problems, launcher.kind);
-    let plan = logged("least_squares", Plan::new(&launcher.card(), kind, a.shape, x.shape));
+    let (Problems { x, residuals, a, .. }, dtype) = (problems, launcher.dtype);
+    let plan = logged("least_squares", Plan::new(&launcher.card(), dtype, a.shape, x.shape));
     let own_kernels = if let Plan::Narrow(plan) = &plan { plan.kernels().collect() } else { Vec::new() };
-    let files = [&FULL_RANK, &PIVOTED, &qr::SUPPORT].map(|file| file.kernel(kind));
+    let files = [&FULL_RANK, &PIVOTED, &qr::COPY_TOP, &qr::NON_FINITE].map(|file| file.kernel(dtype));
     launcher.load_all(own_kernels.into_iter().chain(files))?;
 
-    let bounds = launcher.workspace((a.shape.batch, 1, 1), kind.real().size())?;
+    let bounds = launcher.workspace((a.shape.batch, 1, 1), dtype.real().size())?;
     let found_ranks = launcher.workspace((a.shape.batch, 1, 1), size_of::<u32>())?;
     let findings = Findings { bounds: bounds.matrices(), ranks: found_ranks.matrices() };
     match plan {
@@ -81,8 +65,8 @@ pub(super) fn solve(
 }
 
 /// The kernels beyond those of QR, for matrices of this shape with one right-hand side each.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
-    match Plan::new(card, kind, a, (a.batch, a.cols, 1).into()) {
+pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    match Plan::new(card, dtype, a, (a.batch, a.cols, 1).into()) {
         Plan::Narrow(plan) => plan.kernels().collect(),
         Plan::Tall | Plan::Wide => Vec::new(),
     }

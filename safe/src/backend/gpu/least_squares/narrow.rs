@@ -2,11 +2,12 @@
 //! triangles, until one is left. It holds R, Qᴴ B and the residuals, so the operands are read only once.
 
 use super::pivoted::Reduced;
-use super::{Findings, Problems};
-use crate::backend::gpu::cards::{Card, TileUse};
+use super::problem::{Findings, Problems};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, Matrices, Outcomes, Workspace};
+use crate::backend::gpu::qr::TileUse;
 use crate::backend::gpu::qr::{FactorTileArguments, Output, PANEL_WIDTH, Pass, TilePlan, Tiles};
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
 
 #[derive(Debug)]
@@ -17,15 +18,15 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, kind: Kind, a: Shape, sides: usize) -> Option<Self> {
-        let width = Some(a.cols.saturating_add(sides)).filter(|&width| width <= PANEL_WIDTH)?;
-        let height = card.tile_height(kind);
+    pub(super) fn new(card: &Card, dtype: DType, a: Shape, rhs_count: usize) -> Option<Self> {
+        let width = Some(a.cols.saturating_add(rhs_count)).filter(|&width| width <= PANEL_WIDTH)?;
+        let height = card.tile_height(dtype);
         let stacked = |&rows: &usize| (rows > height).then(|| rows.div_ceil(height) * width);
         let round = |rows: usize| {
             let usage = if rows > height { TileUse::Leaf } else { TileUse::WholeColumns };
-            let cols = if rows == a.rows { [a.cols, sides] } else { [width, 0] };
+            let cols = if rows == a.rows { [a.cols, rhs_count] } else { [width, 0] };
             let tiles = Tiles { rows: rows.min(height), cols, usage, elements: Some(a.batch * rows * width) };
-            Some((TilePlan::new(card, kind, tiles)?, rows))
+            Some((TilePlan::new(card, dtype, tiles)?, rows))
         };
         let rounds = std::iter::successors(Some(a.rows), stacked).map(round).collect::<Option<_>>()?;
         Some(Self { rounds, height })

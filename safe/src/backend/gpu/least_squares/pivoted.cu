@@ -1,5 +1,5 @@
 // Finds the rank of each problem that full_rank.cu could not prove to have full rank, and solves it again by
-// the method of pivoted.cuh. A crew takes some neighbouring problems, one after another. The kernel has no
+// the method of pivoted.cuh. A group takes some neighbouring problems, one after another. The kernel has no
 // compile-time parameters, and its PTX is committed.
 //
 // `PivotedArguments` is defined in pivoted.rs.
@@ -14,19 +14,19 @@ KERNEL void __launch_bounds__(THREADS) pivoted(PivotedArguments arguments) {
     __shared__ Scalar warp_sums[THREADS / 32];
     u64 rows = arguments.rows;
     u64 cols = arguments.cols;
-    u64 sides = arguments.side_count;
+    u64 rhs_count = arguments.rhs_count;
     Cutoff cutoff(real_part(arguments.cutoff.value), arguments.original_rows, cols);
-    const CrewShape& shape = arguments.crew;
+    const GroupShape& shape = arguments.group;
     u64 index = thread_index() / shape.size;
     u8* own = shape.memory ? static_cast<u8*>(shape.memory) + index * shape.bytes
                            : reinterpret_cast<u8*>(block_memory) + threadIdx.x / shape.size * shape.bytes;
-    Crew crew(shape.size, reinterpret_cast<Offer*>(own), warp_sums, shape.arrivals);
+    CooperativeGroup group(shape.size, reinterpret_cast<Offer*>(own), warp_sums, shape.arrivals);
     SolverMemory memory = {reinterpret_cast<Scalar*>(own + shape.scalars),
                            reinterpret_cast<Real*>(own + shape.lengths),
                            reinterpret_cast<u64*>(own + shape.indices)};
 
-    u64 first = index * arguments.per_crew;
-    for (u64 matrix = first; matrix < min(first + arguments.per_crew, arguments.batch); matrix++) {
+    u64 first = index * arguments.per_group;
+    for (u64 matrix = first; matrix < min(first + arguments.per_group, arguments.batch); matrix++) {
         u64 rank = rows;
         Proof proof = proof_from(arguments.bounds[matrix], cutoff.relative, rows, cols);
         if (proof != Proof::All) {
@@ -35,13 +35,13 @@ KERNEL void __launch_bounds__(THREADS) pivoted(PivotedArguments arguments) {
                                       arguments.is_triangle,
                                       Submatrix(arguments.b, matrix).corner,
                                       arguments.b.pitch,
-                                      arguments.x + matrix * sides * cols,
-                                      arguments.residuals + matrix * sides,
+                                      arguments.x + matrix * rhs_count * cols,
+                                      arguments.residuals + matrix * rhs_count,
                                       proof};
-            rank = PivotedSolver(problem, crew, memory, rows, cols, sides, cutoff).run();
+            rank = PivotedSolver(problem, group, memory, rows, cols, rhs_count, cutoff).run();
             // The next problem overwrites the memory.
-            crew.sync();
+            group.sync();
         }
-        if (crew.member == 0) arguments.ranks[matrix] = rank;
+        if (group.thread == 0) arguments.ranks[matrix] = rank;
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the rank of each problem whose bound does not prove it, and solves again where it is not full.
 
-use super::{Findings, Problems};
+use super::problem::{Findings, Problems};
 use crate::Result;
 use crate::backend::gpu::launch::{
     In, Launcher, Out, Real, Scalar, ScalarSlot, Submatrix, SubmatrixBatch, Void, Workspace, cuda_struct,
@@ -8,24 +8,24 @@ use crate::backend::gpu::launch::{
 };
 use crate::cuda::LaunchShape;
 
-precompiled_file!(FILE for "pivoted" declares [CrewShape, PivotedArguments]);
+precompiled_file!(FILE for "pivoted" declares [GroupShape, PivotedArguments]);
 
 const THREADS: usize = 256;
-/// The size of `Offer` in `crew.cuh`.
+/// The size of `Offer` in `cooperative_group.cuh`.
 const OFFER_BYTES: usize = 32;
 /// At least what the kernel declares.
 const STATIC_SHARED_BYTES: usize = 256;
 
 cuda_struct! {
-    struct CrewShape {
-        /// The memory of all crews, or null if they have shared memory.
+    struct GroupShape {
+        /// The memory of all groups, or null if they have shared memory.
         memory: Out<Void>,
-        /// The bytes of one crew, and where each part but its offers starts in them.
+        /// The bytes of one group, and where each part but its offers starts in them.
         bytes: usize,
         scalars: usize,
         indices: usize,
         lengths: usize,
-        /// A counter that starts at zero, if the crew is the grid.
+        /// A counter that starts at zero, if the group is the grid.
         arrivals: Out<u32>,
         size: u32,
     }
@@ -38,15 +38,15 @@ cuda_struct! {
         residuals: Out<Real>,
         ranks: Out<u32>,
         bounds: In<Real>,
-        crew: CrewShape,
+        group: GroupShape,
         batch: usize,
-        /// The neighbouring problems that one crew takes.
-        per_crew: usize,
+        /// The neighbouring problems that one group takes.
+        per_group: usize,
         /// Those of the matrices before they were reduced.
         original_rows: usize,
         rows: usize,
         cols: usize,
-        side_count: usize,
+        rhs_count: usize,
         /// Whether only the upper triangle of `a` is read.
         is_triangle: bool,
     }
@@ -71,25 +71,25 @@ impl Launcher<'_> {
     ) -> Result<()> {
         let (card, x, batch) = (self.card(), problems.x.shape, problems.a.shape.batch);
         // The right-hand sides of a shared matrix lie side by side.
-        let (rows, cols, side_count) = (reduced.rows, x.rows, x.cols * (x.batch / batch));
-        let size = card.crew_size(batch, cols * (rows + side_count));
+        let (rows, cols, rhs_count) = (reduced.rows, x.rows, x.cols * (x.batch / batch));
+        let size = group_size(batch, cols * (rows + rhs_count));
         let is_grid = size.is_none();
         let size = size.unwrap_or(card.multiprocessors * THREADS);
-        let most_crews = if is_grid { 1 } else { 2 * card.multiprocessors * THREADS / size };
-        let per_crew = batch.div_ceil(most_crews);
-        let crews = batch.div_ceil(per_crew);
+        let most_groups = if is_grid { 1 } else { 2 * card.multiprocessors * THREADS / size };
+        let per_group = batch.div_ceil(most_groups);
+        let groups = batch.div_ceil(per_group);
 
-        // A crew of several warps has room for two offers from each. The rest is `SolverMemory` in `pivoted.cuh`.
+        // A group of several warps has room for two offers from each. The rest is `SolverMemory` in `pivoted.cuh`.
         let scalars = 2 * (size / 32) * OFFER_BYTES;
         let indices = (scalars
-            + (cols * (2 * rows + side_count) + rows * (1 + side_count)) * self.kind.size())
+            + (cols * (2 * rows + rhs_count) + rows * (1 + rhs_count)) * self.dtype.size())
         .next_multiple_of(8);
         let lengths = indices + (rows + 2 * cols) * size_of::<u64>();
-        let bytes = (lengths + cols * self.kind.real().size()).next_multiple_of(OFFER_BYTES);
+        let bytes = (lengths + cols * self.dtype.real().size()).next_multiple_of(OFFER_BYTES);
         // Each step waits for memory several times, so the nearest memory that holds a problem is the fastest.
         let block_bytes = (THREADS / size) * bytes;
         let is_shared = !is_grid && block_bytes + STATIC_SHARED_BYTES <= card.shared_bytes;
-        let elements = (crews, bytes / self.kind.size(), 1).into();
+        let elements = (groups, bytes / self.dtype.size(), 1).into();
         let memory = (!is_shared).then(|| self.intermediate(elements)).transpose()?;
         let arrivals = is_grid.then(|| self.workspace((1, 1), size_of::<u32>())).transpose()?;
         let [memory, arrivals] = [&memory, &arrivals].map(|memory| memory.as_ref().map(Workspace::matrices));
@@ -103,7 +103,7 @@ impl Launcher<'_> {
             residuals: problems.residuals.into(),
             ranks: findings.ranks.into(),
             bounds: findings.bounds.into(),
-            crew: CrewShape {
+            group: GroupShape {
                 memory: memory.into(),
                 bytes,
                 scalars,
@@ -113,18 +113,27 @@ impl Launcher<'_> {
                 size: size as u32,
             },
             batch,
-            per_crew,
+            per_group,
             original_rows: problems.a.shape.rows,
             rows,
             cols,
-            side_count,
+            rhs_count,
             is_triangle: rows == cols,
         };
-        let shape = LaunchShape::blocks((crews * size).div_ceil(THREADS), THREADS as u32)
+        let shape = LaunchShape::blocks((groups * size).div_ceil(THREADS), THREADS as u32)
             .cooperating(is_grid)
             .with_shared_memory(if is_shared { block_bytes as u32 } else { 0 });
-        // SAFETY: the extents are those of the reduced problems and of `x`, and each crew has its memory. A
-        // crew that is the grid has its counter, and the launch makes all of its blocks run at once.
-        unsafe { self.launch(FILE.kernel(self.kind), "pivoted", shape, arguments) }
+        // SAFETY: the extents are those of the reduced problems and of `x`, and each group has its memory. A
+        // group that is the grid has its counter, and the launch makes all of its blocks run at once.
+        unsafe { self.launch(FILE.kernel(self.dtype), "pivoted", shape, arguments) }
+    }
+}
+
+/// The threads that find the rank of one of `batch` problems with so many elements. None is the whole card.
+fn group_size(batch: usize, elements: usize) -> Option<usize> {
+    match elements {
+        ..=2048 => Some((elements / 4).next_power_of_two().clamp(4, 32)),
+        _ if elements / batch < 1 << 14 => Some(256),
+        _ => None,
     }
 }

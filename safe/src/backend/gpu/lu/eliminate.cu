@@ -31,13 +31,13 @@ INLINE bool is_singular(const MatrixTile& tile) {
 INLINE void write_swaps(const MatrixTile& tile, int* pivots) {
     u8* swaps = tile.extra().steps;
     NO_UNROLL for (int k = 0; k < tile.rows(); k++) {
-        // A row that an earlier step swapped out of its place went to that step's pivot's place.
-        int place = tile.extra().pivot_rows[k];
-        while (place < k) {
-            place = swaps[place];
+        // A row that an earlier step swapped out of its position went to that step's pivot's position.
+        int position = tile.extra().pivot_rows[k];
+        while (position < k) {
+            position = swaps[position];
         }
-        swaps[k] = place;
-        pivots[k] = place + 1;
+        swaps[k] = position;
+        pivots[k] = position + 1;
     }
 }
 
@@ -92,7 +92,7 @@ INLINE void measure_columns(const MatrixTile& tile, Real (&sizes)[ROWS]) {
     // Each lane starts in its own row, which spreads the reads over the banks if the pitch is even.
     int row = PITCH % 2 == 0 ? tile.row_or_last(0) : 0;
     UNROLL_BY(4) for (int step = 0; step < tile.rows(); step++) {
-        UNROLL for (int r = 0; r < ROWS; r++) sizes[r] = fmax(sizes[r], rank(tile(row, tile.row_or_last(r))));
+        UNROLL for (int r = 0; r < ROWS; r++) sizes[r] = fmax(sizes[r], abs1(tile(row, tile.row_or_last(r))));
         row = row + 1 < tile.rows() ? row + 1 : 0;
     }
 }
@@ -102,7 +102,7 @@ INLINE void factor(const EliminateArguments& arguments, const MatrixTile& tile) 
     int n = tile.rows();
 
     // Phase 1: load the matrix, and equilibrate it if it has extreme entries.
-    RangeCheck check = tile.load(arguments.a, Region::Whole);
+    RangeCheck check = tile.load(arguments.a, Uplo::Whole);
     Shifts shifts = {tile.extra().shifts, n};
     bool has_bad_input = false;
     // All neighbours take part, and the ordinary ones get shifts of zero.
@@ -128,8 +128,8 @@ INLINE void factor(const EliminateArguments& arguments, const MatrixTile& tile) 
         Scalar pivot = stored_pivot(tile, step, tile.extra().pivot_rows[step]);
         has_zero_pivot |= equals(pivot, 0);
         taint = tainted(taint, pivot);
-        rounding = fmax(rounding, rounding_of(rank(pivot), column_sizes[r], n));
-        bool is_grown = group.warp == 0 && has_grown(rank(pivot), column_sizes[r], n);
+        rounding = fmax(rounding, rounding_of(abs1(pivot), column_sizes[r], n));
+        bool is_grown = group.warp == 0 && has_grown(abs1(pivot), column_sizes[r], n);
         has_last_grown |= is_grown && step == n - 1;
         has_earlier_grown |= is_grown && step < n - 1;
     }
@@ -181,7 +181,7 @@ INLINE void solve_for_probe(const MatrixTile& tile, const int (&origins)[ROWS], 
     UNROLL for (int r = 0; r < ROWS; r++) pushing.pushes[r] = probe_entry(tile.row(r));
     solve_triangle<Direction::Forward>(tile, Op::Plain, Diagonal::Unit, x, origins, &pushing);
     UNROLL for (int r = 0; r < ROWS; r++) {
-        pushing.pushes[r] = rank(pushing.values[r]);
+        pushing.pushes[r] = abs1(pushing.values[r]);
         pushing.values[r] = scalar(0);
     }
     solve_triangle<Direction::Backward>(tile, Op::Plain, Diagonal::Stored, x, origins, &pushing);
@@ -207,15 +207,15 @@ INLINE void invert_or_solve(const EliminateArguments& arguments, const MatrixTil
 
     // Phase 1: load the matrix, and eliminate in registers.
     if (!INVERTS) system.prefetch();
-    tile.load(arguments.a, Region::Whole);
+    tile.load(arguments.a, Uplo::Whole);
     Elimination elimination = {tile};
     Real squares = run_steps(elimination);
     RowRecords records(tile);
     Suspect::Column pivot_sizes;
     Real largest_pivot = 0;
     UNROLL for (int r = 0; r < ROWS; r++) {
-        pivot_sizes.at[r] = scalar(rank(stored_pivot(tile, tile.row_or_last(r), records.origins[r])));
-        largest_pivot = fmax(largest_pivot, rank(records.pivots[r]));
+        pivot_sizes.at[r] = scalar(abs1(stored_pivot(tile, tile.row_or_last(r), records.origins[r])));
+        largest_pivot = fmax(largest_pivot, abs1(records.pivots[r]));
     }
 
     // Phase 2: finish the goal, and find how large the inverse is.

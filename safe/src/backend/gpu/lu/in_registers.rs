@@ -1,14 +1,14 @@
 //! Eliminations of matrices that fit in the registers of one thread group, in one launch.
 
-use super::LuOutputs;
-use crate::backend::gpu::cards::Card;
+use super::outputs::LuOutputs;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Outcomes, Real, Scalar, Statuses, Systems, TileLayout, TileOrder,
     cuda_struct, kernel_file,
 };
-use crate::backend::{RightSides, shift_count};
+use crate::backend::{RightHandSides, shift_count};
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::types::{Code, shared_enum};
 use crate::{Result, Shape};
 
@@ -75,7 +75,7 @@ impl EliminateArguments {
         Self {
             out: out.into(),
             a: a.into(),
-            systems: Systems::new(out, RightSides::Identity),
+            systems: Systems::new(out, RightHandSides::Identity),
             batch: a.shape.batch,
             n: a.shape.rows as i32,
             pivots: None.into(),
@@ -96,12 +96,12 @@ pub(super) struct Elimination {
 }
 
 impl Elimination {
-    pub(super) fn plan(card: &Card, kind: Kind, a: Shape, goal: Goal) -> Option<Self> {
+    pub(super) fn plan(card: &Card, dtype: DType, a: Shape, goal: Goal) -> Option<Self> {
         let order @ TileOrder { n, is_exact } = card.tile_order(a.rows, a.batch)?;
-        let group = card.elimination_group(kind, order)?;
+        let group = card.elimination_group(dtype, order)?;
         // The order of the pivot rows and any shifts lie behind each tile, in 16-bit numbers.
         let shifts = if matches!(goal, Goal::Lu) { shift_count(n) } else { 1 };
-        let layout = TileLayout::new(kind, group, n, n, 2 * (n + shifts));
+        let layout = TileLayout::new(dtype, group, n, n, 2 * (n + shifts));
         let parameters = EliminateParameters {
             n,
             // An order with a class to itself is compiled in, but keeps the thread group for small work.
@@ -109,13 +109,13 @@ impl Elimination {
             lanes: group.lanes,
             warps: group.warps,
             threads: group.threads,
-            shares_pivot_row: card.shares_pivot_row(kind, order, group),
+            shares_pivot_row: card.shares_pivot_row(dtype, order, group),
             pitch: layout.pitch,
             stride: layout.stride,
             goal,
         };
         card.can_run(layout.shared_bytes)
-            .then(|| Self { kernel: parameters.kernel(kind), shape: layout.launch_shape(a.batch) })
+            .then(|| Self { kernel: parameters.kernel(dtype), shape: layout.launch_shape(a.batch) })
     }
 
     /// `x` may be `a`. It gets a copy of each matrix that is left as a suspect.
@@ -141,7 +141,7 @@ impl Elimination {
         statuses: Statuses<'_>,
     ) -> Result<()> {
         let arguments = EliminateArguments {
-            systems: Systems::new(x, RightSides::Columns(b)),
+            systems: Systems::new(x, RightHandSides::Columns(b)),
             ..EliminateArguments::new(x, a, statuses)
         };
         // SAFETY: the plan is for solves with the shape of `a`, whose batch `x` has and `b` fits.
@@ -173,13 +173,13 @@ impl Elimination {
 pub(super) struct Inversion2x2(Invert2x2Parameters);
 
 impl Inversion2x2 {
-    pub(super) fn plan(card: &Card, kind: Kind, batch: usize) -> Option<Self> {
-        let [threads, per_thread] = card.inverse_2x2_shape(kind, batch)?;
+    pub(super) fn plan(card: &Card, dtype: DType, batch: usize) -> Option<Self> {
+        let [threads, per_thread] = card.inverse_2x2_shape(dtype, batch)?;
         card.can_run(0).then_some(Self(Invert2x2Parameters { threads, per_thread }))
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
-        self.0.kernel(kind)
+    pub(super) fn kernel(&self, dtype: DType) -> Kernel {
+        self.0.kernel(dtype)
     }
 
     /// `x` may be `a`. Both start on multiples of 16 bytes.
@@ -194,6 +194,6 @@ impl Inversion2x2 {
         let shape = LaunchShape::blocks(batch.div_ceil(threads * per_thread), threads as u32);
         let arguments = Invert2x2Arguments { x: x.into(), a: a.into(), batch, outcomes: statuses.into() };
         // SAFETY: both have this batch of aligned matrices of order 2, and each matrix has a code.
-        unsafe { launcher.launch(self.0.kernel(launcher.kind), "invert_2x2", shape, arguments) }
+        unsafe { launcher.launch(self.0.kernel(launcher.dtype), "invert_2x2", shape, arguments) }
     }
 }

@@ -28,7 +28,7 @@ struct alignas(16) Matrix2x2 {
 };
 
 INLINE Matrix2x2 eliminated(const Matrix2x2& a) {
-    bool swaps = rank(a.columns[0][1]) > rank(a.columns[0][0]);
+    bool swaps = abs1(a.columns[0][1]) > abs1(a.columns[0][0]);
     auto entry = [&](int row, int col) { return swaps ? a.columns[col][1 - row] : a.columns[col][row]; };
     Real first_scale = 1 / entry(0, 0);
     Real below = entry(1, 0) * first_scale;

@@ -2,18 +2,22 @@
 
 mod blocked;
 mod in_registers;
+mod outputs;
+mod tuning;
 
-use super::cards::{Blocking, Card, logged};
+pub(super) use outputs::LuOutputs;
+
+use super::card::{Card, logged};
 use super::determinant::{self, Determinants};
-use super::launch::{Factors, Form, Kernel, Launcher, Matrices, Region, Statuses, Workspace, runs};
-use super::screening::Purpose;
+use super::input_check::Purpose;
+use super::launch::{Factors, Form, Kernel, Launcher, Matrices, Statuses, Uplo, Workspace, runs};
 use super::substitute::{self, Substitution};
-use super::suspects::{self, CAREFUL, PROBES, Pivots, Records, Scaling, ScreenedFactors};
-use crate::backend::{Notation, RightSides};
+use super::suspects::{self, CAREFUL, PROBES, Pivots, Records, ScreenedFactors};
+use crate::backend::{Notation, RightHandSides};
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 use crate::{Result, Shape};
-use blocked::Method;
+use blocked::{Blocking, Method};
 use in_registers::{Elimination, Goal, Inversion2x2};
 
 #[derive(Debug)]
@@ -39,73 +43,73 @@ enum FactorPlan {
 }
 
 /// `is_aligned` says whether the input and the result both start on multiples of 16 bytes.
-fn plan_inverse(card: &Card, kind: Kind, a: Shape, is_aligned: bool) -> InversePlan {
+fn plan_inverse(card: &Card, dtype: DType, a: Shape, is_aligned: bool) -> InversePlan {
     if a.rows == 2
         && is_aligned
-        && let Some(plan) = Inversion2x2::plan(card, kind, a.batch)
+        && let Some(plan) = Inversion2x2::plan(card, dtype, a.batch)
     {
         return InversePlan::Order2(plan);
     }
-    if let Some(plan) = Elimination::plan(card, kind, a, Goal::Inverse) {
+    if let Some(plan) = Elimination::plan(card, dtype, a, Goal::Inverse) {
         return InversePlan::InRegisters(plan);
     }
-    blocked::plan(card, kind, a).map_or(InversePlan::FromFactors, InversePlan::Blocked)
+    blocked::plan(card, dtype, a).map_or(InversePlan::FromFactors, InversePlan::Blocked)
 }
 
-fn plan_solve(card: &Card, kind: Kind, a: Shape, x: Shape) -> SolvePlan {
+fn plan_solve(card: &Card, dtype: DType, a: Shape, x: Shape) -> SolvePlan {
     // A matrix that the whole batch shares is factored only once.
-    let suits = a.batch == x.batch && card.has_few_sides(x);
-    let plan = Elimination::plan(card, kind, a, Goal::Solve).filter(|_| suits);
+    let suits = a.batch == x.batch && card.has_few_rhs(x);
+    let plan = Elimination::plan(card, dtype, a, Goal::Solve).filter(|_| suits);
     plan.map_or(SolvePlan::FromFactors, SolvePlan::InRegisters)
 }
 
-fn plan_factor(card: &Card, kind: Kind, a: Shape) -> FactorPlan {
-    if let Some(plan) = Elimination::plan(card, kind, a, Goal::Lu) {
+fn plan_factor(card: &Card, dtype: DType, a: Shape) -> FactorPlan {
+    if let Some(plan) = Elimination::plan(card, dtype, a, Goal::Lu) {
         return FactorPlan::InRegisters(plan);
     }
     let blocking =
-        blocked::plan(card, kind, a).filter(|&blocking| !card.prefers_vendor_lu(blocking, a.batch));
+        blocked::plan(card, dtype, a).filter(|&blocking| !card.prefers_vendor_lu(blocking, a.batch));
     blocking.map_or(FactorPlan::Vendor, FactorPlan::Blocked)
 }
 
 impl InversePlan {
-    fn kernels(&self, card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    fn kernels(&self, card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
         match self {
-            Self::Order2(plan) => vec![plan.kernel(kind)],
-            Self::InRegisters(plan) => vec![CAREFUL.kernel(kind), plan.kernel],
-            Self::Blocked(blocking) => blocked::kernels(card, kind, a, *blocking, Method::GaussJordan),
-            Self::FromFactors => kernels_from_factors(card, kind, a, &[a]),
+            Self::Order2(plan) => vec![plan.kernel(dtype)],
+            Self::InRegisters(plan) => vec![CAREFUL.kernel(dtype), plan.kernel],
+            Self::Blocked(blocking) => blocked::kernels(card, dtype, a, *blocking, Method::GaussJordan),
+            Self::FromFactors => kernels_from_factors(card, dtype, a, &[a]),
         }
     }
 }
 
 impl FactorPlan {
-    fn kernels(&self, card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+    fn kernels(&self, card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
         match self {
             Self::InRegisters(plan) => vec![plan.kernel],
-            Self::Blocked(blocking) => blocked::kernels(card, kind, a, *blocking, Method::Lu),
+            Self::Blocked(blocking) => blocked::kernels(card, dtype, a, *blocking, Method::Lu),
             Self::Vendor => Vec::new(),
         }
     }
 }
 
 /// The kernels that factor matrices of shape `a`, and then solve for `solutions` of each of these shapes.
-fn kernels_from_factors(card: &Card, kind: Kind, a: Shape, solutions: &[Shape]) -> Vec<Kernel> {
-    let reading = (Form::Lu, Region::Whole, Op::Plain);
+fn kernels_from_factors(card: &Card, dtype: DType, a: Shape, solutions: &[Shape]) -> Vec<Kernel> {
+    let reading = (Form::Lu, Uplo::Whole, Op::Plain);
     let substitution = |&x: &Shape| {
-        substitute::kernels_of(card, substitute::Problem { kind, x, is_shared: a.batch < x.batch, reading })
+        substitute::kernels_of(card, substitute::Problem { dtype, x, is_shared: a.batch < x.batch, reading })
     };
-    let factoring = plan_factor(card, kind, a).kernels(card, kind, a);
-    let screening = [CAREFUL.kernel(kind)].into_iter().chain(suspects::screen_kernels(kind));
-    screening.chain(factoring).chain(solutions.iter().flat_map(substitution)).collect()
+    let factoring = plan_factor(card, dtype, a).kernels(card, dtype, a);
+    let screen = [CAREFUL.kernel(dtype)].into_iter().chain(suspects::screen_kernels(dtype));
+    screen.chain(factoring).chain(solutions.iter().flat_map(substitution)).collect()
 }
 
 /// The kernels for inverting, factoring and solving with matrices of this shape.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
-    let solve = Elimination::plan(card, kind, a, Goal::Solve).map(|plan| plan.kernel);
-    let inverse = plan_inverse(card, kind, a, true).kernels(card, kind, a);
+pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    let solve = Elimination::plan(card, dtype, a, Goal::Solve).map(|plan| plan.kernel);
+    let inverse = plan_inverse(card, dtype, a, true).kernels(card, dtype, a);
     let probed = [PROBES, 1 + PROBES].map(|cols| Shape { cols, ..a });
-    kernels_from_factors(card, kind, a, &probed).into_iter().chain(inverse).chain(solve).collect()
+    kernels_from_factors(card, dtype, a, &probed).into_iter().chain(inverse).chain(solve).collect()
 }
 
 /// `x` may be `a`.
@@ -120,13 +124,13 @@ pub(super) fn inverse(
         launcher,
         a.shape,
         Method::GaussJordan,
-        |card| plan_inverse(card, launcher.kind, a.shape, is_aligned),
+        |card| plan_inverse(card, launcher.dtype, a.shape, is_aligned),
         |plan| if let InversePlan::Blocked(blocking) = plan { Some(*blocking) } else { None },
     )?;
     match logged("inverse", chosen) {
         InversePlan::Order2(plan) => plan.invert(launcher, x, a, statuses),
         InversePlan::InRegisters(plan) => {
-            launcher.load_all([CAREFUL.kernel(launcher.kind), plan.kernel])?;
+            launcher.load_all([CAREFUL.kernel(launcher.dtype), plan.kernel])?;
             plan.invert(launcher, x, a, statuses)?;
             launcher.invert_suspects(x, a, statuses)
         }
@@ -134,9 +138,9 @@ pub(super) fn inverse(
             blocked::invert(launcher, blocking, x, a, statuses)
         }),
         InversePlan::FromFactors => with_originals(launcher, x, a, statuses, |x, a, statuses| {
-            launcher.load_all(kernels_from_factors(&launcher.card(), launcher.kind, a.shape, &[x.shape]))?;
+            launcher.load_all(kernels_from_factors(&launcher.card(), launcher.dtype, a.shape, &[x.shape]))?;
             let factored = Factored::new(launcher, a, statuses)?;
-            factored.substitute(launcher, x, RightSides::Identity, statuses)?;
+            factored.substitute(launcher, x, RightHandSides::Identity, statuses)?;
             launcher.examine_inverses(x, a, &factored.records, statuses)
         }),
     }
@@ -158,7 +162,7 @@ fn with_originals(
     runs(a.shape.batch, (MOST_COPIED_BYTES / a.at(0).bytes()).max(1)).try_for_each(|part| {
         let (x, codes) = (x.slice(part.clone()), statuses.codes.slice(part));
         let copy = launcher.intermediate(x.shape)?;
-        launcher.copy_region(copy.matrices(), x, Region::Whole)?;
+        launcher.copy_triangle(copy.matrices(), x, Uplo::Whole)?;
         invert(x, copy.matrices(), Statuses { codes, ..statuses })
     })
 }
@@ -171,9 +175,9 @@ pub(super) fn solve(
     b: Matrices<'_>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    match logged("solve", plan_solve(&launcher.card(), launcher.kind, a.shape, x.shape)) {
+    match logged("solve", plan_solve(&launcher.card(), launcher.dtype, a.shape, x.shape)) {
         SolvePlan::InRegisters(plan) => {
-            launcher.load_all([CAREFUL.kernel(launcher.kind), plan.kernel])?;
+            launcher.load_all([CAREFUL.kernel(launcher.dtype), plan.kernel])?;
             plan.solve(launcher, x, a, b, statuses)?;
             launcher.solve_suspects(x, a, b, statuses)
         }
@@ -187,22 +191,22 @@ fn solve_from_factors(
     statuses: Statuses<'_>,
 ) -> Result<()> {
     // A few columns take the probes along, since a substitution for those takes no longer than for one.
-    let takes_probes_along = suspects::has_few_sides(x, a);
+    let takes_probes_along = suspects::has_few_rhs(x, a);
     let probed = Shape { cols: PROBES + if takes_probes_along { x.shape.cols } else { 0 }, ..a.shape };
     let solutions = if takes_probes_along { &[probed][..] } else { &[probed, x.shape] };
-    launcher.load_all(kernels_from_factors(&launcher.card(), launcher.kind, a.shape, solutions))?;
+    launcher.load_all(kernels_from_factors(&launcher.card(), launcher.dtype, a.shape, solutions))?;
 
     let (probes, probed) = (launcher.matrices(probed)?, launcher.matrices(probed)?);
     let (probes, probed) = (probes.matrices(), probed.matrices());
     launcher.copy_with_probes(probes, takes_probes_along.then_some(b))?;
     let factored = Factored::new(launcher, a, statuses)?;
     if takes_probes_along {
-        factored.substitute(launcher, probed, RightSides::Columns(probes), statuses)?;
+        factored.substitute(launcher, probed, RightHandSides::Columns(probes), statuses)?;
         launcher.copy_with_probes(x, Some(probed))?;
     } else {
         let of_probes = Statuses { codes: factored.codes.matrices(), ..statuses };
-        factored.substitute(launcher, probed, RightSides::Columns(probes), of_probes)?;
-        factored.substitute(launcher, x, RightSides::Columns(b), statuses)?;
+        factored.substitute(launcher, probed, RightHandSides::Columns(probes), of_probes)?;
+        factored.substitute(launcher, x, RightHandSides::Columns(b), statuses)?;
     }
     launcher.examine_solutions([x, a, b], factored.screened(), probed, statuses)
 }
@@ -214,13 +218,13 @@ pub(super) fn determinant(
     a: Matrices<'_>,
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    let factoring = plan_factor(&launcher.card(), launcher.kind, a.shape).kernels(
+    let factoring = plan_factor(&launcher.card(), launcher.dtype, a.shape).kernels(
         &launcher.card(),
-        launcher.kind,
+        launcher.dtype,
         a.shape,
     );
     launcher.load_all(
-        [&CAREFUL, &determinant::FILE].map(|file| file.kernel(launcher.kind)).into_iter().chain(factoring),
+        [&CAREFUL, &determinant::FILE].map(|file| file.kernel(launcher.dtype)).into_iter().chain(factoring),
     )?;
     let factored = Factored::new(launcher, a, statuses)?;
     launcher.mend_determinants(a, factored.screened(), statuses)?;
@@ -265,22 +269,12 @@ impl Factored {
         &self,
         launcher: Launcher<'_>,
         x: Matrices<'_>,
-        b: RightSides<Matrices<'_>>,
+        b: RightHandSides<Matrices<'_>>,
         statuses: Statuses<'_>,
     ) -> Result<()> {
         let (a, factors, factor_codes) = (self.lu.matrices(), self.factors(), Some(self.records.verdicts()));
         substitute::solve(launcher, Substitution { x, a, factors, b, factor_codes }, statuses)
     }
-}
-
-/// Where an LU factorisation goes.
-#[derive(Clone, Copy)]
-pub(super) struct LuOutputs<'a> {
-    pub(super) lu: Matrices<'a>,
-    pub(super) pivots: Matrices<'a>,
-    pub(super) verdicts: Matrices<'a>,
-    /// Without this, the equilibration of an extreme matrix is undone.
-    pub(super) scaling: Option<Scaling<'a>>,
 }
 
 /// The factors may overwrite `a`.
@@ -294,26 +288,26 @@ pub(super) fn factor(
         launcher,
         a.shape,
         Method::Lu,
-        |card| plan_factor(card, launcher.kind, a.shape),
+        |card| plan_factor(card, launcher.dtype, a.shape),
         |plan| if let FactorPlan::Blocked(blocking) = plan { Some(*blocking) } else { None },
     )?;
     let (LuOutputs { lu, pivots, .. }, codes) = (outputs, statuses.codes);
     match logged("lu", chosen) {
         FactorPlan::InRegisters(plan) => plan.factor(launcher, outputs, a, statuses),
-        FactorPlan::Blocked(blocking) => with_screening(launcher, outputs, a, statuses, || {
+        FactorPlan::Blocked(blocking) => with_input_check(launcher, outputs, a, statuses, || {
             blocked::factor(launcher, blocking, lu, pivots, codes)
         }),
-        FactorPlan::Vendor => with_screening(launcher, outputs, a, statuses, || {
+        FactorPlan::Vendor => with_input_check(launcher, outputs, a, statuses, || {
             launcher.getrf(lu, pivots, codes)?;
             // A pivot that overflowed would give a finite, wrong solution.
-            launcher.fail_non_finite(lu, Region::Whole, codes)
+            launcher.fail_non_finite(lu, Uplo::Whole, codes)
         }),
     }
 }
 
 /// Copies `a` to the factors' place, and runs `factor_in_place` between the checks and the scaling
 /// that keep it in range.
-fn with_screening(
+fn with_input_check(
     launcher: Launcher<'_>,
     outputs: LuOutputs<'_>,
     a: Matrices<'_>,
@@ -328,7 +322,7 @@ fn with_screening(
             (Purpose::Lu, temporary_shifts.matrices())
         }
     };
-    launcher.screen_and_equilibrate(outputs.lu, a, purpose, shifts, statuses)?;
+    launcher.check_and_equilibrate(outputs.lu, a, purpose, shifts, statuses)?;
     let column_sizes = launcher.column_sizes(outputs.lu)?;
     factor_in_place()?;
     let (pivots, roundings) =
@@ -343,7 +337,7 @@ mod tests {
 
     fn inverse_plan(card: Card, n: usize, is_aligned: bool) -> InversePlan {
         let batch = if n == 2 { 1 << 20 } else { 1 };
-        plan_inverse(&card, Kind::F32, (batch, n, n).into(), is_aligned)
+        plan_inverse(&card, DType::F32, (batch, n, n).into(), is_aligned)
     }
 
     #[test]
@@ -359,7 +353,7 @@ mod tests {
         let card = Card::h100();
         let kernel = |batch, n| {
             let a = (batch, n, n).into();
-            format!("{:?}", plan_inverse(&card, Kind::F64, a, true).kernels(&card, Kind::F64, a))
+            format!("{:?}", plan_inverse(&card, DType::F64, a, true).kernels(&card, DType::F64, a))
         };
         assert_eq!(kernel(1, 17), kernel(1000, 31));
         assert_ne!(kernel(1, 31), kernel(1, 32));
@@ -381,12 +375,13 @@ mod tests {
     #[test]
     fn without_clusters_one_large_matrix_goes_to_the_vendor_and_a_batch_does_not() {
         let card = Card { largest_cluster: 1, ..Card::h100() };
-        let is_blocked =
-            |kind, batch, n| matches!(plan_factor(&card, kind, (batch, n, n).into()), FactorPlan::Blocked(_));
-        for kind in [Kind::F32, Kind::F64] {
-            assert!(is_blocked(kind, 1, 2048));
-            assert!(!is_blocked(kind, 1, 2049));
-            assert!(is_blocked(kind, 2, 4096));
+        let is_blocked = |dtype, batch, n| {
+            matches!(plan_factor(&card, dtype, (batch, n, n).into()), FactorPlan::Blocked(_))
+        };
+        for dtype in [DType::F32, DType::F64] {
+            assert!(is_blocked(dtype, 1, 2048));
+            assert!(!is_blocked(dtype, 1, 2049));
+            assert!(is_blocked(dtype, 2, 4096));
         }
     }
 
@@ -395,7 +390,7 @@ mod tests {
         let card = Card { allows_own_kernels: false, ..Card::h100() };
         for n in [2, 32, 1000] {
             assert!(matches!(inverse_plan(card, n, true), InversePlan::FromFactors));
-            assert!(matches!(plan_factor(&card, Kind::F64, (n, n).into()), FactorPlan::Vendor));
+            assert!(matches!(plan_factor(&card, DType::F64, (n, n).into()), FactorPlan::Vendor));
         }
     }
 }

@@ -71,15 +71,15 @@ pub(super) fn counts(gpu: &Gpu, mask: &Span) -> Result<Vec<u32>> {
     counts.to_vec(chunks)
 }
 
-pub(super) fn true_places(gpu: &Gpu, mask: &Span) -> Result<Span> {
+pub(super) fn true_indices(gpu: &Gpu, mask: &Span) -> Result<Span> {
     let mut starts = counts(gpu, mask)?;
     let mut total = 0;
     for start in &mut starts {
         total += std::mem::replace(start, total);
     }
     let starts = Span::from_bytes(mask.place(), bytemuck::cast_slice(&starts))?;
-    let mut places = Span::scratch(mask.place(), total as usize * size_of::<u32>())?;
-    // SAFETY: the mask has stayed borrowed since it was counted, so each chunk's places fit after its start.
-    unsafe { each_chunk(gpu, "list_chunks", &mut places, mask, Some(&starts)) }?;
-    Ok(places)
+    let mut indices = Span::scratch(mask.place(), total as usize * size_of::<u32>())?;
+    // SAFETY: the mask has stayed borrowed since it was counted, so each chunk's indices fit after its start.
+    unsafe { each_chunk(gpu, "list_chunks", &mut indices, mask, Some(&starts)) }?;
+    Ok(indices)
 }

@@ -1,11 +1,14 @@
 //! The 1-norm and the infinity norm, and the steps around them that give a condition number.
 
-use super::cards::{Card, LineShare, logged};
+mod tuning;
+
+use super::card::{Card, logged};
 use super::launch::{In, Launcher, Matrices, Out, Real, Scalar, cuda_struct, lanes_for, precompiled_file};
 use crate::backend::{Line, Reduction};
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
+use tuning::LineShare;
 
 precompiled_file!(FILE for "norm" declares [LineSumArguments, NormaliseArguments, ConditionArguments]);
 
@@ -55,11 +58,11 @@ enum Plan {
 }
 
 impl Plan {
-    fn new(card: &Card, kind: Kind, lines: usize, len: usize, stride: usize) -> Self {
+    fn new(card: &Card, dtype: DType, lines: usize, len: usize, stride: usize) -> Self {
         if len == 1 {
             return Self::LargestMagnitude;
         }
-        card.line_share(kind, lines, len, stride).map_or(Self::SumsFirst, Self::Fused)
+        card.line_share(dtype, lines, len, stride).map_or(Self::SumsFirst, Self::Fused)
     }
 }
 
@@ -70,7 +73,7 @@ impl Launcher<'_> {
         let reals = self.real();
         let take_largest =
             |sums: Matrices<'_>| reals.reduce(out, sums, sums.shape.rows, 1, Reduction::MaxAbs);
-        match logged("norm", Plan::new(&self.card(), self.kind, lines, len, stride)) {
+        match logged("norm", Plan::new(&self.card(), self.dtype, lines, len, stride)) {
             Plan::LargestMagnitude => self.reduce(out, a, lines, 1, Reduction::MaxAbs),
             Plan::Fused(share) if share.lines == lines => self.largest_in_parts(out, a, line, share),
             Plan::Fused(share) => {
@@ -114,7 +117,7 @@ impl Launcher<'_> {
         let shape = LaunchShape::blocks(warps.div_ceil(LineShare::WARPS), 32 * LineShare::WARPS as u32);
         // SAFETY: the lines are those of `a`, a warp's sums fit its shared memory, and each part of each matrix
         // has an element of `out`. No memory holds enough parts to overflow their 32-bit count.
-        unsafe { self.launch(FILE.kernel(self.kind), "largest_line_sum", shape, arguments) }
+        unsafe { self.launch(FILE.kernel(self.dtype), "largest_line_sum", shape, arguments) }
     }
 
     /// Scales each matrix whose `largest` magnitude is far from 1 by a power of two that brings it near.

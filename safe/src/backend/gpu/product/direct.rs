@@ -1,14 +1,15 @@
 //! Small and narrow products of any extents, which share a few kernels.
 
 use super::long_product::in_parts;
-use super::{Problem, Product};
-use crate::backend::gpu::cards::{Card, DirectShape};
+use super::narrow_tuning::DirectShape;
+use super::problem::{Problem, Product};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, ScalarSlot, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 use crate::{Result, Shape};
 
 const THREADS: usize = 128;
@@ -77,12 +78,12 @@ pub(super) struct Plan(DirectShape);
 impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        card.direct_shape(problem.size()).filter(|_| card.can_run(0)).map(Self)
+        card.direct_shape(problem).filter(|_| card.can_run(0)).map(Self)
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
+    pub(super) fn kernel(&self, dtype: DType) -> Kernel {
         let [tile_rows, tile_cols] = self.0.tile;
-        DirectParameters { tile_rows, tile_cols }.kernel(kind)
+        DirectParameters { tile_rows, tile_cols }.kernel(dtype)
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
@@ -108,6 +109,6 @@ impl Plan {
         let threads = results.shape.batch * left.tiles * right.tiles * lanes;
         let shape = LaunchShape::blocks(threads.div_ceil(THREADS), THREADS as u32);
         // SAFETY: the lines and strides are the operands' own, and each part has a batch of results.
-        unsafe { launcher.launch(self.kernel(launcher.kind), "product", shape, arguments) }
+        unsafe { launcher.launch(self.kernel(launcher.dtype), "product", shape, arguments) }
     }
 }

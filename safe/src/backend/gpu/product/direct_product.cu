@@ -4,7 +4,7 @@
 // A few neighbouring lanes compute a tile of one result, whose rows and columns are spread evenly over that
 // result. The lanes take the terms in turn. Very long sums are cut into parts, each with a result of its own.
 //
-// A "line" is a row of op(A) or a column of op(B), and a "term" is a place along a line.
+// A "line" is a row of op(A) or a column of op(B), and a "term" is a position along a line.
 //
 //   TILE_ROWS, TILE_COLS  The elements of C for one group of lanes.
 //

@@ -1,14 +1,15 @@
 //! Narrow products of any extents and element type, on the double-precision tensor cores.
 
 use super::direct::Lines;
+use super::direct_tensor_tuning::DirectTensorShape;
 use super::long_product::in_parts;
-use super::{Problem, Product};
-use crate::backend::gpu::cards::{Card, DirectTensorShape};
+use super::problem::{Problem, Product};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     Kernel, Launcher, Matrices, Out, Scalar, ScalarSlot, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
 
 const WARPS: usize = 4;
@@ -48,12 +49,12 @@ impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         let can_run = card.has_double_tensor_cores && card.can_run(0);
-        card.direct_tensor_shape(problem.size()).filter(|_| can_run).map(Self)
+        card.direct_tensor_shape(problem).filter(|_| can_run).map(Self)
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
+    pub(super) fn kernel(&self, dtype: DType) -> Kernel {
         let DirectTensorShape { tile: [wide_lines, narrow_lines], steps_at_once, .. } = self.0;
-        DirectTensorParameters { wide_lines, narrow_lines, steps_at_once }.kernel(kind)
+        DirectTensorParameters { wide_lines, narrow_lines, steps_at_once }.kernel(dtype)
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
@@ -93,6 +94,6 @@ impl Plan {
         let shape = LaunchShape::blocks(warps.div_ceil(WARPS), 32 * WARPS as u32);
         // SAFETY: the lines and strides are the operands' own, only a batch with one narrow operand is
         // stacked, and each part has a batch of results.
-        unsafe { launcher.launch(self.kernel(launcher.kind), "product", shape, arguments) }
+        unsafe { launcher.launch(self.kernel(launcher.dtype), "product", shape, arguments) }
     }
 }

@@ -7,7 +7,7 @@
 // one, goes first. If one operand serves a whole batch, the lines of all the other's matrices can be stacked
 // into the wide one. Very long sums are cut into parts, each with a result of its own.
 //
-// A "line" is a row of op(A) or a column of op(B), and a "term" is a place along a line.
+// A "line" is a row of op(A) or a column of op(B), and a "term" is a position along a line.
 //
 //   WIDE_LINES, NARROW_LINES  The lines of each operand in a tile: multiples of 16 and of 8.
 //   STEPS_AT_ONCE             The steps of eight terms whose reads are in flight together.
@@ -108,11 +108,12 @@ KERNEL void __launch_bounds__(128, RESIDENT) product(DirectTensorArguments argum
     // Lane 4g + t gets the sums for the instruction's narrow lines 2t and 2t + 1. Those are given the lines t
     // and t + 4, so that neighbouring lanes store neighbouring elements.
     int group = threadIdx.x % 32 / 4;
-    int member = threadIdx.x % 4;
+    int lane_in_group = threadIdx.x % 4;
     u64 start = part * arguments.terms_in_part;
-    LaneLines<WIDE> wide(arguments.wide, arguments.stacked_lines, matrix, first_wide + group, start + member);
+    LaneLines<WIDE> wide(arguments.wide, arguments.stacked_lines, matrix, first_wide + group,
+                         start + lane_in_group);
     LaneLines<NARROW> narrow(arguments.narrow, 0, matrix, first_narrow + group / 2 + group % 2 * 4,
-                             start + member);
+                             start + lane_in_group);
 
     // Phase 2: add up the terms. In place of the wide operand, the narrow one and the result are conjugated.
     [[maybe_unused]] bool conjugates_narrow = arguments.narrow.conjugates != arguments.wide.conjugates;
@@ -123,8 +124,8 @@ KERNEL void __launch_bounds__(128, RESIDENT) product(DirectTensorArguments argum
         Fragment<WIDE> from_wide[STEPS_AT_ONCE];
         Fragment<NARROW> from_narrow[STEPS_AT_ONCE];
         UNROLL for (int step = 0; step < STEPS_AT_ONCE; step++) {
-            wide.read(from_wide[step], unread - 8 * step - member);
-            narrow.read(from_narrow[step], unread - 8 * step - member);
+            wide.read(from_wide[step], unread - 8 * step - lane_in_group);
+            narrow.read(from_narrow[step], unread - 8 * step - lane_in_group);
         }
         UNROLL for (int step = 0; step < STEPS_AT_ONCE; step++) {
             if (step > 0 && 8 * step >= unread) break;
@@ -152,7 +153,7 @@ KERNEL void __launch_bounds__(128, RESIDENT) product(DirectTensorArguments argum
     Scalar beta = arguments.beta.value;
     Scalar* c =
         arguments.c + (part * arguments.batch + matrix) * arguments.wide.count * arguments.narrow.count;
-    c += (first_narrow + member) * arguments.narrow_stride;
+    c += (first_narrow + lane_in_group) * arguments.narrow_stride;
     Scalar* lines[WIDE];
     UNROLL for (int i = 0; i < WIDE; i++) {
         u64 result_size = arguments.stacked_lines * arguments.narrow.count;
@@ -160,7 +161,7 @@ KERNEL void __launch_bounds__(128, RESIDENT) product(DirectTensorArguments argum
                                       arguments.wide_stride, result_size);
     }
     int wide_left = min(arguments.wide.count - first_wide, u64(WIDE_LINES)) - group;
-    int narrow_left = min(arguments.narrow.count - first_narrow, u64(NARROW_LINES)) - member;
+    int narrow_left = min(arguments.narrow.count - first_narrow, u64(NARROW_LINES)) - lane_in_group;
     auto is_inside = [&](int i, int j) { return 8 * i < wide_left && 4 * j < narrow_left; };
     auto element = [&](int i, int j) -> Scalar& { return lines[i][4 * j * arguments.narrow_stride]; };
 

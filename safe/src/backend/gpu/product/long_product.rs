@@ -4,7 +4,7 @@
 //! number. Here a kernel adds only short runs of them, and a tree adds those partial products. Up to four
 //! runs of a large result are added to it in turn instead.
 
-use super::Product;
+use super::problem::Product;
 use crate::backend::Reduction;
 use crate::backend::gpu::launch::{Launcher, Matrices, runs};
 use crate::backend::gpu::vendor::Gemm;
@@ -26,7 +26,7 @@ pub(super) unsafe fn product(
 ) -> Result<()> {
     let is_in_turn = gemm.extents[2].div_ceil(terms) <= launcher.card().most_runs_in_turn(c.len());
     let parts_at_a_time =
-        if is_in_turn { 1 } else { (PARTIAL_BYTES / (c.len() * launcher.kind.size())).max(1) };
+        if is_in_turn { 1 } else { (PARTIAL_BYTES / (c.len() * launcher.dtype.size())).max(1) };
     for run in runs(gemm.extents[2], parts_at_a_time * terms) {
         let beta = if run.start == 0 { gemm.beta } else { Complex64::ONE };
         let gemm = Gemm { beta, ..over_terms(gemm, run.clone()) };

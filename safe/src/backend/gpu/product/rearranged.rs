@@ -3,8 +3,9 @@
 //! In column-major storage, a batch side by side is one wide matrix, so a shared left operand needs only one
 //! product. A shared right operand needs the batch stacked on top of each other, which no stride describes.
 
-use super::{Problem, Product, multiply, plan, tensor};
-use crate::backend::gpu::cards::Card;
+use super::problem::{Problem, Product};
+use super::{multiply, plan, tensor};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, runs};
 use crate::settings::Route;
 use crate::types::Op;
@@ -41,7 +42,7 @@ impl Grouped {
     pub(super) fn strips(card: &Card, problem: Problem) -> Option<Self> {
         let [rows, all_cols, depth] = problem.joined().extents;
         let cols =
-            card.strip_columns(problem.kind, problem.extents).filter(|_| problem.has_one_left_operand())?;
+            card.strip_columns(problem.dtype, problem.extents).filter(|_| problem.has_one_left_operand())?;
         let groups = Problem { extents: [rows, cols, depth], batch: all_cols / cols, ..problem };
         let plan = tensor::Plan::stacked(card, groups, rows)?;
         Some(Self { plan, arrangement: Arrangement::Strips, matrices_in_group: cols })
@@ -79,7 +80,7 @@ pub(super) struct Mirrored {
 impl Mirrored {
     /// For a batch with a shared right operand, unless an operand would need conjugating without transposing.
     pub(super) fn new(problem: Problem) -> Option<Self> {
-        let is_conjugated = |op| problem.kind.is_complex() && op == Op::Adjoint;
+        let is_conjugated = |op| problem.dtype.is_complex() && op == Op::Adjoint;
         let [op_a, op_b] = problem.ops;
         let conjugates = is_conjugated(op_a) || is_conjugated(op_b);
         let is_possible = problem.ops.iter().all(|&op| op == Op::Plain || is_conjugated(op) == conjugates);
@@ -107,7 +108,7 @@ impl Mirrored {
                 mirror(task.c.reshaped((cols, batch)), task.a.reshaped((task.depth, batch))),
             );
         }
-        let at_a_time = (COPY_BYTES / (rows * (cols + task.depth) * launcher.kind.size())).clamp(1, batch);
+        let at_a_time = (COPY_BYTES / (rows * (cols + task.depth) * launcher.dtype.size())).clamp(1, batch);
         let lefts = launcher.intermediate((at_a_time, task.depth, rows).into())?;
         let results = launcher.intermediate((at_a_time, cols, rows).into())?;
         let unscaled =
@@ -125,8 +126,8 @@ impl Mirrored {
 
         // Once a run has added to `c`, the product cannot start again on another route. A short last run
         // may need a kernel of its own, so load them all now, while a refusal is still harmless.
-        let (card, kind) = (launcher.card(), launcher.kind);
-        let kernel_of = |run| plan(&card, Problem::of(kind, product_of(run))).kernel(kind);
+        let (card, dtype) = (launcher.card(), launcher.dtype);
+        let kernel_of = |run| plan(&card, Problem::of(dtype, product_of(run))).kernel(dtype);
         launcher.load_all(runs(batch, at_a_time).filter_map(kernel_of))?;
 
         runs(batch, at_a_time).try_for_each(|run| {

@@ -1,11 +1,12 @@
 //! Wide products with few rows and a few terms.
 
 use super::direct::Lines;
-use super::{Problem, Product};
-use crate::backend::gpu::cards::{Card, ShallowShape};
+use super::narrow_tuning::ShallowShape;
+use super::problem::{Problem, Product};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
 
 kernel_file! {
@@ -35,11 +36,11 @@ pub(super) struct Plan(ShallowShape);
 impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        card.shallow_shape(problem.size()).filter(|_| card.can_run(0)).map(Self)
+        card.shallow_shape(problem).filter(|_| card.can_run(0)).map(Self)
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
-        ShallowParameters { most_terms: self.0.most_terms, turns: self.0.turns }.kernel(kind)
+    pub(super) fn kernel(&self, dtype: DType) -> Kernel {
+        ShallowParameters { most_terms: self.0.most_terms, turns: self.0.turns }.kernel(dtype)
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
@@ -60,6 +61,6 @@ impl Plan {
         let shape = LaunchShape::blocks(batch * strips, (rows * cols_abreast) as u32);
         // SAFETY: the lines and strides are the operands' own, and the kernel takes this many terms. A grid
         // that is too large for the 32-bit count of strips is refused.
-        unsafe { launcher.launch(self.kernel(launcher.kind), "product", shape, arguments) }
+        unsafe { launcher.launch(self.kernel(launcher.dtype), "product", shape, arguments) }
     }
 }

@@ -1,14 +1,15 @@
 //! Products with a small result and long sums, whose terms pass through shared memory.
 
 use super::long_product::in_parts;
-use super::{Problem, Product};
-use crate::backend::gpu::cards::{Card, StagedShape};
+use super::narrow_tuning::StagedShape;
+use super::problem::{Problem, Product};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, ScalarSlot, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 use crate::{Result, Shape};
 
 const PADDING: usize = 128;
@@ -61,13 +62,13 @@ pub(super) struct Plan(StagedShape);
 impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        card.staged_shape(problem.size()).filter(|_| card.can_run(0)).map(Self)
+        card.staged_shape(problem).filter(|_| card.can_run(0)).map(Self)
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
+    pub(super) fn kernel(&self, dtype: DType) -> Kernel {
         let StagedShape { passes, resident, .. } = self.0;
         let (threads, side) = (StagedShape::THREADS, StagedShape::SIDE);
-        StagedParameters { threads, side, passes, padding: PADDING, resident }.kernel(kind)
+        StagedParameters { threads, side, passes, padding: PADDING, resident }.kernel(dtype)
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
@@ -111,6 +112,6 @@ impl Plan {
         let shape = LaunchShape::blocks(results.shape.batch, StagedShape::THREADS as u32);
         // SAFETY: the lines and strides are the operands' own, and the plan fits a team into a block and a stage
         // into its passes. Each block has one result, and a grid too large for the 32-bit parts is refused.
-        unsafe { launcher.launch(self.kernel(launcher.kind), "product", shape, arguments) }
+        unsafe { launcher.launch(self.kernel(launcher.dtype), "product", shape, arguments) }
     }
 }

@@ -5,7 +5,7 @@
 // teams, which take a stage's terms in turn. A team covers the whole result, and each of its threads has SIDE
 // × SIDE elements, whose rows and columns are spread evenly over that result.
 //
-// A "line" is a row of op(A) or a column of op(B), and a "term" is a place along a line.
+// A "line" is a row of op(A) or a column of op(B), and a "term" is a position along a line.
 //
 //   THREADS   The threads of a block, which are at least one team.
 //   SIDE      The rows and the columns of C for one thread.
@@ -24,7 +24,7 @@ constexpr int STAGE_ELEMENTS = THREADS * PASSES + PADDING;
 // whole pieces. Otherwise a stage is one run of memory, and a pass copies the next THREADS elements of it.
 class Stream {
     const StagedOperand& operand;
-    // This thread's first element of the next stage, and that element's place in shared memory.
+    // This thread's first element of the next stage, and that element's position in shared memory.
     const Scalar* source;
     Scalar* target;
     // How far both move on with each pass.

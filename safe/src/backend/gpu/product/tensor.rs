@@ -1,12 +1,12 @@
 //! Large batches of real products, on the double-precision tensor cores.
 
-use super::{Problem, Product, VECTOR_BYTES};
+use super::problem::{Problem, Product, VECTOR_BYTES};
 use crate::Result;
-use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{In, Kernel, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 
 kernel_file! {
     struct TensorParameters for "tensor_product.cu" declares [TensorArguments] {
@@ -54,9 +54,9 @@ struct Slice {
 impl Slice {
     /// For `lines` rows of A or columns of B with `depth` terms each, of which a thread reads `run`
     /// adjacent lines. The padding puts the reads of a warp on different banks.
-    fn new(kind: Kind, lines: usize, depth: usize, terms_are_contiguous: bool, run: usize) -> Self {
+    fn new(dtype: DType, lines: usize, depth: usize, terms_are_contiguous: bool, run: usize) -> Self {
         match (terms_are_contiguous, run) {
-            (false, _) => Self { pitch: lines + VECTOR_BYTES / kind.size(), columns: depth },
+            (false, _) => Self { pitch: lines + VECTOR_BYTES / dtype.size(), columns: depth },
             (true, 1) => Self { pitch: depth | 8, columns: lines },
             (true, _) => Self { pitch: depth + 4, columns: lines },
         }
@@ -73,26 +73,26 @@ pub(super) struct Plan {
 impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        card.prefers_tensor_cores(problem.size()).then(|| Self::stacked(card, problem, problem.extents[0]))?
+        card.prefers_tensor_cores(problem).then(|| Self::stacked(card, problem, problem.extents[0]))?
     }
 
     /// If the kernel can run here. Each left operand and each result is stored as a stack of matrices of
     /// `matrix_rows` rows, which may be a stack of one.
     pub(super) fn stacked(card: &Card, problem: Problem, matrix_rows: usize) -> Option<Self> {
-        let Problem { kind, extents: [m, n, k], batch, ops, alignment, .. } = problem;
-        if !card.has_double_tensor_cores || (kind == Kind::F32 && card.allows_tf32) {
+        let Problem { dtype, extents: [m, n, k], batch, ops, alignment, .. } = problem;
+        if !card.has_double_tensor_cores || (dtype == DType::F32 && card.allows_tf32) {
             return None;
         }
-        let tiling = card.tensor_tiling(problem.size())?;
+        let tiling = card.tensor_tiling(problem)?;
         let ([tile_rows, tile_cols], [warps_down, warps_across]) = (tiling.tile(), tiling.warps);
 
         // The matrices are real, so an adjoint is a transpose and needs no kernel of its own.
         let [op_a, op_b] = ops.map(|op| if op == Op::Plain { Op::Plain } else { Op::Transposed });
-        let vector = alignment / kind.size();
+        let vector = alignment / dtype.size();
         let run = vector.min(if tiling.warp[0] % 32 == 0 { 4 } else { 2 });
-        let a = Slice::new(kind, tile_rows, tiling.depth, op_a != Op::Plain, run);
-        let b = Slice::new(kind, tile_cols, tiling.depth, op_b == Op::Plain, 1);
-        let shared_bytes = tiling.stages * (a.pitch * a.columns + b.pitch * b.columns) * kind.size();
+        let a = Slice::new(dtype, tile_rows, tiling.depth, op_a != Op::Plain, run);
+        let b = Slice::new(dtype, tile_cols, tiling.depth, op_b == Op::Plain, 1);
+        let shared_bytes = tiling.stages * (a.pitch * a.columns + b.pitch * b.columns) * dtype.size();
 
         // A block steps through the tiles by the size of the grid, and its 32-bit counter passes the
         // last tile by up to that much. Half of the counter's range leaves room for this.
@@ -122,7 +122,7 @@ impl Plan {
             pitch_b: b.pitch,
             resident: tiling.resident,
         };
-        Some(Self { kernel: parameters.kernel(kind), tiles: tiles as u32, shape })
+        Some(Self { kernel: parameters.kernel(dtype), tiles: tiles as u32, shape })
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {

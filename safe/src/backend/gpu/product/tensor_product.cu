@@ -6,7 +6,7 @@
 // STAGES buffers in shared memory. The ring runs on from one tile to the next, so the pipeline never drains.
 // With one stage, that holds all terms, and a block takes only one tile.
 //
-// A "line" is a row of op(A) or a column of op(B), and a "term" is a place along a line.
+// A "line" is a row of op(A) or a column of op(B), and a "term" is a position along a line.
 //
 //   M, N, K                   The rows and columns of C, and the terms of each sum.
 //   MATRIX_ROWS               M, unless each op(A) and C is a stack of matrices of this many rows.
@@ -43,7 +43,7 @@ template <int COUNT> struct alignas(COUNT * sizeof(Scalar)) Run {
 };
 
 // Where an element lies in a stack of matrices of PART_ROWS × COLS, which are stored one after another.
-template <int PART_ROWS, int COLS> INLINE u32 place_in_stack(u32 row, u32 col) {
+template <int PART_ROWS, int COLS> INLINE u32 position_in_stack(u32 row, u32 col) {
     return (row / PART_ROWS * COLS + col) * PART_ROWS + row % PART_ROWS;
 }
 
@@ -70,9 +70,9 @@ template <int ROWS, int COLS, int HEIGHT, int WIDTH, int PITCH, int PART_ROWS = 
                 if (across + ACROSS > WIDTH && col >= WIDTH) continue;
                 bool is_inside =
                     (ROWS % HEIGHT == 0 || top + row < ROWS) && (COLS % WIDTH == 0 || left + col < COLS);
-                const Scalar* source = PART_ROWS == ROWS
-                                           ? first + across * ROWS + down
-                                           : matrix + place_in_stack<PART_ROWS, COLS>(top + row, left + col);
+                const Scalar* source =
+                    PART_ROWS == ROWS ? first + across * ROWS + down
+                                      : matrix + position_in_stack<PART_ROWS, COLS>(top + row, left + col);
                 start_copy<VECTOR * sizeof(Scalar)>(&values[col][row], source, is_inside);
             }
         }
@@ -116,12 +116,12 @@ struct Slice<LINES, TILE_LINES, PITCH, PART_LINES, false>
 };
 
 // One buffer of the ring.
-struct Stage {
+struct PipelineStage {
     Slice<M, TILE_ROWS, PITCH_A, MATRIX_ROWS, OP_A != Op::Plain> left;
     Slice<N, TILE_COLS, PITCH_B, N, OP_B == Op::Plain> right;
 };
 
-// A place in a block's work. The copies have one cursor, and the sums have another that follows it.
+// A position in a block's work. The copies have one cursor, and the sums have another that follows it.
 struct Cursor {
     // The tiles of the whole batch are numbered in turn, and a block takes every gridDim.x-th.
     u32 tile = blockIdx.x;
@@ -166,7 +166,7 @@ struct Sums {
         double a[WARP_ROWS / 8][2];
         double b[WARP_COLS / 8][2];
 
-        INLINE Terms(const Stage& stage, int first) {
+        INLINE Terms(const PipelineStage& stage, int first) {
             UNROLL for (int j = 0; j < WARP_COLS / 8; j++) {
                 stage.right.read_lines<1>(b + j, col(j) + threadIdx.x % 32 / 4, first + pair());
             }
@@ -200,7 +200,8 @@ struct Sums {
 
         INLINE Run<RUN>& operator()(int i, int j) const {
             Scalar* first = matrix + (left + col(0) + pair()) * M + top + row(0);
-            u32 in_stack = place_in_stack<MATRIX_ROWS, N>(top + row(i), left + col(0) + pair() + across(j));
+            u32 in_stack =
+                position_in_stack<MATRIX_ROWS, N>(top + row(i), left + col(0) + pair() + across(j));
             return *reinterpret_cast<Run<RUN>*>(MATRIX_ROWS == M ? first + across(j) * M + 8 * i
                                                                  : matrix + in_stack);
         }
@@ -234,13 +235,13 @@ struct Sums {
 };
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT) product(TensorArguments arguments) {
-    extern __shared__ Stage ring[];
+    extern __shared__ PipelineStage ring[];
     Cursor copying;
     Cursor summing;
     // Past the last tile this commits an empty group, so that the count of groups in flight stays the same.
     auto fetch_next_stage = [&] {
         if (copying.tile < arguments.tiles) {
-            Stage& stage = ring[copying.stage];
+            PipelineStage& stage = ring[copying.stage];
             stage.left.fetch_from(arguments.a + copying.matrix() * arguments.a_stride, copying.top(),
                                   copying.step * DEPTH);
             stage.right.fetch_from(arguments.b + copying.matrix() * arguments.b_stride, copying.left(),

@@ -1,12 +1,12 @@
 //! Batched products of small matrices, in which each thread sums a small tile of the result.
 
-use super::{Problem, Product};
+use super::problem::{Problem, Product};
 use crate::Result;
-use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{In, Kernel, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 
 /// The shared memory that any card gives a block without being asked.
 const STATIC_SHARED_BYTES: usize = 48 << 10;
@@ -48,12 +48,12 @@ pub(super) struct Plan {
 impl Plan {
     /// If the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        let Problem { kind, extents: [m, n, k], batch, ops, is_shared, .. } = problem;
-        let ([tile_rows, tile_cols], threads) = card.product_tiling(problem.size())?;
+        let Problem { dtype, extents: [m, n, k], batch, ops, is_shared, .. } = problem;
+        let ([tile_rows, tile_cols], threads) = card.product_tiling(problem)?;
         let threads_per_matrix = m.div_ceil(tile_rows) * n.div_ceil(tile_cols);
 
         // The operands pass through shared memory, and the results then take their place.
-        let padded_bytes = |rows: usize, cols: usize| (rows * cols + rows.max(cols) + 1) * kind.size();
+        let padded_bytes = |rows: usize, cols: usize| (rows * cols + rows.max(cols) + 1) * dtype.size();
         let (a_bytes, b_bytes, c_bytes) = (padded_bytes(m, k), padded_bytes(k, n), padded_bytes(m, n));
         let unshared_bytes = if is_shared[0] { 0 } else { a_bytes } + if is_shared[1] { 0 } else { b_bytes };
         // A block takes half of the limit, so that several share a multiprocessor.
@@ -80,8 +80,8 @@ impl Plan {
         .then_some(Self { parameters, batch })
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
-        self.parameters.kernel(kind)
+    pub(super) fn kernel(&self, dtype: DType) -> Kernel {
+        self.parameters.kernel(dtype)
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
@@ -96,6 +96,6 @@ impl Plan {
             beta: launcher.scalar(task.beta),
         };
         // SAFETY: the plan's extents and batch cover exactly these operands, and it knows which are shared.
-        unsafe { launcher.launch(parameters.kernel(launcher.kind), "product", shape, arguments) }
+        unsafe { launcher.launch(parameters.kernel(launcher.dtype), "product", shape, arguments) }
     }
 }

@@ -1,18 +1,17 @@
 //! Multiplies by Q or by its adjoint.
 
 use super::block::BlockPlan;
-use super::support::{self, Part};
+use super::copy_top::Part;
+use super::factorisation::{ApplyArguments, Factorisation, MOST_VENDOR_ELEMENTS, PassOperands};
 use super::tree::{Pass, PlacedPass};
-use super::{Factorisation, MOST_VENDOR_ELEMENTS};
-use crate::backend::gpu::cards::{Card, logged};
-use crate::backend::gpu::launch::{
-    In, Kernel, Launcher, Matrices, Places, Scalar, SubmatrixBatch, cuda_struct, kernel_file, lanes_for,
-};
+use super::unblocked_qr;
+use crate::backend::gpu::card::{Card, logged};
+use crate::backend::gpu::launch::{Extents, Kernel, Launcher, Matrices, kernel_file, lanes_for};
 use crate::backend::gpu::vendor::{FlatFactors, Pieces, is_batched};
 use crate::backend::{Application, Tiling};
 use crate::cuda::LaunchShape;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 use crate::{Result, Shape};
 use std::ops::Range;
 
@@ -27,30 +26,6 @@ kernel_file! {
     }
 }
 
-cuda_struct! {
-    /// Each corner is in the pass's first row.
-    pub(super) struct PassOperands {
-        out: SubmatrixBatch,
-        /// It may be `out`.
-        source: SubmatrixBatch,
-        factors: SubmatrixBatch,
-        taus: In<Scalar>,
-        /// The taus from one matrix to the next.
-        tau_stride: usize,
-        pass: Pass,
-        cols: usize,
-        op: Op,
-    }
-
-    pub(super) struct ApplyArguments {
-        operands: PassOperands,
-        /// The teams, as a batch of groups of columns by tiles.
-        teams: Places,
-        /// The lanes of a team, which only `apply_plainly` takes at run time.
-        lanes: i32,
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Plan {
     /// Some columns of a tile are held in registers: by a team of lanes, or by a block on the tensor cores.
@@ -61,9 +36,9 @@ pub(super) enum Plan {
 }
 
 /// The kernel that applies a pass to `cols` columns of each of `batch` matrices.
-pub(super) fn kernel_for(card: &Card, kind: Kind, pass: Pass, batch: usize, cols: usize) -> Kernel {
-    let in_blocks = BlockPlan::new(card, kind, pass, batch, cols);
-    in_blocks.map_or_else(|| parameters(card, pass, batch, cols).kernel(kind), |plan| plan.kernel)
+pub(super) fn kernel_for(card: &Card, dtype: DType, pass: Pass, batch: usize, cols: usize) -> Kernel {
+    let in_blocks = BlockPlan::new(card, dtype, pass, batch, cols);
+    in_blocks.map_or_else(|| parameters(card, pass, batch, cols).kernel(dtype), |plan| plan.kernel)
 }
 
 fn parameters(card: &Card, pass: Pass, batch: usize, cols: usize) -> Parameters {
@@ -95,7 +70,7 @@ impl Factorisation<'_> {
         let op = if application == Application::Adjoint { Op::Adjoint } else { Op::Plain };
         let is_flat = self.tiling == Tiling::Flat;
         let flat = FlatFactors { packed: self.factors, taus: self.taus };
-        let plan = if card.allows_own_kernels && (!is_flat || a.rows <= card.tile_height(launcher.kind)) {
+        let plan = if card.allows_own_kernels && (!is_flat || a.rows <= card.tile_height(launcher.dtype)) {
             Plan::InRegisters
         } else if is_flat && !is_batched(self.factors, out) && a.size() <= MOST_VENDOR_ELEMENTS {
             launcher.ormqr_pieces(out, flat, op)?.map_or(Plan::Plain, Plan::Vendor)
@@ -120,7 +95,7 @@ impl Factorisation<'_> {
         };
         if let Plan::InRegisters = plan {
             let kernel = |placed: &PlacedPass| {
-                kernel_for(&card, launcher.kind, placed.pass, out.shape.batch, cols_of(placed).len())
+                kernel_for(&card, launcher.dtype, placed.pass, out.shape.batch, cols_of(placed).len())
             };
             launcher.load_all(passes.iter().map(kernel))?;
         }
@@ -151,7 +126,7 @@ impl Factorisation<'_> {
             op,
         };
         if let Plan::InRegisters = plan
-            && let Some(plan) = BlockPlan::new(card, launcher.kind, pass, batch, cols.len())
+            && let Some(plan) = BlockPlan::new(card, launcher.dtype, pass, batch, cols.len())
         {
             // SAFETY: the pass is one of these factors and taus. The columns are within `out` and `source`, which
             // have the factors' rows.
@@ -160,12 +135,12 @@ impl Factorisation<'_> {
 
         let (kernel, name, lanes, cols_in_team) = if let Plan::InRegisters = plan {
             let parameters = parameters(card, pass, batch, cols.len());
-            (parameters.kernel(launcher.kind), "apply", parameters.lanes, parameters.cols)
+            (parameters.kernel(launcher.dtype), "apply", parameters.lanes, parameters.cols)
         } else {
-            (support::FILE.kernel(launcher.kind), "apply_plainly", lanes_for(pass.height()), 1)
+            (unblocked_qr::FILE.kernel(launcher.dtype), "apply_plainly", lanes_for(pass.height()), 1)
         };
         let teams = Shape { batch, rows: cols.len().div_ceil(cols_in_team), cols: pass.tiles };
-        let arguments = ApplyArguments { operands, teams: Places::of(teams), lanes: lanes as i32 };
+        let arguments = ApplyArguments { operands, teams: Extents::of(teams), lanes: lanes as i32 };
         let shape = LaunchShape::blocks((teams.len() * lanes).div_ceil(THREADS), THREADS as u32)
             .starting_early(matches!(plan, Plan::InRegisters) && card.starts_early());
         // SAFETY: as above, and a team's registers hold a tile of the pass.

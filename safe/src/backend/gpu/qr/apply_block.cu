@@ -88,16 +88,16 @@ struct Applying {
     int top = warp * GROUPS * 8;
 
     INLINE bool is_adjoint() const { return arguments.op != Op::Plain; }
-    INLINE int stored_place(int k) const { return is_adjoint() ? k : arguments.pass.steps - 1 - k; }
+    INLINE int stored_position(int k) const { return is_adjoint() ? k : arguments.pass.steps - 1 - k; }
 
-    // Calls `visit` with the `h` and the row of each entry that this lane holds of a strip, with its place in
-    // `columns`, and with whether that exists.
+    // Calls `visit` with the `h` and the row of each entry that this lane holds of a strip, with its position
+    // in `columns`, and with whether that exists.
     template <class Visit>
     INLINE void for_each_entry(SubmatrixBatch columns, u64 first_col, Visit visit) const {
         UNROLL for (int h = 0; h < 2; h++) {
             u64 col = first_col + g + 8 * h;
             int rows_left = col < arguments.cols ? int(rows.height) - top - t : 0;
-            Scalar* first = &Submatrix(columns, matrix)(rows.place_of(top + t), col);
+            Scalar* first = &Submatrix(columns, matrix)(rows.coordinates_of(top + t), col);
             UNROLL for (int row = 0; row < GROUPS * 8; row += 4) {
                 visit(h, row, first + row / SEGMENT * rows.segment_step + row % SEGMENT, row < rows_left);
             }
@@ -120,13 +120,14 @@ struct Applying {
     INLINE void load_reflectors() const {
         Submatrix factors(arguments.factors, matrix);
         NO_UNROLL for (int k = warp; k < SEGMENT; k += WARPS) {
-            int col = stored_place(k);
+            int col = stored_position(k);
             bool exists = k < arguments.pass.steps;
             UNROLL for (int row = lane; row < HEIGHT; row += 32) {
                 if (exists && row == col) {
                     shared.reflector(k, row) = scalar(1);
                 } else {
-                    start_copy<sizeof(Scalar)>(&shared.reflector(k, row), &factors(rows.place_of(row), col),
+                    start_copy<sizeof(Scalar)>(&shared.reflector(k, row),
+                                               &factors(rows.coordinates_of(row), col),
                                                exists && row > col && rows.has(row, col));
                 }
             }
@@ -180,7 +181,7 @@ struct Applying {
         constexpr int OWN = SEGMENT / WARPS;
         int steps = arguments.pass.steps;
         const Scalar* taus = arguments.taus + matrix * arguments.tau_stride + tile * steps;
-        Scalar tau = lane < steps ? taus[stored_place(lane)] : scalar(0);
+        Scalar tau = lane < steps ? taus[stored_position(lane)] : scalar(0);
         Scalar factor = is_adjoint() ? -conjugated(tau) : -tau;
         Scalar weights[OWN];
         UNROLL for (int c = 0; c < OWN; c++) { weights[c] = lane == warp + c * WARPS ? factor : scalar(0); }

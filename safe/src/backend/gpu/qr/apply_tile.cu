@@ -9,11 +9,11 @@
 //   COLS      The columns that one team holds.
 //   IS_STACK  Whether the tiles are stacks of triangles. Then LANES is 32.
 //
-// A pass has at most SEGMENT reflectors. `ApplyArguments` is defined in apply.rs.
-#include "any_place.cuh"
+// A pass has at most SEGMENT reflectors. `ApplyArguments` is defined in factorisation.rs.
 #include "early_launch.cuh"
 #include "reflector_tile.cuh"
 #include "submatrix.cuh"
+#include "wide_coordinates.cuh"
 
 // A lane's rows from this one on are under the diagonal in every reflector.
 constexpr int BELOW = SEGMENT / LANES;
@@ -60,7 +60,7 @@ KERNEL void __launch_bounds__(128) apply(ApplyArguments launch) {
     // Teams past the end repeat the last one's work, since the shuffles need the whole warp.
     u64 team = thread_index() / LANES;
     bool exists = team < launch.teams.count;
-    auto [matrix, group, tile] = place_of(min(team, launch.teams.count - 1), launch.teams);
+    auto [matrix, group, tile] = coordinates_of(min(team, launch.teams.count - 1), launch.teams);
     int lane = threadIdx.x % LANES;
     TileRows rows(arguments.pass, tile);
     int own_rows = (int(rows.height) + LANES - 1 - lane) / LANES;

@@ -1,12 +1,12 @@
 //! Applies all the reflectors of a pass at once, on the tensor cores.
 
-use super::apply::PassOperands;
+use super::factorisation::PassOperands;
 use super::tree::{PANEL_WIDTH, Pass};
 use crate::Result;
-use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 
 /// These two are the same in `apply_block.cu`.
 const WARPS: usize = 8;
@@ -37,13 +37,13 @@ pub(super) struct BlockPlan {
 
 impl BlockPlan {
     /// If the kernel suits this card and `cols` columns in each of `batch` matrices.
-    pub(super) fn new(card: &Card, kind: Kind, pass: Pass, batch: usize, cols: usize) -> Option<Self> {
+    pub(super) fn new(card: &Card, dtype: DType, pass: Pass, batch: usize, cols: usize) -> Option<Self> {
         let tiles = batch * pass.tiles;
         let groups = pass.height().div_ceil(8 * WARPS).next_power_of_two().max(2);
         let reflectors = PANEL_WIDTH * (8 * WARPS * groups + 16);
         let overlaps = WARPS * PANEL_WIDTH * STRIP + (STRIP + PANEL_WIDTH) * (PANEL_WIDTH + 4);
-        let shared_bytes = (reflectors + overlaps) * kind.size();
-        if !card.reflects_in_blocks(kind, [pass.height(), pass.width()], cols, tiles)
+        let shared_bytes = (reflectors + overlaps) * dtype.size();
+        if !card.reflects_in_blocks(dtype, [pass.height(), pass.width()], cols, tiles)
             || !card.can_run(shared_bytes)
         {
             return None;
@@ -55,7 +55,7 @@ impl BlockPlan {
             (tiles * sharers).div_ceil(card.multiprocessors) * (PREPARING_STRIPS + strips.div_ceil(sharers))
         };
         let blocks_per_tile = (1..=strips.min(card.multiprocessors)).min_by_key(duration)?;
-        Some(Self { kernel: Parameters { groups }.kernel(kind), shared_bytes, tiles, blocks_per_tile })
+        Some(Self { kernel: Parameters { groups }.kernel(dtype), shared_bytes, tiles, blocks_per_tile })
     }
 
     /// # Safety

@@ -30,13 +30,13 @@
 #include "status.cuh"
 #include "submatrix.cuh"
 
-constexpr int MEMBERS = LANES * TEAMS;
+constexpr int GROUP_SIZE = LANES * TEAMS;
 constexpr int MOST_STEPS = LANES * ROWS < TEAMS * COLS ? LANES * ROWS : TEAMS * COLS;
 constexpr bool IS_EXACT = EXACT_ROWS > 0;
-constexpr bool IS_IN_WARP = MEMBERS <= 32;
+constexpr bool IS_IN_WARP = GROUP_SIZE <= 32;
 // The tiles that share a warp, and the threads of them all.
-constexpr int NEIGHBOURS = IS_IN_WARP ? 32 / MEMBERS : 1;
-constexpr int SHARERS = NEIGHBOURS * MEMBERS;
+constexpr int NEIGHBOURS = IS_IN_WARP ? 32 / GROUP_SIZE : 1;
+constexpr int SHARERS = NEIGHBOURS * GROUP_SIZE;
 
 // The steps run as several loops of this many. Each loop leaves out the rows and columns that are finished,
 // and knows which of a team's columns it factors.
@@ -45,7 +45,7 @@ constexpr int STAGE = TEAMS < LONGEST_STAGE ? TEAMS : LONGEST_STAGE;
 
 // With these odd factors, the lanes of a warp find their entries in different banks.
 constexpr int PITCH = LANES * (ROWS | 1);
-constexpr int STRIDE = MEMBERS * ((ROWS | 1) * COLS | 1);
+constexpr int STRIDE = GROUP_SIZE * ((ROWS | 1) * COLS | 1);
 typedef Staging<PITCH, STRIDE, NEIGHBOURS, IS_EXACT> Staged;
 
 // A lane moves its rows of a reflector 16 bytes at a time.
@@ -81,7 +81,7 @@ struct Factoring {
     // The first neighbour's matrix, and how many of the neighbours exist. The others compute on zeros.
     u64 first_matrix;
     u32 existing_neighbours;
-    // The tile's place among those of its matrix.
+    // The tile's position among those of its matrix.
     u64 tile;
     Scalar values[COLS][ROWS];
 
@@ -292,7 +292,7 @@ struct Factoring {
         UNROLL for (int c = 0; c < COLS; c++) {
             UNROLL for (int r = 0; r < ROWS; r++) { taint = tainted(taint, values[c][r]); }
         }
-        bool has_failed = IS_IN_WARP ? Lanes::in_step(SHARERS > 32 ? 32 : MEMBERS).any(taint != 0)
+        bool has_failed = IS_IN_WARP ? Lanes::in_step(SHARERS > 32 ? 32 : GROUP_SIZE).any(taint != 0)
                                      : __syncthreads_or(taint != 0);
         if (lane == 0 && team == 0 && neighbour < existing_neighbours)
             report(arguments.outcomes, first_matrix + neighbour, has_failed ? Code::NotFinite : Code::Ok);
@@ -305,14 +305,14 @@ struct Factoring {
 
 KERNEL void __launch_bounds__(THREADS) factor_tile(FactorTileArguments arguments) {
     __shared__ Shared storage[THREADS / SHARERS];
-    int member = threadIdx.x % MEMBERS;
-    int neighbour = threadIdx.x % SHARERS / MEMBERS;
+    int thread = threadIdx.x % GROUP_SIZE;
+    int neighbour = threadIdx.x % SHARERS / GROUP_SIZE;
     u64 first_matrix = IS_IN_WARP ? thread_index() / 32 * NEIGHBOURS : blockIdx.x / u32(arguments.pass.tiles);
     u64 tile = IS_IN_WARP ? 0 : blockIdx.x % u32(arguments.pass.tiles);
     if (first_matrix >= arguments.batch) return;
     u32 existing_neighbours = min(arguments.batch - first_matrix, u64(NEIGHBOURS));
     Factoring factoring = {arguments,           storage[threadIdx.x / SHARERS],
-                           member % LANES,      member / LANES,
+                           thread % LANES,      thread / LANES,
                            neighbour,           first_matrix,
                            existing_neighbours, tile};
 

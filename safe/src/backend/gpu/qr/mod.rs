@@ -2,36 +2,38 @@
 
 mod apply;
 mod block;
+mod copy_top;
+mod factorisation;
+mod non_finite;
 mod panels;
-mod support;
+mod scale_columns;
 mod tile;
 mod tree;
+mod tuning;
+mod unblocked_qr;
 
-pub(super) use support::{FILE as SUPPORT, FitDetails, Part};
+pub(super) use copy_top::{FILE as COPY_TOP, Part};
+pub(super) use factorisation::Factorisation;
+pub(super) use non_finite::{FILE as NON_FINITE, FitDetails};
 pub(super) use tile::{FactorTileArguments, Output, TilePlan, Tiles};
 pub(super) use tree::{PANEL_WIDTH, Pass};
+pub(super) use tuning::TileUse;
 
-use super::cards::{Card, TileUse, logged};
-use super::launch::{Kernel, Launcher, Matrices, Outcomes, Statuses};
+use super::card::{Card, logged};
+use super::launch::{Kernel, KernelFile, Launcher, Matrices, Statuses};
 use super::{reduce, vendor};
 use crate::backend::{Reduction, Tiling};
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Error, Result, Shape};
+use factorisation::MOST_VENDOR_ELEMENTS;
 use panels::Panels;
 use tree::PlacedPass;
 
-/// The vendor's routines count the elements of a matrix in 32 bits.
-const MOST_VENDOR_ELEMENTS: usize = i32::MAX as usize;
+pub(super) static PRECOMPILED: [&KernelFile; 4] =
+    [&COPY_TOP, &NON_FINITE, &scale_columns::FILE, &unblocked_qr::FILE];
+
 /// In the plain kernel, a lane adds its terms one after another, which loses digits in longer columns.
 const MOST_PLAIN_ROWS: usize = 4096;
-
-/// Packed factors, with the taus that `tiling` gives them.
-#[derive(Clone, Copy)]
-pub(super) struct Factorisation<'a> {
-    pub(super) factors: Matrices<'a>,
-    pub(super) taus: Matrices<'a>,
-    pub(super) tiling: Tiling,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Plan {
@@ -44,17 +46,17 @@ pub(super) enum Plan {
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, kind: Kind, a: Shape) -> Self {
+    pub(super) fn new(card: &Card, dtype: DType, a: Shape) -> Self {
         let whole =
             Tiles { rows: a.rows, cols: [a.cols, 0], usage: TileUse::WholeColumns, elements: Some(a.len()) };
-        if let Some(tile) = TilePlan::new(card, kind, whole) {
+        if let Some(tile) = TilePlan::new(card, dtype, whole) {
             Self::InRegisters(tile)
         } else if !card.allows_own_kernels
-            || (card.prefers_vendor_qr(kind, a) && a.size() <= MOST_VENDOR_ELEMENTS)
+            || (card.prefers_vendor_qr(dtype, a) && a.size() <= MOST_VENDOR_ELEMENTS)
         {
             Self::Vendor
         } else {
-            Self::Tree { height: card.tile_height(kind) }
+            Self::Tree { height: card.tile_height(dtype) }
         }
     }
 
@@ -91,42 +93,14 @@ impl Plan {
 }
 
 impl Factorisation<'_> {
-    /// Factors `cols` columns of `a` from the pass's first one on.
-    fn factor_pass(
-        self,
-        launcher: Launcher<'_>,
-        tile: TilePlan,
-        PlacedPass { pass, first, first_tau }: PlacedPass,
-        a: Matrices<'_>,
-        cols: usize,
-        statuses: Option<Statuses<'_>>,
-    ) -> Result<()> {
-        let source = a.submatrix(first, first).into();
-        let arguments = FactorTileArguments {
-            out: self.factors.submatrix(first, first).into(),
-            a: source,
-            b: source,
-            taus: self.taus.entry(first_tau, 0).into(),
-            tau_stride: self.taus.stride(),
-            batch: a.shape.batch,
-            pass,
-            outcomes: statuses.map_or(Outcomes::unused(), Outcomes::from),
-            a_cols: cols as i32,
-            cols: cols as i32,
-            output: if statuses.is_some() { Output::CheckedFactors } else { Output::Factors },
-        };
-        // SAFETY: the tile was planned for this pass, which is one of these factors and taus. `a` has their shape.
-        unsafe { tile.launch(launcher, arguments) }
-    }
-
     fn factor_with_vendor(self, launcher: Launcher<'_>, a: Matrices<'_>) -> Result<()> {
-        let (kind, Shape { batch, rows, cols }) = (launcher.kind, a.shape);
+        let (dtype, Shape { batch, rows, cols }) = (launcher.dtype, a.shape);
         if a.shape.size() > MOST_VENDOR_ELEMENTS {
             let message = format!("cuSOLVER's QR takes under 2³¹ elements in a matrix, not {rows}×{cols}");
             return Err(Error::unsupported(message));
         }
-        launcher.load_all([&SUPPORT, &reduce::FILE].map(|file| file.kernel(kind)))?;
-        let largest = launcher.workspace((batch, 1, cols), kind.real().size())?;
+        launcher.load_all(PRECOMPILED.into_iter().chain([&reduce::FILE]).map(|file| file.kernel(dtype)))?;
+        let largest = launcher.workspace((batch, 1, cols), dtype.real().size())?;
         launcher.reduce(largest.matrices(), a, rows, 1, Reduction::MaxAbs)?;
         launcher.scale_columns("scale_columns", self.factors, a, largest.matrices())?;
         if vendor::is_batched(a, a) && rows <= MOST_PLAIN_ROWS {
@@ -146,7 +120,7 @@ impl Launcher<'_> {
         a: Matrices<'_>,
         work: impl FnOnce(Factorisation<'_>) -> Result<()>,
     ) -> Result<()> {
-        let plan = Plan::new(&self.card(), self.kind, a.shape);
+        let plan = Plan::new(&self.card(), self.dtype, a.shape);
         let taus = self.intermediate(plan.tiling().taus(a.shape))?;
         let factorisation = Factorisation { factors, taus: taus.matrices(), tiling: plan.tiling() };
         plan.factor(self, factorisation, a, None)?;
@@ -169,13 +143,13 @@ impl Launcher<'_> {
 }
 
 /// The kernels for factoring matrices of this shape, and for multiplying one and many columns by their Q.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
-    let plan = Plan::new(card, kind, a);
+pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    let plan = Plan::new(card, dtype, a);
     let passes = plan.tiling().passes(a);
     // The batches and columns are of one column, of a few in each of many matrices, and of many.
     let widths = [(1, 1), (1 << 20, 4), (1, 1 << 20)];
     let applying = |placed: &PlacedPass| {
-        widths.map(|(batch, cols)| apply::kernel_for(card, kind, placed.pass, batch, cols))
+        widths.map(|(batch, cols)| apply::kernel_for(card, dtype, placed.pass, batch, cols))
     };
     match plan {
         Plan::InRegisters(tile) => {
@@ -183,7 +157,7 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
         }
         Plan::Tree { .. } => {
             let of_pass =
-                |placed: &PlacedPass| panels::kernels(card, kind, a, *placed).chain(applying(placed));
+                |placed: &PlacedPass| panels::kernels(card, dtype, a, *placed).chain(applying(placed));
             passes.iter().flat_map(of_pass).collect()
         }
         Plan::Vendor => Vec::new(),

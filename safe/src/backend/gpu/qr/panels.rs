@@ -1,19 +1,21 @@
 //! Factors a matrix of several tiles, one panel after another.
 
 use super::apply::{self, Update};
+use super::factorisation::Factorisation;
 use super::tile::{TilePlan, Tiles};
 use super::tree::{PANEL_WIDTH, Pass, PlacedPass};
-use super::{Factorisation, SUPPORT};
-use crate::backend::gpu::cards::{Card, TileUse};
+use super::tuning::TileUse;
+use super::{copy_top, non_finite};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, Matrices};
 use crate::cuda::Stream;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
 use crate::{Error, Result, Shape};
 use std::ops::Range;
 
 /// The plan for the tiles of one pass over matrices of this shape.
-fn tile_plan(card: &Card, kind: Kind, a: Shape, pass: Pass) -> Result<TilePlan> {
+fn tile_plan(card: &Card, dtype: DType, a: Shape, pass: Pass) -> Result<TilePlan> {
     let usage = match pass.is_stack() {
         true => TileUse::Stack,
         // A warp finds the tiles that it shares by offsets of 32 bits.
@@ -22,7 +24,7 @@ fn tile_plan(card: &Card, kind: Kind, a: Shape, pass: Pass) -> Result<TilePlan> 
     };
     // The many passes of a wider matrix share the size classes, since each tight shape would need compiling.
     let elements = (a.cols <= PANEL_WIDTH && usage == TileUse::Leaf).then_some(a.len());
-    TilePlan::new(card, kind, Tiles { rows: pass.height(), cols: [pass.width(), 0], usage, elements })
+    TilePlan::new(card, dtype, Tiles { rows: pass.height(), cols: [pass.width(), 0], usage, elements })
         .ok_or_else(|| Error::unsupported("no tile holds a panel of this QR factorisation"))
 }
 
@@ -34,12 +36,17 @@ fn updated_columns(card: &Card, a: Shape, placed: PlacedPass) -> [Range<usize>; 
 }
 
 /// The kernels for one pass over matrices of this shape.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, placed: PlacedPass) -> impl Iterator<Item = Kernel> {
+pub(super) fn kernels(
+    card: &Card,
+    dtype: DType,
+    a: Shape,
+    placed: PlacedPass,
+) -> impl Iterator<Item = Kernel> {
     let ranges = updated_columns(card, a, placed).into_iter().zip([*card, card.beside_panel()]);
     let updating = ranges
         .filter(|(cols, _)| !cols.is_empty())
-        .map(move |(cols, card)| apply::kernel_for(&card, kind, placed.pass, a.batch, cols.len()));
-    tile_plan(card, kind, a, placed.pass).map(|tile| tile.kernel).into_iter().chain(updating)
+        .map(move |(cols, card)| apply::kernel_for(&card, dtype, placed.pass, a.batch, cols.len()));
+    tile_plan(card, dtype, a, placed.pass).map(|tile| tile.kernel).into_iter().chain(updating)
 }
 
 /// The factorisation of `a` into `out`.
@@ -52,10 +59,12 @@ pub(super) struct Panels<'a> {
 
 impl<'a> Panels<'a> {
     pub(super) fn factor(self, launcher: Launcher<'_>) -> Result<()> {
-        let (card, kind, shape) = (self.card, launcher.kind, self.a.shape);
+        let (card, dtype, shape) = (self.card, launcher.dtype, self.a.shape);
         let passes = self.out.tiling.passes(shape);
-        let own_kernels = passes.iter().flat_map(|&placed| kernels(card, kind, shape, placed));
-        launcher.load_all(own_kernels.chain([SUPPORT.kernel(kind)]))?;
+        let own_kernels = passes.iter().flat_map(|&placed| kernels(card, dtype, shape, placed));
+        launcher.load_all(
+            own_kernels.chain([&copy_top::FILE, &non_finite::FILE].map(|file| file.kernel(dtype))),
+        )?;
 
         let mut panels = passes.chunk_by(|one, other| one.first == other.first);
         if !card.looks_ahead_in_qr(shape) {
@@ -91,7 +100,7 @@ impl<'a> Panels<'a> {
 
     fn factor_panel(self, launcher: Launcher<'_>, panel: &[PlacedPass]) -> Result<()> {
         panel.iter().try_for_each(|&placed| {
-            let tile = tile_plan(self.card, launcher.kind, self.a.shape, placed.pass)?;
+            let tile = tile_plan(self.card, launcher.dtype, self.a.shape, placed.pass)?;
             self.out.factor_pass(launcher, tile, placed, self.source_for(placed), placed.pass.width(), None)
         })
     }

@@ -1,13 +1,14 @@
 //! Factors the tiles of one pass.
 
 use super::tree::Pass;
+use super::tuning::{TileShape, TileUse};
 use crate::Result;
-use crate::backend::gpu::cards::{Card, TileShape, TileUse};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     Kernel, Launcher, Out, Outcomes, Scalar, SubmatrixBatch, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::types::shared_enum;
 
 kernel_file! {
@@ -75,23 +76,23 @@ pub(in crate::backend::gpu) struct TilePlan {
 }
 
 impl TilePlan {
-    pub(in crate::backend::gpu) fn new(card: &Card, kind: Kind, tiles: Tiles) -> Option<Self> {
+    pub(in crate::backend::gpu) fn new(card: &Card, dtype: DType, tiles: Tiles) -> Option<Self> {
         let Tiles { rows, cols: [a_cols, b_cols], usage, elements } = tiles;
         let cols = a_cols + b_cols;
         let height = if b_cols > 0 { rows.max(cols) } else { rows };
         let is_tight = elements.is_some_and(|elements| card.repays_exact_kernel(elements));
         let shape =
-            card.tile_shape(kind, [height, cols], usage, is_tight).filter(|_| card.allows_own_kernels)?;
+            card.tile_shape(dtype, [height, cols], usage, is_tight).filter(|_| card.allows_own_kernels)?;
         let is_exact = is_tight && shape.is_in_warp();
         let [exact_rows, exact_cols, exact_a_cols] = if is_exact { [rows, cols, a_cols] } else { [0; 3] };
-        let threads = shape.threads(kind);
+        let threads = shape.threads(dtype);
         let TileShape { lanes, rows, teams, cols } = shape;
         let parameters =
             Parameters { lanes, rows, teams, cols, threads, exact_rows, exact_cols, exact_a_cols };
         Some(Self {
-            kernel: parameters.kernel(kind),
+            kernel: parameters.kernel(dtype),
             threads,
-            tiles_in_block: shape.tiles_in_block(kind),
+            tiles_in_block: shape.tiles_in_block(dtype),
             starts_early: card.starts_early(),
         })
     }

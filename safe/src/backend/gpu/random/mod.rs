@@ -6,7 +6,7 @@ use crate::backend::philox::{self, Draw, Sampler, polynomials_in_cuda};
 use crate::cuda::{LaunchShape, Source, Stream, compiler_version};
 use crate::settings::Route;
 use crate::storage::{Span, zeroed_vec};
-use crate::types::element::Kind;
+use crate::types::DType;
 use std::cell::Cell;
 use std::sync::Once;
 
@@ -37,8 +37,8 @@ cuda_struct! {
 }
 
 /// The values must equal the CPU's to the bit, so the kernel gets its coefficients and no implicit fused operations.
-fn match_the_cpu(source: Source, kind: Kind) -> Source {
-    source.header("coefficients.cuh", polynomials_in_cuda(kind == Kind::F64)).option("--fmad=false")
+fn match_the_cpu(source: Source, dtype: DType) -> Source {
+    source.header("coefficients.cuh", polynomials_in_cuda(dtype == DType::F64)).option("--fmad=false")
 }
 
 const THREADS: usize = 256;
@@ -48,8 +48,8 @@ const LEAST_LARGE_BYTES: usize = 4 << 20;
 /// The most that a fill without a compiler holds on the host.
 const STAGED_BYTES: usize = 64 << 20;
 
-fn kind(wide: bool) -> Kind {
-    if wide { Kind::F64 } else { Kind::F32 }
+fn dtype(wide: bool) -> DType {
+    if wide { DType::F64 } else { DType::F32 }
 }
 
 fn kernel(
@@ -59,7 +59,7 @@ fn kernel(
     is_unit: bool,
     blocks_per_thread: usize,
 ) -> Kernel {
-    FillParameters { sampler, value_bytes, is_unit, threads: THREADS, blocks_per_thread }.kernel(kind(wide))
+    FillParameters { sampler, value_bytes, is_unit, threads: THREADS, blocks_per_thread }.kernel(dtype(wide))
 }
 
 /// Every kernel that a fill can use.
@@ -128,7 +128,7 @@ fn fill_on_card(stream: &Stream, out: &mut Span, draw: &Draw<'_>) -> Result<()> 
     };
     stream.enqueue(&[out.home(), draw.table.and_then(Span::home)], |scope| {
         let launcher =
-            Launcher { scope, kind: kind(draw.wide), route: Route::Auto, has_launched: &Cell::new(false) };
+            Launcher { scope, dtype: dtype(draw.wide), route: Route::Auto, has_launched: &Cell::new(false) };
         // SAFETY: `out` holds `count` values, and Poisson's parameters give its table's length.
         unsafe { launcher.launch(kernel, "fill", shape, arguments) }
     })
@@ -142,7 +142,7 @@ fn fill_from_host(out: &mut Span, draw: &Draw<'_>) -> Result<()> {
             draw.offset + (run.start / draw.value_bytes) as u64 * draw.words_a_value(),
             &mut staged[..run.len()],
         );
-        philox::fill(staged, &Draw { offset, ..*draw }, &table);
+        philox::fill(staged, &Draw { offset, ..*draw }, &table)?;
         // SAFETY: `out` is borrowed exclusively, and not otherwise used meanwhile.
         unsafe { out.alias(run) }.write(staged)?;
     }

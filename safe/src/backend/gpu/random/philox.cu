@@ -1,6 +1,6 @@
 // Random numbers from the counter-based generator Philox4x32-10. backend/philox computes the same bits on
-// the CPU, and docs/random.md defines the sequence. Fused multiply-adds are never formed implicitly here, so
-// each operation rounds exactly as it is written.
+// the CPU, and docs/reference/random-sequence.md defines the sequence. Fused multiply-adds are never formed
+// implicitly here, so each operation rounds exactly as it is written.
 //
 // Philox turns a counter into a "block" of four 32-bit words. A thread takes BLOCKS_PER_THREAD of those,
 // which are THREADS apart, and stores the values from each block with one instruction.

@@ -1,4 +1,4 @@
-// One pass of a tree that finds the least or the greatest value of each run, or its place. `teams.cuh`
+// One pass of a tree that finds the least or the greatest value of each run, or its index. `teams.cuh`
 // describes the input, and how the threads share it.
 //
 // There are no compile-time parameters, and the PTX is committed. `SearchPass` is defined in extremes.rs.
@@ -9,36 +9,36 @@
 template <class T, Extreme EXTREME>
 INLINE void search(const ReductionPass& pass, Wanted wanted, void* shared) {
     typedef Extremum<T, EXTREME> Accumulator;
-    TeamMember member(pass);
+    ThreadShare share(pass);
     Accumulator best;
     if (pass.is_first) {
-        const T* values = static_cast<const T*>(pass.input) + member.start;
-        // Only a search for values can be this long, and to it the places do not matter.
-        bool has_places = pass.len <= Accumulator::NOWHERE;
+        const T* values = static_cast<const T*>(pass.input) + share.start;
+        // Only a search for values can be this long, and to it the indices do not matter.
+        bool has_indices = pass.len <= Accumulator::NOWHERE;
         constexpr int ROUND = 8;
-        NO_UNROLL for (int done = 0; done < member.count; done += ROUND) {
+        NO_UNROLL for (int done = 0; done < share.count; done += ROUND) {
             // All reads of a round are in flight together. The last value repeats, which changes nothing.
             T round[ROUND];
             UNROLL for (int turn = 0; turn < ROUND; turn++) {
-                round[turn] = values[min(done + turn, member.count - 1) * member.step];
+                round[turn] = values[min(done + turn, share.count - 1) * share.step];
             }
             UNROLL for (int turn = 0; turn < ROUND; turn++) {
-                u32 place = u32(member.first) + min(done + turn, member.count - 1) * pass.along;
-                best.add(round[turn], has_places ? place : 0);
+                u32 index = u32(share.first) + min(done + turn, share.count - 1) * pass.along;
+                best.add(round[turn], has_indices ? index : 0);
             }
         }
     } else {
-        const Accumulator* parts = static_cast<const Accumulator*>(pass.input) + member.start;
-        UNROLL_BY(4) for (int turn = 0; turn < member.count; turn++) best.add(parts[turn * member.step]);
+        const Accumulator* parts = static_cast<const Accumulator*>(pass.input) + share.start;
+        UNROLL_BY(4) for (int turn = 0; turn < share.count; turn++) best.add(parts[turn * share.step]);
     }
 
-    if (!member.merge(pass, best, static_cast<Accumulator*>(shared))) return;
+    if (!share.merge(pass, best, static_cast<Accumulator*>(shared))) return;
     if (pass.parts > 1) {
-        member.pass_on(pass, best);
-    } else if (wanted == Wanted::Places) {
-        static_cast<u32*>(pass.out)[member.run] = best.place;
+        share.pass_on(pass, best);
+    } else if (wanted == Wanted::Indices) {
+        static_cast<u32*>(pass.out)[share.run] = best.index;
     } else {
-        static_cast<T*>(pass.out)[member.run] = best.value;
+        static_cast<T*>(pass.out)[share.run] = best.value;
     }
 }
 

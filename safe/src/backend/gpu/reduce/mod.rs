@@ -1,141 +1,25 @@
 //! Sums and norms. Threads, blocks and passes each fold a few values, so together they form a tree.
 
 mod extremes;
+mod passes;
+mod segments;
+mod tuning;
 
 pub(super) use extremes::FILE as EXTREMES;
 
-use super::cards::{Card, even_part};
-use super::launch::segments::{self, THREADS};
-use super::launch::{In, Launcher, Matrices, Out, Void, Workspace, cuda_struct, precompiled_file};
+use super::launch::{Launcher, Matrices, precompiled_file};
 use crate::backend::Reduction;
-use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Complex64, Result};
+use passes::{Plan, ReductionPass};
 
 precompiled_file!(FILE for "reduce" declares [ReductionPass]);
-
-/// How a pass shares its runs out among the threads.
-#[derive(Clone, Copy)]
-enum Method {
-    InTeams,
-    /// Each thread takes several runs.
-    ShortRuns,
-    /// The runs pass through shared memory, and a thread takes each.
-    CopiedRuns,
-}
 
 /// The name of the kernel for each [`Method`].
 macro_rules! kernel_names {
     ($stem:literal) => {
         [concat!($stem, "_in_teams"), concat!($stem, "_of_short_runs"), concat!($stem, "_of_copied_runs")]
     };
-}
-
-cuda_struct! {
-    struct ReductionPass {
-        /// The results if each run is one part, and accumulators otherwise.
-        out: Out<Void>,
-        /// Elements in the first pass, and accumulators in the later ones.
-        input: In<Void>,
-        runs: usize,
-        len: usize,
-        stride: usize,
-        divisor: usize,
-        /// The runs of a team, its threads along each of them, and the teams of a block.
-        across: u32,
-        along: u32,
-        teams: u32,
-        part_len: u32,
-        parts: u32,
-        blocks_per_part: u32,
-        runs_per_block: u32,
-        is_first: bool,
-    }
-}
-
-/// The threads that share each run.
-struct Teams {
-    across: usize,
-    along: usize,
-    teams: usize,
-    part_len: usize,
-}
-
-impl Teams {
-    /// No two threads share a run.
-    fn single_threads(len: usize) -> Self {
-        Self { across: THREADS, along: 1, teams: 1, part_len: len }
-    }
-
-    fn new(card: &Card, runs: usize, len: usize, stride: usize, input_bytes: usize) -> Self {
-        /// About the threads that the largest card holds at once.
-        const PLENTY_OF_THREADS: usize = 1 << 18;
-        const MOST_ROUNDS_IN_LAST_PASS: usize = 8;
-        // A thread reads 64 bytes in each round. More rounds spread its fixed costs, but leave fewer threads.
-        let round = (64 / input_bytes).max(2);
-        let most_per_thread = card.most_folded_by_thread(len, stride, input_bytes);
-        let per_thread = (runs * len / PLENTY_OF_THREADS).clamp(1, most_per_thread).next_multiple_of(round);
-        let in_sector = (32 / input_bytes).max(1);
-
-        // A small input is better read in short pieces than in one more pass.
-        let along_for_one_pass = len.div_ceil(round * MOST_ROUNDS_IN_LAST_PASS / 2);
-        let most_across =
-            if runs * len < 1 << 20 { (THREADS / along_for_one_pass).clamp(in_sector, 16) } else { 64 };
-        let across = even_part(stride, most_across);
-
-        // The threads along a run should fill a sector of memory between them.
-        let abreast = card.least_read_abreast(input_bytes);
-        let wanted_along = len.div_ceil(per_thread).max((abreast / across).min(len.div_ceil(round)));
-        if wanted_along == 1 {
-            return Self::single_threads(len);
-        }
-        let teams = (THREADS / (across * wanted_along)).max(1);
-        let along = THREADS / (across * teams);
-        let is_one_part = len <= along * per_thread.max(round * MOST_ROUNDS_IN_LAST_PASS);
-        if is_one_part {
-            return Self { across, along, teams, part_len: len };
-        }
-
-        // A last wave of few blocks would leave the card nearly idle for as long as a full one takes.
-        let (blocks_in_part, resident) =
-            (runs.div_ceil(teams * across), card.resident_reduction_blocks(input_bytes));
-        let parts = len.div_ceil(along * per_thread);
-        let full_waves = parts * blocks_in_part / resident;
-        let parts = if full_waves == 0 { parts } else { (full_waves * resident / blocks_in_part).max(1) };
-        Self { across, along, teams, part_len: len.div_ceil(parts).next_multiple_of(along * round) }
-    }
-}
-
-/// The shape of one pass.
-struct Plan {
-    method: Method,
-    teams: Teams,
-    runs_per_block: usize,
-    shared_bytes: usize,
-}
-
-impl Plan {
-    fn for_elements(card: &Card, kind: Kind, runs: usize, len: usize, stride: usize) -> Self {
-        let for_short_runs = |method, runs_per_block, shared_bytes| Self {
-            method,
-            teams: Teams::single_threads(len),
-            runs_per_block,
-            shared_bytes,
-        };
-        let copied_matrices = segments::most_copied(kind) / segments::pitch(len * stride);
-        if copied_matrices > 0 && card.copies_runs(kind, len, stride) {
-            let shared_bytes = copied_matrices * segments::pitch(len * stride) * kind.size();
-            for_short_runs(Method::CopiedRuns, copied_matrices * stride, shared_bytes)
-        } else if card.has_short_runs(kind, runs, len, stride) {
-            for_short_runs(Method::ShortRuns, THREADS * 16 / kind.size(), 0)
-        } else {
-            Self::in_teams(Teams::new(card, runs, len, stride, kind.size()))
-        }
-    }
-
-    fn in_teams(teams: Teams) -> Self {
-        Self { method: Method::InTeams, runs_per_block: teams.teams * teams.across, teams, shared_bytes: 0 }
-    }
 }
 
 impl Launcher<'_> {
@@ -152,77 +36,27 @@ impl Launcher<'_> {
             return self.combine(out, (Complex64::ONE, a), None);
         }
         // A sum has bins of `f64` for the real and the imaginary part, and a norm has one set of them.
-        let bin_bytes = if self.kind.real() == Kind::F64 { 3 } else { 1 } * size_of::<f64>();
+        let bin_bytes = if self.dtype.real() == DType::F64 { 3 } else { 1 } * size_of::<f64>();
         let (names, divisor, accumulator_bytes) = match reduction {
             Reduction::Sum { divisor } => {
-                (kernel_names!("sum"), divisor, bin_bytes * (1 + usize::from(self.kind.is_complex())))
+                (kernel_names!("sum"), divisor, bin_bytes * (1 + usize::from(self.dtype.is_complex())))
             }
             Reduction::SumAbs => (kernel_names!("sum_of_magnitudes"), 1, bin_bytes),
             Reduction::Hypot => (kernel_names!("euclidean_norm"), 1, bin_bytes),
-            Reduction::MaxAbs => (kernel_names!("largest_magnitude"), 1, self.kind.size()),
+            Reduction::MaxAbs => (kernel_names!("largest_magnitude"), 1, self.dtype.size()),
         };
         debug_assert_eq!(a.len(), out.len() * len);
-        let first = Plan::for_elements(&self.card(), self.kind, out.len(), len, stride);
+        let first = Plan::for_elements(&self.card(), self.dtype, out.len(), len, stride);
         self.in_passes(out, a, stride, first, accumulator_bytes, |method, shape, pass| {
             // SAFETY: `in_passes` gives sound passes, and this kernel's accumulators have that size.
             unsafe {
                 self.launch(
-                    FILE.kernel(self.kind),
+                    FILE.kernel(self.dtype),
                     names[method as usize],
                     shape,
                     ReductionPass { divisor, ..pass },
                 )
             }
         })
-    }
-
-    /// Calls `launch` for each pass of the tree. In each, the input has `len` values for each of `out`, and the
-    /// output has `parts`. The teams fit a block, and copied runs fit its shared memory.
-    fn in_passes(
-        self,
-        out: Matrices<'_>,
-        a: Matrices<'_>,
-        stride: usize,
-        first: Plan,
-        accumulator_bytes: usize,
-        launch: impl Fn(Method, LaunchShape, ReductionPass) -> Result<()>,
-    ) -> Result<()> {
-        let runs = out.len();
-        let mut previous: Option<Workspace> = None;
-        let (mut plan, mut len) = (first, a.len() / runs);
-        loop {
-            let Plan {
-                method,
-                teams: Teams { across, along, teams, part_len },
-                runs_per_block,
-                shared_bytes,
-            } = plan;
-            let (parts, blocks_per_part) = (len.div_ceil(part_len), runs.div_ceil(runs_per_block));
-            let accumulators =
-                (parts > 1).then(|| self.workspace((runs, parts), accumulator_bytes)).transpose()?;
-            let pass = ReductionPass {
-                out: accumulators.as_ref().map_or(out, Workspace::matrices).into(),
-                input: previous.as_ref().map_or(a, Workspace::matrices).into(),
-                runs,
-                len,
-                stride,
-                divisor: 1,
-                across: across as u32,
-                along: along as u32,
-                teams: teams as u32,
-                part_len: part_len as u32,
-                parts: parts as u32,
-                blocks_per_part: blocks_per_part as u32,
-                runs_per_block: runs_per_block as u32,
-                is_first: previous.is_none(),
-            };
-            let shape = LaunchShape::blocks(parts * blocks_per_part, THREADS as u32);
-            launch(method, shape.with_shared_memory(shared_bytes as u32), pass)?;
-            if parts == 1 {
-                return Ok(());
-            }
-            plan = Plan::in_teams(Teams::new(&self.card(), runs, parts, stride, accumulator_bytes));
-            (previous, len) = (accumulators, parts);
-        }
     }
 }

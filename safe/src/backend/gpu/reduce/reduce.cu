@@ -18,7 +18,7 @@ struct FromNearby {
 };
 
 // Folds `count` inputs that lie `step` apart. Each round has all its reads in flight together.
-template <class Accumulator, class Place, class Input,
+template <class Accumulator, class Memory, class Input,
           int ROUND = sizeof(Input) <= 16 ? 64 / sizeof(Input) : 2>
 INLINE Accumulator fold_inputs(const Input* input, int count, u64 step) {
     Accumulator total;
@@ -26,7 +26,7 @@ INLINE Accumulator fold_inputs(const Input* input, int count, u64 step) {
         Input values[ROUND];
         UNROLL for (int turn = 0; turn < ROUND; turn++) {
             // Zeros change no accumulator.
-            values[turn] = turn < count ? Place::read(input) : Input{};
+            values[turn] = turn < count ? Memory::read(input) : Input{};
             input += step;
         }
         add_round(total, values);
@@ -36,18 +36,18 @@ INLINE Accumulator fold_inputs(const Input* input, int count, u64 step) {
 
 template <class Accumulator> INLINE void fold_parts(const ReductionPass& pass) {
     __shared__ alignas(8) char storage[THREADS * sizeof(Accumulator)];
-    TeamMember member(pass);
+    ThreadShare share(pass);
     Accumulator total =
         pass.is_first
-            ? fold_inputs<Accumulator, FromMatrices>(static_cast<const Scalar*>(pass.input) + member.start,
-                                                     member.count, member.step)
-            : fold_inputs<Accumulator, FromNearby>(static_cast<const Accumulator*>(pass.input) + member.start,
-                                                   member.count, member.step);
-    if (!member.merge(pass, total, reinterpret_cast<Accumulator*>(storage))) return;
+            ? fold_inputs<Accumulator, FromMatrices>(static_cast<const Scalar*>(pass.input) + share.start,
+                                                     share.count, share.step)
+            : fold_inputs<Accumulator, FromNearby>(static_cast<const Accumulator*>(pass.input) + share.start,
+                                                   share.count, share.step);
+    if (!share.merge(pass, total, reinterpret_cast<Accumulator*>(storage))) return;
     if (pass.parts == 1) {
-        static_cast<typename Accumulator::Result*>(pass.out)[member.run] = total.result(pass.divisor);
+        static_cast<typename Accumulator::Result*>(pass.out)[share.run] = total.result(pass.divisor);
     } else {
-        member.pass_on(pass, total);
+        share.pass_on(pass, total);
     }
 }
 

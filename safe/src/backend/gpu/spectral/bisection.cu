@@ -25,7 +25,7 @@ INLINE void make_tridiagonal(const Workers& workers, const Tile& tile) {
         Reflector reflector(v[top], squares > NEGLIGIBLE * NEGLIGIBLE ? squares : 0);
         // Every team has read the column.
         workers.sync();
-        for (int row = top + workers.member; row < n; row += MEMBERS)
+        for (int row = top + workers.thread; row < n; row += GROUP_SIZE)
             v[row] = row == top ? scalar(1) : v[row] * reflector.scale;
         // Each team reads all of v.
         workers.sync();
@@ -57,9 +57,9 @@ INLINE void make_tridiagonal(const Workers& workers, const Tile& tile) {
         }
         // The next step reads a column that another team has updated, and v is no longer needed.
         workers.sync();
-        if (workers.member == 0) v[top] = scalar(reflector.beta);
+        if (workers.thread == 0) v[top] = scalar(reflector.beta);
     }
-    // Another member reads the last β.
+    // Another thread reads the last β.
     workers.sync();
 }
 
@@ -72,13 +72,13 @@ struct Tridiagonal {
     INLINE Real& coupling(int k) const { return *reinterpret_cast<Real*>(tile.column(k + 1) + k); }
 
     INLINE Tridiagonal(const Workers& workers, const Tile& tile) : tile(tile) {
-        for (int k = workers.member; k < tile.cols; k += MEMBERS) {
+        for (int k = workers.thread; k < tile.cols; k += GROUP_SIZE) {
             diagonal(k) /= UNIT;
             if (k + 1 == tile.cols) break;
             Real square = squared_magnitude(tile.column(k)[k + 1] / UNIT);
             coupling(k) = fmax(square, LEAST_COUPLING * LEAST_COUPLING);
         }
-        // Each member reads all rows.
+        // Each thread reads all rows.
         workers.sync();
     }
 };
@@ -131,7 +131,7 @@ INLINE Real best_within(const Tridiagonal& t, Real low, Real high) {
 INLINE void bisect(const Workers& workers, const Tridiagonal& t, Real bound) {
     constexpr int HALVINGS = DOUBLE ? 55 : 26;
     int n = t.tile.cols;
-    NO_UNROLL for (int first = workers.member * AT_ONCE; first < n; first += MEMBERS * AT_ONCE) {
+    NO_UNROLL for (int first = workers.thread * AT_ONCE; first < n; first += GROUP_SIZE * AT_ONCE) {
         Real low[AT_ONCE];
         Real high[AT_ONCE];
         UNROLL for (int at = 0; at < AT_ONCE; at++) {
@@ -162,7 +162,7 @@ INLINE void bisect(const Workers& workers, const Tridiagonal& t, Real bound) {
             if (first + at < n) t.tile.values()[first + at] = UNIT * best_within(t, low[at], high[at]);
         }
     }
-    // Each member reads all values.
+    // Each thread reads all values.
     workers.sync();
 }
 

@@ -1,9 +1,9 @@
 //! Gives each tiny matrix of a large batch a thread.
 
-use super::{Problem, SpectralArguments};
+use super::problem::{Problem, SpectralArguments};
 use crate::Result;
 use crate::backend::Spectral;
-use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, kernel_file, staged_bytes};
 use crate::cuda::LaunchShape;
 
@@ -27,13 +27,13 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        let Problem { kind, spectral, a, has_vectors } = problem;
-        if !card.repays_exact_kernel(a.len()) || !card.decomposes_in_threads(spectral, a, kind.size()) {
+        let Problem { dtype, spectral, a, has_vectors } = problem;
+        if !card.repays_exact_kernel(a.len()) || !card.decomposes_in_threads(spectral, a, dtype.size()) {
             return None;
         }
         // No result is larger than the matrix, but one may have more padding.
         let [_, order] = problem.extents();
-        let sizes = [a.size() * kind.size(), order * order * kind.size(), order * kind.real().size()];
+        let sizes = [a.size() * dtype.size(), order * order * dtype.size(), order * dtype.real().size()];
         let warp_bytes = sizes.map(staged_bytes).into_iter().max()?;
         let is_hermitian = spectral == Spectral::Eigen;
         let kernel = Parameters {
@@ -43,7 +43,7 @@ impl Plan {
             keeps_vectors: has_vectors,
             warp_bytes,
         }
-        .kernel(kind);
+        .kernel(dtype);
         card.can_run(WARPS * warp_bytes).then_some(Self { kernel, shared_bytes: WARPS * warp_bytes })
     }
 

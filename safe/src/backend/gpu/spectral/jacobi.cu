@@ -34,7 +34,7 @@ INLINE void make_positive_definite(const Neighbours& neighbours) {
         }
         return real_part(workers.lanes.sum(scalar(sum)));
     });
-    for (int col = workers.member; col < tile.cols; col += MEMBERS)
+    for (int col = workers.thread; col < tile.cols; col += GROUP_SIZE)
         tile.column(col)[col] = tile.column(col)[col] + scalar(shift);
 }
 
@@ -101,13 +101,13 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
                 }
             }
             UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
-                quotients[c] += real_part(sums[c] * tile.column(visit.places[c])[col]);
+                quotients[c] += real_part(sums[c] * tile.column(visit.positions[c])[col]);
             }
         }
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
             Real quotient = real_part(Lanes::in_step(LANES).sum(scalar(quotients[c])));
-            if (neighbours.workers.lanes.lane == 0 && visit.places[c] < n)
-                tile.values()[visit.places[c]] = quotient;
+            if (neighbours.workers.lanes.lane == 0 && visit.positions[c] < n)
+                tile.values()[visit.positions[c]] = quotient;
         }
     });
     // The next steps give the columns to other teams.
@@ -139,13 +139,14 @@ INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
                     }
                 }
                 Scalar sum = sum_for_maker(sums);
-                int place = Visit::place_of(first + lane, tile, blocks, pair);
-                if (lane < MAKERS && first + lane < 2 * WIDTH && place < n) tile.column(place)[col] = sum;
+                int position = Visit::position_of(first + lane, tile, blocks, pair);
+                if (lane < MAKERS && first + lane < 2 * WIDTH && position < n)
+                    tile.column(position)[col] = sum;
             }
         }
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
-            for (int row = n + lane; row < tile.rows && visit.places[c] < n; row += LANES)
-                tile.column(visit.places[c])[row] = scalar(0);
+            for (int row = n + lane; row < tile.rows && visit.positions[c] < n; row += LANES)
+                tile.column(visit.positions[c])[row] = scalar(0);
         }
     });
     // The sweeps give the columns to other teams.
@@ -167,8 +168,8 @@ INLINE void fix_phases(const Workers& workers, const Tile& tile) {
 // Each thread multiplies the entries of U that it has stored.
 INLINE void follow_phases(const Neighbours& neighbours) {
     Scalar* u = neighbours.arguments.tall + neighbours.first_matrix * neighbours.rows * neighbours.cols;
-    neighbours.for_each_entry(neighbours.rows, neighbours.cols, [&](int at, Tile tile, int, int place) {
-        u[at] = u[at] * tile.scratch()[tile.order()[place]];
+    neighbours.for_each_entry(neighbours.rows, neighbours.cols, [&](int at, Tile tile, int, int position) {
+        u[at] = u[at] * tile.scratch()[tile.order()[position]];
     });
 }
 

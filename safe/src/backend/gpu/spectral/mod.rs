@@ -1,97 +1,32 @@
 //! Eigenvalues of Hermitian matrices, and singular values, with or without their vectors.
 
-mod gram_support;
+mod gram_settle;
+mod gram_window;
 mod in_threads;
-mod support;
+mod problem;
+mod scaled_copy;
 mod through_gram;
 mod through_qr;
 mod through_real;
 mod tile;
+mod tuning;
+mod vendor_guard;
 mod with_vendor;
 
-pub(super) use gram_support::FILE as GRAM_SUPPORT;
-pub(super) use support::FILE as SUPPORT;
+pub(super) use problem::Task;
 
-use super::cards::{Card, logged};
-use super::launch::{In, Kernel, Launcher, Matrices, Out, Outcomes, Real, Scalar, Statuses, cuda_struct};
-use crate::backend::{Spectral, Spectrum};
-use crate::types::element::Kind;
+use super::card::{Card, logged};
+use super::launch::{Kernel, KernelFile, Launcher};
+use crate::backend::Spectral;
+use crate::types::DType;
 use crate::{Error, Result, Shape};
-use std::ops::Range;
+use problem::Problem;
+
+pub(super) static PRECOMPILED: [&KernelFile; 4] =
+    [&gram_settle::FILE, &gram_window::FILE, &scaled_copy::FILE, &vendor_guard::FILE];
 
 /// cuSOLVER counts the elements of a matrix, or of a workspace that holds two, in 32 bits.
 const LARGEST_ORDER: usize = 32_767;
-
-cuda_struct! {
-    /// What all of our kernels take.
-    struct SpectralArguments {
-        a: In<Scalar>,
-        values: Out<Real>,
-        /// These two are null if they are not wanted.
-        tall: Out<Scalar>,
-        square: Out<Scalar>,
-        outcomes: Outcomes,
-        batch: usize,
-        rows: i32,
-        cols: i32,
-        /// The sweeps of each attempt.
-        most_sweeps: i32,
-        is_hermitian: bool,
-    }
-}
-
-/// One decomposition of a batch, and where its results go.
-#[derive(Clone, Copy)]
-pub(super) struct Task<'a> {
-    pub(super) spectral: Spectral,
-    pub(super) a: Matrices<'a>,
-    pub(super) out: Spectrum<Matrices<'a>>,
-    pub(super) statuses: Statuses<'a>,
-}
-
-impl Task<'_> {
-    fn problem(self, kind: Kind) -> Problem {
-        Problem { kind, spectral: self.spectral, a: self.a.shape, has_vectors: self.out.square.is_some() }
-    }
-
-    /// The same for some matrices of the batch.
-    fn slice(self, range: Range<usize>) -> Self {
-        let statuses = Statuses { codes: self.statuses.codes.slice(range.clone()), ..self.statuses };
-        let out = self.out.map(|out| out.slice(range.clone()));
-        Self { a: self.a.slice(range), out, statuses, ..self }
-    }
-
-    fn arguments(self, card: &Card) -> SpectralArguments {
-        SpectralArguments {
-            a: self.a.into(),
-            values: self.out.values.into(),
-            tall: self.out.tall.into(),
-            square: self.out.square.into(),
-            outcomes: self.statuses.into(),
-            batch: self.a.shape.batch,
-            rows: self.a.shape.rows as i32,
-            cols: self.a.shape.cols as i32,
-            most_sweeps: card.most_sweeps() as i32,
-            is_hermitian: self.spectral == Spectral::Eigen,
-        }
-    }
-}
-
-/// All that a plan may know of a task.
-#[derive(Clone, Copy)]
-pub(super) struct Problem {
-    pub(super) kind: Kind,
-    pub(super) spectral: Spectral,
-    pub(super) a: Shape,
-    pub(super) has_vectors: bool,
-}
-
-impl Problem {
-    /// The longer and the shorter extent.
-    pub(super) fn extents(self) -> [usize; 2] {
-        [self.a.rows.max(self.a.cols), self.a.rows.min(self.a.cols)]
-    }
-}
 
 #[derive(Debug)]
 enum Plan {
@@ -133,7 +68,7 @@ impl Plan {
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     let mut card = launcher.card();
-    let problem = task.problem(launcher.kind);
+    let problem = task.problem(launcher.dtype);
     let [_, order] = problem.extents();
     if order > LARGEST_ORDER {
         let message = format!("eigenvalues and the SVD go up to order {LARGEST_ORDER} on a GPU, not {order}");
@@ -147,9 +82,9 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     };
     match logged("spectral", plan) {
         // SAFETY: the plan is for this task.
-        Plan::InThreads(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
+        Plan::InThreads(plan) => unsafe { plan.launch(launcher, task.arguments(card.most_sweeps())) },
         // SAFETY: as above.
-        Plan::InTiles(plan) => unsafe { plan.launch(launcher, task.arguments(&card)) },
+        Plan::InTiles(plan) => unsafe { plan.launch(launcher, task.arguments(card.most_sweeps())) },
         // SAFETY: as above.
         Plan::ThroughReal(plan) => unsafe { plan.decompose(launcher, task) },
         Plan::ThroughQr => through_qr::decompose(launcher, task),
@@ -159,11 +94,11 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
 }
 
 /// The kernels of all four tasks on matrices of this shape, beyond those of QR and of real matrices.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let spectrals =
         [Spectral::Singular, Spectral::Eigen].into_iter().take(if a.rows == a.cols { 2 } else { 1 });
     let problems = spectrals
-        .flat_map(|spectral| [false, true].map(|has_vectors| Problem { kind, spectral, a, has_vectors }));
+        .flat_map(|spectral| [false, true].map(|has_vectors| Problem { dtype, spectral, a, has_vectors }));
     problems.filter_map(|problem| Plan::new(card, problem).kernel()).collect()
 }
 
@@ -172,7 +107,7 @@ mod tests {
     use super::*;
 
     fn plan_of(card: Card, spectral: Spectral, a: (usize, usize, usize)) -> String {
-        let plan = Plan::new(&card, Problem { kind: Kind::F64, spectral, a: a.into(), has_vectors: true });
+        let plan = Plan::new(&card, Problem { dtype: DType::F64, spectral, a: a.into(), has_vectors: true });
         format!("{plan:?}")
     }
 
@@ -194,7 +129,7 @@ mod tests {
             assert!(plan.starts_with(expected), "{spectral:?} of {a:?}: {plan}");
         }
         let a = (1000, 100, 100).into();
-        let complex = Problem { kind: Kind::C64, spectral: Spectral::Eigen, a, has_vectors: true };
+        let complex = Problem { dtype: DType::C64, spectral: Spectral::Eigen, a, has_vectors: true };
         assert!(matches!(Plan::new(&Card::h100(), complex), Plan::ThroughReal(_)));
         let without_compiler = Card { allows_own_kernels: false, ..Card::h100() };
         assert_eq!(plan_of(without_compiler, Spectral::Eigen, (1 << 20, 3, 3)), "Vendor");

@@ -4,18 +4,19 @@
 //! If V holds the eigenvectors of Aᴴ A, the columns of W = A V are orthogonal, and their lengths are the singular
 //! values. But each product of two columns is only zero to a rounding of σ₁², which is too coarse for a short column.
 //! So a round settles only the long columns, and leaves the others open. The next round takes the Gram matrix of those
-//! alone, whose roundings are far smaller. `gram_support.cu` has the rule. At the end, a QR factorisation of W gives a U that is
+//! alone, whose roundings are far smaller. `gram_settle.cu` has the rule. At the end, a QR factorisation of W gives a U that is
 //! orthonormal at any rank.
 //!
 //! The host sizes each round, so this waits for the device.
 
-use super::gram_support::{FILE as GRAM_SUPPORT, Round};
-use super::support::{FILE as SUPPORT, Findings};
-use super::{Problem, Task};
+use super::gram_settle;
+use super::gram_window::{self, Round};
+use super::problem::{Problem, Task};
+use super::scaled_copy::{self, Findings};
 use crate::backend::gpu::launch::{Launcher, Matrices, Statuses, Submatrix, Workspace, runs};
 use crate::backend::gpu::vendor::Gemm;
 use crate::backend::gpu::{qr, reduce};
-use crate::backend::{Application, PhaseStep, Reduction, RightSides, Spectral, Spectrum};
+use crate::backend::{Application, PhaseStep, Reduction, RightHandSides, Spectral, Spectrum};
 use crate::types::Op;
 use crate::{Complex64, Result, Shape};
 
@@ -28,11 +29,12 @@ const MOST_ELEMENTS: usize = 1 << 26;
 const LEAST_WIDTH: usize = 8;
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let (kind, a) = (launcher.kind, task.a.shape);
+    let (dtype, a) = (launcher.dtype, task.a.shape);
     let most = (MOST_ELEMENTS / a.size()).min(a.batch).max(1);
     let first_gram =
-        Problem { kind, spectral: Spectral::Eigen, a: Shape { batch: most, ..a }, has_vectors: true };
-    let files = [&SUPPORT, &GRAM_SUPPORT, &qr::SUPPORT, &reduce::FILE].map(|file| file.kernel(kind));
+        Problem { dtype, spectral: Spectral::Eigen, a: Shape { batch: most, ..a }, has_vectors: true };
+    let files = [&scaled_copy::FILE, &gram_window::FILE, &gram_settle::FILE, &qr::COPY_TOP, &reduce::FILE]
+        .map(|file| file.kernel(dtype));
     launcher.load_all(files.into_iter().chain(super::Plan::new(&launcher.card(), first_gram).kernel()))?;
     runs(a.batch, most).try_for_each(|run| decompose_together(launcher, task.slice(run)))
 }
@@ -58,7 +60,7 @@ fn decompose_together(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
 /// Writes the Q of `w` to `u`, with the phases that give R a positive diagonal. It overwrites `w`.
 fn orthonormalise(launcher: Launcher<'_>, u: Matrices<'_>, w: Matrices<'_>) -> Result<()> {
     launcher.with_factorisation(w, w, |factorisation| {
-        launcher.apply_phases(u, w, PhaseStep::BeforeQ(RightSides::Identity))?;
+        launcher.apply_phases(u, w, PhaseStep::BeforeQ(RightHandSides::Identity))?;
         factorisation.apply(launcher, u, u, Application::Forming)
     })
 }
@@ -127,7 +129,7 @@ impl Columns<'_> {
         launcher.arrange_rotation(rotation, eigenvectors.matrices(), round)?;
 
         let put_back = |whole: Matrices<'_>| {
-            multiply(launcher, whole.submatrix(0, order - width), [window, rotation], Term::Added)
+            multiply(launcher, whole.submatrix(0, order - width), [window, rotation], Update::Added)
         };
         put_back(self.w)?;
         if let Some(v) = self.v.filter(|_| !is_first) {
@@ -142,9 +144,9 @@ impl Columns<'_> {
     fn project(self, launcher: Launcher<'_>, window: Matrices<'_>, round: Round) -> Result<()> {
         let weights = launcher.intermediate(window.shape)?;
         let weights = weights.matrices();
-        multiply(launcher, weights.submatrix(0, 0), [self.w, window], Term::NegatedInnerProducts)?;
+        multiply(launcher, weights.submatrix(0, 0), [self.w, window], Update::NegatedInnerProducts)?;
         launcher.divide_by_squares(weights, self.values, round)?;
-        multiply(launcher, window.submatrix(0, 0), [self.w, weights], Term::Added)
+        multiply(launcher, window.submatrix(0, 0), [self.w, weights], Update::Added)
     }
 
     /// Writes the eigenvalues of the window's Gram matrices, and gives their eigenvectors. The matrices are negated, so that the
@@ -159,7 +161,7 @@ impl Columns<'_> {
         let shape = Shape { rows: window.shape.cols, ..window.shape };
         let (gram, eigenvectors) = (launcher.intermediate(shape)?, launcher.intermediate(shape)?);
         let gram = gram.matrices();
-        multiply(launcher, gram.submatrix(0, 0), [window, window], Term::NegatedInnerProducts)?;
+        multiply(launcher, gram.submatrix(0, 0), [window, window], Update::NegatedInnerProducts)?;
         if shape.batch > 1 {
             let largest = launcher.real().intermediate(self.open.shape)?;
             launcher.reduce(largest.matrices(), gram, shape.size(), 1, Reduction::MaxAbs)?;
@@ -176,18 +178,23 @@ impl Columns<'_> {
 
 /// What becomes of the product of two matrices.
 #[derive(Clone, Copy)]
-enum Term {
+enum Update {
     Added,
     /// The first is read as its adjoint, and the negated product replaces the result.
     NegatedInnerProducts,
 }
 
 /// The extents of all three agree, and `out` overlaps neither operand. It is never in TF32, which would lower the precision.
-fn multiply(launcher: Launcher<'_>, out: Submatrix<'_>, [a, b]: [Matrices<'_>; 2], term: Term) -> Result<()> {
-    let adjoint = Op::Adjoint.for_kind(launcher.kind);
-    let (op, rows, alpha, beta) = match term {
-        Term::Added => (Op::Plain, a.shape.rows, Complex64::ONE, Complex64::ONE),
-        Term::NegatedInnerProducts => (adjoint, a.shape.cols, -Complex64::ONE, Complex64::ZERO),
+fn multiply(
+    launcher: Launcher<'_>,
+    out: Submatrix<'_>,
+    [a, b]: [Matrices<'_>; 2],
+    update: Update,
+) -> Result<()> {
+    let adjoint = Op::Adjoint.for_dtype(launcher.dtype);
+    let (op, rows, alpha, beta) = match update {
+        Update::Added => (Op::Plain, a.shape.rows, Complex64::ONE, Complex64::ONE),
+        Update::NegatedInnerProducts => (adjoint, a.shape.cols, -Complex64::ONE, Complex64::ZERO),
     };
     let gemm = Gemm {
         c: out,

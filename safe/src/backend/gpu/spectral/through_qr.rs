@@ -1,15 +1,15 @@
 //! The SVD of an oblong matrix. If it or its adjoint is Q R, and R is U Σ Vᴴ, then Q U is the tall factor and V the
 //! square one.
 
-use super::Task;
-use super::support::Findings;
+use super::problem::Task;
+use super::scaled_copy::Findings;
 use crate::Result;
 use crate::backend::gpu::launch::{Launcher, Workspace};
 use crate::backend::gpu::qr::Part;
 use crate::backend::{Application, Reduction, Spectrum};
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let (Task { a, out, statuses, .. }, real_bytes) = (task, launcher.kind.real().size());
+    let (Task { a, out, statuses, .. }, real_bytes) = (task, launcher.dtype.real().size());
     let is_wide = a.shape.rows < a.shape.cols;
     let factors = launcher.intermediate(if is_wide { a.shape.transposed() } else { a.shape })?;
     let largest = launcher.workspace((a.shape.batch, 1, 1), real_bytes)?;
@@ -20,7 +20,7 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     // A reflector can overflow near the top of the range, and loses digits among subnormal numbers.
     launcher.reduce(findings.largest, a, a.shape.size(), 1, Reduction::MaxAbs)?;
     if is_wide {
-        launcher.transpose(factors, a, launcher.kind.is_complex())?;
+        launcher.transpose(factors, a, launcher.dtype.is_complex())?;
     }
     launcher.prepare("scale", factors, if is_wide { factors } else { a }, findings)?;
 

@@ -1,10 +1,10 @@
 //! Eigenvalues of complex matrices through real ones, which take a quarter of the arithmetic. If A is Q T Qᴴ with a real
 //! tridiagonal T, and T has the eigenvectors Z, then A has Q Z.
 
-use super::support::{FILE as SUPPORT, Findings};
-use super::{Problem, Task};
+use super::problem::{Problem, Task};
+use super::scaled_copy::{self, Findings};
 use crate::Result;
-use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Out, Real, Scalar, Workspace, cuda_struct, kernel_file,
 };
@@ -47,8 +47,8 @@ impl Plan {
         // These are the members of the kernel's `Shared`.
         let scalars = 2 * side * (order + 1) + 3 * order + 2;
         let reals = 2 * order + threads / 32;
-        let shared_bytes = scalars * problem.kind.size() + reals * problem.kind.real().size();
-        let kernel = Parameters { side, spans }.kernel(problem.kind);
+        let shared_bytes = scalars * problem.dtype.size() + reals * problem.dtype.real().size();
+        let kernel = Parameters { side, spans }.kernel(problem.dtype);
         card.can_run(shared_bytes).then_some(Self { kernel, threads, shared_bytes })
     }
 
@@ -56,8 +56,10 @@ impl Plan {
     /// The plan is for this task.
     pub(super) unsafe fn decompose(self, launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         let (Task { a, out, .. }, real) = (task, launcher.real());
-        let real_kernel = super::Plan::new(&launcher.card(), task.problem(real.kind)).kernel();
-        launcher.load_all([self.kernel, SUPPORT.kernel(launcher.kind)].into_iter().chain(real_kernel))?;
+        let real_kernel = super::Plan::new(&launcher.card(), task.problem(real.dtype)).kernel();
+        launcher.load_all(
+            [self.kernel, scaled_copy::FILE.kernel(launcher.dtype)].into_iter().chain(real_kernel),
+        )?;
 
         let (factors, taus) = (launcher.intermediate(a.shape)?, launcher.intermediate(out.values.shape)?);
         let (tridiagonal, scaled_values) =

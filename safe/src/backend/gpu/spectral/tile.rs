@@ -1,9 +1,10 @@
 //! Gives each matrix some threads and a tile of memory, for Jacobi's method or for bisection.
 
-use super::{Problem, SpectralArguments};
+use super::problem::{Problem, SpectralArguments};
+use super::tuning::{BisectionShape, JacobiShape};
 use crate::Result;
 use crate::backend::Spectral;
-use crate::backend::gpu::cards::{BisectionShape, Card, JacobiShape};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, Out, Void, Workspace, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
 
@@ -12,7 +13,7 @@ const BANKS_BYTES: usize = 128;
 
 kernel_file! {
     struct JacobiParameters for "jacobi.cu" declares [SpectralArguments, TileArguments] {
-        members: usize,
+        group_size: usize,
         lanes: usize,
         pitch: usize,
         is_shared: bool,
@@ -29,7 +30,7 @@ kernel_file! {
 
 kernel_file! {
     struct BisectionParameters for "bisection.cu" declares [SpectralArguments, TileArguments] {
-        members: usize,
+        group_size: usize,
         lanes: usize,
         pitch: usize,
         is_shared: bool,
@@ -54,7 +55,7 @@ cuda_struct! {
 /// How the tiles lie in memory; see `spectral_tile.cuh`.
 #[derive(Clone, Copy, Debug)]
 struct Layout {
-    members: usize,
+    group_size: usize,
     blocks: usize,
     pitch: usize,
     stride: usize,
@@ -68,27 +69,27 @@ impl Layout {
     fn new(
         card: &Card,
         problem: Problem,
-        [members, blocks, lanes]: [usize; 3],
+        [group_size, blocks, lanes]: [usize; 3],
         chunk: usize,
         height: usize,
     ) -> Self {
         // With an odd number of runs from one column or tile to the next, neighbours meet in no bank.
-        let spread = |elements: usize, run: usize| match run * problem.kind.size() < BANKS_BYTES {
+        let spread = |elements: usize, run: usize| match run * problem.dtype.size() < BANKS_BYTES {
             true => (elements.div_ceil(run) | 1) * run,
             false => elements.next_multiple_of(chunk),
         };
         let [_, cols] = problem.extents();
         let pitch = spread(height, lanes * chunk);
-        let stride = spread((cols + 1) * pitch + 3 * cols + cols.max(blocks), members * chunk);
-        let elements = (neighbours(members) * stride).next_multiple_of(16 / problem.kind.size());
-        let is_shared = blocks == 1 && card.can_run(elements * problem.kind.size());
-        Self { members, blocks, pitch, stride, elements, is_shared }
+        let stride = spread((cols + 1) * pitch + 3 * cols + cols.max(blocks), group_size * chunk);
+        let elements = (neighbours(group_size) * stride).next_multiple_of(16 / problem.dtype.size());
+        let is_shared = blocks == 1 && card.can_run(elements * problem.dtype.size());
+        Self { group_size, blocks, pitch, stride, elements, is_shared }
     }
 }
 
 /// The matrices of a block.
-fn neighbours(members: usize) -> usize {
-    (32 / members).max(1)
+fn neighbours(group_size: usize) -> usize {
+    (32 / group_size).max(1)
 }
 
 #[derive(Debug)]
@@ -108,11 +109,11 @@ impl Plan {
         let is_exact = has_own_kernel && (problem.has_vectors || problem.extents()[0] <= 32);
         let [exact_rows, exact_cols] = if is_exact { [problem.a.rows, problem.a.cols] } else { [0; 2] };
         let is_exact_hermitian = is_exact && problem.spectral == Spectral::Eigen;
-        if let Some(BisectionShape { members, lanes, at_once, height }) = card.bisection_shape(problem) {
+        if let Some(BisectionShape { group_size, lanes, at_once, height }) = card.bisection_shape(problem) {
             let layout @ Layout { pitch, is_shared, .. } =
-                Layout::new(card, problem, [members, 1, lanes], 1, height);
+                Layout::new(card, problem, [group_size, 1, lanes], 1, height);
             let parameters = BisectionParameters {
-                members,
+                group_size,
                 lanes,
                 pitch,
                 is_shared,
@@ -122,13 +123,13 @@ impl Plan {
                 is_exact_hermitian,
                 at_once,
             };
-            return Some(Self { kernel: parameters.kernel(problem.kind), name: "bisection", layout });
+            return Some(Self { kernel: parameters.kernel(problem.dtype), name: "bisection", layout });
         }
-        let JacobiShape { members, blocks, lanes, rows, chunk, width } = card.jacobi_shape(problem)?;
+        let JacobiShape { group_size, blocks, lanes, rows, chunk, width } = card.jacobi_shape(problem)?;
         let layout @ Layout { pitch, is_shared, .. } =
-            Layout::new(card, problem, [members, blocks, lanes], chunk, lanes * rows);
+            Layout::new(card, problem, [group_size, blocks, lanes], chunk, lanes * rows);
         let parameters = JacobiParameters {
-            members,
+            group_size,
             lanes,
             pitch,
             is_shared,
@@ -141,30 +142,30 @@ impl Plan {
             width,
             rough_sweeps: card.rough_sweeps(problem),
         };
-        Some(Self { kernel: parameters.kernel(problem.kind), name: "jacobi", layout })
+        Some(Self { kernel: parameters.kernel(problem.dtype), name: "jacobi", layout })
     }
 
     /// Whether the driver can place the plan's clusters, which a part of a card may have no room for.
     pub(super) fn can_be_placed(&self, launcher: Launcher<'_>) -> Result<bool> {
-        let Layout { members, blocks, .. } = self.layout;
+        let Layout { group_size, blocks, .. } = self.layout;
         if blocks == 1 {
             return Ok(true);
         }
         let function = self.kernel.load(launcher.context())?.function(self.name)?;
-        Ok(function.largest_cluster((members / blocks) as u32)? >= blocks)
+        Ok(function.largest_cluster((group_size / blocks) as u32)? >= blocks)
     }
 
     /// # Safety
     /// The plan is for these arguments' problem, whose results they have room for.
     pub(super) unsafe fn launch(self, launcher: Launcher<'_>, spectral: SpectralArguments) -> Result<()> {
-        let layout @ Layout { members, blocks, is_shared, .. } = self.layout;
+        let layout @ Layout { group_size, blocks, is_shared, .. } = self.layout;
         // A tile in global memory serves one matrix after another, so that it stays in the cache.
         let most_groups = if is_shared { usize::MAX } else { (launcher.multiprocessors() / blocks).max(1) };
-        let groups = spectral.batch.div_ceil(neighbours(members)).min(most_groups);
+        let groups = spectral.batch.div_ceil(neighbours(group_size)).min(most_groups);
         let tiles =
             (!is_shared).then(|| launcher.intermediate((groups, layout.elements, 1).into())).transpose()?;
-        let shared_bytes = if is_shared { layout.elements * launcher.kind.size() } else { 0 };
-        let mut shape = LaunchShape::blocks(groups * blocks, (members / blocks).max(32) as u32)
+        let shared_bytes = if is_shared { layout.elements * launcher.dtype.size() } else { 0 };
+        let mut shape = LaunchShape::blocks(groups * blocks, (group_size / blocks).max(32) as u32)
             .with_shared_memory(shared_bytes as u32);
         if blocks > 1 {
             shape = shape.with_cluster(blocks as u32);

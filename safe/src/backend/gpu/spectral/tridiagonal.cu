@@ -44,7 +44,7 @@ struct Reduction {
     int n = arguments.order;
     u64 first_entry = u64(blockIdx.x) * n * n;
     Lanes team = Lanes::in_step(SIDE);
-    // This thread's place in each square.
+    // This thread's position in each square.
     int own_row = threadIdx.x % SIDE;
     int own_col = threadIdx.x / SIDE;
     // By the square's row and column. Those above the diagonal are never used.

@@ -1,9 +1,10 @@
 //! Eigenvalues in cuSOLVER. Its fastest routine goes first, and its results are judged. A matrix whose results are
 //! rejected goes to Jacobi's method, which is slower and surer. So this waits for the device.
 
-use super::Task;
-use super::support::{FILE as SUPPORT, Findings};
-use crate::backend::gpu::cards::logged;
+use super::problem::Task;
+use super::scaled_copy::{self, Findings};
+use super::vendor_guard;
+use crate::backend::gpu::card::logged;
 use crate::backend::gpu::launch::{Launcher, Matrices, runs};
 use crate::backend::gpu::vendor::{Eigenproblems, Gemm, Routine};
 use crate::backend::gpu::{elementwise, norm, reduce};
@@ -12,16 +13,18 @@ use crate::types::Op;
 use crate::{Complex64, Result, Shape};
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let (kind, Shape { batch, rows: n, .. }) = (launcher.kind, task.a.shape);
-    launcher
-        .load_all([&SUPPORT, &reduce::FILE, &norm::FILE, &elementwise::FILE].map(|file| file.kernel(kind)))?;
+    let (dtype, Shape { batch, rows: n, .. }) = (launcher.dtype, task.a.shape);
+    launcher.load_all(
+        [&scaled_copy::FILE, &vendor_guard::FILE, &reduce::FILE, &norm::FILE, &elementwise::FILE]
+            .map(|file| file.kernel(dtype)),
+    )?;
     let problems =
         Eigenproblems { a: task.a, values: task.out.values, has_vectors: task.out.square.is_some() };
     let (fastest, most) = launcher.fastest_routine(problems)?;
     let first = if launcher.card().starts_with_second_routine() { Routine::Syevj } else { fastest };
 
     runs(batch, most).try_for_each(|run| {
-        let (count, real_bytes) = (run.len(), kind.real().size());
+        let (count, real_bytes) = (run.len(), dtype.real().size());
         let largest = launcher.workspace((count, 1, 1), real_bytes)?;
         let values = launcher.workspace((count, n, 1), real_bytes)?;
         let rejections = launcher.workspace((count, 1, 1), size_of::<i32>())?;
@@ -68,7 +71,11 @@ impl Chunk<'_> {
         launcher.prepare("copy_hermitian", scaled, a, findings)?;
         launcher.reduce(findings.largest, scaled, a.shape.size(), 1, Reduction::MaxAbs)?;
         let is_guarded = launcher.card().guards_vendor_eigh();
-        launcher.prepare(if is_guarded { "scale_and_guard" } else { "scale" }, scaled, scaled, findings)?;
+        if is_guarded {
+            launcher.scale_and_guard(scaled, findings)?;
+        } else {
+            launcher.prepare("scale", scaled, scaled, findings)?;
+        }
 
         // The results' own memory holds the shifted values for now.
         let problems = Eigenproblems { a: scaled, values: out.values, has_vectors: out.square.is_some() };
@@ -81,7 +88,7 @@ impl Chunk<'_> {
     /// Its norm is at most the sum of their largest column sum and their largest row sum, each of which may reach the limit.
     fn judge_vectors(self, launcher: Launcher<'_>, v: Matrices<'_>) -> Result<()> {
         const BLOCK_WIDTH: usize = 512;
-        let (kind, Shape { batch, rows: n, .. }) = (launcher.kind, v.shape);
+        let (dtype, Shape { batch, rows: n, .. }) = (launcher.dtype, v.shape);
         let difference = launcher.intermediate(v.shape)?;
         let difference = difference.matrices();
         launcher.identity(difference)?;
@@ -89,7 +96,7 @@ impl Chunk<'_> {
             let from_block = v.submatrix(0, cols.start);
             let gemm = Gemm {
                 c: difference.submatrix(cols.start, cols.start),
-                a: from_block.read_as(Op::Adjoint.for_kind(kind)),
+                a: from_block.read_as(Op::Adjoint.for_dtype(dtype)),
                 b: from_block,
                 extents: [n - cols.start, cols.len(), n],
                 batch,
@@ -101,8 +108,8 @@ impl Chunk<'_> {
             unsafe { launcher.gemm(gemm) }?;
         }
 
-        let errors = launcher.workspace((batch, 1, 1), kind.real().size())?;
-        let limit = Spectral::MOST_RATIO * n as f64 * kind.ulp();
+        let errors = launcher.workspace((batch, 1, 1), dtype.real().size())?;
+        let limit = Spectral::MOST_RATIO * n as f64 * dtype.ulp();
         let lines: &[_] = if n > BLOCK_WIDTH { &[Line::Column, Line::Row] } else { &[Line::Column] };
         lines.iter().try_for_each(|&line| {
             launcher.largest_line_sum(errors.matrices(), difference, line)?;

@@ -5,19 +5,19 @@
 
 // Sets the flag, which is in host memory, if an index is out of range.
 KERNEL void check_indices(IndexArguments arguments) {
-    u64 place = thread_index();
-    if (place < arguments.count && arguments.indices[place] >= arguments.extent) *arguments.out = 1;
+    u64 position = thread_index();
+    if (position < arguments.count && arguments.indices[position] >= arguments.extent) *arguments.out = 1;
 }
 
-// These two leave the last place of each index in `out`, and touch no entry for any other number.
-KERNEL void clear_last_places(IndexArguments arguments) {
-    u64 place = thread_index();
-    if (place >= arguments.count || arguments.indices[place] >= arguments.extent) return;
-    arguments.out[arguments.indices[place]] = 0;
+// These two leave the last position of each index in `out`, and touch no entry for any other number.
+KERNEL void clear_last_positions(IndexArguments arguments) {
+    u64 position = thread_index();
+    if (position >= arguments.count || arguments.indices[position] >= arguments.extent) return;
+    arguments.out[arguments.indices[position]] = 0;
 }
 
-KERNEL void find_last_places(IndexArguments arguments) {
-    u64 place = thread_index();
-    if (place >= arguments.count || arguments.indices[place] >= arguments.extent) return;
-    atomicMax(&arguments.out[arguments.indices[place]], u32(place));
+KERNEL void find_last_positions(IndexArguments arguments) {
+    u64 position = thread_index();
+    if (position >= arguments.count || arguments.indices[position] >= arguments.extent) return;
+    atomicMax(&arguments.out[arguments.indices[position]], u32(position));
 }

@@ -1,11 +1,11 @@
 //! Copies of blocks, broadcasts and selected slices.
 
 use super::launch::{
-    CudaStruct, In, Launcher, Out, Places, ScalarSlot, Spacing, UNTYPED, Void, cuda_struct, precompiled_file,
+    CudaStruct, Extents, In, Launcher, Out, ScalarSlot, Spacing, UNTYPED, Void, cuda_struct, precompiled_file,
 };
-use crate::backend::{Selection, Source, Strides};
+use crate::backend::{Selection, StridedInput, Strides};
 use crate::cuda::{FailureFlag, LaunchShape};
-use crate::storage::{Span, Values};
+use crate::storage::{Array, Span};
 use crate::{Complex64, Result, Shape};
 
 precompiled_file!(FILE for untyped "strided" declares [CopyArguments, FillArguments, SelectionArguments]);
@@ -17,7 +17,7 @@ cuda_struct! {
     struct CopyArguments {
         out: Out<Void>,
         source: In<Void>,
-        places: Places,
+        extents: Extents,
         to: Spacing,
         from: Spacing,
     }
@@ -25,7 +25,7 @@ cuda_struct! {
     struct FillArguments {
         value: ScalarSlot,
         out: Out<Void>,
-        places: Places,
+        extents: Extents,
         to: Spacing,
     }
 
@@ -35,9 +35,9 @@ cuda_struct! {
         out: Out<Void>,
         source: In<Void>,
         indices: In<u32>,
-        /// For a scatter, the last place that has each index.
-        last_places: In<u32>,
-        places: Places,
+        /// For a scatter, the last position that has each index.
+        last_positions: In<u32>,
+        extents: Extents,
         extent: usize,
         scatters: bool,
     }
@@ -56,8 +56,8 @@ fn widest_word(element: usize, bytes: impl IntoIterator<Item = usize>) -> usize 
     [16, 8, 4].into_iter().find(|word| alignment % word == 0).unwrap_or(element)
 }
 
-fn address_of(values: &Values, strides: Strides) -> u64 {
-    values.span.address() + (strides.start * values.value_type.size()) as u64
+fn address_of(values: &Array, strides: Strides) -> u64 {
+    values.span.address() + (strides.start * values.dtype.size()) as u64
 }
 
 impl Launcher<'_> {
@@ -75,23 +75,23 @@ impl Launcher<'_> {
     ) -> Result<()> {
         let turns = (32 / word).min(8);
         let name =
-            format!("{}{stem}_{word}", if reach.max(count) > Places::MOST_NARROW { "wide_" } else { "" });
+            format!("{}{stem}_{word}", if reach.max(count) > Extents::MOST_NARROW { "wide_" } else { "" });
         let shape = LaunchShape::blocks(count.div_ceil(THREADS * turns), THREADS as u32);
         // SAFETY: as the caller promises.
         unsafe { self.launch(FILE.kernel(UNTYPED), &name, shape, arguments) }
     }
 
     /// The elements within `shape` are in bounds on both sides.
-    pub(super) fn copy(self, shape: Shape, out: &Values, to: Strides, source: Source<'_>) -> Result<()> {
-        let element = out.value_type.size();
+    pub(super) fn copy(self, shape: Shape, out: &Array, to: Strides, source: StridedInput<'_>) -> Result<()> {
+        let element = out.dtype.size();
         let (values, from) = match source {
-            Source::Stored(values, from) => (values, from),
-            Source::Constant(value) => {
-                let value = ScalarSlot(out.value_type.encode(value));
+            StridedInput::Stored(values, from) => (values, from),
+            StridedInput::Constant(value) => {
+                let value = ScalarSlot(out.dtype.encode(value));
                 let arguments = FillArguments {
                     value,
                     out: address_of(out, to).into(),
-                    places: Places::of(shape),
+                    extents: Extents::of(shape),
                     to: to.into(),
                 };
                 // SAFETY: the shape is within `out`.
@@ -110,71 +110,71 @@ impl Launcher<'_> {
             row,
             col: col * element / word,
         };
-        let places = Places::of(Shape { rows: shape.rows * element / word, ..shape });
+        let extents = Extents::of(Shape { rows: shape.rows * element / word, ..shape });
         let arguments = CopyArguments {
             out: addresses[0].into(),
             source: addresses[1].into(),
-            places,
+            extents,
             to: in_words(to),
             from: in_words(from),
         };
         // SAFETY: the shape is within both sides, which are aligned to the word.
         unsafe {
-            self.move_words("copy", word, places.count, out.shape.len().max(values.shape.len()), arguments)
+            self.move_words("copy", word, extents.count, out.shape.len().max(values.shape.len()), arguments)
         }
     }
 
     pub(super) fn gather(
         self,
-        out: &Values,
-        a: &Values,
+        out: &Array,
+        a: &Array,
         selection: Selection<'_>,
         missing: Complex64,
     ) -> Result<()> {
         self.select(out, a, selection, missing, None)
     }
 
-    pub(super) fn scatter(self, out: &Values, a: &Values, selection: Selection<'_>) -> Result<()> {
+    pub(super) fn scatter(self, out: &Array, a: &Array, selection: Selection<'_>) -> Result<()> {
         // No index reaches further than a `u32` does.
-        let last_places = self.workspace((selection.extent.min(1 << 32), 1), size_of::<u32>())?;
-        let address = last_places.matrices().address();
-        for name in ["clear_last_places", "find_last_places"] {
+        let last_positions = self.workspace((selection.extent.min(1 << 32), 1), size_of::<u32>())?;
+        let address = last_positions.matrices().address();
+        for name in ["clear_last_positions", "find_last_positions"] {
             // SAFETY: the workspace has an entry for each index that is in range.
             unsafe { self.look_through(name, selection.indices, selection.extent, address) }?;
         }
         self.select(out, a, selection, Complex64::ZERO, Some(address))
     }
 
-    /// Gathers, or with the address of the indices' last places, scatters.
+    /// Gathers, or with the address of the indices' last positions, scatters.
     fn select(
         self,
-        out: &Values,
-        source: &Values,
+        out: &Array,
+        source: &Array,
         selection: Selection<'_>,
         missing: Complex64,
-        last_places: Option<u64>,
+        last_positions: Option<u64>,
     ) -> Result<()> {
-        let element = out.value_type.size();
+        let element = out.dtype.size();
         let addresses = [out.span.address(), source.span.address()];
         let word =
             widest_word(element, [selection.width * element, addresses[0] as usize, addresses[1] as usize]);
-        let places =
-            Places::of((selection.groups, selection.width * element / word, selection.count()).into());
-        let missing = out.value_type.encode(missing).to_ne_bytes();
+        let extents =
+            Extents::of((selection.groups, selection.width * element / word, selection.count()).into());
+        let missing = out.dtype.encode(missing).to_ne_bytes();
         let arguments = SelectionArguments {
             missing: ScalarSlot(u128::from_ne_bytes(std::array::from_fn(|byte| missing[byte % element]))),
             out: addresses[0].into(),
             source: addresses[1].into(),
             indices: selection.indices.address().into(),
-            last_places: last_places.unwrap_or(0).into(),
-            places,
+            last_positions: last_positions.unwrap_or(0).into(),
+            extents,
             extent: selection.extent,
-            scatters: last_places.is_some(),
+            scatters: last_positions.is_some(),
         };
         // SAFETY: one side is the whole that the selection describes, and the other has its slices. The kernel
         // reads and writes nothing of the whole for an index that is out of range, and of equal ones only the last writes.
         unsafe {
-            self.move_words("select", word, places.count, out.shape.len().max(source.shape.len()), arguments)
+            self.move_words("select", word, extents.count, out.shape.len().max(source.shape.len()), arguments)
         }
     }
 

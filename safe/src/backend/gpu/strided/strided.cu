@@ -4,7 +4,7 @@
 //
 // There are no compile-time parameters, and the PTX is committed. The arguments are defined in mod.rs.
 #include "arguments.cuh"
-#include "places.cuh"
+#include "coordinates.cuh"
 
 constexpr int THREADS = 256;
 template <class Word> constexpr int TURNS = sizeof(Word) <= 4 ? 8 : 32 / sizeof(Word);
@@ -23,16 +23,16 @@ template <class Index> struct Move {
     bool writes;
 };
 
-// `move_of` gives the move for each place of the shape. A word that is written but not read is `missing`.
+// `move_of` gives the move for each position of the shape. A word that is written but not read is `missing`.
 template <class Word, class Index, class MoveOf>
-INLINE void move_words(void* out, const void* source, const Places& places, Word missing, MoveOf move_of) {
+INLINE void move_words(void* out, const void* source, const Extents& extents, Word missing, MoveOf move_of) {
     Index first = Index(blockIdx.x) * THREADS * TURNS<Word> + threadIdx.x;
     Move<Index> moves[TURNS<Word>];
     Word words[TURNS<Word>];
     UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
         Index at = first + turn * THREADS;
-        bool is_inside = at < Index(places.count);
-        moves[turn] = move_of(Place<Index>(is_inside ? at : 0, places));
+        bool is_inside = at < Index(extents.count);
+        moves[turn] = move_of(Coordinates<Index>(is_inside ? at : 0, extents));
         moves[turn].reads &= is_inside;
         moves[turn].writes &= is_inside;
         words[turn] = missing;
@@ -46,10 +46,11 @@ INLINE void move_words(void* out, const void* source, const Places& places, Word
 }
 
 template <class Word, class Index> INLINE void copy(const CopyArguments& arguments) {
-    move_words<Word, Index>(
-        arguments.out, arguments.source, arguments.places, Word(), [&](Place<Index> place) {
-            return Move<Index>{place.offset(arguments.to), place.offset(arguments.from), true, true};
-        });
+    move_words<Word, Index>(arguments.out, arguments.source, arguments.extents, Word(),
+                            [&](Coordinates<Index> coordinates) {
+                                return Move<Index>{coordinates.offset(arguments.to),
+                                                   coordinates.offset(arguments.from), true, true};
+                            });
 }
 
 template <class Word, class Index> INLINE void fill(const FillArguments& arguments) {
@@ -57,24 +58,25 @@ template <class Word, class Index> INLINE void fill(const FillArguments& argumen
     Index first = Index(blockIdx.x) * THREADS * TURNS<Word> + threadIdx.x;
     UNROLL for (int turn = 0; turn < TURNS<Word>; turn++) {
         Index at = first + turn * THREADS;
-        if (at >= Index(arguments.places.count)) return;
-        static_cast<Word*>(arguments.out)[Place<Index>(at, arguments.places).offset(arguments.to)] = word;
+        if (at >= Index(arguments.extents.count)) return;
+        static_cast<Word*>(arguments.out)[Coordinates<Index>(at, arguments.extents).offset(arguments.to)] =
+            word;
     }
 }
 
-// The places are those of the selected slices: a slice is a column, and a group of them is a matrix.
+// The positions are those of the selected slices: a slice is a column, and a group of them is a matrix.
 template <class Word, class Index> INLINE void select(const SelectionArguments& arguments) {
-    Index width = arguments.places.rows.value;
-    Index count = arguments.places.cols.value;
+    Index width = arguments.extents.rows.value;
+    Index count = arguments.extents.cols.value;
     Word missing = word_of<Word>(arguments.missing);
     move_words<Word, Index>(
-        arguments.out, arguments.source, arguments.places, missing, [&](Place<Index> place) {
-            u32 index = arguments.indices[place.col];
+        arguments.out, arguments.source, arguments.extents, missing, [&](Coordinates<Index> coordinates) {
+            u32 index = arguments.indices[coordinates.col];
             bool is_in_range = index < arguments.extent;
-            Index in_whole = (place.matrix * Index(arguments.extent) + index) * width + place.row;
-            Index in_slices = (place.matrix * count + place.col) * width + place.row;
+            Index in_whole = (coordinates.matrix * Index(arguments.extent) + index) * width + coordinates.row;
+            Index in_slices = (coordinates.matrix * count + coordinates.col) * width + coordinates.row;
             if (!arguments.scatters) return Move<Index>{in_slices, in_whole, is_in_range, true};
-            bool counts = is_in_range && arguments.last_places[index] == place.col;
+            bool counts = is_in_range && arguments.last_positions[index] == coordinates.col;
             return Move<Index>{in_whole, in_slices, counts, counts};
         });
 }

@@ -1,13 +1,14 @@
 // Substitution with one large triangle and a few right-hand sides, in place and in one launch.
 //
-// A chain of blocks solves SIDES columns of one system. Block i of the chain has the steps from 64 i on. It
-// subtracts the unknowns of each earlier block as soon as that has published them, solves its diagonal block,
-// and publishes its own. So the triangle is read by all blocks at once, and only the diagonal goes in turn.
+// A chain of blocks solves RHS_COUNT columns of one system. Block i of the chain has the steps from 64 i on.
+// It subtracts the unknowns of each earlier block as soon as that has published them, solves its diagonal
+// block, and publishes its own. So the triangle is read by all blocks at once, and only the diagonal goes in
+// turn.
 //
 // A block waits for others, which is safe only if those have started. Each block therefore takes its place
-// from a counter when it starts, and waits only for blocks with earlier places.
+// from a counter when it starts, and waits only for blocks with earlier positions.
 //
-//   SIDES  The right-hand sides of a chain, up to 8.
+//   RHS_COUNT  The right-hand sides of a chain, up to 8.
 //
 // `ChainedArguments` is defined in chained.rs.
 #include "arguments.cuh"
@@ -21,7 +22,7 @@ constexpr int STEPS = 64;
 constexpr int SHARERS = 4;
 constexpr int TERMS = STEPS / SHARERS;
 constexpr int THREADS = STEPS * SHARERS;
-static_assert(SIDES <= THREADS / 32, "a warp solves the diagonal block for each side");
+static_assert(RHS_COUNT <= THREADS / 32, "a warp solves the diagonal block for each rhs");
 
 struct DiagonalBlock {
     // The strict lower triangle, packed by columns.
@@ -71,27 +72,27 @@ INLINE void publish_progress(u32* progress, u32 count) {
 }
 
 KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments) {
-    __shared__ u32 place;
+    __shared__ u32 position;
     __shared__ DiagonalBlock diagonal;
     // The earlier blocks alternate between two buffers, so the next one can arrive while this one is read.
-    __shared__ Unknowns<SIDES> unknowns[2][STEPS];
+    __shared__ Unknowns<RHS_COUNT> unknowns[2][STEPS];
 
-    // Phase 1: take a place. The first blocks of all chains come first.
-    if (threadIdx.x == 0) place = atomicAdd(arguments.places_taken, 1);
-    // Every thread reads the place.
+    // Phase 1: take a position. The first blocks of all chains come first.
+    if (threadIdx.x == 0) position = atomicAdd(arguments.positions_taken, 1);
+    // Every thread reads the position.
     __syncthreads();
-    u32 block = place / arguments.chains;
-    u32 chain = place % arguments.chains;
+    u32 block = position / arguments.chains;
+    u32 chain = position % arguments.chains;
     u32* progress = arguments.progress + chain;
     u64 matrix = chain / arguments.chains_per_matrix;
-    u32 first_col = chain % arguments.chains_per_matrix * SIDES;
+    u32 first_col = chain % arguments.chains_per_matrix * RHS_COUNT;
     Triangle triangle(arguments.triangle, matrix);
     Submatrix solutions(arguments.x, matrix);
     int n = arguments.triangle.order;
     int top = block * STEPS;
-    auto has_side = [&](int side) { return first_col + side < arguments.cols; };
-    auto x = [&](int step, int side) -> Scalar& {
-        return solutions(triangle.row_of_step(step), first_col + side);
+    auto has_rhs = [&](int rhs) { return first_col + rhs < arguments.cols; };
+    auto x = [&](int step, int rhs) -> Scalar& {
+        return solutions(triangle.row_of_step(step), first_col + rhs);
     };
 
     // Phase 2: load the diagonal block and the right-hand sides. An equation past the end repeats the last.
@@ -99,13 +100,13 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
     Lanes sharers = Lanes::in_step(SHARERS);
     int step = min(top + equation, n - 1);
     Scalar coefficients[TERMS];
-    Scalar sums[SIDES];
+    Scalar sums[RHS_COUNT];
     UNROLL for (int term = 0; term < TERMS; term++) {
         int earlier = top + term * SHARERS + sharers.lane;
         coefficients[term] = earlier < step ? triangle(step, earlier) : scalar(0);
     }
-    UNROLL for (int side = 0; side < SIDES; side++) {
-        sums[side] = sharers.lane == 0 && has_side(side) ? x(step, side) : scalar(0);
+    UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+        sums[rhs] = sharers.lane == 0 && has_rhs(rhs) ? x(step, rhs) : scalar(0);
     }
     Scalar pivot = triangle.pivot(step);
     Real taint = tainted(0, pivot);
@@ -119,7 +120,7 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
     // Phase 3: subtract the unknowns of each earlier block. Its coefficients load while it is awaited.
     u32 finished = 0;
     NO_UNROLL for (u32 earlier = 0; earlier < block; earlier++) {
-        Unknowns<SIDES>* known = unknowns[earlier % 2];
+        Unknowns<RHS_COUNT>* known = unknowns[earlier % 2];
         UNROLL for (int term = 0; term < TERMS; term++) {
             coefficients[term] = triangle(step, earlier * STEPS + term * SHARERS + sharers.lane);
         }
@@ -129,43 +130,43 @@ KERNEL void __launch_bounds__(THREADS) solve_chained(ChainedArguments arguments)
                 // Only the next block in the chain is in a hurry, and the others would get in its way.
                 if (finished <= earlier && earlier + 1 < block) __nanosleep(200);
             }
-            Unknowns<SIDES> arrived;
-            UNROLL for (int side = 0; side < SIDES; side++) {
-                arrived.at[side] = has_side(side) ? x(earlier * STEPS + threadIdx.x, side) : scalar(0);
+            Unknowns<RHS_COUNT> arrived;
+            UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+                arrived.at[rhs] = has_rhs(rhs) ? x(earlier * STEPS + threadIdx.x, rhs) : scalar(0);
             }
             known[threadIdx.x] = arrived;
         }
         // Every thread reads the unknowns that have arrived.
         __syncthreads();
         UNROLL for (int term = 0; term < TERMS; term++) {
-            Unknowns<SIDES> row = known[term * SHARERS + sharers.lane];
-            UNROLL for (int side = 0; side < SIDES; side++) {
-                sums[side] = minus_product(sums[side], coefficients[term], row.at[side]);
+            Unknowns<RHS_COUNT> row = known[term * SHARERS + sharers.lane];
+            UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+                sums[rhs] = minus_product(sums[rhs], coefficients[term], row.at[rhs]);
             }
             taint = tainted(taint, coefficients[term]);
         }
     }
 
     // Phase 4: add up the sharers' sums.
-    Unknowns<SIDES>* remainders = unknowns[block % 2];
-    UNROLL for (int side = 0; side < SIDES; side++) {
-        Scalar total = sharers.sum(sums[side]);
-        if (sharers.lane == 0) remainders[equation].at[side] = total;
+    Unknowns<RHS_COUNT>* remainders = unknowns[block % 2];
+    UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+        Scalar total = sharers.sum(sums[rhs]);
+        if (sharers.lane == 0) remainders[equation].at[rhs] = total;
     }
-    // Each warp reads one side of all equations, and the whole diagonal block.
+    // Each warp reads one right-hand side of all equations, and the whole diagonal block.
     __syncthreads();
 
     // Phase 5: solve the diagonal block, and publish the unknowns.
-    int side = threadIdx.x / 32;
+    int rhs = threadIdx.x / 32;
     int lane = threadIdx.x % 32;
-    if (side < SIDES && has_side(side)) {
-        Scalar column[2] = {remainders[lane].at[side], remainders[32 + lane].at[side]};
+    if (rhs < RHS_COUNT && has_rhs(rhs)) {
+        Scalar column[2] = {remainders[lane].at[rhs], remainders[32 + lane].at[rhs]};
         diagonal.solve(column);
         UNROLL for (int r = 0; r < 2; r++) {
-            if (top + 32 * r + lane < n) x(top + 32 * r + lane, side) = column[r];
+            if (top + 32 * r + lane < n) x(top + 32 * r + lane, rhs) = column[r];
         }
     }
-    // All sides must be stored before the count says so.
+    // All right-hand sides must be stored before the count says so.
     __syncthreads();
     if (threadIdx.x == 0) publish_progress(progress, block + 1);
 

@@ -1,13 +1,13 @@
 //! Large triangles with a few right-hand sides, where the time is that of one step after another.
 
-use super::Stage;
-use crate::backend::gpu::cards::Card;
+use super::problem::TriangularSolve;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     Form, Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, Workspace, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
 use crate::types::Code;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
 use std::ops::Range;
 
@@ -17,7 +17,7 @@ const THREADS: u32 = 256;
 
 kernel_file! {
     struct ChainedParameters for "chained.cu" declares [ChainedArguments] {
-        sides: usize,
+        rhs_count: usize,
     }
 }
 
@@ -26,7 +26,7 @@ cuda_struct! {
         x: SubmatrixBatch,
         triangle: TriangleBatch,
         /// The blocks that have started. It is zero at first, as is each chain's progress.
-        places_taken: Out<u32>,
+        positions_taken: Out<u32>,
         progress: Out<u32>,
         cols: u32,
         chains_per_matrix: u32,
@@ -39,32 +39,32 @@ cuda_struct! {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
-    sides: usize,
+    rhs_count: usize,
     /// The largest diagonal block that is solved in one launch.
     pub(super) largest_order: usize,
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, kind: Kind, x: Shape, form: Form) -> Option<Self> {
+    pub(super) fn new(card: &Card, dtype: DType, x: Shape, form: Form) -> Option<Self> {
         Some(Self {
-            sides: card.sides_in_chain(kind, x),
-            largest_order: card.largest_chained(kind, x, form)?,
+            rhs_count: card.rhs_in_chain(dtype, x),
+            largest_order: card.largest_chained(dtype, x, form)?,
         })
     }
 
-    pub(super) fn kernel(self, kind: Kind) -> Kernel {
-        ChainedParameters { sides: self.sides }.kernel(kind)
+    pub(super) fn kernel(self, dtype: DType) -> Kernel {
+        ChainedParameters { rhs_count: self.rhs_count }.kernel(dtype)
     }
 
     /// Cleared counters for so many launches, of which each takes one column.
     pub(super) fn counters(self, launcher: Launcher<'_>, x: Shape, launches: usize) -> Result<Workspace> {
-        let chains = x.batch * x.cols.div_ceil(self.sides);
+        let chains = x.batch * x.cols.div_ceil(self.rhs_count);
         let counters = launcher.workspace((launches, 1 + chains, 1), size_of::<u32>())?;
         launcher.clear(counters.matrices())?;
         Ok(counters)
     }
 
-    /// Solves for the `rows` of the stage's solutions, once all earlier steps have been subtracted from them.
+    /// Solves for the `rows` of the solutions of `solve`, once all earlier steps have been subtracted from them.
     /// A diagonal block with NaN or infinity is marked in `triangle_codes`.
     ///
     /// # Safety
@@ -72,18 +72,18 @@ impl Plan {
     pub(super) unsafe fn solve(
         self,
         launcher: Launcher<'_>,
-        stage: Stage<'_>,
+        solve: TriangularSolve<'_>,
         rows: Range<usize>,
         counters: Matrices<'_>,
         triangle_codes: Option<Matrices<'_>>,
     ) -> Result<()> {
-        let Shape { batch, cols, .. } = stage.x.shape;
-        let chains_per_matrix = cols.div_ceil(self.sides);
+        let Shape { batch, cols, .. } = solve.x.shape;
+        let chains_per_matrix = cols.div_ceil(self.rhs_count);
         let shape = LaunchShape::blocks(batch * chains_per_matrix * rows.len().div_ceil(STEPS), THREADS);
         let arguments = ChainedArguments {
-            x: stage.x.submatrix(rows.start, 0).into(),
-            triangle: stage.diagonal_block(rows),
-            places_taken: counters.into(),
+            x: solve.x.submatrix(rows.start, 0).into(),
+            triangle: solve.diagonal_block(rows),
+            positions_taken: counters.into(),
             progress: counters.entry(1, 0).into(),
             cols: cols as u32,
             chains_per_matrix: chains_per_matrix as u32,
@@ -91,23 +91,23 @@ impl Plan {
             checks_triangle: triangle_codes.is_some(),
             triangle_codes: triangle_codes.into(),
         };
-        // SAFETY: the rows are within the stage's matrices, the grid has exactly the chains' blocks, and the
+        // SAFETY: the rows are within the matrices of `solve`, the grid has exactly the chains' blocks, and the
         // counters are zero. A grid that is too large for the 32-bit counts is refused.
-        unsafe { launcher.launch(self.kernel(launcher.kind), "solve_chained", shape, arguments) }
+        unsafe { launcher.launch(self.kernel(launcher.dtype), "solve_chained", shape, arguments) }
     }
 
-    /// Solves each stage in one launch.
+    /// Takes one launch for each triangle.
     pub(super) fn solve_whole(
         self,
         launcher: Launcher<'_>,
-        stages: &[Stage<'_>],
+        solves: &[TriangularSolve<'_>],
         triangle_codes: Option<Matrices<'_>>,
     ) -> Result<()> {
-        let x = stages[0].x.shape;
-        let counters = self.counters(launcher, x, stages.len())?;
-        stages.iter().enumerate().try_for_each(|(index, &stage)| {
-            // SAFETY: each stage has counters of its own.
-            unsafe { self.solve(launcher, stage, 0..x.rows, counters.matrices().at(index), triangle_codes) }
+        let x = solves[0].x.shape;
+        let counters = self.counters(launcher, x, solves.len())?;
+        solves.iter().enumerate().try_for_each(|(index, &solve)| {
+            // SAFETY: each triangular solve has counters of its own.
+            unsafe { self.solve(launcher, solve, 0..x.rows, counters.matrices().at(index), triangle_codes) }
         })
     }
 }

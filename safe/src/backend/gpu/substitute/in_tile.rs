@@ -1,11 +1,11 @@
 //! Small systems with a few right-hand sides, in one launch.
 
-use super::Problem;
 use super::Substitution;
+use super::problem::Problem;
 use crate::Result;
-use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
-    FactorBatch, Form, Kernel, Launcher, Outcomes, Region, Statuses, Systems, TileLayout, TileOrder,
+    FactorBatch, Form, Kernel, Launcher, Outcomes, Statuses, Systems, TileLayout, TileOrder, Uplo,
     cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
@@ -21,7 +21,7 @@ kernel_file! {
         pitch: usize,
         stride: usize,
         form: Form,
-        region: Region,
+        uplo: Uplo,
         op: Op,
     }
 }
@@ -43,13 +43,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, Problem { kind, x, is_shared, reading }: Problem) -> Option<Self> {
+    pub(super) fn new(card: &Card, Problem { dtype, x, is_shared, reading }: Problem) -> Option<Self> {
         let order @ TileOrder { n, is_exact } = card.tile_order(x.rows, x.batch)?;
-        let group = card.substitution_group(kind, order, x, is_shared)?;
+        let group = card.substitution_group(dtype, order, x, is_shared)?;
         // An odd pitch keeps transposed reads off one bank. The tile's extra bytes must not be none.
-        let layout = TileLayout::new(kind, group, n | 1, n, 2 * n);
+        let layout = TileLayout::new(dtype, group, n | 1, n, 2 * n);
         // A size class takes these as arguments, so any values will do, as long as they are always the same.
-        let (form, region, op) = if is_exact { reading } else { (Form::Lu, Region::Whole, Op::Plain) };
+        let (form, uplo, op) = if is_exact { reading } else { (Form::Lu, Uplo::Whole, Op::Plain) };
         let parameters = SubstituteParameters {
             n,
             is_exact,
@@ -59,11 +59,11 @@ impl Plan {
             pitch: layout.pitch,
             stride: layout.stride,
             form,
-            region,
+            uplo,
             op,
         };
         card.can_run(layout.shared_bytes)
-            .then(|| Self { kernel: parameters.kernel(kind), shape: layout.launch_shape(x.batch) })
+            .then(|| Self { kernel: parameters.kernel(dtype), shape: layout.launch_shape(x.batch) })
     }
 
     pub(super) fn solve(

@@ -1,10 +1,11 @@
 // Substitution with a large batch of triangles and a few right-hand sides, in place and in one launch.
 //
-// A warp solves SIDES columns of one system, 32 steps at a time, with a lane for each equation. It subtracts
-// the earlier unknowns from those equations, and then solves their diagonal block. The triangle goes straight
-// from global memory to registers, so many warps fit a multiprocessor, and none waits for another.
+// A warp solves RHS_COUNT columns of one system, 32 steps at a time, with a lane for each equation. It
+// subtracts the earlier unknowns from those equations, and then solves their diagonal block. The triangle
+// goes straight from global memory to registers, so many warps fit a multiprocessor, and none waits for
+// another.
 //
-//   SIDES  The right-hand sides of a warp.
+//   RHS_COUNT  The right-hand sides of a warp.
 //
 // `InWarpArguments` is defined in in_warp.rs.
 #include "arguments.cuh"
@@ -17,22 +18,23 @@ constexpr int WARPS = 2;
 constexpr int AHEAD = sizeof(Scalar) == 16 ? 8 : 16;
 
 KERNEL void __launch_bounds__(32 * WARPS) solve_in_warp(InWarpArguments arguments) {
-    __shared__ Unknowns<SIDES> unknowns_of_warps[WARPS][AHEAD];
-    Unknowns<SIDES>* known = unknowns_of_warps[threadIdx.x / 32];
+    __shared__ Unknowns<RHS_COUNT> unknowns_of_warps[WARPS][AHEAD];
+    Unknowns<RHS_COUNT>* known = unknowns_of_warps[threadIdx.x / 32];
     int lane = threadIdx.x % 32;
 
     u64 index = thread_index() / 32;
-    u64 first_col = take_digit(index, arguments.warps_per_matrix) * SIDES;
+    u64 first_col = take_digit(index, arguments.warps_per_matrix) * RHS_COUNT;
     u64 matrix = index;
     if (matrix >= arguments.batch) return;
     Triangle triangle(arguments.triangle, matrix);
     Submatrix solutions(arguments.x, matrix);
     int n = arguments.triangle.order;
-    int sides = min(arguments.cols - first_col, u64(SIDES));
+    int rhs_count = min(arguments.cols - first_col, u64(RHS_COUNT));
     auto read_row = [&](int step) {
-        Unknowns<SIDES> row;
-        UNROLL for (int side = 0; side < SIDES; side++) {
-            row.at[side] = side < sides ? solutions(triangle.row_of_step(step), first_col + side) : scalar(0);
+        Unknowns<RHS_COUNT> row;
+        UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+            row.at[rhs] =
+                rhs < rhs_count ? solutions(triangle.row_of_step(step), first_col + rhs) : scalar(0);
         }
         return row;
     };
@@ -41,7 +43,7 @@ KERNEL void __launch_bounds__(32 * WARPS) solve_in_warp(InWarpArguments argument
     NO_UNROLL for (int top = 0; top < n; top += 32) {
         // Phase 1: load the right-hand sides. An equation past the end repeats the last.
         int step = min(top + lane, n - 1);
-        Unknowns<SIDES> sums = read_row(step);
+        Unknowns<RHS_COUNT> sums = read_row(step);
         Scalar pivot = triangle.pivot(step);
         Scalar coefficients[AHEAD];
 
@@ -56,9 +58,9 @@ KERNEL void __launch_bounds__(32 * WARPS) solve_in_warp(InWarpArguments argument
             // Every lane reads the unknowns that a few have fetched.
             __syncwarp();
             UNROLL for (int turn = 0; turn < AHEAD; turn++) {
-                Unknowns<SIDES> row = known[turn];
-                UNROLL for (int side = 0; side < SIDES; side++) {
-                    sums.at[side] = minus_product(sums.at[side], coefficients[turn], row.at[side]);
+                Unknowns<RHS_COUNT> row = known[turn];
+                UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+                    sums.at[rhs] = minus_product(sums.at[rhs], coefficients[turn], row.at[rhs]);
                 }
                 taint = tainted(taint, coefficients[turn]);
             }
@@ -73,18 +75,18 @@ KERNEL void __launch_bounds__(32 * WARPS) solve_in_warp(InWarpArguments argument
                 coefficients[turn] = first + turn < step ? triangle(step, first + turn) : scalar(0);
             }
             UNROLL for (int turn = 0; turn < AHEAD; turn++) {
-                UNROLL for (int side = 0; side < SIDES; side++) {
-                    Scalar unknown = shuffled<32>(sums.at[side] * scale, first + turn - top);
-                    sums.at[side] = minus_product(sums.at[side], coefficients[turn], unknown);
+                UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+                    Scalar unknown = shuffled<32>(sums.at[rhs] * scale, first + turn - top);
+                    sums.at[rhs] = minus_product(sums.at[rhs], coefficients[turn], unknown);
                 }
                 taint = tainted(taint, coefficients[turn]);
             }
         }
 
         // Phase 4: store the unknowns.
-        UNROLL for (int side = 0; side < SIDES; side++) {
-            if (side < sides && top + lane < n)
-                solutions(triangle.row_of_step(step), first_col + side) = sums.at[side] * scale;
+        UNROLL for (int rhs = 0; rhs < RHS_COUNT; rhs++) {
+            if (rhs < rhs_count && top + lane < n)
+                solutions(triangle.row_of_step(step), first_col + rhs) = sums.at[rhs] * scale;
         }
     }
 

@@ -1,13 +1,13 @@
 //! Large batches of triangles with a few right-hand sides, where each system has one warp.
 
-use super::Stage;
-use crate::backend::gpu::cards::Card;
+use super::problem::TriangularSolve;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
 use crate::types::Code;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Result, Shape};
 
 /// The warps of a block, as in `in_warp.cu`.
@@ -15,7 +15,7 @@ const WARPS: usize = 2;
 
 kernel_file! {
     struct InWarpParameters for "in_warp.cu" declares [InWarpArguments] {
-        sides: usize,
+        rhs_count: usize,
     }
 }
 
@@ -37,25 +37,25 @@ pub(super) struct Plan(InWarpParameters);
 
 impl Plan {
     pub(super) fn new(card: &Card, x: Shape) -> Option<Self> {
-        card.sides_in_warp(x).map(|sides| Self(InWarpParameters { sides }))
+        card.rhs_in_warp(x).map(|rhs_count| Self(InWarpParameters { rhs_count }))
     }
 
-    pub(super) fn kernel(self, kind: Kind) -> Kernel {
-        self.0.kernel(kind)
+    pub(super) fn kernel(self, dtype: DType) -> Kernel {
+        self.0.kernel(dtype)
     }
 
     /// A triangle with NaN or infinity is marked in `triangle_codes`.
     pub(super) fn solve(
         self,
         launcher: Launcher<'_>,
-        stage: Stage<'_>,
+        solve: TriangularSolve<'_>,
         triangle_codes: Option<Matrices<'_>>,
     ) -> Result<()> {
-        let Shape { batch, rows, cols } = stage.x.shape;
-        let warps_per_matrix = cols.div_ceil(self.0.sides);
+        let Shape { batch, rows, cols } = solve.x.shape;
+        let warps_per_matrix = cols.div_ceil(self.0.rhs_count);
         let arguments = InWarpArguments {
-            x: stage.x.submatrix(0, 0).into(),
-            triangle: stage.diagonal_block(0..rows),
+            x: solve.x.submatrix(0, 0).into(),
+            triangle: solve.diagonal_block(0..rows),
             batch,
             cols,
             warps_per_matrix,
@@ -63,7 +63,7 @@ impl Plan {
             triangle_codes: triangle_codes.into(),
         };
         let shape = LaunchShape::blocks((batch * warps_per_matrix).div_ceil(WARPS), 32 * WARPS as u32);
-        // SAFETY: the extents are those of the stage's matrices, and any codes have their batch.
-        unsafe { launcher.launch(self.kernel(launcher.kind), "solve_in_warp", shape, arguments) }
+        // SAFETY: the extents are those of the matrices of `solve`, and any codes have their batch.
+        unsafe { launcher.launch(self.kernel(launcher.dtype), "solve_in_warp", shape, arguments) }
     }
 }

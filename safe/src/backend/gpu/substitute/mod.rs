@@ -1,98 +1,30 @@
 //! Solves by substitution, from LU factors, from a Cholesky factor or with a triangle.
 
-mod around;
 mod chained;
 mod diagonal_block;
+mod fill_failed;
 mod in_tile;
 mod in_warp;
+mod problem;
 mod recursive;
+mod surroundings;
+mod tuning;
 
-pub(super) use around::FILE as AROUND;
+pub(super) use fill_failed::FILE as FILL_FAILED;
+pub(super) use problem::{Problem, Substitution};
 
-use super::cards::{Card, logged};
-use super::launch::{
-    Diagonal, Direction, Factors, Form, Kernel, Launcher, Matrices, Region, Statuses, TriangleBatch,
-};
-use super::screening;
-use crate::backend::RightSides;
+use super::card::{Card, logged};
+use super::input_check;
+use super::launch::{Factors, Form, Kernel, KernelFile, Launcher, Statuses, Uplo};
+use crate::backend::RightHandSides;
+use crate::types::DType;
 use crate::types::Op;
-use crate::types::element::Kind;
-use crate::{Result, Shape, Triangle};
-use around::{Surroundings, Swaps};
-use std::ops::Range;
+use crate::{Result, Shape};
+use problem::TriangularSolve;
+use surroundings::{CHECK_SOLUTIONS, LOAD_RHS, Surroundings, Swaps};
 
-/// A solve from factors.
-#[derive(Clone, Copy)]
-pub(super) struct Substitution<'a> {
-    pub(super) x: Matrices<'a>,
-    /// The packed factors.
-    pub(super) a: Matrices<'a>,
-    pub(super) factors: Factors<'a>,
-    pub(super) b: RightSides<Matrices<'a>>,
-    /// How factoring went. A triangle was not factored, so it has none.
-    pub(super) factor_codes: Option<Matrices<'a>>,
-}
-
-/// All that a plan may know of a substitution.
-#[derive(Clone, Copy)]
-pub(super) struct Problem {
-    pub(super) kind: Kind,
-    pub(super) x: Shape,
-    /// Whether one factor serves a batch of several systems.
-    pub(super) is_shared: bool,
-    pub(super) reading: (Form, Region, Op),
-}
-
-impl Problem {
-    /// The solutions that go with each factor. Those of a shared factor lie side by side.
-    fn per_factor(self) -> Shape {
-        let Shape { batch, rows, cols } = self.x;
-        if self.is_shared { (rows, batch * cols).into() } else { self.x }
-    }
-}
-
-/// The solve with one triangle of the factors.
-#[derive(Clone, Copy)]
-struct Stage<'a> {
-    /// The right-hand sides, which become the solutions.
-    x: Matrices<'a>,
-    /// It has the batch of `x`, and is square with its rows.
-    a: Matrices<'a>,
-    triangle: Triangle,
-    op: Op,
-}
-
-impl<'a> Stage<'a> {
-    fn all_of(x: Matrices<'a>, a: Matrices<'a>, factors: Factors<'_>) -> Vec<Self> {
-        let stage = |triangle, op| Self { x, a, triangle, op };
-        match factors {
-            Factors::Lu { .. } => {
-                vec![stage(Triangle::UnitLower, Op::Plain), stage(Triangle::Upper, Op::Plain)]
-            }
-            Factors::Cholesky => vec![stage(Triangle::Lower, Op::Plain), stage(Triangle::Lower, Op::Adjoint)],
-            Factors::Triangular(triangle, op) => vec![stage(triangle, op)],
-        }
-    }
-
-    fn direction(self) -> Direction {
-        if self.triangle.is_lower() == (self.op == Op::Plain) {
-            Direction::Forward
-        } else {
-            Direction::Backward
-        }
-    }
-
-    /// The triangle's part in these rows and the same columns.
-    fn diagonal_block(self, rows: Range<usize>) -> TriangleBatch {
-        TriangleBatch {
-            a: self.a.submatrix(rows.start, rows.start).into(),
-            order: rows.len() as i32,
-            op: self.op,
-            direction: self.direction(),
-            diagonal: if self.triangle.is_unit() { Diagonal::Unit } else { Diagonal::Stored },
-        }
-    }
-}
+/// Every substitution in global memory needs these.
+pub(super) static PRECOMPILED: [&KernelFile; 3] = [&LOAD_RHS, &CHECK_SOLUTIONS, &FILL_FAILED];
 
 #[derive(Debug)]
 enum Plan {
@@ -107,28 +39,30 @@ enum Plan {
 
 impl Plan {
     fn new(card: &Card, problem: Problem) -> Self {
-        let (kind, x, form) = (problem.kind, problem.per_factor(), problem.reading.0);
+        let (dtype, x, form) = (problem.dtype, problem.per_factor(), problem.reading.0);
         if !card.allows_own_kernels {
             return Self::Vendor;
         }
         let own = in_tile::Plan::new(card, problem).map(Self::InTile);
         let own = own.or_else(|| in_warp::Plan::new(card, x).map(Self::InWarp));
         let own = own.or_else(|| {
-            chained::Plan::new(card, kind, x, form)
+            chained::Plan::new(card, dtype, x, form)
                 .filter(|plan| plan.largest_order >= x.rows)
                 .map(Self::Chained)
         });
-        own.or_else(|| recursive::Plan::new(card, kind, x, form).map(Self::Recursive)).unwrap_or(Self::Vendor)
+        own.or_else(|| recursive::Plan::new(card, dtype, x, form).map(Self::Recursive))
+            .unwrap_or(Self::Vendor)
     }
 
-    fn kernels(&self, Problem { kind, reading: (form, ..), .. }: Problem) -> Vec<Kernel> {
+    fn kernels(&self, Problem { dtype, reading: (form, ..), .. }: Problem) -> Vec<Kernel> {
+        let surrounded = |kernel| [kernel].into_iter().chain(PRECOMPILED.map(|file| file.kernel(dtype)));
         match self {
             Self::InTile(plan) => vec![plan.kernel],
-            Self::InWarp(plan) => vec![plan.kernel(kind), AROUND.kernel(kind)],
-            Self::Chained(plan) => vec![plan.kernel(kind), AROUND.kernel(kind)],
+            Self::InWarp(plan) => surrounded(plan.kernel(dtype)).collect(),
+            Self::Chained(plan) => surrounded(plan.kernel(dtype)).collect(),
             Self::Recursive(plan) => {
-                let checks = (form == Form::Triangular).then(|| screening::FILE.kernel(kind));
-                [plan.kernel(kind), AROUND.kernel(kind)].into_iter().chain(checks).collect()
+                let checks = (form == Form::Triangular).then(|| input_check::FILE.kernel(dtype));
+                surrounded(plan.kernel(dtype)).chain(checks).collect()
             }
             Self::Vendor => Vec::new(),
         }
@@ -141,22 +75,22 @@ pub(super) fn kernels_of(card: &Card, problem: Problem) -> Vec<Kernel> {
 }
 
 /// The kernels for solving with factors of this shape, in each form and for one, a few and many columns.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape) -> Vec<Kernel> {
+pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let cases = [
-        (1, (Form::Lu, Region::Whole, Op::Plain)),
-        (5, (Form::Cholesky, Region::Lower, Op::Plain)),
-        (2, (Form::Triangular, Region::StrictUpper, Op::Adjoint)),
-        (32, (Form::Lu, Region::Whole, Op::Plain)),
-        (100_000, (Form::Triangular, Region::Lower, Op::Plain)),
+        (1, (Form::Lu, Uplo::Whole, Op::Plain)),
+        (5, (Form::Cholesky, Uplo::Lower, Op::Plain)),
+        (2, (Form::Triangular, Uplo::StrictUpper, Op::Adjoint)),
+        (32, (Form::Lu, Uplo::Whole, Op::Plain)),
+        (100_000, (Form::Triangular, Uplo::Lower, Op::Plain)),
     ];
-    let problem = |(cols, reading)| Problem { kind, x: Shape { cols, ..a }, is_shared: false, reading };
+    let problem = |(cols, reading)| Problem { dtype, x: Shape { cols, ..a }, is_shared: false, reading };
     cases.into_iter().flat_map(|case| kernels_of(card, problem(case))).collect()
 }
 
 pub(super) fn solve(launcher: Launcher<'_>, task: Substitution<'_>, statuses: Statuses<'_>) -> Result<()> {
     let (a, factors) = (task.a, task.factors);
     let is_shared = a.shape.batch < task.x.shape.batch;
-    let problem = Problem { kind: launcher.kind, x: task.x.shape, is_shared, reading: factors.reading() };
+    let problem = Problem { dtype: launcher.dtype, x: task.x.shape, is_shared, reading: factors.reading() };
     let plan = logged("substitute", Plan::new(&launcher.card(), problem));
     if let Plan::InTile(plan) = plan {
         return plan.solve(launcher, task, statuses);
@@ -171,17 +105,17 @@ pub(super) fn solve(launcher: Launcher<'_>, task: Substitution<'_>, statuses: St
         launcher.fail_non_finite(a, problem.reading.1, codes)?;
     }
     surroundings.begin()?;
-    let stages = Stage::all_of(task.x.reshaped(problem.per_factor()), a, factors);
+    let solves = TriangularSolve::all_of(task.x.reshaped(problem.per_factor()), a, factors);
     match (plan, factors) {
         (Plan::InWarp(plan), _) => {
-            stages.into_iter().try_for_each(|stage| plan.solve(launcher, stage, triangle_codes))
+            solves.into_iter().try_for_each(|solve| plan.solve(launcher, solve, triangle_codes))
         }
-        (Plan::Chained(plan), _) => plan.solve_whole(launcher, &stages, triangle_codes),
-        (Plan::Recursive(plan), _) => stages.into_iter().try_for_each(|stage| plan.solve(launcher, stage)),
+        (Plan::Chained(plan), _) => plan.solve_whole(launcher, &solves, triangle_codes),
+        (Plan::Recursive(plan), _) => solves.into_iter().try_for_each(|solve| plan.solve(launcher, solve)),
         (_, Factors::Lu { pivots, .. }) => {
-            launcher.getrs(task.x, a, pivots, matches!(task.b, RightSides::Identity))
+            launcher.getrs(task.x, a, pivots, matches!(task.b, RightHandSides::Identity))
         }
-        _ => stages.into_iter().try_for_each(|stage| launcher.trsm(task.x, a, stage.triangle, stage.op)),
+        _ => solves.into_iter().try_for_each(|solve| launcher.trsm(task.x, a, solve.triangle, solve.op)),
     }?;
     surroundings.finish()
 }

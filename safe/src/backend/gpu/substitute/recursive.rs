@@ -3,11 +3,12 @@
 //! The triangle is halved until its diagonal blocks are small. Those are solved by substitution, and never
 //! inverted, which would lose digits. All the rest of the work is products in cuBLAS.
 
-use super::{Stage, chained, diagonal_block};
-use crate::backend::gpu::cards::Card;
+use super::problem::TriangularSolve;
+use super::{chained, diagonal_block};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Direction, Form, Kernel, Launcher};
 use crate::backend::gpu::vendor::Gemm;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::{Complex64, Result, Shape};
 use std::ops::Range;
 
@@ -24,34 +25,34 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, kind: Kind, x: Shape, form: Form) -> Option<Self> {
-        let leaf = match chained::Plan::new(card, kind, x, form) {
+    pub(super) fn new(card: &Card, dtype: DType, x: Shape, form: Form) -> Option<Self> {
+        let leaf = match chained::Plan::new(card, dtype, x, form) {
             Some(plan) => Leaf::Chained(plan),
-            None => Leaf::DiagonalBlock(diagonal_block::Plan::new(card, kind, x.rows)?),
+            None => Leaf::DiagonalBlock(diagonal_block::Plan::new(card, dtype, x.rows)?),
         };
         Some(Self { leaf })
     }
 
-    pub(super) fn kernel(&self, kind: Kind) -> Kernel {
+    pub(super) fn kernel(&self, dtype: DType) -> Kernel {
         match self.leaf {
-            Leaf::Chained(plan) => plan.kernel(kind),
-            Leaf::DiagonalBlock(_) => diagonal_block::Plan::kernel(kind),
+            Leaf::Chained(plan) => plan.kernel(dtype),
+            Leaf::DiagonalBlock(_) => diagonal_block::Plan::kernel(dtype),
         }
     }
 
-    pub(super) fn solve(&self, launcher: Launcher<'_>, stage: Stage<'_>) -> Result<()> {
-        let x = stage.x.shape;
+    pub(super) fn solve(&self, launcher: Launcher<'_>, solve: TriangularSolve<'_>) -> Result<()> {
+        let x = solve.x.shape;
         match self.leaf {
             Leaf::Chained(plan) => {
                 let counters = plan.counters(launcher, x, x.rows.div_ceil(plan.largest_order))?;
-                halve(launcher, stage, 0..x.rows, plan.largest_order, &|rows| {
+                halve(launcher, solve, 0..x.rows, plan.largest_order, &|rows| {
                     let counters = counters.matrices().at(rows.start / plan.largest_order);
                     // SAFETY: each leaf starts at another multiple of the largest order, so it has its own counters.
-                    unsafe { plan.solve(launcher, stage, rows, counters, None) }
+                    unsafe { plan.solve(launcher, solve, rows, counters, None) }
                 })
             }
-            Leaf::DiagonalBlock(plan) => halve(launcher, stage, 0..x.rows, plan.largest_order, &|rows| {
-                plan.solve(launcher, stage, rows)
+            Leaf::DiagonalBlock(plan) => halve(launcher, solve, 0..x.rows, plan.largest_order, &|rows| {
+                plan.solve(launcher, solve, rows)
             }),
         }
     }
@@ -61,7 +62,7 @@ impl Plan {
 /// `leaf_order`, and so does each range that `solve_leaf` gets.
 fn halve(
     launcher: Launcher<'_>,
-    stage: Stage<'_>,
+    solve: TriangularSolve<'_>,
     rows: Range<usize>,
     leaf_order: usize,
     solve_leaf: &dyn Fn(Range<usize>) -> Result<()>,
@@ -70,12 +71,12 @@ fn halve(
         return solve_leaf(rows);
     }
     let middle = rows.start + (rows.len() / 2).next_multiple_of(leaf_order);
-    let (earlier, later) = match stage.direction() {
+    let (earlier, later) = match solve.direction() {
         Direction::Forward => (rows.start..middle, middle..rows.end),
         Direction::Backward => (middle..rows.end, rows.start..middle),
     };
-    halve(launcher, stage, earlier.clone(), leaf_order, solve_leaf)?;
-    let Stage { x, a, op, .. } = stage;
+    halve(launcher, solve, earlier.clone(), leaf_order, solve_leaf)?;
+    let TriangularSolve { x, a, op, .. } = solve;
     let subtraction = Gemm {
         c: x.submatrix(later.start, 0),
         a: a.submatrix(0, 0).read_as(op).shifted_as_read(later.start, earlier.start),
@@ -88,5 +89,5 @@ fn halve(
     };
     // SAFETY: both ranges are rows of `x` and of `a`, and they are disjoint.
     unsafe { launcher.gemm(subtraction) }?;
-    halve(launcher, stage, later, leaf_order, solve_leaf)
+    halve(launcher, solve, later, leaf_order, solve_leaf)
 }

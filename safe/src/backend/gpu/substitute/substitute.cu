@@ -4,7 +4,7 @@
 // of one right-hand side in registers.
 //
 //   FORM                   What the matrices are.
-//   REGION                 The region of each matrix that is read.
+//   UPLO                   The triangle of each matrix that is read.
 //   OP                     How a triangular matrix is read.
 //   N                      The order of the matrices, or the largest order of a size class.
 //   IS_EXACT               Whether the four parameters above describe the matrices. Otherwise the arguments
@@ -29,14 +29,14 @@ KERNEL void __launch_bounds__(THREADS) substitute(SubstituteArguments arguments)
     FactorBatch factors = arguments.factors;
     const int n = tile.rows();
     const Form form = IS_EXACT ? FORM : factors.form;
-    const Region region = IS_EXACT ? REGION : factors.region;
+    const Uplo uplo = IS_EXACT ? UPLO : factors.uplo;
     const Op op = IS_EXACT ? OP : factors.op;
     u64 factor = factors.is_shared || !group.exists ? 0 : group.matrix;
     const int* pivots = factors.pivots + factor * n;
 
     // Phase 1: load the factors, and trace the swaps. A triangular matrix comes from the caller, so it is
     // checked here, whereas factors have a code already.
-    tile.load(factors.a, region, factors.is_shared);
+    tile.load(factors.a, uplo, factors.is_shared);
     int rows[ROWS];
     int origins[ROWS];
     Real input_taint = 0;
@@ -45,9 +45,9 @@ KERNEL void __launch_bounds__(THREADS) substitute(SubstituteArguments arguments)
     UNROLL for (int r = 0; r < ROWS; r++) {
         rows[r] = tile.row_or_last(r);
         origins[r] = form == Form::Lu ? origin_of(rows[r], pivots, 0, n) : rows[r];
-        has_extreme_pivot |= has_diagonal(region) && is_extreme(tile(rows[r], rows[r]));
+        has_extreme_pivot |= has_diagonal(uplo) && is_extreme(tile(rows[r], rows[r]));
         if (form != Form::Triangular) continue;
-        has_zero_pivot |= has_diagonal(region) && equals(tile(rows[r], rows[r]), 0);
+        has_zero_pivot |= has_diagonal(uplo) && equals(tile(rows[r], rows[r]), 0);
         for (int col = group.warp; col < n; col += WARPS) {
             input_taint = tainted(input_taint, tile(rows[r], col));
         }
@@ -56,8 +56,8 @@ KERNEL void __launch_bounds__(THREADS) substitute(SubstituteArguments arguments)
     // Phase 2: solve for each right-hand side.
     Shifts shifts = Shifts::of(factors.shifts, factor, n);
     bool is_scaled = factors.has_shifts && shifts.flag();
-    bool is_lower = has_below(region) == (op == Op::Plain);
-    Diagonal diagonal = has_diagonal(region) ? Diagonal::Stored : Diagonal::Unit;
+    bool is_lower = has_below(uplo) == (op == Op::Plain);
+    Diagonal diagonal = has_diagonal(uplo) ? Diagonal::Stored : Diagonal::Unit;
     Real taint = system.solve_each(origins, shifts, is_scaled, [&](Scalar(&x)[ROWS], u32) {
         if (is_lower || form != Form::Triangular) {
             solve_triangle<Direction::Forward>(tile, op, form == Form::Lu ? Diagonal::Unit : diagonal, x,
@@ -73,11 +73,11 @@ KERNEL void __launch_bounds__(THREADS) substitute(SubstituteArguments arguments)
     // range already. A failed factor is NaN, which ends this attempt at once.
     bool is_doubtful = Lanes::in_step(LANES).any(has_extreme_pivot || taint != 0);
     if (__builtin_expect(is_doubtful && !is_scaled && group.exists, 0)) {
-        Factors in_tile = {tile.elements, PITCH, n, form, region, op, pivots};
+        Factors in_tile = {tile.elements, PITCH, n, form, uplo, op, pivots};
         taint = 0;
         NO_UNROLL for (u32 col = group.warp; col < arguments.systems.cols; col += WARPS) {
-            SideColumn side = {arguments.systems.is_identity, system.side(col), int(col)};
-            if (!solve_wide(Lanes(LANES), in_tile, system.solution(col), side)) taint = real_nan();
+            RhsColumn rhs = {arguments.systems.is_identity, system.rhs(col), int(col)};
+            if (!solve_wide(Lanes(LANES), in_tile, system.solution(col), rhs)) taint = real_nan();
         }
     }
 

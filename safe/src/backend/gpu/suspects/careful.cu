@@ -1,5 +1,5 @@
-// Takes the suspects of a batch the careful way of careful.cuh. It follows every elimination, since the host
-// does not wait to learn whether there are any. A crew looks after some neighbouring items, which are
+// Gives the suspects of a batch the slow path of careful.cuh. It follows every elimination, since the host
+// does not wait to learn whether there are any. A group looks after some neighbouring items, which are
 // matrices or columns. The kernel has no compile-time parameters, and its PTX is committed.
 //
 // `CarefulArguments` and `Task` are defined in careful.rs.
@@ -22,29 +22,30 @@ INLINE bool needs_care(const CarefulArguments& arguments, Code verdict) {
     return arguments.is_kept ? verdict != Code::Ok : verdict == Code::Suspect;
 }
 
-// The memory of one crew, in which it works on one matrix after another.
-struct CrewMemory {
+// The memory of one group, in which it works on one matrix after another.
+struct GroupMemory {
     Offer* offers;
     Scalar* matrix;
     void* vectors;
 
-    INLINE CrewMemory(const CarefulArguments& arguments, u64 crew) {
-        u8* start = static_cast<u8*>(arguments.memory) + crew * arguments.crew_bytes;
+    INLINE GroupMemory(const CarefulArguments& arguments, u64 group) {
+        u8* start = static_cast<u8*>(arguments.memory) + group * arguments.group_bytes;
         offers = reinterpret_cast<Offer*>(start);
         matrix = reinterpret_cast<Scalar*>(start + arguments.matrix_offset);
         vectors = start + arguments.vectors_offset;
     }
 };
 
-INLINE void take_care(const CarefulArguments& arguments, Crew& crew, const CrewMemory& own, u64 item) {
+INLINE void take_care(const CarefulArguments& arguments, CooperativeGroup& group, const GroupMemory& own,
+                      u64 item) {
     const Task task = arguments.task;
     const Systems& systems = arguments.systems;
     const u64 n = arguments.n;
     const u64 matrix = item / arguments.items_per_matrix;
-    const bool leads = crew.member == 0;
+    const bool leads = group.thread == 0;
     FirstTry first = {arguments.verdicts[matrix], arguments.is_kept, nullptr};
 
-    // Phase 1: find the memory. Results that were not kept are found again in the crew's own.
+    // Phase 1: find the memory. Results that were not kept are found again in the group's own.
     Square a = {const_cast<Scalar*>(arguments.a) + matrix * n * n, n, int(n)};
     Square work = {arguments.work ? arguments.work + matrix * n * n : own.matrix, n, int(n)};
     CarefulMemory memory(own.vectors, n);
@@ -53,11 +54,11 @@ INLINE void take_care(const CarefulArguments& arguments, Crew& crew, const CrewM
     if (arguments.origins) memory.origins = arguments.origins + matrix * (2 * n + 2);
     Settlement& settlement = *reinterpret_cast<Settlement*>(memory.origins + 2 * n);
     if (a.start == work.start) {
-        NO_UNROLL for (u64 at = crew.member; at < n * n; at += crew.size) own.matrix[at] = a.start[at];
+        NO_UNROLL for (u64 at = group.thread; at < n * n; at += group.size) own.matrix[at] = a.start[at];
         a.start = own.matrix;
     }
-    CarefulSolver solver(crew, a, work, memory);
-    // The copy is complete, and every member has read the verdict.
+    CarefulSolver solver(group, a, work, memory);
+    // The copy is complete, and every thread has read the verdict.
     solver.sync();
 
     // Phase 2: do the task.
@@ -87,12 +88,12 @@ INLINE void take_care(const CarefulArguments& arguments, Crew& crew, const CrewM
         } else {
             if (leads) settlement = {int(outcome), solver.convergence.is_quick};
             Code* codes = arguments.outcomes.codes + matrix * arguments.systems_per_matrix;
-            NO_UNROLL for (u64 at = crew.member; at < arguments.systems_per_matrix; at += crew.size) {
+            NO_UNROLL for (u64 at = group.thread; at < arguments.systems_per_matrix; at += group.size) {
                 codes[at] = Code::Ok;
             }
         }
     }
-    // The next item overwrites the crew's memory.
+    // The next item overwrites the group's memory.
     solver.sync();
 }
 
@@ -128,16 +129,16 @@ INLINE bool has_any_suspect(const CarefulArguments& arguments, u64 first, u64 en
 }
 
 KERNEL void __launch_bounds__(THREADS) take_care_of_suspects(CarefulArguments arguments) {
-    auto start_of = [&](u64 crew) { return min(crew * arguments.items_per_crew, arguments.items); };
+    auto start_of = [&](u64 group) { return min(group * arguments.items_per_group, arguments.items); };
     u64 first_thread = u64(blockIdx.x) * THREADS;
-    u64 first_crew = first_thread / arguments.crew_size;
-    u64 last_crew = (first_thread + THREADS - 1) / arguments.crew_size;
+    u64 first_group = first_thread / arguments.group_size;
+    u64 last_group = (first_thread + THREADS - 1) / arguments.group_size;
     await_earlier_kernel();
-    if (!has_any_suspect(arguments, start_of(first_crew), start_of(last_crew + 1))) return;
+    if (!has_any_suspect(arguments, start_of(first_group), start_of(last_group + 1))) return;
 
-    u64 index = thread_index() / arguments.crew_size;
-    CrewMemory own(arguments, index);
-    Crew crew(arguments.crew_size, own.offers, nullptr, arguments.arrivals);
+    u64 index = thread_index() / arguments.group_size;
+    GroupMemory own(arguments, index);
+    CooperativeGroup group(arguments.group_size, own.offers, nullptr, arguments.arrivals);
     // The verdicts are read in runs, since most of them are passed over.
     constexpr int RUN = 16;
     NO_UNROLL for (u64 first = start_of(index), end = start_of(index + 1); first < end; first += RUN) {
@@ -148,7 +149,7 @@ KERNEL void __launch_bounds__(THREADS) take_care_of_suspects(CarefulArguments ar
             suspects |= u32(first + at < end && needs_care(arguments, arguments.verdicts[matrix])) << at;
         }
         for (; suspects != 0; suspects &= suspects - 1) {
-            take_care(arguments, crew, own, first + __ffs(suspects) - 1);
+            take_care(arguments, group, own, first + __ffs(suspects) - 1);
         }
     }
 }

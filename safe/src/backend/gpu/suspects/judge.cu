@@ -8,16 +8,16 @@
 #include "screen.cuh"
 
 // The threads that judge one matrix: some lanes of a warp, or the whole block.
-struct Jury {
+struct MatrixThreads {
     Lanes lanes;
     int size;
-    int member;
+    int thread;
     u64 matrix;
 
-    INLINE explicit Jury(int size)
-        : lanes(min(size, 32)), size(size), member(threadIdx.x % size), matrix(thread_index() / size) {}
+    INLINE explicit MatrixThreads(int size)
+        : lanes(min(size, 32)), size(size), thread(threadIdx.x % size), matrix(thread_index() / size) {}
 
-    // Gives every member the members' values, as `merge` combines those of some lanes. Zero changes nothing
+    // Gives every thread the merged values of all. `merge` combines those of some lanes. Zero changes nothing
     // there.
     template <class Merge> INLINE Real combined(Real own, Merge merge) const {
         __shared__ Real of_warps[32];
@@ -25,7 +25,7 @@ struct Jury {
         if (size <= 32) return own;
         // No warp may still be reading the last call's values.
         __syncthreads();
-        if (lanes.lane == 0) of_warps[member / 32] = own;
+        if (lanes.lane == 0) of_warps[thread / 32] = own;
         __syncthreads();
         return merge(lanes.lane < size / 32 ? of_warps[lanes.lane] : 0);
     }
@@ -44,24 +44,25 @@ struct Jury {
 
 // Whether the column of U with the first zero pivot has grown. cuSOLVER passes over NaN in its search, and so
 // finds a pivot of zero after an overflow.
-INLINE bool is_zero_pivot_from_growth(const Jury& jury, const Scalar* lu, const Real* column_sizes, int n) {
+INLINE bool is_zero_pivot_from_growth(const MatrixThreads& threads, const Scalar* lu,
+                                      const Real* column_sizes, int n) {
     int steps_left = 0;
-    NO_UNROLL for (int k = jury.member; k < n; k += jury.size) {
-        if (!(rank(lu[k * (u64(n) + 1)]) > 0)) steps_left = max(steps_left, n - k);
+    NO_UNROLL for (int k = threads.thread; k < n; k += threads.size) {
+        if (!(abs1(lu[k * (u64(n) + 1)]) > 0)) steps_left = max(steps_left, n - k);
     }
-    int step = n - max(int(jury.greatest(steps_left)), 1);
+    int step = n - max(int(threads.greatest(steps_left)), 1);
     bool is_grown = false;
-    NO_UNROLL for (int row = jury.member; row < step; row += jury.size) {
+    NO_UNROLL for (int row = threads.thread; row < step; row += threads.size) {
         Scalar entry = lu[u64(step) * n + row];
-        is_grown |= !is_finite(entry) || has_grown(rank(entry), column_sizes[step], n);
+        is_grown |= !is_finite(entry) || has_grown(abs1(entry), column_sizes[step], n);
     }
-    return jury.any(is_grown);
+    return threads.any(is_grown);
 }
 
 // Gives each matrix the verdict on its pivots.
 KERNEL void __launch_bounds__(1024) judge_pivots(JudgePivotsArguments arguments) {
-    Jury jury(arguments.jury_size);
-    const u64 matrix = jury.matrix;
+    MatrixThreads threads(arguments.jury_size);
+    const u64 matrix = threads.matrix;
     admit_next_kernel();
     await_earlier_kernel();
     if (matrix >= arguments.batch) return;
@@ -72,8 +73,8 @@ KERNEL void __launch_bounds__(1024) judge_pivots(JudgePivotsArguments arguments)
     Real rounding = 0;
     bool has_last_grown = false;
     bool has_earlier_grown = false;
-    UNROLL_BY(4) for (int k = jury.member; k < n; k += jury.size) {
-        Real stored = rank(pivots[k * arguments.pivots_step]);
+    UNROLL_BY(4) for (int k = threads.thread; k < n; k += threads.size) {
+        Real stored = abs1(pivots[k * arguments.pivots_step]);
         Real pivot = arguments.are_reciprocals ? 1 / stored : stored;
         rounding = fmax(rounding, rounding_of(pivot, column_sizes[k], n));
         // A column of zeros has no pivot, and an inversion puts 1 in its place.
@@ -82,11 +83,11 @@ KERNEL void __launch_bounds__(1024) judge_pivots(JudgePivotsArguments arguments)
         has_earlier_grown |= is_grown && k < n - 1;
     }
     if (outcome == Code::Singular && !arguments.are_reciprocals) {
-        has_earlier_grown |= is_zero_pivot_from_growth(jury, pivots, column_sizes, n);
+        has_earlier_grown |= is_zero_pivot_from_growth(threads, pivots, column_sizes, n);
     }
-    rounding = jury.greatest(rounding);
-    Code verdict = verdict_on_factors(outcome, jury.any(has_last_grown), jury.any(has_earlier_grown));
-    if (jury.member != 0) return;
+    rounding = threads.greatest(rounding);
+    Code verdict = verdict_on_factors(outcome, threads.any(has_last_grown), threads.any(has_earlier_grown));
+    if (threads.thread != 0) return;
     arguments.verdicts[matrix] = verdict;
     if (arguments.roundings) arguments.roundings[matrix] = rounding;
 }
@@ -94,8 +95,8 @@ KERNEL void __launch_bounds__(1024) judge_pivots(JudgePivotsArguments arguments)
 // Marks the matrices as suspects whose inverse is too large, or which were equilibrated. The squares of a
 // matrix's witnesses add up to about the squared norm of its inverse.
 KERNEL void __launch_bounds__(1024) judge_condition(JudgeConditionArguments arguments) {
-    Jury jury(arguments.jury_size);
-    const u64 matrix = jury.matrix;
+    MatrixThreads threads(arguments.jury_size);
+    const u64 matrix = threads.matrix;
     admit_next_kernel();
     await_earlier_kernel();
     if (matrix >= arguments.batch) return;
@@ -106,12 +107,12 @@ KERNEL void __launch_bounds__(1024) judge_condition(JudgeConditionArguments argu
     // Each factor alone could overflow when it is squared.
     Real rounding = arguments.roundings[matrix];
     Real squares = 0;
-    UNROLL_BY(8) for (u64 at = jury.member; at < arguments.witness_count; at += jury.size) {
+    UNROLL_BY(8) for (u64 at = threads.thread; at < arguments.witness_count; at += threads.size) {
         Real scaled = witnesses[at] * rounding;
         squares = fma(scaled, scaled, squares);
     }
-    squares = jury.sum(squares);
-    if (jury.member != 0 || verdict != Code::Ok) return;
+    squares = threads.sum(squares);
+    if (threads.thread != 0 || verdict != Code::Ok) return;
     if (of_inverse != Code::Ok) {
         arguments.verdicts[matrix] = of_inverse;
     } else if (is_suspect(1, squares) || is_shifted) {
@@ -126,7 +127,8 @@ KERNEL void copy_with_probes(CopyWithProbesArguments arguments) {
     await_earlier_kernel();
     if (at >= arguments.count) return;
     u64 matrix = at / arguments.size;
-    u64 place = at % arguments.size;
-    arguments.out[at] = place < arguments.copied ? arguments.source[matrix * arguments.source_stride + place]
-                                                 : scalar(probe_entry(place - arguments.copied));
+    u64 position = at % arguments.size;
+    arguments.out[at] = position < arguments.copied
+                            ? arguments.source[matrix * arguments.source_stride + position]
+                            : scalar(probe_entry(position - arguments.copied));
 }

@@ -165,7 +165,7 @@ impl Launcher<'_> {
 
     /// Turns the verdicts on the pivots into those on the whole eliminations.
     pub(super) fn judge_condition(self, witnesses: Witnesses<'_>, records: &Records) -> Result<()> {
-        let parts = self.kind.size() / self.kind.real().size();
+        let parts = self.dtype.size() / self.dtype.real().size();
         let (shape, start, stride, count, inverse_codes) = match witnesses {
             Witnesses::Norms { norms, codes } => {
                 (norms.shape, norms.address(), norms.shape.rows, norms.shape.rows, Some(codes))
@@ -216,6 +216,6 @@ impl Launcher<'_> {
     unsafe fn launch_early(self, name: &str, shape: LaunchShape, arguments: impl CudaStruct) -> Result<()> {
         let shape = shape.starting_early(self.card().starts_early());
         // SAFETY: as the caller promises. Each of them awaits the kernel before it.
-        unsafe { self.launch(FILE.kernel(self.kind), name, shape, arguments) }
+        unsafe { self.launch(FILE.kernel(self.dtype), name, shape, arguments) }
     }
 }

@@ -1,4 +1,4 @@
-//! What follows an elimination: the screen, and the careful way for the suspects. `backend/screen.rs` has the
+//! What follows an elimination: the screen, and the slow path for the suspects. `backend/screen.rs` has the
 //! method. Nothing here waits for the device.
 
 mod careful;
@@ -11,14 +11,14 @@ use super::launch::{Kernel, Launcher, Matrices, Statuses};
 use super::reduce;
 use crate::Result;
 use crate::backend::Reduction;
-use crate::backend::screen::FEW_SIDES;
-use crate::types::element::Kind;
+use crate::backend::screen::FEW_RHS;
+use crate::types::DType;
 use careful::{Care, Kept, Task};
 use judge::Witnesses;
 
 /// The kernels that screen an elimination in global memory.
-pub(super) fn screen_kernels(kind: Kind) -> [Kernel; 2] {
-    [JUDGE.kernel(kind), reduce::FILE.kernel(kind)]
+pub(super) fn screen_kernels(dtype: DType) -> [Kernel; 2] {
+    [JUDGE.kernel(dtype), reduce::FILE.kernel(dtype)]
 }
 
 /// LU factors that stay equilibrated, with what the screen has kept of them.
@@ -98,7 +98,7 @@ impl Launcher<'_> {
     ) -> Result<()> {
         self.judge_condition(Witnesses::Probes(probed), factors.records)?;
         let care = Care { systems: Some((x, b)), ..Care::after(Task::Solve, a, factors, statuses) };
-        if has_few_sides(x, a) {
+        if has_few_rhs(x, a) {
             return care.take(self);
         }
         let origins = self.workspace((a.shape.batch, 2 * a.shape.rows + 2, 1), size_of::<i32>())?;
@@ -120,6 +120,6 @@ impl Launcher<'_> {
 }
 
 /// Whether each matrix has its own few right-hand sides.
-pub(super) fn has_few_sides(x: Matrices<'_>, a: Matrices<'_>) -> bool {
-    x.shape.batch == a.shape.batch && x.shape.cols <= FEW_SIDES
+pub(super) fn has_few_rhs(x: Matrices<'_>, a: Matrices<'_>) -> bool {
+    x.shape.batch == a.shape.batch && x.shape.cols <= FEW_RHS
 }

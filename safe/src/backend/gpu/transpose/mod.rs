@@ -1,6 +1,6 @@
 //! Transposed copies.
 
-use super::cards::even_part;
+use super::card::even_part;
 use super::launch::{In, Launcher, Matrices, Out, Scalar, cuda_struct, precompiled_file};
 use crate::cuda::LaunchShape;
 use crate::{Result, Shape};
@@ -41,7 +41,7 @@ fn box_within(capacity: usize, Shape { rows, cols, .. }: Shape) -> Shape {
 impl Launcher<'_> {
     pub(super) fn transpose(self, out: Matrices<'_>, a: Matrices<'_>, conjugates: bool) -> Result<()> {
         let Shape { batch, rows, cols } = a.shape;
-        let part = box_within(BOX_BYTES / self.kind.size(), a.shape);
+        let part = box_within(BOX_BYTES / self.dtype.size(), a.shape);
         let (boxes_down, boxes_across) = (rows.div_ceil(part.rows), cols.div_ceil(part.cols));
         let arguments = TransposeArguments {
             out: out.into(),
@@ -58,6 +58,6 @@ impl Launcher<'_> {
         };
         let shape = LaunchShape::blocks(batch.div_ceil(part.batch) * boxes_down * boxes_across, THREADS);
         // SAFETY: `out` has the transposed shape, and each box fits a block and gets exactly one.
-        unsafe { self.launch(FILE.kernel(self.kind), "transpose", shape, arguments) }
+        unsafe { self.launch(FILE.kernel(self.dtype), "transpose", shape, arguments) }
     }
 }

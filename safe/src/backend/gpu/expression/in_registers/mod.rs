@@ -7,12 +7,13 @@
 mod schedule;
 
 use super::elements::Position;
-use super::holding::{by_shape, has_factoring, kind_of, reading_of};
+use super::holding::{by_shape, dtype_of, has_factoring, reading_of};
 use super::kernel::{Generated, Plan};
 use super::parameters::{Parameter, cuda_type};
-use super::writer::{Style, Term, Writer};
+use super::tuning::LONGEST_SHORT_EXTENT;
+use super::writer::{Atom, Style, Writer};
 use crate::backend::expression::{Factoring, Fold, Graph, NodeId, Operation, Region};
-use crate::backend::gpu::cards::{Card, LONGEST_SHORT_EXTENT};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::staged_bytes;
 use crate::cuda::LaunchShape;
 use crate::types::Op;
@@ -25,7 +26,7 @@ const UNROLLED_TERMS: usize = 4;
 const INSTRUCTIONS_FOR_EXTREMES: usize = 1500;
 
 pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Generated> {
-    let kind = kind_of(graph, region)?;
+    let dtype = dtype_of(graph, region)?;
     let Schedule { steps, longest, registers } = Schedule::of(card, graph, region)?;
     // No other plan takes eigenvalues or an SVD, and the count has U and V twice: stacked, and as blocks of that.
     let is_spectral = has_factoring(graph, region, Factoring::is_spectral);
@@ -94,7 +95,7 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
     kernel.writer.finish(
         Plan::InRegisters { lanes_per_problem: lanes, registers },
         &preamble,
-        kind,
+        dtype,
         threads,
         shape,
     )
@@ -112,7 +113,7 @@ struct InRegisters<'a> {
 
 impl InRegisters<'_> {
     fn template_of(&self, node: NodeId) -> String {
-        template_of(cuda_type(self.writer.graph[node].value_type), self.writer.graph[node].shape)
+        template_of(cuda_type(self.writer.graph[node].dtype), self.writer.graph[node].shape)
     }
 
     /// Declares the shared memory of some operands, one after another from the start of the warp's.
@@ -259,14 +260,14 @@ impl InRegisters<'_> {
         owner: NodeId,
         extent: usize,
         condition: &str,
-        body: impl FnOnce(&mut Writer<'_>, Term),
+        body: impl FnOnce(&mut Writer<'_>, Atom),
     ) {
         let end = self.writer.count_along(extent, format!("v{owner}_length"), extent);
         let opening = format!(
-            "UNROLL_BY({UNROLLED_TERMS}) for (int k = problem.member; {condition}k < {end}; k += {})",
+            "UNROLL_BY({UNROLLED_TERMS}) for (int k = problem.thread; {condition}k < {end}; k += {})",
             self.lanes
         );
-        self.writer.block(&opening, UNROLLED_TERMS, |writer| body(writer, Term::at("k", writer.depth())));
+        self.writer.block(&opening, UNROLLED_TERMS, |writer| body(writer, Atom::at("k", writer.depth())));
     }
 
     /// Products and reductions over one long extent.
@@ -333,7 +334,7 @@ impl InRegisters<'_> {
             by_shape(graph, region.outputs.iter().copied().filter(|output| !staged.contains(output)))
         {
             let (first, shape) = (outputs[0], graph[outputs[0]].shape);
-            let store = |writer: &mut Writer<'_>, k: Option<Term>| {
+            let store = |writer: &mut Writer<'_>, k: Option<Atom>| {
                 for_each_element(writer, first, k, |writer, row, col| {
                     writer.store(&outputs, Position::in_problem(row, col), None)
                 });
@@ -355,8 +356,8 @@ impl InRegisters<'_> {
 fn for_each_element(
     writer: &mut Writer<'_>,
     node: NodeId,
-    k: Option<Term>,
-    body: impl FnOnce(&mut Writer<'_>, Term, Term),
+    k: Option<Atom>,
+    body: impl FnOnce(&mut Writer<'_>, Atom, Atom),
 ) {
     let shape = writer.graph[node].shape;
     match (k, long_axis(shape)) {
@@ -368,9 +369,9 @@ fn for_each_element(
     }
 }
 
-fn add_term_of_product(writer: &mut Writer<'_>, id: NodeId, [left_op, right_op]: [Op; 2], k: &Term) {
+fn add_term_of_product(writer: &mut Writer<'_>, id: NodeId, [left_op, right_op]: [Op; 2], k: &Atom) {
     let node = &writer.graph[id];
-    let (Shape { rows, cols, .. }, type_name) = (node.shape, cuda_type(node.value_type));
+    let (Shape { rows, cols, .. }, type_name) = (node.shape, cuda_type(node.dtype));
     writer.line(format!("{type_name} left{id}[{rows}];"));
     writer.unrolled("row", rows, |writer, row| {
         let value =
@@ -384,21 +385,21 @@ fn add_term_of_product(writer: &mut Writer<'_>, id: NodeId, [left_op, right_op]:
         writer.line(format!("right{id}[{col}] = {value};"));
     });
     writer.line(format!("add_outer_product(v{id}, left{id}, right{id});"));
-    writer.count(writer.depth(), rows * cols * if node.value_type.is_complex() { 4 } else { 1 });
+    writer.count(writer.depth(), rows * cols * if node.dtype.is_complex() { 4 } else { 1 });
 }
 
 /// Adds each of the operand's elements at `k` to the total that it belongs to.
-fn add_terms_of_reduction(writer: &mut Writer<'_>, id: NodeId, fold: Fold, k: &Term) {
+fn add_terms_of_reduction(writer: &mut Writer<'_>, id: NodeId, fold: Fold, k: &Atom) {
     let graph = writer.graph;
     let operand = graph[id].operands[0];
     let (result, whole) = (graph[id].shape, graph[operand].shape);
     for_each_element(writer, operand, Some(k.clone()), |writer, row, col| {
         let value = writer.element(operand, &Position::in_problem(row.clone(), col.clone()));
-        let (total, place) = match (result.rows < whole.rows, result.cols < whole.cols) {
+        let (total, position) = match (result.rows < whole.rows, result.cols < whole.cols) {
             (true, true) => ("0, 0".to_owned(), format!("{col} * {} + {row}", writer.rows(operand))),
             (true, false) => (format!("0, {col}"), row.to_string()),
             (false, _) => (format!("{row}, 0"), col.to_string()),
         };
-        writer.add_term(fold, &format!("totals{id}({total})"), &value, &place);
+        writer.add_term(fold, &format!("totals{id}({total})"), &value, &position);
     });
 }

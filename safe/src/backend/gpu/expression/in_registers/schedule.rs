@@ -3,8 +3,9 @@
 use crate::Axis;
 use crate::Shape;
 use crate::backend::expression::{Graph, Node, NodeId, Operation, Region};
-use crate::backend::gpu::cards::{Card, LONGEST_SHORT_EXTENT};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::expression::holding::{held_for_outputs, held_operands, suits_one_problem};
+use crate::backend::gpu::expression::tuning::LONGEST_SHORT_EXTENT;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) fn is_small(shape: Shape) -> bool {
@@ -127,7 +128,7 @@ fn steps(graph: &Graph, region: &Region, held: &BTreeSet<NodeId>) -> Vec<Vec<Nod
 }
 
 fn most_live(graph: &Graph, region: &Region, held: &BTreeSet<NodeId>, steps: &[Vec<NodeId>]) -> usize {
-    let registers = |node: NodeId| graph[node].shape.size() * graph[node].value_type.size().div_ceil(4);
+    let registers = |node: NodeId| graph[node].shape.size() * graph[node].dtype.size().div_ceil(4);
     let mut live = held_for_outputs(graph, region, held);
     let mut most = live.iter().map(|&node| registers(node)).sum();
     for step in steps.iter().rev() {

@@ -1,17 +1,17 @@
 //! The plan for matrices that are too large for one thread's registers: a group of threads takes each problem, and
 //! keeps its matrices in shared memory. The kernel goes through phases with a barrier after each, and in a phase the
-//! members share out the elements of the nodes whose operands are ready.
+//! threads share out the elements of the nodes whose operands are ready.
 
 mod schedule;
 
 use super::elements::Position;
-use super::holding::{by_shape, has_factoring, kind_of, reading_of};
+use super::holding::{by_shape, dtype_of, has_factoring, reading_of};
 use super::kernel::{Generated, Plan};
 use super::parameters::cuda_type;
-use super::writer::{Style, Term, Writer};
+use super::writer::{Atom, Style, Writer};
 use crate::Shape;
 use crate::backend::expression::{Factoring, Fold, Graph, NodeId, Operation, Region};
-use crate::backend::gpu::cards::Card;
+use crate::backend::gpu::card::Card;
 use crate::cuda::LaunchShape;
 use crate::types::Op;
 use schedule::{Schedule, copy_bytes};
@@ -19,11 +19,11 @@ use schedule::{Schedule, copy_bytes};
 /// The instructions of one factoring's loops, and of the code for extreme matrices, which a kernel has once.
 const INSTRUCTIONS_FOR_FACTORING: usize = 700;
 const INSTRUCTIONS_FOR_EXTREMES: usize = 1000;
-/// The static shared memory of `crew_of` in `factor_in_memory.cuh`.
+/// The static shared memory of `cooperative_group_of` in `factor_in_memory.cuh`.
 const OFFERS_BYTES: usize = 512;
 
 pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Generated> {
-    let kind = kind_of(graph, region)?;
+    let dtype = dtype_of(graph, region)?;
     // Only a thread's registers take these.
     if has_factoring(graph, region, |factoring| factoring.is_orthogonal() || factoring.is_spectral()) {
         return None;
@@ -36,29 +36,30 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
         .iter()
         .filter(|&&node| matches!(graph[node].operation, Operation::Reduce(_)))
         .map(|&node| graph.terms(node));
-    let members = card.fused_members(batch, largest.chain(terms).max()?, schedule.bytes);
+    let group_size = card.fused_group_size(batch, largest.chain(terms).max()?, schedule.bytes);
 
     // The groups of a warp start in different banks.
-    let bytes = schedule.bytes.next_multiple_of(128) + 4 * members % 128;
-    let threads = if members > 32 { members } else { card.fused_block_threads(32 / members * bytes) };
-    let shared_bytes = threads / members * bytes;
+    let bytes = schedule.bytes.next_multiple_of(128) + 4 * group_size % 128;
+    let threads =
+        if group_size > 32 { group_size } else { card.fused_block_threads(32 / group_size * bytes) };
+    let shared_bytes = threads / group_size * bytes;
     // A busy card needs several blocks on each multiprocessor, which wait for memory in turn.
     let resident = if card.is_launch_bound(batch) { 1 } else { 3 };
-    if !card.can_run(resident * (shared_bytes + if members > 32 { OFFERS_BYTES } else { 0 })) {
+    if !card.can_run(resident * (shared_bytes + if group_size > 32 { OFFERS_BYTES } else { 0 })) {
         return None;
     }
 
     let writer = Writer::new(graph, region, Style { index_type: "int", longest_literal: usize::MAX });
-    let mut kernel = InSharedMemory { writer, schedule: &schedule, members };
-    kernel.writer.begin_problem(members);
+    let mut kernel = InSharedMemory { writer, schedule: &schedule, group_size };
+    kernel.writer.begin_problem(group_size);
     kernel.writer.line("Group group = group_of(problem);");
-    kernel.writer.line(format!("char* memory = shared_memory + threadIdx.x / {members} * {bytes};"));
+    kernel.writer.line(format!("char* memory = shared_memory + threadIdx.x / {group_size} * {bytes};"));
     kernel.fetch_inputs();
     schedule.phases[1..].iter().for_each(|nodes| kernel.phase(nodes));
     kernel.write_outputs();
 
     let mut preamble = format!(
-        "// Each {members} threads take one problem, and keep its matrices in shared memory. After each barrier, the\n\
+        "// Each {group_size} threads take one problem, and keep its matrices in shared memory. After each barrier, the\n\
          // matrices above it are complete, and the memory of those that are not read again is free.\n\
          #include \"in_shared_memory.cuh\"\n"
     );
@@ -66,24 +67,24 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
         preamble += "#include \"factor_in_memory.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
     }
-    let shape = LaunchShape::blocks((batch * members).div_ceil(threads), threads as u32)
+    let shape = LaunchShape::blocks((batch * group_size).div_ceil(threads), threads as u32)
         .with_shared_memory(shared_bytes as u32);
     kernel.writer.finish(
-        Plan::InSharedMemory { threads_per_problem: members, bytes_per_problem: bytes },
+        Plan::InSharedMemory { threads_per_problem: group_size, bytes_per_problem: bytes },
         &preamble,
-        kind,
+        dtype,
         threads,
         shape,
     )
 }
 
 /// The rows and columns of a product that one thread sums at a time, which give the fewest instructions in all.
-fn tile_for(Shape { rows, cols, .. }: Shape, members: usize, element_bytes: usize) -> (usize, usize) {
+fn tile_for(Shape { rows, cols, .. }: Shape, group_size: usize, element_bytes: usize) -> (usize, usize) {
     /// A load from shared memory takes the time of this many multiply-adds.
     const LOAD: usize = 4;
     let most = if element_bytes > 8 { 3 } else { 4 };
     let cost = |&(height, width): &(usize, usize)| {
-        (rows.div_ceil(height) * cols.div_ceil(width)).div_ceil(members)
+        (rows.div_ceil(height) * cols.div_ceil(width)).div_ceil(group_size)
             * (height * width + LOAD * (height + width))
     };
     (1..=most)
@@ -95,7 +96,7 @@ fn tile_for(Shape { rows, cols, .. }: Shape, members: usize, element_bytes: usiz
 struct InSharedMemory<'a> {
     writer: Writer<'a>,
     schedule: &'a Schedule,
-    members: usize,
+    group_size: usize,
 }
 
 impl InSharedMemory<'_> {
@@ -103,10 +104,8 @@ impl InSharedMemory<'_> {
     fn declare(&mut self, name: &str, like: NodeId, offset: usize) {
         let node = &self.writer.graph[like];
         let Shape { rows, cols, .. } = node.shape;
-        self.writer.line(format!(
-            "Shared<{}, {rows}, {cols}> {name}(memory + {offset});",
-            cuda_type(node.value_type)
-        ));
+        self.writer
+            .line(format!("Shared<{}, {rows}, {cols}> {name}(memory + {offset});", cuda_type(node.dtype)));
     }
 
     fn declare_node(&mut self, node: NodeId) {
@@ -117,7 +116,7 @@ impl InSharedMemory<'_> {
         let inputs = &self.schedule.phases[0];
         for &input in inputs {
             self.declare_node(input);
-            let start = self.writer.offset(input, &Position::in_problem(Term::zero(), Term::zero()));
+            let start = self.writer.offset(input, &Position::in_problem(Atom::zero(), Atom::zero()));
             let pointer = self.writer.input(input);
             self.writer.line(format!("v{input}.start_fetching(problem, {pointer} + {start});"));
             self.writer.count(0, 40);
@@ -150,11 +149,11 @@ impl InSharedMemory<'_> {
         [first, second]: [&str; 2],
         copies: usize,
         ending: &str,
-        value: impl FnOnce(&mut Writer<'_>, &Position) -> Term,
+        value: impl FnOnce(&mut Writer<'_>, &Position) -> Atom,
     ) {
         let lines = self.writer.scope(copies, |writer| {
             let position =
-                Position::in_problem(Term::at(first, writer.depth()), Term::at(second, writer.depth()));
+                Position::in_problem(Atom::at(first, writer.depth()), Atom::at(second, writer.depth()));
             let value = value(writer, &position);
             writer.line(format!("return {value};"));
             writer.count(writer.depth(), 8);
@@ -172,7 +171,7 @@ impl InSharedMemory<'_> {
     fn product(&mut self, id: NodeId, [left_op, right_op]: [Op; 2]) {
         let graph = self.writer.graph;
         let node = &graph[id];
-        let (height, width) = tile_for(node.shape, self.members, node.value_type.size());
+        let (height, width) = tile_for(node.shape, self.group_size, node.dtype.size());
         let [left, right] = [node.operands[0], node.operands[1]];
         self.lambda(&format!("auto left{id} = "), ["row", "term"], height, ";", |writer, position| {
             writer.element_through(left_op, left, position)
@@ -184,16 +183,16 @@ impl InSharedMemory<'_> {
             "v{id}.multiply<{}, {height}, {width}>(problem, left{id}, right{id});",
             graph.terms(id)
         ));
-        self.writer.count(0, height * width * if node.value_type.is_complex() { 24 } else { 8 });
+        self.writer.count(0, height * width * if node.dtype.is_complex() { 24 } else { 8 });
     }
 
     fn reduction(&mut self, id: NodeId, fold: Fold) {
         let graph = self.writer.graph;
         let (terms, accumulator) = (graph.terms(id), self.writer.accumulator(id, fold));
-        let spare_members = (self.members / graph[id].shape.size()).clamp(1, terms.min(32));
-        let sharers = 1 << spare_members.ilog2();
+        let spare_threads = (self.group_size / graph[id].shape.size()).clamp(1, terms.min(32));
+        let sharers = 1 << spare_threads.ilog2();
         let adding = self.writer.scope(5, |writer| {
-            let [row, col, term] = ["row", "col", "term"].map(|name| Term::at(name, writer.depth()));
+            let [row, col, term] = ["row", "col", "term"].map(|name| Atom::at(name, writer.depth()));
             let value = writer.term_of_reduction(id, &Position::in_problem(row, col), &term);
             writer.add_term(fold, "total", &value, "term");
         });
@@ -264,7 +263,7 @@ impl InSharedMemory<'_> {
         self.writer.block("", 1, |writer| {
             writer.line("Wide determinant(scalar(1));");
             writer.line(format!("fail(&code, find_determinant_in_memory(group, {matrix}, determinant));"));
-            writer.enclose("if (problem.member == 0)", writer.determinant_results(id), "");
+            writer.enclose("if (problem.thread == 0)", writer.determinant_results(id), "");
         });
     }
 
@@ -275,15 +274,15 @@ impl InSharedMemory<'_> {
         for outputs in by_shape(graph, region.outputs.iter().copied()) {
             let shape = graph[outputs[0]].shape;
             let opening = format!(
-                "UNROLL_BY(2) for (u32 at = problem.member; problem.is_real && at < {}; at += {})",
+                "UNROLL_BY(2) for (u32 at = problem.thread; problem.is_real && at < {}; at += {})",
                 shape.size(),
-                self.members
+                self.group_size
             );
             self.writer.block(&opening, 3, |writer| {
                 writer.line(format!("int row = at % {};", shape.rows));
                 writer.line(format!("int col = at / {};", shape.rows));
-                let [row, col] = ["row", "col"].map(|name| Term::at(name, writer.depth()));
-                let offset = Term::at(format!("problem.index * {} + at", shape.size()), writer.depth());
+                let [row, col] = ["row", "col"].map(|name| Atom::at(name, writer.depth()));
+                let offset = Atom::at(format!("problem.index * {} + at", shape.size()), writer.depth());
                 writer.store(&outputs, Position::in_problem(row, col), Some(offset));
             });
         }

@@ -2,10 +2,11 @@
 
 use crate::Shape;
 use crate::backend::expression::{Factoring, Graph, NodeId, Operation, Region};
-use crate::backend::gpu::cards::{Card, LARGEST_HELD_BYTES};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::expression::holding::{
     held_for_outputs, held_operands, reading_of, suits_one_problem,
 };
+use crate::backend::gpu::expression::tuning::LARGEST_HELD_BYTES;
 use crate::backend::gpu::suspects;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -30,20 +31,20 @@ pub(super) fn shared_bytes(shape: Shape, element_bytes: usize) -> usize {
 
 /// For a factoring that eliminates, the bytes of the copy of its matrix.
 pub(super) fn copy_bytes(graph: &Graph, node: NodeId) -> usize {
-    shared_bytes(graph.operand(node, 0).shape, graph[node].value_type.size())
+    shared_bytes(graph.operand(node, 0).shape, graph[node].dtype.size())
 }
 
 /// A Cholesky factorisation needs a shift for each row. An elimination needs a copy, and then the memory of the
-/// careful way.
+/// slow path.
 fn workspace_bytes(graph: &Graph, node: NodeId) -> usize {
     let n = graph.terms(node);
-    match graph[node].value_type.kind().filter(|_| eliminates(graph[node].operation)) {
-        Some(kind) => copy_bytes(graph, node) + suspects::memory_bytes(kind, n).next_multiple_of(ALIGNMENT),
+    match eliminates(graph[node].operation).then_some(graph[node].dtype) {
+        Some(dtype) => copy_bytes(graph, node) + suspects::memory_bytes(dtype, n).next_multiple_of(ALIGNMENT),
         None => (n * size_of::<i16>()).next_multiple_of(ALIGNMENT),
     }
 }
 
-/// The careful way reads the operands of these again.
+/// The slow path reads the operands of these again.
 fn eliminates(operation: Operation) -> bool {
     use Factoring::{Determinant, Inverse, LogDeterminant, Solve};
     matches!(operation, Operation::Factoring(Inverse | Solve | Determinant | LogDeterminant))
@@ -89,7 +90,7 @@ impl Schedule {
         for (phase, nodes) in phases.iter().enumerate() {
             memory.free_before(phase);
             for &node in nodes {
-                let bytes = shared_bytes(graph[node].shape, graph[node].value_type.size());
+                let bytes = shared_bytes(graph[node].shape, graph[node].dtype.size());
                 offsets.insert(node, memory.allocate(bytes, last_use[&node]));
                 if region.contains(node)
                     && graph[node].can_fail()
@@ -149,11 +150,11 @@ impl Memory {
 
     /// Takes the first gap that is large enough.
     fn allocate(&mut self, bytes: usize, last_phase: usize) -> usize {
-        let (mut start, mut place) = (0, 0);
-        while let Some((next, _)) = self.taken.get(place).filter(|(next, _)| next.start < start + bytes) {
-            (start, place) = (next.end, place + 1);
+        let (mut start, mut position) = (0, 0);
+        while let Some((next, _)) = self.taken.get(position).filter(|(next, _)| next.start < start + bytes) {
+            (start, position) = (next.end, position + 1);
         }
-        self.taken.insert(place, (start..start + bytes, last_phase));
+        self.taken.insert(position, (start..start + bytes, last_phase));
         self.most = self.most.max(start + bytes);
         start
     }

@@ -1,17 +1,17 @@
 //! Inversion by blocked Gauss-Jordan elimination.
 
-use super::groups;
+use super::steps::groups;
 use super::steps::{BlockElimination, Scheme, Target};
+use super::tuning::Blocking;
 use crate::Result;
-use crate::backend::gpu::cards::Blocking;
+use crate::backend::gpu::input_check::Purpose;
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, Statuses, cuda_struct, kernel_file, runs,
 };
-use crate::backend::gpu::screening::Purpose;
 use crate::backend::gpu::suspects::{Pivots, Records};
 use crate::cuda::{LaunchShape, Stream};
 use crate::types::Code;
-use crate::types::element::Kind;
+use crate::types::DType;
 use std::ops::Range;
 
 /// The bytes of each column that a block moves at a time, when it puts columns in order.
@@ -48,8 +48,8 @@ cuda_struct! {
     }
 }
 
-pub(super) fn columns_kernel(kind: Kind) -> Kernel {
-    MoveColumnsParameters { strip: STRIP_BYTES / kind.size() }.kernel(kind)
+pub(super) fn columns_kernel(dtype: DType) -> Kernel {
+    MoveColumnsParameters { strip: STRIP_BYTES / dtype.size() }.kernel(dtype)
 }
 
 /// `x` is not `a`, which the suspects need again.
@@ -66,7 +66,7 @@ pub(crate) fn invert(
     let pivot_scales = launcher.matrices(one_for_each_row)?;
     let records = Records::new(launcher, a.shape)?;
     let (verdicts, scaling) = (records.verdicts(), records.scaling());
-    launcher.screen_and_equilibrate(x, a, Purpose::Inverse, scaling.shifts, statuses)?;
+    launcher.check_and_equilibrate(x, a, Purpose::Inverse, scaling.shifts, statuses)?;
     let column_sizes = launcher.column_sizes(x)?;
     for group in groups(launcher, x.shape) {
         let [x, pivots, origins, pivot_scales, codes] =
@@ -186,7 +186,7 @@ impl<'a> Inversion<'a> {
         };
         let shape = LaunchShape::blocks(self.x.shape.batch * blocks_per_matrix, THREADS as u32);
         // SAFETY: both ranges are disjoint columns of `x`, and neither is wider than a block.
-        unsafe { launcher.launch(columns_kernel(launcher.kind), "fetch_block", shape, arguments) }
+        unsafe { launcher.launch(columns_kernel(launcher.dtype), "fetch_block", shape, arguments) }
     }
 }
 
@@ -197,7 +197,7 @@ fn order_columns(
     origins: Matrices<'_>,
     codes: Matrices<'_>,
 ) -> Result<()> {
-    let (batch, n, strip) = (x.shape.batch, x.shape.rows, STRIP_BYTES / launcher.kind.size());
+    let (batch, n, strip) = (x.shape.batch, x.shape.rows, STRIP_BYTES / launcher.dtype.size());
     let most_blocks = launcher.multiprocessors() * if n > 1024 { 1 } else { 2 };
     let blocks = most_blocks.min(batch * n.div_ceil(strip));
     let scratch = launcher.matrices((blocks, strip, n))?;
@@ -212,7 +212,7 @@ fn order_columns(
     // SAFETY: the origins are a permutation of the columns, and each block has its own scratch.
     unsafe {
         launcher.launch(
-            columns_kernel(launcher.kind),
+            columns_kernel(launcher.dtype),
             "order_columns",
             LaunchShape::blocks(blocks, 1024),
             arguments,

@@ -10,21 +10,22 @@
 
 mod inverse;
 mod steps;
+mod tuning;
 
 pub(super) use inverse::invert;
 pub(super) use steps::Method;
+pub(super) use tuning::Blocking;
 
-use crate::backend::gpu::cards::{Blocking, Card};
-use crate::backend::gpu::launch::{Kernel, Launcher, Matrices, runs};
-use crate::backend::gpu::{screening, suspects};
-use crate::types::element::Kind;
+use crate::backend::gpu::card::Card;
+use crate::backend::gpu::launch::{Kernel, Launcher, Matrices};
+use crate::backend::gpu::{input_check, suspects};
+use crate::types::DType;
 use crate::{Result, Shape};
-use std::ops::Range;
-use steps::{BlockElimination, Scheme, panel_kernel, update_kernel};
+use steps::{BlockElimination, Scheme, groups, panel_kernel, update_kernel};
 
 /// How to eliminate matrices of this shape, if this card can hold one of their panels.
-pub(super) fn plan(card: &Card, kind: Kind, a: Shape) -> Option<Blocking> {
-    card.blocking(kind, a.rows, card.eliminated_together(a)).filter(|_| card.allows_own_kernels)
+pub(super) fn plan(card: &Card, dtype: DType, a: Shape) -> Option<Blocking> {
+    card.blocking(dtype, a.rows, card.eliminated_together(a)).filter(|_| card.allows_own_kernels)
 }
 
 /// Makes a plan, and makes it again with smaller clusters for as long as it is blocked and the driver
@@ -40,7 +41,7 @@ pub(super) fn plan_within_clusters<Plan>(
     loop {
         let plan = plan_for(&card);
         let Some(blocking) = blocking_of(&plan) else { return Ok(plan) };
-        launcher.load_all(kernels(&card, launcher.kind, a, blocking, method))?;
+        launcher.load_all(kernels(&card, launcher.dtype, a, blocking, method))?;
         if cluster_fits(launcher, blocking, method)? {
             return Ok(plan);
         }
@@ -49,10 +50,16 @@ pub(super) fn plan_within_clusters<Plan>(
 }
 
 /// The kernels that eliminate matrices of this shape.
-pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, blocking: Blocking, method: Method) -> Vec<Kernel> {
+pub(super) fn kernels(
+    card: &Card,
+    dtype: DType,
+    a: Shape,
+    blocking: Blocking,
+    method: Method,
+) -> Vec<Kernel> {
     let (batch, n, [outer, .., panel]) = (card.eliminated_together(a), a.rows, blocking.widths);
-    let mut kernels = vec![panel_kernel(kind, blocking, method), screening::FILE.kernel(kind)];
-    kernels.extend(suspects::screen_kernels(kind));
+    let mut kernels = vec![panel_kernel(dtype, blocking, method), input_check::FILE.kernel(dtype)];
+    kernels.extend(suspects::screen_kernels(dtype));
     let mut updates = nested_updates(n, &blocking.widths);
     if method == Method::GaussJordan {
         // Even a block that is the whole matrix updates itself, and the look-ahead updates each next block.
@@ -60,11 +67,12 @@ pub(super) fn kernels(card: &Card, kind: Kind, a: Shape, blocking: Blocking, met
         if outer > panel {
             updates.extend(lengths_of_runs(n, outer).map(|cols| (cols, outer)));
         }
-        kernels.push(inverse::columns_kernel(kind));
+        kernels.push(inverse::columns_kernel(dtype));
         // It takes the longest to compile.
-        kernels.insert(0, suspects::CAREFUL.kernel(kind));
+        kernels.insert(0, suspects::CAREFUL.kernel(dtype));
     }
-    let update = |(cols, width)| update_kernel(kind, card.update_shape(kind, (batch, n, cols).into(), width));
+    let update =
+        |(cols, width)| update_kernel(dtype, card.update_shape(dtype, (batch, n, cols).into(), width));
     kernels.extend(updates.into_iter().map(update));
     kernels
 }
@@ -88,7 +96,7 @@ fn cluster_fits(launcher: Launcher<'_>, blocking: Blocking, method: Method) -> R
     if blocking.most_blocks == 1 {
         return Ok(true);
     }
-    let panel = panel_kernel(launcher.kind, blocking, method).load(launcher.context())?.function("panel")?;
+    let panel = panel_kernel(launcher.dtype, blocking, method).load(launcher.context())?.function("panel")?;
     Ok(panel.largest_cluster(blocking.threads as u32)? >= blocking.most_blocks)
 }
 
@@ -106,9 +114,4 @@ pub(super) fn factor(
             BlockElimination { launcher, blocking, x, start: 0, pivots, codes, scheme: Scheme::Lu };
         elimination.factor(0..x.shape.rows, &blocking.widths)
     })
-}
-
-/// The matrices that are eliminated together.
-fn groups(launcher: Launcher<'_>, a: Shape) -> impl Iterator<Item = Range<usize>> {
-    runs(a.batch, launcher.card().eliminated_together(a))
 }

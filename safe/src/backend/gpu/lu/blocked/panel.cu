@@ -6,7 +6,7 @@
 // The multipliers among the panel's own pivot rows form a unit lower triangle, which moves out to `lower`.
 //
 // One block, or one cluster of blocks, takes one matrix. A thread holds ROWS rows of the panel in registers.
-// The rows stay with their threads while the steps run: a swap only exchanges the `places` of two rows,
+// The rows stay with their threads while the steps run: a swap only exchanges the `positions` of two rows,
 // which say where they belong, and the rows move there once at the end. Each step stores its finished
 // column and shifts the others one register to the left, so the pivot column is always the first. That
 // makes the steps a short loop, which fits the instruction cache.
@@ -35,13 +35,13 @@
 #endif
 
 constexpr bool IS_JORDAN = METHOD == Method::GaussJordan;
-// The place of a row beyond the end of the matrix.
+// The position of a row beyond the end of the matrix.
 constexpr int NO_ROW = -1;
 
 // A row that is offered as a step's pivot. It is sent between blocks in pieces of 16 bytes.
 struct alignas(16) Offer {
     PivotKey key;
-    int place;
+    int position;
     // The `Code` that the matrix gets if this is the pivot.
     u32 outcome;
     // The row's unfinished columns. The first holds the pivot's reciprocal, or 1 if the pivot is unusable.
@@ -96,7 +96,7 @@ struct Panel {
     // The panel's first column within the matrix, which is also the row of its first pivot.
     int first;
     int width;
-    // The blocks that share the matrix, and this block's place among them.
+    // The blocks that share the matrix, and this block's position among them.
     int blocks;
     int block;
     // This thread's rows start at `top`, and are `spacing` apart.
@@ -108,12 +108,12 @@ struct Panel {
     // The first failure of any step. It is the same in all threads.
     u32 outcome;
     // Where each of this thread's rows belongs after the swaps so far.
-    int places[ROWS];
+    int positions[ROWS];
     Scalar values[ROWS][WIDTH];
     // For Gauss-Jordan, the reciprocal of a row's pivot once it has one, and 1 before that. A pivot row is
     // never divided in its registers; its multipliers are scaled by this as they are stored.
     Scalar scales[ROWS];
-    // Thread k keeps the pivot's place for step k, which spares the steps a store to global memory.
+    // Thread k keeps the pivot's position for step k, which spares the steps a store to global memory.
     int recorded_pivot;
     // For Gauss-Jordan, it keeps the pivot's reciprocal too, for the screen.
     Scalar recorded_scale;
@@ -123,16 +123,16 @@ struct Panel {
 
     INLINE void load(Submatrix source, int n, int* origins) {
         UNROLL for (int r = 0; r < ROWS; r++) {
-            places[r] = home(r) < n ? home(r) : NO_ROW;
+            positions[r] = home(r) < n ? home(r) : NO_ROW;
             scales[r] = scalar(1);
             // An inversion's first panel starts the record of where each row came from.
-            if (IS_JORDAN && first == 0 && places[r] >= 0) origins[places[r]] = places[r];
+            if (IS_JORDAN && first == 0 && positions[r] >= 0) origins[positions[r]] = positions[r];
         }
         // The columns past `width` repeat the last one, which needs no test, and are never stored.
         Scalar* column = &source(top, 0);
         UNROLL for (int c = 0; c < WIDTH; c++) {
             UNROLL for (int r = 0; r < ROWS; r++) {
-                if (places[r] >= 0) values[r][c] = column[r * spacing];
+                if (positions[r] >= 0) values[r][c] = column[r * spacing];
             }
             if (c + 1 < width) column += source.pitch;
         }
@@ -156,7 +156,7 @@ struct Panel {
     INLINE void clear(Submatrix source) const {
         NO_UNROLL for (int c = 0; c < width; c++) {
             UNROLL for (int r = 0; r < ROWS; r++) {
-                if (places[r] >= 0) source(home(r), c) = scalar(0);
+                if (positions[r] >= 0) source(home(r), c) = scalar(0);
             }
         }
     }
@@ -165,7 +165,9 @@ struct Panel {
     template <int LIVE> INLINE void offer_best_of_warp(int k) {
         u32 lane = threadIdx.x % 32;
         Candidate candidate;
-        UNROLL for (int r = 0; r < ROWS; r++) { candidate.consider(places[r] >= first + k, values[r][0], r); }
+        UNROLL for (int r = 0; r < ROWS; r++) {
+            candidate.consider(positions[r] >= first + k, values[r][0], r);
+        }
         PivotSearch<32, 32> search(candidate.key(), lane);
         // Every lane inverts its own candidate while the search is under way.
         u32 verdict = equals(candidate.value, 0)   ? u32(Code::Singular)
@@ -179,7 +181,7 @@ struct Panel {
         UNROLL for (int r = 0; r < ROWS; r++) {
             if (!wins || candidate.row != r) continue;
             offer.key = candidate.key();
-            offer.place = places[r];
+            offer.position = positions[r];
             offer.outcome = verdict;
             UNROLL for (int c = 0; c < LIVE; c++) { offer.row[c] = c == 0 ? scale : values[r][c]; }
         }
@@ -216,10 +218,10 @@ struct Panel {
     }
 
     // Step k, on the first LIVE columns: subtracts multiples of the pivot row, stores the finished column,
-    // and swaps the pivot's place with the diagonal's.
+    // and swaps the pivot's position with the diagonal's.
     template <int LIVE> INLINE void step(int k) {
         const Offer& pivot = find_pivot<LIVE>(k);
-        int pivot_place = pivot.place;
+        int pivot_position = pivot.position;
         int diagonal = first + k;
         if (outcome == u32(Code::Ok)) outcome = pivot.outcome;
         Scalar pivot_row[LIVE];
@@ -228,15 +230,15 @@ struct Panel {
 
         UNROLL for (int r = 0; r < ROWS; r++) {
             // Gauss-Jordan also eliminates from the earlier pivot rows, which in LU are finished rows of U.
-            bool is_pivot = places[r] == pivot_place;
-            bool stays = is_pivot || (!IS_JORDAN && places[r] < diagonal);
+            bool is_pivot = positions[r] == pivot_position;
+            bool stays = is_pivot || (!IS_JORDAN && positions[r] < diagonal);
             Scalar entry = values[r][0];
             Scalar multiplier = stays ? scalar(0) : entry * scale;
             UNROLL for (int c = 1; c < LIVE; c++) {
                 values[r][c - 1] = minus_product(values[r][c], multiplier, pivot_row[c]);
             }
 
-            if (places[r] >= 0) {
+            if (positions[r] >= 0) {
                 // The update subtracts M times the pivot rows from rows of zeros, so a multiplier of
                 // -1 / pivot gives the pivot row divided by its pivot.
                 Scalar entry_of_m = is_pivot ? -scale : multiplier * scales[r];
@@ -244,9 +246,9 @@ struct Panel {
                 finished_column[r * spacing] = IS_JORDAN ? entry_of_m : entry_of_lu;
             }
             if (is_pivot) scales[r] = scale;
-            places[r] = is_pivot ? diagonal : places[r] == diagonal ? pivot_place : places[r];
+            positions[r] = is_pivot ? diagonal : positions[r] == diagonal ? pivot_position : positions[r];
         }
-        if (threadIdx.x == k) recorded_pivot = pivot_place;
+        if (threadIdx.x == k) recorded_pivot = pivot_position;
         if (IS_JORDAN && threadIdx.x == k) recorded_scale = scale;
         finished_column += target.pitch;
     }
@@ -258,18 +260,18 @@ struct Panel {
         if constexpr (END < WIDTH) run_steps<END>();
     }
 
-    // Lists this block's rows whose place has changed. Gauss-Jordan lists all pivot rows too, since it splits
-    // them. It also reads the origin of each row that moves, and gives NO_ROW for the others.
+    // Lists this block's rows whose position has changed. Gauss-Jordan lists all pivot rows too, since it
+    // splits them. It also reads the origin of each row that moves, and gives NO_ROW for the others.
     INLINE void list_moves(const int* origins, int (&moving_origins)[ROWS]) {
         UNROLL for (int r = 0; r < ROWS; r++) {
-            int place = places[r];
-            bool has_moved = place != home(r);
-            moving_origins[r] = IS_JORDAN && place >= 0 && has_moved ? origins[home(r)] : NO_ROW;
-            bool is_split = IS_JORDAN && place < first + width;
-            if (place < first || (!has_moved && !is_split)) continue;
+            int position = positions[r];
+            bool has_moved = position != home(r);
+            moving_origins[r] = IS_JORDAN && position >= 0 && has_moved ? origins[home(r)] : NO_ROW;
+            bool is_split = IS_JORDAN && position < first + width;
+            if (position < first || (!has_moved && !is_split)) continue;
             int move = atomicAdd(&shared.move_count, 1);
             shared.move_sources[move] = home(r);
-            shared.move_targets[move] = place;
+            shared.move_targets[move] = position;
         }
     }
 
@@ -288,14 +290,14 @@ struct Panel {
         }
     }
 
-    // Writes those rows to their places. Gauss-Jordan moves what lies left of a pivot out to `lower`.
+    // Writes those rows to their positions. Gauss-Jordan moves what lies left of a pivot out to `lower`.
     INLINE void write_moving_rows(int count, Submatrix lower) {
         NO_UNROLL for (u32 at = threadIdx.x; at < count; at += blockDim.x) {
-            int place = shared.move_targets[at / WIDTH];
+            int position = shared.move_targets[at / WIDTH];
             int c = at % WIDTH;
-            bool is_in_lower = IS_JORDAN && place < first + width && c < place - first;
-            if (is_in_lower) lower(place - first, c) = shared.moving_values[at];
-            if (c < width) target(place, c) = is_in_lower ? scalar(0) : shared.moving_values[at];
+            bool is_in_lower = IS_JORDAN && position < first + width && c < position - first;
+            if (is_in_lower) lower(position - first, c) = shared.moving_values[at];
+            if (c < width) target(position, c) = is_in_lower ? scalar(0) : shared.moving_values[at];
         }
     }
 
@@ -344,17 +346,17 @@ KERNEL void __launch_bounds__(THREADS) panel(PanelArguments arguments) {
         if (IS_JORDAN) arguments.pivot_scales[matrix * n + first + threadIdx.x] = panel.recorded_scale;
     }
 
-    // Phase 4: move the swapped rows from their homes to their places, within the panel's columns.
+    // Phase 4: move the swapped rows from their homes to their positions, within the panel's columns.
     int moving_origins[ROWS];
     panel.list_moves(origins, moving_origins);
     // The list is complete, and so are this block's stores of the rows that it names.
     __syncthreads();
     int count = shared.move_count * WIDTH;
     panel.read_moving_rows(count);
-    // A row's place is another row's home, maybe in another block. So all must read before any writes.
+    // A row's position is another row's home, maybe in another block. So all must read before any writes.
     panel.sync_matrix();
     UNROLL for (int r = 0; r < ROWS; r++) {
-        if (moving_origins[r] >= 0) origins[panel.places[r]] = moving_origins[r];
+        if (moving_origins[r] >= 0) origins[panel.positions[r]] = moving_origins[r];
     }
     panel.write_moving_rows(count, lower);
 }

@@ -1,14 +1,14 @@
 //! The two steps of a blocked elimination: factoring a panel, and updating other columns with it.
 
-use crate::backend::gpu::cards::{Blocking, UpdateShape};
+use super::tuning::{Blocking, UpdateShape};
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, Submatrix, SubmatrixBatch, cuda_struct, kernel_file, runs,
 };
 use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
-use crate::types::element::Kind;
+use crate::types::DType;
 use crate::types::{Code, shared_enum};
-use crate::{Complex64, Result, Triangle};
+use crate::{Complex64, Result, Shape, Triangle};
 use std::ops::Range;
 
 shared_enum! {
@@ -76,7 +76,7 @@ cuda_struct! {
         /// The blocks that share each panel.
         blocks: i32,
         pivots: Out<i32>,
-        /// For Gauss-Jordan elimination, the original place of each row.
+        /// For Gauss-Jordan elimination, the original position of each row.
         origins: Out<i32>,
         /// For Gauss-Jordan elimination, the reciprocal of each pivot.
         pivot_scales: Out<Scalar>,
@@ -109,19 +109,19 @@ cuda_struct! {
     }
 }
 
-pub(super) fn panel_kernel(kind: Kind, blocking: Blocking, method: Method) -> Kernel {
+pub(super) fn panel_kernel(dtype: DType, blocking: Blocking, method: Method) -> Kernel {
     let Blocking { widths: [.., width], rows_per_thread, threads, most_blocks, stages, .. } = blocking;
-    PanelParameters { method, width, rows: rows_per_thread, threads, most_blocks, stages }.kernel(kind)
+    PanelParameters { method, width, rows: rows_per_thread, threads, most_blocks, stages }.kernel(dtype)
 }
 
-pub(super) fn update_kernel(kind: Kind, shape: UpdateShape) -> Kernel {
+pub(super) fn update_kernel(dtype: DType, shape: UpdateShape) -> Kernel {
     let UpdateShape { depth, columns, threads, rows_per_thread, .. } = shape;
     let reach = match (shape.includes_solve, shape.includes_product) {
         (false, _) => Reach::Swaps,
         (true, false) => Reach::Solve,
         (true, true) => Reach::Product,
     };
-    UpdateParameters { depth, columns, threads, reach, rows: rows_per_thread }.kernel(kind)
+    UpdateParameters { depth, columns, threads, reach, rows: rows_per_thread }.kernel(dtype)
 }
 
 /// An elimination's method, with the storage that only it needs.
@@ -134,7 +134,7 @@ pub(super) enum Scheme<'a> {
         lower: Matrices<'a>,
         /// Room for R.
         solved_rows: Matrices<'a>,
-        /// The original place of each row.
+        /// The original position of each row.
         origins: Matrices<'a>,
         /// The reciprocal of each pivot, or 1 for a pivot that has failed.
         pivot_scales: Matrices<'a>,
@@ -215,7 +215,7 @@ impl<'a> BlockElimination<'a> {
             pivot_scales: pivot_scales.into(),
             codes: self.codes.into(),
         };
-        let kernel = panel_kernel(self.launcher.kind, blocking, method);
+        let kernel = panel_kernel(self.launcher.dtype, blocking, method);
         // SAFETY: the submatrices hold these steps' columns, and the threads cover the rows within the
         // kernel's limits. The kernel waits for the one before it.
         unsafe { self.launcher.launch(kernel, "panel", shape, arguments) }
@@ -257,7 +257,7 @@ impl<'a> BlockElimination<'a> {
             Target::Lu | Target::Block => self.lower(steps.start, columns.start),
         };
 
-        let plan = launcher.card().update_shape(launcher.kind, (batch, n, columns.len()).into(), width);
+        let plan = launcher.card().update_shape(launcher.dtype, (batch, n, columns.len()).into(), width);
         let strips = columns.len().div_ceil(plan.columns);
         let blocks = if plan.includes_solve { strips } else { strips.min(2 * launcher.multiprocessors()) };
         let shape = LaunchShape::blocks(batch * blocks, plan.threads as u32)
@@ -281,7 +281,7 @@ impl<'a> BlockElimination<'a> {
         };
         // SAFETY: each submatrix holds the columns that go to it, and the panels left the pivots within
         // range. The kernel waits for the one before it.
-        unsafe { launcher.launch(update_kernel(launcher.kind, plan), "update", shape, arguments) }?;
+        unsafe { launcher.launch(update_kernel(launcher.dtype, plan), "update", shape, arguments) }?;
 
         // The columns up to the end of the steps only have their rows swapped, except in the inverse.
         let (first_row, first_col) = match target {
@@ -315,4 +315,9 @@ impl<'a> BlockElimination<'a> {
             unsafe { launcher.gemm(gemm) }
         })
     }
+}
+
+/// The matrices that are eliminated together.
+pub(super) fn groups(launcher: Launcher<'_>, a: Shape) -> impl Iterator<Item = Range<usize>> {
+    runs(a.batch, launcher.card().eliminated_together(a))
 }

@@ -61,10 +61,10 @@ struct Swaps {
         // Tracing one row reads all pivots.
         __syncthreads();
         NO_UNROLL for (u32 at = threadIdx.x; at < 2 * width; at += THREADS) {
-            u32 side = at % 2;
+            u32 direction = at % 2;
             u32 step = at / 2;
-            int place = side == INTO_PIVOT ? pivots[step] - 1 : first + step;
-            origins[side][step] = origin_of(place, pivots, first, width);
+            int position = direction == INTO_PIVOT ? pivots[step] - 1 : first + step;
+            origins[direction][step] = origin_of(position, pivots, first, width);
         }
     }
 };

@@ -1,0 +1,135 @@
+//! The entries of the tuning table that a test or the `tune` benchmark may replace.
+
+macro_rules! tunables {
+    ($($(#[$meta:meta])* $name:ident,)*) => {
+        /// One entry of the tuning table.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
+        pub enum Tunable {
+            $($(#[$meta])* $name,)*
+        }
+
+        impl Tunable {
+            const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+tunables! {
+    /// The fewest elements for which a kernel is compiled for one exact size.
+    LeastExactElements,
+    /// The lanes of a thread group.
+    GroupLanes,
+    /// The threads of a block that holds several thread groups.
+    GroupBlockThreads,
+    /// The largest order that is factored in registers.
+    LargestInRegisters,
+    /// The columns that a block's Cholesky factorisation takes at a time.
+    CholeskyWidth,
+    /// The most right-hand sides that one thread group solves.
+    MostRhsInTile,
+    /// Whether one warp solves each system in global memory.
+    SolvesInWarps,
+    /// The most right-hand sides that chains of blocks solve.
+    MostChainedRhs,
+    /// The most blocks that chains may have in all, for more right-hand sides than that, or with a chain for each.
+    MostChainedBlocks,
+    /// The fewest narrow products that are tiled although they have a long extent.
+    LeastNarrowTiledBatch,
+    /// Whether a product with few rows and terms keeps a row in each thread.
+    IsShallow,
+    /// Whether a product whose result fits a block is staged through shared memory.
+    IsStaged,
+    /// Whether a product goes straight from global memory to the tensor cores.
+    DirectOnTensorCores,
+    /// The fewest columns and terms of matrices that are stacked.
+    ShortestStackedExtent,
+    /// The longest run of which a thread of a reduction takes several.
+    LongestShortRun,
+    /// The longest run that a thread of a reduction folds from shared memory.
+    LongestCopiedRun,
+    /// The longest line whose sum a norm never stores.
+    LongestFusedLine,
+    /// The largest order whose panel is factored by one block and not by a cluster.
+    LargestInOneBlock,
+    /// The threads of a block that factors a panel.
+    PanelThreads,
+    /// The columns of a panel.
+    PanelWidth,
+    /// The columns of the outermost block of a blocked elimination.
+    OuterWidth,
+    /// The columns of the block between the outermost one and the panel.
+    MiddleWidth,
+    /// The smallest order at which the look-ahead leaves the next block out of an update.
+    LeastSkippingOrder,
+    /// The largest order at which our update kernel also does the product.
+    LargestOwnUpdate,
+    /// The most steps for which our update kernel does the triangular solve.
+    WidestOwnSolve,
+    /// The most rows of a tile in a QR factorisation, which is 256 or 512.
+    TileHeight,
+    /// The fewest columns of a tile that the tensor cores apply reflectors to.
+    LeastBlockColumns,
+    /// The fewest elements in all that they apply them to.
+    LeastBlockElements,
+    /// The fewest columns at which a QR factorisation looks ahead.
+    LeastLookAheadInQr,
+    /// The sweeps of each attempt of Jacobi's method.
+    MostSweeps,
+    /// The most bytes of a matrix and its square factor that one thread decomposes.
+    MostSpectralBytes,
+    /// The most rows or columns of a matrix whose eigenvalues or singular values are found in a tile.
+    LargestOwnSpectral,
+    /// The least order at which a complex eigenproblem is reduced to a real one.
+    LeastRealOrder,
+    /// The least batch times the cube of the order at which it is.
+    LeastRealWork,
+    /// The most rows or columns of a matrix whose SVD does not go through Gram matrices.
+    LargestJacobiSvd,
+    /// The fewest matrices that go to cuSOLVER's batched routine for eigenvalues.
+    LeastEighBatch,
+    /// Forces syevj, which otherwise takes only the matrices on which cuSOLVER's first routine fails.
+    ForcesSyevj,
+    /// Whether cuSOLVER's matrices are kept from underflowing.
+    GuardsVendorEigh,
+    /// The most registers that the values of an expression may take in a thread.
+    MostFusedRegisters,
+    /// The lanes that share the long extents of a problem in registers.
+    FusedLanes,
+    /// The threads of a block whose problems are in registers.
+    FusedBlockThreads,
+    /// The largest batch whose expression takes the time of its launches.
+    MostLaunchBoundBatch,
+    /// The largest order that an expression factors in its own kernel.
+    LargestFusedOrder,
+    /// The fewest bytes across a long output for which its inputs are kept in shared memory.
+    LeastKeptWidth,
+}
+
+#[cfg(feature = "__internals")]
+impl std::str::FromStr for Tunable {
+    type Err = crate::Error;
+
+    fn from_str(name: &str) -> crate::Result<Self> {
+        let found = Self::ALL.iter().copied().find(|tunable| format!("{tunable:?}") == name);
+        found.ok_or_else(|| crate::Error::argument("tunable", format!("{name:?} is none of {:?}", Self::ALL)))
+    }
+}
+
+/// Replacements for some entries of the tuning table.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Overrides([Option<u32>; Tunable::ALL.len()]);
+
+impl Overrides {
+    pub(crate) const NONE: Self = Self([None; Tunable::ALL.len()]);
+
+    #[cfg(feature = "__internals")]
+    pub(crate) fn of(values: &[(Tunable, u32)]) -> Self {
+        let value = |tunable| values.iter().find(|pair| pair.0 == tunable).map(|pair| pair.1);
+        Self(std::array::from_fn(|at| value(Tunable::ALL[at])))
+    }
+
+    pub(super) fn get(&self, tunable: Tunable) -> Option<usize> {
+        self.0[tunable as usize].map(|value| value as usize)
+    }
+}

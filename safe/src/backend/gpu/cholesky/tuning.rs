@@ -1,0 +1,46 @@
+//! The tuning of Cholesky factorisations.
+
+use crate::backend::gpu::card::Tunable::*;
+use crate::backend::gpu::card::{Card, words};
+use crate::backend::gpu::launch::ThreadGroup;
+use crate::types::DType;
+
+impl Card {
+    /// For a Cholesky factorisation in registers.
+    pub(super) fn cholesky_group(&self, dtype: DType, n: usize, batch: usize) -> Option<ThreadGroup> {
+        // The unrolled code must fit the instruction cache. At order 64 it is shorter, since it needs no padding.
+        let largest = match n {
+            _ if dtype.is_complex() => 32,
+            64 => 64,
+            _ if dtype == DType::F64 => 44,
+            _ => 50,
+        };
+        // The kernel that gives each matrix a block takes any order, and has a warp's rows at the least.
+        let is_repaid = self.repays_exact_kernel(batch * 32 * n.clamp(16, 32));
+        let registers = if n <= 16 { 32 } else { 64 } * words(dtype).min(2);
+        (n <= self.tuned(LargestInRegisters, largest) && is_repaid)
+            .then(|| self.group_within_warp(dtype, n, registers))
+    }
+
+    /// The columns that a block factors at a time, and its most threads; see `cholesky_in_block.cu`.
+    pub(super) fn cholesky_block_shape(&self, dtype: DType, n: usize, batch: usize) -> Option<[usize; 2]> {
+        // Small work has one kernel for all its orders.
+        let is_small = n <= 128 && !self.repays_exact_kernel(batch * n * n);
+        let width = match n {
+            ..=40 if !is_small => 8,
+            192.. if words(dtype) == 1 => 32,
+            _ => 16,
+        };
+        let largest = match (dtype, batch) {
+            (DType::F32 | DType::F64, 1) => 144,
+            (DType::C32, 1) => 160,
+            (DType::C64, 1) => 88,
+            (DType::C64, _) | (_, ..32) => 256,
+            (DType::F32, _) => 512,
+            _ => 352,
+        };
+        let (width, threads) =
+            (self.tuned(CholeskyWidth, width), if is_small { 128 } else { n.next_power_of_two().max(64) });
+        (n <= largest).then_some([width, threads])
+    }
+}

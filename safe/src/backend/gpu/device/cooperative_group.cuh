@@ -1,0 +1,132 @@
+// The threads that work on one matrix in global memory: some lanes of a warp, a block, or a whole grid.
+#pragma once
+#include "group.cuh"
+
+// A column that is offered as a pivot. One with a negative key is no offer.
+struct alignas(32) Offer {
+    Real key;
+    // The sum of the squares of its unfinished rows.
+    Real squares;
+    u64 col;
+
+    static INLINE Offer none() { return {-1, 0, 0}; }
+
+    // Among equal keys the first column wins, so that the choice does not depend on the threads.
+    INLINE void consider(Offer other) {
+        if (other.key > key || (other.key == key && other.col < col)) *this = other;
+    }
+};
+
+// The threads that take the rows of a column in turn: some lanes of a warp, or a whole block.
+struct ColumnThreads {
+    Lanes in_warp;
+    int count;
+    // This thread's position among them.
+    int lane;
+    // For a block, shared memory with room for a sum from each warp.
+    Scalar* warp_sums;
+
+    INLINE void sync() const {
+        if (count <= 32) return in_warp.sync();
+        __syncthreads();
+    }
+
+    // The sum of all their values, which each of them gets.
+    INLINE Scalar sum(Scalar value) const {
+        value = in_warp.sum(value);
+        if (count <= 32) return value;
+        if (in_warp.lane == 0) warp_sums[lane / 32] = value;
+        // Each thread reads the sums of all warps.
+        __syncthreads();
+        Scalar total = scalar(0);
+        for (int warp = 0; warp < count / 32; warp++)
+            total = total + warp_sums[warp];
+        // The next sum overwrites them.
+        __syncthreads();
+        return total;
+    }
+};
+
+// Some threads of a group that take one column at a time: the columns `index`, `index + count` and so on.
+struct Team {
+    ColumnThreads lanes;
+    u64 index;
+    u64 count;
+};
+
+class CooperativeGroup {
+    // The threads in this thread's warp.
+    Lanes warp;
+    u32 warps;
+    // Even and odd rounds have separate offers, so that one barrier for each round is enough.
+    Offer* offers;
+    u32 rounds = 0;
+    // How often the blocks of a grid have come to its barrier in all, and how often they will have at its
+    // next end.
+    u32* arrivals;
+    u32 awaited_arrivals = 0;
+    Scalar* warp_sums;
+
+    INLINE Offer best_of_warp(Offer offer) const {
+        for (int distance = 1; distance < warp.count; distance *= 2) {
+            offer.consider({warp.across(offer.key, distance), warp.across(offer.squares, distance),
+                            warp.across(offer.col, distance)});
+        }
+        return offer;
+    }
+
+public:
+    u32 size;
+    u32 thread;
+
+    // A group of several warps needs room for two offers from each, and shared memory for a sum from each. A
+    // grid also needs a counter that starts at zero.
+    INLINE explicit CooperativeGroup(u32 size, Offer* offers = nullptr, Scalar* warp_sums = nullptr,
+                                     u32* arrivals = nullptr)
+        : warp(min(size, 32u)), warps(size / 32), offers(offers), arrivals(arrivals), warp_sums(warp_sums),
+          size(size), thread(thread_index() % size) {}
+
+    // Makes each thread's earlier writes visible to all.
+    INLINE void sync() {
+        if (size <= 32) return warp.sync();
+        __syncthreads();
+        if (size == blockDim.x) return;
+        // The launch is cooperative, so all blocks are running.
+        awaited_arrivals += gridDim.x;
+        if (threadIdx.x == 0) {
+            __threadfence();
+            atomicAdd(arrivals, 1);
+            while (int(*static_cast<volatile u32*>(arrivals) - awaited_arrivals) < 0) {
+            }
+            __threadfence();
+        }
+        __syncthreads();
+    }
+
+    // Synchronises, and gives every thread the best of their offers.
+    INLINE Offer best(Offer own) {
+        Offer best = best_of_warp(own);
+        Offer* round = offers + rounds++ % 2 * warps;
+        if (size > 32 && warp.lane == 0) round[thread / 32] = best;
+        sync();
+        if (size <= 32) return best;
+        for (u32 at = warp.lane; at < warps; at += 32)
+            best.consider(round[at]);
+        return best_of_warp(best);
+    }
+
+    // This thread's team, for so many columns with so many rows.
+    INLINE Team team_for(u64 rows, u64 cols) const {
+        // A few long columns would leave most warps idle.
+        if (rows >= 1024 && 2 * cols <= warps)
+            return {
+                {warp, int(blockDim.x), int(threadIdx.x), warp_sums}, thread / blockDim.x, size / blockDim.x};
+        // Short sums take the time of their shuffles, so a team has only the lanes that would otherwise be
+        // idle, or that its reads need to be contiguous.
+        int count = 1;
+        while (count < warp.count && 4 * count < rows && (16 * count < rows || 2 * count * cols <= size))
+            count *= 2;
+        Lanes lanes(count);
+        return {{lanes, count, lanes.lane, nullptr}, thread / count, size / count};
+    }
+};

@@ -1,0 +1,74 @@
+//! The text of the headers that kernels may include. Those that several operations share are in `device/`, and
+//! any other is in its operation's folder.
+
+macro_rules! headers {
+    ($($folder:literal: [$($name:literal,)*],)*) => {
+        &[$($(($name, include_str!(concat!("../", $folder, "/", $name))),)*)*]
+    };
+}
+
+/// The name and the text of each header.
+pub(super) const HEADERS: &[(&str, &str)] = headers! {
+    "device": [
+        "accumulators.cuh",
+        "async_copy.cuh",
+        "careful.cuh",
+        "careful_matrix.cuh",
+        "cluster.cuh",
+        "column_norm.cuh",
+        "completion.cuh",
+        "cooperative_group.cuh",
+        "coordinates.cuh",
+        "division.cuh",
+        "early_launch.cuh",
+        "equilibrate.cuh",
+        "extremum.cuh",
+        "group.cuh",
+        "magnitude.cuh",
+        "numbers.cuh",
+        "pivoted.cuh",
+        "pivots.cuh",
+        "range.cuh",
+        "read_ahead.cuh",
+        "reflector.cuh",
+        "rotation.cuh",
+        "scalar.cuh",
+        "screen.cuh",
+        "small.cuh",
+        "small_spectral.cuh",
+        "spectral.cuh",
+        "status.cuh",
+        "submatrix.cuh",
+        "substitution.cuh",
+        "tensor_core.cuh",
+        "tile.cuh",
+        "wide_coordinates.cuh",
+        "wide_substitution.cuh",
+    ],
+    "expression": [
+        "functions.cuh",
+        "mapping.cuh",
+    ],
+    "lu": [
+        "confirm_in_tile.cuh",
+        "elimination.cuh",
+    ],
+    "qr": [
+        "reflector_tile.cuh",
+        "staging.cuh",
+    ],
+    "reduce": [
+        "segments.cuh",
+        "teams.cuh",
+    ],
+    "spectral": [
+        "gram_round.cuh",
+        "jacobi_sweep.cuh",
+        "scaled_entry.cuh",
+        "spectral_tile.cuh",
+    ],
+    "substitute": [
+        "solution_column.cuh",
+        "triangle.cuh",
+    ],
+};

@@ -1,0 +1,58 @@
+// Makes the scaled copy that cuSOLVER or another problem decomposes, and scales its results back. Unless a
+// kernel says otherwise, a thread takes one element.
+//
+// The arguments are defined in scaled_copy.rs. There are no macros, and the PTX is committed.
+#include "arguments.cuh"
+#include "scaled_entry.cuh"
+#include "status.cuh"
+
+// Copies the lower triangle and the real part of the diagonal, with zeros above.
+KERNEL void copy_hermitian(PrepareArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.extents.count) return;
+    auto [matrix, row, col] = coordinates_of(at, arguments.extents);
+    Scalar entry = row >= col ? arguments.a[at] : scalar(0);
+    arguments.out[at] = row == col ? scalar(real_part(entry)) : entry;
+}
+
+KERNEL void scale(PrepareArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.extents.count) return;
+    arguments.out[at] = scaled_entry(arguments, at, coordinates_of(at, arguments.extents));
+}
+
+KERNEL void copy_real(CopyRealArguments arguments) {
+    u64 at = thread_index();
+    if (at < arguments.len) arguments.out[at] = scalar(arguments.a[at]);
+}
+
+// Undoes the scaling, applies the rule for phases, and reports each matrix. Some lanes take one column.
+KERNEL void finish(FinishArguments arguments) {
+    Lanes lanes(arguments.lanes);
+    u64 column = thread_index() / lanes.count;
+    if (column >= arguments.columns.count) return;
+    auto [matrix, col, unused] = coordinates_of(column, arguments.columns);
+    int n = arguments.columns.rows.value;
+    Real largest = arguments.largest[matrix];
+    const Real* scaled = arguments.scaled_values + matrix * n;
+    auto value = [&](int k) { return largest == 0 ? 0 : PowerOfTwo::bringing(largest, 0).undone(scaled[k]); };
+
+    // Another column's lane may have reported this matrix already, but only with the code that this one
+    // finds.
+    Code code = arguments.rejections ? Code::Ok : arguments.outcomes.codes[matrix];
+    if (!is_finite(largest)) code = Code::NotFinite;
+    if (arguments.rejections && arguments.rejections[matrix] != 0) fail(&code, Code::NotConverged);
+    if (!is_finite(value(0)) || !is_finite(value(n - 1))) fail(&code, Code::NotFinite);
+    if (lanes.lane == 0) arguments.values[column] = code == Code::Ok ? value(col) : real_nan();
+    if (lanes.lane == 0 && col == 0) report(arguments.outcomes, matrix, code);
+    if (!arguments.square) return;
+
+    Scalar* ruled = arguments.square + column * n;
+    LeadingEntry leading(lanes, ruled, n);
+    for (int row = lanes.lane; row < n; row += lanes.count) {
+        ruled[row] = code == Code::Ok ? leading.turned(ruled[row], row) : not_a_number();
+        if (!arguments.tall) continue;
+        Scalar& follower = arguments.tall[column * n + row];
+        follower = code == Code::Ok ? follower * leading.phase : not_a_number();
+    }
+}

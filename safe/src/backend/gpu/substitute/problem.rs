@@ -1,0 +1,81 @@
+//! A substitution, and what a plan may know of it.
+
+use crate::backend::RightHandSides;
+use crate::backend::gpu::launch::{Diagonal, Direction, Factors, Form, Matrices, TriangleBatch, Uplo};
+use crate::types::DType;
+use crate::types::Op;
+use crate::{Shape, Triangle};
+use std::ops::Range;
+
+/// A solve from factors.
+#[derive(Clone, Copy)]
+pub(in crate::backend::gpu) struct Substitution<'a> {
+    pub(in crate::backend::gpu) x: Matrices<'a>,
+    /// The packed factors.
+    pub(in crate::backend::gpu) a: Matrices<'a>,
+    pub(in crate::backend::gpu) factors: Factors<'a>,
+    pub(in crate::backend::gpu) b: RightHandSides<Matrices<'a>>,
+    /// How factoring went. A triangle was not factored, so it has none.
+    pub(in crate::backend::gpu) factor_codes: Option<Matrices<'a>>,
+}
+
+/// All that a plan may know of a substitution.
+#[derive(Clone, Copy)]
+pub(in crate::backend::gpu) struct Problem {
+    pub(in crate::backend::gpu) dtype: DType,
+    pub(in crate::backend::gpu) x: Shape,
+    /// Whether one factor serves a batch of several systems.
+    pub(in crate::backend::gpu) is_shared: bool,
+    pub(in crate::backend::gpu) reading: (Form, Uplo, Op),
+}
+
+impl Problem {
+    /// The solutions that go with each factor. Those of a shared factor lie side by side.
+    pub(super) fn per_factor(self) -> Shape {
+        let Shape { batch, rows, cols } = self.x;
+        if self.is_shared { (rows, batch * cols).into() } else { self.x }
+    }
+}
+
+/// The solve with one triangle of the factors.
+#[derive(Clone, Copy)]
+pub(super) struct TriangularSolve<'a> {
+    /// The right-hand sides, which become the solutions.
+    pub(super) x: Matrices<'a>,
+    /// It has the batch of `x`, and is square with its rows.
+    pub(super) a: Matrices<'a>,
+    pub(super) triangle: Triangle,
+    pub(super) op: Op,
+}
+
+impl<'a> TriangularSolve<'a> {
+    pub(super) fn all_of(x: Matrices<'a>, a: Matrices<'a>, factors: Factors<'_>) -> Vec<Self> {
+        let solve = |triangle, op| Self { x, a, triangle, op };
+        match factors {
+            Factors::Lu { .. } => {
+                vec![solve(Triangle::UnitLower, Op::Plain), solve(Triangle::Upper, Op::Plain)]
+            }
+            Factors::Cholesky => vec![solve(Triangle::Lower, Op::Plain), solve(Triangle::Lower, Op::Adjoint)],
+            Factors::Triangular(triangle, op) => vec![solve(triangle, op)],
+        }
+    }
+
+    pub(super) fn direction(self) -> Direction {
+        if self.triangle.is_lower() == (self.op == Op::Plain) {
+            Direction::Forward
+        } else {
+            Direction::Backward
+        }
+    }
+
+    /// The triangle's part in these rows and the same columns.
+    pub(super) fn diagonal_block(self, rows: Range<usize>) -> TriangleBatch {
+        TriangleBatch {
+            a: self.a.submatrix(rows.start, rows.start).into(),
+            order: rows.len() as i32,
+            op: self.op,
+            direction: self.direction(),
+            diagonal: if self.triangle.is_unit() { Diagonal::Unit } else { Diagonal::Stored },
+        }
+    }
+}
