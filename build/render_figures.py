@@ -13,6 +13,7 @@ from pathlib import Path
 
 from charts import operations_chart, survey_chart
 from results import (
+    BENCHMARKS,
     COMPLEX,
     FUSION_ROWS,
     KNOWN_SLOW_ROWS,
@@ -20,8 +21,6 @@ from results import (
     OTHER_SPECTRA,
     PROJECT,
     REAL,
-    ROWS,
-    SURVEY,
     SURVEY_ROWS,
     TYPE_NAMES,
     WORKLOADS,
@@ -238,7 +237,7 @@ def survey() -> str:
         return [label, str(len(rows)), *map(times, figures)]
 
     lines = [summary(label, rows) for label, rows in survey_groups().items()]
-    heading = [f"Seed {SURVEY['seed']}", "Shapes", "Least speed-up", "Median", "Greatest"]
+    heading = ["Operations", "Shapes", "Least speed-up", "Median", "Greatest"]
     return table(heading, [*lines, summary("All", SURVEY_ROWS)])
 
 
@@ -249,8 +248,7 @@ def slow_shapes() -> str:
 
     heading = ["Marked shape", "cusafe, ms", "PyTorch", "Vendor's route", "Share of copy speed"]
     marked = [row for row in SURVEY_ROWS if row.is_slow]
-    count = f"Seed {SURVEY['seed']} has {len(marked)} marked shapes. The table adds those that other seeds have found."
-    return f"{count}\n\n{table(heading, [cells(row) for row in marked + KNOWN_SLOW_ROWS if row.is_slow])}"
+    return table(heading, [cells(row) for row in marked + KNOWN_SLOW_ROWS if row.is_slow])
 
 
 def first_calls() -> str:
@@ -270,62 +268,22 @@ def first_calls() -> str:
 
 
 def headlines() -> str:
-    def span(rows: list[Row], least: int = 0, most: int = sys.maxsize) -> str:
-        ratios = [row.speed_up for row in rows if least <= row.n <= most]
-        return f"{times(min(ratios)).removesuffix('×')} to {times(max(ratios))}"
-
-    single = select(["inverse"], REAL, batched=False)
-    batched = select(["inverse"], REAL, batched=True)
-    factors = select(["solve", "cholesky"], REAL, batched=True)
-    products = select(["product"], REAL, batched=True)
-    normals = select(["normal"], REAL, batched=False)
-    real = [row for row in ROWS if row.element in REAL]
-    qr_and_fits = of_any_height("qr") + of_any_height("least squares")
-    orthogonal = [row for row in qr_and_fits if row.element in REAL]
-    eigh, svd = (
-        [row for row in real if row.operation == f"{operation} with {row.n} rows"]
-        for operation in ["eigh", "svd"]
-    )
-    other_svd = [row for operation in OTHER_SPECTRA for row in of_any_height(operation)]
-    same_precision = [
-        row for row in svd + other_svd if row.element in REAL and not row.has_wider_peer
-    ]
-    fused = [only("fused kalman"), only("fused fit")]
-    median = statistics.median(row.speed_up for row in SURVEY_ROWS)
-    losses = sum(row.speed_up < 1 for row in SURVEY_ROWS)
-    worst = min(row.speed_up for row in SURVEY_ROWS)
-    surveyed = f"{times(median)} in the median; {losses} are slower, down to {times(worst)}"
-    return table(
-        ["", "Speed-up"],
+    rows = {
+        "Invert one `f64` matrix of order 4096": only("inverse", "f64", 4096, 1),
+        "Invert 2¹⁸ `f32` matrices of order 16": only("inverse", "f32", 16, 2**18),
+        "Solve 2¹⁶ `f64` systems of order 32": only("solve", "f64", 32, 2**16),
+        "`eigh` of 2¹⁴ `f32` matrices of order 32": only("eigh with 32 rows", "f32", 32, 2**14),
+        "A fused Kalman step for 10⁶ filters": only("fused kalman"),
+    }
+    lines = (
         [
-            ["One real inverse, up to n = 4096", span(single, most=4096)],
-            ["One real inverse, n = 8192 and 16384", span(single, least=8192)],
-            ["Batches of real inverses, n = 2 to 256", span(batched)],
-            ["Batched real solves and Cholesky factors, up to n = 32", span(factors, most=32)],
-            ["Batched real products, n = 24 to 256", span(products, least=24)],
-            ["Real QR and least squares: batched, tall and square", span(orthogonal)],
-            ["Batched real `eigh`, n = 3 to 128", span([row for row in eigh if row.batch > 1])],
-            ["Batched real SVD, n = 3 to 32", span([row for row in svd if row.batch > 1], most=32)],
-            [
-                "One real `eigh` or SVD, n = 32 to 128",
-                span([row for row in eigh + svd if row.batch == 1], most=128),
-            ],
-            [
-                "One real SVD, n = 256 to 4096, on three kinds of spectrum",
-                span(same_precision, least=256),
-            ],
-            [
-                "Fused Kalman and curve-fit steps, against `torch.compile` and `jax.jit`",
-                span(fused),
-            ],
-            ["Four whole workloads, against the same", span([only(name) for name in WORKLOADS])],
-            ["Normal random numbers, with the same bits on CPU and GPU", span(normals)],
-            [
-                f"{len(SURVEY_ROWS)} other shapes of the main operations, against PyTorch",
-                surveyed,
-            ],
-        ],
+            label,
+            number(row.ours),
+            f"{number(row.milliseconds[row.fastest_peer])}, {row.fastest_peer}",
+        ]
+        for label, row in rows.items()
     )
+    return table(["Work", "cusafe", "Fastest peer"], lines)
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
@@ -369,10 +327,10 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="only compare")
     is_check = parser.parse_args().check
 
-    pages = [PROJECT / "README.md", PROJECT / "docs/performance.md"]
+    pages = [PROJECT / "README.md", BENCHMARKS / "tables.md"]
     charts = {
-        PROJECT / "docs/speed.svg": operations_chart(),
-        PROJECT / "docs/survey.svg": survey_chart(),
+        BENCHMARKS / "speed.svg": operations_chart(),
+        BENCHMARKS / "survey.svg": survey_chart(),
     }
     files = {page: with_figures(page) for page in pages} | charts
     for path, text in files.items():

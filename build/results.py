@@ -1,10 +1,11 @@
-"""The benchmarks' results, as the files in docs/ have them."""
+"""The benchmarks' results, as the files in docs/benchmarks have them."""
 
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parent.parent
+BENCHMARKS = PROJECT / "docs/benchmarks"
 NOT_PEERS = {"cusafe", "vendor route", "ordinary calls", "values alone", "ceiling"}
 TYPE_NAMES = {"f32": "f32", "f64": "f64", "c32": "Complex32", "c64": "Complex64"}
 REAL = ["f32", "f64"]
@@ -44,7 +45,7 @@ class Row:
         return f"{min(self.milliseconds['ceiling'] / self.ours, 1):.0%}"
 
 
-ROWS = [Row(**row) for row in json.loads((PROJECT / "docs/benchmark.json").read_bytes())["rows"]]
+ROWS = [Row(**row) for row in json.loads((BENCHMARKS / "benchmark.json").read_bytes())["rows"]]
 
 
 @dataclass
@@ -72,11 +73,11 @@ class SurveyRow:
         return is_behind or (self.share_of_reading_speed or 1) < 0.8
 
 
-SURVEY = json.loads((PROJECT / "docs/survey.json").read_bytes())
+SURVEY = json.loads((BENCHMARKS / "survey.json").read_bytes())
 # PyTorch has no time where it fails or would take too long.
 SURVEY_ROWS = [SurveyRow(**row) for row in SURVEY["rows"] if row["pytorch"] is not None]
 KNOWN_SLOW_ROWS = [
-    SurveyRow(**row) for row in json.loads((PROJECT / "docs/slow_shapes.json").read_bytes())["rows"]
+    SurveyRow(**row) for row in json.loads((BENCHMARKS / "slow_shapes.json").read_bytes())["rows"]
 ]
 
 
@@ -102,7 +103,7 @@ class FusionRow:
 
 
 FUSION_ROWS = [
-    FusionRow(**row) for row in json.loads((PROJECT / "docs/fusion.json").read_bytes())["rows"]
+    FusionRow(**row) for row in json.loads((BENCHMARKS / "fusion.json").read_bytes())["rows"]
 ]
 WORKLOADS = {
     "point clouds": "`point_clouds`: normals and motions of 100,000 patches, `f32`",

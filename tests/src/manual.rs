@@ -9,14 +9,13 @@ macro_rules! pages {
 
 pages! {
     readme: "../../README.md",
-    eigenvalues: "../../docs/eigenvalues.md",
-    expressions: "../../docs/expressions.md",
-    from_pytorch: "../../docs/from-pytorch.md",
-    interop: "../../docs/interop.md",
-    kernels: "../../docs/kernels.md",
-    linear_algebra: "../../docs/linear-algebra.md",
-    random: "../../docs/random.md",
-    raw_calls: "../../docs/raw-calls.md",
-    settings: "../../docs/settings.md",
-    tutorial: "../../docs/tutorial.md",
+    exchange: "../../docs/guide/exchange.md",
+    factoring: "../../docs/guide/factoring.md",
+    formulas: "../../docs/guide/formulas.md",
+    handles_and_raw_calls: "../../docs/guide/handles-and-raw-calls.md",
+    kernels: "../../docs/guide/kernels.md",
+    random_numbers: "../../docs/guide/random-numbers.md",
+    solving: "../../docs/guide/solving.md",
+    from_pytorch: "../../docs/reference/from-pytorch.md",
+    settings: "../../docs/reference/settings.md",
 }
