@@ -255,7 +255,7 @@ def first_calls() -> str:
     programs = {
         "The README's example": "first run of the README",
         "One inverse of order 1000": "first inverse of order 1000",
-        "Four operations at 20 orders": "first calls at 20 sizes",
+        "Five operations at 20 orders": "first calls at 20 sizes",
         "The fused Kalman step": "first kalman step",
         "The fused Levenberg-Marquardt step": "first fit step",
         "`eigh` of 1000 matrices of order 32": "first eigh of order 32",

@@ -5,7 +5,7 @@
 //!
 //!     inverse,lu f32,f64 0x16,1000x24 vendor default GroupLanes=8,GroupBlockThreads=128
 //!
-//! `common/case.rs` describes the shapes. The names are those in `backend/gpu/cards/overrides.rs`. Each variant's
+//! `common/case.rs` describes the shapes. The names are those in `backend/gpu/card/overrides.rs`. Each variant's
 //! result is compared with that of the first.
 
 mod common;

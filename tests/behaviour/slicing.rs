@@ -183,7 +183,7 @@ fn bad_indices_lose_nothing(device: &Device) -> Result<()> {
         assert_fails!(
             a.gather(Axis::Batch, &indices),
             Shape,
-            &format!("index {bad}, at place 1"),
+            &format!("index {bad}, at position 1"),
             "slicing.rs"
         );
         assert_fails!(

@@ -54,11 +54,19 @@ fn no_module_imports_from_a_higher_layer() {
 }
 
 #[test]
-fn the_gpu_backend_has_no_circle() {
-    let mut circling = in_circles(&library(), &["backend", "gpu"]);
+fn the_gpu_backend_has_no_circle_but_recursion() {
+    // These plans reduce their problem to a simpler one of the same operation, which is planned afresh.
+    let recursive =
+        ["product::rearranged", "spectral::through_gram", "spectral::through_qr", "spectral::through_real"];
+    let mut imports = library();
     // The writer of fused kernels and its plans call each other.
-    circling.retain(|module| !module.starts_with("backend::gpu::expression"));
-    assert_eq!(circling, [""; 0]);
+    let fusing = ["backend", "gpu", "expression"].map(String::from);
+    imports.values_mut().for_each(|used| used.retain(|module| !module.starts_with(&fusing)));
+    for plan in recursive {
+        let module: ItemPath = format!("backend::gpu::{plan}").split("::").map(String::from).collect();
+        assert!(imports.get_mut(&module).unwrap().remove(&module[..3]), "{plan} is not recursive");
+    }
+    assert_eq!(in_circles(&imports, &["backend", "gpu"]), [""; 0]);
 }
 
 #[test]

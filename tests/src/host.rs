@@ -86,9 +86,18 @@ pub fn numbers<T: Number>(matrix: &Matrix<T>) -> Result<Vec<Complex64>> {
     Ok(matrix.to_vec(Layout::ColMajor)?.into_iter().map(T::wide).collect())
 }
 
+/// `norm` calls `hypot`, which would take half of the tests' time. It is needed only if the square is out of range.
+fn magnitude(value: &Complex64) -> f64 {
+    if value.im == 0.0 {
+        return value.re.abs();
+    }
+    let square = value.norm_sqr();
+    if square.is_normal() { square.sqrt() } else { value.norm() }
+}
+
 /// Infinite where there is a NaN, so that no comparison passes by accident.
 pub fn one_norm(a: &Host) -> f64 {
-    let sums = (0..a.ncols()).map(|col| a.col_as_slice(col).iter().map(|value| value.norm()).sum::<f64>());
+    let sums = (0..a.ncols()).map(|col| a.col_as_slice(col).iter().map(magnitude).sum::<f64>());
     sums.map(|sum| if sum.is_nan() { f64::INFINITY } else { sum }).fold(0.0, f64::max)
 }
 

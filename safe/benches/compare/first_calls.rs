@@ -16,7 +16,7 @@ const SPECTRAL_BATCH: usize = 1000;
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Program {
-    /// An inverse, a product, a solve and a Cholesky factorisation at each of 20 orders from 5 to 119.
+    /// An inverse, a product, a solve, and a Cholesky factor with a solve from it, at each of 20 orders from 5 to 119.
     TwentySizes,
     Readme,
     LargeInverse,
@@ -63,8 +63,9 @@ pub(crate) fn time_in_this_process(program: Program) -> Result<()> {
     let problem = |operation, n| Problem::<f64>::new(&Device::cpu()?, operation, n, 1)?.on(device);
     let work: Box<dyn FnOnce() -> Result<()>> = match program {
         Program::TwentySizes => {
-            let at_order =
-                |n| ["inverse", "product", "solve", "cholesky"].map(|operation| problem(operation, n));
+            let at_order = |n| {
+                ["inverse", "product", "solve", "cholesky and solve"].map(|operation| problem(operation, n))
+            };
             let problems = (5..120).step_by(6).flat_map(at_order).collect::<Result<Vec<_>>>()?;
             Box::new(move || problems.iter().try_for_each(Problem::run))
         }

@@ -16,7 +16,7 @@ pub(crate) struct Problem<'a, T> {
 impl<'a, T: Number> Problem<'a, T> {
     pub(crate) fn new(device: &Device, operation: &'a str, n: usize, batch: usize) -> Result<Self> {
         let mut a = random::<T>(device, (batch, n, n))?;
-        if operation == "cholesky" {
+        if operation.starts_with("cholesky") {
             a = a.matmul(a.adjoint())?;
             a.add_to_diagonal(T::of(n as f32))?;
         }
@@ -65,6 +65,7 @@ impl<'a, T: Number> Problem<'a, T> {
             "solve" => a.solve_each(b)?.1,
             "lu" => a.lu_each()?.1,
             "cholesky" => a.cholesky_each()?.1,
+            "cholesky and solve" => a.cholesky()?.solve_each(b)?.1,
             _ => return Ok(a.matmul(b).map(|_| None)?),
         }))
     }

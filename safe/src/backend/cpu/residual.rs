@@ -25,6 +25,25 @@ impl PreciseSum {
     }
 }
 
+/// Subtracts A x from the real and imaginary `sums` of each row, and adds |A| |x| to `sizes`. Without the
+/// instruction, each fused multiply-add would be a call.
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+fn subtract_product<T: Scalar>(sums: &mut [[PreciseSum; 2]], sizes: &mut [f64], a: &[T], x: &[T]) {
+    for (column, &unknown) in a.chunks_exact(x.len()).zip(x) {
+        let (factor, factor_size) = (-unknown.widen(), unknown.size());
+        for (([re, im], size), &entry) in sums.iter_mut().zip(&mut *sizes).zip(column) {
+            *size += entry.size() * factor_size;
+            let entry = entry.widen();
+            re.add_product::<T>(entry.re, factor.re);
+            if T::DTYPE.is_complex() {
+                re.add_product::<T>(-entry.im, factor.im);
+                im.add_product::<T>(entry.re, factor.im);
+                im.add_product::<T>(entry.im, factor.re);
+            }
+        }
+    }
+}
+
 pub(super) struct Residual<T> {
     /// b − A x.
     pub(super) values: Vec<T>,
@@ -41,19 +60,7 @@ impl<T: Scalar> Residual<T> {
             [entry.re, entry.im].map(|sum| PreciseSum { sum, errors: 0.0 })
         };
         let (mut sums, mut sizes) = (Vec::from_iter((0..n).map(start)), vec![0.0; n]);
-        for (column, &unknown) in a.chunks_exact(n).zip(x) {
-            let (factor, factor_size) = (-unknown.widen(), unknown.size());
-            for (([re, im], size), &entry) in sums.iter_mut().zip(&mut sizes).zip(column) {
-                *size += entry.size() * factor_size;
-                let entry = entry.widen();
-                re.add_product::<T>(entry.re, factor.re);
-                if T::DTYPE.is_complex() {
-                    re.add_product::<T>(-entry.im, factor.im);
-                    im.add_product::<T>(entry.re, factor.im);
-                    im.add_product::<T>(entry.im, factor.re);
-                }
-            }
-        }
+        subtract_product(&mut sums, &mut sizes, a, x);
         let rounded = |parts: [PreciseSum; 2]| {
             let [re, im] = parts.map(|part| part.sum + part.errors);
             T::narrow(Complex64::new(re, im))

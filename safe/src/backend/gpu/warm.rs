@@ -161,6 +161,7 @@ mod tests {
     use rand::rngs::StdRng;
     use rand::seq::IndexedRandom;
     use rand::{RngExt, SeedableRng};
+    use rayon::prelude::*;
 
     /// The most elements of an operand or a result, which is about what a card's memory holds.
     const MOST_ELEMENTS: usize = 1 << 33;
@@ -213,8 +214,7 @@ mod tests {
     /// Warming plans a fixed list of shapes, so only shapes that owe nothing to that list can show a gap in it.
     #[test]
     fn the_classes_cover_random_shapes() {
-        let mut gaps = Vec::new();
-        for name in ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"] {
+        let gaps_of = |name: &str| {
             let typical = Card::typical(name.parse().unwrap(), Some((13, 0)));
             let card = Card { allows_exact_kernels: false, ..typical };
             let mut rng = StdRng::seed_from_u64(1);
@@ -225,8 +225,10 @@ mod tests {
             });
             let classes = class_kernels(card);
             let all = distinct(classes.iter().copied().chain(planned.flatten()));
-            gaps.extend(all[classes.len()..].iter().map(|kernel| format!("{name}: {kernel:?}")));
-        }
+            all[classes.len()..].iter().map(|kernel| format!("{name}: {kernel:?}")).collect::<Vec<_>>()
+        };
+        let cards = ["sm_75", "sm_80", "sm_89", "sm_90", "sm_120"];
+        let gaps: Vec<_> = cards.into_par_iter().flat_map(gaps_of).collect();
         assert!(gaps.is_empty(), "warming lacks {gaps:#?}");
     }
 }

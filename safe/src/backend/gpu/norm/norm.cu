@@ -9,7 +9,7 @@
 #include "read_ahead.cuh"
 
 // The warps of a block, the lines that a lane adds up at once, and the most sums that a warp keeps, as in
-// cards/reductions.rs.
+// tuning.rs.
 constexpr int WARPS = 4;
 constexpr int LINES_AT_ONCE = 32 / sizeof(Scalar);
 constexpr int MOST_KEPT = 3072 / sizeof(Real);

@@ -101,7 +101,7 @@ template <class Accumulator> INLINE void fold_copied_runs(const ReductionPass& p
     }
 }
 
-// The blocks that must fit on a multiprocessor, as in cards/reductions.rs.
+// The blocks that must fit on a multiprocessor, as in tuning.rs.
 constexpr int RESIDENT = 6 - DOUBLE - COMPLEX;
 
 // Each reduction has a kernel for each method, so that it takes only the registers that it needs.

@@ -21,10 +21,10 @@ pub(in crate::backend::gpu::lu) struct Blocking {
     pub(super) rows_per_thread: usize,
     pub(super) threads: usize,
     /// The most blocks that share a panel.
-    pub(super) most_blocks: usize,
+    pub(in crate::backend::gpu::lu) most_blocks: usize,
     pub(super) stages: usize,
     /// Whether each kernel starts before the one before it has ended.
-    pub(super) starts_early: bool,
+    pub(in crate::backend::gpu::lu) starts_early: bool,
 }
 
 /// The shape of `update.cu`.
