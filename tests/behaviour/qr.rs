@@ -260,9 +260,13 @@ fn huge_matrices_beyond_ormqr() -> Result<()> {
 
     let device = Device::cuda(0)?.new_stream()?.with_route(Route::Vendor);
     let norm = |a: &Matrix<f32>| a.norm(Norm::Frobenius)?.get(0, 0, 0);
-    for shape @ (_, cols) in [(9_000_000, 3), (1_000_000, 2048), (32_704, 32_704)] {
+    for shape @ (rows, cols) in [(9_000_000, 3), (1_000_000, 2048), (32_704, 32_704)] {
         let mut generator = Generator::new(&device, 1)?;
-        let (a, x) = (generator.normal::<f32>(shape, 0, 1)?, generator.normal::<f32>((cols, 1), 0, 1)?);
+        let (mut a, x) = (generator.normal::<f32>(shape, 0, 1)?, generator.normal::<f32>((cols, 1), 0, 1)?);
+        if rows == cols {
+            // At this order, a random matrix may lack full rank in single precision.
+            a.add_to_diagonal(1000.0)?;
+        }
         let (b, qr) = (a.matmul(&x)?, a.qr()?);
         for rebuilt in [qr.q()?.matmul(&qr.r()?.matmul(&x)?)?, a.matmul(&qr.solve(&b)?)?] {
             let error = norm(&rebuilt.sub(&b)?)? / norm(&b)?;

@@ -13,6 +13,8 @@ on_each_backend!(
     wide_systems_in_any_units,
     subnormal_columns,
     qr_refuses_dependent_columns,
+    qr_refuses_a_dependence_among_all_columns,
+    qr_solves_what_has_full_rank,
     a_nearly_singular_mass_matrix,
     a_pseudo_inverse_that_overflows,
     briefly
@@ -137,6 +139,44 @@ fn qr_refuses_dependent_columns(device: &Device) -> Result<()> {
         Ok(())
     }
     for_each_type!(check(device))
+}
+
+/// No two columns stand out in a graph's Laplacian, or in a product of lower rank.
+fn qr_refuses_a_dependence_among_all_columns(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let mut samples = Samples::new(n);
+        let mut batch = Vec::new();
+        for _ in 0..8 {
+            let weights = Host::from_fn(n, n, |_, _| (1.0 + samples.below(9) as f64).into());
+            let weight = |row, col| weights[(row, col)] + weights[(col, row)];
+            let degree = |row| (0..n).filter(|&col| col != row).map(|col| weight(row, col)).sum();
+            batch.push(Host::from_fn(
+                n,
+                n,
+                |row, col| if row == col { degree(row) } else { -weight(row, col) },
+            ));
+            batch.push(product(&samples.random::<T>(n, n - 1), &samples.random::<T>(n - 1, n)));
+        }
+        let b = upload::<T>(device, &[samples.random::<T>(n, 1)])?;
+        let failures = upload::<T>(device, &batch)?.qr()?.solve_each(&b)?.1.failures()?;
+        let reasons = Vec::from_iter(failures.iter().map(|failure| failure.reason));
+        assert_eq!(reasons, vec![Reason::Singular; batch.len()], "order {n}");
+        Ok(())
+    }
+    [3, 8, 30, 120].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+/// The least singular value is under the cut-off, but each column is several times further from the others.
+/// Large random matrices in single precision are like that.
+fn qr_solves_what_has_full_rank(device: &Device) -> Result<()> {
+    const N: usize = 256;
+    let least = 50.0 * f64::from(f32::EPSILON);
+    let a = Host::from_fn(N, N, |row, col| (f64::from(row == col) - (1.0 - least) / N as f64).into());
+    let x = Samples::new(0).random::<f32>(N, 1);
+    let b = [product(&a, &x)];
+    let (a, b_there) = (upload::<f32>(device, &[a])?, upload::<f32>(device, &b)?);
+    assert_eq!(a.least_squares(&b_there)?.ranks()?, [N]);
+    assert_close(&a.matmul(&a.qr()?.solve(&b_there)?)?, &b, 100.0)
 }
 
 fn a_nearly_singular_mass_matrix(device: &Device) -> Result<()> {

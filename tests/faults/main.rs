@@ -215,6 +215,22 @@ fn each_call_fails_in_turn_on_our_route() {
 }
 
 #[test]
+fn the_peak_of_memory_keeps_up_with_another_thread() {
+    on_the_fake(&[&[]], |_| {
+        let device = &Device::cuda(0)?;
+        std::thread::scope(|scope| {
+            let growing =
+                scope.spawn(|| (1..20_000).try_for_each(|len| Buffer::<u64>::zeros(device, len).map(drop)));
+            while !growing.is_finished() {
+                let stats = device.stream()?.context().memory_stats()?;
+                assert!(stats.peak >= stats.live, "{stats:?}");
+            }
+            growing.join().unwrap()
+        })
+    });
+}
+
+#[test]
 fn a_fatal_error_is_named_ever_after() {
     on_the_fake(&[&[][..]; 30], |case| {
         let devices = [Device::cuda(0)?, Device::cuda(0)?.new_stream()?, Device::cuda(1)?];

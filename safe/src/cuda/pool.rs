@@ -170,7 +170,9 @@ impl Pool {
     }
 
     pub(super) fn stats(&self) -> Result<MemoryStats> {
-        let (live, peak) = (self.live.load(Relaxed), self.peak.load(Relaxed));
+        // Another thread may have counted an allocation as live, and not yet raised the peak.
+        let live = self.live.load(Relaxed);
+        let peak = self.peak.load(Relaxed).max(live);
         self.primary.enter(|| {
             Ok(MemoryStats {
                 live,

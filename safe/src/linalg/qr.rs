@@ -280,7 +280,9 @@ fn zero_unless_independent<T: Element>(r: Expr<T>, cutoff: f64) -> Expr<T> {
     let [row, col] = [Axis::Rows, Axis::Cols].map(|axis| grid.index(axis).cast::<T::Real>());
     // The mean square of a sine is a half.
     let probes = ((row + 1.0).sqrt() * (col + 1.0) * 1000.0).sin() * (2.0 / PROBES as f64).sqrt();
-    let inverse_norm = unit.triangular(Triangle::Upper).solve(probes.cast()).norm(Norm::Frobenius);
+    // A row of the inverse is as long as 1 over its column's distance from the others. The norm of the whole
+    // inverse can be √n times more, and would refuse large matrices that have full rank.
+    let row_lengths = unit.triangular(Triangle::Upper).solve(probes.cast()).norm_over(Axis::Cols);
     // A product keeps the NaN of a matrix that has failed already.
-    r * (inverse_norm * cutoff).lt(1.0).cast::<T::Real>().cast::<T>()
+    r * (row_lengths.norm(Norm::Max) * cutoff).lt(1.0).cast::<T::Real>().cast::<T>()
 }
