@@ -20,7 +20,8 @@ pub fn class_kernels(architecture: Architecture) -> Vec<(String, Source)> {
     described(warm::class_kernels(Card::typical(architecture, Some((13, 0)))))
 }
 
-/// Its kernels for large batches of a few orders, which between them reach every branch for exact sizes.
+/// The kernels that a card of this architecture is given for large batches of a few orders, which between
+/// them reach every branch for exact sizes.
 pub fn exact_kernels(architecture: Architecture) -> Vec<(String, Source)> {
     let card = Card::typical(architecture, Some((13, 0)));
     let of_dtype = |dtype| [2, 13, 32, 45, 128].map(|n| kernels_for(&card, dtype, (1 << 20, n, n).into()));

@@ -102,14 +102,15 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
     distinct(NUMBER_TYPES.into_iter().flat_map(of_dtype).chain(random::kernels()))
 }
 
-/// The columns of a matrix decide whether its tile fits shared memory, and its batch whether it gets a cluster or
-/// is made real.
+/// The shapes that reach every spectral kernel. The columns decide whether a tile fits shared memory. The
+/// batch decides whether a matrix gets a cluster, and whether it is reduced to a real one.
 fn spectral_shapes() -> impl Iterator<Item = Shape> {
     let extents = (1..=256usize).flat_map(|rows| [rows, rows.div_ceil(2), 1].map(|cols| (rows, cols)));
     extents.flat_map(|(rows, cols)| [1, 4, 32, 1 << 10, 1 << 20].map(|batch| (batch, rows, cols).into()))
 }
 
-/// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside them.
+/// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside
+/// them.
 pub(super) fn kernels_for(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let planners = [lu::kernels, cholesky::kernels, substitute::kernels, product::kernels];
     planners.into_iter().flat_map(|kernels| kernels(card, dtype, a)).collect()
@@ -211,7 +212,8 @@ mod tests {
             .collect()
     }
 
-    /// Warming plans a fixed list of shapes, so only shapes that owe nothing to that list can show a gap in it.
+    /// Warming plans a fixed list of shapes, so only shapes chosen independently of that list can show a gap
+    /// in it.
     #[test]
     fn the_classes_cover_random_shapes() {
         let gaps_of = |name: &str| {

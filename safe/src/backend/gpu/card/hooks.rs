@@ -17,7 +17,7 @@ thread_local! {
     static RECORDED: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
 }
 
-/// Replaces entries of the tuning table on the calling thread, so that tuning needs no rebuild.
+/// Overrides tuning thresholds on the calling thread, so that tuning needs no rebuild.
 ///
 /// # Safety
 /// The values suit the kernels that they shape; nothing checks them.

@@ -1,5 +1,5 @@
-//! What a card offers. Each operation adds its own thresholds to [`Card`], in the `tuning.rs` beside its kernels.
-//! They were measured on an H100.
+//! What a card offers. Each operation adds its own thresholds to [`Card`], in the `tuning.rs` beside its
+//! kernels. They were measured on an H100.
 //!
 //! Plans are pure functions of a card and a problem, so they can be made without a GPU.
 
@@ -44,7 +44,8 @@ pub(super) struct Card {
     pub(super) has_acquiring_loads: bool,
     /// Whether there is a compiler for our specialised kernels, and the route permits them.
     pub(super) allows_own_kernels: bool,
-    /// Whether large work may have a kernel for its exact size. Warming the cache plans without those.
+    /// Whether large work may have a kernel for its exact size. It is false when planning for
+    /// `warm_kernel_cache`.
     pub(super) allows_exact_kernels: bool,
     pub(super) allows_tf32: bool,
     pub(super) overrides: Overrides,
@@ -124,7 +125,8 @@ impl Card {
         self.allows_exact_kernels && elements >= self.tuned(Tunable::LeastExactElements, 1 << 22)
     }
 
-    /// Whether a kernel may start before the one before it has ended. That came with the same cards as clusters.
+    /// Whether a kernel may start before its predecessor has ended (programmatic dependent launch). The cards
+    /// that have clusters support it.
     pub(crate) fn starts_early(&self) -> bool {
         self.largest_cluster > 1
     }
@@ -135,7 +137,8 @@ impl Card {
     }
 }
 
-/// The architecture that this project's tests make every card pass for. It is never set in a user's build.
+/// The architecture that this project's tests substitute for the card's real one. It is never set in a user's
+/// build.
 pub(super) fn described_architecture() -> Option<Architecture> {
     #[cfg(feature = "__internals")]
     return *hooks::DESCRIBED_ARCHITECTURE;

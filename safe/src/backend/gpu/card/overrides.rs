@@ -1,8 +1,8 @@
-//! The entries of the tuning table that a test or the `tune` benchmark may replace.
+//! The tuning thresholds that a test or the `tune` benchmark may replace.
 
 macro_rules! tunables {
     ($($(#[$meta:meta])* $name:ident,)*) => {
-        /// One entry of the tuning table.
+        /// One threshold or switch in a `tuning.rs`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[cfg_attr(not(feature = "__internals"), expect(unreachable_pub, reason = "only tests can name it"))]
         pub enum Tunable {
@@ -32,9 +32,10 @@ tunables! {
     SolvesInWarps,
     /// The most right-hand sides that chains of blocks solve.
     MostChainedRhs,
-    /// The most blocks that chains may have in all, for more right-hand sides than that, or with a chain for each.
+    /// The most blocks in all chains together. It applies beyond `MostChainedRhs`, and when each right-hand
+    /// side has its own chain.
     MostChainedBlocks,
-    /// The fewest narrow products that are tiled although they have a long extent.
+    /// The smallest batch of memory-bound products that gets the tiled kernel despite a long extent.
     LeastNarrowTiledBatch,
     /// Whether a product with few rows and terms keeps a row in each thread.
     IsShallow,
@@ -42,13 +43,13 @@ tunables! {
     IsStaged,
     /// Whether a product goes straight from global memory to the tensor cores.
     DirectOnTensorCores,
-    /// The fewest columns and terms of matrices that are stacked.
+    /// The least n and k at which products with a shared right operand are stacked into taller ones.
     ShortestStackedExtent,
-    /// The longest run of which a thread of a reduction takes several.
+    /// The longest reduction for which one thread computes several results.
     LongestShortRun,
-    /// The longest run that a thread of a reduction folds from shared memory.
+    /// The longest reduction whose input is staged in shared memory.
     LongestCopiedRun,
-    /// The longest line whose sum a norm never stores.
+    /// The longest row or column for which a norm sums and takes the maximum in one kernel.
     LongestFusedLine,
     /// The largest order whose panel is factored by one block and not by a cluster.
     LargestInOneBlock,
@@ -70,7 +71,7 @@ tunables! {
     TileHeight,
     /// The fewest columns of a tile that the tensor cores apply reflectors to.
     LeastBlockColumns,
-    /// The fewest elements in all that they apply them to.
+    /// The fewest elements, over all tiles, that the tensor cores apply reflectors to.
     LeastBlockElements,
     /// The fewest columns at which a QR factorisation looks ahead.
     LeastLookAheadInQr,
@@ -82,7 +83,7 @@ tunables! {
     LargestOwnSpectral,
     /// The least order at which a complex eigenproblem is reduced to a real one.
     LeastRealOrder,
-    /// The least batch times the cube of the order at which it is.
+    /// The least batch × order³ at which a complex eigenproblem is reduced to a real one.
     LeastRealWork,
     /// The most rows or columns of a matrix whose SVD does not go through Gram matrices.
     LargestJacobiSvd,
@@ -90,7 +91,7 @@ tunables! {
     LeastEighBatch,
     /// Forces syevj, which otherwise takes only the matrices on which cuSOLVER's first routine fails.
     ForcesSyevj,
-    /// Whether cuSOLVER's matrices are kept from underflowing.
+    /// Whether matrices are guarded against underflow before cuSOLVER finds their eigenvalues.
     GuardsVendorEigh,
     /// The most registers that the values of an expression may take in a thread.
     MostFusedRegisters,
@@ -98,11 +99,12 @@ tunables! {
     FusedLanes,
     /// The threads of a block whose problems are in registers.
     FusedBlockThreads,
-    /// The largest batch whose expression takes the time of its launches.
+    /// The largest batch for which an expression counts as launch-bound.
     MostLaunchBoundBatch,
     /// The largest order that an expression factors in its own kernel.
     LargestFusedOrder,
-    /// The fewest bytes across a long output for which its inputs are kept in shared memory.
+    /// The least size, in bytes, of a long output's short extent at which its inputs are kept in shared
+    /// memory.
     LeastKeptWidth,
 }
 
@@ -116,7 +118,7 @@ impl std::str::FromStr for Tunable {
     }
 }
 
-/// Replacements for some entries of the tuning table.
+/// Replacement values for some tunables.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Overrides([Option<u32>; Tunable::ALL.len()]);
 

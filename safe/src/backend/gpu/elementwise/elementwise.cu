@@ -5,7 +5,8 @@
 #include "arguments.cuh"
 #include "status.cuh"
 
-// A real scale multiplies each part by itself, since its imaginary zero would turn an infinity into NaN.
+// A real scale multiplies the real and the imaginary part separately, since its imaginary zero would turn an
+// infinity into NaN.
 INLINE Scalar scaled(Scalar scale, Scalar value) {
     return imaginary_part(scale) == 0 ? value * real_part(scale) : scale * value;
 }
@@ -36,7 +37,8 @@ KERNEL void combine(CombineArguments arguments) {
         if (at >= arguments.count) break;
         Scalar value = sum(lefts[step], rights[step]);
         if (!is_finite(value)) {
-            // If the result is in range, no product on the way to it is four times too large.
+            // Retry at a quarter of the scale. If the result is in range, no intermediate product exceeds the
+            // range by a factor of four.
             Scalar again = sum(lefts[step] * Real(0.25), rights[step] * Real(0.25)) * Real(4);
             Real re = isfinite(real_part(value)) ? real_part(value) : real_part(again);
             Real im = isfinite(imaginary_part(value)) ? imaginary_part(value) : imaginary_part(again);

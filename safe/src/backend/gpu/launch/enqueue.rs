@@ -9,11 +9,11 @@ use crate::types::DType;
 use std::cell::Cell;
 
 impl Gpu {
-    /// Runs `work` on elements of `dtype`, after all earlier work on the operands. Whatever else it
-    /// touches has this stream, or an operand's, as its home.
+    /// Runs `work` on elements of `dtype`, after all earlier work on the operands. Any other memory that
+    /// `work` touches must have this stream, or an operand's, as its home stream.
     ///
     /// If the card refuses one of our kernels, the work is done again on the vendor's route. That is not
-    /// possible once an operation that `overwrites_input` has begun to.
+    /// possible if `overwrites_input` is set and one of our kernels has been enqueued.
     pub(in crate::backend::gpu) fn enqueue<R, const N: usize>(
         &self,
         dtype: DType,
@@ -21,7 +21,8 @@ impl Gpu {
         overwrites_input: bool,
         work: impl Fn(Launcher<'_>) -> Result<R>,
     ) -> Result<R> {
-        // The kernels would take truth values or indices for wider numbers, and read past their end.
+        // The kernels would misread booleans or indices as wider numbers, and read past the end of the
+        // buffer.
         if !dtype.is_number() {
             return Err(dtype.refused_as_number());
         }
@@ -39,7 +40,7 @@ impl Gpu {
         })
     }
 
-    /// The same for the kernels of untyped files, which every route uses.
+    /// Like `enqueue`, for the kernels of untyped files. Every route uses them, so there is no retry.
     pub(in crate::backend::gpu) fn enqueue_untyped<R, const N: usize>(
         &self,
         operands: [Option<&Span>; N],

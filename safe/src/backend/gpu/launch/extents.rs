@@ -19,7 +19,7 @@ cuda_struct! {
         cols: Divisor,
     }
 
-    /// The elements from one matrix, row and column to the next.
+    /// The strides, in elements, between matrices, rows and columns.
     pub(crate) struct Spacing {
         matrix: usize,
         row: usize,
@@ -29,7 +29,7 @@ cuda_struct! {
 
 impl Divisor {
     fn new(value: usize) -> Self {
-        // The multiplier of a larger divisor is never used.
+        // A divisor above `MOST_NARROW` is clamped, since its multiplier is never used.
         let narrow = value.min(Extents::MOST_NARROW) as u64;
         let shift = narrow.next_power_of_two().ilog2();
         let multiplier = ((((1 << shift) - narrow) << 32) / narrow + 1) as u32;
@@ -38,7 +38,7 @@ impl Divisor {
 }
 
 impl Extents {
-    /// The most elements among which a kernel may count in 32 bits, also a little past their end.
+    /// The most elements that a kernel may index in 32 bits, with headroom for indices a little past the end.
     pub(crate) const MOST_NARROW: usize = (1 << 31) - (1 << 16);
 
     /// The shape is not empty.

@@ -1,5 +1,5 @@
-//! The text of the headers that kernels may include. Those that several operations share are in `device/`, and
-//! any other is in its operation's folder.
+//! The text of the headers that kernels may include. Those that several operations share are in `device/`,
+//! and any other is in its operation's folder.
 
 macro_rules! headers {
     ($($folder:literal: [$($name:literal,)*],)*) => {

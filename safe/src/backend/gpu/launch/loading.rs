@@ -10,8 +10,8 @@ use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-/// Whether this error says that a kernel does not suit the card or its compiler. It leaves the context
-/// sound, and trying again would give the same error, which a lack of memory might not.
+/// Whether this error says that a kernel does not suit the card or its compiler. Such an error leaves the
+/// context usable and, unlike a lack of memory, would recur on every retry.
 pub(crate) fn is_refusal(error: &Error) -> bool {
     const STATUSES: [CUresult; 10] = [
         CUresult::CUDA_ERROR_INVALID_VALUE,
@@ -64,7 +64,8 @@ impl Kernel {
     }
 }
 
-/// A card that is described as an older one gets that one's PTX, which the driver then compiles.
+/// Returns `source`, unless a test substitutes an older architecture for the card's. Then it returns PTX for
+/// that architecture, which the driver compiles.
 pub(crate) fn runnable_source(name: &str, source: Source, context: &Context) -> Result<Source> {
     match described_architecture().filter(|&older| older < context.properties().architecture) {
         Some(older) => Ok(Source::ptx(name, String::from_utf8_lossy(source.compile_to_ptx(older)?.bytes()))),

@@ -6,7 +6,7 @@ use crate::storage::{Array, Span};
 use std::marker::PhantomData;
 use std::ops::Range;
 
-/// Packed matrices in live device memory, which is ordered before the running stream's tail.
+/// Packed matrices in live device memory, on which all work is ordered before the running stream's tail.
 #[derive(Clone, Copy)]
 pub(crate) struct Matrices<'a> {
     address: u64,
@@ -50,12 +50,12 @@ impl<'a> Matrices<'a> {
         self.shape.len()
     }
 
-    /// The elements from one matrix to the next, which is none in a batch of one.
+    /// The batch stride in elements. It is zero for a batch of one, which broadcasts.
     pub(crate) fn stride(self) -> usize {
         if self.shape.batch == 1 { 0 } else { self.shape.size() }
     }
 
-    /// Some of the matrices, or the only one.
+    /// The matrices in `range`. A batch of one broadcasts, and so gives its only matrix.
     pub(crate) fn slice(self, range: Range<usize>) -> Self {
         let address = self.address + (range.start * self.stride() * self.element) as u64;
         Self::new(address, Shape { batch: range.len().min(self.shape.batch), ..self.shape }, self.element)

@@ -54,7 +54,7 @@ impl<'a> Launcher<'a> {
         Card::of(self.context(), self.route)
     }
 
-    /// The same for the real type of the elements.
+    /// This launcher, with the real type of the same precision as its element type.
     pub(super) fn real(self) -> Self {
         Self { dtype: self.dtype.real(), ..self }
     }
@@ -75,7 +75,7 @@ impl<'a> Launcher<'a> {
         self.workspace(shape, self.dtype.size())
     }
 
-    /// Matrices on the way to a result, which the limit on workspaces does not count.
+    /// Intermediate results. Unlike a workspace, they do not count against the workspace limit.
     pub(super) fn intermediate(self, shape: Shape) -> Result<Workspace> {
         let allocation = Allocation::new(self.scope.running(), shape.bytes(self.dtype.size())?)?;
         Ok(Workspace::new(allocation, shape, self.dtype.size()))
@@ -163,7 +163,8 @@ impl<'a> Launcher<'a> {
     }
 }
 
-/// The shared memory of a warp for matrices of so many bytes each, with the pitch of `Staged` in `small.cuh`.
+/// The shared memory in which a warp stages 32 matrices of `matrix_bytes` each, padded as `Staged` in
+/// `small.cuh` pads them.
 pub(super) fn staged_bytes(matrix_bytes: usize) -> usize {
     32 * if matrix_bytes.is_multiple_of(32) { matrix_bytes + 16 } else { matrix_bytes }
 }

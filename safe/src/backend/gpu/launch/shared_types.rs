@@ -1,4 +1,5 @@
-//! The enums, structs and constants that several kernel files use. The kernels know them as `shared_types.cuh`.
+//! The enums, structs and constants that several kernel files use. The kernels know them as
+//! `shared_types.cuh`.
 
 use super::{Declared, Divisor, Extents, In, Matrices, Out, Scalar, Spacing, cuda_struct};
 use crate::Triangle;
@@ -64,7 +65,7 @@ cuda_struct! {
         a: SubmatrixBatch,
         order: i32,
         op: Op,
-        /// For the triangle as it is read.
+        /// The direction of substitution, after `op` is applied.
         direction: Direction,
         diagonal: Diagonal,
     }
@@ -102,7 +103,8 @@ cuda_struct! {
         /// LU only.
         pivots: In<i32>,
         shifts: Out<i16>,
-        /// How factoring went. It is null for a triangle, and may be for a Cholesky factor.
+        /// The status codes of the factorisation. The pointer is null for a triangle, and may be null for a
+        /// Cholesky factor.
         codes: In<Code>,
         form: Form,
         uplo: Uplo,
@@ -189,7 +191,7 @@ impl Systems {
 /// What goes with the packed factors of a decomposition.
 #[derive(Clone, Copy)]
 pub(crate) enum Factors<'a> {
-    /// With `shifts`, they are the factors of the matrices as those were equilibrated.
+    /// With `shifts`, the factors are those of the equilibrated matrices.
     Lu {
         pivots: Matrices<'a>,
         shifts: Option<Matrices<'a>>,

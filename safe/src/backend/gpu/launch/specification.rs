@@ -50,7 +50,7 @@ pub(crate) struct KernelFile {
     pub(crate) macros: &'static [Macro],
     /// The types that the file finds in `arguments.cuh`.
     pub(crate) declarations: &'static [fn() -> String],
-    /// Add options or headers that only this file needs.
+    /// Functions that add the options or headers that only this file needs.
     pub(crate) adjustments: &'static [fn(Source, DType) -> Source],
     /// For a machine without a compiler, the name and text of committed PTX for each [`DType`].
     pub(crate) precompiled: Option<[(&'static str, &'static str); 4]>,
@@ -92,7 +92,8 @@ pub(crate) use kernel_file;
 /// Defines `FILE` for a kernel file without parameters whose PTX is committed, so that it runs without
 /// a compiler. `cargo xtask ptx` regenerates that PTX.
 ///
-/// An `untyped` file is told its types at run time, or has a kernel for each. It is compiled only as [`UNTYPED`].
+/// An `untyped` file is told its types at run time, or has a kernel for each. It is compiled only as
+/// [`UNTYPED`].
 macro_rules! precompiled_file {
     ($name:ident for $stem:literal declares $declared:tt) => {
         precompiled_file!(@define $name, $stem, $declared, "_f32" "_f64" "_c32" "_c64");
@@ -126,7 +127,7 @@ impl KernelFile {
         self.specialised(dtype, &[])
     }
 
-    /// `values` are those of the file's macros, in order.
+    /// The kernel whose macros have these `values`, in the order of `self.macros`.
     pub(crate) fn specialised(&'static self, dtype: DType, values: &[u32]) -> Kernel {
         let parameters = std::array::from_fn(|at| values.get(at).copied().unwrap_or(0));
         Kernel { file: self, key: BuiltinKey { file: self.name, dtype, parameters } }
@@ -138,8 +139,9 @@ impl KernelFile {
     }
 }
 
-/// The source of a kernel for elements of `dtype`. Beside the common headers, it may include those that `own_header`
-/// finds. It gets only the headers that it reaches, so editing any other leaves its cached code valid.
+/// The source of a kernel for elements of `dtype`. Beside the common headers, it may include those that
+/// `own_header` finds. It gets only the headers that it reaches, so editing any other leaves its cached code
+/// valid.
 pub(crate) fn source_of(
     name: &str,
     code: &str,
@@ -199,7 +201,7 @@ impl Kernel {
     }
 }
 
-/// The kernels without repeats, in their first order.
+/// The kernels without repeats, in the order of their first appearance.
 pub(crate) fn distinct(kernels: impl IntoIterator<Item = Kernel>) -> Vec<Kernel> {
     let mut seen = HashSet::new();
     kernels.into_iter().filter(|kernel| seen.insert(kernel.key)).collect()

@@ -34,7 +34,8 @@ impl Submatrix<'_> {
         if self.op == Op::Plain { self.shifted(rows, cols) } else { self.shifted(cols, rows) }
     }
 
-    /// A batch of submatrices that starts at this one's matrix `index`, and whose step is from here to `next`.
+    /// A batch of blocks within matrix `index`. It starts at this block, and its stride is the distance from
+    /// this block to `next`.
     pub(crate) fn stepping_to(self, next: Self, index: usize) -> Self {
         Self { offset: self.offset + index * self.stride, stride: next.offset - self.offset, ..self }
     }

@@ -22,7 +22,7 @@ pub(crate) struct ThreadGroup {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TileOrder {
     pub(crate) n: usize,
-    /// Otherwise the kernel serves a size class: it takes any order up to `n` as an argument.
+    /// If false, the kernel serves a size class: it takes any order up to `n` as an argument.
     pub(crate) is_exact: bool,
 }
 
@@ -54,7 +54,8 @@ impl TileLayout {
         let stride = (elements.div_ceil(group.lanes) | 1) * group.lanes;
         let matrices_per_block = group.threads / group.lanes / group.warps;
         let tile_bytes = matrices_per_block * stride * dtype.size();
-        // The warps of a group exchange two columns, one row and a few sums, and each pads its part of that row.
+        // The warps of a group exchange two columns, one row and a few sums, and each pads its part of that
+        // row.
         let exchange_bytes = 3 * cols.next_multiple_of(32) * dtype.size() + 48 * group.warps;
         Self {
             group,
@@ -84,7 +85,8 @@ impl Card {
         }
     }
 
-    /// The fewest lanes that hold a matrix of order `n` in at most `registers` each.
+    /// The smallest group that holds a matrix of order `n` in at most `registers` registers per lane, or else
+    /// a whole warp.
     pub(crate) fn group_within_warp(&self, dtype: DType, n: usize, registers: usize) -> ThreadGroup {
         let fits = |&lanes: &usize| n.div_ceil(lanes) * n * words(dtype) <= registers;
         self.group([1, 2, 4, 8, 16].into_iter().find(fits).unwrap_or(32), 1)
@@ -93,7 +95,8 @@ impl Card {
     /// The order of the kernel for `batch` matrices of order `n`, if they fit a tile.
     pub(crate) fn tile_order(&self, n: usize, batch: usize) -> Option<TileOrder> {
         let class = SIZE_CLASSES.into_iter().find(|&class| n <= class)?;
-        // A class's kernel does the work of its largest order, so that is what an exact one saves on.
+        // A size class's kernel does the work of the class's largest order, so the saving is estimated at
+        // that order.
         let is_exact = self.repays_exact_kernel(batch * class * class);
         Some(TileOrder { n: if is_exact { n } else { class }, is_exact })
     }

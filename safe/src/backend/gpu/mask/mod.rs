@@ -1,5 +1,5 @@
-//! Setting, counting and listing true values. The device counts each chunk of a mask, and the host, which has to
-//! wait for the total anyway, adds them up.
+//! Setting, counting and listing true values. The device counts each chunk of a mask, and the host, which has
+//! to wait for the total anyway, adds them up.
 
 use super::launch::{In, Launcher, Out, cuda_struct, precompiled_file};
 use crate::Result;
@@ -42,7 +42,7 @@ impl Launcher<'_> {
 }
 
 /// # Safety
-/// `out` and `starts` have what the kernel of this name needs.
+/// `out` has room for all that the kernel `name` writes, and `starts` holds all that it reads there.
 unsafe fn each_chunk(
     gpu: &Gpu,
     name: &str,

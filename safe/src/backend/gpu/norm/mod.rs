@@ -25,11 +25,12 @@ cuda_struct! {
         /// The elements from one line to the next, and from one term to the next.
         line_stride: u32,
         term_stride: usize,
-        /// Either this or `parts` is 1.
+        /// The whole matrices that one warp takes. Either this or `parts` is 1.
         matrices_in_share: u32,
         parts: u32,
         lines_in_part: u32,
-        /// The base-2 logarithms of the lanes that add up one line, and of those that search one matrix's sums.
+        /// The base-2 logarithms of the lanes that add up one line, and of those that search one matrix's
+        /// sums.
         sharer_bits: u32,
         searcher_bits: u32,
     }
@@ -115,8 +116,8 @@ impl Launcher<'_> {
         };
         let warps = batch.div_ceil(share.matrices) * parts;
         let shape = LaunchShape::blocks(warps.div_ceil(LineShare::WARPS), 32 * LineShare::WARPS as u32);
-        // SAFETY: the lines are those of `a`, a warp's sums fit its shared memory, and each part of each matrix
-        // has an element of `out`. No memory holds enough parts to overflow their 32-bit count.
+        // SAFETY: the lines are those of `a`, a warp's sums fit its shared memory, and each part of each
+        // matrix has an element of `out`. No memory holds enough parts to overflow their 32-bit count.
         unsafe { self.launch(FILE.kernel(self.dtype), "largest_line_sum", shape, arguments) }
     }
 

@@ -14,7 +14,7 @@ constexpr int WARPS = 4;
 constexpr int LINES_AT_ONCE = 32 / sizeof(Scalar);
 constexpr int MOST_KEPT = 3072 / sizeof(Real);
 
-// The bits of sizes have the order of the sizes themselves, with NaN above all, and compare faster.
+// Non-negative floats sort like their bit patterns, with NaN above all, and integers compare faster.
 #if DOUBLE
 typedef u64 Bits;
 INLINE Bits to_bits(Real size) { return __double_as_longlong(size); }
@@ -45,14 +45,14 @@ INLINE bool is_sound(Real sum_of_unguarded) {
     return !COMPLEX || (sum_of_unguarded >= LEAST && sum_of_unguarded < real_infinity());
 }
 
-// The lines that one lane works on in a round. The sharers of a line take its terms in turn.
+// The lines that one lane works on in a round. The lanes that share a line take its terms in turn.
 struct Round {
     // This lane's first term of each line, the elements to its next one, and the number of its terms.
     const Scalar* firsts[LINES_AT_ONCE];
     u64 step;
     int terms;
 
-    // Gives every sharer the sums of the magnitudes. The whole warp calls this.
+    // Gives every lane that shares the lines the sums of the magnitudes. The whole warp calls this.
     INLINE void add_up(Real (&sums)[LINES_AT_ONCE], const Lanes& sharers) const {
         add_up_unguarded(sums);
         add_across(sums, sharers);
@@ -137,7 +137,7 @@ KERNEL void __launch_bounds__(32 * WARPS, 8 - COMPLEX) largest_line_sum(LineSumA
     u32 all_lines = matrices * lines;
     u64 matrix_size = arguments.lines * arguments.len;
     // The extra step from a matrix's last line to the next one's first. Only small matrices share a warp, so
-    // it fits wherever it is needed.
+    // it fits in 32 bits whenever it is used.
     u32 gap = matrix_size - lines * arguments.line_stride;
 
     Lanes sharers = Lanes::in_step(1 << arguments.sharer_bits);

@@ -18,7 +18,7 @@ pub(super) struct LineShare {
 
 impl LineShare {
     pub(super) const WARPS: usize = 4;
-    /// The bytes of one term of all the lines that a lane adds up at once.
+    /// A lane adds up `BYTES_AT_ONCE / dtype.size()` lines at once.
     const BYTES_AT_ONCE: usize = 32;
     /// The shared memory for the sums of a warp that has several matrices.
     const KEPT_BYTES: usize = 3072;
@@ -30,7 +30,8 @@ fn sharers_for(dtype: DType, lines: usize, len: usize, stride: usize) -> usize {
         // Lanes that each had a long, contiguous line of their own would scatter their reads.
         (1, ..=4, _) => 1,
         (1, _, _) => len.div_ceil(4),
-        // Sharers cost shuffles, but they help a small matrix to fill sectors, and they shorten a warp's work.
+        // More lanes on a line cost shuffles, but they help a small matrix to fill memory sectors, and they
+        // shorten a warp's work.
         (_, _, ..=48) => len.div_ceil(4).min(8),
         (_, _, ..=160) => len.div_ceil(6).min(8),
         _ => len.div_ceil(24).min(4),
@@ -39,7 +40,8 @@ fn sharers_for(dtype: DType, lines: usize, len: usize, stride: usize) -> usize {
 }
 
 impl Card {
-    /// If a norm should add up these lines and find the largest sum in one kernel. Each line is a run.
+    /// Returns each warp's share, if one kernel should both add up the lines and find the largest sum. A line
+    /// is a row or a column: `len` elements that lie `stride` apart.
     pub(super) fn line_share(
         &self,
         dtype: DType,
@@ -47,7 +49,7 @@ impl Card {
         len: usize,
         stride: usize,
     ) -> Option<LineShare> {
-        // Past this, the sums are so little traffic that the plain reductions are as fast.
+        // For longer lines, storing the sums adds so little traffic that the plain reductions are as fast.
         let longest = match (words(dtype), stride) {
             (1, _) => 44,
             (_, 1) => 256,
@@ -64,7 +66,7 @@ impl Card {
             return Some(LineShare { matrices: 1, lines: wanted, sharers });
         }
         let most_matrices = ((2 * wanted).min(LineShare::KEPT_BYTES / dtype.real().size()) / lines).max(1);
-        // Finding a share costs about half a round.
+        // A warp's index arithmetic costs about half a round.
         let lines_per_round = |matrices: usize| {
             (matrices * lines) as f64 / ((matrices * lines).div_ceil(in_round) as f64 + 0.5)
         };

@@ -51,7 +51,7 @@ cuda_struct! {
 }
 
 impl Lines {
-    /// The lines of the left and of the right operand, for tiles of so many rows and columns.
+    /// The lines of the left and of the right operand, for tiles of `tile[0]` rows and `tile[1]` columns.
     pub(super) fn of(Product { a, b, ops: [op_a, op_b], .. }: Product<'_>, tile: [usize; 2]) -> [Self; 2] {
         [Self::new(a, op_a, op_a == Op::Plain, tile[0]), Self::new(b, op_b, op_b != Op::Plain, tile[1])]
     }
@@ -76,7 +76,7 @@ impl Lines {
 pub(super) struct Plan(DirectShape);
 
 impl Plan {
-    /// If the kernel suits this card and this product.
+    /// Returns a plan if the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         card.direct_shape(problem).filter(|_| card.can_run(0)).map(Self)
     }

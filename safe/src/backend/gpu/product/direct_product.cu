@@ -17,7 +17,7 @@
 // In double precision, reading ahead gains nothing, and it costs registers.
 INLINE Scalar read_term(const Scalar* term) { return DOUBLE ? *term : read_ahead(term); }
 
-// A lane's way along the COUNT lines of one operand that its tile needs. A line past the edge repeats the
+// A lane's cursor along the COUNT lines of one operand that its tile needs. A line past the edge repeats the
 // last.
 template <int COUNT> struct TileLines {
     const Lines& all;

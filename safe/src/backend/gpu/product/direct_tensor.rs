@@ -28,9 +28,10 @@ cuda_struct! {
         c: Out<Scalar>,
         wide: Lines,
         narrow: Lines,
-        /// The lines of each matrix in a wide operand that stacks a whole batch, or zero. The batch is then 1.
+        /// If the wide operand stacks the whole batch, the lines of each matrix in the stack, and `batch` is
+        /// 1. Otherwise zero.
         stacked_lines: usize,
-        /// The elements of a result from one line of each operand to the next.
+        /// The strides in C that correspond to one line of the wide and of the narrow operand.
         wide_stride: usize,
         narrow_stride: usize,
         batch: usize,
@@ -46,7 +47,7 @@ cuda_struct! {
 pub(super) struct Plan(DirectTensorShape);
 
 impl Plan {
-    /// If the kernel suits this card and this product.
+    /// Returns a plan if the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         let can_run = card.has_double_tensor_cores && card.can_run(0);
         card.direct_tensor_shape(problem).filter(|_| can_run).map(Self)

@@ -1,5 +1,6 @@
 // Narrow products on the double-precision tensor cores, straight from global memory:
-// C = alpha op(A) op(B) + beta C. Single precision sums there too, and a complex product is four real ones.
+// C = alpha op(A) op(B) + beta C. Single precision is accumulated in double precision too, and a complex
+// product is four real ones.
 //
 // A warp computes one tile of one result, and reads its operands in the form that the instruction wants. That
 // is eight neighbouring lines by four neighbouring terms, which suits either order of storage. The
@@ -46,7 +47,7 @@ INLINE u64 start_in_stack(u64 line, u64 lines_in_matrix, u64 line_stride, u64 ma
     return line * matrix_stride + line_in_matrix * line_stride;
 }
 
-// A lane's way along its COUNT lines of one operand. Lines and terms past the end are zeros.
+// A lane's cursor along its COUNT lines of one operand. Lines and terms past the end are zeros.
 template <int COUNT> class LaneLines {
     const Scalar* next[COUNT];
     bool has_line[COUNT];
@@ -74,7 +75,8 @@ public:
     }
 };
 
-// One real part of a lane's share of the tile: two sums for each pair of its wide and narrow lines.
+// The real or the imaginary part of a lane's share of the tile: two sums for each pair of its wide and narrow
+// lines.
 struct Sums {
     double values[WIDE][NARROW][2] = {};
 
@@ -105,8 +107,8 @@ KERNEL void __launch_bounds__(128, RESIDENT) product(DirectTensorArguments argum
     u64 matrix = index;
     if (matrix >= arguments.batch) return;
 
-    // Lane 4g + t gets the sums for the instruction's narrow lines 2t and 2t + 1. Those are given the lines t
-    // and t + 4, so that neighbouring lanes store neighbouring elements.
+    // Lane 4g + t gets the sums for the instruction's narrow lines 2t and 2t + 1. Those two are fed from the
+    // operand's lines t and t + 4, so that neighbouring lanes store neighbouring elements.
     int group = threadIdx.x % 32 / 4;
     int lane_in_group = threadIdx.x % 4;
     u64 start = part * arguments.terms_in_part;
@@ -115,7 +117,7 @@ KERNEL void __launch_bounds__(128, RESIDENT) product(DirectTensorArguments argum
     LaneLines<NARROW> narrow(arguments.narrow, 0, matrix, first_narrow + group / 2 + group % 2 * 4,
                              start + lane_in_group);
 
-    // Phase 2: add up the terms. In place of the wide operand, the narrow one and the result are conjugated.
+    // Phase 2: add up the terms. The wide operand is never conjugated, since conj(a) b = conj(a conj(b)).
     [[maybe_unused]] bool conjugates_narrow = arguments.narrow.conjugates != arguments.wide.conjugates;
     Sums real_sums;
     Sums imaginary_sums;

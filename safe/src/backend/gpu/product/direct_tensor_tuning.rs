@@ -34,7 +34,7 @@ struct Arrangement {
 }
 
 impl Card {
-    /// If `direct_tensor_product.cu` is the fastest.
+    /// Returns a shape if `direct_tensor_product.cu` is the fastest.
     pub(super) fn direct_tensor_shape(&self, problem: Problem) -> Option<DirectTensorShape> {
         /// The most terms that a warp adds, once a sum is cut into parts.
         const MOST_TERMS: usize = 512;
@@ -50,7 +50,7 @@ impl Card {
         let is_one_step_enough = tile == [32, 8] || (tile == [32, 32] && words(dtype) > 1);
         let steps_at_once = if is_one_step_enough { 1 } else { 2 };
 
-        // Parts give few tiles enough warps to fill the card, but they cost a launch.
+        // With few tiles, splitting the sums gives enough warps to fill the card, but it costs a launch.
         let tiles = batch * wide.div_ceil(tile[0]) * narrow.div_ceil(tile[1]);
         let wanted_parts = if depth > 128 { (DIRECT_TENSOR_WARPS / tiles).min(depth / 32) } else { 1 };
         let needed_parts = if depth > LONGEST_RUN { depth.div_ceil(MOST_TERMS) } else { 1 };
@@ -60,7 +60,8 @@ impl Card {
 
     fn arrange(&self, problem: Problem) -> Arrangement {
         let Problem { dtype, extents: [rows, cols, depth], batch, is_shared, .. } = problem;
-        // Small matrices would leave much of their tiles empty. With two long extents, cuBLAS repays transposing them.
+        // Small matrices would leave much of their tiles empty. With two long extents, it pays to transpose
+        // them and call cuBLAS instead.
         let long = if dtype == DType::F64 { 128 } else { 64 };
         let is_stackable = |lines: usize, shared_lines: usize| {
             let most_lines = if shared_lines <= 64 { 64 } else { 16 };
@@ -123,7 +124,7 @@ fn fills_tiles(problem: Problem, Arrangement { wide, narrow, is_left_wide, .. }:
     wide >= least_wide && narrow >= least_narrow && problem.extents[2] >= least_depth
 }
 
-/// A large tile reads less and spreads the cost of finding it. A small one wastes less at the edges, and
+/// A large tile reads less and amortises its index arithmetic. A small one wastes less at the edges, and
 /// leaves more warps to hide the latency of memory.
 fn tile_for(
     problem: Problem,

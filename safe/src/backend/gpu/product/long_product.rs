@@ -1,8 +1,8 @@
 //! Products with a long inner extent.
 //!
 //! If all terms of an element are added one after another, as cuBLAS may do, the error grows with their
-//! number. Here a kernel adds only short runs of them, and a tree adds those partial products. Up to four
-//! runs of a large result are added to it in turn instead.
+//! number. Here a kernel adds only short runs of them, and a tree adds those partial products. If the result
+//! is large and there are at most four runs, they are accumulated into it one after another instead.
 
 use super::problem::Product;
 use crate::backend::Reduction;
@@ -78,8 +78,8 @@ unsafe fn multiply_in_parts(
     add_partial_products(launcher, c, partials.matrices(), gemm.alpha, gemm.beta)
 }
 
-/// Runs `task` with one of our kernels, which takes `terms_in_part` terms at a time. `launch` gets the product
-/// to compute, and a batch of results for each part.
+/// Runs `task` with one of our kernels, which takes `terms_in_part` terms at a time. `launch` gets the
+/// product to compute, and a batch of results for each part.
 pub(super) fn in_parts(
     launcher: Launcher<'_>,
     task: Product<'_>,

@@ -29,13 +29,13 @@ enum Plan {
     Grouped(Grouped),
     Mirrored(Mirrored),
     Tiled(tiled::Plan),
-    /// From here on, a batch with one left operand goes side by side into one product.
+    /// This plan and those below it treat a batch with one left operand as a single wide product.
     Shallow(shallow::Plan),
     DirectOnTensorCores(direct_tensor::Plan),
     Staged(staged::Plan),
     Direct(direct::Plan),
     Cublas {
-        /// For sums that are too long to leave to cuBLAS, the terms that it adds at a time.
+        /// The terms that cuBLAS adds in one run, or `None` if the sums are short enough not to be split.
         terms_in_run: Option<usize>,
     },
 }
@@ -62,7 +62,7 @@ fn plan(card: &Card, problem: Problem) -> Plan {
     let joined = if has_one_left_operand { problem.joined() } else { problem };
     let by_columns =
         Some(problem.by_columns()).filter(|_| has_one_left_operand && card.tiles_by_columns(joined));
-    // Each of these gives a plan if it is the fastest among those from there on.
+    // Each step gives a plan only if it beats all the steps after it.
     None.or_else(|| mirrored.filter(|plan| plan.is_free(problem)).map(Plan::Mirrored))
         .or_else(|| tensor::Plan::new(card, problem).map(Plan::TensorCores))
         .or_else(|| {
@@ -84,7 +84,8 @@ pub(super) fn kernel_of(card: &Card, problem: Problem) -> Option<Kernel> {
     plan(card, problem).kernel(problem.dtype)
 }
 
-/// The kernels for products of square matrices of this shape, of their rows and columns, and with a few of those.
+/// The kernels for products of square matrices of this shape, and for products of order n with vectors and
+/// other narrow operands.
 pub(super) fn kernels(card: &Card, dtype: DType, Shape { batch, rows: n, .. }: Shape) -> Vec<Kernel> {
     let cases = [
         ([n; 3], [Op::Plain; 2], [false; 2]),
@@ -134,7 +135,8 @@ pub(super) fn multiply(launcher: Launcher<'_>, task: Product<'_>) -> Result<()> 
                 beta,
                 tf32: card.allows_tf32,
             };
-            // SAFETY: the submatrices are whole matrices of shapes that agree, and `c` is borrowed exclusively.
+            // SAFETY: the submatrices are whole matrices of shapes that agree, and `c` is borrowed
+            // exclusively.
             unsafe {
                 match terms_in_run {
                     Some(terms) => long_product::product(launcher, gemm, c, terms),

@@ -1,4 +1,4 @@
-//! The tuning of narrow products and of little work, whose kernels take any extents.
+//! The tuning of memory-bound ("narrow") and launch-bound products, whose kernels take any extents.
 
 use super::problem::Problem;
 use super::tuning::{LEAST_FILLING_BATCH, LONGEST_RUN};
@@ -50,12 +50,12 @@ impl StagedShape {
 }
 
 impl Card {
-    /// Whether the product takes about the time of its launch.
+    /// Whether the product is launch-bound.
     pub(super) fn is_little_work(&self, problem: Problem) -> bool {
         problem.multiply_adds() <= MOST_DIRECT_WORK
     }
 
-    /// If `shallow_product.cu` is the fastest.
+    /// Returns a shape if `shallow_product.cu` is the fastest.
     pub(super) fn shallow_shape(&self, problem: Problem) -> Option<ShallowShape> {
         const MOST_THREADS: usize = 256;
         let Problem { dtype, extents: [rows, cols, depth], .. } = problem;
@@ -80,7 +80,7 @@ impl Card {
         Some(ShallowShape { most_terms, turns, cols_abreast, cols_in_strip })
     }
 
-    /// If `staged_product.cu` is the fastest way to add up long sums.
+    /// Returns a shape if `staged_product.cu` is the fastest way to add up long sums.
     pub(super) fn staged_shape(&self, problem: Problem) -> Option<StagedShape> {
         /// The most terms that one thread adds in a row, once a sum is cut into parts.
         const MOST_TERMS: usize = 256;
@@ -102,7 +102,7 @@ impl Card {
         let terms_in_stage =
             (StagedShape::THREADS * passes / longest.next_power_of_two()).min(StagedShape::THREADS);
 
-        // Parts give a small batch enough blocks to fill the card, but each costs a result.
+        // Parts give a small batch enough blocks to fill the card, but each part stores a partial result.
         let teams = StagedShape::THREADS / team_size;
         let wanted_parts = (STAGED_BLOCKS / batch).min(depth / (2 * terms_in_stage));
         let needed_parts = if depth > LONGEST_RUN { depth.div_ceil(teams * MOST_TERMS) } else { 1 };
@@ -110,7 +110,8 @@ impl Card {
         Some(StagedShape { team_size, passes, resident, terms_in_stage, terms_in_part })
     }
 
-    /// If `direct_product.cu` beats cuBLAS, which is slow to start and wastes its tiles on narrow shapes.
+    /// Returns a shape if `direct_product.cu` beats cuBLAS, which is slow to start and wastes its tiles on
+    /// narrow shapes.
     pub(super) fn direct_shape(&self, problem: Problem) -> Option<DirectShape> {
         /// Enough threads to hide the latency of memory.
         const BUSY_THREADS: usize = 1 << 17;
@@ -121,7 +122,8 @@ impl Card {
         let fills_card = dtype.real() == DType::F64 && batch >= LEAST_FILLING_BATCH;
         let largest_result = if depth > 4096 && !fills_card { 16 } else { 8 };
         let has_small_result = rows.max(cols) <= largest_result;
-        // cuBLAS is at its best on one large matrix times a plain vector, and on one large update of low rank.
+        // cuBLAS is at its best on one large matrix times a plain vector, and on one large update of low
+        // rank.
         let is_large_and_plain = ops[1] == Op::Plain && depth.min(rows.max(cols)) >= 256;
         let suits_cublas = batch == 1 && (is_large_and_plain || (rows.min(cols) > 64 && depth > 2));
         // A shared operand is used often, but a batch of tiny products still leaves cuBLAS's tiles empty.
@@ -137,14 +139,14 @@ impl Card {
         }
         let are_terms_contiguous = if rows >= cols { ops[0] != Op::Plain } else { ops[1] == Op::Plain };
         let [tile_rows, tile_cols] = match (rows, cols) {
-            // The least work takes the time of its launch, so it gets the kernel that compiles fastest.
+            // The smallest products are launch-bound, so they get the kernel that compiles fastest.
             _ if problem.multiply_adds() <= 1 << 17 => [1, 1],
             (1, 1) => [1, 1],
             (1024.., 1) if are_terms_contiguous && dtype == DType::F64 => [8, 1],
             (_, 1) => [4, 1],
             (1, ..=4) => [1, 4],
             (1, _) | (32.., 5..=8) => [1, 8],
-            // With short sums the time is that of the stores, which are contiguous only with few rows for each lane.
+            // With short sums the stores dominate, and they are coalesced only if each lane has few rows.
             (..32, 8..) if depth <= 4 && dtype == DType::C64 => [1, 8],
             (..32, 8..) if dtype != DType::C64 && (depth <= 4 || rows <= 3 || (rows <= 8 && depth <= 6)) => {
                 [2, 8]
@@ -162,7 +164,8 @@ impl Card {
             32 / tiles_in_matrix.next_power_of_two()
         };
         let wanted = for_reading.max(BUSY_THREADS / tiles).max(depth / MOST_TERMS);
-        // Lanes that share a tile would scatter the reads of a large operand, so its sums go in parts instead.
+        // Lanes that share a tile would scatter the reads of a large operand, so its sums go in parts
+        // instead.
         let is_scattered = !are_terms_contiguous && problem.footprint() >= 1 << 22;
         let most_lanes = if is_scattered { for_reading.max(4) } else { 32 };
         let lanes = wanted.min(depth / 4).clamp(1, most_lanes).next_power_of_two();

@@ -64,8 +64,8 @@ impl Problem {
         }
     }
 
-    /// A problem without operands, for listing kernels. Its columns count as aligned for vectors only if every
-    /// extent is a multiple of 4.
+    /// A problem without operands, for listing kernels. Its columns count as aligned for vectors only if
+    /// every extent is a multiple of 4.
     pub(in crate::backend::gpu) fn without_operands(
         dtype: DType,
         extents: [usize; 3],
@@ -89,7 +89,8 @@ impl Problem {
         self.batch * rows * cols + (lefts * rows + rights * cols) * depth
     }
 
-    /// Whether the product uses each element so few times that its time is that of moving them.
+    /// Whether the product is memory-bound: it does at most `most_uses` multiply-adds for each element that
+    /// it reads or writes.
     pub(super) fn is_narrow(self, most_uses: usize) -> bool {
         self.multiply_adds() <= most_uses * self.footprint()
     }

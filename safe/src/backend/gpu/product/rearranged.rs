@@ -64,16 +64,16 @@ impl Grouped {
         if grouped == batch {
             return Ok(());
         }
-        // The few that fill no group are not worth another kernel.
+        // The matrices left over after the last full group are too few to be worth another kernel.
         multiply(Launcher { route: Route::Vendor, ..launcher }, task.slice(grouped..batch))
     }
 }
 
-/// The product of the transposes, or of the adjoints, in which the shared right operand is the left one.
+/// Computes Cᵀ = Bᵀ Aᵀ, or the same with adjoints, so that a shared right operand becomes the left one.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Mirrored {
     conjugates: bool,
-    /// How the shared operand is read there.
+    /// How the shared operand is read in the mirrored product.
     op_of_shared: Op,
 }
 
@@ -92,7 +92,7 @@ impl Mirrored {
         (problem.is_shared == [false, true] && is_possible).then_some(Self { conjugates, op_of_shared })
     }
 
-    /// Whether this needs no copies, since a single row is stored like a single column.
+    /// Whether mirroring needs no transposed copies. A single row is stored like a single column.
     pub(super) fn is_free(self, problem: Problem) -> bool {
         problem.extents[0] == 1 && !self.conjugates
     }

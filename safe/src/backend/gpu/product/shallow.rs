@@ -34,7 +34,7 @@ cuda_struct! {
 pub(super) struct Plan(ShallowShape);
 
 impl Plan {
-    /// If the kernel suits this card and this product.
+    /// Returns a plan if the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         card.shallow_shape(problem).filter(|_| card.can_run(0)).map(Self)
     }

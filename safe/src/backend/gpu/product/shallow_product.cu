@@ -1,4 +1,4 @@
-// Wide products with few rows and a few terms, whose time is that of storing them:
+// Wide products with few rows and a few terms, whose time is dominated by the stores:
 // C = alpha op(A) op(B) + beta C.
 //
 // A block takes a strip of columns of one result. Thread t keeps row t % rows of op(A) in registers, and

@@ -60,7 +60,7 @@ cuda_struct! {
 pub(super) struct Plan(StagedShape);
 
 impl Plan {
-    /// If the kernel suits this card and this product.
+    /// Returns a plan if the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         card.staged_shape(problem).filter(|_| card.can_run(0)).map(Self)
     }
@@ -78,7 +78,8 @@ impl Plan {
     fn operand(&self, stored: Matrices<'_>, op: Op, are_lines_columns: bool) -> StagedOperand {
         let Shape { rows, cols, .. } = stored.shape;
         let lines = if are_lines_columns { cols } else { rows };
-        // The teams of a warp read neighbouring terms, so this much padding puts its lines on different banks.
+        // The teams of a warp read neighbouring terms, so this much padding puts the lines that the warp
+        // reads on different banks.
         let padding = (32 / self.0.team_size + 1).min(PADDING / lines);
         let (pitch, term_stride) =
             if are_lines_columns { (self.0.terms_in_stage + padding, 1) } else { (1, lines) };
@@ -110,8 +111,9 @@ impl Plan {
             beta: launcher.scalar(task.beta),
         };
         let shape = LaunchShape::blocks(results.shape.batch, StagedShape::THREADS as u32);
-        // SAFETY: the lines and strides are the operands' own, and the plan fits a team into a block and a stage
-        // into its passes. Each block has one result, and a grid too large for the 32-bit parts is refused.
+        // SAFETY: the lines and strides are the operands' own, and the plan fits a team into a block and a
+        // stage into its passes. Each block has one result, and a grid large enough to overflow the 32-bit
+        // count of parts is refused.
         unsafe { launcher.launch(self.kernel(launcher.dtype), "product", shape, arguments) }
     }
 }

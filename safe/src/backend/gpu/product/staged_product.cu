@@ -30,7 +30,7 @@ class Stream {
     // How far both move on with each pass.
     u64 source_step;
     u32 target_step;
-    // The thread's row in each piece, and its passes if the piece has that row.
+    // The thread's row in each piece, and the number of passes in which it copies if the piece has that row.
     u32 row;
     int passes_over_pieces;
 

@@ -71,13 +71,13 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// If the kernel suits this card and this product.
+    /// Returns a plan if the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         card.prefers_tensor_cores(problem).then(|| Self::stacked(card, problem, problem.extents[0]))?
     }
 
-    /// If the kernel can run here. Each left operand and each result is stored as a stack of matrices of
-    /// `matrix_rows` rows, which may be a stack of one.
+    /// Returns a plan if the kernel can run on this card. Each left operand and each result is stored as a
+    /// stack of matrices of `matrix_rows` rows, which may be a stack of one.
     pub(super) fn stacked(card: &Card, problem: Problem, matrix_rows: usize) -> Option<Self> {
         let Problem { dtype, extents: [m, n, k], batch, ops, alignment, .. } = problem;
         if !card.has_double_tensor_cores || (dtype == DType::F32 && card.allows_tf32) {
@@ -129,7 +129,8 @@ impl Plan {
         self.multiply_with_strides(launcher, task, [task.a.stride(), task.b.stride()])
     }
 
-    /// `strides` are the elements from each operand of the planned extents to the next.
+    /// `strides` are the batch strides of A and B in elements, where a stack or a strip counts as one
+    /// operand.
     pub(super) fn multiply_with_strides(
         self,
         launcher: Launcher<'_>,

@@ -1,10 +1,10 @@
 // Large batches of real products, on the double-precision tensor cores:
-// C = alpha op(A) op(B) + beta C. Single precision sums there too, since they outrun its own units.
+// C = alpha op(A) op(B) + beta C. Single precision uses them too, since they outrun the FP32 units.
 //
 // C is cut into tiles, and a block takes tiles in turn. Each of its warps keeps WARP_ROWS × WARP_COLS sums of
 // a tile in registers. The operands arrive DEPTH terms at a time, by asynchronous copies into a ring of
 // STAGES buffers in shared memory. The ring runs on from one tile to the next, so the pipeline never drains.
-// With one stage, that holds all terms, and a block takes only one tile.
+// If there is only one stage, it holds all terms, and a block takes only one tile.
 //
 // A "line" is a row of op(A) or a column of op(B), and a "term" is a position along a line.
 //
@@ -207,7 +207,7 @@ struct Sums {
         }
     };
 
-    // This stores nothing, so that the reads of the old values can be in flight together.
+    // Scales the sums and adds beta C. It stores nothing, so that the reads of C can be in flight together.
     INLINE void scale_and_add_old(Results results, double alpha, double beta) {
         UNROLL for (int j = 0; j < WARP_COLS / 4; j++) {
             UNROLL for (int i = 0; i < WARP_ROWS / 8; i += RUN) {
@@ -257,7 +257,8 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT) product(TensorArguments argumen
     // Each warp reads what all threads have copied.
     __syncthreads();
 
-    // Terms are read one turn before they are added, so that the tensor cores have work across each barrier.
+    // Terms are read one iteration before they are added, so that the tensor cores have work across each
+    // barrier.
     Sums::Terms terms(ring[0], 0);
     while (summing.tile < arguments.tiles) {
         // Phase 2: add up one tile, stage by stage, and refill each stage once it has been read.

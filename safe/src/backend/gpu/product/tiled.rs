@@ -46,7 +46,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// If the kernel suits this card and this product.
+    /// Returns a plan if the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
         let Problem { dtype, extents: [m, n, k], batch, ops, is_shared, .. } = problem;
         let ([tile_rows, tile_cols], threads) = card.product_tiling(problem)?;

@@ -9,7 +9,7 @@ use crate::types::DType;
 
 /// The most rows and terms of a wide product that is tiled column by column.
 const LARGEST_BY_COLUMNS: usize = 16;
-/// The most rows of a stack of matrices with the same right operand.
+/// The most rows of a stack of left operands that share one right operand.
 const STACKED_ROWS: usize = 128;
 
 /// The fewest products that give about every multiprocessor a block without cutting their sums into parts.
@@ -52,7 +52,7 @@ impl Card {
             (extent >= 32 && extent.is_multiple_of(4)) || (words(dtype) == 1 && (28..32).contains(&extent))
         };
         let largest = if fills_tile(rows) && fills_tile(cols) { 0 } else { 40 };
-        // Few threads would share the long sums of a tiny result.
+        // A tiny result with long sums would occupy too few threads.
         let is_narrow =
             problem.is_narrow(8) && (rows * cols > 16 || depth <= if rows * cols <= 2 { 128 } else { 512 });
         let is_suited =
@@ -89,13 +89,15 @@ impl Card {
 
     /// How many matrices are stacked into one on the tensor cores, if they all have the same right operand.
     pub(super) fn stacked_matrices(&self, [rows, cols, depth]: [usize; 3]) -> Option<usize> {
-        // Rows that allow no wide copies are only worth stacking here for long sums and large results.
+        // A row count that rules out vectorised copies makes stacking pay only for long sums and large
+        // results.
         let shortest = self.tuned(ShortestStackedExtent, if rows % 4 == 0 { 32 } else { 65 });
         let is_suited = cols.min(depth) >= shortest && (17..=512).contains(&cols.max(depth));
         Some(STACKED_ROWS / rows).filter(|&matrices| is_suited && matrices >= 2)
     }
 
-    /// Whether transposing a batch twice pays, to make one product of it with its shared right operand.
+    /// Whether it pays to transpose the left operands and the results, so that a batch with a shared right
+    /// operand becomes one wide product.
     pub(super) fn prefers_mirrored_product(&self, problem: Problem) -> bool {
         let [rows, cols, depth] = problem.extents;
         // The larger the shared operand, the less the transposes count.
@@ -103,21 +105,23 @@ impl Card {
         rows <= most_rows && cols.max(depth) >= 32 && problem.multiply_adds() >= 1 << 25
     }
 
-    /// The most runs of a long sum that cuBLAS adds to its results one after another, with no partial products.
+    /// The most runs of a long sum that cuBLAS accumulates into C in successive calls, without storing
+    /// partial products.
     pub(super) fn most_runs_in_turn(&self, results: usize) -> usize {
-        // Few results fill the card only if their runs go side by side.
+        // A small C fills the card only if its runs are computed in parallel.
         if results >= 1 << 17 { 4 } else { 1 }
     }
 
-    /// For a product whose sums are too long to leave to cuBLAS, the terms that it adds at a time.
+    /// The terms that cuBLAS adds in one run, or `None` if the sums are short enough not to be split.
     pub(super) fn terms_in_run(&self, problem: Problem) -> Option<usize> {
         let [rows, cols, depth] = problem.extents;
-        // Each run costs a pass over the results. A call of cuBLAS takes either all runs of one product or one run
-        // of all products, and in the second case short runs would only add launches.
+        // Each run costs a pass over the results. A call of cuBLAS takes either all runs of one product or
+        // one run of all products, and in the second case short runs would only add launches.
         let short_run = (8 * rows.min(cols)).clamp(512, LONGEST_RUN);
         let is_run_by_run = problem.batch >= LEAST_FILLING_BATCH
             || (problem.batch >= (depth / short_run).max(2) && rows * cols >= 64);
-        // The terms that fill no run are one more call, which leaves the card idle, so they should be few.
+        // The remainder after the full runs costs one more call, which leaves the card idle, so it should be
+        // small.
         let terms =
             if is_run_by_run || depth <= self.most_runs_in_turn(problem.batch * rows * cols) * LONGEST_RUN {
                 even_part(depth, LONGEST_RUN).next_multiple_of(64)
@@ -129,7 +133,7 @@ impl Card {
         (depth > LONGEST_RUN).then_some(terms)
     }
 
-    /// Whether `tensor_product.cu` is the fastest for the batch as it is.
+    /// Whether `tensor_product.cu` is the fastest for the batch without rearranging it.
     pub(super) fn prefers_tensor_cores(&self, problem: Problem) -> bool {
         let Problem { dtype, extents: extents @ [rows, cols, depth], batch, is_shared, .. } = problem;
         let (shortest, longest) = (rows.min(cols), rows.max(cols).max(depth));
@@ -171,7 +175,8 @@ impl Card {
         };
         let down = split(rows, tile[0], warp[0], 16);
         let across = split(cols, tile[1], warp[1], 8);
-        // With a shared operand, a tile is too little traffic to hide the start and the end of its block.
+        // With a shared operand, a tile moves too little data to hide the start-up and the drain of its
+        // block.
         let is_long = longest > 128 || problem.is_shared[1];
         let persists = words(dtype) == 2 && shortest > 96 && is_long;
         let (depth, stages) = if depth <= terms && !persists {

@@ -36,7 +36,8 @@ cuda_struct! {
     }
 }
 
-/// The values must equal the CPU's to the bit, so the kernel gets its coefficients and no implicit fused operations.
+/// The values must equal the CPU's to the bit, so the kernel gets the CPU's polynomial coefficients and no
+/// implicit fused operations.
 fn match_the_cpu(source: Source, dtype: DType) -> Source {
     source.header("coefficients.cuh", polynomials_in_cuda(dtype == DType::F64)).option("--fmad=false")
 }

@@ -108,7 +108,8 @@ INLINE Real exponential(Real x) {
            from_bits(Word(power - half + BIAS) << MANTISSA);
 }
 
-// The correctly rounded root of zero or of a number far from underflow, without sqrt's branch for the others.
+// The correctly rounded root of zero or of a number far from underflow, without sqrt's branch for other
+// inputs.
 INLINE Real square_root(Real x) {
     if (DOUBLE) return sqrt(x);
     float reciprocal;
@@ -176,7 +177,8 @@ INLINE Values values_of(const FillArguments& draw, u64 block) {
             u64 bits_of_one = parameters[1];
             value = word < threshold ? bits_of_one : 0;
         } else if constexpr (SAMPLER == Sampler::Poisson) {
-            // A binary search counts the results whose last word is below this one.
+            // The table has, for each result, the largest word that maps to it. A binary search counts the
+            // entries below `word`.
             u64 least = parameters[0];
             u32 below = 0;
             for (u32 step = parameters[1] / 2; step > 0; step /= 2) {

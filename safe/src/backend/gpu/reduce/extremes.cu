@@ -13,7 +13,7 @@ INLINE void search(const ReductionPass& pass, Wanted wanted, void* shared) {
     Accumulator best;
     if (pass.is_first) {
         const T* values = static_cast<const T*>(pass.input) + share.start;
-        // Only a search for values can be this long, and to it the indices do not matter.
+        // Only a search for values can be too long for its indices, and it does not need them.
         bool has_indices = pass.len <= Accumulator::NOWHERE;
         constexpr int ROUND = 8;
         NO_UNROLL for (int done = 0; done < share.count; done += ROUND) {

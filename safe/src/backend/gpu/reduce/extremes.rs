@@ -38,8 +38,8 @@ impl Launcher<'_> {
         let runs = out.shape.len();
         let first = Plan::in_teams(Teams::new(&self.card(), runs, a.shape.len() / runs, stride, slot_bytes));
         self.in_passes(Matrices::of(out), Matrices::of(a), stride, first, 2 * slot_bytes, |_, shape, pass| {
-            // SAFETY: `in_passes` gives sound passes. The kernel's values are no larger than those of `a`, and
-            // `out` has the type that is wanted.
+            // SAFETY: `in_passes` gives sound passes. The kernel's values are no larger than those of `a`,
+            // and `out` has the type that is wanted.
             unsafe { self.launch(FILE.kernel(UNTYPED), name, shape, SearchPass { pass, extreme, wanted }) }
         })
     }

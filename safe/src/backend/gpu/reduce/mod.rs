@@ -35,7 +35,8 @@ impl Launcher<'_> {
         if len == 1 && matches!(reduction, Reduction::Sum { divisor: 1 }) {
             return self.combine(out, (Complex64::ONE, a), None);
         }
-        // A sum has bins of `f64` for the real and the imaginary part, and a norm has one set of them.
+        // An accumulator is a set of `f64` bins. A complex sum has two sets, for the real and the imaginary
+        // part.
         let bin_bytes = if self.dtype.real() == DType::F64 { 3 } else { 1 } * size_of::<f64>();
         let (names, divisor, accumulator_bytes) = match reduction {
             Reduction::Sum { divisor } => {
@@ -48,7 +49,8 @@ impl Launcher<'_> {
         debug_assert_eq!(a.len(), out.len() * len);
         let first = Plan::for_elements(&self.card(), self.dtype, out.len(), len, stride);
         self.in_passes(out, a, stride, first, accumulator_bytes, |method, shape, pass| {
-            // SAFETY: `in_passes` gives sound passes, and this kernel's accumulators have that size.
+            // SAFETY: `in_passes` gives sound passes, and this kernel's accumulators have `accumulator_bytes`
+            // each.
             unsafe {
                 self.launch(
                     FILE.kernel(self.dtype),

@@ -27,7 +27,7 @@ cuda_struct! {
         len: usize,
         stride: usize,
         divisor: usize,
-        /// The runs of a team, its threads along each of them, and the teams of a block.
+        /// A team takes `across` runs, with `along` threads on each. A block has `teams` teams.
         across: u32,
         along: u32,
         teams: u32,
@@ -125,8 +125,8 @@ impl Plan {
 }
 
 impl Launcher<'_> {
-    /// Calls `launch` for each pass of the tree. In each, the input has `len` values for each of `out`, and the
-    /// output has `parts`. The teams fit a block, and copied runs fit its shared memory.
+    /// Calls `launch` for each pass of the tree. For each element of `out`, a pass reads `len` values and
+    /// writes `parts`. The teams fit a block, and copied runs fit its shared memory.
     pub(super) fn in_passes(
         self,
         out: Matrices<'_>,

@@ -1,14 +1,14 @@
 // One pass of a tree of sums or norms. `teams.cuh` describes the input, and how threads share runs that are
 // not short. The first pass reads elements, the last one writes results, and accumulators pass between them.
 //
-// There are no compile-time parameters, and the PTX is committed. `ReductionPass` is defined in mod.rs.
+// There are no compile-time parameters, and the PTX is committed. `ReductionPass` is defined in passes.rs.
 #include "accumulators.cuh"
 #include "arguments.cuh"
 #include "read_ahead.cuh"
 #include "segments.cuh"
 #include "teams.cuh"
 
-// The places that inputs come from: the matrices in global memory, and caches or shared memory.
+// Load policies: one for the matrices in global memory, and one for inputs in a cache or in shared memory.
 struct FromMatrices {
     static INLINE Scalar read(const Scalar* element) { return read_ahead(element); }
 };
@@ -51,7 +51,8 @@ template <class Accumulator> INLINE void fold_parts(const ReductionPass& pass) {
     }
 }
 
-// One short run would give a thread too little work for the cost of finding it, so each thread takes several.
+// One short run would give a thread too little work to repay its index arithmetic, so each thread takes
+// several.
 template <class Accumulator> INLINE void fold_short_runs(const ReductionPass& pass) {
     constexpr int ROUND = 4;
     constexpr int RUNS = 16 / sizeof(Scalar);
@@ -79,8 +80,8 @@ template <class Accumulator> INLINE void fold_short_runs(const ReductionPass& pa
     }
 }
 
-// Threads that read short runs for themselves would each have a line of memory of their own. Here a block
-// copies some whole matrices of `stride` × `len` into shared memory first, and a thread then folds each run.
+// If each thread read its own short run from global memory, the reads would not coalesce. Here a block copies
+// some whole matrices of `stride` × `len` into shared memory first, and a thread then folds each run.
 template <class Accumulator> INLINE void fold_copied_runs(const ReductionPass& pass) {
     extern __shared__ Scalar copy[];
     u32 len = pass.len;

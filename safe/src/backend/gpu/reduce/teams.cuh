@@ -43,8 +43,8 @@ struct ThreadShare {
         step = pass.along * pass.stride;
     }
 
-    // Halves the threads along each run until one is left, and gives whether that is this one. The whole
-    // block calls this, and `accumulators` has a place in shared memory for each thread.
+    // Halves the threads along each run until one holds the total, and returns whether that is the calling
+    // thread. The whole block calls this, and `accumulators` has a slot in shared memory for each thread.
     template <class Accumulator>
     INLINE bool merge(const ReductionPass& pass, Accumulator& total, Accumulator* accumulators) const {
         NO_UNROLL for (u32 live = pass.along; live > 1;) {

@@ -9,7 +9,8 @@ const LEAST_BYTES_ABREAST: usize = 64;
 impl Card {
     /// The most inputs of this size that one thread folds.
     pub(super) fn most_folded_by_thread(&self, len: usize, stride: usize, input_bytes: usize) -> usize {
-        // More inputs spread a thread's fixed costs, but too few threads along a contiguous run scatter its reads.
+        // More inputs spread a thread's fixed costs, but too few threads along a contiguous run scatter its
+        // reads.
         let is_long = input_bytes > 4 && (stride > 1 || len > 4096);
         let most_bytes = if is_long { 2048 } else { 512.min(64 * input_bytes) };
         most_bytes / input_bytes

@@ -63,7 +63,7 @@ INLINE void make_tridiagonal(const Workers& workers, const Tile& tile) {
     workers.sync();
 }
 
-// The real tridiagonal matrix with the same eigenvalues, over UNIT. It lies in the tile.
+// The real tridiagonal matrix with the same eigenvalues, divided by UNIT. It lies in the tile.
 struct Tridiagonal {
     const Tile& tile;
 
@@ -86,7 +86,7 @@ struct Tridiagonal {
 // Counts the eigenvalues under x, by the changes of sign among the leading minors of T − x I. No coupling is
 // zero, so no two minors in a row are.
 struct SturmCount {
-    // Over so many rows, the larger of two neighbouring minors stays in range.
+    // Over this many rows, the larger of two neighbouring minors stays in range.
     static constexpr int ROWS_IN_RANGE = DOUBLE ? 8 : 2;
     Real x;
     Real minor = 1;
@@ -113,8 +113,8 @@ struct SturmCount {
     }
 };
 
-// An eigenvalue that cannot be told from an entry of the diagonal becomes that, so a diagonal matrix is
-// exact.
+// An eigenvalue that is indistinguishable from a diagonal entry is replaced by that entry, so a diagonal
+// matrix gets exact eigenvalues.
 INLINE Real best_within(const Tridiagonal& t, Real low, Real high) {
     Real middle = (low + high) / 2;
     Real best = middle;

@@ -14,9 +14,9 @@ KERNEL void open_all_columns(OpenAllArguments arguments) {
 // `largest` is the largest singular value, and `norm` is the Frobenius norm of the matrix.
 //
 // The eigenproblem leaves errors of about ulp × longest² in the products of columns. For a column of length
-// σ, such an error is a backward error of ulp × longest² / σ. This keeps that within 16 roundings of the
-// largest value. It also keeps it within 2 roundings of the norm, or the errors of many short columns would
-// add up beside a few long ones.
+// σ, such an error is a backward error of ulp × longest² / σ. The threshold keeps the backward error within
+// 16 ulp × largest. It also keeps it within 2 ulp × norm, or the errors of many short columns would add up
+// beside a few long ones.
 //
 // At the slowest, the rounds settle down to 2⁻¹, 2⁻³, 2⁻⁷, 2⁻¹⁵ and 2⁻³¹ of the largest value, and a sixth
 // takes the rest. Single precision ends with the fifth.
@@ -30,7 +30,7 @@ INLINE Real least_settled(Real longest, Real largest, Real norm) {
 }
 
 // The Gram matrix was negated, so each eigenvalue is minus the squared length of an open column. This stores
-// the lengths as singular values, and counts the columns that stay open. Some lanes take one matrix.
+// the lengths as singular values, and counts the columns that stay open. A group of lanes takes each matrix.
 KERNEL void settle_columns(SettleArguments arguments) {
     Lanes lanes(arguments.lanes);
     u64 matrix = thread_index() / lanes.count;

@@ -27,7 +27,7 @@ cuda_struct! {
 impl Launcher<'_> {
     pub(super) fn open_all_columns(self, open: Matrices<'_>, order: usize) -> Result<()> {
         let arguments = OpenAllArguments { open: open.into(), batch: open.len(), order: order as i32 };
-        // SAFETY: there are so many counts.
+        // SAFETY: `open` has `batch` counts.
         unsafe { self.launch_threads(&FILE, "open_all_columns", open.len(), arguments) }
     }
 

@@ -19,7 +19,8 @@ KERNEL void take_open_columns(TakeArguments arguments) {
     if (is_open) entry = scalar(0);
 }
 
-// Divides the products with each settled column by its squared length, and clears the others.
+// Divides the inner products with each settled column by that column's squared length, and zeroes the other
+// inner products.
 KERNEL void divide_by_squares(WeighArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.extents.count) return;
@@ -34,8 +35,9 @@ KERNEL void divide_by_squares(WeighArguments arguments) {
     arguments.matrices[at] = weight;
 }
 
-// Gives the padding a positive eigenvalue, so that its vectors come last and mix with no others. That is no
-// larger than the matrix's own entries, and so costs no accuracy. A thread takes one entry of a diagonal.
+// Gives the padding a positive eigenvalue, so that its vectors come last and mix with no others. The
+// eigenvalue is no larger than the matrix's own entries, and so costs no accuracy. A thread takes one entry
+// of a diagonal.
 KERNEL void pad_gram(WeighArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.extents.count) return;

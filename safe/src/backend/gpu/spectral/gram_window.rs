@@ -16,7 +16,7 @@ cuda_struct! {
         /// The open columns of each matrix.
         open: Out<i32>,
         order: i32,
-        /// A matrix takes part if it has from so many open columns up to `width`.
+        /// A matrix takes part if its number of open columns is in `least_open..=width`.
         least_open: i32,
         width: i32,
     }
@@ -24,12 +24,12 @@ cuda_struct! {
     struct TakeArguments {
         window: Out<Scalar>,
         whole: Out<Scalar>,
-        /// Those of the window.
+        /// The extents of the window.
         extents: Extents,
         round: Round,
     }
 
-    /// For the kernels that change matrices by some real numbers.
+    /// The arguments of `divide_by_squares` and `pad_gram`.
     struct WeighArguments {
         matrices: Out<Scalar>,
         reals: In<Real>,

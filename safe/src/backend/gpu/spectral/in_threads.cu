@@ -6,7 +6,7 @@
 //   KEEPS_VECTORS   Whether the vectors are wanted too.
 //   WARP_BYTES      The shared memory of one warp, which holds its matrices and then each result.
 //
-// `SpectralArguments` is defined in mod.rs.
+// `SpectralArguments` is defined in problem.rs.
 #include "arguments.cuh"
 #include "small_spectral.cuh"
 

@@ -48,7 +48,7 @@ impl Plan {
     }
 
     /// # Safety
-    /// The plan is for these arguments' problem, whose results they have room for.
+    /// The plan was made for the problem in these arguments, and their outputs have room for its results.
     pub(super) unsafe fn launch(self, launcher: Launcher<'_>, arguments: SpectralArguments) -> Result<()> {
         let shape = LaunchShape::blocks(arguments.batch.div_ceil(32 * WARPS), 32 * WARPS as u32)
             .with_shared_memory(self.shared_bytes as u32);

@@ -15,13 +15,14 @@
 //
 //   ROWS          The rows that one lane holds.
 //   CHUNK         The neighbouring rows that it moves together.
-//   WIDTH         The columns of a block.
-//   ROUGH_SWEEPS  In so many sweeps, only the first round measures the columns, and the others carry their
-//                 squared lengths on.
+//   WIDTH         The columns of a column block; see jacobi_sweep.cuh.
+//   ROUGH_SWEEPS  The initial sweeps in which only the first round computes the squared column norms.
+//                 The other rounds update them.
 #include "completion.cuh"
 #include "jacobi_sweep.cuh"
 
-// By Gershgorin's theorem, the eigenvalues are then at least an eighth of the largest entry.
+// Shifts the diagonal. By Gershgorin's theorem, the eigenvalues are then at least an eighth of the largest
+// entry.
 INLINE void make_positive_definite(const Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     const Workers& workers = neighbours.workers;
@@ -38,8 +39,8 @@ INLINE void make_positive_definite(const Neighbours& neighbours) {
         tile.column(col)[col] = tile.column(col)[col] + scalar(shift);
 }
 
-// Makes the columns' lengths the tile's values. Their first `rows` become orthonormal if the vectors are
-// wanted.
+// Stores the columns' lengths in `tile.values()`. If the vectors are wanted, the first `rows` rows of the
+// columns become orthonormal.
 INLINE void normalise(const Neighbours& neighbours, int rows, Real negligible) {
     const Tile& tile = neighbours.tile;
     const Workers& workers = neighbours.workers;
@@ -65,7 +66,7 @@ INLINE void normalise(const Neighbours& neighbours, int rows, Real negligible) {
 // Short columns leave registers to read several at once, which overlaps their latencies.
 constexpr int COLUMNS_READ_AHEAD = ROWS <= 2 ? 8 : 2;
 
-// The matrix as the tile first had it, read again from the input. That of a failed matrix is zero.
+// The matrix as the tile first had it, read again from the input. A failed matrix reads as zero.
 struct Original {
     const Neighbours& neighbours;
     const Scalar* a = neighbours.arguments.a +
@@ -81,7 +82,8 @@ struct Original {
     }
 };
 
-// Makes each unit column's Rayleigh quotient its value. All sharers call this.
+// Stores each unit column's Rayleigh quotient in `tile.values()`. All threads of the block or cluster call
+// this.
 INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     int n = tile.cols;
@@ -114,7 +116,7 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
     sync_sharers();
 }
 
-// Replaces U by Aᴴ U, with zeros under it. All sharers call this.
+// Replaces U by Aᴴ U, with zeros under it. All threads of the block or cluster call this.
 INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     int n = tile.cols;
@@ -153,7 +155,8 @@ INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
     sync_sharers();
 }
 
-// Makes the square factor follow the rule, and leaves each column's phase in the scratch.
+// Applies the phase convention of spectral.cuh to the square factor, and leaves each column's phase in the
+// scratch.
 INLINE void fix_phases(const Workers& workers, const Tile& tile) {
     const Lanes& lanes = workers.lanes;
     for (int col = workers.team; col < tile.cols; col += workers.teams) {
@@ -165,7 +168,7 @@ INLINE void fix_phases(const Workers& workers, const Tile& tile) {
     }
 }
 
-// Each thread multiplies the entries of U that it has stored.
+// Gives U the phases of V. Each thread multiplies the entries that it has stored itself.
 INLINE void follow_phases(const Neighbours& neighbours) {
     Scalar* u = neighbours.arguments.tall + neighbours.first_matrix * neighbours.rows * neighbours.cols;
     neighbours.for_each_entry(neighbours.rows, neighbours.cols, [&](int at, Tile tile, int, int position) {
@@ -190,7 +193,7 @@ KERNEL void __launch_bounds__(SHARERS / BLOCKS) jacobi(TileArguments arguments) 
 
         // Phase 3: store U, and find V in its place.
         if (has_two_factors) {
-            // Each thread stores parts of all neighbours.
+            // Each thread stores parts of all the block's matrices.
             sync_sharers();
             neighbours.store_vectors(spectral.tall, neighbours.rows);
             // All of U is stored before it is replaced.

@@ -7,7 +7,8 @@
 #include "rotation.cuh"
 #include "spectral_tile.cuh"
 
-// The rotations of a turn have no column in common. So many neighbouring lanes each make one of them.
+// The rotations of one turn have no column in common, so MAKERS neighbouring lanes each compute one of them.
+// Such a lane is that rotation's "maker".
 constexpr int MOST_MAKERS = WIDTH >= 4 ? 4 : WIDTH >= 2 ? 2 : 1;
 constexpr int MAKERS = LANES < MOST_MAKERS ? LANES : MOST_MAKERS;
 
@@ -60,8 +61,7 @@ struct Pair {
     bool exists = true;
 };
 
-// One meeting of a round. The player `last` is an odd number. It stays where it is, and the others go round
-// it.
+// Pair number `index` of a round. Player `last`, which is odd, stays fixed while the others rotate.
 INLINE Pair meeting(int round, int index, int last) {
     int ahead = round + index < last ? round + index : round + index - last;
     int behind = round >= index ? round - index : round - index + last;
@@ -78,7 +78,8 @@ struct AcrossBlocks {
     }
 };
 
-// Each block has a tournament of its own. With an odd width, the meeting with a last player is left out.
+// Each block has a tournament of its own. With an odd width, the pair with the missing last player is left
+// out.
 struct WithinBlocks {
     static constexpr int ROUNDS = (WIDTH - 1) | 1;
     static constexpr int PAIRS_IN_ROUND = WIDTH / 2 * 2;
@@ -96,16 +97,16 @@ struct WithinBlocks {
 // One lane's share of two blocks. The whole warp makes each call.
 struct Visit {
     Scalar columns[2 * WIDTH][ROWS];
-    // The tile's column at each position, which is the one of zeros if there is no such.
+    // The tile's column at each position, or its column of zeros if the position is past the end.
     int positions[2 * WIDTH];
     // The squared length of each column.
     Real squares[2 * WIDTH];
 
-    // The row of the tile in which this lane has its `r`-th one.
+    // The tile's row for this lane's `r`-th row.
     static INLINE int row(int r) { return (r / CHUNK * LANES + threadIdx.x % LANES) * CHUNK + r % CHUNK; }
 
-    // The blocks take the columns in turn. So neighbouring teams have neighbouring columns, in different
-    // banks.
+    // The columns are dealt to the column blocks cyclically. So neighbouring teams have neighbouring columns,
+    // in different banks.
     static INLINE int position_of(int c, const Tile& tile, int blocks, Pair pair) {
         int col = c < WIDTH ? pair.first + c * blocks : pair.second + (c - WIDTH) * blocks;
         return pair.exists ? min(col, tile.cols) : tile.cols;
@@ -146,7 +147,7 @@ struct Visit {
         }
     }
 
-    // Between two visits, the squares are the tile's values.
+    // Between two visits, the squared lengths are kept in `tile.values()`.
     INLINE void load_squares(const Tile& tile) {
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) squares[c] =
             positions[c] < tile.cols ? tile.values()[positions[c]] : 0;
@@ -210,7 +211,7 @@ template <class Work> INLINE void for_each_visit(const Workers& workers, const T
     }
 }
 
-// Whether it holds for any of the workers. All sharers call this.
+// Whether `holds` is true in any thread of the matrix. All threads of the block or cluster call this.
 INLINE bool holds_for_any(const Workers& workers, const Tile& tile, bool holds) {
     if constexpr (GROUP_SIZE <= 32) return Lanes::in_step(min(GROUP_SIZE, 32)).any(holds);
     if constexpr (BLOCKS == 1) return __syncthreads_or(holds);
@@ -222,8 +223,9 @@ INLINE bool holds_for_any(const Workers& workers, const Tile& tile, bool holds) 
     return __any_sync(WHOLE_WARP, flags[threadIdx.x % BLOCKS]);
 }
 
-// Makes the tile's columns orthogonal, and gives the length up to which a column was left alone. All sharers
-// call this. A matrix that has converged is not changed while its neighbours go on.
+// Makes the tile's columns orthogonal, and gives the length up to which a column was left alone. All threads
+// of the block or cluster call this. A matrix that has converged is not changed while the others in its warp
+// go on.
 template <class Step> INLINE Real orthogonalise(Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     const Workers& workers = neighbours.workers;
@@ -238,8 +240,8 @@ template <class Step> INLINE Real orthogonalise(Neighbours& neighbours) {
         Tolerance tolerance = Tolerance::of_attempt(attempt);
         if (has_converged) tolerance.negligible = real_infinity();
         bool needs_another_sweep = false;
-        // Large steps leave errors in squares that are carried on, which only matter near convergence. They
-        // never fake it, since a large step asks for another sweep.
+        // Large rotations leave errors in the updated squared lengths, which matter only near convergence.
+        // The errors cannot fake convergence, since a large rotation asks for another sweep.
         bool is_rough = Step::SHIFTS_SQUARES && ROUGH_SWEEPS > 0 && sweep < ROUGH_SWEEPS;
         NO_UNROLL for (int round = 0; round < last; round++) {
             for_each_visit(workers, tile, [&](int index, bool exists) {
@@ -256,7 +258,7 @@ template <class Step> INLINE Real orthogonalise(Neighbours& neighbours) {
                 visit.store(tile);
                 if (is_rough) visit.store_squares(tile);
             });
-            // The blocks go to other teams.
+            // The column blocks go to other teams in the next round.
             sync_sharers();
         }
         has_converged = !holds_for_any(workers, tile, needs_another_sweep);

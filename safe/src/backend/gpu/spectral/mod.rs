@@ -93,7 +93,8 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     }
 }
 
-/// The kernels of all four tasks on matrices of this shape, beyond those of QR and of real matrices.
+/// The kernels for eigenvalues and singular values of this shape, with and without vectors. They exclude the
+/// kernels of an inner QR or real eigenproblem.
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let spectrals =
         [Spectral::Singular, Spectral::Eigen].into_iter().take(if a.rows == a.cols { 2 } else { 1 });

@@ -1,5 +1,5 @@
-// Makes the scaled copy that cuSOLVER or another problem decomposes, and scales its results back. Unless a
-// kernel says otherwise, a thread takes one element.
+// Makes the scaled copy that cuSOLVER or an inner decomposition works on, and scales the results back. Unless
+// a kernel says otherwise, a thread takes one element.
 //
 // The arguments are defined in scaled_copy.rs. There are no macros, and the PTX is committed.
 #include "arguments.cuh"
@@ -26,7 +26,8 @@ KERNEL void copy_real(CopyRealArguments arguments) {
     if (at < arguments.len) arguments.out[at] = scalar(arguments.a[at]);
 }
 
-// Undoes the scaling, applies the rule for phases, and reports each matrix. Some lanes take one column.
+// Undoes the scaling, applies the phase convention of spectral.cuh, and reports each matrix's status. A group
+// of lanes takes each column.
 KERNEL void finish(FinishArguments arguments) {
     Lanes lanes(arguments.lanes);
     u64 column = thread_index() / lanes.count;

@@ -1,4 +1,4 @@
-//! Makes the scaled copy that cuSOLVER or another problem decomposes, and scales its results back.
+//! Makes the scaled copy that cuSOLVER or an inner decomposition works on, and scales the results back.
 
 use super::problem::Task;
 use crate::Result;
@@ -34,7 +34,7 @@ cuda_struct! {
         /// If this is null, the codes say which decompositions have failed.
         rejections: In<i32>,
         outcomes: Outcomes,
-        /// The values, each of which stands for its column.
+        /// The shape of `values`, which has one element for each column of the vectors.
         columns: Extents,
         lanes: i32,
     }
@@ -72,12 +72,12 @@ impl Launcher<'_> {
     /// Writes the real `a` to `out`, which has the same shape.
     pub(super) fn copy_real(self, out: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
         let arguments = CopyRealArguments { out: out.into(), a: a.into(), len: a.len() };
-        // SAFETY: both have so many elements.
+        // SAFETY: both have `len` elements.
         unsafe { self.launch_threads(&FILE, "copy_real", a.len(), arguments) }
     }
 
-    /// Turns the results for the scaled matrices into the task's. Any vectors are square, and in their places already.
-    /// Without `rejections`, the codes have been written.
+    /// Turns the results for the scaled matrices into the task's. Any vectors are square, and in their places
+    /// already. If `rejections` is `None`, the status codes must already be written.
     pub(super) fn finish_spectrum(
         self,
         Task { out, statuses, .. }: Task<'_>,

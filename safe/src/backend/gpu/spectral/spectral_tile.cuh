@@ -11,7 +11,8 @@
 //   EXACT_COLS          Their columns. Exact extents unroll the short loops.
 //   IS_EXACT_HERMITIAN  With exact extents, whether the matrices are Hermitian.
 //
-// A block is one warp if that holds several matrices. `TileArguments` is defined in tile.rs.
+// If GROUP_SIZE is under 32, a block is one warp, and holds several matrices, the "neighbours".
+// `TileArguments` is defined in tile.rs.
 #pragma once
 #include "arguments.cuh"
 #include "async_copy.cuh"
@@ -21,7 +22,7 @@
 #include "status.cuh"
 
 constexpr int NEIGHBOURS = GROUP_SIZE < 32 ? 32 / GROUP_SIZE : 1;
-// The threads of all neighbours.
+// The threads of a block, or of a cluster if there is one.
 constexpr int SHARERS = NEIGHBOURS * GROUP_SIZE;
 
 INLINE int sharer() { return blockIdx.x % BLOCKS * (SHARERS / BLOCKS) + threadIdx.x; }
@@ -50,8 +51,8 @@ struct Workers {
     }
 };
 
-// A wide matrix is held as its adjoint. After its columns comes one of zeros, which stands for any that is
-// missing.
+// A wide matrix is held as its adjoint. A column of zeros follows the last column, and stands in for any
+// column past the end.
 struct Tile {
     Scalar* entries;
     int rows;
@@ -59,19 +60,19 @@ struct Tile {
 
     INLINE Scalar* column(int col) const { return entries + col * PITCH; }
 
-    // Each of the next four has room for a number for each column. tile.rs allocates as much.
+    // Each of the next four arrays has room for one number per column. tile.rs allocates that space.
     INLINE Real* values() const { return reinterpret_cast<Real*>(column(cols + 1)); }
     // The values in order and in the original units, and the column that each belongs to.
     INLINE Real* sorted() const { return reinterpret_cast<Real*>(column(cols + 1) + cols); }
     INLINE int* order() const { return reinterpret_cast<int*>(column(cols + 1) + 2 * cols); }
-    // It also has room for a flag from each block.
+    // The scratch also has room for a flag from each block.
     INLINE Scalar* scratch() const { return column(cols + 1) + 3 * cols; }
 };
 
-// The tiles of all neighbours take so many words of 16 bytes.
+// The size of the tiles of all neighbours, in words of 16 bytes.
 INLINE int words_of_tiles(int stride) { return (NEIGHBOURS * stride * sizeof(Scalar) + 15) / 16; }
 
-// The matrices that the sharers have at one time, and the one of them that this thread works on.
+// The matrices that a block or cluster holds at one time, and the one that this thread works on.
 struct Neighbours {
     const SpectralArguments& arguments;
     int stride;
@@ -107,7 +108,7 @@ struct Neighbours {
         }
     }
 
-    // Leaves zeros around each matrix. A neighbour that does not exist has nothing else.
+    // Loads the matrices, padded with zeros. A tile past the end of the batch is all zeros.
     INLINE void load() const {
         for (int at = sharer(); at < words_of_tiles(stride); at += SHARERS)
             reinterpret_cast<uint4*>(memory)[at] = {};
@@ -128,26 +129,26 @@ struct Neighbours {
         sync_sharers();
     }
 
-    // The largest of what `measure` gives for each column, or NaN if any is. Each lane may give another
-    // number.
+    // The largest of what `measure` gives for each column, or NaN if any is. The lanes of a team may each
+    // give a different number.
     template <class Measure> INLINE Real largest_over_columns(Measure measure) const {
         const Lanes& lanes = workers.lanes;
         for (int col = workers.team; col < cols; col += workers.teams) {
             Real size = largest_across(lanes, measure(col));
             if (lanes.lane == 0) tile.values()[col] = size;
         }
-        // Each team reads those of all columns.
+        // Each team reads the maxima of all columns.
         workers.sync();
         Real largest = -real_infinity();
         for (int col = lanes.lane; col < cols; col += LANES)
             largest = larger(largest, tile.values()[col]);
-        // They may be overwritten next.
+        // The maxima may be overwritten after this barrier.
         workers.sync();
         return largest_across(lanes, largest);
     }
 
-    // Scales the matrix, and fills in the upper triangle of a Hermitian one. One that is not finite becomes
-    // zero.
+    // Scales the matrix, and fills in the upper triangle of a Hermitian one. A matrix that is not finite
+    // becomes zero.
     INLINE void prepare() {
         auto entry = [&](int row, int col) {
             Scalar stored = tile.column(col)[row];
@@ -186,12 +187,13 @@ struct Neighbours {
             tile.order()[position] = col;
             sorted[position] = scale.undone(values[col]);
         }
-        // Each thread reads both ends.
+        // Each thread reads the first and the last sorted value.
         workers.sync();
         if (!is_finite(sorted[0]) || !is_finite(sorted[cols - 1])) fail(&code, Code::NotFinite);
     }
 
-    // Reports the matrix, and stores the values. The whole tile of a failed matrix becomes NaN first.
+    // Reports the matrix's status, and stores the values. The whole tile of a failed matrix becomes NaN
+    // first.
     INLINE void conclude() {
         if (workers.thread == 0 && own < existing) report(arguments.outcomes, first_matrix + own, code);
         if (__builtin_expect(code != Code::Ok, 0)) {
@@ -204,7 +206,7 @@ struct Neighbours {
                 tile.scratch()[col] = not_a_number();
             }
         }
-        // Each thread stores parts of all neighbours.
+        // Each thread stores parts of all the block's matrices.
         sync_sharers();
         Real* values = arguments.values + first_matrix * cols;
         for_each_entry(cols, 1, [&](int at, Tile tile, int row, int) { values[at] = tile.sorted()[row]; });

@@ -1,11 +1,11 @@
-//! The SVD of a square matrix from the eigenvectors of Gram matrices. Finding those takes under half of the time of cuSOLVER's
-//! fastest SVD.
+//! The SVD of a square matrix from the eigenvectors of Gram matrices. Finding them takes under half of the
+//! time of cuSOLVER's fastest SVD.
 //!
-//! If V holds the eigenvectors of Aᴴ A, the columns of W = A V are orthogonal, and their lengths are the singular
-//! values. But each product of two columns is only zero to a rounding of σ₁², which is too coarse for a short column.
-//! So a round settles only the long columns, and leaves the others open. The next round takes the Gram matrix of those
-//! alone, whose roundings are far smaller. `gram_settle.cu` has the rule. At the end, a QR factorisation of W gives a U that is
-//! orthonormal at any rank.
+//! If V holds the eigenvectors of Aᴴ A, the columns of W = A V are orthogonal, and their lengths are the
+//! singular values. But the inner product of two columns is zero only to about ulp × σ₁², which is too coarse
+//! for a short column. So a round settles only the long columns, and leaves the others open. The next round
+//! takes the Gram matrix of the open columns alone, whose rounding errors are far smaller. `gram_settle.cu`
+//! has the rule. At the end, a QR factorisation of W gives a U that is orthonormal at any rank.
 //!
 //! The host sizes each round, so this waits for the device.
 
@@ -20,10 +20,10 @@ use crate::backend::{Application, PhaseStep, Reduction, RightHandSides, Spectral
 use crate::types::Op;
 use crate::{Complex64, Result, Shape};
 
-/// The rule settles all columns within so many rounds. A matrix whose eigenproblem has failed never settles, so
-/// each width stops after as many.
+/// The rule in `gram_settle.cu` settles all columns within this many rounds. A matrix whose eigenproblem has
+/// failed never settles, so this also limits the rounds at each width.
 const MOST_ROUNDS: usize = 6;
-/// The matrices that are decomposed together have at most so many elements, which bounds the memory.
+/// The matrices that are decomposed together have at most this many elements, which bounds the memory.
 const MOST_ELEMENTS: usize = 1 << 26;
 /// A narrower round would be no faster.
 const LEAST_WIDTH: usize = 8;
@@ -65,8 +65,8 @@ fn orthonormalise(launcher: Launcher<'_>, u: Matrices<'_>, w: Matrices<'_>) -> R
     })
 }
 
-/// The widths of the rounds, from the order down. A matrix takes the least one that holds its open columns. So its
-/// rounding does not depend on the values of the others in its batch, and few kernels serve all data.
+/// The widths of the rounds, from the order down. A matrix takes the least one that holds its open columns.
+/// So its rounding does not depend on the values of the others in its batch, and few kernels serve all data.
 fn widths(order: usize) -> Vec<usize> {
     let narrower = |&width: &usize| (width > LEAST_WIDTH).then(|| width.next_power_of_two() / 2);
     std::iter::successors(Some(order), narrower).collect()
@@ -95,7 +95,8 @@ impl Columns<'_> {
             for _ in 0..MOST_ROUNDS {
                 let mut counts = open.iter().map(|&count| count as usize);
                 let Some(count) = counts.find(|count| (least_open..=width).contains(count)) else { break };
-                // One matrix has no others to share a width with.
+                // A single matrix shares its width with no others, so the window can fit its open columns
+                // exactly.
                 let width = if batch == 1 { count } else { width };
                 self.run(launcher, Round::new(self.open, order, least_open..=width), is_first)?;
                 open = launcher.download(self.open)?;
@@ -139,8 +140,8 @@ impl Columns<'_> {
         launcher.settle_columns(self.values, eigenvalues.matrices(), round)
     }
 
-    /// Takes from the open columns their parts along the settled ones. Those are only errors of earlier rounds, but would
-    /// lift a zero singular value above a rounding of the largest.
+    /// Projects the settled columns out of the open ones. The removed components are only errors of earlier
+    /// rounds, but would lift a zero singular value above ulp × σ₁.
     fn project(self, launcher: Launcher<'_>, window: Matrices<'_>, round: Round) -> Result<()> {
         let weights = launcher.intermediate(window.shape)?;
         let weights = weights.matrices();
@@ -149,8 +150,8 @@ impl Columns<'_> {
         multiply(launcher, window.submatrix(0, 0), [self.w, weights], Update::Added)
     }
 
-    /// Writes the eigenvalues of the window's Gram matrices, and gives their eigenvectors. The matrices are negated, so that the
-    /// longest columns come first.
+    /// Writes the eigenvalues of the window's Gram matrices, and gives their eigenvectors. The matrices are
+    /// negated, so that the longest columns come first.
     fn decompose_gram(
         self,
         launcher: Launcher<'_>,
@@ -184,7 +185,8 @@ enum Update {
     NegatedInnerProducts,
 }
 
-/// The extents of all three agree, and `out` overlaps neither operand. It is never in TF32, which would lower the precision.
+/// Multiplies `a` and `b` into `out`. Their extents must agree, and `out` must overlap neither operand. It
+/// never uses TF32, which would lower the precision.
 fn multiply(
     launcher: Launcher<'_>,
     out: Submatrix<'_>,

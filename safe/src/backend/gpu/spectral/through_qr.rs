@@ -1,5 +1,5 @@
-//! The SVD of an oblong matrix. If it or its adjoint is Q R, and R is U Σ Vᴴ, then Q U is the tall factor and V the
-//! square one.
+//! The SVD of an oblong matrix. If it or its adjoint is Q R, and R is U Σ Vᴴ, then Q U is the tall factor and
+//! V the square one.
 
 use super::problem::Task;
 use super::scaled_copy::Findings;
@@ -36,7 +36,8 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         factorisation.apply(launcher, tall, tall, Application::Plain)
     })?;
 
-    // The vectors follow the rule for phases already, and only need NaN where a matrix has failed.
+    // The vectors already follow the phase convention of `spectral.cuh`, and only need NaN where a matrix has
+    // failed.
     launcher.finish_spectrum(
         Task { out: Spectrum { tall: None, square: None, ..out }, ..task },
         findings,

@@ -1,5 +1,5 @@
-//! Eigenvalues of complex matrices through real ones, which take a quarter of the arithmetic. If A is Q T Qᴴ with a real
-//! tridiagonal T, and T has the eigenvectors Z, then A has Q Z.
+//! Eigenvalues of complex matrices through real ones, which take a quarter of the arithmetic. If A is Q T Qᴴ
+//! with a real tridiagonal T, and T has the eigenvectors Z, then A has Q Z.
 
 use super::problem::{Problem, Task};
 use super::scaled_copy::{self, Findings};
@@ -25,9 +25,9 @@ cuda_struct! {
         /// Q, as a QR factorisation packs it.
         factors: Out<Scalar>,
         taus: Out<Scalar>,
-        /// Whole matrices, of the scaled A.
+        /// The tridiagonal form of the scaled A, stored as dense matrices.
         tridiagonal: Out<Real>,
-        /// The largest part of an entry of each matrix.
+        /// For each matrix, the largest magnitude of a real or an imaginary part.
         largest: Out<Real>,
         order: i32,
     }

@@ -73,7 +73,7 @@ impl Layout {
         chunk: usize,
         height: usize,
     ) -> Self {
-        // With an odd number of runs from one column or tile to the next, neighbours meet in no bank.
+        // An odd multiple of `run` as the stride puts neighbouring columns or tiles on different banks.
         let spread = |elements: usize, run: usize| match run * problem.dtype.size() < BANKS_BYTES {
             true => (elements.div_ceil(run) | 1) * run,
             false => elements.next_multiple_of(chunk),
@@ -145,7 +145,7 @@ impl Plan {
         Some(Self { kernel: parameters.kernel(problem.dtype), name: "jacobi", layout })
     }
 
-    /// Whether the driver can place the plan's clusters, which a part of a card may have no room for.
+    /// Whether the driver can place the plan's clusters, for which a partitioned card may have no room.
     pub(super) fn can_be_placed(&self, launcher: Launcher<'_>) -> Result<bool> {
         let Layout { group_size, blocks, .. } = self.layout;
         if blocks == 1 {
@@ -156,7 +156,7 @@ impl Plan {
     }
 
     /// # Safety
-    /// The plan is for these arguments' problem, whose results they have room for.
+    /// The plan was made for the problem in these arguments, and their outputs have room for its results.
     pub(super) unsafe fn launch(self, launcher: Launcher<'_>, spectral: SpectralArguments) -> Result<()> {
         let layout @ Layout { group_size, blocks, is_shared, .. } = self.layout;
         // A tile in global memory serves one matrix after another, so that it stays in the cache.

@@ -22,7 +22,7 @@ constexpr int BLOCKS_AT_ONCE = DOUBLE ? 1 : 512 / THREADS;
 // A column shorter than this counts as zero, where the largest entry of the matrix is about 1.
 constexpr Real NEGLIGIBLE = ULP * ULP;
 
-// through_real.rs allocates as much.
+// through_real.rs computes the size of this struct, and must match it.
 struct Shared {
     // Each row of A v has a share from each thread in its row, and one from each thread in its column, whose
     // entries stand for their mirror images. The odd pitch spreads both kinds over the banks.
@@ -78,7 +78,7 @@ struct Reduction {
         for_each_square([&](int r, int c) { largest = larger(largest, size_of(a[r][c])); });
         largest = largest_across(Lanes::in_step(32), largest);
         if (threadIdx.x % 32 == 0) shared.largest_in_warp[threadIdx.x / 32] = largest;
-        // Each thread reads those of all warps.
+        // Each thread reads the maxima of all warps.
         __syncthreads();
         for (Real of_warp : shared.largest_in_warp)
             largest = larger(largest, of_warp);
@@ -98,7 +98,8 @@ struct Reduction {
         if (own_row == 0) arguments.taus[u64(blockIdx.x) * n + top] = tau;
     }
 
-    // Finishes column k, which lies in the span FIRST. The whole warp of its team calls this.
+    // Makes the reflector of column k, which lies in the span FIRST. The whole warp that holds the column
+    // calls this.
     template <int FIRST> INLINE void make_reflector(int k) const {
         int top = k + 1;
         Scalar alpha = scalar(0);
@@ -109,7 +110,7 @@ struct Reduction {
         }
         squares = real_part(team.sum(scalar(squares)));
         Reflector reflector(team.sum(alpha), squares > NEGLIGIBLE * NEGLIGIBLE ? squares : 0);
-        // The warp's other teams have other columns, and came only for its shuffles.
+        // The warp's other teams have other columns, and took part only for the sake of the shuffles.
         if (col(FIRST) != k) return;
 
         Scalar v[SPANS] = {};
@@ -125,7 +126,7 @@ struct Reduction {
         if (top < n) store_reflector(top, v, reflector.tau);
     }
 
-    // Leaves this thread's shares of A v. `own_v` has the entries of v for its rows.
+    // Writes this thread's partial sums of A v to shared memory. `own_v` has the entries of v for its rows.
     template <int FIRST> INLINE void share_product(const Scalar* v, const Scalar (&own_v)[SPANS]) const {
         Scalar row_sums[SPANS] = {};
         UNROLL for (int c = FIRST; c < SPANS; c++) {
@@ -218,6 +219,6 @@ KERNEL void __launch_bounds__(THREADS, BLOCKS_AT_ONCE) tridiagonal(TridiagonalAr
     if (reduction.own_col == 0) reduction.store_reflector(0, {}, scalar(0));
     reduction.reduce_from<0>();
 
-    // Phase 3: store what is left. The barriers of the last step have made that visible.
+    // Phase 3: store the tridiagonal matrix. The barriers of the last step have made it visible.
     reduction.store_tridiagonal();
 }

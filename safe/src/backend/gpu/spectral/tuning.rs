@@ -7,7 +7,7 @@ use crate::backend::gpu::card::Tunable::*;
 use crate::backend::gpu::card::{Card, PORTABLE_CLUSTER, words};
 use crate::types::DType;
 
-/// The most registers that a lane's share of two blocks may take.
+/// The most registers that a lane's share of two blocks of columns may take.
 const JACOBI_REGISTERS: usize = 136;
 /// The least order whose eigenvalues alone are found by bisection.
 const LEAST_BISECTED: usize = 9;
@@ -25,7 +25,7 @@ pub(super) struct JacobiShape {
     pub(super) width: usize,
 }
 
-/// The same for `bisection.cu`.
+/// How threads share a matrix in `bisection.cu`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct BisectionShape {
     pub(super) group_size: usize,
@@ -45,7 +45,8 @@ impl Card {
         self.tuned(MostSweeps, Spectral::MOST_SWEEPS)
     }
 
-    /// Whether one thread's registers hold such a matrix and its vectors. Of a Hermitian one, they hold only a triangle.
+    /// Whether one thread's registers hold such a matrix and its vectors. Only one triangle of a Hermitian
+    /// matrix is held.
     pub(in crate::backend::gpu) fn decomposes_in_threads(
         &self,
         spectral: Spectral,
@@ -54,12 +55,13 @@ impl Card {
     ) -> bool {
         let (height, order) = (a.rows.max(a.cols), a.rows.min(a.cols));
         let bytes = height.saturating_add(order).saturating_mul(order).saturating_mul(element_bytes);
-        // The code of a sweep grows with the cube of the order, and stalls once it is beyond the instruction cache.
+        // The code of a sweep grows with the cube of the order, and stalls once it is beyond the instruction
+        // cache.
         let most_bytes = if spectral == Spectral::Eigen || order <= 4 { 1024 } else { 800 };
         height <= 64 && bytes <= self.tuned(MostSpectralBytes, most_bytes)
     }
 
-    /// Whether a tile is faster than cuSOLVER, than Gram matrices, and than QR first.
+    /// Whether the tile kernels are faster than cuSOLVER, the SVD from Gram matrices, and a reduction by QR.
     pub(super) fn decomposes_in_tiles(&self, problem: Problem) -> bool {
         let [height, order] = problem.extents();
         let is_small_work = height <= 128 && problem.a.len() <= 1 << 16;
@@ -72,7 +74,8 @@ impl Card {
     }
 
     fn largest_eigh_in_tiles(&self, problem: Problem) -> usize {
-        // Where a card has no room to make them real, cuSOLVER is the faster on a batch of these sooner.
+        // If the card has no room for the reduction to real matrices, cuSOLVER overtakes the tile kernels at
+        // a lower order on large C64 batches.
         if problem.dtype == DType::C64 && problem.a.batch > self.multiprocessors { 84 } else { 128 }
     }
 
@@ -87,8 +90,8 @@ impl Card {
                 _ => 128,
             };
         }
-        // cuSOLVER takes about as long for a few of these Gram matrices as for dozens. Clusters are faster on the few,
-        // unless there are so few that it takes them one by one.
+        // cuSOLVER takes about as long for a few of these Gram matrices as for dozens. So clusters are faster
+        // on a small batch, unless it is so small that cuSOLVER takes the matrices one by one.
         let at_once = self.multiprocessors / PORTABLE_CLUSTER;
         let batches = match problem.dtype {
             DType::F32 => 1..=at_once,
@@ -98,7 +101,8 @@ impl Card {
         if self.largest_cluster >= PORTABLE_CLUSTER && batches.contains(&batch) { 256 } else { 128 }
     }
 
-    /// The side of a square and the squares along a side in `tridiagonal.cu`, if the problem is faster as a real one.
+    /// The side of a square and the squares along a side in `tridiagonal.cu`, if the problem is faster as a
+    /// real one.
     pub(super) fn tridiagonal_shape(&self, problem: Problem) -> Option<[usize; 2]> {
         let [order, _] = self.served_extents(problem);
         let Problem { dtype, spectral, a, has_vectors } = problem;
@@ -118,12 +122,14 @@ impl Card {
             .then(|| [side, order.div_ceil(side)])
     }
 
-    /// Whether the routine that takes cuSOLVER's failures is the first too. It is the slower one on every card.
+    /// Whether syevj, normally the fallback, is forced for the first attempt. It is the slower routine on
+    /// every card.
     pub(super) fn starts_with_second_routine(&self) -> bool {
         self.tuned(ForcesSyevj, 0) == 1
     }
 
-    /// Whether the matrices for cuSOLVER are kept from underflowing. Only a test of what follows a wrong result goes without.
+    /// Whether the matrices for cuSOLVER are kept from underflowing. The guard is off only in a test of the
+    /// recovery from a wrong result.
     pub(super) fn guards_vendor_eigh(&self) -> bool {
         self.tuned(GuardsVendorEigh, 1) == 1
     }
@@ -133,7 +139,8 @@ impl Card {
         self.repays_exact_kernel(problem.a.len())
     }
 
-    /// Carrying the columns' squares on shortens the wait for one matrix. A busy card hides that wait, and loses by the longer code.
+    /// The sweeps that update the squared column norms instead of recomputing them. That lowers the latency
+    /// of one matrix. A busy card hides the latency anyway, and is slowed by the longer code.
     pub(super) fn rough_sweeps(&self, problem: Problem) -> usize {
         match problem.dtype.real() {
             _ if self.has_exact_tiles(problem) => 0,
@@ -147,13 +154,14 @@ impl Card {
         problem.spectral == Spectral::Eigen && problem.a.rows == 32
     }
 
-    /// The longer and the shorter extent that a kernel is made for: the problem's own, or those of its size class.
+    /// The longer and the shorter extent that a kernel is made for: the problem's own, or those of its size
+    /// class.
     fn served_extents(&self, problem: Problem) -> [usize; 2] {
         let extents @ [height, _] = problem.extents();
         if self.has_exact_tiles(problem) { extents } else { [height.next_power_of_two().max(8); 2] }
     }
 
-    /// If bisection is the faster method for this problem.
+    /// Returns a shape if bisection is the faster method for this problem.
     pub(super) fn bisection_shape(&self, problem: Problem) -> Option<BisectionShape> {
         let [height, _] = self.served_extents(problem);
         if problem.spectral != Spectral::Eigen || problem.has_vectors || height < LEAST_BISECTED {
@@ -176,7 +184,8 @@ impl Card {
 
     pub(super) fn jacobi_shape(&self, problem: Problem) -> Option<JacobiShape> {
         let [height, order] = self.served_extents(problem);
-        // A cluster ends one matrix sooner than a block does, and leaves the cache fewer large tiles to hold.
+        // A cluster finishes one matrix sooner than a block does, and leaves the cache fewer large tiles to
+        // hold.
         let is_few = problem.a.batch * PORTABLE_CLUSTER <= self.multiprocessors;
         let is_spread = height > 128 || (problem.extents()[1] > 64 && is_few);
         let cluster =
@@ -192,7 +201,7 @@ impl Card {
         };
         let fits = |shape: &JacobiShape| shape.held_registers(problem.dtype) <= JACOBI_REGISTERS;
         if !self.has_exact_tiles(problem) {
-            // With few rows in a lane, one matrix ends sooner on an idle card.
+            // With few rows in a lane, one matrix finishes sooner on an idle card.
             let (lanes, widest) = if height <= 32 { (height / 2, 2) } else { ((height / 4).min(32), 4) };
             return [4, 2, 1]
                 .into_iter()
@@ -212,8 +221,9 @@ impl JacobiShape {
         2 * self.width * self.rows * words(dtype)
     }
 
-    /// About the time of a sweep over all of a matrix's threads, in multiply-adds of single precision. The weights are fitted
-    /// to measured times, among which this chooses within a few per cent of the best on average.
+    /// About the time of a sweep over all of a matrix's threads, in multiply-adds of single precision. The
+    /// weights are fitted to measured times. On average, the shape with the least cost is within a few per
+    /// cent of the fastest.
     fn sweep_cost(self, problem: Problem) -> f64 {
         let (dtype, [_, order]) = (problem.dtype, problem.extents());
         let Self { group_size, lanes, rows, width, .. } = self;
@@ -228,7 +238,8 @@ impl JacobiShape {
         let making = (12.0 * real_words as f64 + 5.5 * summing as f64) / makers as f64;
         let rotation = multiply_adds as f64 + 5.5 * broadcasts as f64 + making;
         let rotations = rounds * width * width + width * (width - 1);
-        // So large a block has its multiprocessor to itself, and nothing fills its wait at the end of a round.
+        // So large a block has its multiprocessor to itself, and nothing fills its wait at the end of a
+        // round.
         let waiting = if group_size > 128 && problem.spectral == Spectral::Eigen { 200.0 } else { 0.0 };
         let for_each_round = 4.2 * self.held_registers(dtype) as f64 + waiting;
         let for_each_visit = rotations as f64 * rotation + rounds as f64 * for_each_round;

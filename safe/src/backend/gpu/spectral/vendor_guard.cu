@@ -6,11 +6,11 @@
 #include "scaled_entry.cuh"
 
 // cuSOLVER's batched routine gives wrong results, and no error, if it meets a column whose squares are
-// subnormal. These two keep its columns longer than that, at a cost of far less than a rounding. The first is
-// the least size of an entry that is not zero.
+// subnormal. LEAST_ENTRY and SHIFT keep the columns longer than that, at a cost of far less than a rounding.
+// LEAST_ENTRY is the least size of an entry that is not zero.
 constexpr Real LEAST_ENTRY = ULP * ULP;
-// The second is added to the diagonal. Without it, what remains of a matrix of ones would shrink by a factor
-// of ulp with each reflector.
+// SHIFT is added to the diagonal. Without it, what remains of a matrix of ones would shrink by a factor of
+// ulp with each reflector.
 constexpr Real SHIFT = 16 * ULP;
 
 // A thread takes one element.
@@ -24,9 +24,9 @@ KERNEL void scale_and_guard(PrepareArguments arguments) {
     arguments.out[at] = coordinates.row == coordinates.col ? entry + scalar(SHIFT) : raised;
 }
 
-// Takes the shift from cuSOLVER's eigenvalues, and rejects each matrix whose values are not finite and
-// ascending. Those of a cluster may be out of order by some roundings, so each becomes the greatest so far. A
-// thread takes one value.
+// Subtracts the shift from cuSOLVER's eigenvalues, and rejects each matrix whose values are not finite and
+// ascending. Clustered eigenvalues may be out of order by some rounding errors, so each is replaced by the
+// running maximum. A thread takes one value.
 KERNEL void judge_values(JudgeValuesArguments arguments) {
     constexpr Real MOST_DISORDER = 32 * ULP;
     u64 at = thread_index();

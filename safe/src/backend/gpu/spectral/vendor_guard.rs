@@ -34,7 +34,8 @@ impl Launcher<'_> {
         }
     }
 
-    /// Judges the eigenvalues that cuSOLVER has `found`, and writes those of the scaled matrices to the findings.
+    /// Judges the eigenvalues that cuSOLVER has `found`, and writes those of the scaled matrices to the
+    /// findings.
     pub(super) fn judge_values(
         self,
         rejections: Matrices<'_>,

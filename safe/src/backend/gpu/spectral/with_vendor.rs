@@ -1,5 +1,6 @@
-//! Eigenvalues in cuSOLVER. Its fastest routine goes first, and its results are judged. A matrix whose results are
-//! rejected goes to Jacobi's method, which is slower and surer. So this waits for the device.
+//! Eigenvalues in cuSOLVER. Its fastest routine goes first, and its results are judged. A matrix whose
+//! results are rejected goes to Jacobi's method, which is slower but more robust. The host reads the
+//! rejections, so this waits for the device.
 
 use super::problem::Task;
 use super::scaled_copy::{self, Findings};
@@ -84,8 +85,9 @@ impl Chunk<'_> {
         out.square.map_or(Ok(()), |vectors| self.judge_vectors(launcher, vectors))
     }
 
-    /// Rejects each V that is not orthonormal. I − Vᴴ V is Hermitian, so only its blocks on and under the diagonal are formed.
-    /// Its norm is at most the sum of their largest column sum and their largest row sum, each of which may reach the limit.
+    /// Rejects each V that is not orthonormal. I − Vᴴ V is Hermitian, so only its blocks on and under the
+    /// diagonal are formed. Its norm is at most the largest column sum of those blocks plus their largest row
+    /// sum. Each of the two is tested against the limit separately.
     fn judge_vectors(self, launcher: Launcher<'_>, v: Matrices<'_>) -> Result<()> {
         const BLOCK_WIDTH: usize = 512;
         let (dtype, Shape { batch, rows: n, .. }) = (launcher.dtype, v.shape);

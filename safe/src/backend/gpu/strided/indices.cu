@@ -9,7 +9,8 @@ KERNEL void check_indices(IndexArguments arguments) {
     if (position < arguments.count && arguments.indices[position] >= arguments.extent) *arguments.out = 1;
 }
 
-// These two leave the last position of each index in `out`, and touch no entry for any other number.
+// Together, the next two kernels set `out[index]` to the last position at which that index occurs. They touch
+// no other entry.
 KERNEL void clear_last_positions(IndexArguments arguments) {
     u64 position = thread_index();
     if (position >= arguments.count || arguments.indices[position] >= arguments.extent) return;

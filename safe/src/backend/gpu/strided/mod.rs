@@ -61,7 +61,8 @@ fn address_of(values: &Array, strides: Strides) -> u64 {
 }
 
 impl Launcher<'_> {
-    /// Launches the kernel for words of this size. Offsets go up to the `reach` in words.
+    /// Launches the kernel for words of this size. `reach` bounds the offsets, in words, and with `count`
+    /// decides between 32-bit and 64-bit indices.
     ///
     /// # Safety
     /// As for [`launch`](Self::launch).
@@ -171,8 +172,9 @@ impl Launcher<'_> {
             extent: selection.extent,
             scatters: last_positions.is_some(),
         };
-        // SAFETY: one side is the whole that the selection describes, and the other has its slices. The kernel
-        // reads and writes nothing of the whole for an index that is out of range, and of equal ones only the last writes.
+        // SAFETY: one side is the whole array that the selection describes, and the other has its slices. For
+        // an index that is out of range, the kernel neither reads nor writes the whole array. Among equal
+        // indices, only the last one writes.
         unsafe {
             self.move_words("select", word, extents.count, out.shape.len().max(source.shape.len()), arguments)
         }
@@ -184,7 +186,7 @@ impl Launcher<'_> {
     }
 
     /// # Safety
-    /// `out` has what the kernel of this name writes.
+    /// `out` points to enough memory for all that the kernel `name` writes.
     unsafe fn look_through(self, name: &str, indices: &Span, extent: usize, out: u64) -> Result<()> {
         let count = indices.bytes() / size_of::<u32>();
         let arguments = IndexArguments { out: out.into(), indices: indices.address().into(), count, extent };
