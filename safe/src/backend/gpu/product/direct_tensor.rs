@@ -28,8 +28,8 @@ cuda_struct! {
         c: Out<Scalar>,
         wide: Lines,
         narrow: Lines,
-        /// If the wide operand stacks the whole batch, the lines of each matrix in the stack, and `batch` is
-        /// 1. Otherwise zero.
+        /// If the wide operand stacks the whole batch, the lines of each matrix in the stack, and `batch`
+        /// is 1. Otherwise zero.
         stacked_lines: usize,
         /// The strides in C that correspond to one line of the wide and of the narrow operand.
         wide_stride: usize,
