@@ -18,7 +18,7 @@ use std::ops::Deref;
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 pub struct Indices {
-    /// It has the elements of the shape, so it is never lent out to be replaced.
+    /// Its length must match `shape`, so it is never lent out mutably.
     pub(crate) buffer: Buffer<u32>,
     pub(crate) shape: Shape,
 }

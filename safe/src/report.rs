@@ -227,7 +227,7 @@ fn expect<T: PartialEq + fmt::Debug>(found: Vec<T>, right: &[T]) -> Result<()> {
 }
 
 fn inverse(device: &Device) -> Result<()> {
-    // The vendor's route needs every library that the others do.
+    // The vendor route needs every library that the other routes need, so this checks them all.
     let device = device.with_route(crate::settings::Route::Vendor);
     let a = Matrix::from_slice(&device, (2, 2), Layout::RowMajor, &[0.0, 2.0, 4.0, 1.0])?;
     expect(a.inverse()?.to_vec(Layout::RowMajor)?, &[-0.125, 0.25, 0.5, 0.0])

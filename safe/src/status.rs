@@ -26,7 +26,7 @@ pub struct Status(Arc<Outcomes>);
 struct Outcomes {
     device: Device,
     batch: usize,
-    /// The outcomes of the steps before these. It has no earlier ones itself.
+    /// The status of the steps before `steps`. Its own `earlier` is `None`.
     earlier: Option<Status>,
     /// The codes of each step that can fail, in order. A single code stands for the whole batch.
     steps: Vec<Codes>,
@@ -51,7 +51,7 @@ impl Status {
         Ok(Self::new(&device, batch, vec![codes]))
     }
 
-    /// The same with one more step, which fails each matrix whose `result` holds NaN or infinity.
+    /// This status with one more step, which fails each matrix whose `result` holds NaN or infinity.
     pub(crate) fn and_finite(self, result: &mut Array) -> Result<Self> {
         if result.is_empty() {
             return Ok(self);
@@ -149,7 +149,7 @@ impl Status {
     }
 }
 
-/// Copies some of the codes to the host. They move as the bytes of a mask do.
+/// Copies some of the codes to the host. They are gathered as `Bool`, which is also one byte.
 fn codes_at(codes: &Span, indices: &Buffer<u32>) -> Result<Vec<u8>> {
     let all = Array {
         span: codes.to_place(codes.place())?,

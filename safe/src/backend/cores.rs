@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::OnceLock;
 
-/// The first process to call this is taken to have the workers of the global pool.
+/// The id of the first process that called this. That process is assumed to own the global pool's workers.
 pub(crate) fn first_process() -> u32 {
     static FIRST: OnceLock<u32> = OnceLock::new();
     *FIRST.get_or_init(std::process::id)
@@ -39,7 +39,8 @@ pub(crate) fn on_threads(most: usize, work: &(dyn Fn() -> Result<()> + Sync)) ->
     with_workers(|| (0..most.min(rayon::current_num_threads())).into_par_iter().try_for_each(|_| work()))
 }
 
-/// rayon's code is compiled again for each type of closure, which would take a sixth of the library's build.
+/// Closures are boxed because rayon is monomorphised for each closure type, which would take a sixth of the
+/// library's build time.
 type Task<'a, R> = Box<dyn FnOnce() -> R + Send + 'a>;
 
 fn install<R: Send>(task: Task<'_, R>) -> R {
@@ -54,7 +55,7 @@ fn join_tasks<A: Send, B: Send>(a: Task<'_, A>, b: Task<'_, B>) -> (A, B) {
     with_workers(|| rayon::join(a, b))
 }
 
-/// A pool is never dropped, since a child that inherits one cannot stop its workers.
+/// The pool of a forked process. It is never dropped, since a child that inherits it cannot stop its workers.
 fn pool_of_child() -> Option<&'static ThreadPool> {
     static LATEST: Mutex<Option<(u32, &ThreadPool)>> = Mutex::new(None);
     let (mut latest, process) = (LATEST.lock(), std::process::id());

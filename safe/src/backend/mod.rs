@@ -74,7 +74,7 @@ pub(crate) trait Backend: Send + Sync {
         application: Application,
     ) -> Result<()>;
     fn apply_phases(&self, out: &mut Array, factors: &Array, step: PhaseStep<&Array>) -> Result<()>;
-    /// Fails each matrix that holds NaN or infinity. One whose code is a failure already keeps that.
+    /// Fails each matrix that holds NaN or infinity. A matrix that has already failed keeps its code.
     fn fail_non_finite(&self, x: &mut Array, codes: &mut Codes) -> Result<()>;
     /// A column within `cutoff` times its length of the span of the others is dependent. The cut-off is positive.
     fn least_squares(&self, fit: Fit<'_>, a: &Array, b: &Array, cutoff: f64, codes: &mut Codes)
@@ -115,7 +115,8 @@ pub(crate) trait Backend: Send + Sync {
     ) -> Result<()>;
     /// For each matrix, the largest sum of magnitudes along one `line`. `out` is real.
     fn largest_line_sum(&self, out: &mut Array, a: &Array, line: Line) -> Result<()>;
-    /// Scales each matrix whose `largest` magnitude is far from 1 by a power of two that brings it near.
+    /// Scales each matrix whose `largest` magnitude is far from 1 by a power of two that brings that
+    /// magnitude near 1.
     fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()>;
     /// Replaces each norm by the reciprocal of its product with the inverse's norm, or by 0 if that is NaN.
     fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()>;
@@ -138,11 +139,13 @@ pub(crate) trait Backend: Send + Sync {
     fn gather(&self, out: &mut Array, a: &Array, selection: Selection<'_>, missing: Complex64) -> Result<()>;
     /// Copies the slices of `a` to the selected ones of `out`. Of equal indices, the last counts.
     fn scatter(&self, out: &mut Array, a: &Array, selection: Selection<'_>) -> Result<()>;
-    /// Sets the mask wherever a code is a failure. There are no more codes than values, and a single one repeats.
+    /// Sets the mask wherever a code is a failure. `codes` is no longer than `mask`, and a single code
+    /// broadcasts.
     fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()>;
     /// Waits, and gives the number of true values.
     fn count(&self, mask: &Span) -> Result<usize>;
-    /// Waits, and gives the indices of the true values in order, as `u32`, which can hold each index.
+    /// Waits, and gives the indices of the true values in order, as `u32`. The caller has checked that every
+    /// index fits.
     fn true_indices(&self, mask: &Span) -> Result<Span>;
 
     /// The stages that compute an expression here.

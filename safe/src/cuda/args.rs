@@ -29,7 +29,7 @@ enum Value<'a> {
         size: usize,
     },
     Plain(&'a [u8]),
-    /// Memory without a home is on the host.
+    /// `home` is the memory's home stream, or `None` for host memory.
     Memory {
         address: CUdeviceptr,
         home: Option<&'a Stream>,
@@ -136,7 +136,7 @@ macro_rules! tuples {
 }
 tuples!(A B C D E F G H I J K L M N O P);
 
-/// The arguments' home streams, once it is certain that all are on `running`'s GPU.
+/// Checks that all memory arguments are on `running`'s GPU, and returns their home streams.
 #[inline]
 #[track_caller]
 pub(super) fn check_homes<'a, const N: usize>(

@@ -106,7 +106,7 @@ impl Context {
         self.0.pool.trim().at_caller()
     }
 
-    /// Whether the limits and the card leave room for so many more bytes.
+    /// Whether the limits and the card leave room for `bytes` more bytes.
     pub(crate) fn has_room_for(&self, bytes: usize) -> Result<bool> {
         self.0.pool.has_room_for(bytes as u64)
     }
@@ -138,7 +138,7 @@ impl Context {
         self.0.primary.raw() == raw
     }
 
-    /// Whether its tensor cores do double precision as fast as its other units do single.
+    /// Whether the GPU's tensor cores run `f64` as fast as its CUDA cores run `f32`.
     pub(crate) fn has_double_tensor_cores(&self) -> bool {
         self.0.primary.has_double_tensor_cores
     }

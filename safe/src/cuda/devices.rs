@@ -103,7 +103,7 @@ fn listed_devices(settings: &Settings) -> Result<Vec<usize>> {
     }
 }
 
-/// The GPU that is this process's own.
+/// The GPU that this process's worker index selects.
 pub(crate) fn worker_device() -> Result<usize> {
     let settings = Settings::current()?;
     let listed = listed_devices(settings)?;

@@ -1,4 +1,5 @@
-//! Keeps threads out of NVIDIA's libraries while the process exits, since those free their state then.
+//! Keeps threads out of NVIDIA's libraries while the process exits, since their exit handlers free their
+//! state.
 
 use crate::{Error, Result};
 use std::cell::Cell;

@@ -30,8 +30,8 @@ unsafe impl Send for Word {}
 // SAFETY: a shared word is only read.
 unsafe impl Sync for Word {}
 
-/// One such word. Words are reused, and a kernel of the previous holder may still set this one. So it
-/// can report a failure that did not happen, but it never hides one.
+/// One flag word in pinned memory. Words are reused, and a kernel of the previous holder may still set this
+/// one. So it can report a failure that did not happen, but it never hides one.
 pub(crate) struct FailureFlag {
     word: Word,
     context: Context,

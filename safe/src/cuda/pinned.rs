@@ -46,7 +46,7 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        // SAFETY: the memory is freed once; owners forget it while a transfer might be running.
+        // SAFETY: the memory is freed once; owners leak it instead while a transfer might be running.
         self.primary
             .release("pinned memory", || unsafe { cuda_sys::cuMemFreeHost(self.start.as_ptr().cast()) });
     }

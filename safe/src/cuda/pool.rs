@@ -202,7 +202,7 @@ impl Pool {
         let below_limits = (self.device.bytes.saturating_sub(live))
             .min(self.total.bytes.saturating_sub(LIVE_ON_ALL_DEVICES.load(Relaxed)))
             .min(self.single.bytes);
-        // Asking the driver takes long, so that is left for when the pool has too little.
+        // `cuMemGetInfo` is slow, so it is called only if the pool's cached memory is not enough.
         self.primary.enter(|| {
             let cached = self.reserved()?.saturating_sub(live);
             Ok(bytes <= below_limits && (bytes <= cached || bytes <= cached + free_memory()?))
@@ -257,7 +257,8 @@ impl Pool {
                     cuda_sys::CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL.0 as _,
                 )
             } else {
-                // The driver would grant it, and oversubscribing can hang the GPU.
+                // The driver would grant more managed memory than is free, and oversubscribing can hang the
+                // GPU.
                 return Ok(None);
             }
         };
@@ -267,8 +268,8 @@ impl Pool {
         }
     }
 
-    /// Whether a request is worth putting to the pool, while `live` bytes are in use. A pool that fails
-    /// has first taken all the card's memory, which is slow and starves other processes.
+    /// Whether the pool may be able to allocate `bytes`, while `live` bytes are in use. Before it fails, the
+    /// pool takes all the card's memory, which is slow and starves other processes.
     fn may_have_room(&self, bytes: usize, live: u64) -> Result<bool> {
         let is_large = bytes as u64 > self.primary.properties.total_memory / 8;
         if self.raw.is_null() || !is_large {

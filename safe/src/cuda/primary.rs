@@ -54,7 +54,7 @@ impl Primary {
         let _inside = admit()?;
         let (properties, settings, device) =
             (Properties::query(ordinal)?, Settings::current()?, device_handle(ordinal)?);
-        // Some Hopper cards have little double precision, and later architectures have less than single.
+        // Some Hopper cards have few `f64` units, and on later architectures `f64` is slower than `f32`.
         let has_double_tensor_cores = properties.architecture.major() == 9
             && attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 2;
         let mut raw = null_mut();

@@ -26,10 +26,11 @@ struct Shared {
     raw: CUstream,
     /// No later stream gets the same number, although it may get the same address.
     id: u64,
-    /// Marks the tail for others to wait on. It is locked from the mark to the wait, so that a wait
-    /// is for the caller's own mark, and the driver never sees it recorded and awaited at once.
+    /// The event that other streams wait on to follow this one. It is locked from the record to the wait, so
+    /// that a wait is for the caller's own record, and the driver never sees it recorded and awaited at once.
     tail: Mutex<Event>,
-    /// Set when work elsewhere could not be ordered before this stream's tail.
+    /// Set when another stream's work on this stream's memory could not be ordered before its tail. That
+    /// memory is then leaked instead of freed.
     in_doubt: AtomicBool,
     context: Context,
 }
@@ -112,8 +113,8 @@ impl Stream {
 
     /// Runs `work`, which enqueues on this stream and touches operands whose homes are `homes`.
     ///
-    /// This stream waits for each foreign home before, and the home waits back after, whether
-    /// `work` succeeds, fails or unwinds.
+    /// Before `work`, this stream waits for each other home stream. Afterwards each of those waits for this
+    /// one, whether `work` succeeds, fails or unwinds.
     #[inline]
     pub(crate) fn enqueue<R>(
         &self,

@@ -138,7 +138,7 @@ struct BlockingCopy<'a> {
     bytes: usize,
 }
 
-// SAFETY: the threads of a copy copy disjoint pieces, and end before the borrow of the host memory.
+// SAFETY: the threads copy disjoint pieces, and end before the borrow of the host memory does.
 unsafe impl Sync for BlockingCopy<'_> {}
 
 impl BlockingCopy<'_> {
@@ -246,8 +246,8 @@ impl Stream {
     /// Fills `bytes` bytes at `host` from the device, and waits.
     ///
     /// # Safety
-    /// `address` has this stream as its home and `bytes` bytes. Nothing else uses those at `host`, which may be
-    /// uninitialised.
+    /// `address` has this stream as its home and `bytes` bytes. Nothing else uses the `bytes` bytes at
+    /// `host`, which may be uninitialised.
     pub(crate) unsafe fn download(&self, address: CUdeviceptr, host: *mut u8, bytes: usize) -> Result<()> {
         BlockingCopy { stream: self, direction: Direction::Download, device: address, host, bytes }.run()
     }

@@ -47,7 +47,8 @@ impl Device {
     /// [`Setting`](crate::Error::Setting) if a setting is wrong.
     pub fn cpu() -> Result<Self> {
         crate::Settings::current()?;
-        // The program itself may start rayon's pool, and fork, before any of our work needs the pool.
+        // Records the process id now: the program may start rayon's pool and fork before any of our work
+        // needs the pool.
         #[cfg(feature = "cpu")]
         crate::backend::cores::first_process();
         Ok(Self { place: Place::host()? })
@@ -64,7 +65,7 @@ impl Device {
     pub fn cuda(ordinal: usize) -> Result<Self> {
         static OPEN: Mutex<BTreeMap<usize, Device>> = Mutex::new(BTreeMap::new());
 
-        // Also when it is open: this is what notices a fork.
+        // This runs even if the device is already open, since it is what detects a fork.
         let context = Context::new(ordinal)?;
         let mut open = OPEN.lock();
         if let Some(device) = open.get(&ordinal) {

@@ -173,7 +173,8 @@ fn log(settings: &Settings, device: &Device, choice: &Choice) {
     tracing::info!("chose the backend {}, on {device}", choice.provider.name());
 }
 
-/// Also true where the driver is missing, which is the commonest reason for a fallback.
+/// Whether the machine has an NVIDIA GPU, even if its driver is missing, which is the commonest reason for a
+/// fallback.
 fn machine_has_gpu() -> bool {
     let is_gpu = |device: std::fs::DirEntry| {
         let starts = |file, prefix| {

@@ -71,14 +71,14 @@ impl<T: Pod> Buffer<T> {
         // Taking the pointer enqueues on the stream, so a capture is refused before that.
         foreign(&stream, device.stream()?).at_caller()?;
         let (address, _records_the_write) = view.device_ptr_mut(&stream);
-        // SAFETY: the view's memory is now ordered before its stream's tail, and is borrowed
-        // exclusively. A view cannot take the buffer along.
+        // SAFETY: the view's memory is now ordered before its stream's tail, and is borrowed exclusively.
+        // `work` gets only a view, so it cannot move the buffer out.
         unsafe { Self::borrow(device, &stream, address, len, |buffer| buffer.view_mut(..).map(work)) }
             .at_caller()?
     }
 
     /// # Safety
-    /// `work` leaves the slice in its place, and writes only if the buffer is borrowed exclusively.
+    /// `work` does not move or replace the slice, and writes only if the buffer is borrowed exclusively.
     unsafe fn lend<R>(
         &self,
         stream: &Arc<CudaStream>,
@@ -98,8 +98,8 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// # Safety
-    /// `address` holds `len` elements whose earlier use is ordered before `stream`'s tail. `work`
-    /// leaves the buffer in its place, and writes only if the memory is borrowed exclusively.
+    /// `address` holds `len` elements whose earlier use is ordered before `stream`'s tail. `work` does not
+    /// move or replace the buffer, and writes only if the memory is borrowed exclusively.
     unsafe fn borrow<R>(
         device: &Device,
         stream: &CudaStream,
@@ -134,7 +134,8 @@ macro_rules! writable {
                 stream: &Arc<CudaStream>,
                 work: impl FnOnce(CudaViewMut<'_, T>) -> R,
             ) -> Result<R> {
-                // SAFETY: the borrow is exclusive, and a view cannot take the slice along.
+                // SAFETY: the borrow is exclusive, and `work` gets only a view, so it cannot move the slice
+                // out.
                 unsafe { self.lend(stream, |slice| work(slice.as_view_mut())) }.at_caller()
             }
         }

@@ -29,7 +29,7 @@ use std::fmt;
 pub struct Eigh<T: Element> {
     values: Matrix<T::Real>,
     vectors: Matrix<T>,
-    /// Whether it is of A · x = λ · B · x, so that the vectors are not orthonormal.
+    /// Whether it solves A · x = λ · B · x, in which case the vectors are not orthonormal.
     pub(crate) is_generalised: bool,
 }
 
@@ -44,7 +44,7 @@ impl<T: Element> Eigh<T> {
         &self.vectors
     }
 
-    /// `(values, vectors)`, for keeping.
+    /// Takes ownership of `(values, vectors)`.
     pub fn into_parts(self) -> (Matrix<T::Real>, Matrix<T>) {
         (self.values, self.vectors)
     }
@@ -157,12 +157,13 @@ impl<T: Element> Matrix<T> {
     /// V · diag(`function`(values)) · Vᴴ: the square root of a matrix, say, or its logarithm or exponential. It waits for
     /// the device.
     ///
-    /// `function` gets the eigenvalues as one ascending column for each matrix. Those that are zero may come out a little
-    /// under it, so the root of a semi-definite matrix is `|w| w.max(0.0).sqrt()`.
+    /// `function` gets the eigenvalues as one ascending column for each matrix. A zero eigenvalue may come
+    /// out slightly negative, so the root of a semi-definite matrix is `|w| w.max(0.0).sqrt()`.
     ///
     /// # Errors
-    /// As for [`eigh`](Self::eigh), and the function's first mistake. [`NotFinite`](crate::Error::NotFinite) also names a
-    /// matrix with an eigenvalue outside the function's domain.
+    /// As for [`eigh`](Self::eigh), and the first error in the expression that `function` builds.
+    /// [`NotFinite`](crate::Error::NotFinite) also names a matrix with an eigenvalue outside the function's
+    /// domain.
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
@@ -180,7 +181,7 @@ impl<T: Element> Matrix<T> {
     /// [`map_eigenvalues`](Self::map_eigenvalues), with a status as from [`eigh_each`](Self::eigh_each).
     ///
     /// # Errors
-    /// As for [`eigh_each`](Self::eigh_each), and the function's first mistake.
+    /// As for [`eigh_each`](Self::eigh_each), and the first error in the expression that `function` builds.
     #[track_caller]
     pub fn map_eigenvalues_each(
         &self,

@@ -75,7 +75,7 @@ impl<D: Decomposition> Factored<D> {
     }
 }
 
-/// Scales each matrix whose largest entry is far from 1 by a power of two that brings it near.
+/// Scales each matrix whose largest entry is far from 1 by a power of two that brings that entry near 1.
 pub(super) fn with_ordinary_size(mut a: Array) -> Result<Array> {
     if !a.is_empty() {
         let (largest, place) = (norm(&a, Norm::Max)?, a.place().clone());
@@ -158,9 +158,9 @@ macro_rules! factor_methods {
                 substitute(self.factored.as_factor(), RightHandSides::Identity).map(typed).at_caller()
             }
 
-            /// The determinants, as a batch of 1×1 matrices. A matrix that failed as singular has 0, and
-            /// one that failed otherwise, or whose factors growth has ruined, has NaN.
-            /// They overflow easily, which [`log_determinant`](Self::log_determinant) does not.
+            /// The determinants, as a batch of 1×1 matrices. A matrix that failed as singular has 0, and one
+            /// that failed otherwise, or whose factors are spoiled by pivot growth, has NaN. They overflow
+            /// easily, which [`log_determinant`](Self::log_determinant) does not.
             ///
             /// # Errors
             /// Only the [device errors](crate::Error#device-errors).

@@ -109,7 +109,7 @@ fn scatter<T: Element>(
     write(&slices)
 }
 
-/// Waits for the device, and checks that each index is a place of `a` along `axis`.
+/// Waits for the device, and checks that each index is within the extent of `a` along `axis`.
 fn expect_within(a: &Array, axis: Axis, indices: &Buffer<u32>) -> Result<()> {
     let extent = axis.extent(a.shape);
     if indices.is_empty() || !a.backend().may_exceed(&indices.span, extent)? {

@@ -39,7 +39,7 @@ impl<T: Element> LeastSquares<T> {
         &self.solution
     }
 
-    /// The same, for keeping.
+    /// Takes ownership of the solution.
     pub fn into_solution(self) -> Matrix<T> {
         self.solution
     }
@@ -93,8 +93,8 @@ impl<T: Element> Matrix<T> {
         self.least_squares_with_cutoff_each(b, default_cutoff(T::DTYPE, self.array.shape))
     }
 
-    /// [`least_squares`](Self::least_squares) with a cut-off of the caller's, such as the relative error of the
-    /// data. One below the square of the element's `EPSILON` counts as that.
+    /// [`least_squares`](Self::least_squares) with a cut-off of the caller's, such as the relative error of
+    /// the data. A cut-off below the square of the element's `EPSILON` is raised to that square.
     ///
     /// # Errors
     /// [`InvalidArgument`](Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and otherwise as

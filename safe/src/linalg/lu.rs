@@ -42,7 +42,7 @@ type LuFactors = Factored<Pivoting>;
 /// What goes with packed LU factors.
 struct Pivoting {
     pivots: Span,
-    /// A code for each matrix, which also tells of growth.
+    /// A code for each matrix, which also reports pivot growth.
     verdicts: Span,
 }
 

@@ -221,7 +221,7 @@ impl Packed {
         self.times(self.product_shape(b, rows)?, RightHandSides::Columns(b))
     }
 
-    /// The shape of a product of Q with `b`, which must have so many `rows`.
+    /// The shape of a product of Q with `b`, which must have `rows` rows.
     fn product_shape(&self, b: &Array, rows: usize) -> Result<Shape> {
         let a = self.factors.shape;
         let shape = shapes::product(Shape { cols: rows, ..a }, b.shape)?;
@@ -271,7 +271,8 @@ impl Packed {
 
 /// Makes R zero where a column is within the cut-off of the span of the others, so that a solve with it fails.
 ///
-/// The solutions for a few right-hand sides without any pattern show that, at far less cost than the inverse.
+/// Solving for a few pseudo-random right-hand sides estimates those distances, at far less cost than the
+/// inverse.
 fn zero_unless_independent<T: Element>(r: Expr<T>, cutoff: f64) -> Expr<T> {
     const PROBES: usize = 4;
     let lengths = r.norm_over(Axis::Rows);
@@ -280,9 +281,9 @@ fn zero_unless_independent<T: Element>(r: Expr<T>, cutoff: f64) -> Expr<T> {
     let [row, col] = [Axis::Rows, Axis::Cols].map(|axis| grid.index(axis).cast::<T::Real>());
     // The mean square of a sine is a half.
     let probes = ((row + 1.0).sqrt() * (col + 1.0) * 1000.0).sin() * (2.0 / PROBES as f64).sqrt();
-    // A row of the inverse is as long as 1 over its column's distance from the others. The norm of the whole
-    // inverse can be √n times more, and would refuse large matrices that have full rank.
+    // The norm of row i of the inverse is 1 over the distance of column i from the span of the others. The
+    // norm of the whole inverse can be √n times more, and would refuse large matrices that have full rank.
     let row_lengths = unit.triangular(Triangle::Upper).solve(probes.cast()).norm_over(Axis::Cols);
-    // A product keeps the NaN of a matrix that has failed already.
+    // Multiplying by 0 or 1 keeps the NaN of a matrix that has already failed.
     r * (row_lengths.norm(Norm::Max) * cutoff).lt(1.0).cast::<T::Real>().cast::<T>()
 }

@@ -104,7 +104,7 @@ pub(super) fn norm(a: &Array, order: Norm) -> Result<Array> {
         a.backend().largest_line_sum(&mut out, a, line).map(|()| out)
     };
     let of_singular_values = |how| {
-        // A matrix that fails has NaN there.
+        // The status is not needed: a failed matrix has NaN singular values.
         let (values, _) = decompose(a, Spectral::Singular, [None, None])?;
         fold(&values, Axis::Rows.runs(values.shape), how)
     };

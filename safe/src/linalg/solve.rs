@@ -11,8 +11,8 @@ use crate::types::error::AtCaller;
 use crate::{Element, Matrix, Refused, Result};
 
 impl<T: Element> Matrix<T> {
-    /// The inverse of each matrix. One that would have no correct digit is refused, and one with two is not,
-    /// whatever the units of the rows and columns.
+    /// The inverse of each matrix. An inverse that would have no correct digit is refused, and one with two
+    /// correct digits is not, however the rows and columns are scaled.
     ///
     /// It waits for the device.
     ///

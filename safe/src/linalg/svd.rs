@@ -47,7 +47,7 @@ impl<T: Element> Svd<T> {
         &self.v
     }
 
-    /// `(u, values, v)`, for keeping.
+    /// Takes ownership of `(u, values, v)`.
     pub fn into_parts(self) -> (Matrix<T>, Matrix<T::Real>, Matrix<T>) {
         (self.u, self.values, self.v)
     }
@@ -156,7 +156,8 @@ impl<T: Element> Matrix<T> {
     /// As for [`rank_with_cutoff_each`](Self::rank_with_cutoff_each).
     #[track_caller]
     pub fn pseudo_inverse_with_cutoff_each(&self, cutoff: f64) -> Result<(Self, Status)> {
-        // Where the formula is not fused, this check takes fewer launches than its own.
+        // When the expression is not fused, `and_finite` takes fewer launches than a check inside the
+        // expression.
         let (mut inverse, status) = as_operation(self, |a| a.unchecked_pseudo_inverse(cutoff))?;
         status.and_finite(&mut inverse.array).map(|status| (inverse, status)).at_caller()
     }
@@ -189,8 +190,8 @@ impl<T: Element> Matrix<T> {
         self.rank_with_cutoff_each(default_cutoff(T::DTYPE, self.array.shape))
     }
 
-    /// [`rank`](Self::rank) with a cut-off of the caller's, such as the relative error of the data. One below the square of
-    /// the element's `EPSILON` counts as that.
+    /// [`rank`](Self::rank) with a cut-off of the caller's, such as the relative error of the data. A cut-off
+    /// below the square of the element's `EPSILON` is raised to that square.
     ///
     /// # Errors
     /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and otherwise as for

@@ -25,7 +25,7 @@ use crate::{Element, Matrix, Result, Triangle};
 #[derive(Clone, Copy, Debug)]
 pub struct Triangular<'a, T> {
     matrix: &'a Matrix<T>,
-    /// It is named as the matrix is stored.
+    /// The triangle of the stored matrix, before any transposition.
     triangle: Triangle,
     is_transposed: bool,
     is_conjugated: bool,

@@ -19,7 +19,7 @@ pub(super) enum Distribution {
         low: f64,
         high: f64,
     },
-    /// `deviation` is that of each part.
+    /// For a complex type, `deviation` is that of the real and of the imaginary part.
     Normal {
         dtype: DType,
         mean: f64,

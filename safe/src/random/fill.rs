@@ -22,7 +22,8 @@ impl Generator {
         self.fill(out, Distribution::Bits { bytes: size_of::<T>() })
     }
 
-    /// Uniform in (0, 1], as in cuRAND: never 0, and sometimes exactly 1. For complex elements, each part is.
+    /// Uniform in (0, 1], as in cuRAND: never 0, and sometimes exactly 1. The parts of a complex element are
+    /// drawn separately.
     ///
     /// # Errors
     /// As for [`fill_bits`](Self::fill_bits).
@@ -92,7 +93,8 @@ impl Generator {
         self.new_matrix(shape.into(), Distribution::normal(T::DTYPE, mean.into(), std_dev.into(), false)?)
     }
 
-    /// The exponential of a normal with these parameters. For complex elements, each part is.
+    /// The exponential of a normal with these parameters. The parts of a complex element are drawn
+    /// separately.
     ///
     /// # Errors
     /// [`InvalidArgument`](crate::Error::InvalidArgument) if a parameter is not finite or the deviation is
@@ -107,7 +109,8 @@ impl Generator {
         self.fill(out, Distribution::normal(T::DTYPE, mean.into(), std_dev.into(), true)?)
     }
 
-    /// Exponential with mean 1 / `rate`. For complex elements, each part is. Default engine only.
+    /// Exponential with mean 1 / `rate`. The parts of a complex element are drawn separately. Default engine
+    /// only.
     ///
     /// A value is exactly 0 when its uniform is 1, which is about once in 2²⁵ draws of `f32`.
     ///

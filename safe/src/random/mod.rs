@@ -23,7 +23,7 @@ use crate::backend::gpu::curand::{Curand, Setup};
 use crate::types::error::AtCaller;
 use crate::{Device, Error, Result};
 
-/// cuRAND has direction vectors for this many.
+/// cuRAND has Sobol direction vectors for this many dimensions.
 const MOST_DIMENSIONS: usize = 20_000;
 
 /// A source of random numbers on one device. Each fill runs on the stream of what it fills.

@@ -54,9 +54,11 @@ impl Generator {
     /// variance, so the samples may leave the covariance's range by about the square root of the element's `EPSILON`.
     ///
     /// # Errors
-    /// As for that method, and [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) if an eigenvalue is negative
-    /// beyond 100 times the cut-off of [`Matrix::rank`]. [`InvalidArgument`](crate::Error::InvalidArgument) for the result of
-    /// [`generalised_eigh`](Matrix::generalised_eigh), which is of no one matrix. After these two, `out` and the generator are as they were.
+    /// As for that method, and [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) if an eigenvalue is
+    /// negative beyond 100 times the cut-off of [`Matrix::rank`].
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) for the result of
+    /// [`generalised_eigh`](Matrix::generalised_eigh), which does not decompose a single matrix. These two
+    /// errors leave `out` and the generator unchanged.
     ///
     /// ```
     /// use cusafe::{Device, Generator, Matrix};

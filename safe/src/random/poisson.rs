@@ -7,7 +7,7 @@ use std::iter::successors;
 
 /// The number of different words.
 pub(super) const WORDS: f64 = (1u64 << 32) as f64;
-/// Results this much rarer than the commonest get no word.
+/// Results whose probability is below this fraction of the mode's are left out of the table.
 const NEGLIGIBLE: f64 = 1e-18;
 
 /// The table for the last λ.
@@ -15,7 +15,7 @@ const NEGLIGIBLE: f64 = 1e-18;
 pub(super) struct Cache(Option<(f64, u64, Span)>);
 
 impl Cache {
-    /// The least result, and the last word of each result from there on.
+    /// The least result, and for each result from there on the largest word that maps to it.
     pub(super) fn get(&mut self, device: &Device, lambda: f64) -> Result<(u64, &Span)> {
         let entry = match self.0.take().filter(|entry| entry.0 == lambda) {
             Some(entry) => entry,

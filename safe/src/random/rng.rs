@@ -18,7 +18,7 @@ const BUFFERED: usize = 256;
 pub struct PhiloxRng {
     key: Key,
     offset: u64,
-    /// The words around `offset`, from a multiple of their number on.
+    /// The `BUFFERED` words that start at `offset` rounded down to a multiple of `BUFFERED`.
     words: [u32; BUFFERED],
 }
 
@@ -30,7 +30,7 @@ impl PhiloxRng {
         rng
     }
 
-    /// The words that are behind it. After 2⁶⁴ it starts again.
+    /// The position in the sequence, in 32-bit words. It wraps around after 2⁶⁴.
     pub fn offset(&self) -> u64 {
         self.offset
     }

@@ -31,7 +31,7 @@ pub struct GeneratorState {
     after: Last,
 }
 
-/// What came last, which tells whether the words around the offset have been used.
+/// The kind of the last fill or seek, which tells whether the words just after the offset have been used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Last {
@@ -48,7 +48,7 @@ pub(super) enum Last {
 }
 
 impl Last {
-    /// The words that feed one value.
+    /// The number of words that one value depends on. Box-Muller makes two values from the same words.
     fn group(self) -> u64 {
         match self {
             Self::Seek | Self::Singles => 1,
@@ -73,7 +73,7 @@ impl GeneratorState {
         self.substream
     }
 
-    /// The 32-bit words that are behind it.
+    /// The position in the sequence, in 32-bit words.
     pub fn offset(&self) -> u64 {
         self.offset
     }
@@ -86,7 +86,7 @@ impl GeneratorState {
         (self.offset, self.after) = (offset, Last::Seek);
     }
 
-    /// The first word of `count` values of `words` words each, and the state after them.
+    /// The offset at which a fill of `count` values of `words` words each starts, and the state after it.
     pub(super) fn advanced(&self, next: Last, words: u64, count: u64) -> Result<(u64, Self)> {
         let goes_on = next == self.after || self.after == Last::Seek;
         let whole_pairs = matches!(next, Last::PairsF32 | Last::PairsF64);
@@ -111,7 +111,7 @@ fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u3
     }
 }
 
-/// As text, since TOML and many readers of JSON cannot hold 64 unsigned bits.
+/// Serialises a `u64` as text, since TOML and many readers of JSON cannot hold 64 unsigned bits.
 mod decimal {
     use serde::{Deserialize, Deserializer, Serializer};
 

@@ -26,7 +26,7 @@ pub(super) fn draw(
             Ok(dtype.real())
         }
     };
-    // What cuRAND leaves to a second pass: the type it works in, a scale and a shift.
+    // The type, scale and shift of an affine pass over cuRAND's output, if one is needed.
     let mut affine = None;
     let request = match distribution {
         Distribution::Bits { bytes: 8 } if engine.has_long_words() => Request::LongWords,

@@ -182,7 +182,8 @@ impl Span {
     }
 }
 
-/// Zeros from the host's allocator, which maps large ones lazily; an error in place of an abort.
+/// A vector of zeros, which the allocator maps lazily if it is large. Running out of memory is an error, not
+/// an abort.
 pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
     let bytes = crate::types::error::checked_bytes(len, size_of::<T>())?;
     bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::host_is_full(bytes))

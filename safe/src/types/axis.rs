@@ -36,7 +36,7 @@ impl Axis {
         }
     }
 
-    /// The elements from one position along this axis to the next.
+    /// The stride of this axis, in elements.
     pub(crate) fn stride(self, shape: Shape) -> usize {
         match self {
             Self::Batch => shape.size(),
@@ -45,7 +45,7 @@ impl Axis {
         }
     }
 
-    /// `shape` with another extent along this axis. Over everything, that is one column.
+    /// `shape` with another extent along this axis. For `All`, the result is one column.
     pub(crate) fn resized(self, shape: Shape, extent: usize) -> Shape {
         match self {
             Self::Batch => Shape { batch: extent, ..shape },

@@ -12,7 +12,7 @@ pub(crate) fn usable_cutoff(dtype: DType, cutoff: f64) -> Result<f64> {
     Ok(cutoff.max(dtype.ulp().powi(2)))
 }
 
-/// Each reflector adds a rounding error to a column, and each level of a sum by halves adds another.
+/// Each reflector adds a rounding error to a column, and each level of a pairwise sum adds another.
 pub(crate) fn default_cutoff(dtype: DType, Shape { rows, cols, .. }: Shape) -> f64 {
     let (steps, terms) = (rows.min(cols).max(1) as f64, rows.max(cols).max(1) as f64);
     4.0 * dtype.ulp() * (steps.sqrt() + terms.log2())

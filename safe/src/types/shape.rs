@@ -86,7 +86,8 @@ impl Shape {
         layout == Layout::ColMajor || self.rows == 1 || self.cols == 1
     }
 
-    /// The result of reshaping to `wanted`. One matrix of the same size stands for each of the batch.
+    /// The result of reshaping to `wanted`. If `wanted` is a single matrix with as many elements as each of
+    /// these, the batch is kept.
     #[track_caller]
     pub(crate) fn reshaped(self, wanted: Self) -> Result<Self> {
         match wanted.bytes(1) {
@@ -157,7 +158,7 @@ pub enum Layout {
     ColMajor,
 }
 
-/// Gives `extent` back if each position within it is a `u32`.
+/// Returns `extent` if it fits in a `u32`, so that every index below it does too.
 #[track_caller]
 pub(crate) fn expect_indexable(extent: usize) -> Result<usize> {
     match u32::try_from(extent) {

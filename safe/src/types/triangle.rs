@@ -56,7 +56,7 @@ shared_enum! {
 }
 
 impl Op {
-    /// The same reading for elements of this kind. The adjoint of a real matrix is its transpose.
+    /// The equivalent `Op` for elements of `dtype`. The adjoint of a real matrix is its transpose.
     pub(crate) fn for_dtype(self, dtype: DType) -> Self {
         if self == Self::Adjoint && !dtype.is_complex() { Self::Transposed } else { self }
     }

@@ -90,7 +90,7 @@ impl<'a, T> Chunk<'a, T> {
         Self { first: 0, count, values, extra_outputs: () }
     }
 
-    /// For an operation that can fail. It has a code for each matrix, beside its other extra outputs.
+    /// Adds a status code for each matrix to the `others` outputs, for an operation that can fail.
     pub(super) fn with_codes<S>(self, codes: &'a mut Codes, others: S) -> Chunk<'a, T, WithCodes<'a, S>> {
         let Self { first, count, values, .. } = self;
         Chunk { first, count, values, extra_outputs: (PerMatrix::new(codes.span.host_mut(), count), others) }

@@ -69,7 +69,7 @@ fn after(verdict: Code, product: impl FnOnce() -> Wide) -> Result<Wide, Code> {
     }
 }
 
-/// If there is room for a `logarithm`, the value is the sign.
+/// Stores the determinant in `value`. If `logarithm` is not empty, it gets log |det|, and `value` the sign.
 fn store<T: Scalar>(
     product: Result<Wide, Code>,
     value: &mut [T],
@@ -92,7 +92,7 @@ fn diagonal_product<T: Scalar>(a: &[T], n: usize) -> Wide {
 }
 
 impl<T: Scalar> Factors<'_, T> {
-    /// That of the matrix with these LU factors.
+    /// The determinant of the unscaled matrix that has these LU factors.
     pub(super) fn determinant(self) -> Wide {
         let swaps = self.pivots.iter().zip(1..).filter(|&(&pivot, row)| pivot != row).count();
         let shift = self.shifts.map_or(0, |shifts| (0..self.n).map(|k| shifts.row(k) + shifts.col(k)).sum());

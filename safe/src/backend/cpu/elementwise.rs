@@ -10,7 +10,7 @@ use crate::{Complex64, Result, Triangle};
 
 /// The side of a transpose's tiles, two of which fit the first-level cache.
 const TILE: usize = 32;
-/// The elements that `combine` keeps a copy of at a time, since it may need them twice.
+/// The number of elements that `combine` copies at a time. It needs the inputs again after an overflow.
 const COMBINED: usize = 256;
 
 /// Calls `work` with the index and values of each matrix of `out`.
@@ -53,7 +53,7 @@ fn scaling_by<T: Scalar>(scale: Complex64) -> impl Fn(T) -> T + Sync {
     move |value| if by_parts { T::narrow(value.widen() * scale.re) } else { narrow_scale * value }
 }
 
-/// Fills `target` with the term's elements from `start` on, which for the output itself are `old`.
+/// Fills `target` with the term's elements from `start` on. An in-place term is read from `old`.
 fn read_term<T: Scalar>(mut target: &mut [T], term: ScaledArray<'_>, start: usize, old: &[T]) {
     let values = match term.array {
         Input::InPlace => return target.copy_from_slice(old),
@@ -75,7 +75,8 @@ fn combine_run<T: Scalar>(out: &mut [T], lefts: &[T], rights: &[T], sum: impl Fn
     if all_finite(out) {
         return;
     }
-    // If the result is in range, no product on the way to it is four times too large.
+    // Retries with the inputs divided by 4. If the result is in range, no intermediate product overflows
+    // then.
     for (value, (&left, &right)) in out.iter_mut().zip(lefts.iter().zip(rights)) {
         let again = shifted(sum(shifted(left, -2), shifted(right, -2)), 2);
         *value = T::narrow(finite_parts_or(value.widen(), again.widen()));

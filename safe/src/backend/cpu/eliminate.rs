@@ -71,8 +71,8 @@ pub(super) fn solve<T: Scalar>(x: &mut Array, a: &Array, b: &Array, codes: &mut 
     })
 }
 
-/// The factors of one matrix after another. They stay equilibrated, so they are in range even where those of
-/// the original matrix are not.
+/// LU factors, in memory that is reused for each matrix. They stay equilibrated, so they are in range even
+/// where the original matrix's factors are not.
 pub(super) struct Elimination<T> {
     lu: Vec<T>,
     pivots: Vec<i32>,
@@ -113,7 +113,7 @@ impl<T: Scalar> Elimination<T> {
         (!is_trusted).then_some(verdict)
     }
 
-    /// Factors `a`, and chooses how to solve with it for so many right-hand sides.
+    /// Factors `a`, and chooses how to solve with it for `rhs_count` right-hand sides.
     fn solver(&mut self, a: &[T], n: usize, rhs_count: usize) -> Result<Solver<'_, T>> {
         match self.factor_for_solving(a, n) {
             None => Ok(Solver::Trusted(self.factors(n))),
@@ -121,7 +121,7 @@ impl<T: Scalar> Elimination<T> {
         }
     }
 
-    /// Trusted factors go through no `Solver`, which would hide a constant order from the compiler.
+    /// Trusted factors bypass `Solver`, which would hide a constant `n` from the compiler.
     #[inline(always)]
     fn solve(&mut self, x: &mut [T], a: &[T], b: &[T], n: usize, par: Par) -> Result<Code> {
         let Some(verdict) = self.factor_for_solving(a, n) else {

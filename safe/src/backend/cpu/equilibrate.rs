@@ -30,7 +30,7 @@ impl<'a> Shifts<'a> {
     }
 }
 
-/// Which lines of a matrix may be scaled.
+/// Whether rows may be scaled as well as columns.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Lines {
     /// The pivots stay those of the original matrix.
@@ -88,7 +88,7 @@ pub(super) fn shift_elements<T: Scalar>(a: &mut [T], rows: usize, shift: impl Fn
     }
 }
 
-/// Whether the products of a Cholesky factorisation could underflow beside this diagonal entry.
+/// Whether this diagonal entry is so small that the products of a Cholesky factorisation could underflow.
 /// They cannot overflow, since the diagonal bounds them.
 #[inline(always)]
 pub(super) fn is_tiny_diagonal<T: Scalar>(entry: T) -> bool {

@@ -7,7 +7,7 @@ use crate::backend::cores::join;
 use crate::backend::{Extreme, Wanted};
 use crate::storage::Array;
 
-/// The neighbouring runs that are searched together, which keeps strided reads contiguous.
+/// The number of adjacent runs that are searched together, which keeps strided reads contiguous.
 const TOGETHER: usize = 64;
 /// The length from which the two halves of a run go to two threads.
 const PARALLEL_LEN: usize = 1 << 16;
@@ -62,7 +62,7 @@ impl<T: Stored> Search<'_, T> {
         })
     }
 
-    /// Searches some `places` of the neighbouring runs, of which the first begins at `start`.
+    /// Searches the range `indices` of `bests.len()` adjacent runs. The first run begins at `start`.
     fn search(&self, start: usize, indices: std::ops::Range<usize>, bests: &mut [Best]) {
         if indices.len() >= PARALLEL_LEN {
             let middle = indices.start + indices.len() / 2;

@@ -166,7 +166,8 @@ fn large_lu<T: Scalar>(a: &mut [T], n: usize, pivots: &mut [i32], scratch: &mut 
     let ([forward, backward], stack) = (&mut scratch.permutations, MemStack::new(&mut scratch.stack));
     let a = MatMut::from_column_major_slice_mut(a, n, n);
     partial_pivoting::factor::lu_in_place(a, forward, backward, scratch.par, stack, Default::default());
-    // A row that is swapped out of place k goes to `pivots[k]`, so following those finds it.
+    // Turns faer's permutation into LAPACK's pivots. Step k moves the row at index k to `pivots[k]`, so
+    // following the earlier pivots finds where a row is now.
     for k in 0..n {
         let mut position = forward[k];
         while position < k {

@@ -1,7 +1,8 @@
 //! Householder's QR factorisation of one matrix, with faer's products for blocks of reflectors.
 //!
-//! faer's own factorisation skips a column whose remainder is small beside the number of rows, which loses real
-//! columns of a tall matrix. The reflectors are LAPACK's, as in the GPU's `reflector.cuh`.
+//! faer's own factorisation skips a column whose remainder is below a threshold that grows with the number of
+//! rows, which loses independent columns of a tall matrix. The reflectors are LAPACK's, as in the GPU's
+//! `reflector.cuh`.
 
 use super::product::multiply_pairwise;
 use super::scalar::Scalar;
@@ -13,7 +14,7 @@ use crate::types::Op;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 
-/// The reflectors that are applied together.
+/// The number of reflectors in a block.
 const BLOCK: usize = 32;
 /// With fewer reflectors or columns than this, or few rows, products do not repay their set-up.
 const LEAST_BLOCKED: usize = 8;
@@ -21,7 +22,7 @@ const LEAST_BLOCKED: usize = 8;
 /// way, so a longer run would leave a dependent column outside the cut-off.
 const LEAF_TERMS: usize = 32;
 
-/// The sum of `conj(x) y`, by halves, so that its error grows only with the logarithm of the length.
+/// The sum of `conj(x) y`, added pairwise, so that its error grows only with the logarithm of the length.
 pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
     const LANES: usize = 8;
     if x.len() > 16 * LANES {
@@ -92,12 +93,12 @@ pub(super) fn reflect<T: Scalar>(column: &mut [T], v: &[T], tau: T) {
     subtract_multiple(&mut column[1..], weight, &v[1..]);
 }
 
-/// Factors `a`, whose columns have so many `rows`, in place. There is a τ for each step.
+/// Factors `a`, which has `rows` rows, in place. There is a τ for each step.
 pub(super) fn factor<T: Scalar>(a: &mut [T], rows: usize, taus: &mut [T], par: Par) -> Result<()> {
     factor_from(a, rows, 0, taus, par)
 }
 
-/// The same, for columns whose rows before `top` are finished.
+/// As `factor`, for columns whose rows before `top` are finished.
 fn factor_from<T: Scalar>(a: &mut [T], rows: usize, top: usize, taus: &mut [T], par: Par) -> Result<()> {
     // A panel is itself factored in narrower ones, and those one column at a time.
     let width = [BLOCK, LEAST_BLOCKED].into_iter().find(|&width| width < taus.len()).unwrap_or(1);
@@ -148,8 +149,8 @@ impl<'a, T: Scalar> Q<'a, T> {
         self.blocks().rev().try_for_each(|block| block.apply(b, Op::Plain, par))
     }
 
-    /// Multiplies `b` by the adjoint, and packs the rows that have a reflector into its start. What is in the other
-    /// rows of each column is added to its residual norm.
+    /// Multiplies `b` by Qᴴ, and packs the first `taus.len()` rows of the result at the start of `b`. The
+    /// norm of each column's other rows is added to its residual norm, in quadrature.
     pub(super) fn project(self, b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
         let (rows, kept) = (self.rows, self.taus.len());
         self.apply_adjoint(&mut b[..rows * residuals.len()], par)?;
@@ -169,7 +170,8 @@ impl<'a, T: Scalar> Q<'a, T> {
         self.apply(x, par)
     }
 
-    /// Multiplies a diagonal `b`, whose columns left of a block are still zero in its rows.
+    /// Multiplies a diagonal `b` by Q. Each block skips the columns to its left, which are still zero in its
+    /// rows.
     pub(super) fn apply_to_diagonal(self, b: &mut [T], par: Par) -> Result<()> {
         self.blocks().rev().try_for_each(|block| block.apply(&mut b[block.top * self.rows..], Op::Plain, par))
     }
@@ -208,7 +210,8 @@ impl<T: Scalar> Block<'_, T> {
         Ok(())
     }
 
-    /// Each reflector's weights are its products with `b`, less what the earlier ones take from those.
+    /// Applies the block with matrix products. The weights of each reflector are its row of Vᴴ `b`, corrected
+    /// through Vᴴ V for the reflectors that are applied before it.
     #[inline(never)]
     fn apply_together(self, b: &mut [T], op: Op, par: Par) -> Result<()> {
         let Self { columns, rows, top, taus } = self;
@@ -244,7 +247,7 @@ impl<T: Scalar> Block<'_, T> {
         if height * width * cols < 1 << 20 {
             return update(b, Par::Seq);
         }
-        // Each thread takes some of many columns, and all threads share the rows of few.
+        // Many columns are split among the threads. With few columns, each product runs in parallel instead.
         match cols.div_ceil(par.degree()) {
             part @ BLOCK.. => cores::try_for_each(b.chunks_mut(part * rows), |b| update(b, Par::Seq)),
             _ => update(b, par),

@@ -26,7 +26,7 @@ pub(super) fn decompose<T: Scalar>(
         Spectral::Singular => 0.0,
     };
 
-    // Each column has one of an identity under it, which becomes the square factor.
+    // An identity is stacked under the matrix. It accumulates the rotations, and becomes the square factor.
     let height = rows + order;
     let mut stacked = zeroed_vec::<T>(height * order)?;
     for (col, column) in stacked.chunks_exact_mut(height).enumerate() {

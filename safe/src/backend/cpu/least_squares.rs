@@ -1,5 +1,6 @@
-//! Least squares at any rank. Each problem is first solved by QR without pivoting, which also gives a bound that
-//! proves the rank of all but nearly dependent columns. The rest go to [`pivoted`](super::pivoted).
+//! Least squares at any rank. Each problem is first solved by QR without pivoting, which also gives a bound
+//! that proves full rank unless the columns are nearly dependent. The other problems go to
+//! [`pivoted`](super::pivoted).
 
 use super::batch::{Chunk, Inputs, PerMatrix, alone};
 use super::householder::{self, Q, norm_of};
@@ -16,8 +17,9 @@ use faer::Par;
 
 type Real<T> = <T as Element>::Real;
 
-/// QR of a wide matrix's adjoint is accurate for the matrix as a whole. That is good enough for each column, if
-/// either the condition or the ratio of the columns' lengths is below this. The GPU has the same in `pivoted.cuh`.
+/// QR of a wide matrix's adjoint has a small normwise error. That is good enough for each column if the ratio
+/// of the columns' lengths is at most this, or the condition bound is at most this times the order. The GPU
+/// has the same in `pivoted.cuh`.
 const MOST_IMBALANCE: f64 = 64.0;
 
 pub(super) fn least_squares<T: Scalar>(
@@ -63,11 +65,11 @@ pub(super) fn least_squares<T: Scalar>(
     })
 }
 
-/// All that is known of one matrix. Its memory serves one matrix after another.
+/// The factorisation of one matrix. Its memory is reused for the next.
 struct Factored<T> {
     rows: usize,
     cols: usize,
-    /// Those of the matrix, or of its adjoint if it is wide.
+    /// The packed QR factors of the matrix, or of its adjoint if it is wide.
     factors: Vec<T>,
     taus: Vec<T>,
     r: Vec<T>,
@@ -82,12 +84,13 @@ struct Factored<T> {
 
 enum Verdict<T> {
     FullRank,
-    /// It is of R, or of the matrix if that is wide.
+    /// The pivoted decomposition of R, or of the matrix itself if it is wide.
     Unproven(Box<Pivoted<T>>),
     NotFinite,
 }
 
-/// Scales up values that are all tiny, so that their products are not subnormal. Gives the exponent for that.
+/// Scales up values that are all tiny, so that their products are not subnormal. Returns the exponent of the
+/// scale factor.
 fn lift<T: Scalar>(values: &mut [T]) -> i32 {
     let safe = ExponentLimits::of::<T>().safe;
     // Nearly always, the first value ends the search.
@@ -172,7 +175,8 @@ impl<T: Scalar> Factored<T> {
         Ok(())
     }
 
-    /// What rounding to subnormal numbers may leave in a column: in its entries, and in a GPU's products with it.
+    /// The absolute error that underflow may leave in a column: in its entries, and in a GPU's products with
+    /// it.
     fn subnormal_error(&self) -> f64 {
         let (rows, steps) = (self.rows as f64, self.taus.len() as f64);
         let roundings = rows / 2.0 + 2.0 * (rows * steps).sqrt();
@@ -181,8 +185,8 @@ impl<T: Scalar> Factored<T> {
 
     /// The Frobenius norm of the inverse of R with unit columns, whose reciprocal bounds the least singular value.
     ///
-    /// For a wide matrix, R is scaled as a whole. If no direction is within the cut-off of being orthogonal to all
-    /// of the matrix, then none is within it for each column by itself.
+    /// For a wide matrix, R is scaled as a whole, by its Frobenius norm. No column is longer than that norm,
+    /// so a matrix that passes this test also passes it with unit columns.
     fn bound_condition(&mut self, par: Par) -> f64 {
         let order = self.taus.len();
         let together = if self.is_wide() { order * order } else { order };

@@ -8,7 +8,7 @@ use crate::backend::{Line, Reduction};
 use crate::storage::Array;
 use crate::{Element, Result};
 
-/// The magnitudes along each line of each matrix, added up.
+/// The sum of the magnitudes in each row, or each column, of each matrix.
 pub(super) fn line_sums<T: Scalar>(a: &Array, line: Line) -> Result<Array> {
     let (lines, len, stride) = line.layout(a.shape);
     let mut sums = Array::scratch(a.place(), a.dtype.real(), (a.shape.batch, lines, 1).into())?;

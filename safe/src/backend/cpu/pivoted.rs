@@ -2,9 +2,9 @@
 //!
 //! 1. QR with column pivoting, on columns of length 1, gives the rank: the number of pivots that are further than
 //!    the cut-off from the span of those before them. The other rows are dropped.
-//! 2. The remaining rows are factored again, with the pivots chosen in the original units. A column that comes
-//!    within the cut-off of the span is put into it exactly. Otherwise the rounding errors of a long, dependent
-//!    column would outweigh a short, real one. This is Hough and Vavasis's method.
+//! 2. The remaining rows are factored again, with the pivots chosen in the original units. If a column comes
+//!    within the cut-off of the span, its remainder is set to zero. Otherwise the rounding errors of a long,
+//!    dependent column would outweigh a short, real one. This is Hough and Vavasis's method.
 //! 3. Each pivot is then the largest entry of its row. So QR of the adjoint is accurate in every unknown, and
 //!    gives the solution of least norm.
 //! 4. The pivots' unknowns are found once more from the others, by substitution on the columns of length 1. A term
@@ -41,7 +41,8 @@ impl<T: Scalar> Packed<T> {
         Ok(r)
     }
 
-    /// Factors until each column is within its cut-off. `weight` turns a distance into the key of the search.
+    /// QR with column pivoting, which stops once each remaining column is within its cut-off of the pivots'
+    /// span. The next pivot is the column with the largest distance times `weight`.
     fn with_pivoting(
         mut entries: Vec<T>,
         rows: usize,
@@ -109,7 +110,8 @@ pub(super) struct Cutoff {
 }
 
 impl Cutoff {
-    /// Relative to the column's length. However coarse a column is, a wide angle shows that it is independent.
+    /// The cut-off for a column, relative to its `length`. It is capped, since a wide angle to the span shows
+    /// independence however few digits a subnormal column has.
     pub(super) fn of_column(self, length: f64) -> f64 {
         self.relative.max((self.absolute / length).min(0.125))
     }
@@ -142,7 +144,8 @@ impl<T: Scalar> Pivoted<T> {
             }
         }
 
-        // A coarse column comes late, since its errors would otherwise make a precise one seem independent.
+        // A column with a large cut-off is pivoted late. Otherwise its errors would make an accurate column
+        // seem independent.
         let cutoffs = &Vec::from_iter(lengths.iter().map(|&length| cutoff.of_column(length)));
         let by_angle =
             Packed::with_pivoting(unit, rows, &mut order, cutoffs, |col| cutoffs[col].recip(), par)?;
@@ -154,7 +157,7 @@ impl<T: Scalar> Pivoted<T> {
         let entry = |row: usize, col: usize| by_distance.entries[col * rank + row].widen();
         let mut entries = zeroed_vec::<T>(cols * equations)?;
         for (k, column) in entries.chunks_exact_mut(cols).enumerate() {
-            // The ratio of the lengths could overflow beside a zero.
+            // Zeros are skipped, since the ratio of the lengths could overflow and turn them into NaN.
             for (col, out) in
                 column.iter_mut().enumerate().skip(k).filter(|&(col, _)| entry(k, col) != Complex64::ZERO)
             {
@@ -169,7 +172,8 @@ impl<T: Scalar> Pivoted<T> {
         Ok(Self { rank, triangle: adjoint.r(equations)?, by_angle, by_distance, adjoint, order, lengths })
     }
 
-    /// Overwrites `b`, and adds what the dependent rows leave of each column to its residual.
+    /// Writes the minimum-norm solutions to `x`, and destroys `b`. The part of each right-hand side in the
+    /// dropped rows is added to its residual norm.
     pub(super) fn solve(&self, x: &mut [T], b: &mut [T], residuals: &mut [f64], par: Par) -> Result<()> {
         let (cols, rhs_count, equations) = (self.order.len(), residuals.len(), self.by_distance.taus.len());
         for factors in [&self.by_angle, &self.by_distance].into_iter().filter(|factors| factors.rows > 0) {

@@ -22,7 +22,7 @@ pub(super) fn product<T: Scalar>(
     let (shape, lefts, rights) = (c.shape, Inputs::<T>::of(a.array), Inputs::<T>::of(b.array));
     let depth = a.shape().cols;
     let accumulate = if beta == Complex64::ZERO { Accum::Replace } else { Accum::Add };
-    // Each run of terms costs a pass over the result, so a large result has long runs.
+    // Each leaf of the pairwise sum costs a pass over the result, so a large result gets long leaves.
     let leaf_terms = (16 * shape.rows.min(shape.cols)).clamp(256, 2048);
     let levels = levels_of_halves(depth, leaf_terms);
     let small = SmallProduct { a, b, alpha: T::narrow(alpha), beta: T::narrow(beta) };
@@ -48,7 +48,7 @@ pub(super) fn product<T: Scalar>(
     )
 }
 
-/// The levels of halves above the runs of terms that are added one after another.
+/// The height of the pairwise summation tree for `depth` terms, with up to `leaf_terms` in each leaf.
 fn levels_of_halves(depth: usize, leaf_terms: usize) -> usize {
     depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize
 }
@@ -79,7 +79,7 @@ struct Product<'a, T> {
 }
 
 impl<T: Scalar> Product<'_, T> {
-    /// The sums of the first and of the last terms.
+    /// Splits the product in two along the inner dimension, at a leaf boundary.
     fn halves(self) -> (Self, Self) {
         let half = self.a.ncols().div_ceil(self.leaf_terms).div_ceil(2) * self.leaf_terms;
         let (a_first, a_second) = self.a.split_at_col(half);
@@ -87,7 +87,8 @@ impl<T: Scalar> Product<'_, T> {
         (Self { a: a_first, b: b_first, ..self }, Self { a: a_second, b: b_second, ..self })
     }
 
-    /// Writes the product to `c`. The threads take the top levels of the same tree, so they change no bit.
+    /// Writes the product to `c`. The threads split the top levels of the sequential summation tree, so the
+    /// rounding does not depend on their number.
     fn sum_on_threads(self, c: &mut [T], threads: usize) -> Result<()> {
         let terms = self.a.ncols();
         if threads == 1 || terms <= self.leaf_terms || c.len() * terms < 1 << 19 {
@@ -102,8 +103,8 @@ impl<T: Scalar> Product<'_, T> {
         outcomes.0.and(outcomes.1)
     }
 
-    /// Writes or adds the product to `c`. The halves of a long sum are formed apart, which keeps its
-    /// error from growing with its length. `partials` has a matrix like `c` for each level of halves.
+    /// Writes or adds the product to `c`. Pairwise summation keeps the error of a long sum from growing in
+    /// proportion to its length. `partials` has a matrix like `c` for each level of the tree.
     fn sum_pairwise(self, c: &mut [T], accumulate: Accum, partials: &mut [T]) {
         let Self { a, a_conj, b, b_conj, alpha, leaf_terms, par } = self;
         if a.ncols() <= leaf_terms {

@@ -8,11 +8,11 @@ use std::ops::{Add, Div, Mul};
 /// The exponents that bound a floating-point type.
 #[derive(Clone, Copy)]
 pub(super) struct ExponentLimits {
-    /// That of the least normal number.
+    /// The exponent of the smallest normal number.
     pub(super) min: i32,
-    /// That of the greatest number.
+    /// The exponent of the largest finite number.
     pub(super) max: i32,
-    /// Within 2^±`safe`, the product or quotient of two numbers is far from both of those.
+    /// The product or quotient of two numbers within 2^±`safe` is far from overflow and underflow.
     pub(super) safe: i32,
 }
 
@@ -32,8 +32,8 @@ impl ExponentLimits {
     }
 }
 
-/// Whether a number is zero, or so far from both ends of the range that a product or quotient of two
-/// such numbers is too. Any other number is called extreme, NaN and infinity included.
+/// Whether a number is zero or within 2^±`safe`, so that the product or quotient of two such numbers is in
+/// range. Any other number is called extreme, NaN and infinity included.
 #[inline(always)]
 pub(super) fn is_ordinary<T: Scalar>(value: T) -> bool {
     let safe_max = ExponentLimits::of::<T>().safe_max();
@@ -48,8 +48,8 @@ pub(super) fn all_ordinary<T: Scalar>(values: &[T]) -> bool {
     values.iter().fold(true, |all, &value| all & is_ordinary(value))
 }
 
-/// The exponent of the larger part, which zero lacks. NaN and infinity have 0, so that they pass
-/// through unchanged.
+/// The exponent of the larger of the real and imaginary parts, or `None` for zero. NaN and infinity give 0,
+/// so that scaling leaves them unchanged.
 pub(super) fn exponent_of<T: Scalar>(value: T) -> Option<i32> {
     let value = value.widen();
     if !value.is_finite() {
@@ -65,8 +65,9 @@ pub(super) fn shifted<T: Scalar>(value: T, shift: i32) -> T {
     T::narrow(Complex64::new(libm::scalbn(value.re, shift), libm::scalbn(value.im, shift)))
 }
 
-/// The shift that brings an extreme column near 1, as far as its least entry stays normal. That also
-/// lifts subnormal entries, which have no reciprocal, while the greatest entry has room to grow.
+/// The power-of-two exponent that scales an extreme column's largest entry towards 1, as far as its smallest
+/// entry stays normal. Subnormal entries have no reciprocal, so they are scaled up too, provided the largest
+/// entry keeps room to grow.
 ///
 /// Entry `i` counts as shifted by `row_shift(i)` already.
 pub(super) fn column_shift<T: Scalar>(column: &[T], row_shift: impl Fn(usize) -> i32) -> i32 {

@@ -7,17 +7,17 @@ use crate::backend::cores::join;
 use crate::storage::Array;
 use crate::{Complex64, Element, Result};
 
-/// The terms that are added one after another, at the leaves of the tree.
+/// The number of terms that a leaf of the summation tree adds sequentially.
 const LEAF_TERMS: usize = 16;
-/// The neighbouring runs that are folded together, which keeps strided reads contiguous.
+/// The number of adjacent runs that are reduced together, which keeps strided reads contiguous.
 const TOGETHER: usize = 16;
-/// The terms from which the two halves of a run go to two threads.
+/// A run of at least this many terms is split between two threads.
 const PARALLEL_TERMS: usize = 1 << 16;
 
-/// A total that overflowed is formed again from terms divided by this, 2⁶⁰⁰, and one that may have
-/// underflowed from terms multiplied by it. Both times the squares of the terms are in range too.
+/// 2⁶⁰⁰. A total that overflowed is recomputed with its terms divided by this, and one that may have
+/// underflowed with its terms multiplied by it. In both cases the squares of the terms are in range too.
 const RESCALE: f64 = f64::from_bits((1023 + 600) << 52);
-/// Beside a norm above this, 2⁻⁴⁵⁰, any term that underflowed is negligible.
+/// 2⁻⁴⁵⁰. In a larger norm, any term that underflowed is negligible.
 const LEAST_SAFE_NORM: f64 = f64::from_bits((1023 - 450) << 52);
 
 /// `len` elements that lie `stride` apart, from the start of `values` on.

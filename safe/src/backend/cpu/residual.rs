@@ -12,7 +12,8 @@ struct PreciseSum {
 }
 
 impl PreciseSum {
-    /// The factors are parts of a `T`.
+    /// `a` and `b` are real or imaginary parts of a `T`. In single precision, the `f64` sum needs no
+    /// compensation.
     #[inline(always)]
     fn add_product<T: Scalar>(&mut self, a: f64, b: f64) {
         let product = a * b;
@@ -25,8 +26,8 @@ impl PreciseSum {
     }
 }
 
-/// Subtracts A x from the real and imaginary `sums` of each row, and adds |A| |x| to `sizes`. Without the
-/// instruction, each fused multiply-add would be a call.
+/// Subtracts A x from the real and imaginary `sums` of each row, and adds |A| |x| to `sizes`. It is also
+/// compiled for FMA, since each `mul_add` is a library call otherwise.
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
 fn subtract_product<T: Scalar>(sums: &mut [[PreciseSum; 2]], sizes: &mut [f64], a: &[T], x: &[T]) {
     for (column, &unknown) in a.chunks_exact(x.len()).zip(x) {
@@ -68,8 +69,8 @@ impl<T: Scalar> Residual<T> {
         Self { values: sums.into_iter().map(rounded).collect(), sizes }
     }
 
-    /// How large this `x` is beside another one, in the row where it is largest. No scaling of the rows or the
-    /// columns changes that. NaN counts as infinite.
+    /// The largest ratio, over the rows, of this |A| |x| to that of `other`. Scaling the rows or the columns
+    /// does not change it. NaN counts as infinite.
     pub(super) fn relative_to(&self, other: &Self) -> f64 {
         let ratio =
             |(&own, &unit): (&f64, &f64)| if own == 0.0 { 0.0 } else { (own / unit).min(f64::INFINITY) };

@@ -29,19 +29,20 @@ pub(super) trait Scalar:
         math_utils::recip(&self)
     }
 
-    /// faer's complex reciprocal is zero near the top of the range, which would give a finite, wrong result.
+    /// Whether this is a usable divisor. faer's complex reciprocal is zero near the top of the range, which
+    /// would give a finite, wrong result.
     #[inline(always)]
     fn can_divide(self) -> bool {
         !Self::DTYPE.is_complex() || self.reciprocal() != Self::of(0.0)
     }
 
-    /// The size by which pivots are ranked, as in LAPACK.
+    /// |re| + |im|, by which pivots are compared, as in LAPACK.
     #[inline(always)]
     fn abs1(self) -> <Self as faer::traits::ComplexField>::Real {
         math_utils::abs1(&self)
     }
 
-    /// The same size in double precision.
+    /// `abs1` in double precision.
     #[inline(always)]
     fn size(self) -> f64 {
         let value = self.widen();

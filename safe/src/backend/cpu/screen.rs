@@ -13,7 +13,7 @@ pub(super) struct Findings {
     pub(super) outcome: Code,
     /// `Ok`, `Grown` or `Ruined`.
     growth: Code,
-    /// The rounding errors of the elimination amount to a change of the matrix by so many unit roundoffs.
+    /// An estimate of the elimination's absolute backward error, in multiples of the unit roundoff.
     rounding: f64,
 }
 
@@ -21,7 +21,7 @@ impl Findings {
     pub(super) const NOT_FINITE: Self =
         Self { outcome: Code::NotFinite, growth: Code::Ok, rounding: f64::NAN };
 
-    /// `column_sizes` are those of the matrix that became `lu`.
+    /// `column_sizes` holds the largest `abs1` in each column of the matrix before it was factored into `lu`.
     #[inline(always)]
     pub(super) fn of<T: Scalar>(outcome: Code, lu: &[T], column_sizes: &[f64]) -> Self {
         let n = column_sizes.len();
@@ -45,7 +45,8 @@ impl Findings {
         }
     }
 
-    /// Whether the results could lack a correct digit, given the inverse or a solution that is as large.
+    /// Whether the results could lack a correct digit, given the inverse, or a solution whose norm estimates
+    /// the inverse's.
     #[inline(always)]
     pub(super) fn is_suspect<T: Scalar>(self, inverse: &[T]) -> bool {
         let add_square = |sum: f64, value: T| sum + value.size() * value.size();

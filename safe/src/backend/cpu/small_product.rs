@@ -46,7 +46,7 @@ impl<T: Scalar> SmallProduct<'_, T> {
     }
 
     pub(super) fn multiply(&self, chunk: Chunk<'_, T>) {
-        // The constant test spares the compiler the loops for complex types.
+        // The `const` condition keeps the unrolled loops from being compiled for complex types.
         if const { !T::DTYPE.is_complex() } {
             let left = self.a.shape();
             with_constant!(

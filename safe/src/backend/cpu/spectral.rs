@@ -1,5 +1,5 @@
-//! Eigenvalues and singular values, with or without their vectors. Each matrix is scaled and goes to faer, and to
-//! [`jacobi`](super::jacobi) if none of its methods succeeds.
+//! Eigenvalues and singular values, with or without their vectors. Each matrix is scaled and goes to faer,
+//! and to [`jacobi`](super::jacobi) if none of faer's methods succeeds.
 
 use super::batch::{Chunk, Inputs, PerMatrix};
 use super::householder::{self, Q};
@@ -46,14 +46,15 @@ where
     })
 }
 
-/// The memory for one matrix after another.
+/// Workspace that is reused for each matrix of a chunk.
 struct Solver<T> {
     spectral: Spectral,
     shape: Shape,
     /// The scaled matrix, or its adjoint if it is wide.
     scaled: Vec<T>,
     values: Vec<T>,
-    /// The R of a tall matrix, its taus, and its U. All are empty for another matrix.
+    /// The R and the taus of a tall matrix's QR, and the left singular vectors of that R. All are empty
+    /// unless the matrix is first reduced by QR.
     reduced: [Vec<T>; 3],
     with_faer: WithFaer,
     par: Par,
@@ -147,7 +148,8 @@ impl<T: Scalar> Solver<T> {
     }
 }
 
-/// The rule is for the square factor, and the other one follows it.
+/// Makes the leading entry of each column of `square` real and positive, and multiplies the matching column
+/// of `tall` by the same phase.
 fn fix_phases<T: Scalar>(tall: &mut [T], square: &mut [T], order: usize) {
     let height = tall.len() / order;
     for (col, vector) in square.chunks_exact_mut(order).enumerate() {

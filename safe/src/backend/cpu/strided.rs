@@ -6,11 +6,11 @@ use crate::backend::{Selection, StridedInput, Strides};
 use crate::storage::Array;
 use crate::{Complex64, Result, Shape};
 
-/// About the elements that one thread copies at a time.
+/// Roughly how many elements one thread copies at a time.
 const GRAIN: usize = 1 << 16;
 /// With columns shorter than this, the loop over a column would cost more than its copying.
 const SHORT_COLUMN: usize = 16;
-/// About the elements that stay in the first-level cache while they are passed over several times.
+/// Roughly how many elements stay in the L1 cache over several passes.
 const CACHED: usize = 2048;
 
 pub(super) fn copy<T: Stored>(shape: Shape, out: &mut Array, to: Strides, source: StridedInput<'_>) {

@@ -11,7 +11,7 @@ use crate::types::Op;
 /// Overwrites the right-hand side `x` with the solution. Stops at the first entry that is not finite.
 #[cold]
 pub(super) fn solve_wide<T: Scalar>(x: &mut [T], factors: &Factors<'_, T>) {
-    // The result of the first triangle is stored in ordinary numbers, so the column is scaled for it.
+    // The first triangular solve stores its result as `T`, so the column is scaled to keep that in range.
     let shift = column_shift(x, |_| 0);
     shift_column(x, |_| shift);
     factors.swap_rows(x);

@@ -1,4 +1,4 @@
-//! Eigenvalues and singular values of one scaled matrix by faer's methods, whose results are judged.
+//! Eigenvalues and singular values of one scaled matrix by faer's methods, with checks of the results.
 
 use super::scalar::{Scalar, all_finite};
 use crate::backend::Spectral;
@@ -21,10 +21,10 @@ pub(super) struct Results<'a, T> {
     pub(super) square: &'a mut [T],
 }
 
-/// The memory for one matrix after another, with no fewer rows than columns.
+/// faer's workspace, reused for each matrix. The matrices have no fewer rows than columns.
 pub(super) struct WithFaer {
     spectral: Spectral,
-    /// For each method in turn, the order from which it divides a problem.
+    /// faer's `recursion_threshold` for each attempt in turn. `usize::MAX` turns divide and conquer off.
     methods: &'static [usize],
     stack: MemBuffer,
     par: Par,
@@ -133,7 +133,7 @@ impl WithFaer {
         let mut memory = zeroed_vec::<T>(rows * order)?;
         let mut difference = MatMut::from_column_major_slice_mut(&mut memory, rows, order);
 
-        // A V is U Σ, and both factors are orthonormal.
+        // Checks that A V = U Σ, and that U and V are orthonormal.
         faer::zip!(&mut difference, u)
             .for_each_with_index(|_, col, faer::unzip!(out, u)| *out = *u * values[col]);
         matmul(&mut difference, Accum::Add, a, v, T::of(-1.0), self.par);
@@ -149,7 +149,7 @@ impl WithFaer {
     }
 }
 
-/// Of a finite matrix whose squares are in range.
+/// The matrix must be finite, and the squares of its entries must not overflow.
 fn one_norm<T: Scalar>(a: MatRef<'_, T>) -> f64 {
     a.col_iter()
         .map(|column| column.iter().map(|entry| entry.widen().norm_sqr().sqrt()).sum())

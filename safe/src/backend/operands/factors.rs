@@ -32,7 +32,8 @@ impl<B> RightHandSides<B> {
 /// What a determinant is taken of.
 #[derive(Clone, Copy)]
 pub(crate) enum Determinand<'a> {
-    /// They are factored in such a way that neither their range nor growth spoils the result.
+    /// Unfactored matrices. The backend factors them so that neither their range nor pivot growth spoils the
+    /// result.
     Matrices(&'a Array),
     Factors(Factor<'a>),
 }
@@ -53,8 +54,8 @@ pub(crate) enum Notation<Logarithms> {
     Logarithmic(Logarithms),
 }
 
-/// The numbers that describe how a matrix of order `n` was equilibrated: a flag, which says whether it
-/// was, then the exponent that each row was scaled by, and then that of each column.
+/// The length of the record of how a matrix of order `n` was equilibrated: a flag that says whether it was,
+/// then the scaling exponent of each row, then that of each column.
 pub(crate) fn shift_count(n: usize) -> usize {
     1 + 2 * n
 }
@@ -64,7 +65,8 @@ pub(crate) fn shift_count(n: usize) -> usize {
 pub(crate) struct Factor<'a> {
     pub(crate) array: &'a Array,
     pub(crate) form: Form<'a>,
-    /// How factoring went; a failure there is the reason for any later one. LU factors have their verdicts here.
+    /// The codes from the factorisation, or the verdicts for LU. A matrix that failed there fails later
+    /// operations for the same reason.
     pub(crate) codes: Option<&'a Span>,
 }
 
@@ -74,6 +76,6 @@ pub(crate) enum Form<'a> {
         pivots: &'a Span,
     },
     Cholesky,
-    /// The triangle is named before `Op` is applied. Its entries are not yet checked.
+    /// The triangle as it is stored, before `Op` is applied. Its entries are not yet checked.
     Triangular(Triangle, Op),
 }

@@ -15,7 +15,7 @@ pub(crate) struct Reflectors {
 pub(crate) enum Tiling {
     /// As in LAPACK, each takes all of its column under the diagonal.
     Flat,
-    /// Each belongs to a tile of up to so many rows; see `gpu/qr/tree.rs`.
+    /// Each belongs to a tile of up to `height` rows; see `gpu/qr/tree.rs`.
     Tree { height: usize },
 }
 
@@ -24,17 +24,17 @@ pub(crate) enum Tiling {
 pub(crate) enum Application {
     Plain,
     Adjoint,
-    /// The plain product with a diagonal matrix, which takes less work.
+    /// Q times a diagonal matrix, as when Q is formed. It takes less work than `Plain`.
     Forming,
 }
 
-/// The stored factors are Q D⁻¹ and D R, where the diagonal matrix D has the phases of the stored R's diagonal.
-/// These are the places where D is needed.
+/// The stored factors are Q D⁻¹ and D R, where the diagonal matrix D has the phases of the stored R's
+/// diagonal. Each variant is a step that applies D.
 #[derive(Clone, Copy)]
 pub(crate) enum PhaseStep<B> {
     /// The output is R.
     R,
-    /// The output is D times these, with zeros under them.
+    /// The output is D times the right-hand sides, with zeros under them.
     BeforeQ(RightHandSides<B>),
     /// The output is multiplied by D⁻¹ in place.
     AfterAdjoint,

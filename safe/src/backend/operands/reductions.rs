@@ -29,7 +29,7 @@ pub(crate) enum Line {
 }
 
 impl Line {
-    /// The lines of a matrix, the elements of each, and how far apart those lie.
+    /// The number of rows or columns, the length of each, and the stride between its elements.
     pub(crate) fn layout(self, Shape { rows, cols, .. }: Shape) -> (usize, usize, usize) {
         match self {
             Self::Row => (rows, cols, rows),
@@ -39,7 +39,7 @@ impl Line {
 }
 
 shared_enum! {
-    /// The end of the order that a search looks for.
+    /// Whether a search looks for the minimum or the maximum.
     pub(crate) enum Extreme: u32 {
         Least,
         Greatest,

@@ -5,16 +5,18 @@ use crate::storage::Array;
 /// Which values of a matrix are wanted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Spectral {
-    /// Those of a Hermitian matrix, from its lower triangle, in ascending order.
+    /// The eigenvalues of a Hermitian matrix, from its lower triangle, in ascending order.
     Eigen,
-    /// In descending order.
+    /// The singular values, in descending order.
     Singular,
 }
 
 impl Spectral {
-    /// Where a method's results are checked, this is the most of each ratio in docs/reference/accuracy.md that is accepted.
+    /// The largest test ratio that is accepted where a method's results are checked. The ratios are in
+    /// docs/reference/accuracy.md.
     pub(crate) const MOST_RATIO: f64 = 30.0;
-    /// The sweeps of each of the two attempts of Jacobi's method on a GPU. A random matrix takes about 10, and a large, ill-conditioned one up to 50.
+    /// The sweep limit for each of the two attempts of Jacobi's method on a GPU. A random matrix takes about
+    /// 10, and a large, ill-conditioned one up to 50.
     pub(crate) const MOST_SWEEPS: usize = 60;
 }
 
@@ -25,7 +27,7 @@ pub(crate) struct Spectrum<A> {
     pub(crate) values: A,
     /// U, or V if the matrix is wide.
     pub(crate) tall: Option<A>,
-    /// The other factor, or the eigenvectors. The rule for phases is for these.
+    /// The other factor, or the eigenvectors. The leading entry of each of its columns is real and positive.
     pub(crate) square: Option<A>,
 }
 

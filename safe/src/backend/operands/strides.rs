@@ -11,7 +11,7 @@ pub(crate) struct Strides {
 }
 
 impl Strides {
-    /// An extent of 1 has no step, and so it repeats.
+    /// The strides of packed column-major matrices. An extent of 1 gets a step of 0, so it broadcasts.
     pub(crate) fn packed(shape: Shape) -> Self {
         let step = |extent, step| if extent == 1 { 0 } else { step };
         Self {

@@ -118,7 +118,7 @@ reals! {
     f64: u64, i64, 1000.0, [LOG_F64, EXP_F64, SIN_F64, COS_F64], |word| exactly((word >> 11) + 1) * power_of_two(-53);
 }
 
-/// The kernel's `coefficients.cuh`, so that the numbers stand in one place.
+/// Generates the kernel's `coefficients.cuh`, so that the coefficients are defined only once.
 pub(crate) fn polynomials_in_cuda(double: bool) -> String {
     let all = [
         ("log", LOG_F32, LOG_F64),
@@ -132,7 +132,7 @@ pub(crate) fn polynomials_in_cuda(double: bool) -> String {
         let list = terms.iter().map(|term| format!("{term:e}")).collect::<Vec<_>>().join(", ");
         let sum = (1..terms.len())
             .fold(format!("{name}_terms[0]"), |sum, at| format!("fma({sum}, x, {name}_terms[{at}])"));
-        // A double does not fit into an instruction, but its address in constant memory does.
+        // A double does not fit into an immediate operand, but its address in constant memory does.
         let storage = if double { "__constant__" } else { "__device__ constexpr" };
         format!(
             "{storage} Real {name}_terms[] = {{{list}}};\nINLINE Real {name}_polynomial(Real x) {{ return {sum}; }}\n"

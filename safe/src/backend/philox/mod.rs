@@ -15,7 +15,7 @@ use crate::types::shared_enum;
 use words::BLOCKS;
 
 shared_enum! {
-    /// A distribution. Each names its parameters; reals are given as their bits.
+    /// A distribution. Each variant lists its `Draw::parameters`; floats are passed as their bits.
     pub(crate) enum Sampler: u32 {
         Bits = 0,
         /// Low, width, and the least and greatest result.
@@ -28,14 +28,14 @@ shared_enum! {
         Exponential = 4,
         /// Low, the count of results (0 for all), and the product's low half below which a word is rejected.
         Integers = 5,
-        /// The word below which the result is one, and the bits of that one.
+        /// The threshold below which a word gives 1, and the bits of 1 in the output type.
         Bernoulli = 6,
         /// The least result, and the table's length, a power of two.
         Poisson = 7,
     }
 }
 
-/// Which words to use.
+/// Selects one sequence of words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Key {
     pub(crate) seed: u64,
@@ -46,14 +46,15 @@ pub(crate) struct Key {
 #[derive(Clone, Copy)]
 pub(crate) struct Draw<'a> {
     pub(crate) key: Key,
-    /// The first value's first word.
+    /// The index in the sequence of the first word that the fill uses.
     pub(crate) offset: u64,
     pub(crate) sampler: Sampler,
     /// Whether a value takes two words.
     pub(crate) wide: bool,
     pub(crate) value_bytes: usize,
     pub(crate) parameters: [u64; 4],
-    /// For Poisson, the last word of each result, on the device that runs the fill.
+    /// For Poisson, the distribution function: the largest word that maps to each result. It is on the device
+    /// that runs the fill.
     pub(crate) table: Option<&'a Span>,
 }
 
@@ -82,7 +83,7 @@ pub(crate) fn fill(out: &mut [u8], draw: &Draw<'_>, table: &[u32]) -> Result<()>
     Ok(())
 }
 
-/// The same on the calling thread.
+/// As `fill`, on the calling thread.
 #[multiversion::multiversion(targets("x86_64+avx512f+avx512dq+avx512vl+avx2+fma", "x86_64+avx2+fma"))]
 pub(crate) fn fill_run(mut out: &mut [u8], draw: &Draw<'_>, table: &[u32]) {
     let (mut block, mut skip) =

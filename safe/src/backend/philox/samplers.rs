@@ -105,7 +105,8 @@ fn normals<R: Real>(out: &mut [u64; 4 * BLOCKS], words: &Batch, means: [R; 2], d
     }
 }
 
-/// Lemire's method. A rejected word is replaced by the one in its place of the next attempt.
+/// Lemire's method. A rejected word is replaced by the word at the same position, generated with the next
+/// `attempt` in the counter.
 #[inline(always)]
 fn integers<R: Real>(out: &mut [u64; 4 * BLOCKS], words: &Batch, draw: &Draw<'_>, first_block: u64) {
     let [low, span, threshold, _] = draw.parameters;

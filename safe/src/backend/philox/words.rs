@@ -30,7 +30,7 @@ pub(super) fn block(key: Key, index: u64, attempt: u32) -> [u32; 4] {
     one_block(counter(key, index, attempt), key.seed)
 }
 
-/// It is cuRAND's wherever the attempt and the substream are zero.
+/// The counter of block `index`. It equals cuRAND's when the attempt and the substream are zero.
 #[inline(always)]
 fn counter(key: Key, index: u64, attempt: u32) -> [u32; 4] {
     [(index >> 16) as u32, (index >> 48) as u32, index as u32 & 0xffff | attempt << 16, key.substream]

@@ -32,7 +32,7 @@ pub(crate) struct ModuleCache(Mutex<Slots>);
 
 #[derive(Default)]
 struct Slots {
-    /// Each with the clock's reading at its last use.
+    /// Each slot, with the value of `clock` at its last use.
     by_key: FxHashMap<Key, (Slot, u64)>,
     clock: u64,
     /// The library's own modules that this GPU cannot run, each with the reason.
@@ -81,7 +81,7 @@ impl Context {
         self.cached(Key::Source(source.identity().0), || Loaded::new(self, source)).at_caller()
     }
 
-    /// The same, for a module that is built from a `substitute` for the source.
+    /// As `module`, but a miss builds `substitute()`. The module is still cached under `source`.
     pub(crate) fn module_from(
         &self,
         source: &Source,

@@ -75,7 +75,7 @@ fn toolchain(choice: Compiler) -> Result<&'static dyn Toolchain> {
 ///
 /// It fails if there is no such compiler, or if the compiler has dropped this architecture.
 pub(crate) fn compiler_version(settings: &Settings, architecture: Architecture) -> Result<(u32, u32)> {
-    // nvcc takes seconds for each kernel and needs a host compiler, so it must be asked for.
+    // nvcc takes seconds for each kernel and needs a host compiler, so `Auto` does not fall back to it here.
     let choice = if settings.compiler() == Compiler::Auto { Compiler::Nvrtc } else { settings.compiler() };
     let toolchain = toolchain(choice)?;
     if toolchain.architectures().iter().all(|&known| known > architecture) {

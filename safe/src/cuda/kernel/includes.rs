@@ -12,7 +12,8 @@ pub(super) struct Includes {
     pub(super) incomplete: bool,
 }
 
-/// It ignores comments, conditions and the search order, so it may list files that are not included.
+/// The scan does not interpret comments, `#if` or the search order, so it may list files that are not
+/// included.
 pub(super) fn scan(recipe: &Recipe) -> Includes {
     let mut includes = Includes::default();
     let Code::Cuda(code) = &recipe.code else { return includes };

@@ -28,7 +28,7 @@ pub struct LaunchShape {
 }
 
 impl LaunchShape {
-    /// So many blocks of so many threads, each in x, y and z. An empty grid launches nothing.
+    /// A `grid` of blocks with `block` threads each, both in x, y and z. An empty grid launches nothing.
     #[inline]
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
         Self {
@@ -58,17 +58,19 @@ impl LaunchShape {
         Self { grid: [count as u64, 1, 1], ..Self::new([1; 3], [threads, 1, 1]) }
     }
 
-    /// Groups the blocks along x; more than one needs sm_90.
+    /// Groups the blocks into clusters of `blocks` along x. A cluster of more than one needs sm_90.
     pub(crate) fn with_cluster(self, blocks: u32) -> Self {
         Self { cluster: blocks, ..self }
     }
 
-    /// Lets the blocks start before the stream's last kernel has ended, which needs sm_90; see `early_launch.cuh`.
+    /// Programmatic dependent launch: the blocks may start before the stream's previous kernel has ended,
+    /// which needs sm_90; see `early_launch.cuh`.
     pub(crate) fn starting_early(self, starts_early: bool) -> Self {
         Self { starts_early, ..self }
     }
 
-    /// Makes all blocks run at once, so that they can wait for each other. The card must have room for them.
+    /// A cooperative launch: all blocks are resident at once, so that they can wait for each other. The card
+    /// must have room for them.
     pub(crate) fn cooperating(self, cooperates: bool) -> Self {
         Self { cooperates, ..self }
     }
@@ -153,8 +155,8 @@ impl Function {
             .at_caller()
     }
 
-    /// The most blocks of `threads` threads, the kernel's only size, that this card runs as a cluster.
-    /// The context must be current.
+    /// The largest cluster of this kernel that the card runs, in blocks. The result is cached, so `threads`
+    /// must be the same in every call. The context must be current.
     pub(crate) fn largest_cluster(&self, threads: u32) -> Result<usize> {
         if let Some(&blocks) = self.entry.largest_cluster.get() {
             return Ok(blocks);

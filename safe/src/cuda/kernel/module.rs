@@ -126,7 +126,7 @@ impl Loaded {
                 Err(error) if has_status(&error, CUresult::CUDA_ERROR_NOT_FOUND) => return Err(missing()),
                 outcome => outcome?,
             }
-            // More than 48 KiB needs opting in, which costs nothing if unused.
+            // More than 48 KiB of shared memory needs an opt-in, which costs nothing if unused.
             cuda_sys::cuFuncGetAttribute(
                 &mut fixed_shared,
                 Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,

@@ -38,7 +38,7 @@ impl Nvcc {
             }
         };
         let describe = |program: &PathBuf| {
-            // It will run in the scratch folder.
+            // nvcc runs in the scratch folder, so a relative path is made absolute.
             let program = if program.components().count() > 1 {
                 std::path::absolute(program).ok()?
             } else {
@@ -152,7 +152,7 @@ fn plain(recipe: &Recipe, text: String) -> Result<String> {
     Err(recipe.error(format!("nvcc would let a shell interpret `{text}`")))
 }
 
-/// A harmless name under which nvcc finds `folder`.
+/// A name for `folder` that is safe to pass through nvcc's shell.
 #[cfg(unix)]
 fn reach(_: &Recipe, scratch: &Path, index: usize, folder: &Path) -> Result<String> {
     let link = format!("folder{index}");

@@ -161,7 +161,8 @@ impl Source {
     pub(super) fn identity(&self) -> &(Digest, Includes) {
         self.identity.get_or_init(|| {
             let includes = includes::scan(&self.recipe);
-            // Such a source may have changed unseen, so it shares a module only with its clones.
+            // If the scan of the includes is incomplete, the source may have changed unseen, so it shares a
+            // module only with its clones.
             static SERIAL: AtomicU64 = AtomicU64::new(0);
             let serial = includes.incomplete.then(|| SERIAL.fetch_add(1, Relaxed));
             (digest(&(&self.recipe, &includes, serial)), includes)

@@ -7,7 +7,7 @@ use crate::types::DType;
 use crate::{Element, Layout, Matrix, Refused, Result, Shape};
 use std::ptr::{NonNull, null_mut};
 
-/// A struct of either form.
+/// DLPack's versioned or legacy managed tensor.
 trait Form: Sized {
     fn new(tensor: DLTensor, deleter: unsafe extern "C" fn(*mut Self)) -> Self;
 }
@@ -24,7 +24,7 @@ impl Form for DLManagedTensor {
     }
 }
 
-/// The struct comes first, so a pointer to it is one to the whole.
+/// `form` is the first field, so a pointer to it is a pointer to the whole `Export`.
 #[repr(C)]
 struct Export<F> {
     form: F,

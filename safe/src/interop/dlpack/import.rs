@@ -15,7 +15,7 @@ use std::ptr::NonNull;
 pub(super) struct Import {
     pointer: Pointer,
     device: Device,
-    /// The kind and number that its producer gave its memory.
+    /// The DLPack device type and id that the producer gave.
     pub(super) memory: [i32; 2],
 }
 
@@ -61,11 +61,12 @@ impl<T: Element> Matrix<T> {
         unsafe { import(device, T::DTYPE, Pointer::Versioned(tensor)) }.map(Self::wrap).at_caller()
     }
 
-    /// [`from_dlpack`](Self::from_dlpack) for the older form, which counts as one that may be written.
+    /// [`from_dlpack`](Self::from_dlpack) for the older form, which is taken to be writable.
     ///
     /// # Safety
-    /// As for that method. If the producer's arrays are immutable, as JAX's are, the caller must not write to the matrix, give it
-    /// to an `into_` method or export it. A [`try_clone`](Self::try_clone) of it is free of that.
+    /// As for that method. If the producer's arrays are immutable, as JAX's are, the caller must not write to
+    /// the matrix, give it to an `into_` method or export it. A [`try_clone`](Self::try_clone) of it has no
+    /// such limits.
     ///
     /// # Errors
     /// As for that method.

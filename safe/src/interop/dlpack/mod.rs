@@ -65,7 +65,7 @@ pub struct DLManagedTensor {
 #[derive(Clone, Copy, Debug)]
 struct DLTensor {
     data: *mut u8,
-    /// Its kind and number.
+    /// DLPack's device type and device id.
     device: [i32; 2],
     axes: i32,
     element: DataType,
@@ -86,12 +86,12 @@ fn data_type(dtype: DType) -> DataType {
     DataType { code: if dtype.is_complex() { 5 } else { 2 }, bits: 8 * dtype.size() as u8, lanes: 1 }
 }
 
-/// The kind and number of a device's ordinary memory.
+/// The DLPack device type and id of a device's ordinary memory.
 fn own_memory(device: &Device) -> [i32; 2] {
     device.cuda_stream().map_or([ON_CPU, 0], |stream| [ON_CUDA, stream.context().properties().ordinal as i32])
 }
 
-/// A pointer to a struct of either form.
+/// A pointer to a versioned or a legacy managed tensor.
 #[derive(Clone, Copy)]
 enum Pointer {
     Versioned(NonNull<DLManagedTensorVersioned>),
@@ -138,7 +138,8 @@ macro_rules! methods_of_both_forms {
             /// # Safety
             /// The tensor is valid, and is not used again.
             pub unsafe fn delete(tensor: NonNull<Self>) {
-                // SAFETY: as the caller promises. The deleter has the same place in every version of a form.
+                // SAFETY: as the caller promises. The deleter is at the same offset in every version of each
+                // struct.
                 unsafe {
                     if let Some(deleter) = (*tensor.as_ptr()).deleter {
                         deleter(tensor.as_ptr());

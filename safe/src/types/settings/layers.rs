@@ -92,7 +92,7 @@ impl Settings {
             }
         }
         for key in KEYS.iter().filter(|key| self.origin(key.name) == Origin::Code) {
-            // Through text, so that code meets the same range checks.
+            // Values set in code go through text, so that they get the same range checks.
             settings.read(key, &(key.show)(&self), Origin::Code)?;
         }
         for rank in LOCAL_RANKS {
@@ -100,7 +100,7 @@ impl Settings {
                 settings.read_variable(key, rank)?;
             }
         }
-        // Resolving again meets the same causes.
+        // Resolving settings a second time would repeat their warnings.
         settings.warnings.sort();
         settings.warnings.dedup();
         Ok(settings)

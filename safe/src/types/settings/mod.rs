@@ -167,7 +167,8 @@ impl Settings {
         let mut first = false;
         let current = CURRENT.get_or_init(|| {
             first = true;
-            // The loader would take the variable's `auto` for a folder.
+            // The loader would take `CUSAFE_CUDA_ROOT=auto` for a folder's name, so it is given the parsed
+            // value.
             if self.cuda_root.is_some() || std::env::var_os("CUSAFE_CUDA_ROOT").is_some() {
                 cuda_sys::set_root(self.cuda_root());
             }

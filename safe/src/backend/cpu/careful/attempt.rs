@@ -1,4 +1,5 @@
-//! One attempt at a suspect: its factors or its inverse in some units, and refinement with them.
+//! One attempt at a suspect matrix: its factors or its inverse under one scaling, and iterative refinement
+//! with them.
 
 use super::units::Units;
 use crate::Result;
@@ -72,20 +73,20 @@ pub(super) fn copy_of<T: Scalar>(values: &[T]) -> Result<Vec<T>> {
     Ok(copy)
 }
 
-/// How refinement brings down the error of a solution for the probe.
+/// How quickly iterative refinement reduces the error in the solution for the probe, a test right-hand side.
 #[derive(Clone, Copy)]
 pub(super) struct Convergence {
     /// The relative error before any refinement.
     pub(super) first_error: f64,
-    /// Whether two steps gain what two correct solves would. The first error alone can be large in a row whose
-    /// unknowns are all but zero.
+    /// Whether two steps bring the error down to `MOST_ERROR` squared, as two acceptable solves would. The
+    /// first error alone can be large in a row whose unknowns are nearly zero.
     pub(super) is_quick: bool,
-    /// Whether the second step gains what a correct digit would. A first error far above that may be the error of an
-    /// entry which is small only by cancellation.
+    /// Whether the second step shrinks the error by `MOST_ERROR / 2` or better. A much larger first error may
+    /// then come from an entry that is small only by cancellation.
     pub(super) may_be_overstated: bool,
 }
 
-/// A matrix in the units of an attempt.
+/// A matrix with its rows and columns scaled by `units`.
 pub(super) struct Scaled<T> {
     pub(super) a: Vec<T>,
     pub(super) units: Units,
@@ -107,7 +108,8 @@ impl<T: Scalar> Scaled<T> {
     /// Refines `error` as a solution of A x = 0, with `solve` in the place of the inverse. What is left after one
     /// step is the error that `solve` makes for a solution like it. A null vector would never shrink.
     ///
-    /// An entry that is small only by cancellation is measured as the largest of its terms, if those are known.
+    /// With `largest_terms`, an entry that is small only by cancellation is measured against its largest
+    /// term.
     pub(super) fn convergence(
         &self,
         mut error: Vec<T>,
@@ -131,7 +133,7 @@ impl<T: Scalar> Scaled<T> {
                     sizes.get(1).is_some_and(|&second| second <= sizes[0] * MOST_ERROR / 2.0);
                 return Some(Convergence { first_error: sizes[0], is_quick, may_be_overstated });
             }
-            // After a few steps of grace, each must halve the error.
+            // The bound on the error is 4 after the first step, and halves with each further one.
             if size > 2f64.powi(3 - sizes.len() as i32) {
                 return None;
             }
@@ -139,8 +141,9 @@ impl<T: Scalar> Scaled<T> {
         }
     }
 
-    /// Solves for the column `b` into `x`, both in the original units, and refines until two digits are right.
-    /// Unless refinement `is_quick`, the first solution must have one.
+    /// Solves for the column `b` into `x`, both unscaled, and refines until the error is at most `MOST_ERROR`
+    /// if `is_quick`, and `CONVERGED_ERROR` otherwise. Unless `is_quick`, an error above `MOST_ERROR` gives
+    /// `Singular`.
     pub(super) fn solve_column(
         &self,
         x: &mut [T],
@@ -148,7 +151,8 @@ impl<T: Scalar> Scaled<T> {
         solve: impl Fn(&[T]) -> Vec<T>,
         is_quick: bool,
     ) -> Code {
-        /// Rows whose unknowns are truly zero never gain a digit, and the others have theirs by then.
+        /// Rows whose unknowns are exactly zero never converge. The other rows have converged after this many
+        /// steps.
         const MOST_STEPS: usize = 8;
         if !all_finite(b) {
             return Code::NotFinite;

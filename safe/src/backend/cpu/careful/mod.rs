@@ -19,7 +19,7 @@ use attempt::{Convergence, Lu, Scaled, copy_of};
 use faer::Par;
 use units::{Aim, Units, row_spread};
 
-/// What partial pivoting has made of a matrix.
+/// The outcome of LU with partial pivoting.
 #[derive(Clone, Copy)]
 pub(super) struct FirstTry<'a, T> {
     /// The factors can be used only if this is `Ok`.
@@ -51,7 +51,8 @@ impl<T: Scalar> FirstTry<'_, T> {
                 .is_some_and(|spread| f64::from(spread) <= most_spread)
     }
 
-    /// The largest error of a probe with which its inverse is accepted, if there is any.
+    /// The largest probe error at which the first try's inverse is accepted, or `None` if a probe cannot
+    /// vouch for it.
     fn most_inverse_error(self, a: &[T]) -> Option<f64> {
         let excess = (row_spread(a, self.factors.n, Aim::Greatest)? - MIXED_EXPONENTS).max(0);
         // Shifted columns hide the spread of the rows from the probe.
@@ -104,7 +105,8 @@ impl<T: Scalar> Refinement<T> {
         Some(Self { scaled, lu, convergence })
     }
 
-    /// Whether solutions have several digits without it. A second probe guards against the luck of the first.
+    /// Whether solutions have several correct digits without refinement. A second probe guards against a
+    /// lucky first one.
     fn is_needless(&self) -> bool {
         let is_sharp = |convergence: Convergence| convergence.first_error <= CONVERGED_ERROR;
         let solve = solving_with(&self.lu);
@@ -124,7 +126,7 @@ impl<T: Scalar> Refinement<T> {
     }
 }
 
-/// Chooses how to solve with the suspect `a` for so many right-hand sides.
+/// Chooses how to solve with the suspect `a` for `rhs_count` right-hand sides.
 #[cold]
 pub(super) fn solver<'a, T: Scalar>(
     a: &[T],
@@ -153,7 +155,8 @@ pub(super) fn solver<'a, T: Scalar>(
     Ok(latest.map_or(Solver::Failed(Code::Singular), |refinement| Solver::Refining(Box::new(refinement))))
 }
 
-/// Inverts the suspect `a`. After a first try that is `Ok`, `x` has the inverse of the equilibrated matrix.
+/// Inverts the suspect `a`. If the first try is `Ok`, `x` holds the inverse of the equilibrated matrix on
+/// entry.
 #[cold]
 pub(super) fn invert<T: Scalar>(x: &mut [T], a: &[T], first: FirstTry<'_, T>) -> Result<Code> {
     let n = first.factors.n;
@@ -209,7 +212,7 @@ fn largest_terms<T: Scalar>(matrix: &[T], factors: &[T]) -> Vec<T> {
     terms
 }
 
-/// The determinant of a finite matrix that partial pivoting has ruined.
+/// The determinant of a finite matrix whose LU with partial pivoting has grown too much or overflowed.
 #[cold]
 pub(super) fn determinant<T: Scalar>(a: &[T], n: usize) -> Result<Wide> {
     let Some((Scaled { units, .. }, lu)) = eliminate_again(a, n, Aim::Greatest)? else {

@@ -1,15 +1,15 @@
-//! The units in which a suspect is eliminated: a power of two for each row and each column.
+//! The scaling under which a suspect is factored: a power of two for each row and each column.
 
 use crate::backend::cpu::equilibrate::Shifts;
 use crate::backend::cpu::range::{exponent_of, shifted};
 use crate::backend::cpu::scalar::Scalar;
 
-/// The exponents of a line of the matrix that equilibration brings to zero.
+/// The statistic of a row's or a column's exponents that equilibration brings to zero.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Aim {
-    /// The greatest. Zeros in a column that outweighs all others mislead it.
+    /// The greatest exponent. It misleads if one column outweighs all others and has zeros.
     Greatest,
-    /// The mean over the entries that are not zero. Entries that are all but zero mislead it.
+    /// The mean exponent of the nonzero entries. It misleads if some entries are nearly zero.
     Mean,
 }
 
@@ -64,7 +64,7 @@ impl Units {
     }
 }
 
-/// How far apart the rows' exponents of this kind are. A matrix with a row of zeros has no answer.
+/// The spread between the rows' greatest or mean exponents, as `aim` selects. `None` if a row is all zeros.
 pub(super) fn row_spread<T: Scalar>(a: &[T], n: usize, aim: Aim) -> Option<i32> {
     let shift = |row: usize| {
         let mut exponents = a[row..].iter().step_by(n).filter_map(|&entry| exponent_of(entry)).peekable();
