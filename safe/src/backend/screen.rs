@@ -2,34 +2,37 @@
 //!
 //! Every inverse and solve passes a cheap screen, which estimates its error from the sizes of the matrix, its
 //! pivots and its inverse. The few suspects are then examined with residuals in twice the precision. That
-//! either confirms the result, or refuses it as singular, or shows that partial pivoting was at fault, in which
-//! case the matrix is equilibrated and eliminated again with complete pivoting.
+//! either confirms the result, or refuses it as singular, or shows that partial pivoting was at fault, in
+//! which case the matrix is equilibrated and eliminated again with complete pivoting.
 
-/// A matrix is suspect if the estimate of its relative error is above this. The true error is at most about the
-/// estimate, and the estimate for a singular matrix is 1 or more.
+/// A matrix is suspect if the estimate of its relative error is above this. The true error is at most about
+/// the estimate, and the estimate for a singular matrix is 1 or more.
 pub(crate) const SUSPECT_ERROR: f64 = 1.0 / 16.0;
 
 /// The largest measured error that is accepted. It lies between one correct digit and two.
 pub(crate) const MOST_ERROR: f64 = 1.0 / 16.0;
 
-/// An error that refinement has brought below this has no part in a null space, which refinement never shrinks.
+/// Refinement has converged below this error. It never shrinks a component in the null space, so there is
+/// none.
 pub(crate) const CONVERGED_ERROR: f64 = 1.0 / 4096.0;
 
 /// A pivot has grown if it exceeds the largest entry of its column by more than this times the order.
 /// Random and orthogonal matrices stay below the order itself.
 pub(crate) const GROWTH_PER_ORDER: f64 = 32.0;
 
-/// Partial pivoting is stable for rows whose exponents are no further apart than this. That goes for the greatest
-/// exponent of each row and for the mean, since one large column can make all the greatest alike.
+/// Partial pivoting is stable for rows whose exponents are no further apart than this. That goes for the
+/// greatest exponent of each row and for the mean, since one large column can make all the greatest alike.
 pub(crate) const BALANCED_EXPONENTS: i32 = 4;
 
-/// With rows whose exponents are further apart than this, a probe can overlook the errors in some columns of an
-/// inverse. So the error that it may show halves with each further exponent, down to three quarters of the digits.
+/// With rows whose exponents are further apart than this, a probe can overlook the errors in some columns of
+/// an inverse. So the probe's tolerance halves for each further power of two in the spread, until it demands
+/// three quarters of the digits.
 pub(crate) const MIXED_EXPONENTS: i32 = 12;
 
-/// Refinement cannot mend a solve from partial pivoting if the rows' exponents are further apart than this times the
-/// bits of precision. The residual of a small row is then lost in the rounding of a large one's.
+/// Refinement cannot mend a solve from partial pivoting if the rows' exponents are further apart than this
+/// times the bits of precision. The residual of a small row is then lost in the rounding of a large one's.
 pub(crate) const MOST_SPREAD_PER_BIT: f64 = 1.5;
 
-/// Up to so many right-hand sides of a suspect are refined without first asking whether any needs it.
+/// A suspect with at most this many right-hand sides has them all refined, without a test of whether they
+/// need it.
 pub(crate) const FEW_RHS: usize = 8;

@@ -29,7 +29,7 @@ struct Panel {
 
     INLINE bool has_row() const { return row < n; }
 
-    // Reads the lower triangle's part of the row, and gives the new taint.
+    // Loads the row's entries in the lower triangle. Returns `taint`, which becomes NaN if any is not finite.
     INLINE Real load(const Scalar* a, Real taint) {
         UNROLL for (int c = 0; c < WIDTH; c++) {
             values[c] = has_row() && c <= row_in_panel ? a[(first + c) * n + row] : scalar(0);
@@ -47,7 +47,8 @@ struct Panel {
         }
     }
 
-    // Subtracts the product of the WIDTH finished columns from `done` on with their rows beside this panel.
+    // Subtracts L(row, K) L(J, K)ᴴ, where K is the WIDTH finished columns from `done` on, and J is the
+    // panel's columns.
     INLINE void subtract_earlier_panel(int done) {
         __shared__ PanelRow mirrored[WIDTH];
         // The finished columns must be stored, and no thread may still be reading the previous ones.
@@ -76,7 +77,7 @@ struct Panel {
         // Steps alternate between two buffers, so one thread can write while a slower one still reads.
         __shared__ PanelRow pivot_rows[2];
         NO_UNROLL for (int k = 0; k < width; k++) {
-            // The top of the pivot column is the pivot row's mirror image. It is stored with the pivot first.
+            // The pivot row is the conjugate of the pivot column's top. It is stored with the pivot first.
             PanelRow& pivot_row = pivot_rows[k % 2];
             if (row_in_panel < WIDTH)
                 pivot_row.at[(row_in_panel - k + WIDTH) % WIDTH] = conjugated(values[0]);
@@ -97,8 +98,8 @@ struct Panel {
     }
 };
 
-// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. Only three of these fit
-// in any case, and when told so the compiler spends the spare registers on loading early.
+// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. For f64 with 256
+// threads only three fit anyway. When told so, the compiler spends the spare registers on loading early.
 constexpr int RESIDENT_BLOCKS = DOUBLE && !COMPLEX && THREADS == 256 ? 3 : 0;
 
 KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) cholesky(CholeskyArguments arguments) {
@@ -128,7 +129,8 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) cholesky(CholeskyArgumen
         panel.factor(is_definite);
     }
 
-    // Phase 3: record the outcome, and undo the scaling or write NaN. The votes also complete the factor.
+    // Phase 3: record the outcome, and undo the scaling or write NaN. The votes are also the barrier after
+    // the factor's last stores.
     bool has_bad_input = __syncthreads_or(input_taint != 0);
     bool has_bad_pivot = __syncthreads_or(!is_definite);
     Code outcome = has_bad_input ? Code::NotFinite : has_bad_pivot ? Code::NotPositiveDefinite : Code::Ok;

@@ -12,7 +12,7 @@
 #include "arguments.cuh"
 #include "tile.cuh"
 
-// What lies behind each tile.
+// Stored after each tile in shared memory.
 struct Scaling {
     short row_shifts[N];
 };

@@ -56,7 +56,7 @@ fn plan(card: &Card, dtype: DType, a: Shape) -> Plan {
 
 fn plan_in_registers(card: &Card, dtype: DType, Shape { batch, rows: n, .. }: Shape) -> Option<Plan> {
     let group = card.cholesky_group(dtype, n, batch)?;
-    // Lanes read a long column 16 bytes at a time if it starts on a multiple of that.
+    // Lanes can read a long column 16 bytes at a time if it is aligned to 16 bytes.
     let pitch = if n > 32 { n.next_multiple_of(16 / dtype.size()) } else { n };
     // A 16-bit shift for each row lies behind each tile.
     let layout = TileLayout::new(dtype, group, pitch, n, 2 * n);

@@ -6,16 +6,18 @@ use crate::backend::gpu::launch::ThreadGroup;
 use crate::types::DType;
 
 impl Card {
-    /// For a Cholesky factorisation in registers.
+    /// The thread group for a Cholesky factorisation in registers, if that kernel suits the problem.
     pub(super) fn cholesky_group(&self, dtype: DType, n: usize, batch: usize) -> Option<ThreadGroup> {
-        // The unrolled code must fit the instruction cache. At order 64 it is shorter, since it needs no padding.
+        // The unrolled code must fit the instruction cache. At order 64 it is shorter, since it needs no
+        // padding.
         let largest = match n {
             _ if dtype.is_complex() => 32,
             64 => 64,
             _ if dtype == DType::F64 => 44,
             _ => 50,
         };
-        // The kernel that gives each matrix a block takes any order, and has a warp's rows at the least.
+        // The alternative, `cholesky_in_block.cu`, needs no compiling for each order. It spends at least a
+        // warp on each matrix, so its work counts as 32 rows.
         let is_repaid = self.repays_exact_kernel(batch * 32 * n.clamp(16, 32));
         let registers = if n <= 16 { 32 } else { 64 } * words(dtype).min(2);
         (n <= self.tuned(LargestInRegisters, largest) && is_repaid)
@@ -24,7 +26,7 @@ impl Card {
 
     /// The columns that a block factors at a time, and its most threads; see `cholesky_in_block.cu`.
     pub(super) fn cholesky_block_shape(&self, dtype: DType, n: usize, batch: usize) -> Option<[usize; 2]> {
-        // Small work has one kernel for all its orders.
+        // Small problems of all orders up to 128 share one compiled kernel.
         let is_small = n <= 128 && !self.repays_exact_kernel(batch * n * n);
         let width = match n {
             ..=40 if !is_small => 8,

@@ -58,7 +58,7 @@ template <class T> struct Sum {
         if (IS_COMPLEX<T>) components[IS_COMPLEX<T>].add(imaginary_part(value));
     }
 
-    // Adds the values' plain sum, which needs one bin and not one for each, unless that is not finite.
+    // Sums the values directly and bins only the total. Adds nothing and returns false if it is not finite.
     template <int COUNT> INLINE bool add_at_once(const T (&values)[COUNT]) {
         T total = values[0];
         UNROLL for (int at = 1; at < COUNT; at++) total = total + values[at];
@@ -93,8 +93,8 @@ template <class T, bool SQUARES> struct Norm {
         bins.add(bin, SQUARES ? square : IS_COMPLEX<T> ? sqrt(square) : fabs(re));
     }
 
-    // Adds the plain sum of the values' terms if it is of medium size. Any term that underflowed is then
-    // negligible.
+    // Sums the terms without scaling, and adds the total only if it belongs in the medium bin. Any term that
+    // underflowed is then negligible. Returns whether it was added.
     template <int COUNT> INLINE bool add_at_once(const T (&values)[COUNT]) {
         double total = 0;
         UNROLL for (int at = 0; at < COUNT; at++) {
@@ -118,13 +118,13 @@ template <class T, bool SQUARES> struct Norm {
     }
 };
 
-// The largest magnitude, or NaN if there is one.
+// The largest magnitude, or NaN if any value is NaN.
 template <class T> struct Largest {
     typedef RealOf<T> Result;
     Result size = 0;
 
     INLINE void add(T value) { size = larger(size, magnitude(value)); }
-    // There are no bins to save on.
+    // A maximum has no bins, so this shortcut would save nothing.
     template <int COUNT> INLINE bool add_at_once(const T (&)[COUNT]) { return false; }
     INLINE void add(const Largest& other) { size = larger(size, other.size); }
     INLINE Result result(double) const { return size; }

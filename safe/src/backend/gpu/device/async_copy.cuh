@@ -37,7 +37,7 @@ template <class T> INLINE void fetch(T* shared, const T* global) {
     }
 }
 
-// The same if `is_wanted`. A branch round each copy would take longer than the copy.
+// A predicated `fetch`. A branch round each copy would take longer than the copy.
 template <class T> INLINE void fetch_if(bool is_wanted, T* shared, const T* global) {
 #if __CUDA_ARCH__ >= 800
     asm volatile("{ .reg .pred wanted;"

@@ -15,35 +15,35 @@ struct Columns {
     INLINE Scalar* operator[](u64 col) const { return start + col * pitch; }
 };
 
-// What partial pivoting has made of a matrix.
+// The outcome of the fast path's elimination with partial pivoting.
 struct FirstTry {
-    // `Suspect` if it has a result, and otherwise why not.
+    // `Suspect` if the elimination produced a result, and otherwise the reason why it failed.
     Code verdict = Code::Suspect;
     // Whether the work matrix holds that result: the inverse, or the factors with these pivots. The shifts
-    // are then those that it was found with. Otherwise the first try is made again.
+    // are then the ones that it used. Otherwise the elimination is repeated.
     bool is_kept = false;
     const int* pivots = nullptr;
 };
 
 enum class Probing {
-    // The solution leans towards a null vector, if there is one.
+    // The probe's solution as it is. It is dominated by a null vector, if there is one.
     Plain,
-    // It leans nowhere.
+    // Its entries are multiplied by pseudo-random numbers, so that it favours no direction.
     Scrambled,
     // For an inverse. An entry that is small only by cancellation is measured as the largest of its terms.
     BesideTerms,
 };
 
 struct CarefulSolver : CarefulMatrix {
-    // For the latest attempt.
+    // How refinement converged in the latest attempt.
     Convergence convergence;
-    // Whether that attempt is the first try as it was kept.
+    // Whether that attempt reused the fast path's result.
     bool is_first_try = false;
 
     INLINE CarefulSolver(CooperativeGroup& group, Square a, Square work, CarefulMemory memory)
         : CarefulMatrix{group, a, work, memory} {}
 
-    // Refines the solution for a right-hand side without any pattern.
+    // Solves for a probe, which is a pseudo-random right-hand side, and measures how refinement converges.
     RARE Convergence refine_probe(Probing probing) {
         const bool is_scrambled = probing == Probing::Scrambled;
         Scalar* error = memory.solution;
@@ -95,7 +95,7 @@ struct CarefulSolver : CarefulMatrix {
                    refine_probe(Probing::BesideTerms).first_error <= most_error;
         };
 
-        // Shifted columns hide the spread of the rows from the probe of an inverse.
+        // If the columns were scaled, the probe of an inverse misses the errors from badly scaled rows.
         bool is_shifted = !first.is_kept || shifts().flag();
         bool can_tell = wanted == Content::Factors ? rows.spread <= MOST_REFINED_SPREAD
                                                    : rows.spread <= MIXED_EXPONENTS || !is_shifted;
@@ -121,19 +121,19 @@ struct CarefulSolver : CarefulMatrix {
             equilibrate(left == 2 ? Aim::Mean : Aim::Greatest);
             if (eliminate(wanted, Strategy::Complete) == Code::Ok && is_settled(MOST_ERROR)) return Code::Ok;
         }
-        // With slow refinement, each right-hand side must show its own digit.
+        // With slow refinement, `solve_column` checks that each solution has a correct digit.
         return wanted == Content::Factors && convergence.has_converged ? Code::Ok : Code::Singular;
     }
 
-    // Whether the first try's solutions have several digits as they are. A second probe guards against the
-    // luck of the first.
+    // Whether the fast path's solutions have several correct digits without refinement. A second probe guards
+    // against a lucky first one.
     INLINE bool is_refinement_needless() {
         return is_first_try && convergence.first_error <= CONVERGED_ERROR &&
                refine_probe(Probing::Scrambled).first_error <= CONVERGED_ERROR;
     }
 
     // Solves for the column `b` into `x`, both in the original units, and refines until two digits are right.
-    // Unless refinement `is_quick`, the first solution must have one.
+    // Unless refinement `is_quick`, it fails if the unrefined solution has no correct digit.
     RARE Code solve_column(Scalar* x, const Scalar* b, bool is_quick) {
         // Rows whose unknowns are truly zero never gain a digit, and the others have theirs by then.
         constexpr int MOST_STEPS = 8;
@@ -207,8 +207,9 @@ struct CarefulSolver : CarefulMatrix {
         return conclude({work.start, work.pitch, u64(a.n)}, outcome);
     }
 
-    // Leaves factors whose diagonal, less the shifts, has the determinant as its product. Partial pivoting
-    // comes first unless it is known to ruin them, since it finds the exact zeros that other routes find.
+    // Factors the equilibrated matrix. With the shifts undone, the product of the diagonal is the
+    // determinant. Partial pivoting is tried first unless growth is known to ruin it, since it finds the same
+    // exact zero pivots as the other routes.
     INLINE Code factor_for_determinant(bool is_ruined) {
         if (!survey_rows().are_finite) return Code::NotFinite;
         equilibrate(Aim::Greatest);

@@ -1,8 +1,8 @@
 // What a group does to a suspect matrix: equilibration, residuals, elimination and substitution. careful.cuh
 // decides when. The CPU has the same in its folder `careful`.
 //
-// Every thread of the group makes each call, and gets the same answer. Each function ends with a barrier.
-// None is inlined, since the work is rare and the compiler's time is not.
+// Every thread of the group makes each call, and gets the same answer. The RARE functions end with a barrier.
+// They seldom run, so they are not inlined, which saves compile time.
 #pragma once
 #include "cooperative_group.cuh"
 #include "equilibrate.cuh"
@@ -10,8 +10,8 @@
 
 #define RARE __device__ __noinline__
 
-// The entries that a thread has in flight. Inside another kernel, more would raise the registers of its usual
-// path.
+// The loads that a thread has in flight. Where this code is part of another kernel, more than one would raise
+// the register count of that kernel's fast path.
 #ifdef CAREFUL_READS_AHEAD
 constexpr int READ_AHEAD = 64 / sizeof(Scalar);
 #else
@@ -20,12 +20,12 @@ constexpr int READ_AHEAD = 1;
 
 // The memory for one matrix of order n, beside its factors.
 struct CarefulMemory {
-    // Three vectors, and the size of a solution in the units of each row.
+    // Three vectors of length n, and |A| |x|, against which each row's error is measured.
     Scalar* solution;
     Scalar* residual;
     Scalar* scratch;
     Real* sizes;
-    // Where each row of the factors comes from, and then each column.
+    // The original index of each row of the factors, followed by that of each column.
     int* origins;
     short* shifts;
 
@@ -42,30 +42,30 @@ struct CarefulMemory {
 
 enum class Lines { Rows, Columns };
 
-// The exponents of a line that equilibration brings to zero. Zeros in a column that outweighs all others
-// mislead the greatest, and entries that are all but zero mislead the mean.
+// Which exponent of a row or column equilibration brings to zero: the greatest or the mean. The greatest is
+// misled by zeros in a column that dominates all others, and the mean by entries that are almost zero.
 enum class Aim { Greatest, Mean };
 
 // How pivots are chosen.
 enum class Strategy { Partial, Complete };
 
-// What a residual does to the sizes against which later vectors are measured.
+// How `find_residual` updates `CarefulMemory::sizes`: not at all, to |A| |x|, or to the larger of the two.
 enum class Yardstick { Kept, Replaced, Raised };
 
 // What the work matrix holds.
 enum class Content { Factors, Inverse, InverseInOriginalUnits };
 
-// What a look at all rows of a matrix has found.
+// The result of `survey_rows`.
 struct Rows {
     bool are_finite;
     bool has_zero_row;
-    // How far apart the exponents of their largest entries are.
+    // The range of the exponents of the rows' largest entries.
     int spread;
 };
 
 struct CarefulMatrix {
     CooperativeGroup& group;
-    // The original matrix, which is only read. It is scaled by the shifts on the way.
+    // The original matrix, which is never written. The shifts are applied as it is read.
     Square a;
     Square work;
     CarefulMemory memory;
@@ -89,7 +89,7 @@ struct CarefulMatrix {
             visit(line, lanes);
     }
 
-    // The same for columns that are written, each of which has a warp.
+    // Calls `visit(col, lanes)` for each column, on up to a whole warp. It is for passes that write columns.
     template <class Visit> INLINE void for_each_column(Visit visit) const {
         Lanes lanes(min(group.size, 32u));
         NO_UNROLL for (int col = group.thread / lanes.count; col < a.n; col += group.size / lanes.count) {
@@ -97,7 +97,7 @@ struct CarefulMatrix {
         }
     }
 
-    // The best of the threads' offers.
+    // The pivot candidate with the greatest key among all threads.
     RARE Offer best(Offer own) { return group.best(own); }
     INLINE Real greatest(Real own) { return best({own, 0, 0}).key; }
     INLINE bool any(bool holds) { return greatest(holds) > 0; }
@@ -182,7 +182,7 @@ struct CarefulMatrix {
     }
 
     // Writes b - A x to `out`, where the right-hand side is `b` with the shifts of the rows and `rhs_shift`,
-    // or zero. It gives the size of `x` beside the yardstick.
+    // or zero. Returns the greatest ratio of |A| |x| to `memory.sizes` over the rows.
     RARE Real find_residual(Scalar* out, const Scalar* x, Yardstick yardstick, const Scalar* b = nullptr,
                             int rhs_shift = 0) {
         const Square original = a;
@@ -231,7 +231,8 @@ struct CarefulMatrix {
     }
 
     // Fills the work matrix with the factors or the inverse of the scaled matrix, whose columns have their
-    // largest entries near 1. The inverse is Gauss-Jordan elimination. Gives the verdict on the pivots.
+    // largest entries near 1. The inverse is Gauss-Jordan elimination. Returns `Singular` for a zero pivot,
+    // and `Ruined` for growth under partial pivoting.
     RARE Code eliminate(Content wanted, Strategy strategy) {
         const Square w = work;
         const int n = a.n;
@@ -323,7 +324,7 @@ struct CarefulMatrix {
         }
     }
 
-    // Solves with one triangle of the factors for `from`, which is overwritten, into `to`.
+    // Solves with L or U. The right-hand side `from` is overwritten, and the solution goes to `to`.
     //
     // It takes as many unknowns at a time as a warp has lanes. Each warp solves for those itself, and then
     // subtracts them from its share of the later rows.
@@ -365,8 +366,8 @@ struct CarefulMatrix {
         }
     }
 
-    // Replaces the residual by its solution, from what the work matrix holds. If that is the inverse,
-    // `largest_terms` gets the largest term in each entry of the product.
+    // Replaces the residual r by A⁻¹ r, using the factors or the inverse in the work matrix. With the
+    // inverse, `largest_terms` gets the largest term in each entry of the product.
     RARE void solve_for_residual(Scalar* largest_terms = nullptr) {
         Scalar* residual = memory.residual;
         Scalar* scratch = memory.scratch;

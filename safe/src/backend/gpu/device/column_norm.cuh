@@ -1,5 +1,5 @@
-// The norm of a column in memory, whose rows some threads take in turn. Those are `Lanes`, or the
-// `ColumnThreads` of cooperative_group.cuh.
+// The 2-norm of a column in memory. The rows are distributed cyclically over `Threads`, which is `Lanes` or
+// the `ColumnThreads` of cooperative_group.cuh.
 #pragma once
 #include "group.cuh"
 #include "reflector.cuh"
@@ -14,7 +14,7 @@ INLINE Real sum_of_squares(const Threads& threads, const Scalar* column, u64 row
     return real_part(threads.sum(scalar(sum)));
 }
 
-// It overflows only if the norm does.
+// The 2-norm, with no intermediate overflow.
 template <class Threads> INLINE Real norm_of(const Threads& threads, const Scalar* column, u64 rows) {
     Real squares = sum_of_squares(threads, column, rows);
     if (are_squares_in_range(squares)) return sqrt(squares);

@@ -28,7 +28,7 @@ struct Basis {
 
     INLINE Scalar* column(int col) const { return entries + col * pitch; }
 
-    // Gives the column length 1 unless it is zero, and gives the length that it had.
+    // Scales a non-zero column to length 1, and returns its previous length.
     template <class Workers> INLINE Real normalise(const Workers& workers, int col) const {
         Real length = norm_of(workers.lanes, column(col), rows);
         // Every team has read the whole column.
@@ -40,7 +40,7 @@ struct Basis {
         return length;
     }
 
-    // Takes from a column its parts along the finished ones, and then normalises it.
+    // Orthogonalises a column against the finished ones and normalises it. Returns the length in between.
     template <class Workers> INLINE Real orthonormalise(const Workers& workers, int col) const {
         Scalar* x = column(col);
         for (int other = workers.team; other < cols; other += workers.teams) {
@@ -65,8 +65,9 @@ struct Basis {
     }
 };
 
-// A column keeps its own direction if enough of that is left, and takes an axis otherwise. The squares of
-// what is left of all axes add up to at least 1, and only shrink. So an axis that was passed over is never
+// Replaces each negligible column by a unit vector orthogonal to the others. If too little of the column
+// survives orthogonalisation, the next column of the identity is tried instead. The squared lengths that
+// survive of all the identity's columns add up to at least 1, and only shrink. So a rejected one is never
 // needed again.
 template <class Workers> __device__ __noinline__ void complete(Workers workers, Basis basis) {
     int axis = 0;

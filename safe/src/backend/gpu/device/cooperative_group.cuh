@@ -2,7 +2,7 @@
 #pragma once
 #include "group.cuh"
 
-// A column that is offered as a pivot. One with a negative key is no offer.
+// A candidate for the pivot column. The greatest key wins, and a negative key means no candidate.
 struct alignas(32) Offer {
     Real key;
     // The sum of the squares of its unfinished rows.
@@ -61,8 +61,7 @@ class CooperativeGroup {
     // Even and odd rounds have separate offers, so that one barrier for each round is enough.
     Offer* offers;
     u32 rounds = 0;
-    // How often the blocks of a grid have come to its barrier in all, and how often they will have at its
-    // next end.
+    // The grid barrier's running count of blocks that have arrived, and the count that ends the current wait.
     u32* arrivals;
     u32 awaited_arrivals = 0;
     Scalar* warp_sums;
@@ -115,14 +114,14 @@ public:
         return best_of_warp(best);
     }
 
-    // This thread's team, for so many columns with so many rows.
+    // This thread's team for work on a `rows` × `cols` matrix.
     INLINE Team team_for(u64 rows, u64 cols) const {
         // A few long columns would leave most warps idle.
         if (rows >= 1024 && 2 * cols <= warps)
             return {
                 {warp, int(blockDim.x), int(threadIdx.x), warp_sums}, thread / blockDim.x, size / blockDim.x};
-        // Short sums take the time of their shuffles, so a team has only the lanes that would otherwise be
-        // idle, or that its reads need to be contiguous.
+        // Shuffles dominate a short sum. So a team gets more lanes only if they would otherwise be idle, or
+        // to coalesce its reads.
         int count = 1;
         while (count < warp.count && 4 * count < rows && (16 * count < rows || 2 * count * cols <= size))
             count *= 2;

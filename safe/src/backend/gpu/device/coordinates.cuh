@@ -7,7 +7,7 @@ INLINE u32 divided(u32 dividend, Divisor divisor) {
     return (__umulhi(dividend, divisor.multiplier) + dividend) >> divisor.shift;
 }
 
-// This takes many instructions, which would be repeated for each element of an unrolled loop.
+// Not inlined: a 64-bit division takes many instructions, and an unrolled loop would repeat them.
 __device__ __noinline__ u64 long_quotient(u64 dividend, u64 divisor) { return dividend / divisor; }
 
 INLINE u64 divided(u64 dividend, Divisor divisor) { return long_quotient(dividend, divisor.value); }

@@ -13,7 +13,7 @@ struct SmallDivisor {
     INLINE u32 remainder(u32 dividend) const { return dividend - quotient(dividend) * divisor; }
 };
 
-// Gives `index` modulo `count`, and leaves the quotient in its place.
+// Gives `index` modulo `count`, and replaces `index` by the quotient.
 INLINE u64 take_digit(u64& index, u64 count) {
     if (count == 1) return 0;
     u64 whole = index;

@@ -1,5 +1,5 @@
-// Equilibration: scaling a matrix by powers of two, so that factoring it neither overflows nor
-// underflows. Only matrices with extreme entries come here. The CPU has the same in equilibrate.rs.
+// Equilibration: scaling a matrix by powers of two, so that factoring it neither overflows nor underflows.
+// Only matrices with extreme entries (see range.cuh) are scaled. The CPU's version is in equilibrate.rs.
 //
 // Element (i, j) becomes a(i, j) × 2^(row shift i + column shift j). Column shifts change neither the
 // pivots nor any rounding. A row is shifted only if it is negligible in every column, since its
@@ -43,7 +43,7 @@ struct Square {
 INLINE bool equilibrate(const Group& group, Square a, Shifts shifts, bool may_shift_rows) {
     const Lanes& lanes = group.lanes;
 
-    // Phase 1: find each column's greatest exponent, and keep it in the place of the column's shift.
+    // Phase 1: find each column's greatest exponent, and keep it in `shifts.col` for now.
     bool has_non_finite = false;
     bool has_extreme = false;
     NO_UNROLL for (int col = group.warp; col < a.n; col += group.warps) {
@@ -113,7 +113,8 @@ INLINE void equilibrate_hermitian(const Group& group, Square target, const Scala
         if (row < col) return;
         Scalar value = source[col * target.pitch + row];
         if (row == col) value = scalar(real_part(value));
-        // Only an indefinite matrix meets this limit. Overflowing would make its input seem infinite.
+        // Only an indefinite matrix reaches this cap on the shift. An overflow would make its input seem
+        // infinite.
         int most = MAX_EXPONENT - exponent_of(value);
         target(row, col) = shifted(value, min(row_shifts[row] + row_shifts[col], most));
     });

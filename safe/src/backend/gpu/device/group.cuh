@@ -8,7 +8,7 @@ struct Lanes {
     // This thread's position among them.
     int lane;
     u32 mask;
-    // The lanes that make each call together.
+    // The mask for shuffles, votes and barriers: these lanes, or the whole warp after `in_step`.
     u32 callers;
 
     // The groups of a warp may take different branches.
@@ -18,8 +18,8 @@ struct Lanes {
         callers = mask;
     }
 
-    // All groups of the warp make the same calls. The compiler then knows that the warp stays converged,
-    // which makes every later shuffle cheaper.
+    // For code in which all groups of the warp make the same calls. The compiler then knows that the warp
+    // stays converged, which makes every later shuffle cheaper.
     static INLINE Lanes in_step(int count) {
         Lanes lanes(count);
         lanes.callers = WHOLE_WARP;
@@ -40,7 +40,7 @@ struct Lanes {
         return from_parts<T>(re, IS_COMPLEX<T> ? across(imaginary_part(value), distance) : 0);
     }
 
-    // The value that the lane in place `from` has.
+    // The value of lane `from`, counted within these lanes.
     INLINE Scalar value_of(Scalar value, int from) const {
         Real re = __shfl_sync(callers, real_part(value), from, count);
         return scalar(re, COMPLEX ? __shfl_sync(callers, imaginary_part(value), from, count) : 0);

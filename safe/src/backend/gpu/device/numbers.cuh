@@ -43,7 +43,7 @@ template <class R> struct alignas(2 * sizeof(R)) Complex {
         return (fabs(a.re) < infinity<R>()) & (fabs(a.im) < infinity<R>());
     }
 
-    // The size by which pivots are ranked, as in LAPACK.
+    // LAPACK's cabs1, by which pivots are compared.
     friend INLINE R abs1(Complex a) { return fabs(a.re) + fabs(a.im); }
 
     // The number is scaled first, since the squared magnitude overflows long before the reciprocal does.

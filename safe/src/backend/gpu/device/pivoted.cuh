@@ -11,11 +11,11 @@
 // The step of a column that has not been a pivot.
 constexpr u64 NO_STEP = ~u64(0);
 
-// QR of a wide matrix's adjoint is accurate for the matrix as a whole. That is good enough for each column,
-// if either the condition or the ratio of the columns' lengths is below this.
+// QR of a wide matrix's adjoint is accurate for the matrix as a whole. It is accurate for each column too if
+// either the condition number or the ratio of the columns' lengths is below this.
 constexpr Real MOST_IMBALANCE = 64;
 
-// What the bound from a first solution shows.
+// What the condition bound from unpivoted QR (see full_rank.cu) proves about the rank and the solution.
 enum class Proof {
     None,
     // The solution is right if the columns prove independent.
@@ -39,17 +39,18 @@ struct Cutoff {
     // products with it.
     Real absolute;
 
-    // For a matrix that had these extents before it was reduced.
+    // `rows` and `cols` are the extents of the original matrix, before any reduction to R.
     INLINE Cutoff(Real relative, Real rows, Real cols)
         : relative(relative),
           absolute((rows / 2 + 2 * sqrt(rows * fmin(rows, cols))) * Real(DOUBLE ? 0x1p-1074 : 0x1p-149)) {}
 
-    // Relative to the column's length. However coarse a column is, a wide angle shows that it is independent.
+    // The cut-off relative to a column's length. The term for subnormal rounding is capped, since a wide
+    // angle shows independence however few digits the column has.
     INLINE Real of_column(Real length) const { return fmax(relative, fmin(absolute / length, Real(0.125))); }
 };
 
 enum class Pivoting {
-    // The column that is furthest from the span of the earlier pivots, for its length.
+    // The column that is furthest from the span of the earlier pivots, relative to its length.
     ByAngle,
     // The furthest one in the original units. A column that is within the cut-off is taken to lie in that
     // span.
@@ -57,7 +58,7 @@ enum class Pivoting {
     None,
 };
 
-// The Hermitian reflector that takes x to a multiple of e₁. It reads x where it lies.
+// The Hermitian reflector that takes x to a multiple of e₁. It reads x in place, and stores no vector.
 struct Mirror {
     const Scalar* x;
     u64 rows;
@@ -76,7 +77,7 @@ struct Mirror {
         diagonal = -phase * norm;
     }
 
-    // Gives the sum of the squares that the column then has under its first entry.
+    // Reflects `column`, and returns the sum of the squares of its entries below the first.
     INLINE Real reflect(const ColumnThreads& lanes, Scalar* column) const {
         // A lane reads several rows before it uses any, so that their latencies overlap.
         constexpr int AT_ONCE = 4;
@@ -134,9 +135,9 @@ struct ReducedProblem {
     const Scalar* b;
     u64 b_pitch;
     Scalar* x;
-    // What the rows that were left out add to each residual. The solver adds its own part.
+    // On entry, the residual norms of the rows that the reduction dropped. The solver adds its own part.
     Real* residuals;
-    // What is known of the solution that `x` has already.
+    // What is proven about the solution from unpivoted QR, which `x` holds on entry.
     Proof proof;
 };
 
@@ -158,7 +159,7 @@ struct PivotedSolver {
     Cutoff cutoff;
     u64 rows;
     u64 cols;
-    // The matrix with unit columns, and the lengths that those had.
+    // The matrix with its columns scaled to length 1, and their original lengths.
     PackedColumns a;
     Real* lengths;
     // The right-hand sides, which have room for the solutions.
@@ -216,7 +217,8 @@ struct PivotedSolver {
         if (pivoting == Pivoting::None) return {Real(col == k ? 0 : -1), squares, col};
         Real distance = sqrt(squares);
         Real least = cutoff.of_column(lengths[col]);
-        // A coarse column comes late, since its errors would otherwise make a precise one seem independent.
+        // A column that has lost digits to underflow is chosen late, since its errors would otherwise make an
+        // accurate column seem independent.
         Real weight = pivoting == Pivoting::ByAngle ? cutoff.relative / least : lengths[col];
         if (distance > least) return {distance * weight, squares, col};
         if (pivoting == Pivoting::ByDistance) {
@@ -227,7 +229,7 @@ struct PivotedSolver {
     }
 
     // Factors until no column is offered, reflects the first `rhs_count` right-hand sides too, and gives the
-    // number of steps. Each pivot column keeps the x of its mirror.
+    // number of steps. Each pivot column is left unreflected, so that its `Mirror` can be built again.
     __device__ __noinline__ u64 factor(PackedColumns matrix, u64 rhs_count, Pivoting pivoting) {
         Team team = group.team_for(matrix.rows, matrix.count + rhs_count);
         Offer own = Offer::none();
@@ -268,7 +270,7 @@ struct PivotedSolver {
         group.sync();
     }
 
-    // Adds what the dependent rows leave of each right-hand side to its residual.
+    // Adds the norm of each right-hand side's dependent rows to its residual.
     INLINE void finish_residuals() {
         Team team = group.team_for(rows, right_sides.count);
         for (u64 rhs = team.index; rhs < right_sides.count; rhs += team.count) {
@@ -278,11 +280,13 @@ struct PivotedSolver {
         }
     }
 
-    // Goes back to the original units, and divides each equation by its pivot. That is its largest entry.
+    // Writes the adjoint of the independent rows, with the column scaling undone. Each equation is divided by
+    // its pivot, which is its largest entry.
     INLINE void form_adjoint() {
         u64 rank = a.rows;
         for (u64 col = group.thread; col < cols; col += group.size) {
-            // The pivots come first. A column that one of them displaces takes that one's place.
+            // The pivot columns come first. A column that a pivot displaces moves to that pivot's old
+            // position.
             u64 position = col;
             while (steps[col] == NO_STEP && position < rank)
                 position = pivots[position];
@@ -302,7 +306,7 @@ struct PivotedSolver {
                 kept_rhs[(col - cols) * rank + k] = entry;
                 right_sides[col - cols][k] = divided / lengths[pivots[k]];
             } else {
-                // The ratio of the lengths could overflow beside a zero.
+                // The ratio of the lengths could overflow, and infinity times a zero entry is NaN.
                 Real ratio = equals(entry, 0) ? 0 : lengths[col] / lengths[pivots[k]];
                 adjoint[k * cols + positions[col]] = conjugated(divided * ratio);
             }
@@ -335,8 +339,8 @@ struct PivotedSolver {
         group.sync();
     }
 
-    // Finds the pivots' unknowns once more from the others, on the columns of length 1, and stores the
-    // solutions.
+    // Recomputes the pivot columns' unknowns from the others, by back substitution with the unit-length
+    // columns. Then it stores the solutions.
     INLINE void substitute_and_store() {
         u64 rank = a.rows;
         for (u64 col = group.thread; col < cols; col += group.size) {

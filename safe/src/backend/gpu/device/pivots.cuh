@@ -2,8 +2,8 @@
 #pragma once
 #include "scalar.cuh"
 
-// A candidate's rank as an integer with the same order, where NaN is the highest. The top bit is set,
-// so that NO_CANDIDATE is below every candidate.
+// A candidate's `abs1` as an integer that sorts the same way, with NaN highest. The top bit is set, so that
+// NO_CANDIDATE is below every candidate.
 #if DOUBLE
 typedef u64 PivotKey;
 INLINE PivotKey key_of_abs1(Real rank) { return __double_as_longlong(rank) | 1ull << 63; }
@@ -51,9 +51,9 @@ template <int GROUP> INLINE u32 greatest(u32 word) {
 // Finds the index, below COUNT, of the greatest key among each GROUP neighbouring lanes. The lowest index
 // wins among equal keys. All lanes of the warp take part.
 //
-// The comparison is exact, since anything less would let the entries of a matrix with near-ties double
-// at every step. Where that takes many instructions, one maximum over words that hold a key's leading
-// bits above its index comes first. It decides, unless another key has the same leading bits.
+// The comparison is exact, since anything less would let the entries of a matrix with near-ties double at
+// every step. Where an exact comparison is slow, each lane first packs its key's leading bits and its index
+// into one word. The maximum of those words decides, unless another key has the same leading bits.
 template <int GROUP, int COUNT> class PivotSearch {
     static_assert(COUNT <= 256, "the index has eight bits");
     static constexpr u32 INDEX_MASK = COUNT <= 8 ? 7 : COUNT <= 32 ? 31 : COUNT <= 128 ? 127 : 255;
@@ -63,7 +63,7 @@ template <int GROUP, int COUNT> class PivotSearch {
 public:
     // The winner, unless `is_tied`.
     u32 favourite;
-    // The same in the whole warp.
+    // Whether the leading bits left a tie. All lanes of the warp agree on this.
     bool is_tied = false;
 
     INLINE PivotSearch(PivotKey key, u32 index) : key(key), index(index) {

@@ -40,7 +40,7 @@ class PowerOfTwo {
 public:
     INLINE explicit PowerOfTwo(int exponent) : half(exponent / 2), rest(exponent - half) {}
 
-    // It brings `largest` to the given exponent. It is 1 if that is zero or not finite.
+    // The power that scales `largest` to the given exponent, or 1 if `largest` is zero or not finite.
     static INLINE PowerOfTwo bringing(Real largest, int exponent) {
         return PowerOfTwo(largest > 0 && is_finite(largest) ? exponent - ilogb(largest) : 0);
     }

@@ -11,8 +11,8 @@ INLINE bool are_squares_in_range(Real squares) {
     return (squares >= LEAST_SQUARES) & (squares <= MOST_SQUARES);
 }
 
-// A power of two for the entries of a vector whose sum of squares was `squares`. Times that, the sum is in
-// range for any vector that is not zero and whose norm is finite.
+// The power of two by which to scale a vector whose sum of squares came out as `squares`. The scaled vector's
+// sum is in range, unless the vector is zero or its norm is not finite.
 INLINE Real rescuing_factor(Real squares) {
     constexpr Real UP = DOUBLE ? 0x1p600 : 0x1p88;
     constexpr Real DOWN = DOUBLE ? 0x1p-600 : 0x1p-72;
@@ -30,8 +30,8 @@ INLINE Scalar phase_of(Scalar value) {
     return scalar(re >= 0 ? 1 : re < 0 ? -1 : re);
 }
 
-// The next two are good to a few roundings for a number far from both ends of the range. Unlike a division or
-// `sqrt`, they have no branch, so that they overlap with other work.
+// This and `quick_reciprocal_root` are accurate to a few roundings for a number far from both ends of the
+// range. Unlike a division or `sqrt`, they have no branch, so that they overlap with other work.
 INLINE Real quick_reciprocal(Real value) {
     Real guess;
 #if DOUBLE

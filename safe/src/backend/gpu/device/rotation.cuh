@@ -16,7 +16,7 @@ struct Shears {
         x = minus_product(x, conjugated(t), y);
     }
 
-    // Those that a lane has, counted within each GROUP neighbouring lanes. The whole warp calls this.
+    // The shears of `lane`, counted within each GROUP neighbouring lanes. The whole warp calls this.
     template <int GROUP> INLINE Shears of_lane(int lane) const {
         return {shuffled<GROUP>(t, lane), shuffled<GROUP>(s, lane)};
     }
@@ -49,17 +49,18 @@ using Rotation = Shears;
 
 // The rotation by the smaller angle that makes the Hermitian matrix [α γ; γ̄ β] diagonal.
 struct Diagonalising : Rotation {
-    // What moves from α to β.
+    // The rotation subtracts this from α and adds it to β.
     Real shift;
 
-    // Unless it `is_wanted`, it is exactly the identity. That is asked last, so that the roots need not wait
-    // for the answer.
+    // Unless `is_wanted`, the rotation is exactly the identity. The flag is used late, so that the square
+    // roots need not wait for it.
     INLINE Diagonalising(Real alpha, Real beta, Scalar gamma, bool is_wanted) {
-        // This keeps the radius from zero, and is at most a rounding or two of any wanted one's square.
+        // Added to the squared radius to keep it from zero. For a wanted rotation that costs a rounding or
+        // two.
         constexpr Real LEAST_NORMAL = DOUBLE ? 0x1p-1022 : 0x1p-126;
         // γ is the last to be known, so as few steps as possible lie between it and the result.
         Real half_gap = (beta - alpha) / 2;
-        // Half of the gap over this radius is the cosine of twice the angle.
+        // The radius is √(half_gap² + |γ|²), and |half_gap| over it is the cosine of twice the angle.
         Real inverse_radius =
             quick_reciprocal_root(plus_square(fma(half_gap, half_gap, LEAST_NORMAL), gamma));
         Real c_squared = fma(fabs(half_gap) / 2, inverse_radius, Real(0.5));
@@ -78,8 +79,8 @@ struct Diagonalising : Rotation {
     }
 };
 
-// When two columns count as orthogonal. The second attempt goes on from the first, with limits that are above
-// all rounding errors and still within the accuracy that is promised.
+// When two columns count as orthogonal. If the first attempt runs out of sweeps, a second continues with
+// looser limits. Those are above all rounding errors, and still within the promised accuracy.
 struct Tolerance {
     // The largest cosine of their angle.
     Real cosine;
@@ -97,8 +98,8 @@ struct ColumnPair {
     Real beta;
     Scalar gamma;
     bool is_oblique;
-    // A step changes the cosine of another pair by a product of two small numbers. Each such product may be
-    // this.
+    // A step changes the cosine of another pair by a product of two small numbers. This is the largest such
+    // product that needs no further sweep.
     Real small;
 
     // `share` is the part of the tolerance that one such product may take.
@@ -114,10 +115,10 @@ struct ColumnPair {
     }
 };
 
-// The next two make a pair orthogonal. One that `needs_another_sweep` may disturb other pairs. After a sweep
-// without such a step, all pairs are orthogonal.
+// `Rotating` and `Projecting` each make a pair orthogonal. A step that `needs_another_sweep` may disturb
+// other pairs. After a sweep without such a step, all pairs are orthogonal.
 
-// It rotates both columns.
+// A Jacobi rotation of both columns.
 struct Rotating : Diagonalising {
     static constexpr bool SHIFTS_SQUARES = true;
     bool needs_another_sweep;
@@ -129,8 +130,8 @@ struct Rotating : Diagonalising {
     }
 };
 
-// It takes from the shorter column its part along the longer one, as Gram-Schmidt does. That changes a length
-// only to second order.
+// A Gram-Schmidt step, which subtracts from the shorter column its projection on the longer one. That changes
+// its length only to second order.
 struct Projecting : Shears {
     static constexpr bool SHIFTS_SQUARES = false;
     bool needs_another_sweep;

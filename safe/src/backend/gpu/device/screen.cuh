@@ -1,5 +1,5 @@
-// The cheap screen of an elimination, and what the examination of a suspect is built from. backend/screen.rs
-// has the method and its limits. The CPU has the same in screen.rs and residual.rs.
+// The cheap error estimate after an elimination, and the parts of the residual test for matrices that fail
+// it. backend/screen.rs has the method and its limits. The CPU's version is in screen.rs and residual.rs.
 #pragma once
 #include "range.cuh"
 #include "status.cuh"
@@ -7,8 +7,8 @@
 constexpr Real UNIT_ROUNDOFF = DOUBLE ? 0x1p-53 : 0x1p-24;
 constexpr int MOST_REFINED_SPREAD = MOST_SPREAD_PER_BIT * (DOUBLE ? 53 : 24);
 
-// Whether a result could lack a correct digit. The rounding errors of the elimination amount to a change of
-// the matrix by `rounding` unit roundoffs, and `inverse` is the norm of the inverse. NaN is suspect too.
+// Whether a result could lack a correct digit. The arguments are the squares of the elimination's backward
+// error, in unit roundoffs, and of the norm of the inverse. NaN is suspect too.
 INLINE bool is_suspect(Real squared_rounding, Real squared_inverse) {
     constexpr Real LIMIT = SUSPECT_ERROR / UNIT_ROUNDOFF;
     return !(squared_rounding * squared_inverse <= LIMIT * LIMIT);
@@ -23,7 +23,8 @@ INLINE bool has_grown(Real pivot_size, Real column_size, int n) {
     return pivot_size > GROWTH_PER_ORDER * n * column_size;
 }
 
-// The greatest of these over the steps is the `rounding` of a factorisation.
+// One step's backward error in unit roundoffs. The estimate for a factorisation is the maximum over its
+// steps.
 INLINE Real rounding_of(Real pivot_size, Real column_size, int n) {
     return fmax(pivot_size, sqrt(Real(n)) * column_size);
 }
@@ -34,7 +35,7 @@ INLINE Code verdict_on_factors(Code outcome, bool has_last_grown, bool has_earli
     return outcome == Code::Ok && has_last_grown ? Code::Grown : outcome;
 }
 
-// Entry `at` of a fixed right-hand side without any pattern. Its magnitude is from 0.5 to 1.5.
+// Entry `at` of the probe, a fixed pseudo-random right-hand side. Its magnitude is from 0.5 to 1.5.
 __device__ constexpr Real probe_entry(u32 at) {
     u32 spread = (at + 1) * 0x9e3779b9;
     u32 bits = (spread ^ spread >> 15) * 0x85ebca6b;
@@ -42,8 +43,8 @@ __device__ constexpr Real probe_entry(u32 at) {
     return bits >> 31 ? -magnitude : magnitude;
 }
 
-// Moves a sum away from zero. A substitution that takes each entry of its right-hand side in this way finds a
-// solution that is about as large as the inverse, as in LINPACK's estimate of the condition.
+// Adds ±`by` to a sum, with the sign that makes it larger. A substitution that chooses its right-hand side in
+// this way finds a solution about as large as the inverse, as in LINPACK's condition estimator.
 INLINE Scalar pushed(Scalar sum, Real by) {
     return scalar(real_part(sum) + copysign(by, real_part(sum)), imaginary_part(sum));
 }
@@ -132,18 +133,19 @@ struct RowResidual {
     INLINE Scalar value() const { return scalar(re.sum + re.errors, im.sum + im.errors); }
 };
 
-// How large one vector is beside another, in one row. The greatest of these ratios is the measure of all
-// errors here, since no scaling of the rows or the columns changes it. NaN counts as infinite.
+// The ratio of two vectors' sizes in one row, where the size of x is |A| |x|. The greatest of these ratios is
+// the measure of all errors here, since no scaling of the rows or the columns changes it. NaN counts as
+// infinite.
 INLINE Real relative_size(Real size, Real unit) { return size == 0 ? 0 : fmin(size / unit, real_infinity()); }
 
-// Follows the refinement of a probe's solution as a solution of A x = 0. What is left after one step is the
-// error that the elimination makes for a solution like it. A null vector would never shrink.
+// Tracks iterative refinement for A x = 0, starting from a probe's solution. What remains of x after one step
+// is the error that the elimination makes for a solution like it. A null vector would never shrink.
 struct Convergence {
     int steps = 0;
     bool is_over = false;
     bool has_converged = false;
-    // Whether two steps gain what two correct solves would. The first error alone can be large in a row whose
-    // unknowns are all but zero.
+    // Whether the error is below MOST_ERROR² within two steps. The first error alone can be large in a row
+    // whose unknowns are all but zero.
     bool is_quick = false;
     Real first_error = 0;
     // The part of the first error that the second step leaves.
@@ -161,7 +163,8 @@ struct Convergence {
         is_over = has_converged || error * (1 << steps) > 8;
     }
 
-    // A first error far above the contraction may be that of an entry which is small only by cancellation.
+    // Whether the first error may be misleading. If it is far above the contraction, it may come from an
+    // entry which is small only by cancellation.
     INLINE bool may_be_overstated() const { return has_converged && contraction <= MOST_ERROR / 2; }
 
     INLINE bool proves(Real most_error) const {

@@ -28,7 +28,7 @@ template <int ROWS, int COLS> INLINE Code conclude(Small<Scalar, ROWS, COLS>& re
 // The 32 problems of a warp in which each lane has its own, and the warp's part of shared memory.
 struct Warp {
     u64 first;
-    // It is not positive if the whole warp is past the end of the batch.
+    // The problems that exist, which is 0 if the whole warp is past the end of the batch.
     int count;
     int lane;
     char* memory;
@@ -46,7 +46,7 @@ template <class T, int ROWS, int COLS> class Staged {
     static constexpr int SIZE = ROWS * COLS;
     static constexpr int BYTES = SIZE * sizeof(T);
     // A lane moves its own matrix in the widest pieces that divide it. With an odd number of pieces from one
-    // matrix to the next, the lanes meet in no bank.
+    // matrix to the next, there are no bank conflicts.
     static constexpr int PIECE_BYTES = BYTES % 16 == 0 ? 16 : BYTES & -BYTES;
     static constexpr int PITCH = BYTES % 32 == 0 ? BYTES + 16 : BYTES;
     static constexpr int WORDS = 32 * BYTES / 16;
@@ -67,7 +67,7 @@ template <class T, int ROWS, int COLS> class Staged {
         return reinterpret_cast<Piece*>(memory + min(warp.lane, warp.count - 1) * PITCH);
     }
 
-    // The last warp, and matrices that start within a word, move one element at a time.
+    // A partly filled warp, or a run that is not aligned to 16 bytes, moves one element at a time.
     INLINE bool moves_words(const T* run) const {
         return warp.count == 32 && reinterpret_cast<u64>(run) % 16 == 0;
     }

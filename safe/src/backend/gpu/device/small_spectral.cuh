@@ -6,7 +6,7 @@
 #include "rotation.cuh"
 #include "small.cuh"
 
-// Scales the matrix, and gives the factor. One that is not finite becomes zero, and fails.
+// Scales the matrix, and gives the factor. A matrix that is not finite is set to zero, and fails.
 template <int M, int N> INLINE PowerOfTwo scale_to_unit(Small<Scalar, M, N>& a, Code& code) {
     code = are_all_finite(a) ? Code::Ok : Code::NotFinite;
     Real largest = 0;
@@ -62,7 +62,7 @@ INLINE void sort(Small<Real, 1, N>& values, Matrices&... matrices) {
     }
 }
 
-// Makes a unit vector follow the rule in spectral.cuh, and gives what it was multiplied by.
+// Makes a unit vector's leading entry (see spectral.cuh) real and positive, and returns the phase applied.
 template <int N> INLINE Scalar fix_phase(Small<Scalar, N, N>& v, int col) {
     Real largest = 0;
     UNROLL for (int row = 0; row < N; row++) largest = fmax(largest, squared_magnitude(v(row, col)));
@@ -92,11 +92,11 @@ INLINE Code finish_values(const Small<Real, 1, N>& scaled, PowerOfTwo scale, Cod
     return code;
 }
 
-// It reads the lower triangle. If the vectors are not used, the compiler leaves their work out.
+// Reads only the lower triangle. If the vectors are not used, the compiler leaves their work out.
 template <int N>
 INLINE Code find_eigenpairs(const Small<Scalar, N, N>& lower, Small<Scalar, N, N>& vectors,
                             Small<Real, N, 1>& values, int most_sweeps = MOST_SWEEPS) {
-    // Only the entries on and above the diagonal of this are used.
+    // Only the upper triangle of `a` is used.
     Small<Scalar, N, N> a;
     UNROLL for (int q = 0; q < N; q++) {
         UNROLL for (int p = 0; p < N; p++) {
@@ -112,8 +112,7 @@ INLINE Code find_eigenpairs(const Small<Scalar, N, N>& lower, Small<Scalar, N, N
     NO_UNROLL for (int sweep = 0;; sweep++) {
         Tolerance tolerance = Tolerance::of_attempt(sweep >= most_sweeps);
         Real least = tolerance.negligible * tolerance.negligible;
-        // An entry counts beside its two neighbours on the diagonal, which keeps the digits of small
-        // eigenvalues.
+        // Entry (p, q) is compared with diagonal entries p and q, which keeps small eigenvalues accurate.
         Real share = tolerance.cosine * tolerance.cosine / 16;
         bool is_diagonal = true;
         UNROLL for (int q = 1; q < N; q++) {
@@ -156,7 +155,7 @@ INLINE Code find_eigenpairs(const Small<Scalar, N, N>& lower, Small<Scalar, N, N
     return conclude(vectors, finish_values(diagonal, scale, code, values));
 }
 
-// The rare work for columns that are too short to have a direction. Their lengths are measured again, since
+// Handles the rare columns of U that are too short to normalise. Their lengths are measured again, since
 // their squares may have underflowed.
 template <int M, int N, bool HAS_VECTORS>
 INLINE void mend_negligible(Small<Scalar, M, N>& u, Small<Real, 1, N>& lengths, Real negligible) {
@@ -221,8 +220,7 @@ INLINE Code find_tall_svd(Small<Scalar, M, N>& u, Small<Scalar, N, N>& v, Small<
     return conclude(u, conclude(v, finish_values(lengths, scale, code, values)));
 }
 
-// The thin SVD, of which K is the order. That of a wide matrix is the one of its adjoint, with U and V
-// swapped.
+// The thin SVD, where K is min(M, N). A wide matrix uses the SVD of its adjoint, with U and V swapped.
 template <bool HAS_VECTORS, int M, int N, int K>
 INLINE Code find_svd(const Small<Scalar, M, N>& a, Small<Scalar, M, K>& u, Small<Scalar, N, K>& v,
                      Small<Real, K, 1>& values, int most_sweeps = MOST_SWEEPS) {
@@ -235,7 +233,7 @@ INLINE Code find_svd(const Small<Scalar, M, N>& a, Small<Scalar, M, K>& u, Small
     }
 }
 
-// The forms for expressions, in which a node has at most two results. So V is stacked under U.
+// The entry points for fused expressions. A node has at most two results, so V is stacked under U.
 template <int M, int N, int K>
 INLINE Code find_stacked_svd(const Small<Scalar, M, N>& a, Small<Scalar, M + N, K>& stacked,
                              Small<Real, K, 1>& values) {

@@ -7,8 +7,8 @@
 
 constexpr Real ULP = DOUBLE ? 0x1p-52 : 0x1p-23;
 
-// A scaled matrix has its largest entry from here to twice this. Then fourth powers neither overflow, nor
-// underflow for an entry that counts.
+// A matrix is scaled so that its largest entry is between UNIT and 2 UNIT. Fourth powers then do not
+// overflow, and underflow only for negligible entries.
 constexpr int UNIT_EXPONENT = 16;
 constexpr Real UNIT = 1 << UNIT_EXPONENT;
 
@@ -54,7 +54,7 @@ struct LeadingEntry {
         return conjugated(leading) * quick_reciprocal_root(squared_magnitude(leading));
     }
 
-    // Entry `at` of the vector, once that follows the rule.
+    // Entry `at` times the phase. The leading entry comes out exactly real.
     INLINE Scalar turned(Scalar entry, int at) const {
         entry = entry * phase;
         return at == row ? scalar(real_part(entry)) : entry;

@@ -1,4 +1,4 @@
-// Recording each matrix's outcome, and the regions of a square matrix.
+// Recording each matrix's outcome, and tests on `Uplo`.
 //
 // shared_types.cuh is generated from the Rust definitions in launch/shared_types.rs and in types/.
 #pragma once
@@ -16,7 +16,7 @@ INLINE void report(Outcomes outcomes, u64 matrix, Code code) {
     if (code != Code::Ok) *outcomes.failure_flag = 1;
 }
 
-// A triangle's number has a bit for each of the three positions that it covers.
+// `Uplo` is a bit mask, with one bit each for below, on and above the diagonal.
 __device__ constexpr bool has_below(Uplo uplo) { return u32(uplo) & u32(Uplo::StrictLower); }
 __device__ constexpr bool has_diagonal(Uplo uplo) { return u32(uplo) & u32(Uplo::Diagonal); }
 

@@ -8,11 +8,11 @@
 #include "screen.cuh"
 #include "tile.cuh"
 
-// Unrolling takes the compiler time, which a size class is there to save.
+// A size class exists to save compile time, so it unrolls less.
 constexpr int STEPS_UNROLLED = IS_EXACT ? 8 : 2;
 
-// This lane's rows of a column that is solved for beside a real one, to find how large the inverse is. Each
-// step pushes its unknown away from zero.
+// This lane's rows of an extra right-hand side, whose solution estimates the norm of the inverse. Each step
+// pushes its unknown away from zero; see `pushed` in screen.cuh.
 template <int ROWS> struct Probe {
     Scalar values[ROWS];
     Real pushes[ROWS];

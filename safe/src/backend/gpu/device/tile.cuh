@@ -51,7 +51,8 @@ struct ThreadGroup {
     // True for one thread of each matrix in the batch.
     INLINE bool leads() const { return exists && lane == 0 && warp == 0; }
 
-    // The same threads, for code that does not know the group's size. All neighbours must call that code.
+    // The group as a `Group`, for code that does not know at compile time the group's size. All neighbours
+    // must call that code.
     INLINE Group in_step() const { return {Lanes::in_step(LANES), warp, WARPS}; }
 
     // All neighbours must call this, and likewise the votes below.
@@ -92,7 +93,7 @@ struct ThreadGroup {
         }
     }
 
-    // The matrix's outcome, from what each thread has seen. Every route ranks failures in this order.
+    // The matrix's outcome, from what each thread has seen. Failures have this precedence on every route.
     INLINE Code outcome(bool has_bad_input, bool has_bad_pivot, Code pivot_failure, Real result_taint) const {
         bool is_input_bad = any(has_bad_input);
         bool is_pivot_bad = any(has_bad_pivot);
@@ -150,12 +151,12 @@ public:
     // The matrix's row that is this lane's `r`-th.
     INLINE int row(int r) const { return group.lane + r * LANES; }
     INLINE bool has_row(int r) const { return (IS_FULL && (r + 1) * LANES <= HEIGHT) || row(r) < rows(); }
-    // A lane without that row gets the last one, which spares reads a test.
+    // `row(r)` clamped to the last row, so that reads need no bounds test.
     INLINE int row_or_last(int r) const { return min(row(r), rows() - 1); }
 
     // Loads the `uplo` of each matrix of the batch `a`, with zeros elsewhere. If `is_shared`, `a` is one
-    // matrix for all groups. Gives a check of the elements that this thread moved, which may be a
-    // neighbour's.
+    // matrix for all groups. Returns a range check of the elements that this thread copied, which may belong
+    // to a neighbour's matrix.
     INLINE RangeCheck load(const Scalar* a, Uplo uplo, bool is_shared = false) const {
         RangeCheck check;
         if constexpr (IS_FULL) {

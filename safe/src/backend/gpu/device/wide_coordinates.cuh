@@ -1,5 +1,4 @@
-// The coordinates of an element among any number of them, for kernels that have no variant for 32-bit
-// indices.
+// The coordinates of an element in a batch of any size, for kernels that have no variant for 32-bit indices.
 #pragma once
 #include "coordinates.cuh"
 

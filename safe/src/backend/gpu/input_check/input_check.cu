@@ -8,8 +8,8 @@
 #include "equilibrate.cuh"
 
 // Calls `inspect(at, value, is_real)` on four elements for each thread, with zero for those outside the
-// triangle. `is_real` holds on the diagonal of a Hermitian matrix. The copy has zeros there too, and in place
-// of NaN and infinity, since some of cuSOLVER's routines hang on those.
+// triangle. `is_real` holds on the diagonal of a Hermitian matrix. If `is_copied`, the values are also
+// copied, with zeros for NaN and infinity, on which some of cuSOLVER's routines hang.
 template <class Inspect> INLINE void inspect_elements(const Elements& elements, Inspect inspect) {
     u64 first = u64(blockIdx.x) * 4 * blockDim.x + threadIdx.x;
     Scalar values[4];
@@ -42,9 +42,9 @@ KERNEL void fail_non_finite(FailNonFiniteArguments arguments) {
     });
 }
 
-// Fails the matrices that potrf could not factor, and clears the upper triangles. It may report success after
-// a pivot that is not positive. Its input was finite, so a root of zero or NaN in a factor has no other
-// cause.
+// Fails the matrices that potrf could not factor, and clears the upper triangles. potrf may report success
+// after a pivot that is not positive. Its input was finite, so a zero on the diagonal or a NaN in the factor
+// has no other cause.
 KERNEL void check_cholesky(CheckCholeskyArguments arguments) {
     u64 size = arguments.elements.n * arguments.elements.n;
     inspect_elements(arguments.elements, [&](u64 at, Scalar value, bool is_root) {
@@ -53,7 +53,7 @@ KERNEL void check_cholesky(CheckCholeskyArguments arguments) {
     });
 }
 
-// What `check_input` found in a matrix. It lies in the place of the shifts' flag, which starts as zero.
+// What `check_input` found in a matrix. It overlays `Shifts::flag`, which starts as zero.
 struct Findings {
     bool is_extreme;
     bool is_not_finite;
@@ -73,8 +73,8 @@ KERNEL void check_input(CheckInputArguments arguments) {
     });
 }
 
-// The matrices that a block looks after, of which only the rare ones need work. Each of its threads checks
-// one of them, and then the whole block takes those that need it in turn.
+// A block's share of the batch. Each thread checks one matrix, and then the whole block processes, one at a
+// time, the few that need work.
 struct BlockShare {
     const RareWorkArguments& all;
 

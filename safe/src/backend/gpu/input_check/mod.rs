@@ -20,7 +20,7 @@ precompiled_file!(FILE for "input_check" declares [
     RareWorkArguments,
 ]);
 
-/// The elements that one thread screens.
+/// The elements that one thread checks.
 const ELEMENTS_PER_THREAD: usize = 4;
 
 shared_enum! {
@@ -67,7 +67,7 @@ cuda_struct! {
         a: Out<Scalar>,
         batch: usize,
         shifts: Out<i16>,
-        /// It may be null.
+        /// If not null, failures in scaling back are written here too.
         verdicts: Out<Code>,
         outcomes: Outcomes,
         n: i32,
@@ -179,7 +179,8 @@ impl Launcher<'_> {
             per_block: per_block as u32,
             purpose,
         };
-        // SAFETY: both kernels take these arguments. The matrices are square, and each has its shifts and its code.
+        // SAFETY: both kernels take these arguments. The matrices are square, and each has its shifts and its
+        // code.
         unsafe { self.launch(FILE.kernel(self.dtype), name, shape, arguments) }
     }
 }

@@ -1,6 +1,7 @@
-// Least squares from R, on the assumption that the rank is full, with a bound that can prove it: the
-// Frobenius norm of the inverse of R with unit columns. The least singular value is at least that bound's
-// reciprocal. The kernels have no compile-time parameters, and their PTX is committed.
+// Solves least squares from R, assuming full rank, and computes a bound that can prove the assumption. The
+// bound is the Frobenius norm of R⁻¹ after the columns of R are scaled to length 1. The least singular value
+// is at least that bound's reciprocal. The kernels have no compile-time parameters, and their PTX is
+// committed.
 //
 // The arguments are defined in full_rank.rs.
 #include "arguments.cuh"
@@ -11,9 +12,9 @@
 // to matter is divided by zero, which leaves no bound.
 INLINE Real divisor_for(Real length) { return length < Real(DOUBLE ? 0x1p-990 : 0x1p-100) ? 0 : length; }
 
-// Takes the triangle of A with B beside it, which has at most 32 columns. Some lanes hold it in shared
-// memory, and each has one column. One within A solves for a column of the inverse, and one within B for a
-// solution.
+// Solves from the R factor of [A B], which has at most 32 columns. A few lanes hold it in shared memory, with
+// one column each. A lane with a column of A computes a column of R⁻¹, and a lane with a column of B computes
+// a solution.
 KERNEL void solve_triangle(SolveTriangleArguments arguments) {
     extern __shared__ Scalar all_tiles[];
     Lanes lanes(arguments.lanes);
@@ -36,7 +37,7 @@ KERNEL void solve_triangle(SolveTriangleArguments arguments) {
     // Each lane reads rows that the others have loaded.
     lanes.sync();
 
-    // Phase 2: scale the columns of R to length 1. Under the rows of R, a column of B has its residual.
+    // Phase 2: scale the columns of R to length 1. For a column of B, the norm from row n on is its residual.
     int first = own < n ? 0 : n;
     Real length = own < width ? norm_of(Lanes(1), column + first, own + 1 - first) : 0;
     if (own < n) {

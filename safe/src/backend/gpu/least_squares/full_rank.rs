@@ -77,8 +77,8 @@ pub(super) fn solve_wide(
         launcher.solve_upper(top.matrices(), r, Op::Adjoint, RightHandSides::Columns(b))?;
         launcher.copy_top(x, Part::Whole, top.matrices(), None)?;
         factorisation.apply(launcher, x, x, Application::Plain)?;
-        // If no direction is within the cut-off of being orthogonal to all of A, then no direction is within it
-        // for each column by itself. So the plain condition number is a bound here.
+        // Here R is scaled as a whole. A matrix that has full rank by the cut-off relative to its norm also
+        // has it by the cut-off relative to each column. So the plain condition number is a valid bound.
         launcher.bound_condition(findings.bounds, r.reshaped((a.shape.batch, m * m, 1)), r)
     })?;
     drop(factors);
@@ -91,7 +91,8 @@ pub(super) fn solve_wide(
 }
 
 impl Launcher<'_> {
-    /// A system that fails gets NaN, and is reported nowhere, since a singular R is no failure of least squares.
+    /// A system that fails gets NaN, and is reported nowhere, since a singular R is no failure of least
+    /// squares.
     fn solve_upper(
         self,
         x: Matrices<'_>,
@@ -113,7 +114,8 @@ impl Launcher<'_> {
         substitute::solve(self, task, statuses)
     }
 
-    /// Scales each of the `columns`, which are the memory of `r`, to length 1. Gives the norm of the inverse then.
+    /// Scales each of the `columns`, a view of `r`, to length 1. Then writes the Frobenius norm of the
+    /// inverse of `r` to `bounds`.
     fn bound_condition(self, bounds: Matrices<'_>, columns: Matrices<'_>, r: Matrices<'_>) -> Result<()> {
         let lengths = self.workspace((columns.shape.batch, 1, 1), self.dtype.real().size())?;
         self.reduce(lengths.matrices(), columns, columns.shape.rows, 1, Reduction::Hypot)?;
@@ -129,7 +131,7 @@ impl Launcher<'_> {
         self.reduce(bounds, inverse.matrices(), r.shape.size(), 1, Reduction::Hypot)
     }
 
-    /// Solves each problem from the triangle of its A and B, which has at most 32 columns.
+    /// Solves each problem from the R factor of [A B], which has at most 32 columns.
     pub(super) fn solve_triangles(
         self,
         Problems { x, residuals, .. }: Problems<'_>,
@@ -157,7 +159,8 @@ impl Launcher<'_> {
             lanes: lanes as i32,
             tile_stride: tile_stride as i32,
         };
-        // SAFETY: all have one batch, and a triangle has a column for each row and each column of its solution.
+        // SAFETY: all have one batch, and a triangle has a column for each row and each column of its
+        // solution.
         unsafe { self.launch(FILE.kernel(self.dtype), "solve_triangle", shape, arguments) }
     }
 }

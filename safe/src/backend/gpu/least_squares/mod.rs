@@ -1,7 +1,8 @@
 //! Least squares at any rank.
 //!
-//! Each problem is first solved by QR without pivoting, as if its rank were full. That also gives a bound which
-//! proves the rank of all but nearly dependent columns. One more kernel then takes the problems without a proof.
+//! Each problem is first solved by QR without pivoting, as if its rank were full. That also gives a bound
+//! which proves the rank of all but nearly dependent columns. One more kernel then takes the problems without
+//! a proof.
 
 mod full_rank;
 mod narrow;

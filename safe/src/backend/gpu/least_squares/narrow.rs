@@ -1,5 +1,5 @@
-//! Problems with at most a panel's columns in A and B together. Each round replaces tiles of rows by their
-//! triangles, until one is left. It holds R, Qᴴ B and the residuals, so the operands are read only once.
+//! Least squares by TSQR, where [A B] is at most one panel wide. Each round replaces tiles of rows by their R
+//! factors, until one is left. That holds R, Qᴴ B and the residuals, so the operands are read only once.
 
 use super::pivoted::Reduced;
 use super::problem::{Findings, Problems};
@@ -61,7 +61,8 @@ impl Plan {
                 cols: width as i32,
                 output: Output::Triangle,
             };
-            // SAFETY: the round was planned for operands with these rows, and each tile has room for its triangle.
+            // SAFETY: the round was planned for operands with these rows, and each tile has room for its
+            // triangle.
             unsafe { tile.launch(launcher, arguments) }?;
             Ok(triangles)
         };

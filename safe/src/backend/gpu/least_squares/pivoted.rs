@@ -13,14 +13,14 @@ precompiled_file!(FILE for "pivoted" declares [GroupShape, PivotedArguments]);
 const THREADS: usize = 256;
 /// The size of `Offer` in `cooperative_group.cuh`.
 const OFFER_BYTES: usize = 32;
-/// At least what the kernel declares.
+/// An upper bound on the kernel's static shared memory.
 const STATIC_SHARED_BYTES: usize = 256;
 
 cuda_struct! {
     struct GroupShape {
         /// The memory of all groups, or null if they have shared memory.
         memory: Out<Void>,
-        /// The bytes of one group, and where each part but its offers starts in them.
+        /// The bytes for one group. The next three fields are byte offsets into them; the offers are at 0.
         bytes: usize,
         scalars: usize,
         indices: usize,
@@ -42,7 +42,7 @@ cuda_struct! {
         batch: usize,
         /// The neighbouring problems that one group takes.
         per_group: usize,
-        /// Those of the matrices before they were reduced.
+        /// The rows of the matrices before they were reduced.
         original_rows: usize,
         rows: usize,
         cols: usize,
@@ -52,8 +52,8 @@ cuda_struct! {
     }
 }
 
-/// Problems with the same solutions as the original ones, and no more rows than unknowns: either R with the top
-/// of Qᴴ B, or the wide A with B.
+/// Problems with the same solutions as the original ones, and no more rows than unknowns: either R with the
+/// top of Qᴴ B, or the wide A with B.
 #[derive(Clone, Copy)]
 pub(super) struct Reduced<'a> {
     pub(super) a: Submatrix<'a>,
@@ -62,7 +62,8 @@ pub(super) struct Reduced<'a> {
 }
 
 impl Launcher<'_> {
-    /// Writes every rank. The residuals are those of the reduced problems' rows that were left out.
+    /// Writes the rank of every problem, and solves again those whose bound does not prove full rank. On
+    /// entry, the residuals are the norms of the rows that the reduction dropped.
     pub(super) fn solve_unproven(
         self,
         problems: Problems<'_>,
@@ -79,14 +80,16 @@ impl Launcher<'_> {
         let per_group = batch.div_ceil(most_groups);
         let groups = batch.div_ceil(per_group);
 
-        // A group of several warps has room for two offers from each. The rest is `SolverMemory` in `pivoted.cuh`.
+        // A group of several warps has room for two offers from each. The rest is `SolverMemory` in
+        // `pivoted.cuh`.
         let scalars = 2 * (size / 32) * OFFER_BYTES;
         let indices = (scalars
             + (cols * (2 * rows + rhs_count) + rows * (1 + rhs_count)) * self.dtype.size())
         .next_multiple_of(8);
         let lengths = indices + (rows + 2 * cols) * size_of::<u64>();
         let bytes = (lengths + cols * self.dtype.real().size()).next_multiple_of(OFFER_BYTES);
-        // Each step waits for memory several times, so the nearest memory that holds a problem is the fastest.
+        // Each step waits for memory several times, so the nearest memory that holds a problem is the
+        // fastest.
         let block_bytes = (THREADS / size) * bytes;
         let is_shared = !is_grid && block_bytes + STATIC_SHARED_BYTES <= card.shared_bytes;
         let elements = (groups, bytes / self.dtype.size(), 1).into();
@@ -129,7 +132,7 @@ impl Launcher<'_> {
     }
 }
 
-/// The threads that find the rank of one of `batch` problems with so many elements. None is the whole card.
+/// The threads for each of `batch` problems of this size. `None` means the whole grid.
 fn group_size(batch: usize, elements: usize) -> Option<usize> {
     match elements {
         ..=2048 => Some((elements / 4).next_power_of_two().clamp(4, 32)),

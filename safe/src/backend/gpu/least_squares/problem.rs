@@ -2,7 +2,7 @@
 
 use crate::backend::gpu::launch::Matrices;
 
-/// The operands and results. Each batch is that of `x`, but those of `a` and `b` may be one.
+/// The operands and results. All have the batch of `x`, except that `a` and `b` may be single matrices.
 #[derive(Clone, Copy)]
 pub(in crate::backend::gpu) struct Problems<'a> {
     pub(in crate::backend::gpu) x: Matrices<'a>,
@@ -16,7 +16,7 @@ pub(in crate::backend::gpu) struct Problems<'a> {
 /// What is found about each matrix of `a`.
 #[derive(Clone, Copy)]
 pub(super) struct Findings<'a> {
-    /// A real number. The rank is full if this times the cut-off is below 1.
+    /// A real bound on the condition number. The rank is full if this times the cut-off is below 1.
     pub(super) bounds: Matrices<'a>,
     pub(super) ranks: Matrices<'a>,
 }

@@ -1,11 +1,11 @@
 // Examines a suspect whose inverse or factors are still in its tile; see backend/screen.rs.
 //
 // A large batch in single precision nearly always has a few matrices that are merely ill-conditioned. Here
-// they get their verdict in a few microseconds, beside the others' work, where careful.cuh would start again
-// after it.
+// they get their verdict in a few microseconds, while the other matrices are still being eliminated.
+// careful.cuh would start them from scratch after the whole batch.
 //
-// One warp makes each call, with all its neighbours in step. Nothing is inlined, and each function finds its
-// own way to the tile, so that the usual path keeps its values in registers.
+// One warp makes each call, with all its neighbours in step. Nothing is inlined, and each function rebuilds
+// its `Context`, so that the fast path keeps its values in registers.
 #pragma once
 #include "substitution.cuh"
 
@@ -100,8 +100,8 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         return Lanes::in_step(LANES).greatest(error);
     }
 
-    // Gives `sizes` the largest entry of each of this lane's rows, and returns how far apart the exponents of
-    // all are.
+    // Writes the largest entry of each of this lane's rows to `sizes`. Returns the range of those entries'
+    // exponents over the whole matrix.
     static INLINE int measure_rows(const Context& context, Real (&sizes)[ROWS]) {
         const Lanes lanes = Lanes::in_step(LANES);
         const int n = context.tile.rows();
@@ -118,8 +118,8 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         return exponent_of(scalar(lanes.greatest(largest))) - exponent_of(scalar(-lanes.greatest(-least)));
     }
 
-    // Whether the mean exponents of the rows are alike, and no pivot has grown. `pivot_sizes` has the real
-    // parts of the steps that match this lane's rows.
+    // Whether the mean exponents of the rows are alike, and no pivot has grown. For each of this lane's rows
+    // k, `pivot_sizes` has the size of pivot k as its real part.
     static __device__ __noinline__ bool is_stable(SuspectInTile suspect, Column pivot_sizes) {
         Context context(suspect);
         const Lanes lanes = Lanes::in_step(LANES);
@@ -143,8 +143,9 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
         return !lanes.any(is_grown) && spread <= BALANCED_EXPONENTS;
     }
 
-    // Gives `Ok`, `Singular`, or `Suspect` if another elimination could do better. A solve has its `probe`,
-    // and its solutions get one step of refinement. Only the groups that are `in_doubt` change anything.
+    // Gives `Ok`, `Singular`, or `Suspect` if another elimination could do better. For a solve, `probe` is
+    // the probe's solution, and each solution gets one step of refinement. Only the groups with `is_in_doubt`
+    // write anything.
     static __device__ __noinline__ Code examine(SuspectInTile suspect, bool is_in_doubt, Column pivot_sizes,
                                                 Column probe, Systems systems) {
         Context context(suspect);
@@ -178,7 +179,7 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
                            convergence.may_be_overstated());
         }
 
-        // Phase 2: refine each solution. Unless the probe had a digit, the solution must show its own.
+        // Phase 2: refine each solution. It needs a correct digit, unless the probe has proven one already.
         TileSystem<FactorTile> system = {tile, systems};
         bool is_accepted = is_in_doubt && convergence.has_converged && row_spread <= MOST_REFINED_SPREAD;
         bool could_do_better = false;

@@ -50,10 +50,10 @@ INLINE void keep_shifts(Shifts kept, Shifts shifts, bool is_scaled) {
 }
 
 // The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. For the largest solve
-// within a warp, it would take 242 registers for each thread where 168 are enough. In the largest
+// within a warp, the compiler would take 242 registers for each thread where 168 are enough. In the largest
 // size class, it would save registers by computing addresses again in each step.
 constexpr bool IS_LARGEST_SOLVE = GOAL == Goal::Solve && N == 32 && WARPS == 1 && sizeof(Scalar) == 16;
-// The compiler would spill to fit two blocks, for whose tiles no card has room.
+// No card has shared memory for two of these tiles, but the compiler would spill registers to fit two blocks.
 constexpr bool IS_TILE_ALONE = STRIDE * sizeof(Scalar) > 114 * 1024;
 constexpr int RESIDENT_BLOCKS =
     IS_LARGEST_SOLVE ? 65536 / 168 / THREADS : (!IS_EXACT && N > 64) || IS_TILE_ALONE;
@@ -63,7 +63,7 @@ struct RowRecords {
     // The step of which the row is the pivot, and that pivot.
     int steps[ROWS];
     Scalar pivots[ROWS];
-    // The row that is the pivot of the step with this row's number.
+    // For row k, the pivot row of step k.
     int origins[ROWS];
 
     INLINE explicit RowRecords(const MatrixTile& tile) {
@@ -87,7 +87,7 @@ INLINE Real run_steps(Elimination& elimination) {
     return squares;
 }
 
-// The largest entry of each column whose number matches one of this lane's rows.
+// For each of this lane's rows k, finds the largest entry of column k.
 INLINE void measure_columns(const MatrixTile& tile, Real (&sizes)[ROWS]) {
     // Each lane starts in its own row, which spreads the reads over the banks if the pitch is even.
     int row = PITCH % 2 == 0 ? tile.row_or_last(0) : 0;
@@ -171,7 +171,7 @@ INLINE void factor(const EliminateArguments& arguments, const MatrixTile& tile) 
 
 typedef SuspectInTile<MatrixTile, INVERTS> Suspect;
 
-// It solves for the probe and examines a suspect. Of several warps, it has the fewest right-hand sides.
+// The warp that solves for the probe and examines a suspect. The last warp has the fewest right-hand sides.
 constexpr int PROBING_WARP = WARPS - 1;
 
 // Solves for the probe, and beside it for any column `x`.
@@ -288,7 +288,8 @@ KERNEL void __launch_bounds__(THREADS, RESIDENT_BLOCKS) eliminate(EliminateArgum
     if constexpr (GOAL == Goal::Lu) {
         factor(arguments, tile);
     } else {
-        // That takes about 2 ns for each block, which the smallest matrices cannot spare.
+        // Admitting the next kernel takes about 2 ns for each block, which the smallest matrices cannot
+        // spare.
         if (gridDim.x <= 4096) admit_next_kernel();
         invert_or_solve(arguments, tile);
     }

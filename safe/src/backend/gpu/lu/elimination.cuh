@@ -10,7 +10,7 @@
 #include "screen.cuh"
 #include "tile.cuh"
 
-// What lies behind each tile.
+// Stored after each tile in shared memory.
 struct Bookkeeping {
     // The row that is the pivot of each step.
     u8 pivot_rows[N];
@@ -42,7 +42,8 @@ struct alignas(16) Packet {
     static constexpr int SIZE = 16 / sizeof(Scalar);
     Scalar at[SIZE];
 
-    // The compiler would merge plain stores from several branches, and choose their values by selects.
+    // This is PTX because the compiler would merge plain stores from several branches into one, fed by
+    // selects.
     INLINE void store_in_shared(Packet* packets, int index) const {
         u32 address = u32(__cvta_generic_to_shared(packets)) + index * sizeof(Packet);
         const Real* parts = reinterpret_cast<const Real*>(at);
@@ -142,7 +143,8 @@ struct Elimination {
         const Packet* packets = nullptr;
         if constexpr (SHARES_PIVOT_ROW) packets = share_row<LIVE>(pivot_row);
 
-        // The first column comes round to the last register, unless it is always finished by now.
+        // The first column wraps round to the last register. LU in one warp has finished with it, and drops
+        // it.
         constexpr bool WRAPS = INVERTS || WARPS > 1;
         Scalar wrapped[ROWS];
         UNROLL for (int c = WRAPS ? 0 : 1; c < LIVE; c++) {

@@ -51,7 +51,7 @@ cuda_struct! {
         systems: Systems,
         batch: usize,
         n: i32,
-        /// For LU, as are the next four.
+        /// This field and the next four are only for LU.
         pivots: Out<i32>,
         verdicts: Out<Code>,
         /// Whether the shifts and the roundings are written.
@@ -104,7 +104,8 @@ impl Elimination {
         let layout = TileLayout::new(dtype, group, n, n, 2 * (n + shifts));
         let parameters = EliminateParameters {
             n,
-            // An order with a class to itself is compiled in, but keeps the thread group for small work.
+            // An order that has a size class to itself is a compile-time constant, but still uses the thread
+            // group for small problems.
             is_exact: is_exact || card.has_own_class(a.rows),
             lanes: group.lanes,
             warps: group.warps,
@@ -118,7 +119,7 @@ impl Elimination {
             .then(|| Self { kernel: parameters.kernel(dtype), shape: layout.launch_shape(a.batch) })
     }
 
-    /// `x` may be `a`. It gets a copy of each matrix that is left as a suspect.
+    /// `x` may be `a`. For a matrix that is left as a suspect, `x` gets a copy of the input.
     pub(super) fn invert(
         self,
         launcher: Launcher<'_>,
@@ -163,7 +164,7 @@ impl Elimination {
             roundings: outputs.scaling.map(|scaling| scaling.roundings).into(),
             ..EliminateArguments::new(outputs.lu, a, statuses)
         };
-        // SAFETY: the plan is for factors of the shape of `a`, and each matrix has a place in each output.
+        // SAFETY: the plan is for factors of the shape of `a`, and each output has room for each matrix.
         unsafe { launcher.launch(self.kernel, "eliminate", self.shape, arguments) }
     }
 }

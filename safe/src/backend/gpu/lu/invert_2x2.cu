@@ -46,8 +46,8 @@ INLINE Matrix2x2 eliminated(const Matrix2x2& a) {
 }
 
 // Double precision has the range for every step, and rounds the determinant only once. So this inverse is
-// right whatever the units. It is refused where an elimination in single precision has no digit, as on every
-// other route.
+// right whatever the units. As on every other route, the matrix is still singular if a single-precision
+// elimination would have no correct digit.
 INLINE Code invert_suspect(Matrix2x2& a) {
     if (a.taint() != 0) return Code::NotFinite;
     double top_left = a.columns[0][0], bottom_left = a.columns[0][1];

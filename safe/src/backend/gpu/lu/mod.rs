@@ -146,8 +146,8 @@ pub(super) fn inverse(
     }
 }
 
-/// Calls `invert` with inverses that do not overwrite their matrices, since the suspects need those again. In place,
-/// that takes a copy of one part of the batch after another.
+/// Calls `invert` with an output that is separate from its input, since suspects are read again afterwards.
+/// If `x` is `a`, it copies the batch one part at a time.
 fn with_originals(
     launcher: Launcher<'_>,
     x: Matrices<'_>,
@@ -190,7 +190,8 @@ fn solve_from_factors(
     [x, a, b]: [Matrices<'_>; 3],
     statuses: Statuses<'_>,
 ) -> Result<()> {
-    // A few columns take the probes along, since a substitution for those takes no longer than for one.
+    // With few right-hand sides, the probes are appended to them, since a substitution takes no longer for a
+    // few columns than for one.
     let takes_probes_along = suspects::has_few_rhs(x, a);
     let probed = Shape { cols: PROBES + if takes_probes_along { x.shape.cols } else { 0 }, ..a.shape };
     let solutions = if takes_probes_along { &[probed][..] } else { &[probed, x.shape] };
@@ -233,7 +234,8 @@ pub(super) fn determinant(
     determinant::compute(launcher, Determinants { values, notation, a, factors, factor_codes }, statuses)
 }
 
-/// Temporary LU factors. They stay equilibrated, so they are in range even where those of the matrices are not.
+/// Temporary LU factors. They stay equilibrated, so they are in range even where unscaled factors would not
+/// be.
 struct Factored {
     lu: Workspace,
     pivots: Workspace,
@@ -305,8 +307,8 @@ pub(super) fn factor(
     }
 }
 
-/// Copies `a` to the factors' place, and runs `factor_in_place` between the checks and the scaling
-/// that keep it in range.
+/// Copies `a` to `outputs.lu`, and runs `factor_in_place` between the checks and the scaling that keep it in
+/// range.
 fn with_input_check(
     launcher: Launcher<'_>,
     outputs: LuOutputs<'_>,

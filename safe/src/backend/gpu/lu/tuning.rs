@@ -11,7 +11,7 @@ const INVERSE_2X2_THREADS: usize = 256;
 const INVERSE_2X2_PER_THREAD: usize = 2;
 
 impl Card {
-    /// For an inverse, an LU factorisation or a solve in one launch.
+    /// The thread group for an inverse, an LU factorisation or a solve in one launch.
     pub(super) fn elimination_group(&self, dtype: DType, order: TileOrder) -> Option<ThreadGroup> {
         let TileOrder { n, is_exact } = order;
         let registers = |warps: usize| n.div_ceil(32) * n.div_ceil(warps) * words(dtype);
@@ -35,7 +35,8 @@ impl Card {
 
     /// Whether an elimination passes the pivot row through shared memory; see `eliminate.cu`.
     pub(super) fn shares_pivot_row(&self, dtype: DType, order: TileOrder, group: ThreadGroup) -> bool {
-        // That takes fewer instructions than selects and shuffles, but longer, which small work cannot hide.
+        // Shared memory takes fewer instructions than selects and shuffles, but has a longer latency, which
+        // small problems cannot hide.
         let is_faster = order.is_exact || (order.n > 64 && !dtype.is_complex());
         group.warps > 1 && is_faster
     }

@@ -56,7 +56,8 @@ pub(super) struct Update<'a> {
 }
 
 impl Factorisation<'_> {
-    /// Writes Q or Qᴴ times `source` to `out`. They have the factors' rows, and each batch is that of `out` or one.
+    /// Writes Q or Qᴴ times `source` to `out`. Both have as many rows as the factors. The factors and
+    /// `source` each have the batch of `out`, or are one matrix.
     pub(in crate::backend::gpu) fn apply(
         self,
         launcher: Launcher<'_>,
@@ -128,8 +129,8 @@ impl Factorisation<'_> {
         if let Plan::InRegisters = plan
             && let Some(plan) = BlockPlan::new(card, launcher.dtype, pass, batch, cols.len())
         {
-            // SAFETY: the pass is one of these factors and taus. The columns are within `out` and `source`, which
-            // have the factors' rows.
+            // SAFETY: the pass is one of these factors and taus. The columns are within `out` and `source`,
+            // which have the factors' rows.
             return unsafe { logged("apply_pass", plan).launch(launcher, operands) };
         }
 

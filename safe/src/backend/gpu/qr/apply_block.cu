@@ -48,7 +48,7 @@ struct Fragment {
     }
 };
 
-// block.rs allocates as much.
+// block.rs computes the size of this struct, and must match it.
 struct Shared {
     // The reflectors, in the order in which they are applied.
     Scalar v[SEGMENT][HEIGHT + 16];
@@ -82,7 +82,7 @@ struct Applying {
     int lane = threadIdx.x % 32;
     int g = lane / 4;
     int t = lane % 4;
-    // The tensor cores give this lane the sums 2t and 2t + 1. In this order of rows, those are t and t + 4.
+    // The tensor cores give this lane outputs 2t and 2t + 1. Permuting the rows makes those rows t and t + 4.
     int matrix_row = g / 2 + g % 2 * 4;
     // The first row that this warp holds.
     int top = warp * GROUPS * 8;
@@ -90,8 +90,8 @@ struct Applying {
     INLINE bool is_adjoint() const { return arguments.op != Op::Plain; }
     INLINE int stored_position(int k) const { return is_adjoint() ? k : arguments.pass.steps - 1 - k; }
 
-    // Calls `visit` with the `h` and the row of each entry that this lane holds of a strip, with its position
-    // in `columns`, and with whether that exists.
+    // Calls `visit(h, row, address, exists)` for each entry of a strip that this lane holds. The address is
+    // in `columns`, and `exists` says whether it is in bounds.
     template <class Visit>
     INLINE void for_each_entry(SubmatrixBatch columns, u64 first_col, Visit visit) const {
         UNROLL for (int h = 0; h < 2; h++) {
@@ -174,9 +174,9 @@ struct Applying {
         }
     }
 
-    // A reflector's weight is −τ times its overlap with the column as the earlier ones have left it. That is
-    // a forward substitution, and M holds its solutions for the identity. A lane takes one row of a few of
-    // them.
+    // Computes M. A reflector's weight is −τ vᴴ x, where x is the column after the earlier reflectors. That
+    // recurrence is a forward substitution, and M is its solution for the identity. A lane takes one row of a
+    // few columns of M.
     INLINE void find_triangle() const {
         constexpr int OWN = SEGMENT / WARPS;
         int steps = arguments.pass.steps;

@@ -8,7 +8,7 @@ use crate::backend::gpu::launch::{Kernel, Launcher, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
 use crate::types::DType;
 
-/// These two are the same in `apply_block.cu`.
+/// `WARPS` and `STRIP` must match `apply_block.cu`.
 const WARPS: usize = 8;
 const STRIP: usize = 16;
 /// Preparing the reflectors takes a block about as long as this many strips.
@@ -36,7 +36,7 @@ pub(super) struct BlockPlan {
 }
 
 impl BlockPlan {
-    /// If the kernel suits this card and `cols` columns in each of `batch` matrices.
+    /// Returns a plan if the kernel suits this card and `cols` columns in each of `batch` matrices.
     pub(super) fn new(card: &Card, dtype: DType, pass: Pass, batch: usize, cols: usize) -> Option<Self> {
         let tiles = batch * pass.tiles;
         let groups = pass.height().div_ceil(8 * WARPS).next_power_of_two().max(2);

@@ -7,7 +7,7 @@
 #include "wide_coordinates.cuh"
 
 // Copies the top of some matrices, with zeros below. The first rows may be multiplied by the phases of the
-// factors' diagonal, which turns the stored Q and R into those whose diagonal is real and not negative.
+// factors' diagonal, which gives the Q and R for which the diagonal of R is real and not negative.
 KERNEL void copy_top(CopyTopArguments arguments) {
     if (thread_index() >= arguments.extents.count) return;
     auto [matrix, row, col] = coordinates_of(thread_index(), arguments.extents);

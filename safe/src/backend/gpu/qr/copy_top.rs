@@ -29,7 +29,7 @@ cuda_struct! {
         source_rows: usize,
         phased_rows: usize,
         part: Part,
-        /// How the phases are read.
+        /// Any value but `Plain` conjugates the phases.
         op: Op,
     }
 }
@@ -75,7 +75,7 @@ impl Launcher<'_> {
             part: Part::Whole,
             op: Op::Plain,
         };
-        // SAFETY: the positions are within `out`, and nothing is read.
+        // SAFETY: the written elements are within `out`, and nothing is read.
         unsafe { self.launch_threads(&FILE, "copy_top", extents.count, arguments) }
     }
 

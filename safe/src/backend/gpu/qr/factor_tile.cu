@@ -5,9 +5,9 @@
 // take the columns in turn, and the lanes of a team take the rows in turn. In each step, the team that owns
 // the column makes its reflector and publishes it in shared memory. Then every team reflects its own columns.
 //
-// A tile with more than 32 threads has a block to itself. Smaller ones share a warp, and pass through shared
-// memory on their way in and out, which keeps the accesses to global memory contiguous. They have all the
-// rows of their matrices.
+// A tile with more than 32 threads has a block to itself. Smaller tiles share a warp, and pass through shared
+// memory on their way in and out, which keeps the accesses to global memory contiguous. A tile that shares a
+// warp has all the rows of its matrix.
 //
 //   LANES    The lanes of a team: a power of two up to 32.
 //   ROWS     The rows that one lane holds.
@@ -55,8 +55,8 @@ struct alignas(16) Chunk {
     Scalar rows[CHUNK_ROWS];
 };
 
-// Even and odd steps publish in separate places. So an owner may write the next reflector while a slower team
-// still reads this one, and one barrier for each step is enough.
+// Even and odd steps publish in separate buffers. So an owner may write the next reflector while a slower
+// team still reads this one, and one barrier for each step is enough.
 struct Shared {
     Chunk reflectors[2][TEAMS > 1 ? CHUNKS : 1][TEAMS > 1 ? NEIGHBOURS * LANES : 1];
     Scalar taus[NEIGHBOURS * MOST_STEPS];

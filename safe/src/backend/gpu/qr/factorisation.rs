@@ -21,7 +21,7 @@ pub(in crate::backend::gpu) struct Factorisation<'a> {
 }
 
 cuda_struct! {
-    /// Each corner is in the pass's first row.
+    /// Each submatrix starts at the pass's first row.
     pub(super) struct PassOperands {
         out: SubmatrixBatch,
         /// It may be `out`.
@@ -37,7 +37,7 @@ cuda_struct! {
 
     pub(super) struct ApplyArguments {
         operands: PassOperands,
-        /// The teams, as a batch of groups of columns by tiles.
+        /// The grid of teams: a team's row is its set of columns, and its column is its tile.
         teams: Extents,
         /// The lanes of a team, which only `apply_plainly` takes at run time.
         lanes: i32,
@@ -69,7 +69,8 @@ impl Factorisation<'_> {
             cols: cols as i32,
             output: if statuses.is_some() { Output::CheckedFactors } else { Output::Factors },
         };
-        // SAFETY: the tile was planned for this pass, which is one of these factors and taus. `a` has their shape.
+        // SAFETY: the tile was planned for this pass, which is one of these factors and taus. `a` has their
+        // shape.
         unsafe { tile.launch(launcher, arguments) }
     }
 }

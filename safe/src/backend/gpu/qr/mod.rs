@@ -32,7 +32,7 @@ use tree::PlacedPass;
 pub(super) static PRECOMPILED: [&KernelFile; 4] =
     [&COPY_TOP, &NON_FINITE, &scale_columns::FILE, &unblocked_qr::FILE];
 
-/// In the plain kernel, a lane adds its terms one after another, which loses digits in longer columns.
+/// In `factor_plainly`, a lane adds its terms one after another, which loses digits in longer columns.
 const MOST_PLAIN_ROWS: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
@@ -113,7 +113,8 @@ impl Factorisation<'_> {
 }
 
 impl Launcher<'_> {
-    /// Factors the tall `a` into `factors`, and calls `work` with the factorisation, whose taus live that long.
+    /// Factors the tall `a` into `factors`, and calls `work` with the factorisation, whose taus live that
+    /// long.
     pub(super) fn with_factorisation(
         self,
         factors: Matrices<'_>,
@@ -127,7 +128,8 @@ impl Launcher<'_> {
         work(factorisation)
     }
 
-    /// As [`with_factorisation`](Self::with_factorisation), but `work` also gets R, copied to square matrices of its own.
+    /// As [`with_factorisation`](Self::with_factorisation), but `work` also gets R, copied to square matrices
+    /// of its own.
     pub(super) fn with_factorisation_and_r(
         self,
         factors: Matrices<'_>,
@@ -146,7 +148,7 @@ impl Launcher<'_> {
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let plan = Plan::new(card, dtype, a);
     let passes = plan.tiling().passes(a);
-    // The batches and columns are of one column, of a few in each of many matrices, and of many.
+    // Pairs of batch and columns: one column, a few columns in each of many matrices, and many columns.
     let widths = [(1, 1), (1 << 20, 4), (1, 1 << 20)];
     let applying = |placed: &PlacedPass| {
         widths.map(|(batch, cols)| apply::kernel_for(card, dtype, placed.pass, batch, cols))

@@ -30,7 +30,7 @@ cuda_struct! {
 pub(in crate::backend::gpu) struct FitDetails<'a> {
     pub(in crate::backend::gpu) residuals: Matrices<'a>,
     pub(in crate::backend::gpu) ranks: Matrices<'a>,
-    /// It has the batch of the factored matrices.
+    /// One rank for each factored matrix, which several systems may share.
     pub(in crate::backend::gpu) found_ranks: Matrices<'a>,
 }
 
@@ -47,7 +47,7 @@ impl Launcher<'_> {
         self.add_failures(result, rows, details, statuses)
     }
 
-    /// The same after a step that has written the codes. A matrix that failed there keeps its reason.
+    /// As [`conclude`](Self::conclude), but the codes are written already. A failed matrix keeps its code.
     pub(in crate::backend::gpu) fn add_failures(
         self,
         result: Matrices<'_>,
@@ -55,7 +55,7 @@ impl Launcher<'_> {
         details: Option<FitDetails<'_>>,
         statuses: Statuses<'_>,
     ) -> Result<()> {
-        /// So many threads fill the card. More would only slow the usual case, in which nothing has failed.
+        /// This many threads fill the card. More would only slow the usual case, in which nothing has failed.
         const MOST_FILLERS: usize = 1 << 16;
         let (batch, checked) = (result.shape.batch, Shape { rows, ..result.shape });
         let log_fillers = (MOST_FILLERS / batch).clamp(1, result.shape.size()).ilog2();
@@ -71,8 +71,8 @@ impl Launcher<'_> {
             outcomes: statuses.into(),
             log_fillers,
         };
-        // SAFETY: each matrix of the result has a code, and its details if there are any. It has a residual for
-        // each column, and so no more of those than checked entries.
+        // SAFETY: each matrix of the result has a code, and its details if there are any. It has a residual
+        // for each column, and so no more of those than checked entries.
         unsafe {
             self.launch_threads(&FILE, "mark_non_finite", checked.len(), arguments)?;
             self.launch_threads(&FILE, "fill_failed", batch << log_fillers, arguments)

@@ -18,7 +18,7 @@ use std::ops::Range;
 fn tile_plan(card: &Card, dtype: DType, a: Shape, pass: Pass) -> Result<TilePlan> {
     let usage = match pass.is_stack() {
         true => TileUse::Stack,
-        // A warp finds the tiles that it shares by offsets of 32 bits.
+        // Tiles that share a warp are addressed with 32-bit offsets.
         false if pass.height() == a.rows && a.size() < 1 << 25 => TileUse::WholeColumns,
         false => TileUse::Leaf,
     };
@@ -28,7 +28,8 @@ fn tile_plan(card: &Card, dtype: DType, a: Shape, pass: Pass) -> Result<TilePlan
         .ok_or_else(|| Error::unsupported("no tile holds a panel of this QR factorisation"))
 }
 
-/// The columns on the right of a pass's panel: those that the next panel waits for, and those that it does not.
+/// The columns on the right of a pass's panel: those that the next panel waits for, and those that it does
+/// not.
 fn updated_columns(card: &Card, a: Shape, placed: PlacedPass) -> [Range<usize>; 2] {
     let first = placed.first + placed.pass.width();
     let end = if card.looks_ahead_in_qr(a) { a.cols.min(first + PANEL_WIDTH) } else { a.cols };
@@ -75,7 +76,8 @@ impl<'a> Panels<'a> {
             });
         }
 
-        // A stream of high priority updates and factors the next panel, while this one updates the other columns.
+        // A stream of high priority updates and factors the next panel, while this one updates the other
+        // columns.
         let for_others = Panels { card: &card.beside_panel(), ..self };
         let main = launcher.scope.running();
         let urgent = Stream::urgent(main.context())?;
@@ -83,7 +85,8 @@ impl<'a> Panels<'a> {
             let on_urgent = Launcher { scope, ..launcher };
             panels.try_for_each(|panel| {
                 self.factor_panel(on_urgent, panel)?;
-                // The urgent stream needs the last update of the next panel, and the main one needs this panel.
+                // The urgent stream needs the last update of the next panel, and the main one needs this
+                // panel.
                 urgent.follow(main)?;
                 main.follow(&urgent)?;
                 let [next, others] = updated_columns(card, shape, panel[0]);

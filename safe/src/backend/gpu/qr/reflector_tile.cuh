@@ -13,7 +13,7 @@ struct TileRows {
     // The rows that this tile has. The last tile of a pass may have few.
     u64 height;
     u64 segment_step;
-    // Above the leaves, a tile is a stack of triangles, and the entries under each are those of other passes.
+    // Above the leaves, a tile is a stack of triangles. The entries under each belong to other passes.
     bool has_triangles;
 
     INLINE TileRows(const Pass& pass, u64 tile)
@@ -27,7 +27,7 @@ struct TileRows {
 
     INLINE u64 coordinates_of(u64 row) const { return top + row / SEGMENT * segment_step + row % SEGMENT; }
 
-    // The distance between a lane's rows, if `lanes` take the rows in turn. Triangles need a whole warp.
+    // The distance between a lane's rows, if `lanes` take the rows in turn. A stack needs 32 lanes.
     INLINE u64 step_for(int lanes) const { return lanes == SEGMENT ? segment_step : lanes; }
 
     // Whether the entry is inside the tile, and not under one of its triangles.
@@ -36,7 +36,7 @@ struct TileRows {
     }
 };
 
-// Gives each of `count` neighbouring lanes the sum of their values. The whole warp calls this.
+// Gives each of COUNT neighbouring lanes the sum of their values. The whole warp calls this.
 template <int COUNT> INLINE Real sum_across(Real value) {
     UNROLL for (int distance = 1; distance < COUNT; distance *= 2) {
         value += __shfl_xor_sync(WHOLE_WARP, value, distance);

@@ -7,7 +7,7 @@
 #include "wide_coordinates.cuh"
 
 // Multiplies an element by 2 to the power of `sign` times the exponent of its column's largest entry. If that
-// is not finite, the element becomes `instead`.
+// entry is not finite, the element becomes `instead`.
 INLINE void rescale(const ScaleColumnsArguments& arguments, Uplo uplo, int sign, Scalar instead) {
     u64 at = thread_index();
     if (at >= arguments.extents.count) return;

@@ -60,10 +60,11 @@ cuda_struct! {
 pub(in crate::backend::gpu) struct Tiles {
     /// The most rows of a tile.
     pub(in crate::backend::gpu) rows: usize,
-    /// The columns of `a` and of `b`. With any of the latter, the output is a triangle.
+    /// The columns of `a` and of `b`. If `b` has any, the output is `Output::Triangle`.
     pub(in crate::backend::gpu) cols: [usize; 2],
     pub(in crate::backend::gpu) usage: TileUse,
-    /// The size of the whole work. Without it, a size class must serve.
+    /// The elements of the whole batch, which decide whether to compile an exact kernel. `None` forces a size
+    /// class.
     pub(in crate::backend::gpu) elements: Option<usize>,
 }
 
@@ -98,9 +99,9 @@ impl TilePlan {
     }
 
     /// # Safety
-    /// The plan is for the pass's tiles and these columns. A triangle is stored only from a plan with `b`, or from
-    /// tiles with no fewer rows than columns.
-    /// The operands have the pass's rows and their columns, and there is room for what the output stores.
+    /// The plan is for the pass's tiles and these columns. A triangle is stored only from a plan with `b`, or
+    /// from tiles with no fewer rows than columns. The operands have the pass's rows and their columns, and
+    /// there is room for what the output stores.
     pub(in crate::backend::gpu) unsafe fn launch(
         self,
         launcher: Launcher<'_>,

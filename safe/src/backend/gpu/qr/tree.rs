@@ -1,8 +1,9 @@
 //! The passes of a communication-avoiding QR factorisation, which is Householder's method on tiles.
 //!
-//! The columns are factored in panels. A panel's rows are cut into tiles, the leaves, and each of those is factored
-//! by itself. Their triangles are then stacked into the tiles of the next level, and so on until one triangle is
-//! left. One level of one panel is a pass, and its reflectors are applied to the columns on its right.
+//! The columns are factored in panels. A panel's rows are cut into tiles, the leaves, and each of those is
+//! factored by itself. Their triangles are then stacked into the tiles of the next level, and so on until one
+//! triangle is left. One level of one panel is a pass, and its reflectors are applied to the columns on its
+//! right.
 //!
 //! All of that happens in place. A leaf keeps its reflectors under its triangle. The reflectors of a stack of
 //! triangles have the shape of those triangles, and so replace all of them but the first.
@@ -48,7 +49,7 @@ impl Pass {
         self.segment_step > PANEL_WIDTH
     }
 
-    /// At least the rows of each tile.
+    /// An upper bound on the rows of a tile.
     pub(super) fn height(self) -> usize {
         let spanned = self.rows.min(self.tile_step);
         if self.is_stack() { spanned.div_ceil(self.segment_step) * PANEL_WIDTH } else { spanned }

@@ -5,7 +5,7 @@ use crate::backend::gpu::card::Tunable::*;
 use crate::backend::gpu::card::{Card, words};
 use crate::types::DType;
 
-/// The warps for each multiprocessor from which a team applies reflectors to several columns.
+/// With at least this many warps for each multiprocessor, a team applies reflectors to several columns.
 const LEAST_BUSY_WARPS: usize = 12;
 /// The multiprocessors that an update leaves to the panel that is factored beside it.
 const MULTIPROCESSORS_FOR_PANEL: usize = 14;
@@ -66,7 +66,8 @@ impl TileShape {
         }
     }
 
-    /// At least the shared memory of a warp that has whole tiles: for their entries, their taus and two reflectors.
+    /// An upper bound on the shared memory of a warp that holds whole tiles: their entries, their taus and
+    /// two reflectors.
     fn warp_bytes(self, dtype: DType) -> usize {
         let for_reflectors = 2 * (self.rows + 4).div_ceil(self.teams);
         32 * dtype.size() * ((self.rows | 1) * self.cols + 2 + self.cols + for_reflectors)
@@ -87,7 +88,8 @@ impl TileShape {
         reads_well && has_registers && self.cols <= 8 && (usage != TileUse::Stack || self.lanes == 32)
     }
 
-    /// About the instructions of one step, over all of a tile's threads. The owner's whole warp makes the reflector.
+    /// Estimates the instructions of one step, summed over all of a tile's threads. The owner's whole warp
+    /// makes the reflector.
     fn step_cost(self) -> usize {
         let shuffles = 2 * self.lanes.ilog2() as usize;
         let reflecting = self.cols.div_ceil(2) * (self.rows + shuffles) + self.rows / 4 + 8;
@@ -130,15 +132,15 @@ impl Card {
             cols: width.div_ceil(teams),
         };
         let shapes = counts().flat_map(|lanes| counts().map(move |teams| tight(lanes, teams)));
-        // Fewer registers leave room for more warps, and more of them let a warp make several reflectors at once.
-        // The first counts for more in small tiles of single precision.
+        // Fewer registers for each thread raise occupancy, and more let a warp make several reflectors at
+        // once. Occupancy matters more for small tiles in single precision.
         let is_small = words(dtype) == 1 && height.max(width) <= 32;
         let wanted_registers = if is_small { 64 } else { MOST_REGISTERS };
         let shapes = shapes.filter(|shape| shape.group_size() <= 256).filter(holds);
         shapes.min_by_key(|shape| (shape.registers(dtype) > wanted_registers, shape.step_cost())).or(of_class)
     }
 
-    /// The lanes, rows and columns of a team in `apply_tile.cu`, for `cols` columns in each of so many tiles.
+    /// The lanes, rows and columns of a team in `apply_tile.cu`, for `cols` columns in each of `tiles` tiles.
     pub(super) fn apply_shape(&self, height: usize, cols: usize, tiles: usize, is_stack: bool) -> [usize; 3] {
         let [lanes, rows] = match height {
             257.. => [32, 16],
@@ -155,7 +157,7 @@ impl Card {
         [lanes, rows, if cols >= 3 && is_busy { most_cols } else { 1 }]
     }
 
-    /// Whether the tensor cores apply the reflectors of so many tiles to `cols` columns in each.
+    /// Whether the tensor cores apply the reflectors of `tiles` tiles to `cols` columns in each.
     pub(super) fn reflects_in_blocks(
         &self,
         dtype: DType,
@@ -176,8 +178,8 @@ impl Card {
         Self { multiprocessors: self.multiprocessors - for_panel, ..*self }
     }
 
-    /// Whether each panel is factored while the last one is still being applied. That pays where a panel leaves most
-    /// of the card idle, and an update takes about as long as one.
+    /// Whether each panel is factored while the last one is still being applied. That pays where a panel
+    /// leaves most of the card idle, and an update takes about as long as a panel.
     pub(super) fn looks_ahead_in_qr(&self, a: Shape) -> bool {
         a.cols >= self.tuned(LeastLookAheadInQr, 1500) && a.rows >= 512 && a.batch * a.rows <= 1 << 15
     }
@@ -191,7 +193,7 @@ impl Card {
             DType::C64 => 3000,
             _ => 4800,
         };
-        // Its panels are slow on a tall matrix with fewer columns.
+        // cuSOLVER's panels are slow on a tall matrix with fewer columns.
         a.rows.min(a.cols) >= 2048 && a.size() > largest_square.pow(2)
     }
 }

@@ -11,9 +11,9 @@
 #include "wide_coordinates.cuh"
 
 // Factors each matrix of a batch in global memory, as LAPACK's geqr2 does. It stands in for cuBLAS's batched
-// QR, which gives a Q that is not orthonormal for a matrix of ones. What is left of each column there is far
-// smaller than the last, and its squares underflow. Some lanes or a block take a matrix, and each warp takes
-// one column at a time.
+// QR, which gives a Q that is not orthonormal for a matrix of ones. For that matrix, each step leaves a far
+// smaller remainder than the one before, until its squares underflow. Some lanes or a block take a matrix,
+// and each warp takes one column at a time.
 KERNEL void factor_plainly(FactorPlainlyArguments arguments) {
     Group group = arguments.group_size > 32 ? Group::whole_block() : Group{Lanes(arguments.group_size), 0, 1};
     const Lanes& lanes = group.lanes;

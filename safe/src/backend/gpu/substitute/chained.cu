@@ -5,8 +5,8 @@
 // block, and publishes its own. So the triangle is read by all blocks at once, and only the diagonal goes in
 // turn.
 //
-// A block waits for others, which is safe only if those have started. Each block therefore takes its place
-// from a counter when it starts, and waits only for blocks with earlier positions.
+// A block waits for others, which is safe only if those have started. Each block therefore takes its position
+// from an atomic counter when it starts, and waits only for blocks with earlier positions.
 //
 //   RHS_COUNT  The right-hand sides of a chain, up to 8.
 //

@@ -1,4 +1,4 @@
-//! Large triangles with a few right-hand sides, where the time is that of one step after another.
+//! Large triangles with a few right-hand sides, where the latency of the sequential steps dominates.
 
 use super::problem::TriangularSolve;
 use crate::backend::gpu::card::Card;
@@ -56,7 +56,7 @@ impl Plan {
         ChainedParameters { rhs_count: self.rhs_count }.kernel(dtype)
     }
 
-    /// Cleared counters for so many launches, of which each takes one column.
+    /// Zeroed counters, with one column of them for each of the `launches`.
     pub(super) fn counters(self, launcher: Launcher<'_>, x: Shape, launches: usize) -> Result<Workspace> {
         let chains = x.batch * x.cols.div_ceil(self.rhs_count);
         let counters = launcher.workspace((launches, 1 + chains, 1), size_of::<u32>())?;
@@ -64,11 +64,12 @@ impl Plan {
         Ok(counters)
     }
 
-    /// Solves for the `rows` of the solutions of `solve`, once all earlier steps have been subtracted from them.
-    /// A diagonal block with NaN or infinity is marked in `triangle_codes`.
+    /// Solves for the `rows` of the solutions of `solve`, once all earlier steps have been subtracted from
+    /// them. A diagonal block with NaN or infinity is marked in `triangle_codes`.
     ///
     /// # Safety
-    /// No other launch has used these `counters`, which are from [`counters`](Self::counters) for these solutions.
+    /// No other launch has used these `counters`, which are from [`counters`](Self::counters) for these
+    /// solutions.
     pub(super) unsafe fn solve(
         self,
         launcher: Launcher<'_>,
@@ -91,8 +92,8 @@ impl Plan {
             checks_triangle: triangle_codes.is_some(),
             triangle_codes: triangle_codes.into(),
         };
-        // SAFETY: the rows are within the matrices of `solve`, the grid has exactly the chains' blocks, and the
-        // counters are zero. A grid that is too large for the 32-bit counts is refused.
+        // SAFETY: the rows are within the matrices of `solve`, the grid has exactly the chains' blocks, and
+        // the counters are zero. A grid that is too large for the 32-bit counts is refused.
         unsafe { launcher.launch(self.kernel(launcher.dtype), "solve_chained", shape, arguments) }
     }
 

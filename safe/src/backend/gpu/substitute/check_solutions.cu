@@ -18,8 +18,8 @@ KERNEL void finish_solutions(ColumnsArguments arguments) {
     Shifts shifts = Shifts::of(all.shifts, column.factor, n);
     bool is_scaled = all.has_shifts && shifts.flag();
 
-    // Phase 1: undo the scaling. A column of the identity was left as it is, which amounts to having
-    // cancelled the shift of its one row.
+    // Phase 1: undo the scaling. A column of the identity was not scaled. That equals scaling it by the
+    // inverse of the row shift at its 1.
     int identity_shift = is_scaled && arguments.systems.is_identity ? -shifts.row(column.col) : 0;
     int rhs_shift = arguments.systems.is_identity ? identity_shift : arguments.rhs_shifts[column.index];
     if (is_scaled || rhs_shift != 0) {

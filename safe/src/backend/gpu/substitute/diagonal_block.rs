@@ -50,7 +50,8 @@ impl Plan {
         DiagonalBlockParameters { threads: THREADS as usize }.kernel(dtype)
     }
 
-    /// Solves for the `rows` of the solutions of `solve`, once all earlier steps have been subtracted from them.
+    /// Solves for the `rows` of the solutions of `solve`, once all earlier steps have been subtracted from
+    /// them.
     pub(super) fn solve(
         self,
         launcher: Launcher<'_>,
@@ -79,8 +80,8 @@ impl Plan {
             strip_cols: strip_cols as u32,
             strips: strips as u32,
         };
-        // SAFETY: the rows are within the matrices of `solve`, and no more than the kernel takes. Each column has a
-        // thread, and each strip its shared memory.
+        // SAFETY: the rows are within the matrices of `solve`, and no more than the kernel takes. Each column
+        // has a thread, and each strip its shared memory.
         unsafe { launcher.launch(Self::kernel(launcher.dtype), name, shape, arguments) }
     }
 }

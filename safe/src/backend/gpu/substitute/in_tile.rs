@@ -46,9 +46,9 @@ impl Plan {
     pub(super) fn new(card: &Card, Problem { dtype, x, is_shared, reading }: Problem) -> Option<Self> {
         let order @ TileOrder { n, is_exact } = card.tile_order(x.rows, x.batch)?;
         let group = card.substitution_group(dtype, order, x, is_shared)?;
-        // An odd pitch keeps transposed reads off one bank. The tile's extra bytes must not be none.
+        // An odd pitch avoids bank conflicts in transposed reads. Even an empty `Extra` needs some bytes.
         let layout = TileLayout::new(dtype, group, n | 1, n, 2 * n);
-        // A size class takes these as arguments, so any values will do, as long as they are always the same.
+        // A size class reads these at run time. Fixed dummy values let all forms share one compiled kernel.
         let (form, uplo, op) = if is_exact { reading } else { (Form::Lu, Uplo::Whole, Op::Plain) };
         let parameters = SubstituteParameters {
             n,

@@ -100,7 +100,7 @@ pub(super) fn solve(launcher: Launcher<'_>, task: Substitution<'_>, statuses: St
     let swaps = if let Plan::Vendor = plan { Swaps::LeftToVendor } else { Swaps::Applied };
     let surroundings = Surroundings::new(launcher, task, swaps, statuses)?;
     let triangle_codes = surroundings.triangle_codes();
-    // Warps and chains check a triangle as they read it, since another pass would double their time.
+    // `InWarp` and `Chained` check a triangle as they read it, since another pass would double their time.
     if let Some(codes) = triangle_codes.filter(|_| !matches!(plan, Plan::InWarp(_) | Plan::Chained(_))) {
         launcher.fail_non_finite(a, problem.reading.1, codes)?;
     }

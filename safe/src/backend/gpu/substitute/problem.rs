@@ -15,7 +15,7 @@ pub(in crate::backend::gpu) struct Substitution<'a> {
     pub(in crate::backend::gpu) a: Matrices<'a>,
     pub(in crate::backend::gpu) factors: Factors<'a>,
     pub(in crate::backend::gpu) b: RightHandSides<Matrices<'a>>,
-    /// How factoring went. A triangle was not factored, so it has none.
+    /// The codes from the factorisation, or `None` for a triangular matrix.
     pub(in crate::backend::gpu) factor_codes: Option<Matrices<'a>>,
 }
 
@@ -42,7 +42,7 @@ impl Problem {
 pub(super) struct TriangularSolve<'a> {
     /// The right-hand sides, which become the solutions.
     pub(super) x: Matrices<'a>,
-    /// It has the batch of `x`, and is square with its rows.
+    /// Square matrices, with as many rows as `x` and the same batch.
     pub(super) a: Matrices<'a>,
     pub(super) triangle: Triangle,
     pub(super) op: Op,

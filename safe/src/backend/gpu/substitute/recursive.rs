@@ -47,7 +47,8 @@ impl Plan {
                 let counters = plan.counters(launcher, x, x.rows.div_ceil(plan.largest_order))?;
                 halve(launcher, solve, 0..x.rows, plan.largest_order, &|rows| {
                     let counters = counters.matrices().at(rows.start / plan.largest_order);
-                    // SAFETY: each leaf starts at another multiple of the largest order, so it has its own counters.
+                    // SAFETY: each leaf starts at another multiple of the largest order, so it has its own
+                    // counters.
                     unsafe { plan.solve(launcher, solve, rows, counters, None) }
                 })
             }

@@ -3,7 +3,7 @@
 #include "arguments.cuh"
 #include "group.cuh"
 
-// The column of the solutions that this thread and its `lane_count` neighbours take.
+// One column of the solutions, which `lane_count` neighbouring threads share.
 struct Column {
     Lanes lanes;
     // Its position among the columns of the whole batch.

@@ -7,9 +7,9 @@
 //   UPLO                   The triangle of each matrix that is read.
 //   OP                     How a triangular matrix is read.
 //   N                      The order of the matrices, or the largest order of a size class.
-//   IS_EXACT               Whether the four parameters above describe the matrices. Otherwise the arguments
-//   do. LANES, WARPS, THREADS  The group of threads for a system, and the block; see tile.cuh. PITCH, STRIDE
-//   The elements between a tile's columns, and between tiles.
+//   IS_EXACT               Whether the four parameters above apply. Otherwise they come from the arguments.
+//   LANES, WARPS, THREADS  The group of threads for a system, and the block; see tile.cuh.
+//   PITCH, STRIDE          The elements between a tile's columns, and between tiles.
 //
 // `SubstituteArguments` is defined in in_tile.rs.
 #include "arguments.cuh"

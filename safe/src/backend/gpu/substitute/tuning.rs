@@ -6,14 +6,15 @@ use crate::backend::gpu::card::{Card, words};
 use crate::backend::gpu::launch::{Form, ThreadGroup, TileOrder};
 use crate::types::DType;
 
-/// The most elements that thread groups load in all from a factor that they share.
+/// A limit on the total loads, in elements, when each thread group reloads one shared factor.
 const MOST_RELOADED_ELEMENTS: usize = 1 << 23;
 
 impl Card {
     /// Whether one thread group is quick enough for all the columns of each of these solutions.
     pub(in crate::backend::gpu) fn has_few_rhs(&self, Shape { batch, rows, cols }: Shape) -> bool {
         let most_rhs = match rows {
-            // A group takes its columns in turn, which is no loss if there are groups enough to fill the card.
+            // A group takes its columns in turn, which is no loss if there are groups enough to fill the
+            // card.
             5..=8 if batch >= 4096 => 256,
             9..=24 if batch >= 4096 => usize::MAX,
             ..=8 => 16,
@@ -23,7 +24,8 @@ impl Card {
         cols <= self.tuned(MostRhsInTile, most_rhs)
     }
 
-    /// For solving with factors in a tile. `is_shared` says that one factor serves a batch of systems.
+    /// The thread group for solving with factors in a tile. `is_shared` says that one factor serves a batch
+    /// of systems.
     pub(super) fn substitution_group(
         &self,
         dtype: DType,
@@ -44,7 +46,8 @@ impl Card {
             _ => 72,
         };
         let is_tile_large = x.rows > largest;
-        // Warps then take a factor each, and the systems of a shared one go side by side.
+        // A large batch is better served in global memory: by a warp for each factor, or with the systems of
+        // a shared factor as the columns of one solve.
         let is_batch_large = if is_shared { x.batch >= 512 } else { self.rhs_in_warp(x).is_some() };
         match order {
             _ if is_tile_large && is_batch_large => None,
@@ -83,7 +86,7 @@ impl Card {
         if !self.has_acquiring_loads {
             return None;
         }
-        // Each chain reads the whole triangle, which for more than a few is slower than a product.
+        // Each chain reads the whole triangle, so more than a few chains are slower than a gemm.
         let most_rhs = match x.rows {
             ..=STEPS_IN_BLOCK => 0,
             // A chain checks a triangle on its way, which saves a pass.
@@ -96,14 +99,16 @@ impl Card {
         if x.cols <= self.tuned(MostChainedRhs, most_rhs) {
             return Some(x.rows);
         }
-        // That costs nothing while the card has room for all their blocks, and it saves many launches.
+        // Otherwise chains solve the diagonal blocks of the recursion. Their repeated reads cost nothing
+        // while all their blocks fit on the card at once, and they save many launches.
         let chains = x.batch * x.cols.div_ceil(self.rhs_in_chain(dtype, x));
         let blocks_in_chain =
             self.tuned(MostChainedBlocks, if words(dtype) == 1 { 1024 } else { 640 }) / chains;
         (blocks_in_chain >= 2 && x.rows > STEPS_IN_BLOCK).then_some(blocks_in_chain * STEPS_IN_BLOCK)
     }
 
-    /// The largest order of a diagonal block that `diagonal_block.cu` solves, and the most columns in a strip.
+    /// The largest order of a diagonal block that `diagonal_block.cu` solves, and the most columns in a
+    /// strip.
     pub(super) fn diagonal_block_shape(&self, dtype: DType, n: usize) -> [usize; 2] {
         let order = if words(dtype) == 4 { 32 } else { 64 };
         // A strip takes about 32 KiB of shared memory.

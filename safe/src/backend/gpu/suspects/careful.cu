@@ -1,10 +1,10 @@
-// Gives the suspects of a batch the slow path of careful.cuh. It follows every elimination, since the host
-// does not wait to learn whether there are any. A group looks after some neighbouring items, which are
-// matrices or columns. The kernel has no compile-time parameters, and its PTX is committed.
+// Runs the slow path of careful.cuh on the suspects of a batch. It is launched whether or not there are any,
+// since the host does not wait to find out. A group looks after some neighbouring items, which are matrices
+// or columns. The kernel has no compile-time parameters, and its PTX is committed.
 //
 // `CarefulArguments` and `Task` are defined in careful.rs.
 #include "arguments.cuh"
-// A suspect is worked on when the card is otherwise idle, so its time is that of one load after another.
+// The card is otherwise idle while a suspect is processed, so load latency dominates.
 #define CAREFUL_READS_AHEAD
 #include "careful.cuh"
 #include "early_launch.cuh"
@@ -45,7 +45,7 @@ INLINE void take_care(const CarefulArguments& arguments, CooperativeGroup& group
     const bool leads = group.thread == 0;
     FirstTry first = {arguments.verdicts[matrix], arguments.is_kept, nullptr};
 
-    // Phase 1: find the memory. Results that were not kept are found again in the group's own.
+    // Phase 1: find the memory. Results that were not kept are recomputed in the group's own memory.
     Square a = {const_cast<Scalar*>(arguments.a) + matrix * n * n, n, int(n)};
     Square work = {arguments.work ? arguments.work + matrix * n * n : own.matrix, n, int(n)};
     CarefulMemory memory(own.vectors, n);

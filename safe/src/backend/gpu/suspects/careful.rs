@@ -13,7 +13,8 @@ use crate::types::{Code, shared_enum};
 precompiled_file!(FILE for "careful" declares [Task, CarefulArguments]);
 
 const THREADS: usize = 256;
-/// An early start slows each block of the kernel before, which in a larger batch costs more than it saves.
+/// A programmatic dependent launch slows each block of the preceding kernel. In a larger batch, that costs
+/// more than it saves.
 const MOST_BATCH_FOR_EARLY_START: usize = 1 << 20;
 /// The size of `Offer` in `cooperative_group.cuh`.
 const OFFER_BYTES: usize = 32;
@@ -21,9 +22,9 @@ const OFFER_BYTES: usize = 32;
 shared_enum! {
     pub(super) enum Task: u32 {
         Invert = 0,
-        /// Settles a matrix, and then solves for its columns in turn.
+        /// Finds factors that can be trusted, and then solves for each right-hand side in turn.
         Solve = 1,
-        /// Only settles a matrix, whose many columns the next task then spreads over the card.
+        /// Only finds the factors. `SolveColumn` then spreads the many right-hand sides over the card.
         Factor = 2,
         SolveColumn = 3,
         /// Replaces factors that growth has ruined.
@@ -39,11 +40,12 @@ cuda_struct! {
         work: Out<Scalar>,
         systems: Systems,
         verdicts: Out<Code>,
-        /// Whether the first try's results are in `work`, with their shifts and any pivots.
+        /// Whether the fast path's results are in `work`, with their shifts and any pivots.
         is_kept: bool,
         shifts: Out<i16>,
         pivots: Out<i32>,
-        /// For the two tasks that share the work of a solve, 2n + 2 numbers for each matrix.
+        /// What `Factor` passes to `SolveColumn` for each matrix: 2n row and column origins, and a
+        /// `Settlement`.
         origins: Out<i32>,
         outcomes: Outcomes,
         n: usize,
@@ -67,7 +69,7 @@ pub(crate) fn memory_bytes(dtype: DType, n: usize) -> usize {
     n * (3 * dtype.size() + dtype.real().size() + 2 * size_of::<i32>()) + shift_count(n) * size_of::<i16>()
 }
 
-/// What a first try has left beside its inverses or factors.
+/// What the fast path has left beside its inverses or factors.
 #[derive(Clone, Copy)]
 pub(super) struct Kept<'a> {
     pub(super) shifts: Matrices<'a>,
@@ -140,13 +142,14 @@ impl Care<'_> {
         let shape = LaunchShape::blocks((groups * group_size).div_ceil(THREADS), THREADS as u32)
             .cooperating(is_grid)
             .starting_early(card.starts_early() && batch <= MOST_BATCH_FOR_EARLY_START);
-        // SAFETY: all operands have the batch and the order of `a`, or of the solutions, and each group with items has
-        // its memory. A group that is the grid has its counter, and the launch makes all of its blocks run at once.
+        // SAFETY: all operands have the batch and the order of `a`, or of the solutions, and each group with
+        // items has its memory. A group that is the grid has its counter, and the launch makes all of its
+        // blocks run at once.
         unsafe { launcher.launch(FILE.kernel(dtype), "take_care_of_suspects", shape, arguments) }
     }
 }
 
-/// The threads that take one suspect of order `n`, or one of its columns. Without a number, it is the whole grid.
+/// The threads that take one suspect of order `n`, or one of its columns. `None` means the whole grid.
 fn careful_group_size(n: usize, is_by_column: bool) -> Option<usize> {
     match n {
         ..=32 => Some(n.next_power_of_two()),

@@ -17,8 +17,8 @@ struct MatrixThreads {
     INLINE explicit MatrixThreads(int size)
         : lanes(min(size, 32)), size(size), thread(threadIdx.x % size), matrix(thread_index() / size) {}
 
-    // Gives every thread the merged values of all. `merge` combines those of some lanes. Zero changes nothing
-    // there.
+    // Reduces over all the matrix's threads, and gives each the result. `merge` reduces within a warp, and
+    // must have zero as its identity.
     template <class Merge> INLINE Real combined(Real own, Merge merge) const {
         __shared__ Real of_warps[32];
         own = merge(own);
@@ -34,7 +34,7 @@ struct MatrixThreads {
         return combined(own, [&](Real value) { return lanes.sum(value); });
     }
 
-    // No value is negative.
+    // The values must not be negative.
     INLINE Real greatest(Real own) const {
         return combined(own, [&](Real value) { return lanes.greatest(value); });
     }
@@ -92,8 +92,8 @@ KERNEL void __launch_bounds__(1024) judge_pivots(JudgePivotsArguments arguments)
     if (arguments.roundings) arguments.roundings[matrix] = rounding;
 }
 
-// Marks the matrices as suspects whose inverse is too large, or which were equilibrated. The squares of a
-// matrix's witnesses add up to about the squared norm of its inverse.
+// Marks a matrix as suspect if its inverse is too large, or if it was equilibrated. Its witnesses are the
+// inverse's column norms or the probes' solutions. Their squares add up to about the inverse's squared norm.
 KERNEL void __launch_bounds__(1024) judge_condition(JudgeConditionArguments arguments) {
     MatrixThreads threads(arguments.jury_size);
     const u64 matrix = threads.matrix;
@@ -104,7 +104,7 @@ KERNEL void __launch_bounds__(1024) judge_condition(JudgeConditionArguments argu
     const Code verdict = arguments.verdicts[matrix];
     const Code of_inverse = arguments.inverse_codes ? arguments.inverse_codes[matrix] : Code::Ok;
     const bool is_shifted = Shifts::of(arguments.shifts, matrix, arguments.n).flag();
-    // Each factor alone could overflow when it is squared.
+    // Multiply before squaring, since either number's square alone could overflow.
     Real rounding = arguments.roundings[matrix];
     Real squares = 0;
     UNROLL_BY(8) for (u64 at = threads.thread; at < arguments.witness_count; at += threads.size) {

@@ -12,8 +12,8 @@ use crate::{Result, Shape};
 
 precompiled_file!(FILE for "judge" declares [JudgePivotsArguments, JudgeConditionArguments, CopyWithProbesArguments]);
 
-/// The right-hand sides whose solutions show how large an inverse is. One alone is nearly orthogonal to the
-/// direction that matters about once in a hundred matrices.
+/// The number of pseudo-random right-hand sides whose solutions estimate the norm of an inverse. A single one
+/// is nearly orthogonal to the dominant direction in about one matrix of a hundred.
 pub(crate) const PROBES: usize = 3;
 
 cuda_struct! {
@@ -37,7 +37,7 @@ cuda_struct! {
         witnesses: In<Real>,
         witnesses_stride: usize,
         witness_count: usize,
-        /// How each inverse went, or null for a solve.
+        /// The code of each inverse, or null for a solve.
         inverse_codes: In<Code>,
         roundings: In<Real>,
         shifts: Out<i16>,
@@ -58,12 +58,12 @@ cuda_struct! {
     }
 }
 
-/// What goes with results that stay those of the equilibrated matrices.
+/// What is kept with results whose equilibration is not undone.
 #[derive(Clone, Copy)]
 pub(crate) struct Scaling<'a> {
     /// Each matrix has [`shift_count`] numbers of type `i16`.
     pub(crate) shifts: Matrices<'a>,
-    /// The rounding errors of each elimination amount to a change of its matrix by so many unit roundoffs.
+    /// An estimate of each elimination's backward error, in unit roundoffs.
     pub(crate) roundings: Matrices<'a>,
 }
 
@@ -100,7 +100,7 @@ pub(crate) enum Pivots<'a> {
     Reciprocals(Matrices<'a>),
 }
 
-/// What shows how large the inverses are.
+/// The numbers from which the norm of each inverse is estimated.
 #[derive(Clone, Copy)]
 pub(super) enum Witnesses<'a> {
     /// The norm of each column of the inverses, which have these codes.
@@ -109,7 +109,7 @@ pub(super) enum Witnesses<'a> {
     Probes(Matrices<'a>),
 }
 
-/// The threads that judge a matrix from so many numbers. More than a warp are a whole block.
+/// The threads that reduce `len` numbers for one matrix. Above 32, they are a whole block.
 fn jury_size(len: usize) -> usize {
     if len <= 128 { lanes_for(len) } else { len.div_ceil(2).next_power_of_two().min(1024) }
 }
@@ -163,7 +163,7 @@ impl Launcher<'_> {
         unsafe { self.launch_early("judge_pivots", juries(batch, n), arguments) }
     }
 
-    /// Turns the verdicts on the pivots into those on the whole eliminations.
+    /// Updates the verdicts from `judge_pivots` with the estimate of each matrix's condition.
     pub(super) fn judge_condition(self, witnesses: Witnesses<'_>, records: &Records) -> Result<()> {
         let parts = self.dtype.size() / self.dtype.real().size();
         let (shape, start, stride, count, inverse_codes) = match witnesses {
@@ -191,7 +191,7 @@ impl Launcher<'_> {
         unsafe { self.launch_early("judge_condition", juries(shape.batch, count), arguments) }
     }
 
-    /// Copies as many columns of any `source` as `out` has, and fills the rest of `out` with probes.
+    /// Copies the leading columns of `source`, if there is one, and fills the rest of `out` with probes.
     pub(in crate::backend::gpu) fn copy_with_probes(
         self,
         out: Matrices<'_>,
@@ -205,11 +205,12 @@ impl Launcher<'_> {
             source_stride: source.map_or(0, Matrices::stride),
             copied: source.map_or(0, |source| source.shape.size()),
         };
-        // SAFETY: the source has the rows of `out`, and its batch or one matrix. No more than its size is read.
+        // SAFETY: the source has the rows of `out`, and its batch or one matrix. No more than its size is
+        // read.
         unsafe { self.launch_early("copy_with_probes", LaunchShape::for_elements(out.len()), arguments) }
     }
 
-    /// These kernels take less time than their launches would.
+    /// Uses programmatic dependent launch, since these kernels take less time than an ordinary launch.
     ///
     /// # Safety
     /// As for [`launch`](Self::launch).

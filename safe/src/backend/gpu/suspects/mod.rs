@@ -73,7 +73,8 @@ impl Launcher<'_> {
         Care { systems: Some((x, b)), ..Care::from_the_start(Task::Solve, a, statuses) }.take(self)
     }
 
-    /// Screens the inverses `x`, whose pivots have their verdicts, and then confirms, replaces or refuses the suspects.
+    /// Screens the inverses `x`, whose pivots have their verdicts, and then confirms, replaces or refuses the
+    /// suspects.
     pub(super) fn examine_inverses(
         self,
         x: Matrices<'_>,
@@ -108,7 +109,7 @@ impl Launcher<'_> {
         self.fill_failed_with_nan(x, statuses.codes, statuses)
     }
 
-    /// Factors again those of `a` whose determinants growth or overflow has ruined, and gives them new verdicts.
+    /// Refactors the matrices whose factors growth or overflow has ruined, and gives them new verdicts.
     pub(super) fn mend_determinants(
         self,
         a: Matrices<'_>,
@@ -119,7 +120,7 @@ impl Launcher<'_> {
     }
 }
 
-/// Whether each matrix has its own few right-hand sides.
+/// Whether no matrix is shared between systems, and each has at most [`FEW_RHS`] right-hand sides.
 pub(super) fn has_few_rhs(x: Matrices<'_>, a: Matrices<'_>) -> bool {
     x.shape.batch == a.shape.batch && x.shape.cols <= FEW_RHS
 }

@@ -52,7 +52,7 @@ pub(super) fn columns_kernel(dtype: DType) -> Kernel {
     MoveColumnsParameters { strip: STRIP_BYTES / dtype.size() }.kernel(dtype)
 }
 
-/// `x` is not `a`, which the suspects need again.
+/// `x` must not be `a`, since a suspect matrix is read again afterwards.
 pub(crate) fn invert(
     launcher: Launcher<'_>,
     blocking: Blocking,

@@ -28,8 +28,8 @@ pub(super) fn plan(card: &Card, dtype: DType, a: Shape) -> Option<Blocking> {
     card.blocking(dtype, a.rows, card.eliminated_together(a)).filter(|_| card.allows_own_kernels)
 }
 
-/// Makes a plan, and makes it again with smaller clusters for as long as it is blocked and the driver
-/// cannot place its panel's cluster. A blocked plan's kernels are loaded.
+/// Makes a plan, and loads its kernels if it is blocked. While the driver cannot schedule the panel's
+/// cluster, it plans again with smaller clusters.
 pub(super) fn plan_within_clusters<Plan>(
     launcher: Launcher<'_>,
     a: Shape,
@@ -68,7 +68,7 @@ pub(super) fn kernels(
             updates.extend(lengths_of_runs(n, outer).map(|cols| (cols, outer)));
         }
         kernels.push(inverse::columns_kernel(dtype));
-        // It takes the longest to compile.
+        // The slow path's kernel goes first, since it takes the longest to compile.
         kernels.insert(0, suspects::CAREFUL.kernel(dtype));
     }
     let update =

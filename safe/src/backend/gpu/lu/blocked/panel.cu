@@ -115,7 +115,7 @@ struct Panel {
     Scalar scales[ROWS];
     // Thread k keeps the pivot's position for step k, which spares the steps a store to global memory.
     int recorded_pivot;
-    // For Gauss-Jordan, it keeps the pivot's reciprocal too, for the screen.
+    // For Gauss-Jordan, thread k also keeps that pivot's reciprocal, for the screen.
     Scalar recorded_scale;
 
     // The row of the matrix that this thread's `r`-th row was loaded from, and is stored to.
@@ -260,8 +260,9 @@ struct Panel {
         if constexpr (END < WIDTH) run_steps<END>();
     }
 
-    // Lists this block's rows whose position has changed. Gauss-Jordan lists all pivot rows too, since it
-    // splits them. It also reads the origin of each row that moves, and gives NO_ROW for the others.
+    // Lists this block's rows whose position has changed. Gauss-Jordan lists all pivot rows too, since part
+    // of each goes to `lower`. It also fills `moving_origins` with the origin of each row that moves, and
+    // with NO_ROW for the others.
     INLINE void list_moves(const int* origins, int (&moving_origins)[ROWS]) {
         UNROLL for (int r = 0; r < ROWS; r++) {
             int position = positions[r];

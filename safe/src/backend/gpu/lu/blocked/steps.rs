@@ -141,7 +141,7 @@ pub(super) enum Scheme<'a> {
     },
 }
 
-/// The elimination of the columns in `x`, which are those from `start` on of square matrices.
+/// The elimination of a block of columns. Column 0 of `x` is column `start` of the square matrices.
 #[derive(Clone, Copy)]
 pub(super) struct BlockElimination<'a> {
     pub(super) launcher: Launcher<'a>,
@@ -294,7 +294,8 @@ impl<'a> BlockElimination<'a> {
         }
         if !plan.includes_solve {
             let extents = [width, columns.len() - first_col];
-            // SAFETY: the extents fit the submatrices, which are disjoint. Only a batch of one has wide blocks.
+            // SAFETY: the extents fit the submatrices, which are disjoint. Only a batch of one has wide
+            // blocks.
             unsafe {
                 launcher.trsm_single(solved_rows.shifted(0, first_col), lower, extents, Triangle::UnitLower)
             }?;
@@ -317,7 +318,7 @@ impl<'a> BlockElimination<'a> {
     }
 }
 
-/// The matrices that are eliminated together.
+/// Splits the batch into the ranges of matrices that are eliminated together.
 pub(super) fn groups(launcher: Launcher<'_>, a: Shape) -> impl Iterator<Item = Range<usize>> {
     runs(a.batch, launcher.card().eliminated_together(a))
 }

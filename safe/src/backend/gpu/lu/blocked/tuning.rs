@@ -10,13 +10,14 @@ const MOST_SPREAD_BATCH: usize = 4;
 /// The largest order at which a batch is eliminated together.
 const LARGEST_BLOCKED_IN_BATCH: usize = 4096;
 
-/// The largest order whose updates are ours, a panel at a time. Beyond it, cuBLAS's are faster.
+/// The largest order at which our kernel makes the whole trailing update. Beyond it, cuBLAS is faster.
 const LARGEST_OWN_UPDATE: usize = 1280;
 
 /// The shape of a blocked elimination; see `panel.cu`.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::backend::gpu::lu) struct Blocking {
-    /// The widths of the nested blocks, outermost first, each a multiple of the next. The last is the panel's.
+    /// The widths of the nested blocks, outermost first, each a multiple of the next. The last is the
+    /// panel's.
     pub(super) widths: [usize; 3],
     pub(super) rows_per_thread: usize,
     pub(super) threads: usize,
@@ -86,7 +87,8 @@ impl Card {
         })
     }
 
-    /// Whether cuSOLVER is faster for an LU factorisation, which has less work than an inverse to hide its panels.
+    /// Whether cuSOLVER is faster for an LU factorisation. LU has less update work than an inverse, so its
+    /// panels take a larger share of the time.
     pub(in crate::backend::gpu::lu) fn prefers_vendor_lu(&self, blocking: Blocking, batch: usize) -> bool {
         batch == 1 && blocking.most_blocks == 1 && blocking.rows_per_thread > 8
     }
@@ -100,7 +102,7 @@ impl Card {
         n >= self.tuned(LeastSkippingOrder, 4000)
     }
 
-    /// For applying `width` elimination steps to columns of this shape.
+    /// The kernel's shape for applying `width` elimination steps to columns of this shape.
     pub(super) fn update_shape(
         &self,
         dtype: DType,

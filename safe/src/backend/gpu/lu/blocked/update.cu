@@ -128,8 +128,8 @@ struct alignas(16) StripRow {
     Scalar at[COLUMNS];
 };
 
-// The COLUMNS columns from `start` on. Reads past the last step, row or column repeat that one, which costs
-// less than a test for each read, and their results are not stored.
+// The COLUMNS columns from `start` on. Indices past the last step, row or column are clamped, which costs
+// less than a test for each read. The results for those indices are not stored.
 struct Strip {
     Submatrix x;
     Steps steps;
@@ -264,8 +264,9 @@ INLINE void update_strip(const UpdateArguments& arguments, u64 matrix, int start
     }
 }
 
-// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. With a stated number it
-// spends the spare registers on loading the multipliers early, and without one it aims at more blocks.
+// The blocks that should fit on a multiprocessor, or 0 to leave that to the compiler. Given a number, the
+// compiler spends the spare registers on loading the multipliers early. Without one, it aims at higher
+// occupancy.
 __device__ constexpr int resident_blocks() {
     if (!MULTIPLIES) return 0;
     if (sizeof(Scalar) == 4) return (896 + THREADS - 1) / THREADS;
