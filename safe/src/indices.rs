@@ -6,8 +6,8 @@ use std::ops::Deref;
 
 /// A batch of matrices of `u32`, on a device. It is how an `Expr<u32>` is stored.
 ///
-/// A later expression reads it in the shape that it had. It dereferences to a buffer in column-major order, as
-/// [`Matrix::gather`](crate::Matrix::gather) takes it.
+/// A later expression reads it in the shape that it had. It dereferences to a buffer in column-major order,
+/// as [`Matrix::gather`](crate::Matrix::gather) takes it.
 ///
 /// ```
 /// use cusafe::{Axis, Device, Indices, Layout, Matrix};

@@ -94,8 +94,8 @@ impl Mask {
         }
     }
 
-    /// The indices of the true values in column-major order, ascending. For a batch of 1×1 matrices, those are indices
-    /// in the batch. It waits for the device.
+    /// The indices of the true values in column-major order, ascending. For a batch of 1×1 matrices, those
+    /// are indices in the batch. It waits for the device.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the mask has 2³² elements or more.

@@ -76,7 +76,8 @@ pub(crate) trait Backend: Send + Sync {
     fn apply_phases(&self, out: &mut Array, factors: &Array, step: PhaseStep<&Array>) -> Result<()>;
     /// Fails each matrix that holds NaN or infinity. A matrix that has already failed keeps its code.
     fn fail_non_finite(&self, x: &mut Array, codes: &mut Codes) -> Result<()>;
-    /// A column within `cutoff` times its length of the span of the others is dependent. The cut-off is positive.
+    /// A column within `cutoff` times its length of the span of the others is dependent. The cut-off is
+    /// positive.
     fn least_squares(&self, fit: Fit<'_>, a: &Array, b: &Array, cutoff: f64, codes: &mut Codes)
     -> Result<()>;
     fn decompose(
@@ -121,7 +122,8 @@ pub(crate) trait Backend: Send + Sync {
     /// Replaces each norm by the reciprocal of its product with the inverse's norm, or by 0 if that is NaN.
     fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()>;
 
-    /// Finds an extreme in each run of real numbers, truth values or indices, whose elements lie `stride` apart.
+    /// Finds an extreme in each run of real numbers, truth values or indices, whose elements lie `stride`
+    /// apart.
     fn extremes(
         &self,
         out: &mut Array,

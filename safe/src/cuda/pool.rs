@@ -136,11 +136,13 @@ impl Pool {
                 Attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
                 Attribute::CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES,
             );
-            // SAFETY: the pointers are valid; the first attribute is a 64-bit integer, and the second an `int`.
+            // SAFETY: the pointers are valid; the first attribute is a 64-bit integer, and the second an
+            // `int`.
             primary.enter(|| unsafe {
                 cuda_sys::cuMemPoolCreate(&mut pool.raw, &properties)?;
                 cuda_sys::cuMemPoolSetAttribute(pool.raw, threshold, (&raw mut kept).cast())?;
-                // Memory goes to another stream only once it is free; docs/internals/known-issues.md says why.
+                // Memory goes to another stream only once it is free; docs/internals/known-issues.md says
+                // why.
                 Ok(cuda_sys::cuMemPoolSetAttribute(
                     pool.raw,
                     follows_events,

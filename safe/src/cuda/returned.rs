@@ -1,8 +1,8 @@
 //! Memory that another library has handed back, and that its streams may still be using.
 //!
-//! Those streams are unknown, so only a wait for the whole GPU shows that they have finished. The other library
-//! hands memory back whenever it likes, even while it captures a graph, which such a wait would break. So the
-//! memory is kept until one of our own calls waits for the GPU.
+//! Those streams are unknown, so only a wait for the whole GPU shows that they have finished. The other
+//! library hands memory back whenever it likes, even while it captures a graph, which such a wait would
+//! break. So the memory is kept until one of our own calls waits for the GPU.
 
 use parking_lot::Mutex;
 

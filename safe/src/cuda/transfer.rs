@@ -10,8 +10,8 @@ use std::time::Duration;
 
 /// The driver moves ordinary memory through one thread's `memcpy`, at a fraction of the link's
 /// rate. Large copies go through several threads instead, each with a pinned staging buffer of this size.
-const STAGE_BYTES: usize = 4 << 20;
-const MOST_STAGES: usize = 8;
+const BUFFER_BYTES: usize = 4 << 20;
+const MOST_BUFFERS: usize = 8;
 
 /// The transfers between the host and one GPU.
 ///
@@ -144,7 +144,7 @@ unsafe impl Sync for BlockingCopy<'_> {}
 impl BlockingCopy<'_> {
     fn run(&self) -> Result<()> {
         let timer = Timer::start(self.stream, self.direction, self.bytes)?;
-        if self.bytes < 2 * STAGE_BYTES || self.host_is_pinned()? { self.direct() } else { self.staged() }?;
+        if self.bytes < 2 * BUFFER_BYTES || self.host_is_pinned()? { self.direct() } else { self.staged() }?;
         timer.map_or(Ok(()), |timer| timer.stop(&self.stream.record()?))
     }
 
@@ -170,7 +170,7 @@ impl BlockingCopy<'_> {
 
     fn staged(&self) -> Result<()> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let helpers = cores.min(MOST_STAGES).min(self.bytes / STAGE_BYTES) - 1;
+        let helpers = cores.min(MOST_BUFFERS).min(self.bytes / BUFFER_BYTES) - 1;
         let next = AtomicUsize::new(0);
         std::thread::scope(|threads| {
             // A thread that cannot start leaves its pieces to the others.
@@ -189,18 +189,18 @@ impl BlockingCopy<'_> {
         let buffer = match spare {
             Some(buffer) => buffer,
             None => StagingBuffer {
-                memory: Pinned::new(primary, STAGE_BYTES)?,
+                memory: Pinned::new(primary, BUFFER_BYTES)?,
                 copied: Event::new(primary, false)?,
             },
         };
         let staging = buffer.memory.start.as_ptr();
         let outcome = self.stream.enqueue(&[], |scope| {
             loop {
-                let at = next.fetch_add(STAGE_BYTES, Ordering::Relaxed);
+                let at = next.fetch_add(BUFFER_BYTES, Ordering::Relaxed);
                 if at >= self.bytes {
                     return Ok(());
                 }
-                let bytes = STAGE_BYTES.min(self.bytes - at);
+                let bytes = BUFFER_BYTES.min(self.bytes - at);
                 // SAFETY: the piece is this thread's alone and fits the staging buffer, which the host
                 // touches only before the copy is enqueued and after it has ended.
                 unsafe {
@@ -220,7 +220,7 @@ impl BlockingCopy<'_> {
             _ = self.stream.wait_until_idle();
         }
         let mut buffers = buffers.lock();
-        if buffers.len() < MOST_STAGES {
+        if buffers.len() < MOST_BUFFERS {
             buffers.push(buffer);
         }
         outcome
@@ -255,7 +255,8 @@ impl Stream {
     /// Enqueues a copy from memory whose home is `from`, on this GPU or another.
     ///
     /// # Safety
-    /// Both sides have `bytes` bytes and are disjoint; `target` has this stream as its home and may be written.
+    /// Both sides have `bytes` bytes and are disjoint; `target` has this stream as its home and may be
+    /// written.
     pub(crate) unsafe fn copy(
         &self,
         target: CUdeviceptr,

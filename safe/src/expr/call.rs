@@ -11,15 +11,15 @@ use std::marker::PhantomData;
 /// Runs a formula over matrices, as one kernel where it can be.
 ///
 /// `formula` runs once, on the host. It gets an [`Expr`] for each of the [`Inputs`], and returns the
-/// [`Outputs`]. The work runs on the stream of the first input, and this waits for it only if it holds a solve or
-/// a factorisation. The first call with a new formula compiles its kernels.
+/// [`Outputs`]. The work runs on the stream of the first input, and this waits for it only if it holds a
+/// solve or a factorisation. The first call with a new formula compiles its kernels.
 ///
 /// # Errors
 /// The closure's first mistake, with its line: [`Shape`](Error::Shape) or [`Expression`](Error::Expression).
 /// [`DeviceMismatch`](Error::DeviceMismatch) if the inputs are on different devices.
 /// [`Singular`](Error::Singular), [`NotFinite`](Error::NotFinite),
-/// [`NotPositiveDefinite`](Error::NotPositiveDefinite) or [`NotConverged`](Error::NotConverged) names the first
-/// matrix for which a solve or a factorisation failed.
+/// [`NotPositiveDefinite`](Error::NotPositiveDefinite) or [`NotConverged`](Error::NotConverged) names the
+/// first matrix for which a solve or a factorisation failed.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, fuse};
@@ -40,8 +40,8 @@ pub fn fuse<I: Inputs, O: Outputs>(inputs: I, formula: impl FnOnce(I::Exprs) -> 
     status.check().map(|()| outputs)
 }
 
-/// [`fuse`] without waiting. Where a solve or a factorisation fails, its own value is NaN, and the status lists
-/// the matrix with the first reason.
+/// [`fuse`] without waiting. Where a solve or a factorisation fails, its own value is NaN, and the status
+/// lists the matrix with the first reason.
 ///
 /// # Errors
 /// As for [`fuse`], except that a matrix that fails is reported in the status, and is no error here.
@@ -63,7 +63,8 @@ pub fn fuse_each<I: Inputs, O: Outputs>(
     recorded.run(recorded.device()?, &outputs).at_caller()
 }
 
-/// [`fuse_each`] for a formula behind an ordinary method. Like the others, such a method compiles nothing for small work.
+/// [`fuse_each`] for a formula behind an ordinary method. Like the others, such a method compiles nothing for
+/// small work.
 #[track_caller]
 pub(crate) fn as_operation<I: Inputs, O: Outputs>(
     inputs: I,
@@ -83,15 +84,15 @@ pub(crate) fn fuse_on<O: Outputs>(device: &Device, formula: impl FnOnce() -> O) 
 
 /// [`fuse`], with the results written over existing matrices.
 ///
-/// `formula` gets the old values of the [`Targets`] and then the other inputs. It returns the new values, which
-/// broadcast to the targets' shapes. All of them are computed from the old ones. The work runs on the stream of
-/// the first target. If it is one kernel that reads each matrix of a target before writing it, no matrix is
-/// allocated.
+/// `formula` gets the old values of the [`Targets`] and then the other inputs. It returns the new values,
+/// which broadcast to the targets' shapes. All of them are computed from the old ones. The work runs on the
+/// stream of the first target. If it is one kernel that reads each matrix of a target before writing it, no
+/// matrix is allocated.
 ///
 /// # Errors
-/// As for [`fuse`]. A mistake leaves the targets as they were. After a failed solve, they hold the new values,
-/// with NaN wherever that solve's value went. After a [device error](Error#device-errors), some targets may be old
-/// and others new.
+/// As for [`fuse`]. A mistake leaves the targets as they were. After a failed solve, they hold the new
+/// values, with NaN wherever that solve's value went. After a [device error](Error#device-errors), some
+/// targets may be old and others new.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, fuse_into};
@@ -274,7 +275,8 @@ impl<'a> Recorded<'a> {
         Ok((outputs, Status::new(device, batch, codes)))
     }
 
-    /// The batch of the formula's solves. If they are of shared matrices, a failure is one of the whole batch.
+    /// The batch of the formula's solves. If they are of shared matrices, a failure is one of the whole
+    /// batch.
     fn batch_of_status(&self) -> usize {
         let nodes = self.graph().nodes.iter();
         let of_solves = nodes.clone().filter(|node| node.can_fail()).map(|node| node.shape.batch).max();

@@ -6,8 +6,8 @@ use crate::Result;
 use crate::backend::gpu::internals::program_for;
 use crate::cuda::{Architecture, Source};
 
-/// What [`explain`](crate::explain) says on a card of this architecture, with the kernels' sources. The inputs may
-/// be on the CPU.
+/// What [`explain`](crate::explain) says on a card of this architecture, with the kernels' sources. The
+/// inputs may be on the CPU.
 ///
 /// # Errors
 /// The closure's first mistake.

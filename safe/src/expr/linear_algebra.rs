@@ -7,7 +7,8 @@ use crate::types::shapes;
 use crate::{Axis, Element, Reason, Triangle};
 use std::fmt;
 
-/// Linear algebra, with the pivoting, the range and the accuracy of the same methods of [`Matrix`](crate::Matrix).
+/// Linear algebra, with the pivoting, the range and the accuracy of the same methods of
+/// [`Matrix`](crate::Matrix).
 ///
 /// A matrix that fails is NaN in that value alone. [`fuse`](crate::fuse) then gives an error, and
 /// [`fuse_each`](crate::fuse_each) lists the matrix in its status.
@@ -64,7 +65,8 @@ impl<T: Element> Expr<T> {
         self.of_square(Factoring::Determinant, "determinant")
     }
 
-    /// `(sign, log)` with determinant = sign · exp(log). A singular matrix has a sign of 0 and a logarithm of −∞.
+    /// `(sign, log)` with determinant = sign · exp(log). A singular matrix has a sign of 0 and a logarithm of
+    /// −∞.
     #[track_caller]
     pub fn log_determinant(self) -> (Self, Expr<T::Real>) {
         let sign = self.of_square(Factoring::LogDeterminant, "log_determinant");

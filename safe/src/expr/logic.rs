@@ -73,7 +73,8 @@ impl<T: Value> Expr<T> {
 }
 
 impl Expr<bool> {
-    /// `if_true` where this is true, and `if_false` elsewhere. A NaN on the side that is not taken has no effect.
+    /// `if_true` where this is true, and `if_false` elsewhere. A NaN on the side that is not taken has no
+    /// effect.
     #[track_caller]
     pub fn select<T: Value>(self, if_true: impl IntoExpr<T>, if_false: impl IntoExpr<T>) -> Expr<T> {
         let operands = [self.handle, if_true.into_expr().handle, if_false.into_expr().handle];

@@ -59,8 +59,9 @@ pub struct Expr<T> {
 
 /// An operand beside an `Expr<T>`: another one, or a plain value that stands for each element.
 ///
-/// A number of any element type suits an expression of any other, and is rounded to it. Only an imaginary part
-/// beside a real expression is a mistake. A number reaches the kernel as an argument, so a new value compiles nothing.
+/// A number of any element type suits an expression of any other, and is rounded to it. Only an imaginary
+/// part beside a real expression is a mistake. A number reaches the kernel as an argument, so a new value
+/// compiles nothing.
 ///
 /// ```
 /// use cusafe::{Element, Expr, IntoExpr};
@@ -136,7 +137,8 @@ impl<T: Value> Expr<T> {
         Self::node(&[], |_| Ok((Operation::Constant(constant), shape)))
     }
 
-    /// Applies `function` to operands that broadcast to one shape. The last of them has the type `operand_type`.
+    /// Applies `function` to operands that broadcast to one shape. The last of them has the type
+    /// `operand_type`.
     #[track_caller]
     fn applied(function: Function, operand_type: DType, operands: &[Handle]) -> Self {
         Self::node(operands, |shapes| {
@@ -190,8 +192,8 @@ impl<T: Value> Expr<T> {
 
     /// The same values in another type, rounded to the nearest.
     ///
-    /// A complex number loses its imaginary part, a truth value is 0 or 1, and any value but 0 is `true`. A cast
-    /// to `u32` drops the fraction and saturates, as `as` does.
+    /// A complex number loses its imaginary part, a truth value is 0 or 1, and any value but 0 is `true`. A
+    /// cast to `u32` drops the fraction and saturates, as `as` does.
     #[track_caller]
     pub fn cast<U: Value>(self) -> Expr<U> {
         self.unary(Function::Cast)

@@ -85,7 +85,8 @@ pub(super) mod sealed {
 
     pub(crate) trait Outputs<Stored> {
         fn add_handles(&self, handles: &mut Vec<Handle>);
-        /// Takes one of `values` for each handle, of the handle's type. It gives `None` only if there are too few.
+        /// Takes one of `values` for each handle, of the handle's type. It gives `None` only if there are too
+        /// few.
         fn take(&self, values: &mut IntoIter<Array>) -> Option<Stored>;
     }
 }

@@ -8,8 +8,8 @@ use crate::types::shapes;
 use crate::{Element, Shape};
 use std::fmt;
 
-/// As the same methods of [`Matrix`](crate::Matrix), for any shape and rank. A matrix that holds NaN or infinity
-/// fails, as it does in a solve.
+/// As the same methods of [`Matrix`](crate::Matrix), for any shape and rank. A matrix that holds NaN or
+/// infinity fails, as it does in a solve.
 impl<T: Element> Expr<T> {
     /// The QR factors.
     #[track_caller]

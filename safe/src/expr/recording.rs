@@ -33,7 +33,8 @@ pub(crate) struct Recording {
 }
 
 thread_local! {
-    /// It is empty between calls. Without a destructor, it still works while the thread's other locals are dropped.
+    /// It is empty between calls. Without a destructor, it still works while the thread's other locals are
+    /// dropped.
     static CURRENT: ManuallyDrop<RefCell<Option<Recording>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 

@@ -6,8 +6,8 @@ use crate::backend::expression::{Fold, Operation};
 use crate::types::expect_indexable;
 use crate::{Axis, Element, Error, Norm, Shape, Value};
 
-/// Extremes along an axis, which they bring down to an extent of 1. It must not be empty. A NaN counts as more
-/// extreme than any number, and complex numbers are a mistake.
+/// Extremes along an axis, which they bring down to an extent of 1. It must not be empty. A NaN counts as
+/// more extreme than any number, and complex numbers are a mistake.
 ///
 /// ```
 /// use cusafe::{Axis, Device, Layout, Matrix, fuse};

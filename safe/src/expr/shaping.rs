@@ -34,7 +34,8 @@ impl<T: Value> Expr<T> {
         })
     }
 
-    /// The pieces one after another along the batch, the rows or the columns. They broadcast along the other two.
+    /// The pieces one after another along the batch, the rows or the columns. They broadcast along the other
+    /// two.
     #[track_caller]
     pub fn concat(axis: Axis, pieces: &[Self]) -> Self {
         let handles: Vec<_> = pieces.iter().map(|piece| piece.handle).collect();

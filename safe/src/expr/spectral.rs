@@ -10,8 +10,8 @@ use crate::types::shapes;
 use crate::{Axis, Element, Norm, Reason, Result, Shape, Triangle};
 use std::fmt;
 
-/// As the same methods of [`Matrix`](crate::Matrix). Vectors are computed only if they are used. A matrix that holds NaN or
-/// infinity fails, as it does in a solve.
+/// As the same methods of [`Matrix`](crate::Matrix). Vectors are computed only if they are used. A matrix
+/// that holds NaN or infinity fails, as it does in a solve.
 impl<T: Element> Expr<T> {
     /// The eigenvalues and eigenvectors of Hermitian matrices, from their lower triangles.
     #[track_caller]
@@ -48,7 +48,8 @@ impl<T: Element> Expr<T> {
         EighExpr { values, vectors: l.adjoint().solve(vectors) }
     }
 
-    /// V · diag(`function`(values)) · Vᴴ for Hermitian matrices. Outside the function's domain it is NaN, which is no failure.
+    /// V · diag(`function`(values)) · Vᴴ for Hermitian matrices. Outside the function's domain it is NaN,
+    /// which is no failure.
     #[track_caller]
     pub fn map_eigenvalues(self, function: impl FnOnce(Expr<T::Real>) -> Expr<T::Real>) -> Self {
         self.eigh().map_values(function)

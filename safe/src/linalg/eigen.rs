@@ -15,7 +15,8 @@ use std::fmt;
 /// In each vector, the first entry whose magnitude is at least 0.9 of the largest is real and positive. So an
 /// eigenvalue that is apart from the others has the same vector on every device, up to rounding.
 ///
-/// From [`generalised_eigh`](Matrix::generalised_eigh), it is A · V = B · V · diag(values) with Vᴴ · B · V = I instead.
+/// From [`generalised_eigh`](Matrix::generalised_eigh), it is A · V = B · V · diag(values) with Vᴴ · B · V =
+/// I instead.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
@@ -61,17 +62,18 @@ impl<T: Element> Matrix<T> {
     /// The eigenvalues and orthonormal eigenvectors. It waits for the device.
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) unless the matrices are square, and [`Unsupported`](crate::Error::Unsupported) beyond
-    /// cuSOLVER's limit, which is at most order 32,767. Otherwise the error names the first matrix that
-    /// failed: [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or an eigenvalue that overflows, and
-    /// [`NotConverged`](crate::Error::NotConverged) if no method converged.
+    /// [`Shape`](crate::Error::Shape) unless the matrices are square, and
+    /// [`Unsupported`](crate::Error::Unsupported) beyond cuSOLVER's limit, which is at most order 32,767.
+    /// Otherwise the error names the first matrix that failed: [`NotFinite`](crate::Error::NotFinite) for
+    /// NaN, infinity or an eigenvalue that overflows, and [`NotConverged`](crate::Error::NotConverged) if no
+    /// method converged.
     #[track_caller]
     pub fn eigh(&self) -> Result<Eigh<T>> {
         checked(self.eigh_each())
     }
 
-    /// [`eigh`](Self::eigh) without waiting, unless the work goes to cuSOLVER. All results from a failed matrix are NaN;
-    /// the others are right.
+    /// [`eigh`](Self::eigh) without waiting, unless the work goes to cuSOLVER. All results from a failed
+    /// matrix are NaN; the others are right.
     ///
     /// # Errors
     /// As for [`eigh`](Self::eigh), except that a matrix that fails is reported in the status.
@@ -87,8 +89,8 @@ impl<T: Element> Matrix<T> {
         ))
     }
 
-    /// The eigenvalues alone, which costs less. They may differ from those of [`eigh`](Self::eigh) by rounding. It waits
-    /// for the device.
+    /// The eigenvalues alone, which costs less. They may differ from those of [`eigh`](Self::eigh) by
+    /// rounding. It waits for the device.
     ///
     /// # Errors
     /// As for [`eigh`](Self::eigh).
@@ -118,14 +120,14 @@ impl<T: Element> Matrix<T> {
 
     /// The solutions of A · x = λ · B · x for a positive definite `b`. It waits for the device.
     ///
-    /// With B = L · Lᴴ, the vectors Lᴴ · x are orthonormal and follow the rule of [`Eigh`]. The errors grow with the
-    /// condition number of B.
+    /// With B = L · Lᴴ, the vectors Lᴴ · x are orthonormal and follow the rule of [`Eigh`]. The errors grow
+    /// with the condition number of B.
     ///
     /// # Errors
     /// As for [`eigh`](Self::eigh). Also [`Shape`](crate::Error::Shape) if `b` does not fit the matrices,
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if it is on another device, and
-    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite), also for a `b` that is so nearly singular that an
-    /// eigenvalue could lose all its digits.
+    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite), also for a `b` that is so nearly singular
+    /// that an eigenvalue could lose all its digits.
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
@@ -143,8 +145,8 @@ impl<T: Element> Matrix<T> {
     /// [`generalised_eigh`](Self::generalised_eigh), with a status as from [`eigh_each`](Self::eigh_each).
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) or [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands do not fit each
-    /// other. A matrix that fails is reported in the status.
+    /// [`Shape`](crate::Error::Shape) or [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands do
+    /// not fit each other. A matrix that fails is reported in the status.
     #[track_caller]
     pub fn generalised_eigh_each<'a>(&self, b: impl Into<Operand<'a, T>>) -> Result<(Eigh<T>, Status)> {
         let ((values, vectors), status) = as_operation((self, b.into()), |(a, b)| {
@@ -154,8 +156,8 @@ impl<T: Element> Matrix<T> {
         Ok((Eigh { values, vectors, is_generalised: true }, status))
     }
 
-    /// V · diag(`function`(values)) · Vᴴ: the square root of a matrix, say, or its logarithm or exponential. It waits for
-    /// the device.
+    /// V · diag(`function`(values)) · Vᴴ: the square root of a matrix, say, or its logarithm or exponential.
+    /// It waits for the device.
     ///
     /// `function` gets the eigenvalues as one ascending column for each matrix. A zero eigenvalue may come
     /// out slightly negative, so the root of a semi-definite matrix is `|w| w.max(0.0).sqrt()`.

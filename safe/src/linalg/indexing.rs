@@ -9,8 +9,8 @@ use crate::types::expect_indexable;
 use crate::{Axis, Buffer, Element, Error, Matrix, MatrixViewMut, Result};
 
 impl<T: Element> Matrix<T> {
-    /// The matrices, rows or columns at `indices`, in that order. Over [`Axis::All`], it gives single elements by
-    /// their column-major positions, as one column. It waits for the device.
+    /// The matrices, rows or columns at `indices`, in that order. Over [`Axis::All`], it gives single
+    /// elements by their column-major positions, as one column. It waits for the device.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if an index is past the end, and
@@ -34,8 +34,8 @@ impl<T: Element> Matrix<T> {
         expect_within(&self.array, axis, indices).map(|()| out).at_caller()
     }
 
-    /// [`gather`](Self::gather) without waiting. An index past the end gives a slice that is all `missing`, so `u32::MAX` can
-    /// pad lists of different lengths.
+    /// [`gather`](Self::gather) without waiting. An index past the end gives a slice that is all `missing`,
+    /// so `u32::MAX` can pad lists of different lengths.
     ///
     /// # Errors
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the indices are on another device.
@@ -66,13 +66,13 @@ impl<T: Element> Matrix<T> {
 macro_rules! in_place {
     ($type:ty $(, $field:ident)?) => {
         impl<T: Element> $type {
-            /// Overwrites what [`Matrix::gather`] would read with `source`, whose extents of 1 broadcast. Of equal
-            /// indices, the last counts. It waits for the device to check the indices.
+            /// Overwrites what [`Matrix::gather`] would read with `source`, whose extents of 1 broadcast. Of
+            /// equal indices, the last counts. It waits for the device to check the indices.
             ///
             /// # Errors
             /// [`Shape`](crate::Error::Shape) if an index is past the end or `source` does not fit, and
-            /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if an operand is on another device. Nothing is
-            /// written then.
+            /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if an operand is on another device. Nothing
+            /// is written then.
             #[track_caller]
             pub fn scatter<'a>(&mut self, axis: Axis, indices: &Buffer<u32>, source: impl Into<Operand<'a, T>>) -> Result<()> {
                 scatter(&mut self$(.$field)?.array, axis, indices, source.into()).at_caller()

@@ -67,27 +67,30 @@ impl<T: Element> fmt::Debug for LeastSquares<T> {
 }
 
 impl<T: Element> Matrix<T> {
-    /// The shortest `x` that minimises ‖`self` · x − b‖, for matrices of any shape and rank. It waits for the device.
+    /// The shortest `x` that minimises ‖`self` · x − b‖, for matrices of any shape and rank. It waits for the
+    /// device.
     ///
-    /// The rank is judged with the columns scaled to length 1, so their units do not matter. A column counts as
-    /// dependent if it is within a cut-off of the span of the others. For m×n matrices, that is
-    /// 4 (√min(m, n) + log₂ max(m, n)) times the element's `EPSILON`, a little above the method's own error.
+    /// The rank is judged with the columns scaled to length 1, so their units do not matter. A column counts
+    /// as dependent if it is within a cut-off of the span of the others. For m×n matrices, that is 4 (√min(m,
+    /// n) + log₂ max(m, n)) times the element's `EPSILON`, a little above the method's own error.
     ///
     /// # Errors
-    /// [`Shape`](Error::Shape) if `b` does not fit the matrices, and [`DeviceMismatch`](Error::DeviceMismatch) if
-    /// the operands are on different devices. [`NotFinite`](Error::NotFinite) names the first problem that holds
-    /// NaN or infinity, or that overflows.
+    /// [`Shape`](crate::Error::Shape) if `b` does not fit the matrices, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
+    /// [`NotFinite`](crate::Error::NotFinite) names the first problem that holds NaN or infinity, or that
+    /// overflows.
     #[track_caller]
     pub fn least_squares<'a>(&self, b: impl Into<Operand<'a, T>>) -> Result<LeastSquares<T>> {
         checked(self.least_squares_each(b))
     }
 
-    /// [`least_squares`](Self::least_squares) without waiting. A failed problem's solution and residual norms are
-    /// NaN; the others are right.
+    /// [`least_squares`](Self::least_squares) without waiting. A failed problem's solution and residual norms
+    /// are NaN; the others are right.
     ///
     /// # Errors
-    /// [`Shape`](Error::Shape) if `b` does not fit the matrices, and [`DeviceMismatch`](Error::DeviceMismatch) if
-    /// the operands are on different devices. A problem that fails is reported in the status.
+    /// [`Shape`](crate::Error::Shape) if `b` does not fit the matrices, and
+    /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices. A problem
+    /// that fails is reported in the status.
     #[track_caller]
     pub fn least_squares_each<'a>(&self, b: impl Into<Operand<'a, T>>) -> Result<(LeastSquares<T>, Status)> {
         self.least_squares_with_cutoff_each(b, default_cutoff(T::DTYPE, self.array.shape))
@@ -97,8 +100,8 @@ impl<T: Element> Matrix<T> {
     /// the data. A cut-off below the square of the element's `EPSILON` is raised to that square.
     ///
     /// # Errors
-    /// [`InvalidArgument`](Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and otherwise as
-    /// for [`least_squares`](Self::least_squares).
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and
+    /// otherwise as for [`least_squares`](Self::least_squares).
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
@@ -120,8 +123,8 @@ impl<T: Element> Matrix<T> {
     /// [`least_squares_with_cutoff`](Self::least_squares_with_cutoff) without waiting.
     ///
     /// # Errors
-    /// [`InvalidArgument`](Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and otherwise as
-    /// for [`least_squares_each`](Self::least_squares_each).
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and
+    /// otherwise as for [`least_squares_each`](Self::least_squares_each).
     #[track_caller]
     pub fn least_squares_with_cutoff_each<'a>(
         &self,
@@ -150,7 +153,8 @@ fn solve(a: &Array, b: &Array, cutoff: f64) -> Result<(Solved, Status)> {
     a.device().expect_same(b.device())?;
     let residual_shape = (batch, 1, rhs_count).into();
     if batch > 0 && (a.is_empty() || b.is_empty()) {
-        // A row or a column of zeros changes no rank and no residual, and gives the backend something to work on.
+        // A row or a column of zeros changes no rank and no residual, and gives the backend something to work
+        // on.
         let padded = |array: &Array| {
             let Shape { batch, rows, cols } = array.shape;
             array

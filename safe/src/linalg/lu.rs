@@ -18,9 +18,10 @@ use std::marker::PhantomData;
 
 /// P · A = L · U for each matrix of a batch, with partial pivoting.
 ///
-/// A [`solve`](Self::solve) from these factors has a small residual however ill-conditioned A is, which is what
-/// inverse iteration needs. It is refused as [`Singular`](crate::Error::Singular) only after a zero pivot, or if a
-/// pivot has grown to over 32 n times the largest entry of its column. [`Matrix::solve`] solves such systems.
+/// A [`solve`](Self::solve) from these factors has a small residual however ill-conditioned A is, which is
+/// what inverse iteration needs. It is refused as [`Singular`](crate::Error::Singular) only after a zero
+/// pivot, or if a pivot has grown to over 32 n times the largest entry of its column. [`Matrix::solve`]
+/// solves such systems.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};

@@ -36,8 +36,8 @@ impl<T: Element> Matrix<T> {
     /// The QR factors of matrices of any shape and rank. It waits for the device.
     ///
     /// # Errors
-    /// [`NotFinite`](crate::Error::NotFinite) names the first matrix that holds NaN or infinity, or that has a
-    /// column whose norm overflows or nearly does.
+    /// [`NotFinite`](crate::Error::NotFinite) names the first matrix that holds NaN or infinity, or that has
+    /// a column whose norm overflows or nearly does.
     #[track_caller]
     pub fn qr(&self) -> Result<Qr<T>> {
         checked(self.qr_each())
@@ -124,14 +124,14 @@ impl<T: Element> Qr<T> {
         b.into().with_matrix(|b| self.packed.apply_q_adjoint(&b.array).map(Matrix::wrap))
     }
 
-    /// For A of full rank, the `x` that minimises ‖A · x − b‖, and the shortest such one if A is wide. It waits
-    /// for the device.
+    /// For A of full rank, the `x` that minimises ‖A · x − b‖, and the shortest such one if A is wide. It
+    /// waits for the device.
     ///
     /// Any other A is refused, by about the cut-off of [`Matrix::least_squares`], which is right at any rank.
     ///
     /// # Errors
-    /// As for [`apply_q_adjoint`](Self::apply_q_adjoint). Otherwise the error names the first matrix that failed:
-    /// [`Singular`](crate::Error::Singular) if its rank is not full, and
+    /// As for [`apply_q_adjoint`](Self::apply_q_adjoint). Otherwise the error names the first matrix that
+    /// failed: [`Singular`](crate::Error::Singular) if its rank is not full, and
     /// [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or an overflow.
     ///
     /// ```
@@ -269,7 +269,8 @@ impl Packed {
     }
 }
 
-/// Makes R zero where a column is within the cut-off of the span of the others, so that a solve with it fails.
+/// Makes R zero where a column is within the cut-off of the span of the others, so that a solve with it
+/// fails.
 ///
 /// Solving for a few pseudo-random right-hand sides estimates those distances, at far less cost than the
 /// inverse.

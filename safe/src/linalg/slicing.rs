@@ -55,7 +55,8 @@ impl<T: Element> Matrix<T> {
         Operand::from(self).block(rows, cols)
     }
 
-    /// The pieces one after another along the batch, the rows or the columns. They broadcast along the other two.
+    /// The pieces one after another along the batch, the rows or the columns. They broadcast along the other
+    /// two.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if there are no pieces or they do not agree, and

@@ -12,9 +12,9 @@ use std::fmt;
 
 /// A = U · diag(values) · Vᴴ for each m×n matrix of a batch. Below, k is the lesser of m and n.
 ///
-/// The columns of U and of V are orthonormal at any rank. In each column of V, or of U if A is wide, the first entry
-/// whose magnitude is at least 0.9 of the largest is real and positive. So a singular value that is apart from the others
-/// and from zero has the same vectors on every device, up to rounding.
+/// The columns of U and of V are orthonormal at any rank. In each column of V, or of U if A is wide, the
+/// first entry whose magnitude is at least 0.9 of the largest is real and positive. So a singular value that
+/// is apart from the others and from zero has the same vectors on every device, up to rounding.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix};
@@ -63,16 +63,17 @@ impl<T: Element> Matrix<T> {
     /// The thin SVD of matrices of any shape and rank. It waits for the device.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::Error::Unsupported) beyond cuSOLVER's limit, which is at most order 32,767. Otherwise the error names
-    /// the first matrix that failed: [`NotFinite`](crate::Error::NotFinite) for NaN, infinity or a
-    /// singular value that overflows, and [`NotConverged`](crate::Error::NotConverged) if no method converged.
+    /// [`Unsupported`](crate::Error::Unsupported) beyond cuSOLVER's limit, which is at most order 32,767.
+    /// Otherwise the error names the first matrix that failed: [`NotFinite`](crate::Error::NotFinite) for
+    /// NaN, infinity or a singular value that overflows, and [`NotConverged`](crate::Error::NotConverged) if
+    /// no method converged.
     #[track_caller]
     pub fn svd(&self) -> Result<Svd<T>> {
         checked(self.svd_each())
     }
 
-    /// [`svd`](Self::svd) with a status. All results from a failed matrix are NaN; the others are right. It does not wait
-    /// for matrices up to order 48, unless they take the vendor's route.
+    /// [`svd`](Self::svd) with a status. All results from a failed matrix are NaN; the others are right. It
+    /// does not wait for matrices up to order 48, unless they take the vendor's route.
     ///
     /// # Errors
     /// As for [`svd`](Self::svd), except that a matrix that fails is reported in the status.
@@ -86,8 +87,8 @@ impl<T: Element> Matrix<T> {
         Ok((Svd { u: Matrix::wrap(u), values: Matrix::wrap(values), v: Matrix::wrap(v) }, status))
     }
 
-    /// The singular values alone, which costs less. They may differ from those of [`svd`](Self::svd) by rounding. It waits
-    /// for the device.
+    /// The singular values alone, which costs less. They may differ from those of [`svd`](Self::svd) by
+    /// rounding. It waits for the device.
     ///
     /// # Errors
     /// As for [`svd`](Self::svd).
@@ -114,11 +115,12 @@ impl<T: Element> Matrix<T> {
         Ok((Matrix::wrap(values), status))
     }
 
-    /// The Moore-Penrose inverse, in which the singular values that [`rank`](Self::rank) does not count are zero. It waits
-    /// for the device.
+    /// The Moore-Penrose inverse, in which the singular values that [`rank`](Self::rank) does not count are
+    /// zero. It waits for the device.
     ///
     /// # Errors
-    /// As for [`svd`](Self::svd). [`NotFinite`](crate::Error::NotFinite) also names a matrix whose inverse overflows.
+    /// As for [`svd`](Self::svd). [`NotFinite`](crate::Error::NotFinite) also names a matrix whose inverse
+    /// overflows.
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
@@ -141,7 +143,8 @@ impl<T: Element> Matrix<T> {
         self.pseudo_inverse_with_cutoff_each(default_cutoff(T::DTYPE, self.array.shape))
     }
 
-    /// [`pseudo_inverse`](Self::pseudo_inverse) with a cut-off as for [`rank_with_cutoff`](Self::rank_with_cutoff).
+    /// [`pseudo_inverse`](Self::pseudo_inverse) with a cut-off as for
+    /// [`rank_with_cutoff`](Self::rank_with_cutoff).
     ///
     /// # Errors
     /// As for those two.
@@ -150,7 +153,8 @@ impl<T: Element> Matrix<T> {
         checked(self.pseudo_inverse_with_cutoff_each(cutoff))
     }
 
-    /// [`pseudo_inverse_with_cutoff`](Self::pseudo_inverse_with_cutoff), with a status as from [`svd_each`](Self::svd_each).
+    /// [`pseudo_inverse_with_cutoff`](Self::pseudo_inverse_with_cutoff), with a status as from
+    /// [`svd_each`](Self::svd_each).
     ///
     /// # Errors
     /// As for [`rank_with_cutoff_each`](Self::rank_with_cutoff_each).
@@ -162,10 +166,11 @@ impl<T: Element> Matrix<T> {
         status.and_finite(&mut inverse.array).map(|status| (inverse, status)).at_caller()
     }
 
-    /// The number of each matrix's singular values that are above a cut-off times its largest. It waits for the device.
+    /// The number of each matrix's singular values that are above a cut-off times its largest. It waits for
+    /// the device.
     ///
-    /// The cut-off is that of [`least_squares`](Self::least_squares). Unlike there, the columns are not scaled first, so
-    /// their units matter.
+    /// The cut-off is that of [`least_squares`](Self::least_squares). Unlike there, the columns are not
+    /// scaled first, so their units matter.
     ///
     /// # Errors
     /// As for [`svd`](Self::svd).
@@ -181,7 +186,8 @@ impl<T: Element> Matrix<T> {
         self.rank_with_cutoff(default_cutoff(T::DTYPE, self.array.shape))
     }
 
-    /// [`rank`](Self::rank) on the device, with a status as from [`svd_each`](Self::svd_each). A failed matrix has 0.
+    /// [`rank`](Self::rank) on the device, with a status as from [`svd_each`](Self::svd_each). A failed
+    /// matrix has 0.
     ///
     /// # Errors
     /// As for [`svd_each`](Self::svd_each).
@@ -194,8 +200,8 @@ impl<T: Element> Matrix<T> {
     /// below the square of the element's `EPSILON` is raised to that square.
     ///
     /// # Errors
-    /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and otherwise as for
-    /// [`svd`](Self::svd).
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the cut-off is at least 0 and below 1, and
+    /// otherwise as for [`svd`](Self::svd).
     #[track_caller]
     pub fn rank_with_cutoff(&self, cutoff: f64) -> Result<Vec<usize>> {
         let ranks = checked(self.rank_with_cutoff_each(cutoff))?.to_vec()?;
@@ -205,16 +211,16 @@ impl<T: Element> Matrix<T> {
     /// [`rank_each`](Self::rank_each) with a cut-off as for [`rank_with_cutoff`](Self::rank_with_cutoff).
     ///
     /// # Errors
-    /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the cut-off is at least 0 and below 1. A matrix that fails
-    /// is reported in the status.
+    /// [`InvalidArgument`](crate::Error::InvalidArgument) unless the cut-off is at least 0 and below 1. A
+    /// matrix that fails is reported in the status.
     #[track_caller]
     pub fn rank_with_cutoff_each(&self, cutoff: f64) -> Result<(Buffer<u32>, Status)> {
         as_operation(self, |a| a.rank_with_cutoff(cutoff))
             .map(|(ranks, status)| (ranks.into_buffer(), status))
     }
 
-    /// U · Vᴴ, which is the nearest matrix with orthonormal columns, or with orthonormal rows if this one is wide. Below full
-    /// rank it is one of several. It waits for the device.
+    /// U · Vᴴ, which is the nearest matrix with orthonormal columns, or with orthonormal rows if this one is
+    /// wide. Below full rank it is one of several. It waits for the device.
     ///
     /// # Errors
     /// As for [`svd`](Self::svd).
@@ -245,7 +251,8 @@ impl<T: Element<Real = T>> Matrix<T> {
     /// The nearest orthogonal matrix whose determinant is 1, as in Kabsch's method. It waits for the device.
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) unless the matrices are square, and otherwise as for [`svd`](Self::svd).
+    /// [`Shape`](crate::Error::Shape) unless the matrices are square, and otherwise as for
+    /// [`svd`](Self::svd).
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};
@@ -262,7 +269,8 @@ impl<T: Element<Real = T>> Matrix<T> {
     /// [`nearest_rotation`](Self::nearest_rotation), with a status as from [`svd_each`](Self::svd_each).
     ///
     /// # Errors
-    /// [`Shape`](crate::Error::Shape) unless the matrices are square. A matrix that fails is reported in the status.
+    /// [`Shape`](crate::Error::Shape) unless the matrices are square. A matrix that fails is reported in the
+    /// status.
     #[track_caller]
     pub fn nearest_rotation_each(&self) -> Result<(Self, Status)> {
         as_operation(self, |a| a.nearest_rotation())

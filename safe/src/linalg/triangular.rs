@@ -61,8 +61,8 @@ impl<T: Element> Matrix<T> {
 }
 
 impl<'a, T: Element> Operand<'a, T> {
-    /// As [`Matrix::triangular`]. The triangle is that of this value, so the upper one of `l.t()` is stored as
-    /// the lower one of `l`.
+    /// As [`Matrix::triangular`]. The triangle is that of this value, so the upper one of `l.t()` is stored
+    /// as the lower one of `l`.
     pub fn triangular(self, triangle: Triangle) -> Triangular<'a, T> {
         match self.untyped().op {
             Op::Plain => self.stored().triangular(triangle),
@@ -85,14 +85,14 @@ impl<T: Element> Triangular<'_, T> {
         Self { is_conjugated: !self.is_conjugated && T::DTYPE.is_complex(), ..self.t() }
     }
 
-    /// The `x` with `self · x = b`, by substitution, which leaves a small residual at any condition. It waits for the
-    /// device.
+    /// The `x` with `self · x = b`, by substitution, which leaves a small residual at any condition. It waits
+    /// for the device.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and
     /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
-    /// [`Singular`](crate::Error::Singular), for a zero on the diagonal, or [`NotFinite`](crate::Error::NotFinite)
-    /// names the first matrix that failed.
+    /// [`Singular`](crate::Error::Singular), for a zero on the diagonal, or
+    /// [`NotFinite`](crate::Error::NotFinite) names the first matrix that failed.
     #[track_caller]
     pub fn solve<'b>(self, b: impl Into<Operand<'b, T>>) -> Result<Matrix<T>> {
         checked(self.solve_each(b))

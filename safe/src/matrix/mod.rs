@@ -169,8 +169,8 @@ impl<T: Element> Matrix<T> {
         self.as_buffer().view(at..=at)?.copy_to_slice(&mut value).map(|()| value[0])
     }
 
-    /// The same elements in column-major order, in another shape, without copying. `(rows, cols)` with the size
-    /// of one matrix keeps the batch.
+    /// The same elements in column-major order, in another shape, without copying. `(rows, cols)` with the
+    /// size of one matrix keeps the batch.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the number of elements differs.

@@ -47,11 +47,13 @@ impl Generator {
         self.correlate(&mut out.into().part.array, &mean.array, &factor.l().array).at_caller()
     }
 
-    /// [`fill_multivariate_normal`](Self::fill_multivariate_normal) for a covariance that may be singular, given by its
-    /// eigenvalues and vectors. In place of L, it uses the Hermitian square root. It waits for the device.
+    /// [`fill_multivariate_normal`](Self::fill_multivariate_normal) for a covariance that may be singular,
+    /// given by its eigenvalues and vectors. In place of L, it uses the Hermitian square root. It waits for
+    /// the device.
     ///
-    /// An eigenvalue that rounding has made negative counts as zero. One that it has made positive cannot be told from a small
-    /// variance, so the samples may leave the covariance's range by about the square root of the element's `EPSILON`.
+    /// An eigenvalue that rounding has made negative counts as zero. One that it has made positive cannot be
+    /// told from a small variance, so the samples may leave the covariance's range by about the square root
+    /// of the element's `EPSILON`.
     ///
     /// # Errors
     /// As for that method, and [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) if an eigenvalue is

@@ -146,7 +146,8 @@ impl Span {
         self.expect_bytes(len.saturating_mul(size_of::<T>()))?;
         let mut values = Vec::<T>::new();
         values.try_reserve_exact(len).map_err(|_| Error::host_is_full(self.bytes))?;
-        // SAFETY: the vector has room for exactly these bytes, the download writes them all, and any bytes are a `T`.
+        // SAFETY: the vector has room for exactly these bytes, the download writes them all, and any bytes
+        // are a `T`.
         unsafe {
             home.download(self.address(), values.as_mut_ptr().cast(), self.bytes)?;
             values.set_len(len);

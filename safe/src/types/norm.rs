@@ -20,8 +20,9 @@ pub enum Norm {
     Frobenius,
     /// The largest magnitude.
     Max,
-    /// The largest singular value. It comes from [`Matrix::singular_values_each`](crate::Matrix::singular_values_each), with that method's cost and limits, and
-    /// is NaN for a matrix that fails there.
+    /// The largest singular value. It comes from
+    /// [`Matrix::singular_values_each`](crate::Matrix::singular_values_each), with that method's cost and
+    /// limits, and is NaN for a matrix that fails there.
     Spectral,
     /// The sum of the singular values, which are computed as for `Spectral`.
     Nuclear,

@@ -18,8 +18,8 @@ use faer::{Accum, Conj, MatMut, MatRef, Par};
 const BLOCK: usize = 32;
 /// With fewer reflectors or columns than this, or few rows, products do not repay their set-up.
 const LEAST_BLOCKED: usize = 8;
-/// The most terms that a product adds one after another. Equal terms, as in a column of ones, all round the same
-/// way, so a longer run would leave a dependent column outside the cut-off.
+/// The most terms that a product adds one after another. Equal terms, as in a column of ones, all round the
+/// same way, so a longer run would leave a dependent column outside the cut-off.
 const LEAF_TERMS: usize = 32;
 
 /// The sum of `conj(x) y`, added pairwise, so that its error grows only with the logarithm of the length.
@@ -113,7 +113,8 @@ fn factor_from<T: Scalar>(a: &mut [T], rows: usize, top: usize, taus: &mut [T], 
     Ok(())
 }
 
-/// Copies the upper triangle of some factors to `r`, as far as that has rows and columns. Nothing under it is written.
+/// Copies the upper triangle of some factors to `r`, as far as that has rows and columns. Nothing under it is
+/// written.
 pub(super) fn copy_r<T: Scalar>(r: &mut [T], r_rows: usize, factors: &[T], rows: usize) {
     for (col, column) in r.chunks_exact_mut(r_rows.max(1)).enumerate() {
         let height = r_rows.min(col + 1);

@@ -183,7 +183,8 @@ impl<T: Scalar> Factored<T> {
         shifted(roundings * T::DTYPE.ulp(), ExponentLimits::of::<T>().min + self.lift)
     }
 
-    /// The Frobenius norm of the inverse of R with unit columns, whose reciprocal bounds the least singular value.
+    /// The Frobenius norm of the inverse of R with unit columns, whose reciprocal bounds the least singular
+    /// value.
     ///
     /// For a wide matrix, R is scaled as a whole, by its Frobenius norm. No column is longer than that norm,
     /// so a matrix that passes this test also passes it with unit columns.

@@ -51,7 +51,8 @@ impl<T: Scalar> Packed<T> {
         weight: impl Fn(usize) -> f64,
         par: Par,
     ) -> Result<Self> {
-        // Gives a column's distance from the span, and clears what is left of it if that is within the cut-off.
+        // Gives a column's distance from the span, and clears what is left of it if that is within the
+        // cut-off.
         let measure = |unfinished: &mut [T], cutoff: f64| {
             let distance = dot(unfinished, unfinished).widen().re.sqrt();
             if distance <= cutoff {

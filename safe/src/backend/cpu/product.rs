@@ -53,7 +53,8 @@ fn levels_of_halves(depth: usize, leaf_terms: usize) -> usize {
     depth.div_ceil(leaf_terms).next_power_of_two().ilog2() as usize
 }
 
-/// Writes the packed product of one `a` and one `b` to `c`, with at most `leaf_terms` added one after another.
+/// Writes the packed product of one `a` and one `b` to `c`, with at most `leaf_terms` added one after
+/// another.
 pub(super) fn multiply_pairwise<T: Scalar>(
     c: &mut [T],
     a: MatRef<'_, T>,

@@ -36,7 +36,8 @@ impl Findings {
         Self { outcome, growth, rounding }
     }
 
-    /// Whether the factors can be solved with, and otherwise why not. Growth can be the cause of a zero pivot.
+    /// Whether the factors can be solved with, and otherwise why not. Growth can be the cause of a zero
+    /// pivot.
     #[inline(always)]
     pub(super) fn verdict(self) -> Code {
         match (self.outcome, self.growth) {

@@ -13,8 +13,8 @@ use crate::types::Code;
 use crate::{Element, Result, Shape};
 use faer::Par;
 
-/// A vector's leading entry is the first whose squared magnitude is at least this part of the largest. It is made real
-/// and positive, as in the GPU's `spectral.cuh`.
+/// A vector's leading entry is the first whose squared magnitude is at least this part of the largest. It is
+/// made real and positive, as in the GPU's `spectral.cuh`.
 const LEADING_SQUARE: f64 = 0.81;
 
 pub(super) fn decompose<T: Scalar>(

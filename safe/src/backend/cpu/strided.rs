@@ -27,7 +27,8 @@ pub(super) fn copy<T: Stored>(shape: Shape, out: &mut Array, to: Strides, source
     Copying { extents: shape.extents(), to: to.steps, from: from.steps }.spread(target, source);
 }
 
-/// The extents and steps of a copy, for the batch, the rows and the columns. The target is a block of packed matrices.
+/// The extents and steps of a copy, for the batch, the rows and the columns. The target is a block of packed
+/// matrices.
 #[derive(Clone, Copy)]
 struct Copying {
     extents: [usize; 3],

@@ -1,5 +1,5 @@
-//! Finds the stages that only add to a value which nothing reads afterwards. The ordinary operations do that in the
-//! value's own memory, as `gemm` and `add_to_diagonal` do, and so save a launch or a pass over it.
+//! Finds the stages that only add to a value which nothing reads afterwards. The ordinary operations do that
+//! in the value's own memory, as `gemm` and `add_to_diagonal` do, and so save a launch or a pass over it.
 
 use super::partition::Piece;
 use super::region::Uses;
@@ -22,7 +22,8 @@ pub(super) enum Addend {
     Diagonal(Constant),
 }
 
-/// Gives each piece with its accumulation, if it is one. The piece of a product that is added in this way is gone.
+/// Gives each piece with its accumulation, if it is one. The piece of a product that is added in this way is
+/// gone.
 pub(super) fn find(graph: &Graph, pieces: Vec<Piece>) -> Vec<(Piece, Option<Accumulation>)> {
     let uses = Uses::of(graph);
     let (mut piece_of, mut last_reader) = (vec![0; graph.nodes.len()], vec![0; graph.nodes.len()]);
@@ -44,8 +45,8 @@ pub(super) fn find(graph: &Graph, pieces: Vec<Piece>) -> Vec<(Piece, Option<Accu
         let is_possible = |&Accumulation { base, addend, .. }: &Accumulation| {
             let is_addend_free = match addend {
                 Addend::Diagonal(_) => true,
-                // The product is computed later than planned, when `base` has been. So it must not read `base`,
-                // nor anything that a stage in between has taken over or overwritten.
+                // The product is computed later than planned, when `base` has been. So it must not read
+                // `base`, nor anything that a stage in between has taken over or overwritten.
                 Addend::Product(product, _) => {
                     let is_alone = matches!(&found[piece_of[product]], Some(((_, None), None)))
                         && has_own_memory(product)
@@ -81,7 +82,8 @@ pub(super) fn find(graph: &Graph, pieces: Vec<Piece>) -> Vec<(Piece, Option<Accu
     found.into_iter().flatten().collect()
 }
 
-/// The ways in which the whole region is a stored value plus or minus a stored product or a multiple of the identity.
+/// The ways in which the whole region is a stored value plus or minus a stored product or a multiple of the
+/// identity.
 fn candidates(graph: &Graph, region: &Region) -> Vec<Accumulation> {
     let &[sum] = &region.outputs[..] else { return Vec::new() };
     let (orders, sign): (&[[usize; 2]], _) = match graph[sum].operation {

@@ -1,8 +1,8 @@
 //! Expressions, as both backends see them.
 //!
-//! A call records a [`Graph`]. It is simplified, and cut into the stages of a [`Program`], which is kept for the
-//! next call with the same graph. A stage is a [`Region`] of nodes that one [`FusedKernel`] computes, or one
-//! node that goes to an ordinary operation.
+//! A call records a [`Graph`]. It is simplified, and cut into the stages of a [`Program`], which is kept for
+//! the next call with the same graph. A stage is a [`Region`] of nodes that one [`FusedKernel`] computes, or
+//! one node that goes to an ordinary operation.
 
 mod accumulation;
 mod cache;

@@ -125,8 +125,8 @@ fn other_batches(graph: &Graph, region: &Region) -> Option<Vec<NodeId>> {
     part(graph, region, |node| graph[node].shape.batch == least && region.outputs.contains(&node))
 }
 
-/// A kernel computes a broadcast value again for each of its uses, and every piece of a concatenation for each
-/// element. This is such values, if they cost too much.
+/// A kernel computes a broadcast value again for each of its uses, and every piece of a concatenation for
+/// each element. This is such values, if they cost too much.
 fn repeated_work(graph: &Graph, region: &Region) -> Option<Vec<NodeId>> {
     let batch = region.batch(graph);
     let stored = || region.inputs.iter().chain(&region.outputs).map(|&node| graph[node].shape);

@@ -1,7 +1,8 @@
-//! Merges common subexpressions, folds identities, zeros and empty matrices away, and drops what no output needs.
+//! Merges common subexpressions, folds identities, zeros and empty matrices away, and drops what no output
+//! needs.
 //!
-//! In the result, no operand is empty, a heavy node has no constant operand, and each output that is not empty
-//! is a computed node of its own.
+//! In the result, no operand is empty, a heavy node has no constant operand, and each output that is not
+//! empty is a computed node of its own.
 
 use super::region::Uses;
 use super::{Constant, Factoring, Fold, Function, Graph, Node, NodeId, Operation};
@@ -116,7 +117,8 @@ impl Builder {
         self.graph[node].operation == Operation::Map(Function::Identity)
     }
 
-    /// Such a product is its other operand, which is cut short or padded with zeros if the identity is not square.
+    /// Such a product is its other operand, which is cut short or padded with zeros if the identity is not
+    /// square.
     fn product_with_identity(&mut self, node: &Node) -> Option<NodeId> {
         let (other, axis) = match (node.operation, &node.operands[..]) {
             (Operation::Product(_), &[left, right]) if self.is_identity(right) => (left, Axis::Cols),

@@ -87,7 +87,8 @@ impl Toolchain for Nvrtc {
             .chain(&self.includes)
             .map(|folder| format!("--include-path={}", folder.display()));
         let minimal = (recipe.is_minimal && self.version >= (12, 4)).then(|| "--minimal".to_owned());
-        // NVRTC would start the driver for a cache of its own, even where CUDA is disabled or a fork is to come.
+        // NVRTC would start the driver for a cache of its own, even where CUDA is disabled or a fork is to
+        // come.
         let no_cache = (self.version >= (12, 9)).then(|| "--no-cache".to_owned());
         let options = recipe.arguments(target).into_iter().chain(folders).chain(minimal).chain(no_cache);
         let options = Strings::new(recipe, options)?;

@@ -121,8 +121,8 @@ impl<T: Element> Matrix<T> {
 }
 
 impl<T: Element> PinnedBuffer<T> {
-    /// Hands the buffer over with no copy, as a pinned tensor of `(batch, rows, cols)`. The receiver calls its deleter,
-    /// after which the memory is freed as for [`Matrix::into_dlpack`].
+    /// Hands the buffer over with no copy, as a pinned tensor of `(batch, rows, cols)`. The receiver calls
+    /// its deleter, after which the memory is freed as for [`Matrix::into_dlpack`].
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) unless the shape has as many elements as the buffer, and the

@@ -42,9 +42,11 @@ impl<T: Element> Matrix<T> {
     /// Takes over a tensor on `device`: a column, `(rows, cols)` or `(batch, rows, cols)`.
     ///
     /// Packed column-major matrices that may be written are used in place, and row-major or
-    /// read-only ones are copied. Other strides are an error. After any error, the tensor is still the caller's.
+    /// read-only ones are copied. Other strides are an error. After any error, the tensor is still the
+    /// caller's.
     ///
-    /// Any device takes a pinned or a managed tensor. A GPU copies a pinned one, and the CPU copies a managed one.
+    /// Any device takes a pinned or a managed tensor. A GPU copies a pinned one, and the CPU copies a managed
+    /// one.
     ///
     /// # Safety
     /// The tensor is valid, and its deleter may be called on any thread. The work on its memory has
@@ -81,13 +83,13 @@ impl<T: Element> Matrix<T> {
 #[derive(PartialEq)]
 enum Access {
     Direct,
-    /// The host reads it for a copy. A GPU would be slow on pinned memory, and on some systems the CPU may not touch managed
-    /// memory once a kernel is running.
+    /// The host reads it for a copy. A GPU would be slow on pinned memory, and on some systems the CPU may
+    /// not touch managed memory once a kernel is running.
     ThroughHost,
 }
 
-fn access(device: &Device, memory @ [dtype, number]: [i32; 2]) -> Result<Access> {
-    match (dtype, device.is_cuda()) {
+fn access(device: &Device, memory @ [device_type, number]: [i32; 2]) -> Result<Access> {
+    match (device_type, device.is_cuda()) {
         (PINNED, false) | (MANAGED, true) => Ok(Access::Direct),
         (PINNED, true) | (MANAGED, false) => Ok(Access::ThroughHost),
         _ if memory == own_memory(device) => Ok(Access::Direct),

@@ -38,8 +38,8 @@ pub struct DLManagedTensorVersioned {
     tensor: DLTensor,
 }
 
-/// DLPack's older C struct, which a Python capsule `dltensor` points to. It has no version, and cannot say that it is
-/// read-only.
+/// DLPack's older C struct, which a Python capsule `dltensor` points to. It has no version, and cannot say
+/// that it is read-only.
 ///
 /// ```
 /// use cusafe::interop::DLManagedTensor;

@@ -105,8 +105,8 @@ impl<T: Scalar> Scaled<T> {
         row_sizes.iter().enumerate().map(|(row, size)| T::of(size * probe_entry(row))).collect()
     }
 
-    /// Refines `error` as a solution of A x = 0, with `solve` in the place of the inverse. What is left after one
-    /// step is the error that `solve` makes for a solution like it. A null vector would never shrink.
+    /// Refines `error` as a solution of A x = 0, with `solve` in the place of the inverse. What is left after
+    /// one step is the error that `solve` makes for a solution like it. A null vector would never shrink.
     ///
     /// With `largest_terms`, an entry that is small only by cancellation is measured against its largest
     /// term.

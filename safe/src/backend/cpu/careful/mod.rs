@@ -32,7 +32,8 @@ impl<T: Scalar> FirstTry<'_, T> {
         Scaled::new(a, Units::of(self.factors.shifts, self.factors.n))
     }
 
-    /// The equilibrations with which complete pivoting could do better. There are none if the first try was stable.
+    /// The equilibrations with which complete pivoting could do better. There are none if the first try was
+    /// stable.
     fn aims_left(self, a: &[T]) -> &'static [Aim] {
         let is_sound = matches!(self.verdict, Code::Ok | Code::Singular);
         let [of_greatest, of_mean] = [Aim::Greatest, Aim::Mean].map(|aim| row_spread(a, self.factors.n, aim));

@@ -1,5 +1,5 @@
-//! Runs expressions without a compiler. A region's outputs are cut into tiles that stay in cache, and each core
-//! evaluates the whole region for one tile after another.
+//! Runs expressions without a compiler. A region's outputs are cut into tiles that stay in cache, and each
+//! core evaluates the whole region for one tile after another.
 
 mod complex;
 mod functions;
@@ -133,8 +133,9 @@ impl FusedKernel for Tiles {
             let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed));
             for first in firsts.take_while(|&first| first < count) {
                 for tile in first..count.min(first + together) {
-                    // SAFETY: the stage has its outputs and codes exclusively, and no two tiles share a part of them.
-                    // Where an output is an input too, `can_overwrite` holds, so each tile reads only its own part.
+                    // SAFETY: the stage has its outputs and codes exclusively, and no two tiles share a part
+                    // of them. Where an output is an input too, `can_overwrite` holds, so each tile reads
+                    // only its own part.
                     unsafe { evaluator.write_tile(|shape| self.window(shape, tile)) }?;
                 }
             }

@@ -106,7 +106,8 @@ impl<'a> Evaluator<'a> {
     /// Computes and writes one window of each output, which `window_of` gives for the output's shape.
     ///
     /// # Safety
-    /// Each window is one range of memory. No other thread touches those ranges, or the codes of their matrices.
+    /// Each window is one range of memory. No other thread touches those ranges, or the codes of their
+    /// matrices.
     pub(super) unsafe fn write_tile(&mut self, window_of: impl Fn(Shape) -> Window) -> Result<()> {
         self.computed.iter_mut().for_each(Vec::clear);
         self.codes.clear();
@@ -162,7 +163,8 @@ impl<'a> Evaluator<'a> {
             self.buffers[index] = Span::scratch(self.place, bytes)?;
         }
         self.buffers_in_use += 1;
-        // SAFETY: a buffer is handed out once for each tile, and `write_tile` first drops all earlier aliases.
+        // SAFETY: a buffer is handed out once for each tile, and `write_tile` first drops all earlier
+        // aliases.
         Ok(Array { span: unsafe { self.buffers[index].alias(0..bytes) }, dtype, shape })
     }
 

@@ -6,11 +6,11 @@
 // NO_CANDIDATE is below every candidate.
 #if DOUBLE
 typedef u64 PivotKey;
-INLINE PivotKey key_of_abs1(Real rank) { return __double_as_longlong(rank) | 1ull << 63; }
+INLINE PivotKey key_of_abs1(Real size) { return __double_as_longlong(size) | 1ull << 63; }
 INLINE u32 leading_word(PivotKey key) { return key >> 32; }
 #else
 typedef u32 PivotKey;
-INLINE PivotKey key_of_abs1(Real rank) { return __float_as_uint(rank) | 1u << 31; }
+INLINE PivotKey key_of_abs1(Real size) { return __float_as_uint(size) | 1u << 31; }
 INLINE u32 leading_word(PivotKey key) { return key; }
 #endif
 constexpr PivotKey NO_CANDIDATE = 0;

@@ -59,9 +59,7 @@ template <class T, int ROWS, int COLS> class Staged {
     char* memory;
 
     // Where byte `offset` of the run lies in shared memory.
-    INLINE char* coordinates_of(int offset) const {
-        return memory + offset + offset / BYTES * (PITCH - BYTES);
-    }
+    INLINE char* address_of(int offset) const { return memory + offset + offset / BYTES * (PITCH - BYTES); }
 
     INLINE Piece* own_pieces() const {
         return reinterpret_cast<Piece*>(memory + min(warp.lane, warp.count - 1) * PITCH);
@@ -81,12 +79,12 @@ public:
             UNROLL for (int first = 0; first < WORDS; first += 32) {
                 int word = first + warp.lane;
                 if (word < WORDS)
-                    fetch(reinterpret_cast<uint4*>(coordinates_of(16 * word)),
+                    fetch(reinterpret_cast<uint4*>(address_of(16 * word)),
                           reinterpret_cast<const uint4*>(run) + word);
             }
         } else {
             NO_UNROLL for (int at = warp.lane; at < warp.count * SIZE; at += 32) {
-                fetch(reinterpret_cast<T*>(coordinates_of(at * sizeof(T))), run + at);
+                fetch(reinterpret_cast<T*>(address_of(at * sizeof(T))), run + at);
             }
         }
     }
@@ -119,12 +117,11 @@ public:
             UNROLL for (int first = 0; first < WORDS; first += 32) {
                 int word = first + warp.lane;
                 if (word < WORDS)
-                    reinterpret_cast<uint4*>(run)[word] =
-                        *reinterpret_cast<uint4*>(coordinates_of(16 * word));
+                    reinterpret_cast<uint4*>(run)[word] = *reinterpret_cast<uint4*>(address_of(16 * word));
             }
         } else {
             NO_UNROLL for (int at = warp.lane; at < warp.count * SIZE; at += 32) {
-                run[at] = *reinterpret_cast<T*>(coordinates_of(at * sizeof(T)));
+                run[at] = *reinterpret_cast<T*>(address_of(at * sizeof(T)));
             }
         }
     }

@@ -254,7 +254,7 @@ private:
             if (at >= end) return;
             const Extra& extra = extra_of(first_tile + at / SIZE * TILE_STRIDE);
             u32 row = at % HEIGHT;
-            out[at] = first_tile[coordinates_of(at) - row + source_row(extra, row)];
+            out[at] = first_tile[offset_of(at) - row + source_row(extra, row)];
         };
         u32 count = group.existing_neighbours * SIZE;
         if (__builtin_expect(count == FULL_COUNT, 1)) {
@@ -269,7 +269,7 @@ private:
     }
 
     // Where element `at` of the neighbours' packed matrices lies in their padded tiles.
-    static INLINE u32 coordinates_of(u32 at) {
+    static INLINE u32 offset_of(u32 at) {
         u32 earlier_tiles = ThreadGroup::NEIGHBOURS == 1 ? 0 : at / SIZE;
         u32 earlier_columns = at / HEIGHT;
         return at + earlier_tiles * (TILE_STRIDE - WIDTH * COLUMN_PITCH) +
@@ -289,7 +289,7 @@ private:
         }
         UNROLL for (int pass = 0; pass < AT_ONCE; pass++) {
             u32 at = (done + pass) * COPIERS + threadIdx.x % COPIERS;
-            if (at < FULL_COUNT) first_tile[coordinates_of(at)] = values[pass];
+            if (at < FULL_COUNT) first_tile[offset_of(at)] = values[pass];
             if (done + pass < PASSES) check.see(values[pass]);
         }
     }

@@ -406,8 +406,8 @@ impl Writer<'_> {
         }
     }
 
-    /// Computes an element of each of `outputs`, which have one shape, and only then writes them, since an output
-    /// may replace an input.
+    /// Computes an element of each of `outputs`, which have one shape, and only then writes them, since an
+    /// output may replace an input.
     pub(super) fn store(&mut self, outputs: &[NodeId], position: Position, offset: Option<Atom>) {
         self.storing = Some(Storing {
             shape: self.graph[outputs[0]].shape,

@@ -1,5 +1,5 @@
-//! The plan for a region without sums: each thread computes a few elements of the outputs, each by itself. All
-//! extents are arguments, so one kernel serves every size.
+//! The plan for a region without sums: each thread computes a few elements of the outputs, each by itself.
+//! All extents are arguments, so one kernel serves every size.
 
 use super::elements::Position;
 use super::kernel::{Generated, Plan};

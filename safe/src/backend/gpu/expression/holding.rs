@@ -9,8 +9,8 @@ use crate::types::DType;
 use crate::types::Op;
 use std::collections::BTreeSet;
 
-/// The element type of the region's factorings. There is none if they have several types, or if the region has
-/// a matrix that is too large for indices of type `int`.
+/// The element type of the region's factorings. There is none if they have several types, or if the region
+/// has a matrix that is too large for indices of type `int`.
 pub(super) fn dtype_of(graph: &Graph, region: &Region) -> Option<DType> {
     let nodes = || region.nodes.iter().chain(&region.inputs).map(|&node| &graph[node]);
     let factorings = region.nodes.iter().map(|&node| &graph[node]).filter(|node| node.can_fail());
@@ -107,7 +107,8 @@ impl Writer<'_> {
         }
     }
 
-    /// The statements that set the result of a determinant, and its companion's, from the variable `determinant`.
+    /// The statements that set the result of a determinant, and its companion's, from the variable
+    /// `determinant`.
     pub(super) fn determinant_results(&self, id: NodeId) -> Vec<String> {
         match self.graph[id].has_companion() {
             true => vec![

@@ -52,7 +52,8 @@ pub(super) struct Generated {
 pub(super) fn code_of(text: String, dtype: DType) -> GeneratedCode {
     let own_header =
         |name: &str| HEADERS.iter().find(|header| header.0 == name).map(|header| header.1.to_owned());
-    // Without contraction, an element has the same bits wherever it is computed, as `x == x.max_over(..)` needs.
+    // Without contraction, an element has the same bits wherever it is computed, as `x == x.max_over(..)`
+    // needs.
     let source = source_of(FILE, &text, dtype, own_header).option("--fmad=false");
     GeneratedCode { text, source }
 }
@@ -72,7 +73,8 @@ impl FusedKernel for Generated {
         let stored = operands.inputs.iter().copied().chain(operands.outputs.iter());
         let homes: Vec<_> = stored.map(|values| values.span.home()).collect();
         // SAFETY: the kernel was generated for this struct, and for operands of the region's shapes, whose
-        // ranges were checked when they were recorded. It writes only its outputs, and a code for each matrix.
+        // ranges were checked when they were recorded. It writes only its outputs, and a code for each
+        // matrix.
         stream.enqueue(&homes, |scope| unsafe {
             function.launch_in(scope, self.shape, [Arg::bytes(&arguments)])
         })

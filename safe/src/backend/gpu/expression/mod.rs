@@ -34,8 +34,8 @@ use single_map::SingleMap;
 use std::sync::Arc;
 use tuning::LONGEST_SHORT_EXTENT;
 
-/// The instructions that all kernels of one program may have, which take some tens of seconds to compile on one
-/// core. The rest of a longer program runs one node at a time.
+/// The instructions that all kernels of one program may have, which take some tens of seconds to compile on
+/// one core. The rest of a longer program runs one node at a time.
 const MOST_INSTRUCTIONS_IN_PROGRAM: usize = 120_000;
 /// The time that compiling any kernel takes, as a number of instructions.
 const INSTRUCTIONS_FOR_ANY_KERNEL: usize = 600;
@@ -170,7 +170,8 @@ impl GpuFuser {
 
     /// Whether a kernel of its own is better for one light node than those that are precompiled.
     fn repays_generating(&self, graph: &Graph, id: NodeId) -> bool {
-        /// Pieces that are copied one after another waste much of each line of memory in runs shorter than this.
+        /// Pieces that are copied one after another waste much of each line of memory in runs shorter than
+        /// this.
         const LONG_RUN_BYTES: usize = 512;
         let node = &graph[id];
         let is_large = self.card.repays_exact_kernel(4 * node.shape.len());

@@ -10,7 +10,8 @@ const FUSED_BYTES_IN_FLIGHT: usize = 32;
 /// The most loads that a fused product in a large batch makes for each element that it would move.
 const MOST_FUSED_LOADS: usize = 6;
 
-/// Loops over an extent up to this are unrolled, so that the matrix can stay in registers. A greater one is long.
+/// Loops over an extent up to this are unrolled, so that the matrix can stay in registers. A greater one is
+/// long.
 pub(super) const LONGEST_SHORT_EXTENT: usize = 16;
 
 /// The largest matrix that a group of threads copies to shared memory.
@@ -28,7 +29,8 @@ impl Card {
         batch <= self.tuned(MostLaunchBoundBatch, 512)
     }
 
-    /// Whether one kernel may read a matrix of this shape transposed. In a large one, that wastes most of each line.
+    /// Whether one kernel may read a matrix of this shape transposed. In a large one, that wastes most of
+    /// each line.
     pub(super) fn fuses_transpose(&self, shape: Shape, element_bytes: usize) -> bool {
         shape.rows.min(shape.cols) == 1 || shape.size() * element_bytes <= 16 << 10 || shape.len() <= 1 << 18
     }
@@ -95,16 +97,18 @@ impl Card {
         operands.clone().all(is_short) && operands.map(Shape::size).sum::<usize>() * element_bytes <= 400
     }
 
-    /// Whether a long output is better computed from shared memory, where its inputs wait while the sums over them
-    /// are formed. The lanes of a warp would read them again, in short pieces. `width` is the bytes of its short extent.
+    /// Whether a long output is better computed from shared memory, where its inputs wait while the sums over
+    /// them are formed. The lanes of a warp would read them again, in short pieces. `width` is the bytes of
+    /// its short extent.
     pub(super) fn keeps_long_inputs(&self, length: usize, width: usize, batch: usize) -> bool {
-        // In a small batch, a narrow one gets the kernel that serves every length, while one warp is enough for it.
+        // In a small batch, a narrow one gets the kernel that serves every length, while one warp is enough
+        // for it.
         let suits_one_warp = self.is_launch_bound(batch) && length <= 1024;
         width >= self.tuned(LeastKeptWidth, if suits_one_warp { 64 } else { 0 })
     }
 
-    /// Whether a light output of this shape is worth a stage apart from outputs of other shapes. That stage may then
-    /// be an accumulation, which saves a pass over it.
+    /// Whether a light output of this shape is worth a stage apart from outputs of other shapes. That stage
+    /// may then be an accumulation, which saves a pass over it.
     pub(super) fn repays_own_stage(&self, output: Shape) -> bool {
         !self.is_launch_bound(output.batch) && output.size() >= 1024
     }
@@ -116,13 +120,14 @@ impl Card {
         (FUSED_BYTES_IN_FLIGHT / bytes_read.max(1)).clamp(1, most)
     }
 
-    /// The 32-bit registers that the values of one problem may take. The compiler overlaps their lives, and a few
-    /// spills cost less than shared memory does.
+    /// The 32-bit registers that the values of one problem may take. The compiler overlaps their lives, and a
+    /// few spills cost less than shared memory does.
     pub(super) fn most_fused_registers(&self) -> usize {
         self.tuned(MostFusedRegisters, 240)
     }
 
-    /// The lanes that share the long extents of each problem. Each of them repeats all the work on small matrices.
+    /// The lanes that share the long extents of each problem. Each of them repeats all the work on small
+    /// matrices.
     pub(super) fn fused_lanes(&self, batch: usize, longest: usize, has_factoring: bool) -> usize {
         let fewest = if has_factoring { 4 } else { 8 };
         let wanted = if batch < 1 << 14 { 32 } else { (longest / 16).next_power_of_two().clamp(fewest, 32) };
@@ -135,7 +140,8 @@ impl Card {
         self.tuned(FusedBlockThreads, 32 << warps.ilog2())
     }
 
-    /// The threads that share a problem with this many bytes in shared memory, whose largest matrix has `size` elements.
+    /// The threads that share a problem with this many bytes in shared memory, whose largest matrix has
+    /// `size` elements.
     pub(super) fn fused_group_size(&self, batch: usize, size: usize, bytes: usize) -> usize {
         // A busy card wants tiles of 4×4, but enough threads beside the problems that fit a multiprocessor.
         let wanted =

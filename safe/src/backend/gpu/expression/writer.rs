@@ -1,5 +1,5 @@
-//! Writes the body of a kernel. Each statement goes to the outermost scope in which its operands are known, and is
-//! written once there, so a loop repeats only what depends on its variable.
+//! Writes the body of a kernel. Each statement goes to the outermost scope in which its operands are known,
+//! and is written once there, so a loop repeats only what depends on its variable.
 
 use super::elements::{Position, Storing};
 use super::kernel::{Generated, Plan, code_of};

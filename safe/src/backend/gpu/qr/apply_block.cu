@@ -97,7 +97,7 @@ struct Applying {
         UNROLL for (int h = 0; h < 2; h++) {
             u64 col = first_col + g + 8 * h;
             int rows_left = col < arguments.cols ? int(rows.height) - top - t : 0;
-            Scalar* first = &Submatrix(columns, matrix)(rows.coordinates_of(top + t), col);
+            Scalar* first = &Submatrix(columns, matrix)(rows.matrix_row(top + t), col);
             UNROLL for (int row = 0; row < GROUPS * 8; row += 4) {
                 visit(h, row, first + row / SEGMENT * rows.segment_step + row % SEGMENT, row < rows_left);
             }
@@ -126,8 +126,7 @@ struct Applying {
                 if (exists && row == col) {
                     shared.reflector(k, row) = scalar(1);
                 } else {
-                    start_copy<sizeof(Scalar)>(&shared.reflector(k, row),
-                                               &factors(rows.coordinates_of(row), col),
+                    start_copy<sizeof(Scalar)>(&shared.reflector(k, row), &factors(rows.matrix_row(row), col),
                                                exists && row > col && rows.has(row, col));
                 }
             }

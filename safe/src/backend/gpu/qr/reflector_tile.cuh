@@ -25,7 +25,7 @@ struct TileRows {
         }
     }
 
-    INLINE u64 coordinates_of(u64 row) const { return top + row / SEGMENT * segment_step + row % SEGMENT; }
+    INLINE u64 matrix_row(u64 row) const { return top + row / SEGMENT * segment_step + row % SEGMENT; }
 
     // The distance between a lane's rows, if `lanes` take the rows in turn. A stack needs 32 lanes.
     INLINE u64 step_for(int lanes) const { return lanes == SEGMENT ? segment_step : lanes; }

@@ -65,7 +65,7 @@ KERNEL void apply_plainly(ApplyArguments launch) {
     Scalar* column = &Submatrix(arguments.out, matrix)(0, col);
     const Scalar* source = &Submatrix(arguments.source, matrix)(0, col);
     for (u64 row = lanes.lane; row < rows.height; row += lanes.count) {
-        column[rows.coordinates_of(row)] = source[rows.coordinates_of(row)];
+        column[rows.matrix_row(row)] = source[rows.matrix_row(row)];
     }
 
     int steps = arguments.pass.steps;
@@ -73,7 +73,7 @@ KERNEL void apply_plainly(ApplyArguments launch) {
     NO_UNROLL for (int step = 0; step < steps; step++) {
         int k = is_adjoint ? step : steps - 1 - step;
         auto v = [&](u64 row) {
-            return row > k && rows.has(row, k) ? factors(rows.coordinates_of(row), k) : scalar(row == k);
+            return row > k && rows.has(row, k) ? factors(rows.matrix_row(row), k) : scalar(row == k);
         };
         Scalar dot = scalar(0);
         // A column may have millions of rows, so the sums of its runs are added up with Kahan's correction.
@@ -83,7 +83,7 @@ KERNEL void apply_plainly(ApplyArguments launch) {
             Scalar of_run = lost;
             u64 end = min(first + RUN * lanes.count, u64(rows.height));
             for (u64 row = first; row < end; row += lanes.count) {
-                of_run = plus_product(of_run, conjugated(v(row)), column[rows.coordinates_of(row)]);
+                of_run = plus_product(of_run, conjugated(v(row)), column[rows.matrix_row(row)]);
             }
             Scalar total = dot + of_run;
             lost = of_run - (total - dot);
@@ -92,7 +92,7 @@ KERNEL void apply_plainly(ApplyArguments launch) {
         Scalar tau = arguments.taus[matrix * arguments.tau_stride + tile * steps + k];
         Scalar weight = (is_adjoint ? conjugated(tau) : tau) * lanes.sum(dot);
         for (u64 row = lanes.lane; row < rows.height; row += lanes.count) {
-            Scalar& entry = column[rows.coordinates_of(row)];
+            Scalar& entry = column[rows.matrix_row(row)];
             entry = minus_product(entry, v(row), weight);
         }
     }

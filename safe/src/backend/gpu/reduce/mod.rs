@@ -15,7 +15,7 @@ use passes::{Plan, ReductionPass};
 
 precompiled_file!(FILE for "reduce" declares [ReductionPass]);
 
-/// The name of the kernel for each [`Method`].
+/// The name of the kernel for each [`passes::Method`].
 macro_rules! kernel_names {
     ($stem:literal) => {
         [concat!($stem, "_in_teams"), concat!($stem, "_of_short_runs"), concat!($stem, "_of_copied_runs")]

@@ -69,7 +69,7 @@ impl Teams {
             if runs * len < 1 << 20 { (THREADS / along_for_one_pass).clamp(in_sector, 16) } else { 64 };
         let across = even_part(stride, most_across);
 
-        // The threads along a run should fill a sector of memory between them.
+        // The threads along a run should read enough neighbouring bytes between them.
         let abreast = card.least_read_abreast(input_bytes);
         let wanted_along = len.div_ceil(per_thread).max((abreast / across).min(len.div_ceil(round)));
         if wanted_along == 1 {

@@ -6,11 +6,12 @@
 #include "scaled_entry.cuh"
 
 // cuSOLVER's batched routine gives wrong results, and no error, if it meets a column whose squares are
-// subnormal. LEAST_ENTRY and SHIFT keep the columns longer than that, at a cost of far less than a rounding.
-// LEAST_ENTRY is the least size of an entry that is not zero.
+// subnormal. LEAST_ENTRY and SHIFT keep the columns longer than that.
+//
+// LEAST_ENTRY is the least size of an entry that is not zero. It costs far less than a rounding.
 constexpr Real LEAST_ENTRY = ULP * ULP;
-// SHIFT is added to the diagonal. Without it, what remains of a matrix of ones would shrink by a factor of
-// ulp with each reflector.
+// SHIFT is added to the diagonal, and taken from the eigenvalues afterwards. Without it, what remains of a
+// matrix of ones would shrink by a factor of ulp with each reflector.
 constexpr Real SHIFT = 16 * ULP;
 
 // A thread takes one element.

@@ -1,8 +1,9 @@
 //! The plan for small matrices: they stay in registers, and every loop over them is unrolled.
 //!
-//! Without long extents, each thread has a problem of its own, and a warp moves its problems through shared memory
-//! so that global memory sees whole lines. Otherwise a few lanes take each problem. All of them hold its small
-//! matrices, and they share each loop over a long extent. A long matrix is never held, but computed in that loop.
+//! Without long extents, each thread has a problem of its own, and a warp moves its problems through shared
+//! memory so that global memory sees whole lines. Otherwise a few lanes take each problem. All of them hold
+//! its small matrices, and they share each loop over a long extent. A long matrix is never held, but computed
+//! in that loop.
 
 mod schedule;
 
@@ -28,7 +29,8 @@ const INSTRUCTIONS_FOR_EXTREMES: usize = 1500;
 pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Generated> {
     let dtype = dtype_of(graph, region)?;
     let Schedule { steps, longest, registers } = Schedule::of(card, graph, region)?;
-    // No other plan takes eigenvalues or an SVD, and the count has U and V twice: stacked, and as blocks of that.
+    // No other plan takes eigenvalues or an SVD, and the count has U and V twice: stacked, and as blocks of
+    // that.
     let is_spectral = has_factoring(graph, region, Factoring::is_spectral);
     if registers > card.most_fused_registers() * if is_spectral { 2 } else { 1 } {
         return None;
@@ -80,7 +82,8 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
         preamble += "#include \"factor_in_registers.cuh\"\n";
         kernel.writer.count(0, INSTRUCTIONS_FOR_EXTREMES);
     }
-    // A suspect needs its matrix again, which the compiler would otherwise keep in memory on the usual path too.
+    // A suspect needs its matrix again, which the compiler would otherwise keep in memory on the usual path
+    // too.
     kernel.writer.keeps_registers =
         has_factoring(graph, region, |factoring| matches!(factoring, Factoring::Solve | Factoring::Inverse));
     if has_factoring(graph, region, Factoring::is_orthogonal) {

@@ -97,8 +97,8 @@ fn held_nodes(graph: &Graph, region: &Region) -> BTreeSet<NodeId> {
         .collect()
 }
 
-/// Sums over one long extent share a loop where they can, and with it the long values that they read. An input is
-/// read just before its first use.
+/// Sums over one long extent share a loop where they can, and with it the long values that they read. An
+/// input is read just before its first use.
 fn steps(graph: &Graph, region: &Region, held: &BTreeSet<NodeId>) -> Vec<Vec<NodeId>> {
     // A node's round is the number of loops that must end before it is known.
     let mut rounds: BTreeMap<NodeId, usize> = BTreeMap::new();

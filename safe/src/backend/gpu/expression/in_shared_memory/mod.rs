@@ -1,6 +1,6 @@
-//! The plan for matrices that are too large for one thread's registers: a group of threads takes each problem, and
-//! keeps its matrices in shared memory. The kernel goes through phases with a barrier after each, and in a phase the
-//! threads share out the elements of the nodes whose operands are ready.
+//! The plan for matrices that are too large for one thread's registers: a group of threads takes each
+//! problem, and keeps its matrices in shared memory. The kernel goes through phases with a barrier after
+//! each, and in a phase the threads share out the elements of the nodes whose operands are ready.
 
 mod schedule;
 
@@ -78,7 +78,8 @@ pub(super) fn generate(card: &Card, graph: &Graph, region: &Region) -> Option<Ge
     )
 }
 
-/// The rows and columns of a product that one thread sums at a time, which give the fewest instructions in all.
+/// The rows and columns of a product that one thread sums at a time, which give the fewest instructions in
+/// all.
 fn tile_for(Shape { rows, cols, .. }: Shape, group_size: usize, element_bytes: usize) -> (usize, usize) {
     /// A load from shared memory takes the time of this many multiply-adds.
     const LOAD: usize = 4;

@@ -1,4 +1,5 @@
-//! Decides what a group of threads holds in shared memory, in which phase it computes each value, and where that lies.
+//! Decides what a group of threads holds in shared memory, in which phase it computes each value, and where
+//! that lies.
 
 use crate::Shape;
 use crate::backend::expression::{Factoring, Graph, NodeId, Operation, Region};
@@ -34,8 +35,8 @@ pub(super) fn copy_bytes(graph: &Graph, node: NodeId) -> usize {
     shared_bytes(graph.operand(node, 0).shape, graph[node].dtype.size())
 }
 
-/// A Cholesky factorisation needs a shift for each row. An elimination needs a copy, and then the memory of the
-/// slow path.
+/// A Cholesky factorisation needs a shift for each row. An elimination needs a copy, and then the memory of
+/// the slow path.
 fn workspace_bytes(graph: &Graph, node: NodeId) -> usize {
     let n = graph.terms(node);
     match eliminates(graph[node].operation).then_some(graph[node].dtype) {
@@ -123,7 +124,8 @@ fn held_nodes(card: &Card, graph: &Graph, region: &Region) -> BTreeSet<NodeId> {
         let is_held = if users.iter().any(|&user| reading_of(user).is_some() || eliminates(user)) {
             true
         } else if !region.contains(id) {
-            // What a large batch shares stays in the first-level cache, and a copy for each problem would cost more.
+            // What a large batch shares stays in the first-level cache, and a copy for each problem would
+            // cost more.
             fits && (node.shape.batch == batch || card.is_launch_bound(batch))
         } else {
             let is_multiplied = users.iter().any(|user| matches!(user, Operation::Product(_)));
