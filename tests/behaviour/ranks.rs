@@ -16,6 +16,7 @@ on_each_backend!(
     qr_refuses_a_dependence_among_all_columns,
     qr_solves_what_has_full_rank,
     a_nearly_singular_mass_matrix,
+    large_mass_matrices,
     a_pseudo_inverse_that_overflows,
     briefly
 );
@@ -198,6 +199,26 @@ fn a_nearly_singular_mass_matrix(device: &Device) -> Result<()> {
         Ok(())
     }
     for_each_type!(check(device))
+}
+
+/// Many small eigenvalues of B do no more harm than one, and a null vector need not show in any one row.
+fn large_mass_matrices(device: &Device) -> Result<()> {
+    const N: usize = 300;
+    const GAP: f64 = 1.0 / 16384.0;
+    let in_pairs =
+        |row: usize, col: usize| if row == col { 1.0 } else { f64::from(row / 2 == col / 2) * (1.0 - GAP) };
+    let b = upload::<f32>(device, &[Host::from_fn(N, N, |row, col| in_pairs(row, col).into())])?;
+    let values = numbers(Matrix::identity(device, (N, N))?.generalised_eigh(&b)?.values())?;
+    assert!((values[0] * 2.0 - 1.0).norm() < 0.05 && (values[N - 1] * GAP - 1.0).norm() < 0.05, "{values:?}");
+
+    for n in [9, 40, N] {
+        let centring =
+            Host::from_fn(n, n, |row, col| (f64::from(row == col) - (1.0 - 1e-7) / n as f64).into());
+        let b = upload::<f32>(device, &[centring])?;
+        assert_fails!(Matrix::identity(device, (n, n))?.generalised_eigh(&b), NotPositiveDefinite);
+        assert_fails!(b.generalised_eigh(&b), NotPositiveDefinite);
+    }
+    Ok(())
 }
 
 fn a_pseudo_inverse_that_overflows(device: &Device) -> Result<()> {

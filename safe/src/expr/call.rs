@@ -44,7 +44,8 @@ pub fn fuse<I: Inputs, O: Outputs>(inputs: I, formula: impl FnOnce(I::Exprs) -> 
 /// lists the matrix with the first reason.
 ///
 /// # Errors
-/// As for [`fuse`], except that a matrix that fails is reported in the status, and is no error here.
+/// As for [`fuse`], except that a matrix that fails is reported in the status, and is no error here. Its
+/// index is that in the failed operation's own batch. A shared matrix that fails lists the whole batch.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, fuse_each};

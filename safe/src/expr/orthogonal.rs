@@ -2,8 +2,7 @@
 
 use super::Expr;
 use crate::backend::expression::{Factoring, Fold, Operation};
-use crate::types::cutoff::default_cutoff;
-use crate::types::cutoff::usable_cutoff;
+use crate::types::cutoff::{default_cutoff, usable_cutoff};
 use crate::types::shapes;
 use crate::{Element, Shape};
 use std::fmt;

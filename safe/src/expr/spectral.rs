@@ -3,8 +3,7 @@
 use super::{Expr, recording};
 use crate::backend::expression::{Factoring, Operation};
 use crate::backend::screen::SUSPECT_ERROR;
-use crate::types::cutoff::default_cutoff;
-use crate::types::cutoff::usable_cutoff;
+use crate::types::cutoff::{default_cutoff, usable_cutoff};
 use crate::types::error::AtCaller;
 use crate::types::shapes;
 use crate::{Axis, Element, Norm, Reason, Result, Shape, Triangle};
@@ -39,13 +38,28 @@ impl<T: Element> Expr<T> {
         let most_condition = 2.0 * SUSPECT_ERROR / T::DTYPE.ulp();
         // The error of the factor is about the condition of B, with a unit diagonal, in unit roundoffs.
         let diagonal = b.diagonal().real();
-        let root_of_condition = l.solve(Self::from_diagonal(diagonal.sqrt().cast())).norm(Norm::Frobenius);
+        let inverse_factor = l.solve(Self::from_diagonal(diagonal.sqrt().cast()));
         // Each eigenvalue's error is relative to the largest, and one of them is at most about ‖A‖ / ‖B‖.
         let spread = reduced.norm(Norm::Max) / a.norm(Norm::Max) * diagonal.norm(Norm::Max);
-        let is_singular = root_of_condition.gt(most_condition.sqrt()) | spread.gt(most_condition);
+        let is_singular =
+            inverse_factor.has_spectral_norm_above(most_condition.sqrt()) | spread.gt(most_condition);
         let reduced = reduced.failing_if(is_singular, Reason::NotPositiveDefinite);
         let EighExpr { values, vectors } = reduced.eigh();
         EighExpr { values, vectors: l.adjoint().solve(vectors) }
+    }
+
+    /// An estimate that needs no SVD. It is false for NaN.
+    #[track_caller]
+    fn has_spectral_norm_above(self, limit: f64) -> Expr<bool> {
+        /// Up to this order, the Frobenius norm is under three times the spectral norm.
+        const LARGEST_BY_FROBENIUS: usize = 8;
+        let frobenius = self.norm(Norm::Frobenius);
+        if self.known_shape().rows <= LARGEST_BY_FROBENIUS {
+            return frobenius.gt(limit);
+        }
+        // This is the root of Σσ⁴ / Σσ², which many equal singular values do not raise. It may overflow.
+        let estimate = self.adjoint().matmul(self).norm(Norm::Frobenius) / frobenius;
+        frobenius.gt(limit) & !estimate.le(limit)
     }
 
     /// V · diag(`function`(values)) · Vᴴ for Hermitian matrices. Outside the function's domain it is NaN,

@@ -119,7 +119,8 @@ macro_rules! factor_methods {
             /// [`Shape`](crate::Error::Shape) if `b` does not fit the factors, and
             /// [`DeviceMismatch`](crate::Error::DeviceMismatch) if the operands are on different devices.
             /// Otherwise the error names the first matrix that failed to factor or whose solution is not
-            /// finite.
+            /// finite. LU factors are [`Singular`](crate::Error::Singular) too if a pivot has grown to 32 n
+            /// times the largest entry of its column; [`Matrix::solve`] solves such a system.
             #[track_caller]
             pub fn solve<'a>(&self, b: impl Into<$crate::Operand<'a, T>>) -> Result<Matrix<T>> {
                 checked(self.solve_each(b))

@@ -63,7 +63,8 @@ impl<T: Element> Matrix<T> {
     }
 
     /// The `x` with `self · x = b`. It waits for the device, and refuses an `x` without a correct digit as
-    /// [`inverse`](Self::inverse) does. A solve from [`lu`](Self::lu) gives a small residual regardless.
+    /// [`inverse`](Self::inverse) does. A solve from [`lu`](Self::lu) gives a small residual at any
+    /// condition.
     ///
     /// # Errors
     /// [`Shape`](crate::Error::Shape) if the matrices are not square or `b` does not fit them, and

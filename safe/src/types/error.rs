@@ -50,7 +50,8 @@ pub enum Error {
         /// The matrix's index in its batch.
         index: usize,
     },
-    /// A Cholesky factorisation met a pivot that is not positive.
+    /// A Cholesky factorisation met a pivot that is not positive, or the B of `generalised_eigh` is all but
+    /// singular.
     #[error("matrix {index} is not positive definite")]
     #[non_exhaustive]
     NotPositiveDefinite {

@@ -6,8 +6,10 @@ use crate::backend::gpu::card::{Card, words};
 use crate::types::DType;
 
 /// With at least this many warps for each multiprocessor, a team applies reflectors to several columns.
+/// Those share the loads of each reflector, but on an idle card a team with one column ends sooner.
 const LEAST_BUSY_WARPS: usize = 12;
-/// The multiprocessors that an update leaves to the panel that is factored beside it.
+/// The multiprocessors that an update leaves to the panel that is factored beside it. Without them, the
+/// panel would wait for blocks of the update to end.
 const MULTIPROCESSORS_FOR_PANEL: usize = 14;
 
 /// How threads hold a tile in their registers; see `factor_tile.cu`.
