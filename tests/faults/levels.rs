@@ -18,16 +18,25 @@ struct CountingAllocator {
 #[global_allocator]
 static HEAP: CountingAllocator = CountingAllocator { live_bytes: AtomicUsize::new(0) };
 
+/// The main thread is the test harness. On a busy machine, it does its bookkeeping in the middle of a test.
+fn counted_bytes(layout: Layout) -> usize {
+    thread_local! {
+        // SAFETY: neither call takes an argument.
+        static IS_HARNESS: bool = unsafe { libc::gettid() == libc::getpid() };
+    }
+    if IS_HARNESS.with(|&is_harness| is_harness) { 0 } else { layout.size() }
+}
+
 // SAFETY: the system's allocator does all the work.
 unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.live_bytes.fetch_add(layout.size(), Ordering::Relaxed);
+        self.live_bytes.fetch_add(counted_bytes(layout), Ordering::Relaxed);
         // SAFETY: the caller makes the same promises to us.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        self.live_bytes.fetch_sub(layout.size(), Ordering::Relaxed);
+        self.live_bytes.fetch_sub(counted_bytes(layout), Ordering::Relaxed);
         // SAFETY: the caller makes the same promises to us.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -35,6 +44,7 @@ unsafe impl GlobalAlloc for CountingAllocator {
 
 fn repeat_each_scenario(root: &str) {
     in_child(&[("CUSAFE_CUDA_ROOT", root)], || {
+        assert_eq!(counted_bytes(Layout::new::<u8>()), 1, "this thread is not counted");
         let devices = open_devices()?;
         for (index, scenario) in SCENARIOS.iter().enumerate() {
             let levels_after = |rounds: usize| -> Result<_> {

@@ -32,6 +32,8 @@ pub fn in_children(cases: &[&[(&str, &str)]], work: impl FnOnce(usize) -> cusafe
     let run = |(case, variables): (usize, &&[(&str, &str)])| {
         let mut command = Command::new(env::current_exe().unwrap());
         command.args(["--exact", thread::current().name().unwrap(), "--nocapture", "--include-ignored"]);
+        // With one thread, the harness would run the test on its own.
+        command.arg("--test-threads=2");
         let output =
             command.env(PLACE, format!("{place} {case}")).envs(variables.iter().copied()).output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
