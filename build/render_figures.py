@@ -275,14 +275,12 @@ def headlines() -> str:
         "`eigh` of 2¹⁴ `f32` matrices of order 32": only("eigh with 32 rows", "f32", 32, 2**14),
         "A fused Kalman step for 10⁶ filters": only("fused kalman"),
     }
-    lines = (
-        [
-            label,
-            number(row.ours),
-            f"{number(row.milliseconds[row.fastest_peer])}, {row.fastest_peer}",
-        ]
-        for label, row in rows.items()
-    )
+
+    def cells(label: str, row: Row) -> list[str]:
+        name = "NVIDIA's own" if row.fastest_peer.startswith("raw") else row.fastest_peer
+        return [label, number(row.ours), f"{number(row.milliseconds[row.fastest_peer])} ({name})"]
+
+    lines = (cells(label, row) for label, row in rows.items())
     return table(["Work", "cusafe", "Fastest peer"], lines)
 
 
