@@ -1,7 +1,7 @@
 //! Batches of matrices of truth values.
 
 use crate::backend::{StridedInput, Strides};
-use crate::storage::{Array, Span};
+use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::types::{DType, expect_indexable};
 use crate::{Buffer, Device, Layout, Result, Shape};
@@ -30,8 +30,13 @@ impl Mask {
     /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn full(device: &Device, shape: impl Into<Shape>, value: bool) -> Result<Self> {
-        let source = StridedInput::Constant(f64::from(value).into());
-        copied(device, shape.into(), source).map(|array| Self { array }).at_caller()
+        let shape = shape.into();
+        let mut array = Array::scratch(device.place(), DType::Bool, shape).at_caller()?;
+        if !array.is_empty() {
+            let source = StridedInput::Constant(f64::from(value).into());
+            device.backend().copy(shape, &mut array, Strides::packed(shape), source).at_caller()?;
+        }
+        Ok(Self { array })
     }
 
     /// A copy of `data`, which is finished when this returns.
@@ -45,16 +50,8 @@ impl Mask {
         layout: Layout,
         data: &[bool],
     ) -> Result<Self> {
-        let shape = shape.into();
-        shape.expect_len(data.len())?;
-        let span = Span::from_bytes(device.place(), bytemuck::cast_slice(data)).at_caller()?;
-        let array = match shape.is_col_major(layout) {
-            true => Array { span, dtype: DType::Bool, shape },
-            false => {
-                transposed(&Array { span, dtype: DType::Bool, shape: shape.transposed() }).at_caller()?
-            }
-        };
-        Ok(Self { array })
+        let array = Array::from_bytes(device, DType::Bool, shape.into(), layout, bytemuck::cast_slice(data));
+        array.map(|array| Self { array }).at_caller()
     }
 
     /// Waits for the work on the mask, and copies it to the host.
@@ -63,12 +60,8 @@ impl Mask {
     /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for the copy.
     #[track_caller]
     pub fn to_vec(&self, layout: Layout) -> Result<Vec<bool>> {
-        let len = self.array.shape.len();
-        let bytes = match self.array.shape.is_col_major(layout) {
-            true => self.array.span.to_vec::<u8>(len),
-            false => transposed(&self.array).and_then(|values| values.span.to_vec(len)),
-        };
-        Ok(bytes.at_caller()?.into_iter().map(|byte| byte != 0).collect())
+        let bytes = self.array.to_vec::<u8>(layout).at_caller()?;
+        Ok(bytes.into_iter().map(|byte| byte != 0).collect())
     }
 
     /// A copy on `device`, which may be this one.
@@ -77,8 +70,7 @@ impl Mask {
     /// [`OutOfMemory`](crate::Error::OutOfMemory) if there is no room for it.
     #[track_caller]
     pub fn to_device(&self, device: &Device) -> Result<Self> {
-        let span = self.array.span.to_place(device.place()).at_caller()?;
-        Ok(Self { array: Array { span, ..self.array } })
+        self.array.to_device(device).map(|array| Self { array }).at_caller()
     }
 
     /// The number of true values. It waits for the device.
@@ -111,26 +103,13 @@ impl Mask {
 
     /// The device and stream that the mask lives on.
     pub fn device(&self) -> &Device {
-        self.array.span.device()
+        self.array.device()
     }
 
     /// `(batch, rows, cols)`.
     pub fn shape(&self) -> (usize, usize, usize) {
         self.array.shape.extents().into()
     }
-}
-
-fn copied(device: &Device, shape: Shape, source: StridedInput<'_>) -> Result<Array> {
-    let mut out = Array::scratch(device.place(), DType::Bool, shape)?;
-    if shape.len() > 0 {
-        device.backend().copy(shape, &mut out, Strides::packed(shape), source)?;
-    }
-    Ok(out)
-}
-
-fn transposed(values: &Array) -> Result<Array> {
-    let source = StridedInput::Stored(values, Strides::packed(values.shape).transposed());
-    copied(values.span.device(), values.shape.transposed(), source)
 }
 
 impl fmt::Debug for Mask {

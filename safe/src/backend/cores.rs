@@ -39,8 +39,8 @@ pub(crate) fn on_threads(most: usize, work: &(dyn Fn() -> Result<()> + Sync)) ->
     with_workers(|| (0..most.min(rayon::current_num_threads())).into_par_iter().try_for_each(|_| work()))
 }
 
-/// Closures are boxed because rayon is monomorphised for each closure type, which would take a sixth of the
-/// library's build time.
+/// Closures are boxed because rayon is monomorphised for each closure type, which would be a sixth of the
+/// library's machine code.
 type Task<'a, R> = Box<dyn FnOnce() -> R + Send + 'a>;
 
 fn install<R: Send>(task: Task<'_, R>) -> R {

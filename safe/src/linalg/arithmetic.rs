@@ -1,12 +1,11 @@
 //! Sums, scaling and the diagonal.
 
 use super::slicing::copy_into;
-use crate::Operand;
 use crate::backend::{ArrayOperand, Input, ScaledArray, Strides};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Result, Shape, fuse};
+use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Operand, Result, Shape, fuse};
 
 impl<T: Element> Matrix<T> {
     /// Matrices with ones on the diagonal and zeros elsewhere.

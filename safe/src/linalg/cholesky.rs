@@ -5,14 +5,12 @@ use super::factor::{Decomposition, Factored, factor_methods, substitute, with_or
 use super::product::product;
 use super::reduce::norm;
 use super::solve::typed;
-use crate::Norm;
-use crate::Status;
 use crate::backend::{ArrayOperand, Factor, Form, Input, RightHandSides};
 use crate::status::checked;
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Element, Matrix, MatrixView, Refused, Result, Triangle};
+use crate::{Element, Matrix, MatrixView, Norm, Refused, Result, Status, Triangle};
 use std::marker::PhantomData;
 
 /// A = L · Lᴴ for each matrix of a batch.

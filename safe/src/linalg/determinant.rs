@@ -1,12 +1,11 @@
 //! Determinants of matrices, and of their factors.
 
 use super::{combine, expect_square, scaled_array};
-use crate::Status;
 use crate::backend::{Determinand, Notation};
 use crate::status::checked;
 use crate::storage::Array;
 use crate::types::error::AtCaller;
-use crate::{Element, Matrix, Result};
+use crate::{Element, Matrix, Result, Status};
 
 impl<T: Element> Matrix<T> {
     /// The determinant of each matrix, as a batch of 1×1 matrices. It waits for the device.

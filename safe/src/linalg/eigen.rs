@@ -1,13 +1,12 @@
 //! Eigenvalues and eigenvectors of Hermitian matrices.
 
 use super::expect_square;
-use crate::Status;
 use crate::backend::{Spectral, Spectrum};
 use crate::expr::as_operation;
 use crate::status::checked;
 use crate::storage::Array;
 use crate::types::error::AtCaller;
-use crate::{Element, Expr, Matrix, Operand, Result};
+use crate::{Element, Expr, Matrix, Operand, Result, Status};
 use std::fmt;
 
 /// A = V · diag(values) · Vᴴ for each Hermitian matrix of a batch.

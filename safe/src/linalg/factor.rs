@@ -2,13 +2,11 @@
 
 use super::reduce::norm;
 use super::{Triangle, expect_square};
-use crate::Norm;
-use crate::Status;
 use crate::backend::{Determinand, Factor, Input, RightHandSides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::types::shapes;
-use crate::{Element, Layout, Matrix, Refused, Result, Shape};
+use crate::{Element, Layout, Matrix, Norm, Refused, Result, Shape, Status};
 
 /// What one kind of decomposition keeps beside its packed factors, and how it computes them.
 pub(super) trait Decomposition: Sized {

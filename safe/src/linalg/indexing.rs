@@ -1,12 +1,11 @@
 //! Slices that indices on the device select.
 
 use super::slicing::copy_into;
-use crate::Operand;
 use crate::backend::{Selection, Strides};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::types::expect_indexable;
-use crate::{Axis, Buffer, Element, Error, Matrix, MatrixViewMut, Result};
+use crate::{Axis, Buffer, Element, Error, Matrix, MatrixViewMut, Operand, Result};
 
 impl<T: Element> Matrix<T> {
     /// The matrices, rows or columns at `indices`, in that order. Over [`Axis::All`], it gives single

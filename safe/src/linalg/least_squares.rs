@@ -1,14 +1,12 @@
 //! Least squares at any rank.
 
-use crate::Operand;
-use crate::Status;
 use crate::backend::Fit;
 use crate::status::checked;
 use crate::storage::{Array, Span};
 use crate::types::cutoff::{default_cutoff, usable_cutoff};
 use crate::types::error::AtCaller;
 use crate::types::shapes;
-use crate::{Element, Matrix, Result, Shape};
+use crate::{Element, Matrix, Operand, Result, Shape, Status};
 use std::fmt;
 
 /// The solutions of a batch of least-squares problems, with their ranks and residuals.

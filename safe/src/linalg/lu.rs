@@ -6,14 +6,12 @@ use super::factor::{Decomposition, Factored, factor_methods, substitute, with_or
 use super::product::product;
 use super::reduce::norm;
 use super::solve::typed;
-use crate::Norm;
-use crate::Status;
 use crate::backend::{ArrayOperand, Factor, Form, Input, RightHandSides};
 use crate::status::checked;
 use crate::storage::{Array, Span};
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Element, Matrix, Refused, Result};
+use crate::{Element, Matrix, Norm, Refused, Result, Status};
 use std::marker::PhantomData;
 
 /// P · A = L · U for each matrix of a batch, with partial pivoting.

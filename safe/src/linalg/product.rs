@@ -1,12 +1,11 @@
 //! Matrix products.
 
 use super::combine;
-use crate::Operand;
 use crate::backend::{ArrayOperand, Input, ScaledArray};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::types::shapes;
-use crate::{Complex64, Element, Error, Matrix, MatrixViewMut, Result, Shape};
+use crate::{Complex64, Element, Error, Matrix, MatrixViewMut, Operand, Result, Shape};
 
 impl<T: Element> Matrix<T> {
     /// The product `self · rhs`, in full precision unless [TF32](crate::Settings::tf32) is on.

@@ -1,7 +1,5 @@
 //! QR factors.
 
-use crate::Operand;
-use crate::Status;
 use crate::backend::{Application, Input, PhaseStep, Reflectors, RightHandSides, StridedInput, Strides};
 use crate::expr::as_operation;
 use crate::status::checked;
@@ -9,7 +7,7 @@ use crate::storage::Array;
 use crate::types::cutoff::default_cutoff;
 use crate::types::error::AtCaller;
 use crate::types::shapes;
-use crate::{Axis, Element, Expr, Matrix, Norm, Reason, Refused, Result, Shape, Triangle};
+use crate::{Axis, Element, Expr, Matrix, Norm, Operand, Reason, Refused, Result, Shape, Status, Triangle};
 use std::fmt;
 use std::marker::PhantomData;
 

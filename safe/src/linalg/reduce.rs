@@ -1,12 +1,11 @@
 //! Norms, sums and means.
 
 use super::eigen::decompose;
-use crate::Operand;
 use crate::backend::{Line, Reduction, Spectral};
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Axis, Element, Error, Matrix, Norm, Result, Shape};
+use crate::{Axis, Element, Error, Matrix, Norm, Operand, Result, Shape};
 
 impl<T: Element> Matrix<T> {
     /// The norm of each matrix, as a batch of 1×1 matrices. A matrix with a NaN has no finite norm.

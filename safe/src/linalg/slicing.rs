@@ -1,13 +1,12 @@
 //! Parts of matrices, and matrices made from parts.
 
-use crate::Operand;
 use crate::backend::{StridedInput, Strides};
 use crate::expr::fuse_on;
 use crate::storage::{Array, within};
 use crate::types::Op;
 use crate::types::error::AtCaller;
 use crate::types::shapes;
-use crate::{Axis, Device, Element, Expr, Matrix, MatrixViewMut, Result, Shape, fuse};
+use crate::{Axis, Device, Element, Expr, Matrix, MatrixViewMut, Operand, Result, Shape, fuse};
 use std::ops::RangeBounds;
 
 /// Each of these gives new, packed matrices.

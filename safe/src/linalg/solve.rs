@@ -2,13 +2,11 @@
 
 use super::expect_square;
 use super::factor::solution_shape;
-use crate::Operand;
-use crate::Status;
 use crate::backend::Input;
 use crate::status::checked;
 use crate::storage::Array;
 use crate::types::error::AtCaller;
-use crate::{Element, Matrix, Refused, Result};
+use crate::{Element, Matrix, Operand, Refused, Result, Status};
 
 impl<T: Element> Matrix<T> {
     /// The inverse of each matrix. An inverse that would have no correct digit is refused, and one with two

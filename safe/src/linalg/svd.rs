@@ -1,13 +1,12 @@
 //! The singular value decomposition, and what is built on it.
 
 use super::eigen::decompose;
-use crate::Status;
 use crate::backend::{Spectral, tall_and_square};
 use crate::expr::as_operation;
 use crate::status::checked;
 use crate::types::cutoff::default_cutoff;
 use crate::types::error::AtCaller;
-use crate::{Buffer, Element, Matrix, Result, Shape};
+use crate::{Buffer, Element, Matrix, Result, Shape, Status};
 use std::fmt;
 
 /// A = U · diag(values) · Vᴴ for each m×n matrix of a batch. Below, k is the lesser of m and n.

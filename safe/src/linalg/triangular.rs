@@ -2,12 +2,10 @@
 
 use super::factor::substitute;
 use super::solve::typed;
-use crate::Operand;
-use crate::Status;
 use crate::backend::{Factor, Form, RightHandSides};
 use crate::status::checked;
 use crate::types::Op;
-use crate::{Element, Matrix, Result, Triangle};
+use crate::{Element, Matrix, Operand, Result, Status, Triangle};
 
 /// One triangle of each of a batch of square matrices. The other entries are never read.
 ///

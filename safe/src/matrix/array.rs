@@ -1,6 +1,6 @@
 //! The methods of an untyped array that need its device.
 
-use crate::backend::Backend;
+use crate::backend::{Backend, StridedInput, Strides};
 use crate::storage::{Array, Span};
 use crate::types::DType;
 use crate::{Device, Error, Layout, Result, Shape};
@@ -39,8 +39,16 @@ impl Array {
 
     pub(crate) fn transpose(&self, conjugate: bool) -> Result<Self> {
         let mut out = self.sibling(self.shape.transposed())?;
-        if !self.is_empty() {
+        if self.is_empty() {
+            return Ok(out);
+        }
+        if self.dtype.is_number() {
             self.backend().transpose(&mut out, self, conjugate)?;
+        } else {
+            // Only numbers have a tiled transpose.
+            let (shape, source) =
+                (out.shape, StridedInput::Stored(self, Strides::packed(self.shape).transposed()));
+            self.backend().copy(shape, &mut out, Strides::packed(shape), source)?;
         }
         Ok(out)
     }

@@ -9,8 +9,7 @@ use super::scalar::Scalar;
 use crate::Result;
 use crate::backend::cores;
 use crate::storage::zeroed_vec;
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 

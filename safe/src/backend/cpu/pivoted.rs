@@ -76,25 +76,21 @@ impl<T: Scalar> Packed<T> {
             let (column, trailing) = entries[k * rows..].split_at_mut(rows);
             let tau = make_reflector(&mut column[k..]);
             let v = &column[k..];
-            let update = |((other, distance), &col): ((&mut [T], &mut f64), &usize)| {
-                reflect(&mut other[k..], v, tau.conjugated());
-                *distance = measure(&mut other[k + 1..], cutoffs[col]);
+            let update = |((columns, distances), order): ((&mut [T], &mut [f64]), &[usize])| {
+                for ((other, distance), &col) in columns.chunks_exact_mut(rows).zip(distances).zip(order) {
+                    reflect(&mut other[k..], v, tau.conjugated());
+                    *distance = measure(&mut other[k + 1..], cutoffs[col]);
+                }
+                Ok(())
             };
+            let (distances, order) = (&mut distances[k + 1..], &order[k + 1..]);
             if matches!(par, Par::Seq) || trailing.len() < 1 << 16 {
-                trailing
-                    .chunks_exact_mut(rows)
-                    .zip(&mut distances[k + 1..])
-                    .zip(&order[k + 1..])
-                    .for_each(update);
+                update(((trailing, distances), order))?;
             } else {
                 let together = (1usize << 14).div_ceil(rows);
                 let columns = trailing.chunks_mut(together * rows);
-                let parts =
-                    columns.zip(distances[k + 1..].chunks_mut(together)).zip(order[k + 1..].chunks(together));
-                cores::try_for_each(parts, |((columns, distances), order)| {
-                    columns.chunks_exact_mut(rows).zip(distances).zip(order).for_each(update);
-                    Ok(())
-                })?;
+                let parts = columns.zip(distances.chunks_mut(together)).zip(order.chunks(together));
+                cores::try_for_each(parts, update)?;
             }
             taus.push(tau);
         }

@@ -5,8 +5,7 @@ use super::writer::Writer;
 use crate::backend::expression::{Factoring, Graph, Node, NodeId, Operation, Region};
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{self, Extents, UNTYPED};
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use std::collections::BTreeSet;
 
 /// The element type of the region's factorings. There is none if they have several types, or if the region

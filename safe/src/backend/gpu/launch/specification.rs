@@ -3,8 +3,7 @@
 use super::headers::HEADERS;
 use super::shared_types;
 use crate::cuda::{BuiltinKey, Source};
-use crate::types::DType;
-use crate::types::SharedEnum;
+use crate::types::{DType, SharedEnum};
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 

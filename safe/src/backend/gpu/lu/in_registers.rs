@@ -8,8 +8,7 @@ use crate::backend::gpu::launch::{
 };
 use crate::backend::{RightHandSides, shift_count};
 use crate::cuda::LaunchShape;
-use crate::types::DType;
-use crate::types::{Code, shared_enum};
+use crate::types::{Code, DType, shared_enum};
 use crate::{Result, Shape};
 
 shared_enum! {

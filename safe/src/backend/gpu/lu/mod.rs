@@ -14,8 +14,7 @@ use super::launch::{Factors, Form, Kernel, Launcher, Matrices, Statuses, Uplo, W
 use super::substitute::{self, Substitution};
 use super::suspects::{self, CAREFUL, PROBES, Pivots, Records, ScreenedFactors};
 use crate::backend::{Notation, RightHandSides};
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use crate::{Result, Shape};
 use blocked::{Blocking, Method};
 use in_registers::{Elimination, Goal, Inversion2x2};

@@ -8,8 +8,7 @@ use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, ScalarSlot, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use crate::{Result, Shape};
 
 const THREADS: usize = 128;

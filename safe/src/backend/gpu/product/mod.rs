@@ -18,8 +18,7 @@ pub(super) use problem::{Problem, Product};
 use super::card::{Card, logged};
 use super::launch::{Kernel, Launcher};
 use super::vendor::Gemm;
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use crate::{Result, Shape};
 use rearranged::{Grouped, Mirrored};
 

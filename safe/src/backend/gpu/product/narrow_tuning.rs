@@ -4,8 +4,7 @@ use super::problem::Problem;
 use super::tuning::{LEAST_FILLING_BATCH, LONGEST_RUN};
 use crate::backend::gpu::card::Tunable::*;
 use crate::backend::gpu::card::{Card, even_part, words};
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 
 /// The blocks that a staged product should have, if it cuts its sums into parts to get more.
 const STAGED_BLOCKS: usize = 1024;

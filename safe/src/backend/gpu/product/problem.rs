@@ -2,8 +2,7 @@
 
 use crate::Complex64;
 use crate::backend::gpu::launch::Matrices;
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use std::ops::Range;
 
 /// The most that a thread moves at once, and so the most alignment that a kernel can use.

@@ -5,8 +5,7 @@ use crate::Result;
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{In, Kernel, Launcher, Out, Scalar, ScalarSlot, cuda_struct, kernel_file};
 use crate::cuda::LaunchShape;
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 
 kernel_file! {
     struct TensorParameters for "tensor_product.cu" declares [TensorArguments] {

@@ -10,8 +10,7 @@ use crate::backend::gpu::launch::{Extents, Kernel, Launcher, Matrices, kernel_fi
 use crate::backend::gpu::vendor::{FlatFactors, Pieces, is_batched};
 use crate::backend::{Application, Tiling};
 use crate::cuda::LaunchShape;
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use crate::{Result, Shape};
 use std::ops::Range;
 

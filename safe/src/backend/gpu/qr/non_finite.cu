@@ -7,7 +7,7 @@
 #include "wide_coordinates.cuh"
 
 // Fails each matrix that has NaN or infinity in the checked rows of its result, or among its norms.
-KERNEL void mark_non_finite(ScreenArguments arguments) {
+KERNEL void mark_non_finite(NonFiniteArguments arguments) {
     u64 at = thread_index();
     if (at < arguments.checked.count) {
         auto [matrix, row, col] = coordinates_of(at, arguments.checked);
@@ -19,7 +19,7 @@ KERNEL void mark_non_finite(ScreenArguments arguments) {
 }
 
 // Reports the failed matrices, and fills their results with NaN. `fillers` threads take each matrix.
-KERNEL void fill_failed(ScreenArguments arguments) {
+KERNEL void fill_failed(NonFiniteArguments arguments) {
     u64 matrix = thread_index() >> arguments.log_fillers;
     u64 fillers = u64(1) << arguments.log_fillers;
     u64 first = thread_index() & (fillers - 1);

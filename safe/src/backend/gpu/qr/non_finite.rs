@@ -6,10 +6,10 @@ use crate::backend::gpu::launch::{
 };
 use crate::{Result, Shape};
 
-precompiled_file!(FILE for "non_finite" declares [ScreenArguments]);
+precompiled_file!(FILE for "non_finite" declares [NonFiniteArguments]);
 
 cuda_struct! {
-    struct ScreenArguments {
+    struct NonFiniteArguments {
         result: SubmatrixBatch,
         /// The top rows of the result, in which any failure shows.
         checked: Extents,
@@ -59,7 +59,7 @@ impl Launcher<'_> {
         const MOST_FILLERS: usize = 1 << 16;
         let (batch, checked) = (result.shape.batch, Shape { rows, ..result.shape });
         let log_fillers = (MOST_FILLERS / batch).clamp(1, result.shape.size()).ilog2();
-        let arguments = ScreenArguments {
+        let arguments = NonFiniteArguments {
             result: result.submatrix(0, 0).into(),
             checked: Extents::of(checked),
             batch,

@@ -9,8 +9,7 @@ use super::{copy_top, non_finite};
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Kernel, Launcher, Matrices};
 use crate::cuda::Stream;
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use crate::{Error, Result, Shape};
 use std::ops::Range;
 

@@ -6,8 +6,7 @@ use crate::backend::gpu::launch::{
     Form, Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, Workspace, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
-use crate::types::Code;
-use crate::types::DType;
+use crate::types::{Code, DType};
 use crate::{Result, Shape};
 use std::ops::Range;
 

@@ -6,8 +6,7 @@ use crate::backend::gpu::launch::{
     Kernel, Launcher, Matrices, Out, SubmatrixBatch, TriangleBatch, cuda_struct, kernel_file,
 };
 use crate::cuda::LaunchShape;
-use crate::types::Code;
-use crate::types::DType;
+use crate::types::{Code, DType};
 use crate::{Result, Shape};
 
 /// The warps of a block, as in `in_warp.cu`.

@@ -2,8 +2,7 @@
 
 use crate::backend::RightHandSides;
 use crate::backend::gpu::launch::{Diagonal, Direction, Factors, Form, Matrices, TriangleBatch, Uplo};
-use crate::types::DType;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use crate::{Shape, Triangle};
 use std::ops::Range;
 

@@ -1,11 +1,10 @@
 //! Decides what a thread holds in registers, and in which order it computes that.
 
-use crate::Axis;
-use crate::Shape;
 use crate::backend::expression::{Graph, Node, NodeId, Operation, Region};
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::expression::holding::{held_for_outputs, held_operands, suits_one_problem};
 use crate::backend::gpu::expression::tuning::LONGEST_SHORT_EXTENT;
+use crate::{Axis, Shape};
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) fn is_small(shape: Shape) -> bool {

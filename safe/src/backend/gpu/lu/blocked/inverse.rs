@@ -10,8 +10,7 @@ use crate::backend::gpu::launch::{
 };
 use crate::backend::gpu::suspects::{Pivots, Records};
 use crate::cuda::{LaunchShape, Stream};
-use crate::types::Code;
-use crate::types::DType;
+use crate::types::{Code, DType};
 use std::ops::Range;
 
 /// The bytes of each column that a block moves at a time, when it puts columns in order.

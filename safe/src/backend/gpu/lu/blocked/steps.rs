@@ -6,8 +6,7 @@ use crate::backend::gpu::launch::{
 };
 use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
-use crate::types::DType;
-use crate::types::{Code, shared_enum};
+use crate::types::{Code, DType, shared_enum};
 use crate::{Complex64, Result, Shape, Triangle};
 use std::ops::Range;
 
