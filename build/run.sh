@@ -22,11 +22,20 @@ if [[ ! $programs -nt $bundle/programs.tar.xz ]]; then
     tar -xJf "$bundle/programs.tar.xz" -C "$programs" && touch "$programs"
 fi
 
+# Runs the behaviour tests that the arguments select, a few to each process. Within one process, NVRTC
+# compiles only a few kernels at a time however many cores there are.
+behaviour() {
+    local names
+    names=$("$programs/behaviour" --list "$@" | sed -n 's/: test$//p')
+    # Neighbours in the list need the same kernels, so a checksum spreads them out.
+    while read -r name; do echo "$(cksum <<<"$name") $name"; done <<<"$names" | sort | cut -d ' ' -f 3 |
+        xargs -r -n 12 -P "$(($(nproc) * 3 / 4 + 1))" \
+            "$programs/behaviour" --include-ignored --exact --test-threads 2
+}
+
 tests() {
     local status=0
-    "$programs/behaviour" "$@" || status=1
-    if [[ -n ${CUSAFE_TEST_MATRICES:-} ]]; then "$programs/behaviour" --ignored real_matrices || status=1; fi
-    if [[ -n ${CUSAFE_TEST_DATA:-} ]]; then "$programs/behaviour" --ignored nist stcollection || status=1; fi
+    behaviour "$@" "${unasked[@]/#/--skip=}" || status=1
     "$programs/settings" "$@" || status=1
     "$programs/release" "$@" || status=1
     return $status
@@ -73,10 +82,12 @@ run_one() {
     fi
 }
 
-# These tests use no GPU, or need more memory or time than they can have beside the others.
-left_out=(::cpu:: on_the_cpu huge_matrices nested_blocks)
-[[ -n ${CUSAFE_TEST_MATRICES:-} ]] || left_out+=(real_matrices)
-[[ -n ${CUSAFE_TEST_DATA:-} ]] || left_out+=(nist stcollection)
+# These tests need more memory or time than they can have beside the others, or data that is not there.
+unasked=(huge_matrices nested_blocks)
+[[ -n ${CUSAFE_TEST_MATRICES:-} ]] || unasked+=(real_matrices)
+[[ -n ${CUSAFE_TEST_DATA:-} ]] || unasked+=(nist stcollection)
+# Sanitizers and other cards make no difference to the CPU's tests.
+left_out=("${unasked[@]}" ::cpu:: on_the_cpu)
 
 card() {
     CUSAFE_TEST_CARD=$1 run_each "$(list_tests behaviour "${@:2}" "${left_out[@]/#/--skip=}")"

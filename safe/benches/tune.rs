@@ -14,6 +14,7 @@ use anyhow::{Context, Result, bail};
 use common::case::Case;
 use common::work::{Work, agree, prepare};
 use common::{median_milliseconds, override_tuning};
+use cusafe::__internals::with_plans;
 use cusafe::Device;
 use cusafe::settings::Route;
 use rayon::prelude::*;
@@ -21,7 +22,7 @@ use rayon::prelude::*;
 fn main() -> Result<()> {
     let plan = std::fs::read_to_string(std::env::args().nth(1).context("name a plan")?)?;
     let mut trials: Vec<(Case, Vec<&str>)> = Vec::new();
-    for line in plan.lines() {
+    for line in plan.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let [operations, elements, shapes, ref variants @ ..] =
             line.split_whitespace().collect::<Vec<_>>()[..]
         else {
@@ -66,8 +67,11 @@ fn prepare_variant(device: &Device, case: Case, variant: &str) -> Result<Box<dyn
 }
 
 fn time(device: &Device, work: &mut dyn Work, expected: &[f64]) -> Result<String> {
-    let mark = if agree(&work.sample()?, expected) { "" } else { " (wrong)" };
+    let (sample, plans) = with_plans(|| work.sample());
+    let mark = if agree(&sample?, expected) { "" } else { " (wrong)" };
+    // A plan is recorded as `product: Tiled(..)`, of which the name is enough here.
+    let plan = plans.first().and_then(|plan| plan.split([' ', '(']).nth(1)).unwrap_or_default();
     // A card at its power limit would hold the last variant's work against this one.
     std::thread::sleep(std::time::Duration::from_millis(20));
-    Ok(format!("{:.4}{mark}", median_milliseconds(device, || work.run())?))
+    Ok(format!("{plan}={:.4}{mark}", median_milliseconds(device, || work.run())?))
 }

@@ -120,6 +120,18 @@ impl Card {
         self.overrides.get(tunable).unwrap_or(value)
     }
 
+    /// Returns the first plan that one of the `candidates` gives. A benchmark may leave one out, through the
+    /// tunable `without`, to time it against the next in line.
+    pub(super) fn first_plan<Plan>(
+        &self,
+        without: Tunable,
+        candidates: &[&dyn Fn() -> Option<Plan>],
+    ) -> Option<Plan> {
+        let left_out = self.overrides.get(without);
+        let mut kept = (1..).zip(candidates).filter(|&(position, _)| Some(position) != left_out);
+        kept.find_map(|(_, candidate)| candidate())
+    }
+
     /// Whether work on this many elements repays compiling a kernel for its exact size.
     pub(super) fn repays_exact_kernel(&self, elements: usize) -> bool {
         self.allows_exact_kernels && elements >= self.tuned(Tunable::LeastExactElements, 1 << 22)

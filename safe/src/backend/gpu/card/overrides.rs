@@ -16,6 +16,12 @@ macro_rules! tunables {
 }
 
 tunables! {
+    /// Leaves out the plan for products at this position in line, counted from 1.
+    WithoutProductPlan,
+    /// The same for inverses.
+    WithoutInversePlan,
+    /// The same for substitution.
+    WithoutSubstitutionPlan,
     /// The fewest elements for which a kernel is compiled for one exact size.
     LeastExactElements,
     /// The lanes of a thread group.

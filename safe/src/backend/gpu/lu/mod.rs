@@ -7,7 +7,7 @@ mod tuning;
 
 pub(super) use outputs::LuOutputs;
 
-use super::card::{Card, logged};
+use super::card::{Card, Tunable, logged};
 use super::determinant::{self, Determinants};
 use super::input_check::Purpose;
 use super::launch::{Factors, Form, Kernel, Launcher, Matrices, Statuses, Uplo, Workspace, runs};
@@ -43,16 +43,13 @@ enum FactorPlan {
 
 /// `is_aligned` says whether the input and the result both start on multiples of 16 bytes.
 fn plan_inverse(card: &Card, dtype: DType, a: Shape, is_aligned: bool) -> InversePlan {
-    if a.rows == 2
-        && is_aligned
-        && let Some(plan) = Inversion2x2::plan(card, dtype, a.batch)
-    {
-        return InversePlan::Order2(plan);
-    }
-    if let Some(plan) = Elimination::plan(card, dtype, a, Goal::Inverse) {
-        return InversePlan::InRegisters(plan);
-    }
-    blocked::plan(card, dtype, a).map_or(InversePlan::FromFactors, InversePlan::Blocked)
+    let is_order_2 = a.rows == 2 && is_aligned;
+    let candidates: [&dyn Fn() -> Option<InversePlan>; 3] = [
+        &|| is_order_2.then(|| Inversion2x2::plan(card, dtype, a.batch))?.map(InversePlan::Order2),
+        &|| Elimination::plan(card, dtype, a, Goal::Inverse).map(InversePlan::InRegisters),
+        &|| blocked::plan(card, dtype, a).map(InversePlan::Blocked),
+    ];
+    card.first_plan(Tunable::WithoutInversePlan, &candidates).unwrap_or(InversePlan::FromFactors)
 }
 
 fn plan_solve(card: &Card, dtype: DType, a: Shape, x: Shape) -> SolvePlan {

@@ -15,7 +15,7 @@ mod tuning;
 
 pub(super) use problem::{Problem, Product};
 
-use super::card::{Card, logged};
+use super::card::{Card, Tunable, logged};
 use super::launch::{Kernel, Launcher};
 use super::vendor::Gemm;
 use crate::types::{DType, Op};
@@ -61,20 +61,21 @@ fn plan(card: &Card, problem: Problem) -> Plan {
     let joined = if has_one_left_operand { problem.joined() } else { problem };
     let by_columns =
         Some(problem.by_columns()).filter(|_| has_one_left_operand && card.tiles_by_columns(joined));
-    // Each step gives a plan only if it beats all the steps after it.
-    None.or_else(|| mirrored.filter(|plan| plan.is_free(problem)).map(Plan::Mirrored))
-        .or_else(|| tensor::Plan::new(card, problem).map(Plan::TensorCores))
-        .or_else(|| {
-            Grouped::stacked(card, problem).or_else(|| Grouped::strips(card, problem)).map(Plan::Grouped)
-        })
-        .or_else(|| {
-            tiled::Plan::new(card, problem).or_else(|| tiled::Plan::new(card, by_columns?)).map(Plan::Tiled)
-        })
-        .or_else(|| shallow::Plan::new(card, joined).map(Plan::Shallow))
-        .or_else(|| direct_tensor::Plan::new(card, joined).map(Plan::DirectOnTensorCores))
-        .or_else(|| staged::Plan::new(card, joined).map(Plan::Staged))
-        .or_else(|| direct::Plan::new(card, joined).map(Plan::Direct))
-        .or_else(|| mirrored.filter(|_| card.prefers_mirrored_product(problem)).map(Plan::Mirrored))
+    // Each candidate gives a plan only if it beats all those after it.
+    let candidates: [&dyn Fn() -> Option<Plan>; 11] = [
+        &|| mirrored.filter(|plan| plan.is_free(problem)).map(Plan::Mirrored),
+        &|| tensor::Plan::new(card, problem).map(Plan::TensorCores),
+        &|| Grouped::stacked(card, problem).map(Plan::Grouped),
+        &|| Grouped::strips(card, problem).map(Plan::Grouped),
+        &|| tiled::Plan::new(card, problem).map(Plan::Tiled),
+        &|| tiled::Plan::new(card, by_columns?).map(Plan::Tiled),
+        &|| shallow::Plan::new(card, joined).map(Plan::Shallow),
+        &|| direct_tensor::Plan::new(card, joined).map(Plan::DirectOnTensorCores),
+        &|| staged::Plan::new(card, joined).map(Plan::Staged),
+        &|| direct::Plan::new(card, joined).map(Plan::Direct),
+        &|| mirrored.filter(|_| card.prefers_mirrored_product(problem)).map(Plan::Mirrored),
+    ];
+    card.first_plan(Tunable::WithoutProductPlan, &candidates)
         .unwrap_or_else(|| Plan::Cublas { terms_in_run: card.terms_in_run(joined) })
 }
 

@@ -13,7 +13,7 @@ mod tuning;
 pub(super) use fill_failed::FILE as FILL_FAILED;
 pub(super) use problem::{Problem, Substitution};
 
-use super::card::{Card, logged};
+use super::card::{Card, Tunable, logged};
 use super::input_check;
 use super::launch::{Factors, Form, Kernel, KernelFile, Launcher, Statuses, Uplo};
 use crate::backend::RightHandSides;
@@ -42,15 +42,14 @@ impl Plan {
         if !card.allows_own_kernels {
             return Self::Vendor;
         }
-        let own = in_tile::Plan::new(card, problem).map(Self::InTile);
-        let own = own.or_else(|| in_warp::Plan::new(card, x).map(Self::InWarp));
-        let own = own.or_else(|| {
-            chained::Plan::new(card, dtype, x, form)
-                .filter(|plan| plan.largest_order >= x.rows)
-                .map(Self::Chained)
-        });
-        own.or_else(|| recursive::Plan::new(card, dtype, x, form).map(Self::Recursive))
-            .unwrap_or(Self::Vendor)
+        let is_whole = |plan: &chained::Plan| plan.largest_order >= x.rows;
+        let candidates: [&dyn Fn() -> Option<Self>; 4] = [
+            &|| in_tile::Plan::new(card, problem).map(Self::InTile),
+            &|| in_warp::Plan::new(card, x).map(Self::InWarp),
+            &|| chained::Plan::new(card, dtype, x, form).filter(is_whole).map(Self::Chained),
+            &|| recursive::Plan::new(card, dtype, x, form).map(Self::Recursive),
+        ];
+        card.first_plan(Tunable::WithoutSubstitutionPlan, &candidates).unwrap_or(Self::Vendor)
     }
 
     fn kernels(&self, Problem { dtype, reading: (form, ..), .. }: Problem) -> Vec<Kernel> {
