@@ -6,6 +6,7 @@ mod cholesky;
 mod determinant;
 mod elementwise;
 mod expression;
+mod first_call;
 mod input_check;
 #[cfg(feature = "__internals")]
 pub(crate) mod internals;
@@ -72,12 +73,14 @@ impl Backend for Gpu {
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
         let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(x));
         self.enqueue(x.dtype, [x, a].map(Some), is_in_place, |launcher| {
+            first_call::load_size_classes(launcher, a.shape)?;
             lu::inverse(launcher, Matrices::of(x), Matrices::of(a), Statuses::of(codes))
         })
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
         self.enqueue(x.dtype, [x, a, b].map(Some), false, |launcher| {
+            first_call::load_size_classes(launcher, a.shape)?;
             lu::solve(launcher, Matrices::of(x), Matrices::of(a), Matrices::of(b), Statuses::of(codes))
         })
     }

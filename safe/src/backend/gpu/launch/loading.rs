@@ -74,11 +74,15 @@ pub(crate) fn runnable_source(name: &str, source: Source, context: &Context) -> 
 }
 
 impl Launcher<'_> {
+    pub(crate) fn has_loaded(self, kernel: Kernel) -> bool {
+        self.context().has_builtin(kernel.key)
+    }
+
     /// Loads the kernels of a plan that has several. They then compile side by side, and a refusal comes
     /// before the operation has overwritten anything.
     pub(crate) fn load_all(self, kernels: impl IntoIterator<Item = Kernel>) -> Result<()> {
         let context = self.context();
-        let missing = distinct(kernels.into_iter().filter(|kernel| !context.has_builtin(kernel.key)));
+        let missing = distinct(kernels.into_iter().filter(|&kernel| !self.has_loaded(kernel)));
         on_all_cores(&missing, |kernel| kernel.load(context).map(drop))
     }
 }

@@ -24,7 +24,7 @@ pub(super) use specification::{
     Kernel, KernelFile, Parameter, UNTYPED, distinct, kernel_file, precompiled_file, source_of,
 };
 pub(super) use submatrix::Submatrix;
-pub(super) use tile::{ThreadGroup, TileLayout, TileOrder};
+pub(super) use tile::{SIZE_CLASSES, ThreadGroup, TileLayout, TileOrder};
 
 use super::card::Card;
 use crate::cuda::{Allocation, Arg, Context, LaunchShape, Scope};

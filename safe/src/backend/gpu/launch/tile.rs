@@ -6,7 +6,7 @@ use crate::cuda::LaunchShape;
 use crate::types::DType;
 
 /// The largest order of each size class.
-const SIZE_CLASSES: [usize; 4] = [8, 32, 64, 128];
+pub(crate) const SIZE_CLASSES: [usize; 4] = [8, 32, 64, 128];
 
 /// The threads that work together on one matrix.
 #[derive(Clone, Copy, Debug)]

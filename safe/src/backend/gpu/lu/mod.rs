@@ -108,6 +108,12 @@ pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     kernels_from_factors(card, dtype, a, &probed).into_iter().chain(inverse).chain(solve).collect()
 }
 
+/// The kernels that invert matrices of this shape, and solve with them, in one launch.
+pub(super) fn tile_kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    let plans = [Goal::Inverse, Goal::Solve].map(|goal| Elimination::plan(card, dtype, a, goal));
+    plans.into_iter().flatten().map(|plan| plan.kernel).collect()
+}
+
 /// `x` may be `a`.
 pub(super) fn inverse(
     launcher: Launcher<'_>,
