@@ -85,7 +85,7 @@ run_one() {
 # These tests need more memory or time than they can have beside the others, or data that is not there.
 unasked=(huge_matrices nested_blocks)
 [[ -n ${CUSAFE_TEST_MATRICES:-} ]] || unasked+=(real_matrices)
-[[ -n ${CUSAFE_TEST_DATA:-} ]] || unasked+=(nist stcollection)
+[[ -n ${CUSAFE_TEST_DATA:-} ]] || unasked+=(nist stcollection function_tables)
 # Sanitizers and other cards make no difference to the CPU's tests.
 left_out=("${unasked[@]}" ::cpu:: on_the_cpu)
 

@@ -35,6 +35,7 @@ mod mask;
 mod matrix;
 mod random;
 pub mod report;
+mod run;
 mod status;
 mod storage;
 mod types;
@@ -45,10 +46,10 @@ pub use cuda_sys::add_search_folder;
 pub use device::Device;
 pub use device::registry::{Provider, register_provider};
 pub use expr::{
-    CholeskyExpr, EighExpr, Expr, Inputs, IntoExpr, LeastSquaresExpr, Outputs, QrExpr, SvdExpr, Targets,
-    TriangularExpr,
+    CholeskyExpr, EighExpr, Expr, Inputs, IntoExpr, IsExpr, LeastSquaresExpr, LuExpr, Outputs, QrExpr, State,
+    SvdExpr, Targets, TriangularExpr,
 };
-pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
+pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each, repeat};
 pub use indices::Indices;
 pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Qr, Svd, Triangular};
 pub use mask::Mask;
@@ -62,7 +63,7 @@ pub use status::Status;
 pub use types::element::Element;
 pub use types::error::{Error, Refused, Result};
 pub use types::settings::Settings;
-pub use types::value::Value;
+pub use types::value::{Arithmetic, Value};
 pub use types::{Axis, Failure, Layout, Norm, Reason, Shape, Triangle, settings};
 pub use {bytemuck, cuda_sys, curand_sys, cusolver_sys};
 

@@ -51,7 +51,7 @@ fn an_expression_then_runs_one_node_at_a_time() {
     let logs = in_children(&variables.each_ref().map(|each| &each[..]), |_| {
         let a = Matrix::<f32>::zeros(&Device::cuda(0)?, (4, 4))?;
         (0..3).try_for_each(|_| {
-            following("expression: Precompiled(Exp)", || a.map(|a| (a * 2.0).exp()).map(drop))
+            following("expression: Any(Function, Exp)", || a.map(|a| (a * 2.0).exp()).map(drop))
         })
     });
     for log in logs {

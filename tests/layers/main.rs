@@ -8,11 +8,12 @@ use std::fs;
 use std::path::Path;
 
 /// The library's top-level modules, from the bottom up.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["types"],
     &["cuda"],
     &["storage"],
     &["backend"],
+    &["run"],
     &["device", "buffer", "matrix", "mask", "indices", "status"],
     &["expr"],
     &["linalg"],
@@ -59,14 +60,17 @@ fn the_gpu_backend_has_no_circle_but_recursion() {
     let recursive =
         ["product::rearranged", "spectral::through_gram", "spectral::through_qr", "spectral::through_real"];
     let mut imports = library();
-    // The writer of fused kernels and its plans call each other.
-    let fusing = ["backend", "gpu", "expression"].map(String::from);
-    imports.values_mut().for_each(|used| used.retain(|module| !module.starts_with(&fusing)));
     for plan in recursive {
         let module: ItemPath = format!("backend::gpu::{plan}").split("::").map(String::from).collect();
         assert!(imports.get_mut(&module).unwrap().remove(&module[..3]), "{plan} is not recursive");
     }
     assert_eq!(in_circles(&imports, &["backend", "gpu"]), [""; 0]);
+}
+
+#[test]
+fn the_compiler_has_no_circle() {
+    let imports = imports::of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../safe/compiler/src"));
+    assert_eq!(in_circles(&imports, &[]), [""; 0]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::host::{Host, Number, adjoint, product};
 use crate::samples::Samples;
-use cusafe::{Axis, Complex64, Device, Expr, Layout, Matrix, Norm, Result, Triangle};
+use cusafe::{Axis, Complex64, Device, Expr, Layout, Matrix, Norm, Result, Triangle, repeat};
 use faer::linalg::solvers::Solve;
 
 type Shape = (usize, usize, usize);
@@ -193,14 +193,15 @@ impl<T: Number> Formula<T> {
     }
 
     fn extend(&mut self, a: usize) -> usize {
-        match self.samples.below(10) {
+        match self.samples.below(11) {
             0 => self.unary(a),
             1 | 2 => self.binary(a),
             3 => self.choice(a),
             4 | 5 => self.view(a),
             6 => self.reduction(a),
             7 | 8 => self.product(a),
-            _ => self.factoring(a),
+            9 => self.factoring(a),
+            _ => self.recurrence(a),
         }
     }
 
@@ -317,6 +318,19 @@ impl<T: Number> Formula<T> {
         self.push(joined, move |v| match appends_columns {
             true => Expr::concat(Axis::Cols, &[v[a].t(), v[b].t()]).t().block(cut.., ..),
             false => Expr::concat(Axis::Rows, &[v[a], v[b]]).block(cut.., ..),
+        })
+    }
+
+    /// A loop whose state may grow by broadcasting, and whose body has a reduction.
+    fn recurrence(&mut self, a: usize) -> usize {
+        let (b, axis, count) = (self.partner(a), self.axis(), 1 + self.samples.below(3));
+        let full = self.values[a].zip(&self.values[b], |x, _| x);
+        let step = |x: Batch, t: usize| {
+            let mean = x.reduce(axis, |run| run.iter().sum::<Complex64>() / run.len() as f64);
+            x.zip(&mean, |x, mean| (x - mean) * 0.5).zip(&self.values[b], |x, y| x + y / (t + 1) as f64)
+        };
+        self.push((0..count).fold(full, step), move |v| {
+            repeat(count, v[a], |x, t| (x - x.mean(axis)) * 0.5 + v[b] / (t + 1).cast::<T>())
         })
     }
 

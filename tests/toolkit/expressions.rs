@@ -3,7 +3,7 @@
 use crate::TOOLKITS;
 use cusafe::__internals::plan_for;
 use cusafe::cuda::Architecture;
-use cusafe::{Axis, Complex32, Complex64, Device, Matrix, Result};
+use cusafe::{Axis, Complex32, Complex64, Device, Expr, Matrix, Result, Triangle, repeat};
 use cusafe_tests::child::in_children;
 use cusafe_tests::formulas::{Formula, LARGE, MEDIUM, NARROW, TINY};
 use cusafe_tests::host::Number;
@@ -35,6 +35,24 @@ fn compile_reflectors<T: Number>(card: Architecture) -> Result<()> {
     sources.iter().try_for_each(|source| source.compile(card).map(drop))
 }
 
+/// Each factoring of a square matrix, in a loop in registers and then in shared memory.
+fn compile_eliminations<T: Number>(card: Architecture) -> Result<()> {
+    let a = Matrix::<T>::zeros(&Device::cpu()?, (9, 2, 2))?;
+    let eliminations = |a: Expr<T>| {
+        let (sign, logarithm) = a.log_determinant();
+        let solution = a.cholesky().solve(a.solve(a.solve_triangular(Triangle::UnitUpper, a.inverse())));
+        solution * a.determinant() * sign + logarithm.cast::<T>()
+    };
+    let in_registers =
+        plan_for(card, &a, |a| repeat(3, a, |x, t| x.lu().solve(eliminations(x)) * t.cast::<T>()))?;
+    // SAFETY: nothing is launched.
+    let in_shared_memory = unsafe { tuned(&[IN_SMALL_GROUPS], || plan_for(card, &a, eliminations)) }?;
+    [in_registers, in_shared_memory].iter().try_for_each(|(plan, sources)| {
+        assert!(sources.len() == 1 && !plan.contains("stage 2"), "{plan}");
+        sources[0].compile(card).map(drop)
+    })
+}
+
 /// Both decompositions stay in one kernel up to order 4.
 fn compile_spectral<T: Number>(card: Architecture) -> Result<()> {
     let a = Matrix::<T>::zeros(&Device::cpu()?, (9, 4, 4))?;
@@ -56,6 +74,8 @@ fn generated_kernels_compile() {
         let [older, newer] = [cards[0].parse()?, cards[1].parse()?];
         compile_reflectors::<f32>(older)?;
         compile_reflectors::<Complex64>(newer)?;
+        compile_eliminations::<f32>(older)?;
+        compile_eliminations::<Complex64>(newer)?;
         compile_spectral::<f32>(older)?;
         compile_spectral::<Complex64>(newer)?;
         compile::<f32>(older, &[], 10 * toolkit)?;

@@ -8,20 +8,22 @@ pub(crate) mod expression;
 pub(crate) mod gpu;
 mod operands;
 pub(crate) mod philox;
+mod planner;
 pub(crate) mod screen;
 
+pub(crate) use compiler::types::Extreme;
 pub(crate) use operands::factors::{Determinand, Factor, Form, Notation, RightHandSides, shift_count};
 pub(crate) use operands::input::{ArrayOperand, Input, ScaledArray};
 pub(crate) use operands::qr::{Application, Fit, PhaseStep, Reflectors, Tiling};
-pub(crate) use operands::reductions::{Extreme, Line, Reduction, Wanted};
+pub(crate) use operands::reductions::{Line, Reduction, Wanted};
 pub(crate) use operands::selection::Selection;
 pub(crate) use operands::spectral::{Spectral, Spectrum, tall_and_square};
 pub(crate) use operands::strides::{StridedInput, Strides};
+pub(crate) use planner::Planner;
 
 use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Result, Shape, Triangle};
-use expression::{Fusion, Graph, Program};
-use std::sync::Arc;
+use expression::FusedKernel;
 
 /// The work that a device does.
 ///
@@ -102,7 +104,6 @@ pub(crate) trait Backend: Send + Sync {
     -> Result<()>;
     fn add_to_diagonal(&self, out: &mut Array, value: Complex64) -> Result<()>;
     fn transpose(&self, out: &mut Array, a: &Array, conjugate: bool) -> Result<()>;
-    fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()>;
     /// Copies a triangle of square matrices, with zeros elsewhere.
     fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()>;
     /// Folds runs of `len` elements that lie `stride` apart. `out` is real unless this is a plain sum.
@@ -119,8 +120,6 @@ pub(crate) trait Backend: Send + Sync {
     /// Scales each matrix whose `largest` magnitude is far from 1 by a power of two that brings that
     /// magnitude near 1.
     fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()>;
-    /// Replaces each norm by the reciprocal of its product with the inverse's norm, or by 0 if that is NaN.
-    fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()>;
 
     /// Finds an extreme in each run of real numbers, truth values or indices, whose elements lie `stride`
     /// apart.
@@ -144,17 +143,16 @@ pub(crate) trait Backend: Send + Sync {
     /// Sets the mask wherever a code is a failure. `codes` is no longer than `mask`, and a single code
     /// broadcasts.
     fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()>;
+    /// Gives each matrix of `first` that has not failed its code from `later`, which is as `codes` above.
+    fn keep_first_failures(&self, first: &mut Codes, later: &Span) -> Result<()>;
     /// Waits, and gives the number of true values.
     fn count(&self, mask: &Span) -> Result<usize>;
     /// Waits, and gives the indices of the true values in order, as `u32`. The caller has checked that every
     /// index fits.
     fn true_indices(&self, mask: &Span) -> Result<Span>;
 
-    /// The stages that compute an expression here.
-    fn program(&self, graph: &Graph, fusion: Fusion) -> Arc<Program>;
-
-    /// Compiles all of a program's kernels side by side.
-    fn prepare(&self, _: &Program) -> Result<()> {
+    /// Compiles kernels of formulas side by side.
+    fn prepare(&self, _: &[&dyn FusedKernel]) -> Result<()> {
         Ok(())
     }
 

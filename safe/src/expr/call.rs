@@ -1,12 +1,18 @@
 //! Records an expression, and runs it.
 
+use super::operands::Memory;
 use super::recording::Recording;
 use super::{Expr, Inputs, Outputs, Targets};
-use crate::backend::expression::{Call, Function, Fusion, Graph, Node, Operation, Outcome};
+use crate::backend::Planner;
+use crate::run::{Arrays, Call, Outcome};
 use crate::storage::Array;
 use crate::types::error::AtCaller;
 use crate::{Device, Element, Error, Matrix, Operand, Result, Status};
+use compiler::ops::Operation;
+use std::convert::identity;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
 
 /// Runs a formula over matrices, as one kernel where it can be.
 ///
@@ -61,7 +67,7 @@ pub fn fuse_each<I: Inputs, O: Outputs>(
     formula: impl FnOnce(I::Exprs) -> O,
 ) -> Result<(O::Stored, Status)> {
     let (recorded, outputs) = Recorded::of_inputs(&inputs, formula)?;
-    recorded.run(recorded.device()?, &outputs).at_caller()
+    recorded.run(recorded.device()?, identity, &outputs).at_caller()
 }
 
 /// [`fuse_each`] for a formula behind an ordinary method. Like the others, such a method compiles nothing for
@@ -71,16 +77,16 @@ pub(crate) fn as_operation<I: Inputs, O: Outputs>(
     inputs: I,
     formula: impl FnOnce(I::Exprs) -> O,
 ) -> Result<(O::Stored, Status)> {
-    let (mut recorded, outputs) = Recorded::of_inputs(&inputs, formula).at_caller()?;
-    recorded.fusion = Fusion::ForLargeWork;
-    recorded.run(recorded.device()?, &outputs).at_caller()
+    let (recorded, outputs) = Recorded::of_inputs(&inputs, formula).at_caller()?;
+    let for_large_work = |planner: Planner| planner.for_large_work_only(&recorded.recording.graph);
+    recorded.run(recorded.device()?, for_large_work, &outputs).at_caller()
 }
 
 /// [`fuse`] for a formula with no inputs.
 #[track_caller]
 pub(crate) fn fuse_on<O: Outputs>(device: &Device, formula: impl FnOnce() -> O) -> Result<O::Stored> {
     let (recorded, outputs) = Recorded::of_inputs(&(), |()| formula())?;
-    recorded.run(device, &outputs).map(|(stored, _)| stored).at_caller()
+    recorded.run(device, identity, &outputs).map(|(stored, _)| stored).at_caller()
 }
 
 /// [`fuse`], with the results written over existing matrices.
@@ -141,8 +147,9 @@ pub fn fuse_into_each<W: Targets, I: Inputs>(
         formula(old, others)
     })?;
     recorded.aim_at_inputs().at_caller()?;
+    let device = recorded.device()?;
     // SAFETY: the overwritten inputs are the targets, which this call has exclusively.
-    unsafe { recorded.outcome(recorded.device()?) }.map(|(_, status)| status).at_caller()
+    unsafe { outcome(device, &recorded.call(device, identity)) }.map(|(_, status)| status).at_caller()
 }
 
 /// The plan that [`fuse`] would follow on the inputs' device, and the CUDA that it would generate. Nothing is
@@ -161,7 +168,7 @@ pub fn fuse_into_each<W: Targets, I: Inputs>(
 #[track_caller]
 pub fn explain<I: Inputs, O: Outputs>(inputs: I, formula: impl FnOnce(I::Exprs) -> O) -> Result<String> {
     let (recorded, _) = Recorded::of_inputs(&inputs, formula)?;
-    Ok(recorded.device()?.backend().program(recorded.graph(), Fusion::Allowed).to_string())
+    Ok(format!("{:#}", recorded.call(recorded.device()?, identity).program()?))
 }
 
 impl<T: Element> Matrix<T> {
@@ -196,22 +203,28 @@ impl<T: Element> Operand<'_, T> {
 
 /// A finished recording, with aliases of the memory of its inputs, which are borrowed for `'a`.
 pub(super) struct Recorded<'a> {
-    recording: Recording,
-    memory: Vec<Array>,
-    fusion: Fusion,
+    recording: ManuallyDrop<Box<Recording>>,
+    memory: Memory,
     inputs: PhantomData<&'a ()>,
+}
+
+impl Drop for Recorded<'_> {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses the field again.
+        unsafe { ManuallyDrop::take(&mut self.recording) }.recycle();
+    }
 }
 
 impl<'a> Recorded<'a> {
     #[track_caller]
-    fn new<O: Outputs>(work: impl FnOnce(&mut Vec<Array>) -> O) -> Result<(Self, O)> {
-        let mut memory = Vec::new();
+    fn new<O: Outputs>(work: impl FnOnce(&mut Memory) -> O) -> Result<(Self, O)> {
+        let mut memory = Memory::new();
         let (recording, outputs) = Recording::of(|handles| {
             let outputs = work(&mut memory);
             outputs.add_handles(handles);
             outputs
         })?;
-        Ok((Self { recording, memory, fusion: Fusion::Allowed, inputs: PhantomData }, outputs))
+        Ok((Self { recording: ManuallyDrop::new(recording), memory, inputs: PhantomData }, outputs))
     }
 
     #[track_caller]
@@ -223,13 +236,9 @@ impl<'a> Recorded<'a> {
         Self::new(|memory| formula(unsafe { inputs.bind(memory) }))
     }
 
-    pub(super) fn graph(&self) -> &Graph {
-        &self.recording.graph
-    }
-
     /// The device of the first input, once it is certain that the others can be used there.
     #[track_caller]
-    fn device(&self) -> Result<&Device> {
+    pub(super) fn device(&self) -> Result<&Device> {
         let Some(first) = self.memory.first() else {
             return Err(Error::expression("an expression needs an input, which says where it runs"));
         };
@@ -242,46 +251,48 @@ impl<'a> Recorded<'a> {
     }
 
     /// Makes each output replace the input with its number.
+    #[track_caller]
     fn aim_at_inputs(&mut self) -> Result<()> {
         let graph = &mut self.recording.graph;
         graph.overwrites_inputs = true;
-        for (index, &Array { dtype, shape, .. }) in self.memory[..graph.outputs.len()].iter().enumerate() {
+        for (index, &Array { shape, .. }) in self.memory[..graph.outputs.len()].iter().enumerate() {
             let output = graph.outputs[index];
-            graph[output].shape.expect_fits(shape)?;
-            if graph[output].shape != shape {
-                let operation = Operation::Map(Function::Cast);
-                graph.outputs[index] = graph.push(Node { operation, dtype, shape, operands: vec![output] });
+            if graph.shape(output) != shape {
+                let broadcast = graph.add(Operation::Broadcast(shape), &[output], Location::caller())?;
+                graph.outputs[index] = graph.result(broadcast);
             }
         }
         Ok(())
     }
 
+    /// `adjust` may replace the device's own planner.
+    pub(super) fn call<'c>(
+        &'c self,
+        device: &'c Device,
+        adjust: impl FnOnce(Planner) -> Planner,
+    ) -> Call<'c> {
+        let (place, Recording { graph, numbers, .. }) = (device.place(), &**self.recording);
+        Call { place, planner: adjust(Planner::of(place)), graph, inputs: &self.memory, numbers }
+    }
+
     /// For a recording that was not aimed at its inputs.
-    fn run<O: Outputs>(&self, device: &Device, outputs: &O) -> Result<(O::Stored, Status)> {
+    pub(super) fn run<O: Outputs>(
+        &self,
+        device: &Device,
+        adjust: impl FnOnce(Planner) -> Planner,
+        outputs: &O,
+    ) -> Result<(O::Stored, Status)> {
         // SAFETY: the graph overwrites no input.
-        let (values, status) = unsafe { self.outcome(device) }?;
+        let (values, status) = unsafe { outcome(device, &self.call(device, adjust)) }?;
         let stored = outputs.take(&mut values.into_iter());
         Ok((stored.ok_or_else(|| Error::unsupported("the plan loses an output"))?, status))
     }
+}
 
-    /// # Safety
-    /// Any input that the graph overwrites is borrowed exclusively.
-    unsafe fn outcome(&self, device: &Device) -> Result<(Vec<Array>, Status)> {
-        let (graph, numbers) = (self.graph(), &self.recording.numbers[..]);
-        // SAFETY: these are the graph's inputs, and the caller promises the rest.
-        let Outcome { outputs, codes } = unsafe {
-            Call { place: device.place(), graph, inputs: &self.memory, numbers, fusion: self.fusion }.run()
-        }?;
-        let batch = codes.iter().map(|codes| codes.span.bytes()).fold(self.batch_of_status(), usize::max);
-        Ok((outputs, Status::new(device, batch, codes)))
-    }
-
-    /// The batch of the formula's solves. If they are of shared matrices, a failure is one of the whole
-    /// batch.
-    fn batch_of_status(&self) -> usize {
-        let nodes = self.graph().nodes.iter();
-        let of_solves = nodes.clone().filter(|node| node.can_fail()).map(|node| node.shape.batch).max();
-        let of_any = || nodes.map(|node| node.shape.batch).filter(|&batch| batch != 1).max();
-        of_solves.filter(|&batch| batch > 1).or_else(of_any).unwrap_or(1)
-    }
+/// # Safety
+/// As for [`Call::run`].
+unsafe fn outcome(device: &Device, call: &Call<'_>) -> Result<(Arrays, Status)> {
+    // SAFETY: as the caller promises.
+    let Outcome { outputs, codes, batch } = unsafe { call.run() }?;
+    Ok((outputs, Status::new(device, batch, codes)))
 }

@@ -2,8 +2,8 @@
 
 use super::{Expr, IntoExpr};
 use crate::Element;
-use crate::backend::expression::{Constant, Function};
-use crate::types::value::sealed::Value as _;
+use compiler::functions::Function;
+use compiler::ops::{Constant, Operation};
 use num_complex::Complex;
 
 macro_rules! unary_functions {
@@ -31,8 +31,6 @@ impl<T: Element> Expr<T> {
     unary_functions! {
         /// The complex conjugate.
         conj: Conjugate -> T;
-        /// The real part.
-        real: Cast -> T::Real;
         /// The imaginary part.
         imag: ImaginaryPart -> T::Real;
         /// The magnitude.
@@ -81,6 +79,12 @@ impl<T: Element> Expr<T> {
         acosh: Acosh -> T;
         /// The inverse hyperbolic tangent.
         atanh: Atanh -> T;
+        /// The error function. Complex numbers are a mistake.
+        erf: Erf -> T;
+        /// 1 minus `erf`, with all its digits for large arguments. Complex numbers are a mistake.
+        erfc: Erfc -> T;
+        /// The logarithm of the gamma function's magnitude. Complex numbers are a mistake.
+        ln_gamma: LnGamma -> T;
         /// Each part rounded down.
         floor: Floor -> T;
         /// Each part rounded up.
@@ -95,6 +99,12 @@ impl<T: Element> Expr<T> {
         is_nan: IsNan -> bool;
     }
 
+    /// The real part.
+    #[track_caller]
+    pub fn real(self) -> Expr<T::Real> {
+        self.cast()
+    }
+
     /// 1 over the number.
     #[track_caller]
     pub fn recip(self) -> Self {
@@ -105,17 +115,29 @@ impl<T: Element> Expr<T> {
     #[track_caller]
     pub fn powi(self, exponent: i32) -> Self {
         let magnitude = exponent.unsigned_abs();
-        let Some(leading_bit) = magnitude.checked_ilog2() else {
+        match exponent {
+            0.. => self.power(magnitude),
+            -1 => self.recip(),
+            // A complex product that overflows is NaN, and not infinite.
+            _ if T::DTYPE.is_complex() => self.recip().power(magnitude),
+            // The whole power may be out of range although its reciprocal is not.
+            _ => self.power(magnitude / 2).recip() / self.power(magnitude - magnitude / 2),
+        }
+    }
+
+    #[track_caller]
+    fn power(self, exponent: u32) -> Self {
+        let Some(leading_bit) = exponent.checked_ilog2() else {
             return Self::constant(Constant::One, self.known_shape());
         };
         let mut power = self;
         for bit in (0..leading_bit).rev() {
             power *= power;
-            if magnitude >> bit & 1 == 1 {
+            if exponent >> bit & 1 == 1 {
                 power *= self;
             }
         }
-        if exponent < 0 { power.recip() } else { power }
+        power
     }
 
     /// Any power.
@@ -153,6 +175,6 @@ where
     /// ```
     #[track_caller]
     pub fn from_parts(real: Expr<R>, imag: impl IntoExpr<R>) -> Self {
-        Self::applied(Function::FromParts, R::TYPE, &[real.handle, imag.into_expr().handle])
+        Self::of(Operation::Map(Function::FromParts), &[real.handle, imag.into_expr().handle])
     }
 }

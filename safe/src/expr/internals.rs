@@ -3,7 +3,8 @@
 use super::call::Recorded;
 use super::{Inputs, Outputs};
 use crate::Result;
-use crate::backend::gpu::internals::program_for;
+use crate::backend::Planner;
+use crate::backend::gpu::internals::planner_for;
 use crate::cuda::{Architecture, Source};
 
 /// What [`explain`](crate::explain) says on a card of this architecture, with the kernels' sources. The
@@ -17,6 +18,24 @@ pub fn plan_for<I: Inputs, O: Outputs>(
     formula: impl FnOnce(I::Exprs) -> O,
 ) -> Result<(String, Vec<Source>)> {
     let (recorded, _) = Recorded::of_inputs(&inputs, formula)?;
-    let program = program_for(architecture, recorded.graph());
-    Ok((program.to_string(), program.code().map(|code| code.source.clone()).collect()))
+    let program = recorded.call(recorded.device()?, |_| Planner::Gpu(planner_for(architecture))).program()?;
+    let sources = program.kernels().into_iter().filter_map(|kernel| kernel.source().cloned()).collect();
+    Ok((program.to_string(), sources))
+}
+
+/// [`fuse_each`](crate::fuse_each) on the CPU, through the stages and the kernel IR that a card of this
+/// architecture would get.
+///
+/// # Errors
+/// As for that function.
+#[cfg(feature = "cpu")]
+pub fn emulate<I: Inputs, O: Outputs>(
+    architecture: Architecture,
+    inputs: I,
+    formula: impl FnOnce(I::Exprs) -> O,
+) -> Result<(O::Stored, crate::Status)> {
+    let (recorded, outputs) = Recorded::of_inputs(&inputs, formula)?;
+    let device = recorded.device()?;
+    device.expect_same(&crate::Device::cpu()?)?;
+    recorded.run(device, |_| Planner::Emulated(planner_for(architecture)), &outputs)
 }

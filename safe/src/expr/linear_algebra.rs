@@ -1,10 +1,11 @@
 //! Products, solves and determinants in an expression.
 
-use super::Expr;
-use crate::backend::expression::{Factoring, Operation};
+use super::recording::{Handle, record};
+use super::{Expr, IsExpr, expect};
 use crate::types::Op;
-use crate::types::shapes;
-use crate::{Axis, Element, Reason, Triangle};
+use crate::{Axis, Element, Error, Reason, Triangle};
+use compiler::ops::Operation;
+use compiler::types::Factoring;
 use std::fmt;
 
 /// Linear algebra, with the pivoting, the range and the accuracy of the same methods of
@@ -25,14 +26,28 @@ use std::fmt;
 impl<T: Element> Expr<T> {
     /// The matrix product.
     #[track_caller]
-    pub fn matmul(self, rhs: Self) -> Self {
-        let operation = Operation::Product([Op::Plain; 2]);
-        Self::node(&[self.handle, rhs.handle], |own| Ok((operation, shapes::product(own[0], own[1])?)))
+    pub fn matmul(self, rhs: impl IsExpr<T>) -> Self {
+        Self::of(Operation::Product([Op::Plain; 2]), &[self.handle, rhs.into_expr().handle])
+    }
+
+    /// The cross products of the columns, which have 3 rows. Nothing is conjugated.
+    #[track_caller]
+    pub fn cross(self, rhs: impl IsExpr<T>) -> Self {
+        let rhs = rhs.into_expr();
+        let (own, other) = (self.known_shape(), rhs.known_shape());
+        if (own.rows, other.rows) != (3, 3) {
+            expect(Err::<(), _>(Error::shape(format!(
+                "`cross` needs columns of 3 rows, not {own} and {other}"
+            ))));
+        }
+        let (ax, ay, az) = (self.block(..1, ..), self.block(1..2, ..), self.block(2.., ..));
+        let (bx, by, bz) = (rhs.block(..1, ..), rhs.block(1..2, ..), rhs.block(2.., ..));
+        Self::concat(Axis::Rows, &[ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
     }
 
     /// The `x` with `self · x = b`. One without a correct digit fails as singular.
     #[track_caller]
-    pub fn solve(self, b: Self) -> Self {
+    pub fn solve(self, b: impl IsExpr<T>) -> Self {
         self.solving(Factoring::Solve, b)
     }
 
@@ -43,34 +58,42 @@ impl<T: Element> Expr<T> {
 
     /// Short for [`triangular`](Self::triangular) and its [`solve`](TriangularExpr::solve).
     #[track_caller]
-    pub fn solve_triangular(self, triangle: Triangle, b: Self) -> Self {
+    pub fn solve_triangular(self, triangle: Triangle, b: impl IsExpr<T>) -> Self {
         self.triangular(triangle).solve(b)
     }
 
     /// The inverse of each matrix.
     #[track_caller]
     pub fn inverse(self) -> Self {
-        self.of_square(Factoring::Inverse, "inverse")
+        Self::of(Operation::Factoring(Factoring::Inverse), &[self.handle])
+    }
+
+    /// The LU factors, with partial pivoting, for several solves with one matrix. Factors that have grown too
+    /// much to solve with fail as singular.
+    #[track_caller]
+    pub fn lu(self) -> LuExpr<T> {
+        let [packed, pivots] = record(Operation::Factoring(Factoring::Lu), &[self.handle]);
+        LuExpr { packed: Self::new(packed), pivots }
     }
 
     /// The Cholesky factor. Only the lower triangle is read, and only the real part of the diagonal.
     #[track_caller]
     pub fn cholesky(self) -> CholeskyExpr<T> {
-        CholeskyExpr { l: self.of_square(Factoring::Cholesky, "cholesky") }
+        CholeskyExpr { l: Self::of(Operation::Factoring(Factoring::Cholesky), &[self.handle]) }
     }
 
     /// The determinants, as a batch of 1×1 matrices. A singular matrix has 0, and is no failure.
     #[track_caller]
     pub fn determinant(self) -> Self {
-        self.of_square(Factoring::Determinant, "determinant")
+        Self::of(Operation::Factoring(Factoring::Determinant), &[self.handle])
     }
 
     /// `(sign, log)` with determinant = sign · exp(log). A singular matrix has a sign of 0 and a logarithm of
     /// −∞.
     #[track_caller]
     pub fn log_determinant(self) -> (Self, Expr<T::Real>) {
-        let sign = self.of_square(Factoring::LogDeterminant, "log_determinant");
-        (sign, Expr::node(&[sign.handle], |own| Ok((Operation::Companion, own[0]))))
+        let [sign, logarithm] = record(Operation::Factoring(Factoring::LogDeterminant), &[self.handle]);
+        (Self::new(sign), Expr::new(logarithm))
     }
 
     /// This value, except that each matrix for which `condition` holds fails for `reason`, and is NaN.
@@ -88,22 +111,66 @@ impl<T: Element> Expr<T> {
     }
 
     #[track_caller]
-    fn solving(self, factoring: Factoring, b: Self) -> Self {
-        Self::node(&[self.handle, b.handle], |own| {
-            Ok((Operation::Factoring(factoring), shapes::solution(own[0], own[1])?))
-        })
+    fn solving(self, factoring: Factoring, b: impl IsExpr<T>) -> Self {
+        Self::of(Operation::Factoring(factoring), &[self.handle, b.into_expr().handle])
+    }
+}
+
+/// P · A = L · U inside an expression. As with [`Lu`](crate::Lu), a solve is backward stable, and is not
+/// refused for a large condition number.
+///
+/// ```
+/// use cusafe::{Device, Layout, Matrix, fuse};
+///
+/// let a = Matrix::from_slice(&Device::best()?, (2, 2), Layout::RowMajor, &[0.0, 2.0, 4.0, 0.0])?;
+/// let b = Matrix::from_slice(a.device(), (2, 1), Layout::RowMajor, &[8.0, 16.0])?;
+/// let x = fuse((&a, &b), |(a, b)| {
+///     let lu = a.lu();
+///     lu.solve(lu.solve(b))
+/// })?;
+/// assert_eq!(x.to_vec(Layout::RowMajor)?, [1.0, 2.0]);
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+#[must_use = "an expression computes nothing unless the closure returns it"]
+pub struct LuExpr<T> {
+    packed: Expr<T>,
+    /// Users cannot reach these, so a solve only ever gets pivots that are in range.
+    pivots: Handle,
+}
+
+impl<T: Element> LuExpr<T> {
+    /// L, which is lower triangular with ones on its diagonal.
+    #[track_caller]
+    pub fn l(self) -> Expr<T> {
+        self.packed.triangle(Triangle::UnitLower)
     }
 
+    /// U, which is upper triangular.
     #[track_caller]
-    fn of_square(self, factoring: Factoring, name: &str) -> Self {
-        Self::node(&[self.handle], |own| {
-            shapes::expect_square(own[0], name)?;
-            let is_number = matches!(factoring, Factoring::Determinant | Factoring::LogDeterminant);
-            Ok((
-                Operation::Factoring(factoring),
-                if is_number { (own[0].batch, 1, 1).into() } else { own[0] },
-            ))
-        })
+    pub fn u(self) -> Expr<T> {
+        self.packed.triangle(Triangle::Upper)
+    }
+
+    /// The `x` with `A · x = b`.
+    #[track_caller]
+    pub fn solve(self, b: impl IsExpr<T>) -> Expr<T> {
+        Expr::of(
+            Operation::Factoring(Factoring::LuSolve),
+            &[self.packed.handle, self.pivots, b.into_expr().handle],
+        )
+    }
+
+    /// The inverse of A.
+    #[track_caller]
+    pub fn inverse(self) -> Expr<T> {
+        self.solve(Expr::identity((self.packed.rows(), self.packed.rows())))
+    }
+}
+
+impl<T: Element> fmt::Debug for LuExpr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LuExpr").field(&self.packed).finish()
     }
 }
 
@@ -140,7 +207,7 @@ impl<T: Element> TriangularExpr<T> {
 
     /// The `x` with `self · x = b`.
     #[track_caller]
-    pub fn solve(self, b: Expr<T>) -> Expr<T> {
+    pub fn solve(self, b: impl IsExpr<T>) -> Expr<T> {
         self.matrix.solving(Factoring::TriangularSolve(self.triangle, Op::Plain), b)
     }
 }
@@ -176,7 +243,7 @@ impl<T: Element> CholeskyExpr<T> {
 
     /// The `x` with `A · x = b`.
     #[track_caller]
-    pub fn solve(self, b: Expr<T>) -> Expr<T> {
+    pub fn solve(self, b: impl IsExpr<T>) -> Expr<T> {
         self.l.solving(Factoring::CholeskySolve, b)
     }
 

@@ -2,7 +2,8 @@
 
 use super::{Expr, IntoExpr};
 use crate::Value;
-use crate::backend::expression::Function;
+use compiler::functions::Function;
+use compiler::ops::Operation;
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Not};
 
 /// Comparisons of each element. One with NaN is false, except for `ne`. Complex numbers have no order, so for
@@ -78,7 +79,7 @@ impl Expr<bool> {
     #[track_caller]
     pub fn select<T: Value>(self, if_true: impl IntoExpr<T>, if_false: impl IntoExpr<T>) -> Expr<T> {
         let operands = [self.handle, if_true.into_expr().handle, if_false.into_expr().handle];
-        Expr::applied(Function::Select, T::TYPE, &operands)
+        Expr::of(Operation::Select, &operands)
     }
 }
 

@@ -7,6 +7,7 @@ mod functions;
 pub(crate) mod internals;
 mod linear_algebra;
 mod logic;
+mod loops;
 mod operands;
 mod orthogonal;
 mod recording;
@@ -15,16 +16,19 @@ mod shaping;
 mod spectral;
 
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
-pub use linear_algebra::{CholeskyExpr, TriangularExpr};
+pub use linear_algebra::{CholeskyExpr, LuExpr, TriangularExpr};
+pub use loops::{State, repeat};
 pub use operands::{Inputs, Outputs, Targets};
 pub use orthogonal::{LeastSquaresExpr, QrExpr};
 pub use spectral::{EighExpr, SvdExpr};
 
 pub(crate) use call::{as_operation, fuse_on};
 
-use crate::backend::expression::{Constant, Function, Operation};
-use crate::types::{DType, expect_indexable};
+use crate::types::error::AtCaller;
 use crate::{Axis, Complex64, Element, Error, Result, Shape, Value};
+use compiler::functions::Function;
+use compiler::ops::{Constant, Operation};
+use compiler::types::Type;
 use recording::{Handle, record};
 use std::fmt;
 use std::marker::PhantomData;
@@ -35,7 +39,8 @@ use std::marker::PhantomData;
 /// comes back from the call that runs the closure, with its line. An `Expr` is of no use outside that call.
 ///
 /// Operators work element by element, and any extent of 1 broadcasts. A number is an operand for every
-/// element type. Comparisons give an `Expr<bool>`, and indices are an `Expr<u32>`.
+/// element type. Comparisons give an `Expr<bool>`, and indices are an `Expr<u32>`, whose arithmetic wraps. An
+/// index over 0 is `u32::MAX`, and modulo 0 it is itself.
 ///
 /// ```
 /// use cusafe::{Axis, Device, Element, Expr, Layout, Matrix};
@@ -71,9 +76,36 @@ pub struct Expr<T> {
 /// }
 /// ```
 #[expect(private_bounds, reason = "sealed")]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an operand of an `Expr<{T}>`",
+    note = "a closure cannot capture a `Matrix`: pass it as an input, as in `fuse((&a, &b), |(a, b)| ..)`",
+    note = "an `Expr` of another type needs `cast`"
+)]
 pub trait IntoExpr<T>: sealed::IntoExpr<T> + Copy {}
 
+/// Only `Expr<T>` has this trait. It lets the compiler say what to do with a [`Matrix`](crate::Matrix) that a
+/// closure has captured: pass it as an input.
+///
+/// ```compile_fail
+/// let a = cusafe::Matrix::<f64>::identity(&cusafe::Device::best()?, (2, 2))?;
+/// a.map(|x| x.matmul(&a))?;
+/// # Ok::<(), cusafe::Error>(())
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be an operand of an `Expr<{T}>`",
+    note = "a closure cannot capture a `Matrix`: pass it as an input, as in `fuse((&a, &b), |(a, b)| ..)`",
+    note = "an `Expr` of another type needs `cast`"
+)]
+pub trait IsExpr<T>: IntoExpr<T> {}
+
+impl<T: Value> IsExpr<T> for Expr<T> {}
+
 mod sealed {
+    #[diagnostic::on_unimplemented(
+        message = "`{Self}` cannot be an operand of an `Expr<{T}>`",
+        note = "a closure cannot capture a `Matrix`: pass it as an input, as in `fuse((&a, &b), |(a, b)| ..)`",
+        note = "an `Expr` of another type needs `cast`"
+    )]
     pub(crate) trait IntoExpr<T> {
         #[track_caller]
         fn into_expr(self) -> super::Expr<T>;
@@ -81,6 +113,7 @@ mod sealed {
 }
 
 impl<T: Value> IntoExpr<T> for Expr<T> {}
+#[diagnostic::do_not_recommend]
 impl<T: Element, Number: Element> IntoExpr<T> for Number {}
 impl IntoExpr<bool> for bool {}
 impl IntoExpr<u32> for u32 {}
@@ -91,6 +124,7 @@ impl<T: Value> sealed::IntoExpr<T> for Expr<T> {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Element, Number: Element> sealed::IntoExpr<T> for Number {
     fn into_expr(self) -> Expr<T> {
         Expr::number(self.widen())
@@ -114,60 +148,41 @@ impl<T: Value> Expr<T> {
         Self { handle, value: PhantomData }
     }
 
-    /// Records a node. `describe` gets the shapes of the operands, and checks them.
+    /// Records an operation with one result, whose element type is `T`.
     #[track_caller]
-    fn node(operands: &[Handle], describe: impl FnOnce(&[Shape]) -> Result<(Operation, Shape)>) -> Self {
-        Self::new(record(T::TYPE, operands, describe))
+    fn of(operation: Operation, operands: &[Handle]) -> Self {
+        let [result] = record(operation, operands);
+        Self::new(result)
     }
 
     #[track_caller]
     fn number(value: Complex64) -> Self {
-        let constant = Constant::Number(recording::add_number(value));
-        Self::node(&[], |_| match value.im == 0.0 || T::TYPE.is_complex() {
-            true => Ok((Operation::Constant(constant), (1, 1).into())),
-            false => Err(Error::expression(format!(
-                "{value} is no {}; cast the expression to a complex type",
-                T::TYPE.name()
-            ))),
-        })
+        if value.im != 0.0 && !T::TYPE.is_complex() {
+            let name = T::TYPE.name();
+            recording::note_mistake(Error::expression(format!(
+                "{value} is no {name}; cast the expression to a complex type"
+            )));
+        }
+        Self::new(recording::add_number(value, Type::new(T::TYPE, (1, 1))))
     }
 
     #[track_caller]
     fn constant(constant: Constant, shape: Shape) -> Self {
-        Self::node(&[], |_| Ok((Operation::Constant(constant), shape)))
-    }
-
-    /// Applies `function` to operands that broadcast to one shape. The last of them has the type
-    /// `operand_type`.
-    #[track_caller]
-    fn applied(function: Function, operand_type: DType, operands: &[Handle]) -> Self {
-        Self::node(operands, |shapes| {
-            if function.needs_order() {
-                expect_ordered(operand_type, function.name())?;
-            }
-            let shape = shapes.iter().try_fold(Shape::from((1, 1)), |common, &shape| {
-                common.broadcast(shape).ok_or_else(|| {
-                    let name = function.name();
-                    Error::shape(format!(
-                        "`{name}` cannot combine {common} and {shape}; only an extent of 1 broadcasts"
-                    ))
-                })
-            })?;
-            Ok((Operation::Map(function), shape))
-        })
+        Self::of(Operation::Constant(constant, Type::new(T::TYPE, shape)), &[])
     }
 
     #[track_caller]
     fn unary<R: Value>(self, function: Function) -> Expr<R> {
-        Expr::applied(function, T::TYPE, &[self.handle])
+        Expr::of(Operation::Map(function), &[self.handle])
     }
 
     #[track_caller]
     fn binary<R: Value>(self, function: Function, other: impl IntoExpr<T>) -> Expr<R> {
-        Expr::applied(function, T::TYPE, &[self.handle, other.into_expr().handle])
+        Expr::of(Operation::Map(function), &[self.handle, other.into_expr().handle])
     }
 
-    /// Matrices of zeros, or of `false`. They take no memory, and sums and products with them fold away.
+    /// Matrices of zeros, or of `false`. They take no memory. Their zeros are structural: a product with them
+    /// is zero, element by element or as matrices, even if the other operand is NaN or infinite.
     #[track_caller]
     pub fn zeros(shape: impl Into<Shape>) -> Self {
         Self::constant(Constant::Zero, shape.into())
@@ -176,18 +191,14 @@ impl<T: Value> Expr<T> {
     /// Matrices with `value` in each element. An expression is broadcast to the shape.
     #[track_caller]
     pub fn full(shape: impl Into<Shape>, value: impl IntoExpr<T>) -> Self {
-        let shape = shape.into();
-        Self::node(&[value.into_expr().handle], |own| {
-            own[0].expect_fits(shape).map(|()| (Operation::Map(Function::Cast), shape))
-        })
+        Self::of(Operation::Broadcast(shape.into()), &[value.into_expr().handle])
     }
 
-    /// Matrices with ones on the diagonal and zeros elsewhere. They take no memory, and products with them
-    /// fold away.
+    /// Matrices with ones on the diagonal and zeros elsewhere. They take no memory, and their zeros are
+    /// structural, as those of [`zeros`](Self::zeros) are.
     #[track_caller]
     pub fn identity(shape: impl Into<Shape>) -> Self {
-        let shape = shape.into();
-        Self::node(&[], |_| Ok((Operation::Map(Function::Identity), shape)))
+        Self::of(Operation::Identity(Type::new(T::TYPE, shape)), &[])
     }
 
     /// The same values in another type, rounded to the nearest.
@@ -196,25 +207,13 @@ impl<T: Value> Expr<T> {
     /// cast to `u32` drops the fraction and saturates, as `as` does.
     #[track_caller]
     pub fn cast<U: Value>(self) -> Expr<U> {
-        self.unary(Function::Cast)
+        Expr::of(Operation::Cast(U::TYPE), &[self.handle])
     }
 
     /// Each element's row, column or position in the batch, from 0, with an extent of 1 along the other axes.
     #[track_caller]
     pub fn index(self, axis: Axis) -> Expr<u32> {
-        let shape = recording::shape_of(self.handle);
-        Expr::node(&[], |_| {
-            let function = match axis {
-                Axis::Batch => Function::BatchIndex,
-                Axis::Rows => Function::RowIndex,
-                Axis::Cols => Function::ColIndex,
-                Axis::All => {
-                    return Err(Error::shape("an index goes along the batch, the rows or the columns"));
-                }
-            };
-            let extent = expect_indexable(axis.extent(shape?))?;
-            Ok((Operation::Map(function), axis.resized((1, 1).into(), extent)))
-        })
+        Expr::of(Operation::Index(axis, axis.extent(self.known_shape())), &[])
     }
 
     /// After a mistake, this is one 1×1 matrix.
@@ -251,13 +250,10 @@ impl<T: Value> Expr<T> {
     }
 }
 
-fn expect_ordered(dtype: DType, operation: &str) -> Result<()> {
-    if dtype.is_complex() {
-        return Err(Error::expression(format!(
-            "`{operation}` needs real numbers; take `abs` or `real` of complex ones first"
-        )));
-    }
-    Ok(())
+/// Notes an error as the recording's mistake.
+#[track_caller]
+fn expect<R: Default>(outcome: Result<R, impl Into<Error>>) -> R {
+    outcome.map_err(Into::into).at_caller().map_err(recording::note_mistake).unwrap_or_default()
 }
 
 impl<T: Value> fmt::Debug for Expr<T> {

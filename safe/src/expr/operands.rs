@@ -1,11 +1,17 @@
 //! What goes into an expression, and what comes out.
 
 use super::Expr;
-use super::recording::{self, Handle};
+use super::recording::{self, Handles};
+use crate::run::Arrays;
 use crate::storage::{Array, Span};
 use crate::types::Op;
 use crate::{Buffer, Element, Indices, Mask, Matrix, MatrixView, MatrixViewMut, Operand, Shape, Value, View};
-use std::vec::IntoIter;
+use compiler::types::Type;
+use smallvec::SmallVec;
+
+/// The memory of each input.
+pub(super) type Memory = SmallVec<[Array; 8]>;
+type Results = <Arrays as IntoIterator>::IntoIter;
 
 /// What an expression reads: a tuple, an array or a slice of these, or just one of them.
 ///
@@ -65,14 +71,14 @@ pub trait Targets: sealed::Targets<Self::Exprs> {
 }
 
 pub(super) mod sealed {
-    use super::{Array, Handle, IntoIter};
+    use super::{Handles, Memory, Results};
 
     pub(crate) trait Inputs<Exprs> {
         /// Records each input, and adds an alias of its memory to `memory`.
         ///
         /// # Safety
         /// The aliases are dropped while `self` lives, and are only read.
-        unsafe fn bind(&self, memory: &mut Vec<Array>) -> Exprs;
+        unsafe fn bind(&self, memory: &mut Memory) -> Exprs;
     }
 
     pub(crate) trait Targets<Exprs> {
@@ -80,23 +86,23 @@ pub(super) mod sealed {
         ///
         /// # Safety
         /// The aliases are dropped while `self` lives, and nothing else uses `self` until then.
-        unsafe fn bind(&mut self, memory: &mut Vec<Array>) -> Exprs;
+        unsafe fn bind(&mut self, memory: &mut Memory) -> Exprs;
     }
 
     pub(crate) trait Outputs<Stored> {
-        fn add_handles(&self, handles: &mut Vec<Handle>);
+        fn add_handles(&self, handles: &mut Handles);
         /// Takes one of `values` for each handle, of the handle's type. It gives `None` only if there are too
         /// few.
-        fn take(&self, values: &mut IntoIter<Array>) -> Option<Stored>;
+        fn take(&self, values: &mut Results) -> Option<Stored>;
     }
 }
 
 /// # Safety
 /// As for [`Span::alias`], while the new entry of `memory` lives.
-unsafe fn bind_span<T: Value>(span: &Span, shape: Shape, memory: &mut Vec<Array>) -> Expr<T> {
+unsafe fn bind_span<T: Value>(span: &Span, shape: Shape, memory: &mut Memory) -> Expr<T> {
     // SAFETY: as the caller promises.
     memory.push(Array { span: unsafe { span.alias(0..usize::MAX) }, dtype: T::TYPE, shape });
-    Expr::new(recording::add_input(T::TYPE, shape))
+    Expr::new(recording::add_input(Type::new(T::TYPE, shape)))
 }
 
 /// Implements `Inputs` or `Targets` for references whose span and shape follow from `$own`.
@@ -107,7 +113,7 @@ macro_rules! single {
         }
 
         impl$(<$T: Element>)? sealed::$trait<Expr<$value>> for $type {
-            unsafe fn bind(self: $receiver, memory: &mut Vec<Array>) -> Expr<$value> {
+            unsafe fn bind(self: $receiver, memory: &mut Memory) -> Expr<$value> {
                 let $own = self;
                 let (span, shape) = $memory;
                 // SAFETY: `self` is a borrow of the memory, which the caller keeps for long enough.
@@ -134,7 +140,7 @@ impl<T: Element> Inputs for Operand<'_, T> {
 }
 
 impl<T: Element> sealed::Inputs<Expr<T>> for Operand<'_, T> {
-    unsafe fn bind(&self, memory: &mut Vec<Array>) -> Expr<T> {
+    unsafe fn bind(&self, memory: &mut Memory) -> Expr<T> {
         let operand = self.untyped();
         // SAFETY: the operand borrows the matrix, and the caller keeps it for long enough.
         let stored: Expr<T> = unsafe { bind_span(&operand.array.span, operand.array.shape, memory) };
@@ -151,7 +157,7 @@ impl<I: Inputs> Inputs for &[I] {
 }
 
 impl<I: Inputs> sealed::Inputs<Vec<I::Exprs>> for &[I] {
-    unsafe fn bind(&self, memory: &mut Vec<Array>) -> Vec<I::Exprs> {
+    unsafe fn bind(&self, memory: &mut Memory) -> Vec<I::Exprs> {
         // SAFETY: as the caller promises.
         self.iter().map(|input| unsafe { input.bind(memory) }).collect()
     }
@@ -162,7 +168,7 @@ impl<I: Inputs, const N: usize> Inputs for [I; N] {
 }
 
 impl<I: Inputs, const N: usize> sealed::Inputs<[I::Exprs; N]> for [I; N] {
-    unsafe fn bind(&self, memory: &mut Vec<Array>) -> [I::Exprs; N] {
+    unsafe fn bind(&self, memory: &mut Memory) -> [I::Exprs; N] {
         // SAFETY: as the caller promises.
         self.each_ref().map(|input| unsafe { input.bind(memory) })
     }
@@ -173,7 +179,7 @@ impl<W: Targets, const N: usize> Targets for [W; N] {
 }
 
 impl<W: Targets, const N: usize> sealed::Targets<[W::Exprs; N]> for [W; N] {
-    unsafe fn bind(&mut self, memory: &mut Vec<Array>) -> [W::Exprs; N] {
+    unsafe fn bind(&mut self, memory: &mut Memory) -> [W::Exprs; N] {
         // SAFETY: as the caller promises.
         self.each_mut().map(|target| unsafe { target.bind(memory) })
     }
@@ -186,11 +192,11 @@ macro_rules! single_output {
         }
 
         impl$(<$T: Element>)? sealed::Outputs<$stored> for Expr<$value> {
-            fn add_handles(&self, handles: &mut Vec<Handle>) {
+            fn add_handles(&self, handles: &mut Handles) {
                 handles.push(self.handle);
             }
 
-            fn take(&self, values: &mut IntoIter<Array>) -> Option<$stored> {
+            fn take(&self, values: &mut Results) -> Option<$stored> {
                 values.next().map($wrap)
             }
         }
@@ -206,11 +212,11 @@ impl<O: Outputs> Outputs for Vec<O> {
 }
 
 impl<O: Outputs> sealed::Outputs<Vec<O::Stored>> for Vec<O> {
-    fn add_handles(&self, handles: &mut Vec<Handle>) {
+    fn add_handles(&self, handles: &mut Handles) {
         self.iter().for_each(|output| output.add_handles(handles));
     }
 
-    fn take(&self, values: &mut IntoIter<Array>) -> Option<Vec<O::Stored>> {
+    fn take(&self, values: &mut Results) -> Option<Vec<O::Stored>> {
         self.iter().map(|output| output.take(values)).collect()
     }
 }
@@ -220,11 +226,11 @@ impl<O: Outputs, const N: usize> Outputs for [O; N] {
 }
 
 impl<O: Outputs, const N: usize> sealed::Outputs<[O::Stored; N]> for [O; N] {
-    fn add_handles(&self, handles: &mut Vec<Handle>) {
+    fn add_handles(&self, handles: &mut Handles) {
         self.iter().for_each(|output| output.add_handles(handles));
     }
 
-    fn take(&self, values: &mut IntoIter<Array>) -> Option<[O::Stored; N]> {
+    fn take(&self, values: &mut Results) -> Option<[O::Stored; N]> {
         self.iter().map(|output| output.take(values)).collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 }
@@ -234,7 +240,7 @@ impl Inputs for () {
 }
 
 impl sealed::Inputs<()> for () {
-    unsafe fn bind(&self, _: &mut Vec<Array>) {}
+    unsafe fn bind(&self, _: &mut Memory) {}
 }
 
 macro_rules! tuples {
@@ -259,7 +265,7 @@ macro_rules! tuples {
         #[allow(non_snake_case, reason = "each member is named after its type")]
         const _: () = {
             impl<$($name: Inputs),*> sealed::Inputs<($($name::Exprs,)*)> for ($($name,)*) {
-                unsafe fn bind(&self, memory: &mut Vec<Array>) -> ($($name::Exprs,)*) {
+                unsafe fn bind(&self, memory: &mut Memory) -> ($($name::Exprs,)*) {
                     let ($($name,)*) = self;
                     // SAFETY: as the caller promises.
                     unsafe { ($($name.bind(memory),)*) }
@@ -267,7 +273,7 @@ macro_rules! tuples {
             }
 
             impl<$($name: Targets),*> sealed::Targets<($($name::Exprs,)*)> for ($($name,)*) {
-                unsafe fn bind(&mut self, memory: &mut Vec<Array>) -> ($($name::Exprs,)*) {
+                unsafe fn bind(&mut self, memory: &mut Memory) -> ($($name::Exprs,)*) {
                     let ($($name,)*) = self;
                     // SAFETY: as the caller promises.
                     unsafe { ($($name.bind(memory),)*) }
@@ -275,12 +281,12 @@ macro_rules! tuples {
             }
 
             impl<$($name: Outputs),*> sealed::Outputs<($($name::Stored,)*)> for ($($name,)*) {
-                fn add_handles(&self, handles: &mut Vec<Handle>) {
+                fn add_handles(&self, handles: &mut Handles) {
                     let ($($name,)*) = self;
                     $($name.add_handles(handles);)*
                 }
 
-                fn take(&self, values: &mut IntoIter<Array>) -> Option<($($name::Stored,)*)> {
+                fn take(&self, values: &mut Results) -> Option<($($name::Stored,)*)> {
                     let ($($name,)*) = self;
                     Some(($($name.take(values)?,)*))
                 }

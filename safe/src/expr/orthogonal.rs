@@ -1,10 +1,12 @@
 //! QR factors and least squares in an expression.
 
-use super::Expr;
-use crate::backend::expression::{Factoring, Fold, Operation};
+use super::recording::record;
+use super::{Expr, IsExpr, expect};
 use crate::types::cutoff::{default_cutoff, usable_cutoff};
 use crate::types::shapes;
-use crate::{Element, Shape};
+use crate::{Axis, Element, Shape};
+use compiler::ops::Operation;
+use compiler::types::{Factoring, Fold};
 use std::fmt;
 
 /// As the same methods of [`Matrix`](crate::Matrix), for any shape and rank. A matrix that holds NaN or
@@ -13,36 +15,32 @@ impl<T: Element> Expr<T> {
     /// The QR factors.
     #[track_caller]
     pub fn qr(self) -> QrExpr<T> {
-        let a = self.known_shape();
-        let steps = a.rows.min(a.cols);
-        let q = Self::node(&[self.handle], |_| {
-            Ok((Operation::Factoring(Factoring::Qr), Shape { cols: steps, ..a }))
-        });
-        QrExpr { q, r: Self::node(&[q.handle], |_| Ok((Operation::Companion, Shape { rows: steps, ..a }))) }
+        let [q, r] = record(Operation::Factoring(Factoring::Qr), &[self.handle]).map(Self::new);
+        QrExpr { q, r }
     }
 
     /// The shortest `x` that minimises ‖`self` · x − b‖.
     #[track_caller]
-    pub fn least_squares(self, b: Self) -> LeastSquaresExpr<T> {
+    pub fn least_squares(self, b: impl IsExpr<T>) -> LeastSquaresExpr<T> {
         self.least_squares_with_cutoff(b, default_cutoff(T::DTYPE, self.known_shape()))
     }
 
     /// The same with a cut-off of the caller's. One that is not at least 0 and below 1 is a mistake.
     #[track_caller]
-    pub fn least_squares_with_cutoff(self, b: Self, cutoff: f64) -> LeastSquaresExpr<T> {
+    pub fn least_squares_with_cutoff(self, b: impl IsExpr<T>, cutoff: f64) -> LeastSquaresExpr<T> {
+        let b = b.into_expr();
         let (a_shape, b_shape) = (self.known_shape(), b.known_shape());
         // A row or a column of zeros changes no rank, and gives the factorisation something to work on.
         let padded = |value: Self, Shape { batch, rows, cols }| match rows.min(cols) {
             0 => Self::zeros((batch, rows.max(1), cols.max(1))),
             _ => value,
         };
-        let x = Self::node(&[padded(self, a_shape).handle, padded(b, b_shape).handle], |own| {
-            shapes::least_squares(a_shape, b_shape)?;
-            let factoring = Factoring::LeastSquares(usable_cutoff(T::DTYPE, cutoff)?.to_bits());
-            Ok((Operation::Factoring(factoring), shapes::least_squares(own[0], own[1])?))
-        });
-        let ranks = Expr::node(&[x.handle], |own| Ok((Operation::Companion, (own[0].batch, 1, 1).into())));
-        LeastSquaresExpr { a: self, b, solution: x.block(..a_shape.cols, ..b_shape.cols), ranks }
+        expect(shapes::least_squares(a_shape, b_shape).map(drop));
+        let factoring = Factoring::LeastSquares(expect(usable_cutoff(T::DTYPE, cutoff)).to_bits());
+        let operands = [padded(self, a_shape).handle, padded(b, b_shape).handle];
+        let [x, ranks] = record(Operation::Factoring(factoring), &operands);
+        let solution = Self::new(x).block(..a_shape.cols, ..b_shape.cols);
+        LeastSquaresExpr { a: self, b, solution, ranks: Expr::new(ranks) }
     }
 }
 
@@ -107,10 +105,7 @@ impl<T: Element> LeastSquaresExpr<T> {
     /// ‖A · x − b‖ for each column of `b`, as one row for each problem. It is computed from that product.
     #[track_caller]
     pub fn residual_norms(self) -> Expr<T::Real> {
-        let residuals = self.a.matmul(self.solution) - self.b;
-        Expr::node(&[residuals.handle], |own| {
-            Ok((Operation::Reduce(Fold::Hypot), Shape { rows: 1, ..own[0] }))
-        })
+        (self.a.matmul(self.solution) - self.b).fold_over(Axis::Rows, Fold::Hypot)
     }
 }
 

@@ -1,33 +1,39 @@
 //! The graph that the closure of the current call is building.
 
-use crate::backend::expression::{Graph, Node, NodeId, Operation};
-use crate::types::DType;
 use crate::types::error::AtCaller;
 use crate::{Complex64, Error, Result, Shape};
-use std::cell::RefCell;
+use compiler::ir::{Graph, Instruction, Value};
+use compiler::ops::{Constant, Loop, Operation};
+use compiler::types::Type;
+use smallvec::SmallVec;
+use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The most operations and numbers in one expression, beside its inputs.
-const MOST_NODES: usize = 10_000;
+/// The most operations and numbers in one formula, beside its inputs.
+const MOST_INSTRUCTIONS: usize = 10_000;
+/// A larger recording gives its memory back when it ends.
+const MOST_KEPT_INSTRUCTIONS: usize = 2048;
 
-/// Names one node of one recording.
+/// Names one value of one recording. After a mistake, or outside any call, it names none.
 #[derive(Clone, Copy)]
-pub(crate) struct Handle {
-    recording: u64,
-    node: NodeId,
-}
+pub(crate) struct Handle(Option<(u64, Value)>);
+
+pub(super) type Handles = SmallVec<[Handle; 8]>;
 
 impl Handle {
-    /// What recording gives after a mistake, or outside any call. No recording has its number.
-    const UNUSABLE: Self = Self { recording: 0, node: 0 };
+    const UNUSABLE: Self = Self(None);
 }
 
+#[derive(Default)]
 pub(crate) struct Recording {
     number: u64,
     pub(super) graph: Graph,
     pub(super) numbers: Vec<Complex64>,
     inputs: usize,
+    /// The loops whose bodies are being recorded.
+    open_loops: Vec<Loop>,
     /// Nothing more is recorded after the first one.
     mistake: Option<Error>,
 }
@@ -35,15 +41,25 @@ pub(crate) struct Recording {
 thread_local! {
     /// It is empty between calls. Without a destructor, it still works while the thread's other locals are
     /// dropped.
-    static CURRENT: ManuallyDrop<RefCell<Option<Recording>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    static CURRENT: ManuallyDrop<RefCell<Option<Box<Recording>>>> = const { ManuallyDrop::new(RefCell::new(None)) };
+    /// The last recording, whose memory serves the next.
+    static SPARE: Cell<Option<Box<Recording>>> = const { Cell::new(None) };
 }
 
 fn with_current<R>(work: impl FnOnce(&mut Recording) -> R) -> Option<R> {
-    CURRENT.with(|current| current.borrow_mut().as_mut().map(work))
+    CURRENT.with(|current| current.borrow_mut().as_deref_mut().map(work))
+}
+
+/// Works on the current recording, unless it has a mistake. An error becomes its mistake, at the caller's
+/// line.
+#[track_caller]
+pub(super) fn try_with_current<R>(work: impl FnOnce(&mut Recording) -> Result<R>) -> Option<R> {
+    let outcome = with_current(|recording| recording.mistake.is_none().then(|| work(recording)))??;
+    outcome.at_caller().map_err(note_mistake).ok()
 }
 
 /// Puts the recording of an enclosing call back, also if the closure panics.
-struct Enclosing(Option<Recording>);
+struct Enclosing(Option<Box<Recording>>);
 
 impl Drop for Enclosing {
     fn drop(&mut self) {
@@ -54,42 +70,89 @@ impl Drop for Enclosing {
 impl Recording {
     /// Records what `work` does. It lists the outputs in the vector that it is given.
     #[track_caller]
-    pub(super) fn of<R>(work: impl FnOnce(&mut Vec<Handle>) -> R) -> Result<(Self, R)> {
-        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(1);
-        let graph = Graph { nodes: Vec::with_capacity(8), ..Graph::default() };
-        let new = Self {
-            number: NEXT_NUMBER.fetch_add(1, Relaxed),
-            graph,
-            numbers: Vec::new(),
-            inputs: 0,
-            mistake: None,
-        };
-        let _enclosing = Enclosing(CURRENT.with(|current| current.replace(Some(new))));
-        let mut outputs = Vec::new();
+    pub(super) fn of<R>(work: impl FnOnce(&mut Handles) -> R) -> Result<(Box<Self>, R)> {
+        let _enclosing = Self::begin();
+        let mut outputs = Handles::new();
         let returned = work(&mut outputs);
-        let Some(mut recording) = CURRENT.with(|current| current.take()) else { return Err(stale()) };
+        Ok((Self::end(&outputs)?, returned))
+    }
+
+    fn begin() -> Enclosing {
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+        let mut new = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
+        new.number = NEXT_NUMBER.fetch_add(1, Relaxed);
+        Enclosing(CURRENT.with(|current| current.replace(Some(new))))
+    }
+
+    #[track_caller]
+    fn end(outputs: &[Handle]) -> Result<Box<Self>> {
+        let mut recording = CURRENT.with(|current| current.take()).ok_or_else(stale)?;
         if let Some(mistake) = recording.mistake.take() {
             return Err(mistake);
         }
-        recording.graph.outputs =
-            outputs.iter().map(|&output| recording.node_of(output)).collect::<Result<_>>().at_caller()?;
-        Ok((recording, returned))
+        for &output in outputs {
+            let value = recording.value_of(output).at_caller()?;
+            recording.graph.outputs.push(value);
+        }
+        Ok(recording)
     }
 
-    fn node_of(&self, handle: Handle) -> Result<NodeId> {
-        if handle.recording == self.number { Ok(handle.node) } else { Err(stale()) }
+    /// Keeps the memory of a recording that has run.
+    pub(super) fn recycle(mut self: Box<Self>) {
+        if self.graph.instructions().len() <= MOST_KEPT_INSTRUCTIONS {
+            self.graph.clear();
+            self.numbers.clear();
+            self.open_loops.clear();
+            self.inputs = 0;
+            _ = SPARE.try_with(|spare| spare.set(Some(self)));
+        }
     }
 
-    fn add(&mut self, node: Node) -> Result<Handle> {
-        if self.graph.nodes.len() >= MOST_NODES + self.inputs {
+    pub(super) fn handle_of(&self, value: Value) -> Handle {
+        Handle(Some((self.number, value)))
+    }
+
+    pub(super) fn value_of(&self, handle: Handle) -> Result<Value> {
+        let (_, value) = handle.0.filter(|&(number, _)| number == self.number).ok_or_else(stale)?;
+        match self.graph.scope_of(value) {
+            Some(scope) if !self.open_loops.contains(&scope) => Err(Error::expression(format!(
+                "this `Expr` was made at {}, in the body of a loop that has ended; return it as part of the state",
+                self.graph.line(self.graph.definition(value))
+            ))),
+            _ => Ok(value),
+        }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        operation: Operation,
+        operands: &[Value],
+        line: &'static Location<'static>,
+    ) -> Result<Instruction> {
+        if self.graph.instructions().len() >= MOST_INSTRUCTIONS + self.inputs {
             return Err(Error::expression(format!(
-                "an expression holds at most {MOST_NODES} operations; run a long loop as several calls"
+                "an expression holds at most {MOST_INSTRUCTIONS} operations; write a long loop with `repeat`"
             )));
         }
-        if node.shape.bytes(size_of::<Complex64>()).is_err() {
-            return Err(Error::shape(format!("the shape {} is larger than any memory", node.shape)));
-        }
-        Ok(Handle { recording: self.number, node: self.graph.push(node) })
+        Ok(self.graph.add(operation, operands, line)?)
+    }
+
+    /// Keeps a number for the call, and returns its slot.
+    fn add_number(&mut self, number: Complex64) -> u32 {
+        self.numbers.push(number);
+        self.numbers.len() as u32 - 1
+    }
+
+    pub(super) fn begin_loop(&mut self, count: u32) -> Loop {
+        let id =
+            Loop { step: self.add_number(Complex64::ZERO), count: self.add_number(f64::from(count).into()) };
+        self.open_loops.push(id);
+        id
+    }
+
+    /// It also ends any inner loop that a panic has left open.
+    pub(super) fn end_loop(&mut self, id: Loop) {
+        self.open_loops.retain(|&open| open < id);
     }
 }
 
@@ -98,57 +161,49 @@ fn stale() -> Error {
     Error::expression("this `Expr` was not made in the current call; pass its data in as an input")
 }
 
-pub(super) fn add_input(dtype: DType, shape: Shape) -> Handle {
+#[track_caller]
+pub(super) fn add_input(own: Type) -> Handle {
     let index = with_current(|recording| {
         recording.inputs += 1;
         recording.inputs - 1
     });
-    record(dtype, &[], |_| Ok((Operation::Input(index.unwrap_or(0)), shape)))
+    let [input] = record(Operation::Input(index.unwrap_or(0), own), &[]);
+    input
 }
 
-/// Keeps a value for the call, and gives its number.
-pub(super) fn add_number(value: Complex64) -> usize {
-    let add = |recording: &mut Recording| {
-        if recording.mistake.is_none() {
-            recording.numbers.push(value);
-        }
-        recording.numbers.len().saturating_sub(1)
-    };
-    with_current(add).unwrap_or(0)
+#[track_caller]
+pub(super) fn add_number(number: Complex64, own: Type) -> Handle {
+    let slot = try_with_current(|recording| Ok(recording.add_number(number)));
+    let [constant] = record(Operation::Constant(Constant::Number(slot.unwrap_or(0)), own), &[]);
+    constant
 }
 
 #[track_caller]
 pub(super) fn shape_of(handle: Handle) -> Result<Shape> {
-    let shape = with_current(|recording| Some(recording.graph[recording.node_of(handle).ok()?].shape));
-    shape.flatten().ok_or_else(stale).at_caller()
+    with_current(|recording| Ok(recording.graph.shape(recording.value_of(handle)?)))
+        .unwrap_or_else(|| Err(stale()))
+        .at_caller()
 }
 
 pub(super) fn note_mistake(error: Error) {
     with_current(|recording| _ = recording.mistake.get_or_insert(error));
 }
 
-/// Adds a node. `describe` gets the shapes of the operands, and any error of it is the caller's mistake.
+/// Adds an instruction, and returns its `N` results. If it does not suit its operands, that is the caller's
+/// mistake.
 #[track_caller]
-pub(super) fn record(
-    dtype: DType,
-    operands: &[Handle],
-    describe: impl FnOnce(&[Shape]) -> Result<(Operation, Shape)>,
-) -> Handle {
-    let look_up = |recording: &mut Recording| {
-        let nodes = operands.iter().map(|&operand| recording.node_of(operand)).collect::<Result<Vec<_>>>()?;
-        let shapes: Vec<_> = nodes.iter().map(|&node| recording.graph[node].shape).collect();
-        Ok((nodes, shapes))
-    };
-    let found = with_current(|recording| recording.mistake.is_none().then(|| look_up(recording)));
-    let Some(found) = found.flatten() else { return Handle::UNUSABLE };
-    // The recording is not borrowed while `describe` runs, since a range's bounds are the user's code.
-    let added = found.and_then(|(operands, shapes)| {
-        let (operation, shape) = describe(&shapes)?;
-        let node = Node { operation, dtype, shape, operands };
-        with_current(|recording| recording.add(node)).unwrap_or(Ok(Handle::UNUSABLE))
+pub(super) fn record<const N: usize>(operation: Operation, operands: &[Handle]) -> [Handle; N] {
+    let (line, mut handles) = (Location::caller(), [Handle::UNUSABLE; N]);
+    try_with_current(|recording| {
+        let mut values = SmallVec::<[Value; 4]>::new();
+        for &operand in operands {
+            values.push(recording.value_of(operand)?);
+        }
+        let instruction = recording.add(operation, &values, line)?;
+        for (handle, result) in handles.iter_mut().zip(recording.graph.results(instruction)) {
+            *handle = recording.handle_of(result);
+        }
+        Ok(())
     });
-    added.at_caller().unwrap_or_else(|error| {
-        note_mistake(error);
-        Handle::UNUSABLE
-    })
+    handles
 }

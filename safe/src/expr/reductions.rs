@@ -1,10 +1,9 @@
 //! Sums, means, norms and extremes.
 
-use super::{Expr, expect_ordered};
-use crate::backend::Extreme;
-use crate::backend::expression::{Fold, Operation};
-use crate::types::expect_indexable;
-use crate::{Axis, Element, Error, Norm, Shape, Value};
+use super::Expr;
+use crate::{Arithmetic, Axis, Element, Norm, Shape, Value};
+use compiler::ops::{Constant, Operation, Over};
+use compiler::types::{Extreme, Fold};
 
 /// Extremes along an axis, which they bring down to an extent of 1. It must not be empty. A NaN counts as
 /// more extreme than any number, and complex numbers are a mistake.
@@ -22,61 +21,65 @@ impl<T: Value> Expr<T> {
     /// The least value.
     #[track_caller]
     pub fn min_over(self, axis: Axis) -> Self {
-        self.search(axis, Fold::Value(Extreme::Least), "min_over")
+        self.fold_over(axis, Fold::Value(Extreme::Least))
     }
 
     /// The greatest value.
     #[track_caller]
     pub fn max_over(self, axis: Axis) -> Self {
-        self.search(axis, Fold::Value(Extreme::Greatest), "max_over")
+        self.fold_over(axis, Fold::Value(Extreme::Greatest))
     }
 
     /// The first index of the least value.
     #[track_caller]
     pub fn argmin(self, axis: Axis) -> Expr<u32> {
-        self.search(axis, Fold::Index(Extreme::Least), "argmin")
+        self.fold_over(axis, Fold::Index(Extreme::Least))
     }
 
     /// The first index of the greatest value.
     #[track_caller]
     pub fn argmax(self, axis: Axis) -> Expr<u32> {
-        self.search(axis, Fold::Index(Extreme::Greatest), "argmax")
+        self.fold_over(axis, Fold::Index(Extreme::Greatest))
     }
 
     #[track_caller]
-    fn search<R: Value>(self, axis: Axis, fold: Fold, name: &str) -> Expr<R> {
-        Expr::node(&[self.handle], |own| {
-            expect_ordered(T::TYPE, name)?;
-            if matches!(fold, Fold::Index(_)) {
-                expect_indexable(axis.extent(own[0]))?;
-            }
-            Ok((Operation::Reduce(fold), reduced_non_empty(own[0], axis, name)?))
-        })
-    }
-
-    #[track_caller]
-    fn fold<R: Value>(self, fold: Fold, reduced: impl FnOnce(Shape) -> Shape) -> Expr<R> {
-        Expr::node(&[self.handle], |own| Ok((Operation::Reduce(fold), reduced(own[0]))))
-    }
-
-    #[track_caller]
-    fn fold_over<R: Value>(self, axis: Axis, fold: Fold) -> Expr<R> {
-        self.fold(fold, |shape| axis.resized(shape, 1))
+    pub(super) fn fold_over<R: Value>(self, axis: Axis, fold: Fold) -> Expr<R> {
+        Expr::of(Operation::Reduce(fold, Over::Axis(axis)), &[self.handle])
     }
 
     #[track_caller]
     fn fold_each_matrix<R: Value>(self, fold: Fold) -> Expr<R> {
-        self.fold(fold, |shape| (shape.batch, 1, 1).into())
+        Expr::of(Operation::Reduce(fold, Over::EachMatrix), &[self.handle])
     }
 }
 
-/// The shape of a reduction that has no value for an empty run.
-fn reduced_non_empty(shape: Shape, axis: Axis, name: &str) -> crate::Result<Shape> {
-    match axis.runs(shape) {
-        (reduced, 0, _) if reduced.len() > 0 => {
-            Err(Error::shape(format!("{shape} has no `{name}` over {axis:?}")))
+impl<T: Arithmetic> Expr<T> {
+    /// The product over `axis`, taken in pairs. Unlike a sum, it may overflow or underflow on the way.
+    #[track_caller]
+    pub fn product(self, axis: Axis) -> Self {
+        let shape = self.known_shape();
+        let (result, len, _) = axis.runs(shape);
+        if shape.is_empty() {
+            return Self::constant(Constant::One, result);
         }
-        (reduced, ..) => Ok(reduced),
+        // The factors of each product go side by side in a row.
+        let mut factors = match axis {
+            Axis::Cols => self,
+            Axis::Rows => self.t(),
+            _ => self.reshape(Shape::from((result.size(), len))),
+        };
+        let mut odd_ones = Vec::new();
+        while let count @ 2.. = factors.cols() {
+            let half = count / 2;
+            if count % 2 == 1 {
+                odd_ones.push(factors.block(.., count - 1..));
+            }
+            factors = factors.block(.., ..half) * factors.block(.., half..2 * half);
+        }
+        for odd_one in odd_ones {
+            factors *= odd_one;
+        }
+        if axis == Axis::Rows { factors.t() } else { factors.reshape(result) }
     }
 }
 
@@ -100,9 +103,7 @@ impl<T: Element> Expr<T> {
     /// The mean over `axis`, which must not be empty.
     #[track_caller]
     pub fn mean(self, axis: Axis) -> Self {
-        Self::node(&[self.handle], |own| {
-            Ok((Operation::Reduce(Fold::Mean), reduced_non_empty(own[0], axis, "mean")?))
-        })
+        self.fold_over(axis, Fold::Mean)
     }
 
     /// The sum of each matrix's diagonal.

@@ -1,12 +1,13 @@
 //! Eigenvalues and singular values in an expression, and what is built on them.
 
-use super::{Expr, recording};
-use crate::backend::expression::{Factoring, Operation};
+use super::recording::record;
+use super::{Expr, IsExpr, expect};
 use crate::backend::screen::SUSPECT_ERROR;
 use crate::types::cutoff::{default_cutoff, usable_cutoff};
-use crate::types::error::AtCaller;
 use crate::types::shapes;
-use crate::{Axis, Element, Norm, Reason, Result, Shape, Triangle};
+use crate::{Axis, Element, Norm, Reason, Triangle};
+use compiler::ops::Operation;
+use compiler::types::Factoring;
 use std::fmt;
 
 /// As the same methods of [`Matrix`](crate::Matrix). Vectors are computed only if they are used. A matrix
@@ -15,10 +16,8 @@ impl<T: Element> Expr<T> {
     /// The eigenvalues and eigenvectors of Hermitian matrices, from their lower triangles.
     #[track_caller]
     pub fn eigh(self) -> EighExpr<T> {
-        let vectors = Self::node(&[self.handle], |own| {
-            shapes::expect_square(own[0], "eigh").map(|()| (Operation::Factoring(Factoring::Eigh), own[0]))
-        });
-        EighExpr { values: vectors.values_of_vectors(), vectors }
+        let [vectors, values] = record(Operation::Factoring(Factoring::Eigh), &[self.handle]);
+        EighExpr { values: Expr::new(values), vectors: Self::new(vectors) }
     }
 
     /// The eigenvalues in ascending order, as one column for each matrix.
@@ -29,7 +28,8 @@ impl<T: Element> Expr<T> {
 
     /// The solutions of A · x = λ · B · x for a positive definite `b`. One that is all but singular fails.
     #[track_caller]
-    pub fn generalised_eigh(self, b: Self) -> EighExpr<T> {
+    pub fn generalised_eigh(self, b: impl IsExpr<T>) -> EighExpr<T> {
+        let b = b.into_expr();
         expect(shapes::expect_square(self.known_shape(), "generalised_eigh"));
         let (row, col) = (self.index(Axis::Rows), self.index(Axis::Cols));
         let a = row.eq(col).select(self.real().cast::<T>(), row.gt(col).select(self, self.adjoint()));
@@ -72,11 +72,8 @@ impl<T: Element> Expr<T> {
     /// The thin SVD.
     #[track_caller]
     pub fn svd(self) -> SvdExpr<T> {
-        let Shape { batch, rows, cols } = self.known_shape();
-        let shape = (batch, rows.saturating_add(cols), rows.min(cols)).into();
-        let stacked = Self::node(&[self.handle], |_| Ok((Operation::Factoring(Factoring::Svd), shape)));
-        let values = stacked.values_of_vectors();
-        SvdExpr { u: stacked.block(..rows, ..), values, v: stacked.block(rows.., ..) }
+        let [u, v, values] = record(Operation::Factoring(Factoring::Svd), &[self.handle]);
+        SvdExpr { u: Self::new(u), values: Expr::new(values), v: Self::new(v) }
     }
 
     /// The singular values in descending order, as one column for each matrix.
@@ -128,12 +125,6 @@ impl<T: Element> Expr<T> {
         u.matmul(v.adjoint())
     }
 
-    /// The second result of the node that was just recorded, which has a value for each of its columns.
-    #[track_caller]
-    fn values_of_vectors(self) -> Expr<T::Real> {
-        Expr::node(&[self.handle], |own| Ok((Operation::Companion, (own[0].batch, own[0].cols, 1).into())))
-    }
-
     /// Of singular values, the largest that does not count towards the rank.
     #[track_caller]
     fn largest_dropped(self, cutoff: f64) -> Expr<T::Real> {
@@ -152,12 +143,6 @@ impl<T: Element<Real = T>> Expr<T> {
         let least = u.block(.., last..).matmul(v.block(.., last..).t());
         nearest.determinant().lt(0.0).select(nearest - least * 2.0, nearest)
     }
-}
-
-/// Notes an error as the recording's mistake.
-#[track_caller]
-fn expect<R: Default>(outcome: Result<R>) -> R {
-    outcome.at_caller().map_err(recording::note_mistake).unwrap_or_default()
 }
 
 /// Eigenvalues and eigenvectors inside an expression, with the order and the phases of [`Eigh`](crate::Eigh).

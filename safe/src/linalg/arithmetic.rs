@@ -2,10 +2,11 @@
 
 use super::slicing::copy_into;
 use crate::backend::{ArrayOperand, Input, ScaledArray, Strides};
+use crate::expr::as_operation;
 use crate::storage::Array;
 use crate::types::Op;
 use crate::types::error::AtCaller;
-use crate::{Complex64, Device, Element, Error, Matrix, MatrixViewMut, Operand, Result, Shape, fuse};
+use crate::{Complex64, Device, Element, Error, Expr, Matrix, MatrixViewMut, Operand, Result, Shape};
 
 impl<T: Element> Matrix<T> {
     /// Matrices with ones on the diagonal and zeros elsewhere.
@@ -56,12 +57,7 @@ impl<T: Element> Matrix<T> {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn diagonal(&self) -> Result<Self> {
-        let mut out =
-            self.array.sibling((self.batch(), self.rows().min(self.cols()), 1).into()).at_caller()?;
-        if !out.is_empty() {
-            self.array.backend().diagonal(&mut out, &self.array).at_caller()?;
-        }
-        Ok(Self::wrap(out))
+        as_operation(self, Expr::diagonal).map(|(diagonal, _)| diagonal)
     }
 }
 
@@ -73,7 +69,7 @@ impl<T: Element> Operand<'_, T> {
     /// As for that method.
     #[track_caller]
     pub fn add<'a>(self, rhs: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
-        sum(self, 1.0, rhs.into()).at_caller()
+        as_operation((self, rhs.into()), |(a, b)| a + b).map(|(sum, _)| sum)
     }
 
     /// As [`Matrix::sub`].
@@ -82,7 +78,7 @@ impl<T: Element> Operand<'_, T> {
     /// As for that method.
     #[track_caller]
     pub fn sub<'a>(self, rhs: impl Into<Operand<'a, T>>) -> Result<Matrix<T>> {
-        sum(self, -1.0, rhs.into()).at_caller()
+        as_operation((self, rhs.into()), |(a, b)| a - b).map(|(difference, _)| difference)
     }
 }
 
@@ -152,28 +148,6 @@ pub(crate) fn combine(
         return Ok(());
     }
     out.device().clone().backend().combine(out, first, second)
-}
-
-fn sum<T: Element>(left: Operand<'_, T>, sign: f64, right: Operand<'_, T>) -> Result<Matrix<T>> {
-    let (a, b) = (left.untyped(), right.untyped());
-    a.array.device().expect_same(b.array.device())?;
-    let mismatch = || {
-        Error::shape(format!(
-            "cannot add or subtract {} and {}; only an extent of 1 broadcasts",
-            a.shape(),
-            b.shape()
-        ))
-    };
-    let shape = a.shape().broadcast(b.shape()).ok_or_else(mismatch)?;
-    let is_whole = |operand: ArrayOperand<'_>| {
-        operand.op == Op::Plain && operand.shape() == Shape { batch: operand.shape().batch, ..shape }
-    };
-    if !is_whole(a) || !is_whole(b) {
-        return fuse((left, right), |(a, b)| if sign > 0.0 { a + b } else { a - b });
-    }
-    let mut out = a.array.sibling(shape)?;
-    combine(&mut out, scaled_array(1.0, a.array), Some(scaled_array(sign, b.array)))
-        .map(|()| Matrix::wrap(out))
 }
 
 fn assign<T: Element>(out: &mut Array, source: Operand<'_, T>) -> Result<()> {

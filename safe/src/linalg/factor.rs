@@ -4,6 +4,7 @@ use super::reduce::norm;
 use super::{Triangle, expect_square};
 use crate::backend::{Determinand, Factor, Input, RightHandSides};
 use crate::storage::Array;
+use crate::types::element::sealed::Element as _;
 use crate::types::error::AtCaller;
 use crate::types::shapes;
 use crate::{Element, Layout, Matrix, Norm, Refused, Result, Shape, Status};
@@ -65,11 +66,14 @@ impl<D: Decomposition> Factored<D> {
 
     /// Both norms come from the factors, so that factoring itself pays nothing for this.
     pub(super) fn rcond<T: Element>(&self) -> Result<Vec<T::Real>> {
-        let [mut values, inverse_norms] = D::one_norms(self)?;
-        if !values.is_empty() {
-            inverse_norms.backend().reciprocal_conditions(&mut values, &inverse_norms)?;
-        }
-        values.to_vec(Layout::ColMajor)
+        let [norms, inverse_norms] =
+            D::one_norms(self)?.map(|norms| norms.to_vec::<T::Real>(Layout::ColMajor));
+        let reciprocal = |(norm, inverse_norm): (T::Real, T::Real)| {
+            let condition: f64 = norm.into() * inverse_norm.into();
+            // NaN is a failed factor or an inverse that overflowed, and zero is an empty matrix.
+            T::Real::narrow(if condition.is_nan() { 0.0 } else { condition.recip().min(1.0) }.into())
+        };
+        Ok(norms?.into_iter().zip(inverse_norms?).map(reciprocal).collect())
     }
 }
 

@@ -35,5 +35,5 @@ use crate::types::shapes;
 use crate::{Result, Triangle};
 
 fn expect_square(a: &Array, operation: &str) -> Result<()> {
-    shapes::expect_square(a.shape, operation)
+    Ok(shapes::expect_square(a.shape, operation)?)
 }

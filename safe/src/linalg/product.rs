@@ -51,7 +51,7 @@ in_place!(MatrixViewMut<'_, T>, part);
 
 fn product_shape(a: ArrayOperand<'_>, b: ArrayOperand<'_>) -> Result<Shape> {
     a.array.device().expect_same(b.array.device())?;
-    shapes::product(a.shape(), b.shape())
+    Ok(shapes::product(a.shape(), b.shape())?)
 }
 
 pub(super) fn product(a: ArrayOperand<'_>, b: ArrayOperand<'_>) -> Result<Array> {

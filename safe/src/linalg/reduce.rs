@@ -89,7 +89,7 @@ impl<T: Element> Operand<'_, T> {
             (Op::Plain, _) => return reduce(self.stored(), axis).at_caller(),
             (_, Axis::Rows) => Axis::Cols,
             (_, Axis::Cols) => Axis::Rows,
-            (_, Axis::Batch | Axis::All) => axis,
+            _ => axis,
         };
         self.applied_to(&reduce(self.stored(), stored_axis).at_caller()?).to_matrix()
     }

@@ -21,7 +21,7 @@ impl Array {
     ) -> Result<Self> {
         expect_len(shape, dtype, data.len() / dtype.size())?;
         let span = Span::from_bytes(device.place(), data)?;
-        if shape.is_col_major(layout) {
+        if layout.is_col_major(shape) {
             Ok(Self { span, dtype, shape })
         } else {
             Self { span, dtype, shape: shape.transposed() }.transpose(false)
@@ -30,7 +30,7 @@ impl Array {
 
     pub(crate) fn to_vec<T: bytemuck::Pod>(&self, layout: Layout) -> Result<Vec<T>> {
         let len = self.shape.len();
-        if self.shape.is_col_major(layout) {
+        if layout.is_col_major(self.shape) {
             self.span.to_vec(len)
         } else {
             self.transpose(false)?.span.to_vec(len)
@@ -69,7 +69,7 @@ impl Array {
 #[track_caller]
 pub(super) fn expect_len(shape: Shape, dtype: DType, len: usize) -> Result<()> {
     match shape.bytes(dtype.size()) {
-        Ok(_) => shape.expect_len(len),
+        Ok(_) => Ok(shape.expect_len(len)?),
         Err(_) => Err(Error::shape(format!("the shape {shape} is larger than any memory"))),
     }
 }

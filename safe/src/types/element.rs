@@ -63,3 +63,12 @@ elements! {
     Complex32: C32, f32, |value: Complex64| Complex32::new(value.re as f32, value.im as f32);
     Complex64: C64, f64, std::convert::identity;
 }
+
+/// `value` as a `dtype`, in the leading bytes of 16 aligned ones.
+pub(crate) fn encode(dtype: DType, value: Complex64) -> u128 {
+    match dtype {
+        DType::F32 | DType::C32 => bytemuck::cast([value.re as f32, value.im as f32, 0.0, 0.0]),
+        DType::F64 | DType::C64 => bytemuck::cast(value),
+        DType::Bool | DType::Index => (value.re as u32).into(),
+    }
+}

@@ -1,6 +1,7 @@
 //! The crate's error type.
 
 use bytesize::ByteSize;
+use compiler::types::{DType, Mistake, Shape};
 use std::fmt;
 use std::panic::Location;
 use std::path::PathBuf;
@@ -207,6 +208,11 @@ impl Error {
         Self::Unsupported { message: message.into() }
     }
 
+    /// The error of an operation on numbers that is given this type.
+    pub(crate) fn not_a_number_type(dtype: DType) -> Self {
+        Self::unsupported(format!("linear algebra needs numbers, not {}", dtype.name()))
+    }
+
     pub(crate) fn host_is_full(bytes: usize) -> Self {
         Self::OutOfMemory { requested: bytes as u64, in_use: 0, limit: "the host's memory".into() }
     }
@@ -218,6 +224,20 @@ impl Error {
     /// Says that a backend or device cannot be used, for a [`Provider`](crate::Provider)'s probe.
     pub fn unavailable(what: impl Into<String>, reason: impl fmt::Display) -> Self {
         Self::Unavailable { what: what.into(), reason: reason.to_string() }
+    }
+}
+
+#[doc(hidden)]
+impl From<Mistake> for Error {
+    #[track_caller]
+    fn from(mistake: Mistake) -> Self {
+        match mistake {
+            Mistake::Shape(message) => Self::shape(message),
+            Mistake::Type(message) => Self::expression(message),
+            Mistake::TooLarge(requested) => {
+                Self::OutOfMemory { requested, in_use: 0, limit: "the address space".to_owned() }
+            }
+        }
     }
 }
 
@@ -233,11 +253,7 @@ pub(crate) fn has_status(error: &cuda_sys::Error, status: cuda_sys::CUresult) ->
 
 /// The size of `count` elements of `size` bytes, refused if no address space could hold it.
 pub(crate) fn checked_bytes(count: usize, size: usize) -> Result<usize> {
-    count.checked_mul(size).filter(|&bytes| bytes <= isize::MAX as usize).ok_or_else(|| Error::OutOfMemory {
-        requested: (count as u64).saturating_mul(size as u64),
-        in_use: 0,
-        limit: "the address space".to_owned(),
-    })
+    Ok(Shape::from((count, 1)).bytes(size)?)
 }
 
 /// A call's refusal, with the value that it would have consumed. `?` turns it into an [`Error`].

@@ -100,7 +100,7 @@ impl Code {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::types::SharedEnum;
+    use compiler::types::SharedEnum;
 
     #[test]
     fn every_code_is_read_back_and_no_other_byte_is() {

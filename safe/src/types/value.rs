@@ -15,6 +15,20 @@ use crate::Element;
 #[expect(private_bounds, reason = "sealed")]
 pub trait Value: sealed::Value + Copy + 'static {}
 
+/// A [`Value`] that has `+`, `-`, `*`, `/` and `%`: an [`Element`] or `u32`.
+///
+/// ```
+/// use cusafe::{Arithmetic, Expr};
+///
+/// fn square<T: Arithmetic>(x: Expr<T>) -> Expr<T> {
+///     x * x
+/// }
+/// ```
+pub trait Arithmetic: Value {}
+
+impl<T: Element> Arithmetic for T {}
+impl Arithmetic for u32 {}
+
 pub(crate) mod sealed {
     pub(crate) trait Value {
         const TYPE: super::DType;

@@ -4,7 +4,7 @@
 use cusafe::{Complex64, Device, Layout, Matrix, Reason, Result, Status, Triangle, fuse, fuse_each};
 use cusafe_tests::accuracy::{self, LIMIT};
 use cusafe_tests::host::*;
-use cusafe_tests::samples::Samples;
+use cusafe_tests::samples::{Samples, growth_matrix};
 use cusafe_tests::ways::{answers, computed};
 use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
 use rayon::prelude::*;
@@ -13,6 +13,8 @@ on_each_backend!(
     every_kind_of_matrix,
     extreme_matrices,
     failures,
+    lu_factors_serve_several_solves,
+    lu_factors_fail_by_themselves,
     a_shared_failure_fails_the_whole_batch,
     briefly
 );
@@ -49,6 +51,49 @@ fn check_kinds<T: Number>(device: &Device, n: usize) -> Result<()> {
     for (((name, a), l), x) in names.iter().zip(&definite).zip(download(&l)?).zip(download(&x)?) {
         let ratios = [accuracy::factors::<T>(a, &l, &adjoint(&l)), accuracy::solve::<T>(a, &x, &side)];
         assert!(ratios.iter().all(|&ratio| ratio < LIMIT), "{name}, {b:?}: {ratios:?}");
+    }
+    Ok(())
+}
+
+fn lu_factors_serve_several_solves(device: &Device) -> Result<()> {
+    fn in_type<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let mut samples = Samples::new(n);
+        let (matrices, side) = (samples.batch::<T>((40, n, n)), samples.random::<T>(n, 2));
+        let (a, b) = (upload::<T>(device, &matrices)?, upload::<T>(device, std::slice::from_ref(&side))?);
+        let (x, inverse, l, u) = fuse((&a, &b), |(a, b)| {
+            let lu = computed(a).lu();
+            (lu.solve(b), lu.inverse(), lu.l(), lu.u())
+        })?;
+        for ((a, x), inverse) in matrices.iter().zip(download(&x)?).zip(download(&inverse)?) {
+            let ratios = [accuracy::solve::<T>(a, &x, &side), accuracy::inverse::<T>(a, &inverse)];
+            assert!(ratios.iter().all(|&ratio| ratio < LIMIT), "{b:?}: {ratios:?}");
+        }
+        let ordinary = a.lu()?;
+        assert_close(&l.matmul(&u)?, &download(&ordinary.l()?.matmul(&ordinary.u()?)?)?, 100.0 * n as f64)
+    }
+    at_orders(&[1, 3, 5, 40], |n| for_each_type!(in_type(device, n)))
+}
+
+fn lu_factors_fail_by_themselves(device: &Device) -> Result<()> {
+    for n in [3, 60] {
+        let mut matrices =
+            vec![Host::identity(n, n), Host::zeros(n, n), scaled(&Host::identity(n, n), f64::NAN)];
+        matrices.extend([scaled(&Host::identity(n, n), 1e-310), growth_matrix(n, 1.0)]);
+        let (x, status) = fuse_each(&upload::<f64>(device, &matrices)?, |a| computed(a).lu().solve(a))?;
+        let failures: Vec<_> =
+            status.failures()?.iter().map(|failure| (failure.index, failure.reason)).collect();
+        let grown = (n == 60).then_some((4, Reason::Singular));
+        assert_eq!(
+            failures,
+            Vec::from_iter([(1, Reason::Singular), (2, Reason::NotFinite)].into_iter().chain(grown))
+        );
+        for (index, x) in download(&x)?.iter().enumerate() {
+            let has_failed = failures.iter().any(|failure| failure.0 == index);
+            assert!(
+                if has_failed { is_all_nan(x) } else { (x - Host::identity(n, n)).norm_max() < 1e-14 },
+                "{index} at {n}"
+            );
+        }
     }
     Ok(())
 }

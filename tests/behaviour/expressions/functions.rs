@@ -3,12 +3,16 @@
 use cusafe::{Axis, Buffer, Complex32, Complex64, Device, Expr, Layout, Mask, Matrix, Result, fuse};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{for_each_type, on_each_backend};
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
+use std::f64::consts::FRAC_PI_4;
 
 on_each_backend!(
     analytic_functions,
     functions_near_zero_keep_their_digits,
     complex_functions_keep_their_range_and_branches,
+    functions_at_the_ends_of_the_range,
+    special_functions,
+    index_arithmetic,
     real_functions_and_nan,
     logic_and_selection,
     casts_and_indices,
@@ -106,6 +110,71 @@ fn complex_functions_keep_their_range_and_branches(device: &Device) -> Result<()
     assert_eq!(of(&sides, Expr::asin)?.iter().map(|z| z.im > 0.0).collect::<Vec<_>>(), [true, false]);
     assert_eq!(of(&[Complex32::ZERO], |z| z.powf(2.0) + z.powf(0.0) + z.sign())?, [Complex32::ONE]);
     Ok(())
+}
+
+fn functions_at_the_ends_of_the_range(device: &Device) -> Result<()> {
+    type Edge = (fn(Expr<Complex64>) -> Expr<Complex64>, [f64; 2], [f64; 2]);
+    let edges: [Edge; 9] = [
+        (Expr::ln, [1.0, 1e-9], [5e-19, 1e-9]),
+        (Expr::ln, [1.5e308, 1.5e308], [709.948_247_340_554_2, FRAC_PI_4]),
+        (Expr::ln, [5e-324, 5e-324], [-744.093_498_331_101_3, FRAC_PI_4]),
+        (Expr::atan, [-1.0, 0.0], [-FRAC_PI_4, 0.0]),
+        (Expr::atan, [1e8, 1.0], [1.570_796_316_794_896_7, 1e-16]),
+        (Expr::sinh, [720.0, 0.0], [f64::INFINITY, 0.0]),
+        (Expr::exp, [710.0, 0.8], [1.556_439_142_231_316e308, 1.602_569_752_543_758_5e308]),
+        (Expr::sqrt, [5e-324, 5e-324], [2.442_109_726_130_830_3e-162, 1.011_554_969_366_634_7e-162]),
+        (|z| (z * 3.0) / z.conj(), [5e-324, 1e-323], [-1.8, 2.4]),
+    ];
+    for (function, [re, im], right) in edges {
+        let found = Matrix::full(device, (1, 1), Complex64::new(re, im))?.map(function)?.get(0, 0, 0)?;
+        let is_right = |found: f64, right: f64| found.to_bits().abs_diff(right.to_bits()) <= 8;
+        assert!(is_right(found.re, right[0]) && is_right(found.im, right[1]), "at {re:e}, {im:e}: {found:e}");
+    }
+    let (power, outside) =
+        Matrix::full(device, (1, 1), 2.0f32)?.map(|x| (x.powi(-130), (-x.powi(24)).acosh()))?;
+    assert_eq!((power.get(0, 0, 0)?, outside.get(0, 0, 0)?.is_nan()), (f32::MIN_POSITIVE / 16.0, true));
+    Ok(())
+}
+
+fn special_functions(device: &Device) -> Result<()> {
+    fn in_type<T: Number>(device: &Device) -> Result<()> {
+        let results = upload::<T>(device, &[from_rows(&[[0.5, -1.5, 6.0]])])?
+            .map(|x| [x.erf(), x.erfc(), x.ln_gamma(), x % 4.0])?;
+        let right = [
+            [0.520_499_877_813_046_5, -0.966_105_146_475_310_8, 1.0],
+            [0.479_500_122_186_953_5, 1.966_105_146_475_310_8, 2.151_973_671_249_891_3e-17],
+            [0.572_364_942_924_700_1, 0.860_047_015_376_481, 4.787_491_742_782_046],
+            [0.5, -1.5, 2.0],
+        ];
+        for (result, right) in results.iter().zip(right) {
+            for (found, right) in numbers(result)?.into_iter().zip(right) {
+                assert!((found.re / right - 1.0).abs() < 20.0 * T::EPS, "{found} is not {right}");
+            }
+        }
+        Ok(())
+    }
+    in_type::<f32>(device)?;
+    in_type::<f64>(device)?;
+    assert_fails!(Matrix::<Complex32>::zeros(device, (1, 1))?.map(Expr::erf), Expression, "real numbers");
+    Ok(())
+}
+
+fn index_arithmetic(device: &Device) -> Result<()> {
+    let values = [0, 5, 4_000_000_001, u32::MAX];
+    let indices = Buffer::from_slice(device, &values)?;
+    let results = fuse(&indices, |i| [(i * 7 + 3) % 17, i * i, 4 - i, i / 3, 20 / i, 20 % i])?;
+    let right: [fn(u32) -> u32; 6] = [
+        |i| i.wrapping_mul(7).wrapping_add(3) % 17,
+        |i| i.wrapping_mul(i),
+        |i| 4u32.wrapping_sub(i),
+        |i| i / 3,
+        |i| 20u32.checked_div(i).unwrap_or(u32::MAX),
+        |i| 20u32.checked_rem(i).unwrap_or(20),
+    ];
+    results
+        .iter()
+        .zip(right)
+        .try_for_each(|(result, right)| result.to_vec().map(|found| assert_eq!(found, values.map(right))))
 }
 
 fn row(device: &Device, values: &[f64]) -> Result<Matrix<f64>> {

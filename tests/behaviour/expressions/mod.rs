@@ -3,6 +3,8 @@
 mod factorings;
 mod functions;
 mod in_place;
+mod loops;
+mod meaning;
 mod mistakes;
 mod orthogonal;
 mod random;

@@ -1,7 +1,7 @@
 //! Whole steps of real methods: their values, and the plans that they get.
 
 use cusafe::__internals::plan_for;
-use cusafe::{Axis, Device, Expr, Inputs, Matrix, Outputs, Result, explain, fuse};
+use cusafe::{Axis, Device, Expr, Inputs, Matrix, Outputs, Result, explain, fuse, repeat};
 use cusafe_tests::host::*;
 use cusafe_tests::on_each_backend;
 use cusafe_tests::samples::Samples;
@@ -177,14 +177,42 @@ fn identities_zeros_and_repeats_fold_away() -> Result<()> {
 }
 
 #[test]
+fn equal_parts_of_a_long_formula_share_their_kernels() -> Result<()> {
+    let a = Matrix::<f64>::zeros(&Device::cpu()?, (1000, 6, 6))?;
+    let (plan, _) = plan_for("sm_90".parse()?, &a, |a| (0..400).fold(a, |x, _| (x.matmul(a) + a).tanh()))?;
+    let kernels: Vec<_> = plan
+        .split("// Generated kernel")
+        .skip(1)
+        .map(|text| text.split_once('\n').unwrap().1.trim())
+        .collect();
+    let distinct = std::collections::HashSet::<_>::from_iter(&kernels).len();
+    assert!(
+        kernels.len() > 12 && distinct <= 6 && !plan.contains("Ordinary"),
+        "{distinct} of {}",
+        kernels.len()
+    );
+    Ok(())
+}
+
+#[test]
+fn a_new_count_needs_no_new_kernel() -> Result<()> {
+    let a = zeros((1000, 3, 3))?;
+    let plan =
+        |count| plan_for("sm_90".parse()?, &a, |a| repeat(count, a, |x, _| a.solve(x))).map(|(plan, _)| plan);
+    assert!(plan(2)?.contains("stage 1: InRegisters") && !plan(2)?.contains("stage 2"));
+    assert_eq!(plan(2)?, plan(1_000_000)?);
+    Ok(())
+}
+
+#[test]
 fn new_numbers_sizes_and_offsets_need_no_new_kernel() -> Result<()> {
     let code = |(rows, first, number): (usize, usize, f64)| -> Result<String> {
         let formula = |a: Expr<f32>| (a.block(first..first + 5, ..) * number + 1.0).exp();
         let (plan, _) = plan_for("sm_90".parse()?, &zeros((1, rows, 9))?, formula)?;
-        Ok(plan.split_once("// The kernel").map(|(_, code)| code.to_owned()).unwrap_or_default())
+        Ok(plan.split_once("// Generated kernel").map(|(_, code)| code.to_owned()).unwrap_or_default())
     };
     let first = code((9, 0, 1.0))?;
-    assert!(first.contains("math::exp"), "{first}");
+    assert!(first.contains("exp("), "{first}");
     for other in [(9, 0, 0.0), (9, 3, 2.5), (7000, 5, -1.0)] {
         assert_eq!(code(other)?, first);
     }

@@ -88,13 +88,6 @@ pub(super) fn add_to_diagonal<T: Scalar>(out: &mut Array, value: Complex64) -> R
     each_matrix::<T>(out, |_, out| (0..order).for_each(|k| out[k * rows + k] += T::narrow(value)))
 }
 
-pub(super) fn diagonal<T: Scalar>(out: &mut Array, a: &Array) -> Result<()> {
-    let (rows, a) = (a.shape.rows, Inputs::<T>::of(a));
-    each_matrix::<T>(out, |index, out| {
-        out.iter_mut().zip(a.at(index).iter().step_by(rows + 1)).for_each(|(out, &value)| *out = value)
-    })
-}
-
 pub(super) fn transpose<T: Scalar>(out: &mut Array, a: &Array, conjugate: bool) -> Result<()> {
     let (rows, cols, a) = (a.shape.rows, a.shape.cols, Inputs::<T>::of(a));
     each_matrix::<T>(out, |index, out| {

@@ -23,3 +23,10 @@ pub(super) fn true_indices(mask: &Span) -> Result<Span> {
     }
     Ok(indices)
 }
+
+pub(super) fn keep_first_failures(first: &mut [u8], later: &[u8]) {
+    let repeats = if later.len() == 1 { first.len() } else { 1 };
+    for (code, &found) in first.iter_mut().zip(std::iter::repeat_n(later, repeats).flatten()) {
+        *code = if *code == Code::Ok as u8 { found } else { *code };
+    }
+}

@@ -6,11 +6,12 @@ mod determinant;
 mod elementwise;
 mod eliminate;
 mod equilibrate;
-mod expression;
+pub(super) mod expression;
 mod extremes;
 mod factor;
 mod householder;
 mod jacobi;
+mod lanes;
 mod least_squares;
 mod mask;
 mod norm;
@@ -30,7 +31,6 @@ mod value;
 mod wide_substitution;
 mod with_faer;
 
-use super::expression::{Fusion, Graph, Program};
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
 use super::{
     ArrayOperand, Backend, Determinand, Factor, Input, Line, Notation, Reduction, RightHandSides,
@@ -40,7 +40,8 @@ use super::{Extreme, Selection, StridedInput, Strides, Wanted};
 use crate::storage::{Array, Codes, Span};
 use crate::types::DType;
 use crate::{Complex32, Complex64, Result, Shape, Triangle};
-use std::sync::Arc;
+use compiler::types::Factoring;
+use expression::InLanes;
 use value::with_stored_type;
 
 pub(super) struct CpuBackend;
@@ -53,17 +54,25 @@ macro_rules! typed {
             DType::F64 => $module::$function::<f64>($($argument),*),
             DType::C32 => $module::$function::<Complex32>($($argument),*),
             DType::C64 => $module::$function::<Complex64>($($argument),*),
-            other @ (DType::Bool | DType::Index) => return Err(other.refused_as_number()),
+            other @ (DType::Bool | DType::Index) => return Err(crate::Error::not_a_number_type(other)),
         }
     };
 }
 
 impl Backend for CpuBackend {
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
+        if let Some(kernel) = InLanes::plan(Factoring::Inverse, &[a.beside(x)]) {
+            // SAFETY: this call has its results exclusively.
+            return unsafe { kernel.run(&[a.beside(x)], &[x], codes) };
+        }
         typed!(x.dtype, eliminate::invert(x, a, codes))
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
+        if let Some(kernel) = InLanes::plan(Factoring::Solve, &[a, b]) {
+            // SAFETY: this call has its results exclusively.
+            return unsafe { kernel.run(&[a, b], &[x], codes) };
+        }
         typed!(x.dtype, eliminate::solve(x, a, b, codes))
     }
 
@@ -79,6 +88,10 @@ impl Backend for CpuBackend {
     }
 
     fn cholesky(&self, l: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
+        if let Some(kernel) = InLanes::plan(Factoring::Cholesky, &[a.beside(l)]) {
+            // SAFETY: this call has its results exclusively.
+            return unsafe { kernel.run(&[a.beside(l)], &[l], codes) };
+        }
         typed!(l.dtype, factor::cholesky(l, a, codes))
     }
 
@@ -143,6 +156,11 @@ impl Backend for CpuBackend {
         a: &Array,
         codes: &mut Codes,
     ) -> Result<()> {
+        let (factoring, results) = spectral::as_factoring(spectral, &out, a.shape);
+        if let Some(kernel) = InLanes::plan(factoring, &[a]) {
+            // SAFETY: this call has its results exclusively.
+            return unsafe { kernel.run(&[a], &results, codes) };
+        }
         typed!(a.dtype, spectral::decompose(spectral, out, a, codes))
     }
 
@@ -174,10 +192,6 @@ impl Backend for CpuBackend {
         typed!(out.dtype, elementwise::transpose(out, a, conjugate))
     }
 
-    fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()> {
-        typed!(out.dtype, elementwise::diagonal(out, a))
-    }
-
     fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()> {
         typed!(out.dtype, elementwise::triangle(out, a, triangle))
     }
@@ -193,10 +207,6 @@ impl Backend for CpuBackend {
 
     fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()> {
         typed!(a.dtype, norm::normalise(a, largest))
-    }
-
-    fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()> {
-        typed!(norms.dtype, norm::reciprocal_conditions(norms, inverse_norms))
     }
 
     fn extremes(
@@ -232,16 +242,17 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
+    fn keep_first_failures(&self, first: &mut Codes, later: &Span) -> Result<()> {
+        mask::keep_first_failures(first.span.host_mut(), later.host());
+        Ok(())
+    }
+
     fn count(&self, mask: &Span) -> Result<usize> {
         Ok(mask::count(mask))
     }
 
     fn true_indices(&self, mask: &Span) -> Result<Span> {
         mask::true_indices(mask)
-    }
-
-    fn program(&self, graph: &Graph, _: Fusion) -> Arc<Program> {
-        expression::program(graph)
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &philox::Draw<'_>) -> Result<()> {

@@ -27,12 +27,3 @@ pub(super) fn normalise<T: Scalar>(a: &mut Array, largest: &Array) -> Result<()>
         }
     })
 }
-
-pub(super) fn reciprocal_conditions<T: Scalar>(norms: &mut Array, inverse_norms: &Array) -> Result<()> {
-    let inverse_norms = inverse_norms.span.host::<T>();
-    each_matrix::<T>(norms, |index, norm| {
-        let condition = norm[0].widen().re * inverse_norms[index].widen().re;
-        // NaN is a failed factor or an inverse that overflowed, and zero is an empty matrix.
-        norm[0] = T::of(if condition.is_nan() { 0.0 } else { condition.recip().min(1.0) });
-    })
-}

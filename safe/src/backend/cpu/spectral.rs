@@ -11,11 +11,32 @@ use crate::backend::{Spectral, Spectrum};
 use crate::storage::{Array, Codes, zeroed_vec};
 use crate::types::Code;
 use crate::{Element, Result, Shape};
+use compiler::types::Factoring;
 use faer::Par;
 
 /// A vector's leading entry is the first whose squared magnitude is at least this part of the largest. It is
 /// made real and positive, as in the GPU's `spectral.cuh`.
-const LEADING_SQUARE: f64 = 0.81;
+pub(super) const LEADING_SQUARE: f64 = 0.81;
+
+/// The same decomposition of matrices of shape `a` as a formula has it, with its results in that order.
+pub(super) fn as_factoring<'a>(
+    spectral: Spectral,
+    out: &'a Spectrum<&mut Array>,
+    a: Shape,
+) -> (Factoring, Vec<&'a Array>) {
+    let mut results: Vec<_> = [out.tall.as_deref(), out.square.as_deref()].into_iter().flatten().collect();
+    if a.rows < a.cols {
+        results.reverse();
+    }
+    results.push(out.values);
+    let factoring = match (spectral, out.square.is_some()) {
+        (Spectral::Eigen, true) => Factoring::Eigh,
+        (Spectral::Eigen, false) => Factoring::Eigenvalues,
+        (Spectral::Singular, true) => Factoring::Svd,
+        (Spectral::Singular, false) => Factoring::SingularValues,
+    };
+    (factoring, results)
+}
 
 pub(super) fn decompose<T: Scalar>(
     spectral: Spectral,

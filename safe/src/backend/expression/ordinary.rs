@@ -1,88 +1,66 @@
-//! Computes one node with the backend's ordinary operations.
+//! Computes one instruction with the backend's ordinary operations.
 
-use super::{Factoring, Fold, Graph, NodeId, Operation};
-use crate::backend::{Application, Fit, PhaseStep, Spectral, Spectrum, Wanted, tall_and_square};
 use crate::backend::{
-    ArrayOperand, Determinand, Factor, Form, Input, Notation, Reduction, RightHandSides, StridedInput,
-    Strides,
+    Application, ArrayOperand, Determinand, Factor, Fit, Form, Input, Notation, PhaseStep, Reduction,
+    RightHandSides, Spectral, Spectrum, StridedInput, Strides, Wanted, tall_and_square,
 };
-use crate::storage::{Array, Codes, Place};
+use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Error, Result, Shape};
+use compiler::ir::{Graph, Instruction};
+use compiler::ops::Operation;
+use compiler::types::{Factoring, Fold};
 
-/// Writes `node` to the first of `results`, and its companion to the second. Only the shapes of the operands
-/// and the results count, so they may be a part of the node's batch.
+/// Writes all results of an instruction that is a view, a reduction, a product or a factoring.
 pub(crate) fn compute(
     place: &Place,
-    graph: &Graph,
-    node: NodeId,
+    (graph, instruction): (&Graph, Instruction),
     operands: &[StridedInput<'_>],
     results: &mut [Array],
     codes: Option<&mut Codes>,
 ) -> Result<()> {
     let backend = place.backend();
-    let unplanned = || Error::unsupported(format!("no ordinary operation computes {}", graph.describe(node)));
+    let unplanned =
+        || Error::unsupported(format!("no ordinary operation computes {}", graph.describe(instruction)));
     let stored = |index: usize| operands[index].stored().ok_or_else(unplanned);
-    let (out, companions) = results.split_first_mut().ok_or_else(unplanned)?;
-    match (graph[node].operation, codes) {
-        (Operation::Transpose, _) if out.dtype.is_number() => backend.transpose(out, stored(0)?, false),
-        (Operation::Concat(axis), _) => {
+    let out = &mut results[0];
+    let view = |out: &mut Array, change: &dyn Fn(Strides) -> Strides| {
+        let source = StridedInput::Stored(stored(0)?, change(Strides::packed(stored(0)?.shape)));
+        backend.copy(out.shape, out, Strides::packed(out.shape), source)
+    };
+    match *graph.operation(instruction) {
+        Operation::Transpose if out.dtype.is_number() => backend.transpose(out, stored(0)?, false),
+        Operation::Transpose => view(out, &Strides::transposed),
+        Operation::Block { row, col, .. } => view(out, &|strides| strides.starting_at([0, row, col])),
+        Operation::Diagonal => view(out, &Strides::diagonal),
+        Operation::Reshape(_) => out.span.copy_from(&stored(0)?.span),
+        Operation::Concat(axis) => {
             let mut start = 0;
-            for (&piece, &source) in graph[node].operands.iter().zip(operands) {
-                let extent = axis.extent(graph[piece].shape);
+            for (&piece, &source) in graph.operands(instruction).iter().zip(operands) {
+                let extent = axis.extent(graph.shape(piece));
                 let to = Strides::packed(out.shape).advanced(start * axis.stride(out.shape));
                 backend.copy(axis.resized(out.shape, extent), out, to, source)?;
                 start += extent;
             }
             Ok(())
         }
-        (Operation::Reduce(fold), _) => reduce(place, out, stored(0)?, fold),
-        (Operation::Product([left, right]), _) => {
+        Operation::Reduce(fold, _) => reduce(place, out, stored(0)?, fold),
+        Operation::Product([left, right]) => {
             let (a, b) =
                 (ArrayOperand { array: stored(0)?, op: left }, ArrayOperand { array: stored(1)?, op: right });
             backend.product(out, Complex64::ONE, a, b, Complex64::ZERO)
         }
-        (Operation::Factoring(factoring), Some(codes)) => {
-            let (a, b) = (stored(0)?, stored(operands.len() - 1)?);
-            match (factoring, companions) {
-                (Factoring::LogDeterminant, [logarithms]) => backend.determinant(
-                    out,
-                    Notation::Logarithmic(logarithms),
-                    Determinand::Matrices(a),
-                    codes,
-                ),
-                (Factoring::Qr, [r]) => qr(place, Some(out), r, a, codes),
-                (Factoring::Eigh, [values]) => {
-                    let spectrum = Spectrum { values, tall: None, square: Some(out) };
-                    backend.decompose(Spectral::Eigen, spectrum, a, codes)
-                }
-                (Factoring::Svd, [values]) => stacked_svd(place, out, values, a, codes),
-                (Factoring::LeastSquares(cutoff), [ranks]) => {
-                    let residuals =
-                        &mut Array::scratch(place, a.dtype.real(), Shape { rows: 1, ..out.shape })?;
-                    let fit = Fit { x: out, residuals, ranks: &mut ranks.span };
-                    backend.least_squares(fit, a, b, f64::from_bits(cutoff), codes)
-                }
-                _ => factor(place, factoring, out, a, b, codes),
-            }
+        Operation::Factoring(factoring) => {
+            let operands = (0..operands.len()).map(stored).collect::<Result<Vec<_>>>()?;
+            factor(place, factoring, &operands, results, codes.ok_or_else(unplanned)?)
         }
-        (operation, _) => {
-            let source = view_of(operation, operands[0], out.shape).ok_or_else(unplanned)?;
-            backend.copy(out.shape, out, Strides::packed(out.shape), source)
+        Operation::Input(..) | Operation::Constant(..) | Operation::State(..) | Operation::Repeat(..) => {
+            Err(unplanned())
         }
+        Operation::Identity(_) | Operation::Index(..) | Operation::Map(_) | Operation::Select => {
+            Err(unplanned())
+        }
+        Operation::Cast(_) | Operation::Broadcast(_) => Err(unplanned()),
     }
-}
-
-/// Where the elements of a view with this `shape` lie in its operand.
-fn view_of(operation: Operation, operand: StridedInput<'_>, shape: Shape) -> Option<StridedInput<'_>> {
-    let StridedInput::Stored(values, strides) = operand else { return None };
-    let strides = match operation {
-        Operation::Transpose => strides.transposed(),
-        Operation::Block { row, col } => strides.starting_at([0, row, col]),
-        Operation::Diagonal => strides.diagonal(),
-        Operation::Reshape => Strides::packed(shape),
-        _ => return None,
-    };
-    Some(StridedInput::Stored(values, strides))
 }
 
 fn reduce(place: &Place, out: &mut Array, a: &Array, fold: Fold) -> Result<()> {
@@ -105,36 +83,58 @@ fn reduce(place: &Place, out: &mut Array, a: &Array, fold: Fold) -> Result<()> {
     place.backend().reduce(out, a, len, stride, reduction)
 }
 
-/// `b` is read only by a solve.
-fn factor(
+/// The operands and the results have the types of the factoring's type rule.
+pub(crate) fn factor(
     place: &Place,
     factoring: Factoring,
-    out: &mut Array,
-    a: &Array,
-    b: &Array,
+    operands: &[&Array],
+    results: &mut [Array],
     codes: &mut Codes,
 ) -> Result<()> {
-    let backend = place.backend();
-    let form = match factoring {
-        Factoring::Inverse => return backend.inverse(out, Input::Separate(a), codes),
-        Factoring::Cholesky => return backend.cholesky(out, Input::Separate(a), codes),
-        Factoring::Solve => return backend.solve(out, a, b, codes),
-        Factoring::Determinant | Factoring::LogDeterminant => {
-            return backend.determinant(out, Notation::Plain, Determinand::Matrices(a), codes);
-        }
-        Factoring::R => return qr(place, None, out, a, codes),
-        Factoring::Eigenvalues | Factoring::SingularValues => {
-            let spectral =
-                if factoring == Factoring::Eigenvalues { Spectral::Eigen } else { Spectral::Singular };
-            return backend.decompose(spectral, Spectrum { values: out, tall: None, square: None }, a, codes);
-        }
-        Factoring::Qr | Factoring::LeastSquares(_) | Factoring::Eigh | Factoring::Svd => {
-            return Err(Error::unsupported(format!("the plan loses the second result of {factoring:?}")));
-        }
-        Factoring::CholeskySolve => Form::Cholesky,
-        Factoring::TriangularSolve(triangle, op) => Form::Triangular(triangle, op),
+    let (backend, a, b) = (place.backend(), operands[0], operands[operands.len() - 1]);
+    let (first, others) = results.split_at_mut(1);
+    let first = &mut first[0];
+    let substitute = |x: &mut Array, form, codes: &mut Codes| {
+        backend.substitute(x, Factor { array: a, form, codes: None }, RightHandSides::Columns(b), codes)
     };
-    backend.substitute(out, Factor { array: a, form, codes: None }, RightHandSides::Columns(b), codes)
+    let decompose = |spectral, values, [tall, square]: [Option<&mut Array>; 2], codes: &mut Codes| {
+        backend.decompose(spectral, Spectrum { values, tall, square }, a, codes)
+    };
+    match factoring {
+        Factoring::Solve => backend.solve(first, a, b, codes),
+        Factoring::Inverse => backend.inverse(first, Input::Separate(a), codes),
+        Factoring::Determinant => {
+            backend.determinant(first, Notation::Plain, Determinand::Matrices(a), codes)
+        }
+        Factoring::LogDeterminant => {
+            backend.determinant(first, Notation::Logarithmic(&mut others[0]), Determinand::Matrices(a), codes)
+        }
+        Factoring::Lu => {
+            // Factors that have grown fail here, since a formula keeps no verdict for its solves.
+            let mut verdicts = Span::scratch(place, a.shape.batch)?;
+            backend.lu(first, &mut others[0].span, &mut verdicts, Input::Separate(a), codes)?;
+            backend.keep_first_failures(codes, &verdicts)?;
+            backend.fail_non_finite(first, codes)
+        }
+        Factoring::LuSolve => substitute(first, Form::Lu { pivots: &operands[1].span }, codes),
+        Factoring::Cholesky => backend.cholesky(first, Input::Separate(a), codes),
+        Factoring::CholeskySolve => substitute(first, Form::Cholesky, codes),
+        Factoring::TriangularSolve(triangle, op) => substitute(first, Form::Triangular(triangle, op), codes),
+        Factoring::Qr => qr(place, Some(first), &mut others[0], a, codes),
+        Factoring::R => qr(place, None, first, a, codes),
+        Factoring::LeastSquares(cutoff) => {
+            let residuals = &mut Array::scratch(place, a.dtype.real(), Shape { rows: 1, ..first.shape })?;
+            let fit = Fit { x: first, residuals, ranks: &mut others[0].span };
+            backend.least_squares(fit, a, b, f64::from_bits(cutoff), codes)
+        }
+        Factoring::Eigh => decompose(Spectral::Eigen, &mut others[0], [None, Some(first)], codes),
+        Factoring::Eigenvalues => decompose(Spectral::Eigen, first, [None, None], codes),
+        Factoring::Svd => {
+            let (v, values) = others.split_at_mut(1);
+            decompose(Spectral::Singular, &mut values[0], tall_and_square(first, &mut v[0]), codes)
+        }
+        Factoring::SingularValues => decompose(Spectral::Singular, first, [None, None], codes),
+    }
 }
 
 fn qr(place: &Place, q: Option<&mut Array>, r: &mut Array, a: &Array, codes: &mut Codes) -> Result<()> {
@@ -144,24 +144,5 @@ fn qr(place: &Place, q: Option<&mut Array>, r: &mut Array, a: &Array, codes: &mu
     q.map_or(Ok(()), |q| {
         backend.apply_phases(q, &factors, PhaseStep::BeforeQ(RightHandSides::Identity))?;
         backend.apply_q(q, Input::InPlace, &factors, &reflectors, Application::Forming)
-    })
-}
-
-/// Writes U with V under it.
-fn stacked_svd(
-    place: &Place,
-    stacked: &mut Array,
-    values: &mut Array,
-    a: &Array,
-    codes: &mut Codes,
-) -> Result<()> {
-    let (backend, Shape { rows, cols, .. }) = (place.backend(), a.shape);
-    let [u, v] = [rows, cols].map(|rows| stacked.sibling(Shape { rows, ..stacked.shape }));
-    let (mut u, mut v) = (u?, v?);
-    let [tall, square] = tall_and_square(&mut u, &mut v);
-    backend.decompose(Spectral::Singular, Spectrum { values, tall, square }, a, codes)?;
-    [(u, 0), (v, rows)].iter().try_for_each(|(factor, top)| {
-        let to = Strides::packed(stacked.shape).advanced(*top);
-        backend.copy(factor.shape, stacked, to, StridedInput::of(factor))
     })
 }

@@ -4,9 +4,9 @@ pub use super::card::Tunable;
 pub use super::card::hooks::{DESCRIBED_ARCHITECTURE, override_tuning, with_plans};
 
 use super::card::{Card, current_overrides};
+use super::expression::GpuPlanner;
 use super::launch::{Kernel, distinct};
 use super::warm::{self, NUMBER_TYPES, kernels_for, oblong_kernels_for, precompiled_kernels};
-use crate::backend::expression::{Graph, Program};
 use crate::cuda::{Architecture, Source};
 
 /// The name of each committed PTX file, with its source.
@@ -38,12 +38,9 @@ pub fn exact_kernels(architecture: Architecture) -> Vec<(String, Source)> {
     ))
 }
 
-/// The program that a card of this architecture is given for an expression.
-pub(crate) fn program_for(architecture: Architecture, graph: &Graph) -> Program {
-    super::expression::plan(
-        Card { overrides: current_overrides(), ..Card::typical(architecture, Some((13, 0))) },
-        graph,
-    )
+/// Plans formulas as a card of this architecture would.
+pub(crate) fn planner_for(architecture: Architecture) -> GpuPlanner {
+    GpuPlanner(Card { overrides: current_overrides(), ..Card::typical(architecture, Some((13, 0))) })
 }
 
 fn described(kernels: Vec<Kernel>) -> Vec<(String, Source)> {

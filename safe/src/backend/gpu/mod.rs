@@ -5,7 +5,7 @@ mod card;
 mod cholesky;
 mod determinant;
 mod elementwise;
-mod expression;
+pub(super) mod expression;
 mod first_call;
 mod input_check;
 #[cfg(feature = "__internals")]
@@ -31,7 +31,7 @@ pub(crate) use launch::is_refusal;
 pub(crate) use vendor::curand;
 pub use warm::{WarmCache, warm_kernel_cache};
 
-use super::expression::{Fusion, Graph, Program};
+use super::expression::FusedKernel;
 use super::philox::Draw;
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
 use super::{
@@ -44,7 +44,6 @@ use crate::storage::{Array, Codes, Gpu, Span};
 use crate::{Complex64, Result, Shape, Triangle};
 use launch::{Factors, Matrices, Statuses};
 use product::Product;
-use std::sync::Arc;
 use substitute::Substitution;
 
 fn pivots_of<'a>(pivots: &'a Span, factors: &Array) -> Matrices<'a> {
@@ -293,12 +292,6 @@ impl Backend for Gpu {
         })
     }
 
-    fn diagonal(&self, out: &mut Array, a: &Array) -> Result<()> {
-        self.enqueue(a.dtype, [out, a].map(Some), false, |launcher| {
-            launcher.copy_diagonal(Matrices::of(out), Matrices::of(a))
-        })
-    }
-
     fn triangle(&self, out: &mut Array, a: &Array, triangle: Triangle) -> Result<()> {
         self.enqueue(a.dtype, [out, a].map(Some), false, |launcher| {
             launcher.copy_triangle(Matrices::of(out), Matrices::of(a), triangle.into())
@@ -327,12 +320,6 @@ impl Backend for Gpu {
     fn normalise(&self, a: &mut Array, largest: &Array) -> Result<()> {
         self.enqueue(a.dtype, [a, largest].map(Some), true, |launcher| {
             launcher.normalise(Matrices::of(a), Matrices::of(largest))
-        })
-    }
-
-    fn reciprocal_conditions(&self, norms: &mut Array, inverse_norms: &Array) -> Result<()> {
-        self.enqueue(norms.dtype, [norms, inverse_norms].map(Some), true, |launcher| {
-            launcher.reciprocal_conditions(Matrices::of(norms), Matrices::of(inverse_norms))
         })
     }
 
@@ -374,6 +361,11 @@ impl Backend for Gpu {
         self.enqueue_untyped([mask, codes].map(Some), |launcher| launcher.mark_failures(mask, codes))
     }
 
+    fn keep_first_failures(&self, first: &mut Codes, later: &Span) -> Result<()> {
+        let operands = [&first.span, later].map(Some);
+        self.enqueue_untyped(operands, |launcher| launcher.keep_first_failures(first, later))
+    }
+
     fn count(&self, mask: &Span) -> Result<usize> {
         Ok(mask::counts(self, mask)?.into_iter().map(|count| count as usize).sum())
     }
@@ -382,12 +374,8 @@ impl Backend for Gpu {
         mask::true_indices(self, mask)
     }
 
-    fn program(&self, graph: &Graph, fusion: Fusion) -> Arc<Program> {
-        expression::program(self, graph, fusion)
-    }
-
-    fn prepare(&self, program: &Program) -> Result<()> {
-        expression::load_kernels(self, program)
+    fn prepare(&self, kernels: &[&dyn FusedKernel]) -> Result<()> {
+        expression::load_kernels(self, kernels)
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &Draw<'_>) -> Result<()> {

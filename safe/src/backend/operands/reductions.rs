@@ -39,14 +39,6 @@ impl Line {
 }
 
 shared_enum! {
-    /// Whether a search looks for the minimum or the maximum.
-    pub(crate) enum Extreme: u32 {
-        Least,
-        Greatest,
-    }
-}
-
-shared_enum! {
     /// What a search gives for each extreme.
     pub(crate) enum Wanted: u32 {
         Values,

@@ -160,7 +160,10 @@ impl<T: Element> PinnedBuffer<T> {
     #[track_caller]
     fn export<F: Form>(mut self, shape: Shape, layout: Layout) -> Result<NonNull<F>, Refused<Self>> {
         let gpu = Some(self.primary().properties.ordinal);
-        if let Err(error) = shape.expect_len(self.len()).and_then(|()| self.primary().free_returned_memory())
+        if let Err(error) = shape
+            .expect_len(self.len())
+            .map_err(Into::into)
+            .and_then(|()| self.primary().free_returned_memory())
         {
             return Err(Refused { error, value: self });
         }

@@ -132,7 +132,9 @@ impl Card {
         kept.find_map(|(_, candidate)| candidate())
     }
 
-    /// Whether work on this many elements repays compiling a kernel for its exact size.
+    /// Whether work on this many elements repays compiling a kernel for its exact size. For `f64` inverses of
+    /// order 20 on an H100, such a kernel saves 1 µs on 1000 matrices and 0.1 ms on 16,000, and takes some
+    /// tenths of a second to compile.
     pub(super) fn repays_exact_kernel(&self, elements: usize) -> bool {
         self.allows_exact_kernels && elements >= self.tuned(Tunable::LeastExactElements, 1 << 22)
     }

@@ -9,7 +9,8 @@ impl Card {
     /// The thread group for a Cholesky factorisation in registers, if that kernel suits the problem.
     pub(super) fn cholesky_group(&self, dtype: DType, n: usize, batch: usize) -> Option<ThreadGroup> {
         // The unrolled code must fit the instruction cache. At order 64 it is shorter, since it needs no
-        // padding.
+        // padding. On an H100, this kernel is 1.27 times as fast as the other in `f64` at order 40, and no
+        // faster at 48.
         let largest = match n {
             _ if dtype.is_complex() => 32,
             64 => 64,

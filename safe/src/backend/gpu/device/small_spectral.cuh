@@ -233,20 +233,6 @@ INLINE Code find_svd(const Small<Scalar, M, N>& a, Small<Scalar, M, K>& u, Small
     }
 }
 
-// The entry points for fused expressions. A node has at most two results, so V is stacked under U.
-template <int M, int N, int K>
-INLINE Code find_stacked_svd(const Small<Scalar, M, N>& a, Small<Scalar, M + N, K>& stacked,
-                             Small<Real, K, 1>& values) {
-    Small<Scalar, M, K> u;
-    Small<Scalar, N, K> v;
-    Code code = find_svd<true>(a, u, v, values);
-    UNROLL for (int col = 0; col < K; col++) {
-        UNROLL for (int row = 0; row < M; row++) stacked(row, col) = u(row, col);
-        UNROLL for (int row = 0; row < N; row++) stacked(M + row, col) = v(row, col);
-    }
-    return code;
-}
-
 template <int M, int N, int K>
 INLINE Code find_singular_values(const Small<Scalar, M, N>& a, Small<Real, K, 1>& values) {
     Small<Scalar, M, K> u;

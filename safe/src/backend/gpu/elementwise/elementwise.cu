@@ -61,11 +61,6 @@ KERNEL void add_to_diagonal(AddToDiagonalArguments arguments) {
     entry = entry + arguments.addend.value;
 }
 
-KERNEL void copy_diagonal(CopyDiagonalArguments arguments) {
-    u64 at = thread_index();
-    if (at < arguments.diagonals.count) arguments.out[at] = arguments.a[position_in(arguments.diagonals, at)];
-}
-
 // Copies a triangle of square matrices, and writes the identity's elements elsewhere.
 KERNEL void copy_triangle(CopyTriangleArguments arguments) {
     u64 at = thread_index();

@@ -8,7 +8,6 @@ precompiled_file!(FILE for "elementwise" declares [
     CombineArguments,
     Diagonals,
     AddToDiagonalArguments,
-    CopyDiagonalArguments,
     CopyTriangleArguments,
 ]);
 
@@ -44,12 +43,6 @@ cuda_struct! {
         a: Out<Scalar>,
         diagonals: Diagonals,
         addend: ScalarSlot,
-    }
-
-    struct CopyDiagonalArguments {
-        out: Out<Scalar>,
-        a: In<Scalar>,
-        diagonals: Diagonals,
     }
 
     struct CopyTriangleArguments {
@@ -97,13 +90,6 @@ impl Launcher<'_> {
         let arguments = AddToDiagonalArguments { a: a.into(), diagonals, addend: self.scalar(value) };
         // SAFETY: the diagonals lie within `a`.
         unsafe { self.launch_threads(&FILE, "add_to_diagonal", diagonals.count, arguments) }
-    }
-
-    pub(super) fn copy_diagonal(self, out: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
-        let diagonals = Diagonals::of(a.shape);
-        let arguments = CopyDiagonalArguments { out: out.into(), a: a.into(), diagonals };
-        // SAFETY: `out` has one element for each on the diagonals of `a`.
-        unsafe { self.launch_threads(&FILE, "copy_diagonal", diagonals.count, arguments) }
     }
 
     /// Copies a triangle of square matrices, and fills the rest from the identity.

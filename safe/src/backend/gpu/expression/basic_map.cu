@@ -5,8 +5,9 @@
 #include "mapping.cuh"
 
 KERNEL void map(MapArguments arguments) {
-    Function function = arguments.function;
+    bool is_cast = arguments.kind == MapKind::Cast;
+    bool is_sum = arguments.function == Function::Add;
     map_elements(arguments, [=](Coordinates<u64>, Widened a, Widened b) {
-        return function == Function::Add ? a + b : function == Function::Subtract ? a - b : a;
+        return is_cast ? a : is_sum ? a + b : a - b;
     });
 }

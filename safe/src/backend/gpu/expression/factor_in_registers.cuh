@@ -151,9 +151,9 @@ INLINE Trust solve_and_screen(Small<Scalar, N, N> a, Small<Scalar, N, COLS>& x,
     return is_suspect(rounding * rounding, squares) || !are_all_finite(x) ? Trust::Doubtful : Trust::Passed;
 }
 
-// Turns the right-hand sides in `x` into the solutions.
-template <int N, int COLS> INLINE Code solve(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x) {
-    const Small<Scalar, N, COLS> b = x;
+template <int N, int COLS>
+INLINE Code find_solution(const Small<Scalar, N, N>& a, const Small<Scalar, N, COLS>& b,
+                          Small<Scalar, N, COLS>& x) {
     Trust trust = solve_and_screen(a, x, b);
     if (__builtin_expect(trust == Trust::Passed, 1)) return Code::Ok;
     LocalCopy<N, N> matrix(a);
@@ -173,12 +173,13 @@ template <int N, int COLS> INLINE Code solve(const Small<Scalar, N, N>& a, Small
     return conclude(x, code);
 }
 
-template <int N> INLINE Code invert(const Small<Scalar, N, N>& a, Small<Scalar, N, N>& x) {
-    UNROLL for (int at = 0; at < N * N; at++) x.values[at] = scalar(at % N == at / N);
-    return solve(a, x);
+template <int N> INLINE Code find_inverse(const Small<Scalar, N, N>& a, Small<Scalar, N, N>& x) {
+    Small<Scalar, N, N> identity;
+    UNROLL for (int at = 0; at < N * N; at++) identity.values[at] = scalar(at % N == at / N);
+    return find_solution(a, identity, x);
 }
 
-template <int N> INLINE Code find_determinant(const Small<Scalar, N, N>& a, Wide& determinant) {
+template <int N> INLINE Code find_wide_determinant(const Small<Scalar, N, N>& a, Wide& determinant) {
     RangeCheck check;
     see_all(check, a);
     if (__builtin_expect(!check.has_extreme(), 1)) {
@@ -204,8 +205,26 @@ template <int N> INLINE Code find_determinant(const Small<Scalar, N, N>& a, Wide
     return settle_determinant(determinant, code);
 }
 
-// Overwrites the lower triangle of `a` with its Cholesky factor, and the rest with zeros.
-template <int N> INLINE Code cholesky(Small<Scalar, N, N>& a) {
+template <int N> INLINE Code find_determinant(const Small<Scalar, N, N>& a, Small<Scalar, 1, 1>& value) {
+    Wide determinant(scalar(1));
+    Code code = find_wide_determinant(a, determinant);
+    value(0, 0) = determinant.narrow();
+    return code;
+}
+
+template <int N>
+INLINE Code find_log_determinant(const Small<Scalar, N, N>& a, Small<Scalar, 1, 1>& sign,
+                                 Small<Real, 1, 1>& logarithm) {
+    Wide determinant(scalar(1));
+    Code code = find_wide_determinant(a, determinant);
+    sign(0, 0) = sign_of(determinant);
+    logarithm(0, 0) = logarithm_of(determinant);
+    return code;
+}
+
+// Reads the lower triangle of `original`. The factor `a` has zeros above its diagonal.
+template <int N> INLINE Code find_cholesky(const Small<Scalar, N, N>& original, Small<Scalar, N, N>& a) {
+    a = original;
     bool has_tiny_diagonal = false;
     UNROLL for (int col = 0; col < N; col++) {
         UNROLL for (int row = 0; row < col; row++) a(row, col) = scalar(0);
@@ -238,8 +257,8 @@ template <int N> INLINE Code cholesky(Small<Scalar, N, N>& a) {
 
 // Solves with a triangle or a Cholesky factor for `b` into `x`.
 template <Form FORM, Uplo UPLO, Op OP, int N, int COLS>
-INLINE Code solve_from_factor(const Small<Scalar, N, N>& a, Small<Scalar, N, COLS>& x,
-                              const Small<Scalar, N, COLS>& b) {
+INLINE Code solve_from_factor(const Small<Scalar, N, N>& a, const Small<Scalar, N, COLS>& b,
+                              Small<Scalar, N, COLS>& x) {
     RangeCheck check;
     UNROLL for (int k = 0; k < N; k++) {
         if (has_diagonal(UPLO)) check.see(a(k, k));

@@ -2,10 +2,9 @@
 #pragma once
 #include "problem.cuh"
 
-template <Op LEFT, Op RIGHT, int ROWS, int COLS, int TERMS, class A, class B>
-INLINE auto product(const A& a, const B& b) {
-    typedef decltype(entry<LEFT>(a, 0, 0)) T;
-    Small<T, ROWS, COLS> c;
+template <Op LEFT, Op RIGHT, class T, int ROWS, int COLS, int A_ROWS, int A_COLS, class B>
+INLINE void multiply(Small<T, ROWS, COLS>& c, const Small<T, A_ROWS, A_COLS>& a, const B& b) {
+    constexpr int TERMS = LEFT == Op::Plain ? A_COLS : A_ROWS;
     UNROLL for (int col = 0; col < COLS; col++) {
         UNROLL for (int row = 0; row < ROWS; row++) {
             T sum = entry<LEFT>(a, row, 0) * entry<RIGHT>(b, 0, col);
@@ -14,5 +13,4 @@ INLINE auto product(const A& a, const B& b) {
             c(row, col) = sum;
         }
     }
-    return c;
 }

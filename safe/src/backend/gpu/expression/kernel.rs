@@ -1,16 +1,22 @@
 //! A generated kernel: its source, and its launch.
 
-use super::gpu_of;
-use super::parameters::Layout;
-use crate::Result;
-use crate::backend::expression::{FusedKernel, GeneratedCode, Graph, NodeId, Region, StageOperands};
+use super::parameters::Parameters;
+use super::schedules::Lowered;
+use crate::backend::expression::{FusedKernel, StageOperands};
 use crate::backend::gpu::card::logged;
-use crate::backend::gpu::launch::{runnable_source, source_of};
-use crate::cuda::{Arg, Context, Function, LaunchShape};
-use crate::storage::Place;
+use crate::backend::gpu::launch::{on_all_cores, runnable_source, source_of};
+use crate::cuda::{Arg, Context, Function, LaunchShape, Source};
+use crate::storage::{Gpu, Place};
 use crate::types::DType;
-use std::collections::BTreeSet;
+use crate::{Error, Result};
+use compiler::emit::{self, Cuda};
+use compiler::kernel::Schedule;
+use compiler::plan::StageKernel;
+use compiler::types::Factoring;
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use std::fmt;
+use std::sync::OnceLock;
 
 const FILE: &str = "fused.cu";
 
@@ -21,76 +27,111 @@ macro_rules! headers {
 const HEADERS: &[(&str, &str)] = headers![
     "factor_in_memory.cuh",
     "factor_in_registers.cuh",
+    "factor_in_shared_memory.cuh",
     "in_registers.cuh",
     "in_shared_memory.cuh",
+    "lu_in_registers.cuh",
     "problem.cuh",
     "qr_in_registers.cuh",
     "solve_in_double.cuh"
 ];
 
-/// How the threads of a generated kernel share its work.
-#[derive(Clone, Copy, Debug)]
-#[expect(dead_code, reason = "the fields are for those who read a plan")]
-pub(super) enum Plan {
-    Elementwise { elements_per_thread: usize },
-    InRegisters { lanes_per_problem: usize, registers: usize },
-    InSharedMemory { threads_per_problem: usize, bytes_per_problem: usize },
-}
-
 pub(super) struct Generated {
-    pub(super) plan: Plan,
-    pub(super) code: GeneratedCode,
-    pub(super) layout: Layout,
-    pub(super) shape: LaunchShape,
+    schedule: Schedule,
+    pub(super) text: String,
     /// An estimate, with the loops unrolled.
     pub(super) instructions: usize,
-    /// The inputs of which a thread may read one element while another thread writes an output there.
-    pub(super) read_late: BTreeSet<NodeId>,
+    /// The text with its headers, which a kernel that the planner discards never needs.
+    source: OnceLock<Source>,
+    dtype: DType,
+    parameters: Parameters,
+    shape: LaunchShape,
+    can_overwrite: Vec<bool>,
 }
 
-/// `dtype` is the element type of the kernel's factorings.
-pub(super) fn code_of(text: String, dtype: DType) -> GeneratedCode {
-    let own_header =
-        |name: &str| HEADERS.iter().find(|header| header.0 == name).map(|header| header.1.to_owned());
-    // Without contraction, an element has the same bits wherever it is computed, as `x == x.max_over(..)`
-    // needs.
-    let source = source_of(FILE, &text, dtype, own_header).option("--fmad=false");
-    GeneratedCode { text, source }
+impl Generated {
+    /// There is none if the kernel would have too many parameters.
+    pub(super) fn new(&Lowered { ref kernel, launch, shape, dtype }: &Lowered) -> Option<Self> {
+        let Cuda { preamble, body, coordinate_type } = emit::cuda(kernel, launch);
+        let (parameters, declaration) = Parameters::of(kernel, coordinate_type)?;
+        // A suspect needs its matrix again. Unless the compiler may use all registers, it keeps that matrix
+        // in memory on the usual path too.
+        let is_screened =
+            kernel.factorings().any(|(own, _)| matches!(own, Factoring::Solve | Factoring::Inverse));
+        let least_blocks =
+            if is_screened && matches!(kernel.schedule, Schedule::InRegisters { .. }) { ", 1" } else { "" };
+        let bounds = format!("__launch_bounds__({}{least_blocks})", launch.threads);
+        Some(Self {
+            schedule: kernel.schedule,
+            text: format!(
+                "{preamble}\n{declaration}\nKERNEL void {bounds} fused(Arguments arguments) {{\n{body}}}\n"
+            ),
+            instructions: kernel.instructions,
+            source: OnceLock::new(),
+            dtype,
+            parameters,
+            shape,
+            can_overwrite: kernel.can_overwrite.clone(),
+        })
+    }
+
+    fn full_source(&self) -> &Source {
+        let own_header =
+            |name: &str| HEADERS.iter().find(|header| header.0 == name).map(|header| header.1.to_owned());
+        // Without contraction, an element has the same bits wherever it is computed, as `x == x.max_over(..)`
+        // needs.
+        self.source.get_or_init(|| source_of(FILE, &self.text, self.dtype, own_header).option("--fmad=false"))
+    }
 }
 
-pub(super) fn load(context: &Context, code: &GeneratedCode) -> Result<Function> {
-    context
-        .module_from(&code.source, || runnable_source(FILE, code.source.clone(), context))?
-        .function("fused")
+fn load(context: &Context, source: &Source) -> Result<Function> {
+    context.module_from(source, || runnable_source(FILE, source.clone(), context))?.function("fused")
+}
+
+pub(in crate::backend::gpu) fn load_kernels(gpu: &Gpu, kernels: &[&dyn FusedKernel]) -> Result<()> {
+    let mut texts = FxHashSet::default();
+    let distinct = kernels.iter().filter(|kernel| texts.insert(kernel.listing()));
+    let sources: Vec<_> = distinct.filter_map(|kernel| kernel.source()).collect();
+    on_all_cores(&sources, |source| load(gpu.stream.context(), source).map(drop))
+}
+
+pub(super) fn gpu_of(place: &Place) -> Result<&Gpu> {
+    place.gpu().ok_or_else(|| Error::unsupported("this plan needs a CUDA device, not the CPU"))
 }
 
 impl FusedKernel for Generated {
-    fn run(&self, place: &Place, _: &Graph, _: &Region, operands: StageOperands<'_>) -> Result<()> {
-        logged("expression", self.plan);
+    fn run(&self, place: &Place, operands: StageOperands<'_>) -> Result<()> {
+        logged("expression", self.schedule);
         let stream = &gpu_of(place)?.stream;
-        let function = load(stream.context(), &self.code)?;
-        let arguments = self.layout.encode(&operands);
+        let function = load(stream.context(), self.full_source())?;
+        let arguments = self.parameters.encode(&operands);
         let stored = operands.inputs.iter().copied().chain(operands.outputs.iter());
-        let homes: Vec<_> = stored.map(|values| values.span.home()).collect();
+        let homes: SmallVec<[_; 16]> = stored.map(|values| values.span.home()).collect();
         // SAFETY: the kernel was generated for this struct, and for operands of the region's shapes, whose
         // ranges were checked when they were recorded. It writes only its outputs, and a code for each
-        // matrix.
+        // problem.
         stream.enqueue(&homes, |scope| unsafe {
             function.launch_in(scope, self.shape, [Arg::bytes(&arguments)])
         })
     }
 
-    fn can_overwrite(&self, input: NodeId) -> bool {
-        !self.read_late.contains(&input)
+    fn source(&self) -> Option<&Source> {
+        Some(self.full_source())
+    }
+}
+
+impl StageKernel for Generated {
+    fn can_overwrite(&self, input: usize) -> bool {
+        self.can_overwrite[input]
     }
 
-    fn code(&self) -> Option<&GeneratedCode> {
-        Some(&self.code)
+    fn listing(&self) -> Option<&str> {
+        Some(&self.text)
     }
 }
 
 impl fmt::Debug for Generated {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.plan.fmt(f)
+        self.schedule.fmt(f)
     }
 }

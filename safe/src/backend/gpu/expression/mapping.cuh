@@ -5,9 +5,19 @@
 #pragma once
 #include "arguments.cuh"
 #include "coordinates.cuh"
-#include "functions.cuh"
 
 typedef Complex<double> Widened;
+
+template <class T> INLINE Widened widened(T value) {
+    return {double(real_part(value)), double(imaginary_part(value))};
+}
+
+// The nearest value, as `Expr::cast` gives it.
+template <class T> INLINE T narrowed(Widened value) { return from_parts<T>(value.re, value.im); }
+template <> INLINE bool narrowed<bool>(Widened value) { return !equals(value, 0); }
+template <> INLINE u32 narrowed<u32>(Widened value) {
+    return value.re >= 0x1p32 ? ~0u : value.re > 0 ? u32(value.re) : 0;
+}
 
 // Runs the statement with `T` as the type that `type` stands for.
 #define WITH_TYPE(type, ...)                                                                                 \
@@ -49,7 +59,7 @@ INLINE Widened read(const MapOperand& operand, Coordinates<u64> coordinates) {
     Widened value = {};
     WITH_TYPE(operand.dtype, T own; if (operand.values) own = static_cast<const T*>(
                                         operand.values)[coordinates.offset(operand.steps)];
-              else memcpy(&own, &operand.constant, sizeof(T)); value = math::cast<Widened>(own))
+              else memcpy(&own, &operand.constant, sizeof(T)); value = widened(own))
     return value;
 }
 
@@ -60,5 +70,5 @@ template <class Evaluate> INLINE void map_elements(const MapArguments& arguments
     Coordinates<u64> coordinates(at, arguments.extents);
     Widened result =
         evaluate(coordinates, read(arguments.first, coordinates), read(arguments.second, coordinates));
-    WITH_TYPE(arguments.dtype, static_cast<T*>(arguments.out)[at] = math::cast<T>(result))
+    WITH_TYPE(arguments.dtype, static_cast<T*>(arguments.out)[at] = narrowed<T>(result))
 }

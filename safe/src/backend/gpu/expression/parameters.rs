@@ -1,125 +1,110 @@
 //! The one struct that a generated kernel takes.
 
-use crate::backend::expression::{Constant, StageOperands};
-use crate::backend::gpu::launch::Statuses;
-use crate::backend::gpu::launch::{Encode, Extents, Outcomes};
-use crate::types::DType;
+use crate::backend::expression::StageOperands;
+use crate::backend::gpu::launch::{Encode, Extents, Outcomes, Statuses};
+use crate::types::{DType, encode};
+use compiler::emit::cuda_type;
+use compiler::kernel::{Kernel, ScalarType, Schedule};
+use smallvec::SmallVec;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 /// What every driver accepts.
 const MOST_BYTES: usize = 4096;
 
-pub(super) fn cuda_type(dtype: DType) -> &'static str {
-    match dtype {
-        DType::F32 => "float",
-        DType::F64 => "double",
-        DType::C32 => "Complex<float>",
-        DType::C64 => "Complex<double>",
-        DType::Bool => "bool",
-        DType::Index => "u32",
-    }
-}
-
 /// Where a field gets its value.
 #[derive(Clone, Copy)]
-pub(super) enum Parameter {
-    /// The memory of one of the region's inputs.
-    Input(usize, DType),
-    Output(usize, DType),
+enum Filling {
+    Input(usize),
+    Output(usize),
+    /// The number in this slot.
     Number(usize, DType),
     Outcomes,
-    /// The rest are known when the kernel is planned. As arguments, they let other shapes share its code.
-    Narrow(usize),
-    Wide(usize),
+    Known(u64),
     Extents(Extents),
 }
 
-impl Parameter {
-    /// The field's type, and its size in bytes.
-    fn declared(self) -> (String, usize) {
-        match self {
-            Self::Input(_, dtype) => (format!("const {}*", cuda_type(dtype)), 8),
-            Self::Output(_, dtype) => (format!("{}*", cuda_type(dtype)), 8),
-            Self::Number(_, dtype) => (cuda_type(dtype).to_owned(), dtype.size()),
-            Self::Outcomes => ("Outcomes".to_owned(), size_of::<Outcomes>()),
-            Self::Narrow(_) => ("int".to_owned(), 4),
-            Self::Wide(_) => ("u64".to_owned(), 8),
-            Self::Extents(_) => ("Extents".to_owned(), size_of::<Extents>()),
-        }
-    }
-
-    fn alignment(self) -> usize {
-        match self {
-            Self::Outcomes | Self::Extents(_) => 8,
-            _ => self.declared().1,
-        }
-    }
+struct Field {
+    declaration: String,
+    bytes: usize,
+    filling: Filling,
 }
 
-/// The fields so far, by name.
-#[derive(Default)]
-pub(super) struct Parameters(BTreeMap<String, Parameter>);
-
-impl Parameters {
-    /// Adds a field unless it is there, and gives the text that reads it.
-    pub(super) fn field(&mut self, name: String, parameter: Parameter) -> String {
-        let text = format!("arguments.{name}");
-        self.0.insert(name, parameter);
-        text
-    }
-
-    /// The struct's declaration and its layout, unless it is too large.
-    pub(super) fn finish(self) -> Option<(String, Layout)> {
-        // In falling order of alignment, the fields have no padding between them.
-        let mut fields: Vec<_> = self.0.into_iter().collect();
-        fields.sort_by_key(|(_, parameter)| Reverse(parameter.alignment()));
-        let alignment = fields.first()?.1.alignment();
-
-        let (mut declaration, mut layout) =
-            ("struct Arguments {\n".to_owned(), Layout { fields: Vec::new(), bytes: 0 });
-        for (name, parameter) in fields {
-            let (type_name, size) = parameter.declared();
-            _ = writeln!(declaration, "    {type_name} {name};");
-            layout.fields.push((parameter, size));
-            layout.bytes += size;
-        }
-        layout.bytes = layout.bytes.next_multiple_of(alignment);
-        _ = writeln!(
-            declaration,
-            "}};\nstatic_assert(sizeof(Arguments) == {}, \"the host's layout\");",
-            layout.bytes
-        );
-        (layout.bytes <= MOST_BYTES).then_some((declaration, layout))
-    }
-}
-
-pub(super) struct Layout {
-    /// Each with its size, in order.
-    fields: Vec<(Parameter, usize)>,
+pub(super) struct Parameters {
+    /// Each field's filling and size, in order.
+    fields: Vec<(Filling, usize)>,
     bytes: usize,
 }
 
-impl Layout {
-    pub(super) fn encode(&self, operands: &StageOperands<'_>) -> Vec<u8> {
-        let mut bytes = vec![0; self.bytes];
+impl Parameters {
+    /// The parameters of a kernel and their declaration, unless they are too large.
+    pub(super) fn of(kernel: &Kernel, coordinate_type: &str) -> Option<(Self, String)> {
+        let mut fields = Vec::new();
+        let mut add =
+            |declaration: String, bytes, filling| fields.push(Field { declaration, bytes, filling });
+        for (index, own) in kernel.inputs.iter().enumerate() {
+            add(format!("const {}* input{index}", cuda_type(own.dtype)), 8, Filling::Input(index));
+        }
+        for (index, own) in kernel.outputs.iter().enumerate() {
+            add(format!("{}* output{index}", cuda_type(own.dtype)), 8, Filling::Output(index));
+        }
+        for (index, &(slot, dtype)) in kernel.numbers.iter().enumerate() {
+            add(format!("{} number{index}", cuda_type(dtype)), dtype.size(), Filling::Number(slot, dtype));
+        }
+        for (index, &(value, scalar_type)) in kernel.arguments.iter().enumerate() {
+            let own_type = if scalar_type == ScalarType::Offset { "u64" } else { coordinate_type };
+            add(
+                format!("{own_type} count{index}"),
+                if own_type == "u64" { 8 } else { 4 },
+                Filling::Known(value),
+            );
+        }
+        match kernel.schedule {
+            Schedule::Elementwise { .. } => {
+                add(
+                    "Extents extents".to_owned(),
+                    size_of::<Extents>(),
+                    Filling::Extents(Extents::of(kernel.domain)),
+                );
+            }
+            Schedule::InRegisters { .. } | Schedule::InSharedMemory { .. } => {
+                add("u64 batch".to_owned(), 8, Filling::Known(kernel.domain.batch as u64));
+            }
+        }
+        if kernel.factorings().next().is_some() {
+            add("Outcomes outcomes".to_owned(), size_of::<Outcomes>(), Filling::Outcomes);
+        }
+
+        // In falling order of alignment, the fields have no padding between them.
+        let alignment = |field: &Field| {
+            if let Filling::Number(..) = field.filling { field.bytes } else { field.bytes.min(8) }
+        };
+        fields.sort_by_key(|field| Reverse(alignment(field)));
+        let bytes =
+            fields.iter().map(|field| field.bytes).sum::<usize>().next_multiple_of(alignment(&fields[0]));
+        let mut text = "struct Arguments {\n".to_owned();
+        fields.iter().for_each(|field| _ = writeln!(text, "    {};", field.declaration));
+        _ = writeln!(text, "}};\nstatic_assert(sizeof(Arguments) == {bytes}, \"the host's layout\");");
+        let fields = fields.into_iter().map(|field| (field.filling, field.bytes)).collect();
+        (bytes <= MOST_BYTES).then_some((Self { fields, bytes }, text))
+    }
+
+    pub(super) fn encode(&self, operands: &StageOperands<'_>) -> SmallVec<[u8; 512]> {
+        let mut bytes = SmallVec::from_elem(0, self.bytes);
         let mut offset = 0;
-        for &(parameter, size) in &self.fields {
+        for &(filling, size) in &self.fields {
             let field = &mut bytes[offset..offset + size];
             offset += size;
-            let bits: u128 = match parameter {
-                Parameter::Input(index, _) => operands.inputs[index].span.address().into(),
-                Parameter::Output(index, _) => operands.outputs[index].span.address().into(),
-                Parameter::Number(index, dtype) => {
-                    dtype.encode(Constant::Number(index).value(operands.numbers))
-                }
-                Parameter::Narrow(value) | Parameter::Wide(value) => value as u128,
-                Parameter::Extents(extents) => {
+            let bits: u128 = match filling {
+                Filling::Input(index) => operands.inputs[index].span.address().into(),
+                Filling::Output(index) => operands.outputs[index].span.address().into(),
+                Filling::Number(slot, dtype) => encode(dtype, operands.numbers[slot]),
+                Filling::Known(value) => value.into(),
+                Filling::Extents(extents) => {
                     extents.encode(field);
                     continue;
                 }
-                Parameter::Outcomes => {
+                Filling::Outcomes => {
                     let codes = operands.codes.as_deref().map(Statuses::of);
                     codes.inspect(|&codes| Outcomes::from(codes).encode(field));
                     continue;

@@ -3,7 +3,6 @@
 #pragma once
 #include "accumulators.cuh"
 #include "extremum.cuh"
-#include "functions.cuh"
 #include "group.cuh"
 #include "small.cuh"
 #include "status.cuh"
@@ -12,18 +11,18 @@
 // problem and write nothing, so that all lanes of a warp stay in step.
 template <int GROUP_SIZE> struct Problem {
     u64 index;
-    bool is_real;
+    bool is_in_batch;
     // This thread's index in its group.
     int thread;
 
     INLINE explicit Problem(u64 batch) : thread(threadIdx.x % GROUP_SIZE) {
         u64 own = thread_index() / GROUP_SIZE;
-        is_real = own < batch;
-        index = is_real ? own : batch - 1;
+        is_in_batch = own < batch;
+        index = is_in_batch ? own : batch - 1;
     }
 
     // Whether this thread writes what all threads have.
-    INLINE bool is_leader() const { return is_real && thread == 0; }
+    INLINE bool is_leader() const { return is_in_batch && thread == 0; }
 };
 
 // Element (row, col) of a matrix that is read through OP.
@@ -37,10 +36,12 @@ template <Op OP, class Matrix> INLINE auto entry(const Matrix& a, int row, int c
 
 // Adds one term to each element of a product.
 template <class T, int ROWS, int COLS>
-INLINE void add_outer_product(Small<T, ROWS, COLS>& sums, const T (&left)[ROWS], const T (&right)[COLS]) {
+INLINE void add_outer_product(Small<T, ROWS, COLS>& sums, const Small<T, ROWS, 1>& left,
+                              const Small<T, COLS, 1>& right) {
     UNROLL for (int col = 0; col < COLS; col++) {
-        UNROLL for (int row = 0; row < ROWS; row++) sums(row, col) =
-            plus_product(sums(row, col), left[row], right[col]);
+        UNROLL for (int row = 0; row < ROWS; row++) {
+            sums(row, col) = plus_product(sums(row, col), left(row, 0), right(col, 0));
+        }
     }
 }
 
@@ -56,9 +57,14 @@ template <class T> INLINE T across_lanes(const T& value, int distance) {
     return other;
 }
 
-// Gives each of LANES neighbouring lanes the accumulator of them all, with the same bits.
-template <int LANES, class Accumulator> INLINE void merge_lanes(Accumulator& total) {
-    UNROLL for (int distance = 1; distance < LANES; distance *= 2) total.add(across_lanes(total, distance));
+// Gives each of LANES neighbouring lanes the totals of them all, with the same bits.
+template <int LANES, class Accumulator, int ROWS, int COLS>
+INLINE void merge_lanes(Small<Accumulator, ROWS, COLS>& totals) {
+    UNROLL for (int at = 0; at < ROWS * COLS; at++) {
+        Accumulator& total = totals.values[at];
+        UNROLL for (int distance = 1; distance < LANES; distance *= 2)
+            total.add(across_lanes(total, distance));
+    }
 }
 
 // The same for the partial sums of a product.

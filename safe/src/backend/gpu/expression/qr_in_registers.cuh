@@ -137,9 +137,10 @@ INLINE u32 solve_pivoted(const Small<Scalar, M, N>& a, const Small<Scalar, M, K>
 }
 
 template <int M, int N, int K>
-INLINE Code least_squares(const Small<Scalar, M, N>& a, Small<Scalar, M, K> b, Real cutoff,
-                          Small<Scalar, N, K>& x, u32& rank) {
+INLINE Code least_squares(const Small<Scalar, M, N>& a, Small<Scalar, M, K> b, Small<Scalar, N, K>& x,
+                          Small<u32, 1, 1>& ranks, Real cutoff) {
     bool is_finite_input;
+    u32& rank = ranks(0, 0);
     rank = M < N ? M : N;
     if constexpr (M >= N) {
         SmallQr<M, N> factors(a);

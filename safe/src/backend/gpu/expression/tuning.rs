@@ -1,9 +1,9 @@
 //! The tuning of formulas: what a generated kernel may hold, and how its threads share the work.
 
 use crate::Shape;
-use crate::backend::expression::Factoring;
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::card::Tunable::*;
+use compiler::types::Factoring;
 
 /// The bytes that a thread of an elementwise expression has in flight.
 const FUSED_BYTES_IN_FLIGHT: usize = 32;
@@ -13,6 +13,17 @@ const MOST_FUSED_LOADS: usize = 6;
 /// Loops over an extent up to this are unrolled, so that the matrix can stay in registers. A greater one is
 /// long.
 pub(super) const LONGEST_SHORT_EXTENT: usize = 16;
+
+/// The instructions of one kernel, which take about a second to compile.
+pub(super) const MOST_INSTRUCTIONS: usize = 12_000;
+/// The instructions of all distinct kernels of one program. They compile side by side, but NVRTC keeps only a
+/// few cores busy. The rest of a longer program runs one instruction at a time.
+pub(super) const MOST_INSTRUCTIONS_IN_PROGRAM: usize = 60_000;
+/// The time that compiling any kernel takes, as a number of instructions.
+pub(super) const INSTRUCTIONS_FOR_ANY_KERNEL: usize = 600;
+/// The instructions of the code for extreme matrices, which a kernel has once for each method that has such
+/// code.
+pub(super) const INSTRUCTIONS_FOR_EXTREMES: usize = 1500;
 
 /// The largest matrix that a group of threads copies to shared memory.
 pub(super) const LARGEST_HELD_BYTES: usize = 32 << 10;
@@ -78,6 +89,9 @@ impl Card {
     ) -> bool {
         let largest = match (factoring, element_bytes) {
             (Factoring::CholeskySolve | Factoring::TriangularSolve(..), _) => 16,
+            // Only a thread's registers take these.
+            (Factoring::Lu | Factoring::LuSolve, 16) => 5,
+            (Factoring::Lu | Factoring::LuSolve, _) => 7,
             (Factoring::Cholesky, _) if self.is_launch_bound(result.batch) => 10,
             _ if self.is_launch_bound(result.batch) => 8,
             (Factoring::Cholesky, _) | (_, 4) => 8,

@@ -4,7 +4,7 @@
 //! that is generated from it, so the two sides cannot disagree about a field's position or type.
 
 use super::Matrices;
-use crate::types::SharedEnum;
+use crate::types::KernelEnum;
 use std::fmt::Write;
 use std::marker::PhantomData;
 
@@ -141,20 +141,20 @@ pointer! {
     Out, "{}*"
 }
 
-impl<T: SharedEnum> CudaType for T {
+impl<T: KernelEnum> CudaType for T {
     fn cuda_name() -> String {
         T::NAME.to_owned()
     }
 }
 
-impl<T: SharedEnum> Encode for T {
+impl<T: KernelEnum> Encode for T {
     #[inline]
     fn encode(&self, bytes: &mut [u8]) {
         bytes.copy_from_slice(&self.number().to_le_bytes()[..size_of::<T>()]);
     }
 }
 
-impl<T: SharedEnum> Declared for T {
+impl<T: KernelEnum> Declared for T {
     fn declaration() -> String {
         let mut text = format!("enum class {} : {} {{\n", T::NAME, T::INTEGER);
         for (variant, number) in T::VARIANTS {

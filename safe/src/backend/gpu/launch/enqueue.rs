@@ -24,7 +24,7 @@ impl Gpu {
         // The kernels would misread booleans or indices as wider numbers, and read past the end of the
         // buffer.
         if !dtype.is_number() {
-            return Err(dtype.refused_as_number());
+            return Err(crate::Error::not_a_number_type(dtype));
         }
         let homes = operands.map(|operand| operand?.span.home());
         let has_launched = &Cell::new(false);

@@ -46,7 +46,6 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "wide_substitution.cuh",
     ],
     "expression": [
-        "functions.cuh",
         "mapping.cuh",
     ],
     "lu": [

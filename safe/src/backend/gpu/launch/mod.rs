@@ -83,7 +83,7 @@ impl<'a> Launcher<'a> {
 
     /// `value` in the operation's element type.
     pub(super) fn scalar(self, value: Complex64) -> ScalarSlot {
-        ScalarSlot(self.dtype.encode(value))
+        ScalarSlot(crate::types::encode(self.dtype, value))
     }
 
     /// Sets every byte of `matrices` to zero.
@@ -161,12 +161,6 @@ impl<'a> Launcher<'a> {
         // SAFETY: as the caller promises.
         unsafe { self.launch(file.kernel(self.dtype), name, LaunchShape::for_elements(threads), arguments) }
     }
-}
-
-/// The shared memory in which a warp stages 32 matrices of `matrix_bytes` each, padded as `Staged` in
-/// `small.cuh` pads them.
-pub(super) fn staged_bytes(matrix_bytes: usize) -> usize {
-    32 * if matrix_bytes.is_multiple_of(32) { matrix_bytes + 16 } else { matrix_bytes }
 }
 
 /// How many neighbouring threads share a run of `len` elements.

@@ -25,11 +25,11 @@ shared_enum! {
 
 impl From<Triangle> for Uplo {
     fn from(triangle: Triangle) -> Self {
-        match triangle {
-            Triangle::Lower => Self::Lower,
-            Triangle::UnitLower => Self::StrictLower,
-            Triangle::Upper => Self::Upper,
-            Triangle::UnitUpper => Self::StrictUpper,
+        match (triangle.is_lower(), triangle.is_unit()) {
+            (true, false) => Self::Lower,
+            (true, true) => Self::StrictLower,
+            (false, false) => Self::Upper,
+            (false, true) => Self::StrictUpper,
         }
     }
 }

@@ -3,7 +3,8 @@
 use super::headers::HEADERS;
 use super::shared_types;
 use crate::cuda::{BuiltinKey, Source};
-use crate::types::{DType, SharedEnum};
+use crate::types::{DType, KernelEnum};
+use compiler::types::SharedEnum;
 use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
@@ -28,7 +29,7 @@ impl Parameter for bool {
     }
 }
 
-impl<T: SharedEnum> Parameter for T {
+impl<T: KernelEnum> Parameter for T {
     fn number(self) -> u32 {
         SharedEnum::number(self)
     }

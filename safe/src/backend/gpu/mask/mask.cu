@@ -2,6 +2,7 @@
 //
 // There are no compile-time parameters, and the PTX is committed. The arguments are defined in mod.rs.
 #include "arguments.cuh"
+#include "status.cuh"
 
 constexpr int CHUNK = 4096;
 
@@ -10,6 +11,13 @@ KERNEL void mark_failures(MarkArguments arguments) {
     u64 matrix = thread_index();
     if (matrix < arguments.count && arguments.codes[matrix * arguments.step] != Code::Ok)
         arguments.mask[matrix] = true;
+}
+
+// A thread takes one matrix.
+KERNEL void keep_first_failures(KeepArguments arguments) {
+    u64 matrix = thread_index();
+    if (matrix >= arguments.count || arguments.first.codes[matrix] != Code::Ok) return;
+    report(arguments.first, matrix, arguments.later[matrix * arguments.step]);
 }
 
 KERNEL void count_chunks(ChunkArguments arguments) {

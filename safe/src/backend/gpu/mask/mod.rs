@@ -1,12 +1,12 @@
 //! Setting, counting and listing true values. The device counts each chunk of a mask, and the host, which has
 //! to wait for the total anyway, adds them up.
 
-use super::launch::{In, Launcher, Out, cuda_struct, precompiled_file};
+use super::launch::{In, Launcher, Out, Outcomes, Statuses, cuda_struct, precompiled_file};
 use crate::Result;
-use crate::storage::{Gpu, Span};
+use crate::storage::{Codes, Gpu, Span};
 use crate::types::Code;
 
-precompiled_file!(FILE for untyped "mask" declares [MarkArguments, ChunkArguments]);
+precompiled_file!(FILE for untyped "mask" declares [MarkArguments, KeepArguments, ChunkArguments]);
 
 /// The values that one warp takes.
 const CHUNK: usize = 4096;
@@ -17,6 +17,13 @@ cuda_struct! {
         codes: In<Code>,
         count: usize,
         /// Zero if one code stands for all matrices.
+        step: usize,
+    }
+
+    struct KeepArguments {
+        first: Outcomes,
+        later: In<Code>,
+        count: usize,
         step: usize,
     }
 
@@ -32,13 +39,25 @@ cuda_struct! {
 
 impl Launcher<'_> {
     pub(super) fn mark_failures(self, mask: &Span, codes: &Span) -> Result<()> {
-        let (count, step) =
-            if codes.bytes() == 1 { (mask.bytes(), 0) } else { (codes.bytes().min(mask.bytes()), 1) };
+        let (count, step) = count_and_step(mask, codes);
         let arguments =
             MarkArguments { mask: mask.address().into(), codes: codes.address().into(), count, step };
         // SAFETY: the count is within both.
         unsafe { self.launch_threads(&FILE, "mark_failures", count, arguments) }
     }
+
+    pub(super) fn keep_first_failures(self, first: &Codes, later: &Span) -> Result<()> {
+        let (count, step) = count_and_step(&first.span, later);
+        let arguments =
+            KeepArguments { first: Statuses::of(first).into(), later: later.address().into(), count, step };
+        // SAFETY: the count is within both.
+        unsafe { self.launch_threads(&FILE, "keep_first_failures", count, arguments) }
+    }
+}
+
+/// How many bytes of `out` have a code, and the step from one of those codes to the next.
+fn count_and_step(out: &Span, codes: &Span) -> (usize, usize) {
+    if codes.bytes() == 1 { (out.bytes(), 0) } else { (codes.bytes().min(out.bytes()), 1) }
 }
 
 /// # Safety

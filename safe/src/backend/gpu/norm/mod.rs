@@ -10,7 +10,7 @@ use crate::types::DType;
 use crate::{Result, Shape};
 use tuning::LineShare;
 
-precompiled_file!(FILE for "norm" declares [LineSumArguments, NormaliseArguments, ConditionArguments]);
+precompiled_file!(FILE for "norm" declares [LineSumArguments, NormaliseArguments]);
 
 cuda_struct! {
     struct LineSumArguments {
@@ -40,12 +40,6 @@ cuda_struct! {
         count: usize,
         matrix_size: usize,
         largest: In<Real>,
-    }
-
-    struct ConditionArguments {
-        norms: Out<Real>,
-        inverse_norms: In<Real>,
-        batch: usize,
     }
 }
 
@@ -131,20 +125,5 @@ impl Launcher<'_> {
         };
         // SAFETY: `largest` has a real number for each matrix.
         unsafe { self.launch_threads(&FILE, "normalise", a.len(), arguments) }
-    }
-
-    /// Replaces each of the real `norms` by the reciprocal of its matrix's condition number.
-    pub(super) fn reciprocal_conditions(
-        self,
-        norms: Matrices<'_>,
-        inverse_norms: Matrices<'_>,
-    ) -> Result<()> {
-        let arguments = ConditionArguments {
-            norms: norms.into(),
-            inverse_norms: inverse_norms.into(),
-            batch: norms.len(),
-        };
-        // SAFETY: both have one real number for each matrix.
-        unsafe { self.launch_threads(&FILE, "reciprocal_conditions", norms.len(), arguments) }
     }
 }

@@ -199,12 +199,3 @@ KERNEL void normalise(NormaliseArguments arguments) {
     if (exponent != NO_EXPONENT && abs(exponent) > SAFE_EXPONENT / 4)
         arguments.a[at] = shifted(arguments.a[at], -exponent);
 }
-
-// Replaces each norm by the reciprocal of its product with the inverse's norm. A thread takes one matrix.
-KERNEL void reciprocal_conditions(ConditionArguments arguments) {
-    u64 matrix = thread_index();
-    if (matrix >= arguments.batch) return;
-    double condition = double(arguments.norms[matrix]) * arguments.inverse_norms[matrix];
-    // NaN is a failed factor or an inverse that overflowed, and zero is an empty matrix.
-    arguments.norms[matrix] = condition != condition ? 0 : fmin(1 / condition, 1.0);
-}

@@ -1,10 +1,10 @@
 //! The tuning of products that go straight from global memory to the tensor cores.
 
 use super::problem::Problem;
-use super::tuning::{LEAST_FILLING_BATCH, LONGEST_RUN};
+use super::tuning::LONGEST_RUN;
 use crate::backend::gpu::card::Tunable::*;
 use crate::backend::gpu::card::{Card, words};
-use crate::types::{DType, Op};
+use crate::types::DType;
 
 /// The warps that a product should have, if it cuts its sums into parts to get more.
 const DIRECT_TENSOR_WARPS: usize = 4096;
@@ -76,39 +76,27 @@ impl Card {
         Arrangement { wide, narrow, batch, is_left_wide, stacks }
     }
 
-    /// cuBLAS wins on large products that fill its tiles. In single precision it has no tensor cores to
-    /// use, so they must fill them well.
+    /// cuBLAS wins once the narrow operand fills its tiles, unless the sums are so short that the product is
+    /// memory-bound. On an H100, this kernel is up to 1.9 times as fast within these limits, and cuBLAS up to
+    /// 2 times beyond them. Near the limits, the two are within about 15% of each other.
     fn is_cublas_faster(&self, problem: Problem, Arrangement { narrow, .. }: Arrangement) -> bool {
-        let (dtype, depth, work) = (problem.dtype, problem.extents[2], problem.multiply_adds());
+        /// The most lines of the narrow operand for which short sums favour this kernel.
+        const WIDEST_MEMORY_BOUND: usize = 96;
+        let (dtype, depth) = (problem.dtype, problem.extents[2]);
         if problem.is_shared == [false, true] && self.prefers_mirrored_product(problem) {
             return true;
         }
         // cuBLAS needs several launches for a long sum.
         let most_work_in_parts = if dtype.real() == DType::F32 { 1 << 29 } else { 1 << 26 };
-        if depth > LONGEST_RUN && work <= most_work_in_parts {
+        if depth > LONGEST_RUN && problem.multiply_adds() <= most_work_in_parts {
             return false;
         }
-        let padded = narrow.next_multiple_of(if narrow <= 64 { 64 } else { 128 });
-        let fills_cublas_tiles = 7 * narrow > 6 * padded || narrow % 32 == 0;
-        match (dtype, narrow) {
-            (DType::F32, 33..) if self.allows_tf32 => true,
-            (DType::F32, 17..=32) => work >= 1 << 27 && problem.ops[0] == Op::Plain,
-            (DType::F32, 33..=256) => fills_cublas_tiles && work >= 1 << 28,
-            (DType::F32, 257..) => true,
-            (DType::F64, 9..=16) => {
-                (400..=LONGEST_RUN).contains(&depth) && problem.batch >= LEAST_FILLING_BATCH
-            }
-            (DType::F64, 25..=32) => work >= 1 << 26 && depth >= 48,
-            (DType::F64, 33..=48) => work >= 1 << 28,
-            (DType::F64, 49..=64) => depth > 64,
-            (DType::F64, 65..) => true,
-            (DType::C32, 25..=32 | 57..=64) => work >= 1 << 27,
-            (DType::C32, 49..=320) => work >= 1 << 28 && depth <= 64,
-            (DType::C64, 9..=12) => depth >= 1024,
-            (DType::C64, 13..=512) => depth >= 160,
-            (DType::C64, 513..) => depth > 16,
-            _ => narrow > 320,
-        }
+        let (widest, longest_short_sum) = match dtype {
+            DType::C32 => (320, 0),
+            DType::C64 => (12, 96),
+            _ => (24, 32),
+        };
+        narrow > widest && (depth > longest_short_sum || narrow > WIDEST_MEMORY_BOUND)
     }
 }
 

@@ -4,8 +4,9 @@ use super::problem::{Problem, SpectralArguments};
 use crate::Result;
 use crate::backend::Spectral;
 use crate::backend::gpu::card::Card;
-use crate::backend::gpu::launch::{Kernel, Launcher, kernel_file, staged_bytes};
+use crate::backend::gpu::launch::{Kernel, Launcher, kernel_file};
 use crate::cuda::LaunchShape;
+use compiler::emit::staged_bytes;
 
 const WARPS: usize = 4;
 

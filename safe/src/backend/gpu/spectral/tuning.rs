@@ -56,7 +56,8 @@ impl Card {
         let (height, order) = (a.rows.max(a.cols), a.rows.min(a.cols));
         let bytes = height.saturating_add(order).saturating_mul(order).saturating_mul(element_bytes);
         // The code of a sweep grows with the cube of the order, and stalls once it is beyond the instruction
-        // cache.
+        // cache. For `f64` eigenvectors on an H100, threads beat tiles 1.33 times at order 6, and 1.19 times
+        // at 8.
         let most_bytes = if spectral == Spectral::Eigen || order <= 4 { 1024 } else { 800 };
         height <= 64 && bytes <= self.tuned(MostSpectralBytes, most_bytes)
     }
@@ -106,7 +107,8 @@ impl Card {
     pub(super) fn tridiagonal_shape(&self, problem: Problem) -> Option<[usize; 2]> {
         let [order, _] = self.served_extents(problem);
         let Problem { dtype, spectral, a, has_vectors } = problem;
-        // On an idle card, the further launches take the time that the arithmetic saves.
+        // On an idle card, the further launches take the time that the arithmetic saves. For a large C32
+        // batch on an H100, the reduction is 1.6 times as slow at order 16, and 7% faster at 24.
         let (least_order, least_work) = match (dtype, has_vectors) {
             (DType::C32, true) => (17, 35_000_000),
             (DType::C64, true) => (17, if a.rows > 48 { 0 } else { 8_000_000 }),

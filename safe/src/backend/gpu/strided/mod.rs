@@ -88,7 +88,7 @@ impl Launcher<'_> {
         let (values, from) = match source {
             StridedInput::Stored(values, from) => (values, from),
             StridedInput::Constant(value) => {
-                let value = ScalarSlot(out.dtype.encode(value));
+                let value = ScalarSlot(crate::types::encode(out.dtype, value));
                 let arguments = FillArguments {
                     value,
                     out: address_of(out, to).into(),
@@ -161,7 +161,7 @@ impl Launcher<'_> {
             widest_word(element, [selection.width * element, addresses[0] as usize, addresses[1] as usize]);
         let extents =
             Extents::of((selection.groups, selection.width * element / word, selection.count()).into());
-        let missing = out.dtype.encode(missing).to_ne_bytes();
+        let missing = crate::types::encode(out.dtype, missing).to_ne_bytes();
         let arguments = SelectionArguments {
             missing: ScalarSlot(u128::from_ne_bytes(std::array::from_fn(|byte| missing[byte % element]))),
             out: addresses[0].into(),

@@ -10,7 +10,9 @@ use crate::types::DType;
 const MOST_RELOADED_ELEMENTS: usize = 1 << 23;
 
 impl Card {
-    /// Whether one thread group is quick enough for all the columns of each of these solutions.
+    /// Whether one thread group is quick enough for all the columns of each of these solutions. For 1000
+    /// `f64` systems of order 32 on an H100, the recursion draws level at 16 columns, and is 1.8 times as
+    /// fast at 64.
     pub(in crate::backend::gpu) fn has_few_rhs(&self, Shape { batch, rows, cols }: Shape) -> bool {
         let most_rhs = match rows {
             // A group takes its columns in turn, which is no loss if there are groups enough to fill the

@@ -1,0 +1,284 @@
+//! Builds the statements of a kernel. A pure statement goes to the outermost scope in which its operands are
+//! known, and is written once there, so a loop repeats only what changes within it.
+
+use super::scalar::{Element, Origin, Primitive, Register, ScalarType};
+use super::statement::{Local, LocalMatrix, LoopKind, Statement};
+use crate::types::DType;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// A scope's depth, and a number that no other scope has.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+struct ScopeId {
+    depth: usize,
+    serial: usize,
+}
+
+struct Scope {
+    id: ScopeId,
+    statements: Vec<Statement>,
+    /// How often the statements appear in the machine code, once the loops around them are unrolled.
+    copies: usize,
+}
+
+/// What makes two pure statements the same.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Given(ScalarType, Origin),
+    Compute(Primitive, SmallVec<[Register; 3]>),
+    Load(Local, [Register; 2], Option<Register>),
+}
+
+pub(crate) struct Builder {
+    pub(crate) registers: Vec<(ScalarType, Origin)>,
+    pub(crate) locals: Vec<LocalMatrix>,
+    /// An estimate for a GPU, with the loops unrolled.
+    pub(crate) instructions: usize,
+    /// The scope that defines each register.
+    register_scopes: Vec<ScopeId>,
+    /// For each local matrix, the outermost scope to which a load from it may move.
+    local_scopes: Vec<ScopeId>,
+    /// The open scopes, outermost first.
+    scopes: Vec<Scope>,
+    scope_count: usize,
+    known: FxHashMap<Key, Element>,
+}
+
+const OUTERMOST: ScopeId = ScopeId { depth: 0, serial: 0 };
+
+impl Builder {
+    pub(crate) fn new() -> Self {
+        Self {
+            registers: Vec::new(),
+            locals: Vec::new(),
+            instructions: 0,
+            register_scopes: Vec::new(),
+            local_scopes: Vec::new(),
+            scopes: vec![Scope { id: OUTERMOST, statements: Vec::new(), copies: 1 }],
+            scope_count: 1,
+            known: FxHashMap::default(),
+        }
+    }
+
+    pub(crate) fn take_body(&mut self) -> Vec<Statement> {
+        std::mem::take(&mut self.scopes[0].statements)
+    }
+
+    pub(crate) fn type_of(&self, register: Register) -> ScalarType {
+        self.registers[register.index()].0
+    }
+
+    /// The register's value, if it is a literal.
+    pub(crate) fn literal_value(&self, register: Register) -> Option<f64> {
+        let Origin::Literal(bits) = self.registers[register.index()].1 else { return None };
+        Some(f64::from_bits(bits))
+    }
+
+    /// Whether the scopes that define this element are still open.
+    pub(crate) fn is_visible(&self, element: Element) -> bool {
+        let is_open = |id: ScopeId| self.scopes.get(id.depth).is_some_and(|scope| scope.id == id);
+        element.parts().all(|part| is_open(self.register_scopes[part.index()]))
+    }
+
+    fn innermost(&self) -> ScopeId {
+        self.scopes[self.scopes.len() - 1].id
+    }
+
+    fn scope_for(&self, operands: impl IntoIterator<Item = Register>) -> ScopeId {
+        operands.into_iter().map(|operand| self.register_scopes[operand.index()]).max().unwrap_or(OUTERMOST)
+    }
+
+    fn new_register(&mut self, scalar_type: ScalarType, origin: Origin, scope: ScopeId) -> Register {
+        self.registers.push((scalar_type, origin));
+        self.register_scopes.push(scope);
+        Register(self.registers.len() as u32 - 1)
+    }
+
+    fn new_element(&mut self, dtype: DType, scope: ScopeId) -> Element {
+        let mut part = || self.new_register(ScalarType::of(dtype), Origin::Statement, scope);
+        Element { re: part(), im: dtype.is_complex().then(part) }
+    }
+
+    /// A register that the statement around the innermost scope defines.
+    pub(crate) fn variable(&mut self, scalar_type: ScalarType) -> Register {
+        self.new_register(scalar_type, Origin::Statement, self.innermost())
+    }
+
+    /// In an outer scope, the statement comes before the block that is open there.
+    fn push_to(&mut self, scope: ScopeId, statement: Statement, cost: usize) {
+        let Scope { statements, copies, .. } = &mut self.scopes[scope.depth];
+        statements.push(statement);
+        self.instructions = self.instructions.saturating_add(cost.saturating_mul(*copies));
+    }
+
+    /// Adds a statement to the innermost scope. `cost` is roughly its instructions.
+    pub(crate) fn push(&mut self, statement: Statement, cost: usize) {
+        self.push_to(self.innermost(), statement, cost);
+    }
+
+    fn once(&mut self, key: Key, define: impl FnOnce(&mut Self) -> Element) -> Element {
+        if let Some(&known) = self.known.get(&key).filter(|&&known| self.is_visible(known)) {
+            return known;
+        }
+        let defined = define(self);
+        self.known.insert(key, defined);
+        defined
+    }
+
+    /// A register that is known throughout the kernel.
+    pub(crate) fn given(&mut self, scalar_type: ScalarType, origin: Origin) -> Register {
+        let define = |builder: &mut Self| builder.new_register(scalar_type, origin, OUTERMOST).into();
+        self.once(Key::Given(scalar_type, origin), define).re
+    }
+
+    pub(crate) fn literal(&mut self, scalar_type: ScalarType, value: f64) -> Register {
+        self.given(scalar_type, Origin::Literal(value.to_bits()))
+    }
+
+    pub(crate) fn coordinate(&mut self, value: usize) -> Register {
+        self.literal(ScalarType::Coordinate, value as f64)
+    }
+
+    pub(crate) fn compute(&mut self, primitive: Primitive, operands: &[Register]) -> Register {
+        if let Some(folded) = self.folded(primitive, operands) {
+            return folded;
+        }
+        let operand_type = self.type_of(operands[operands.len() - 1]);
+        let has_offset = operands.iter().any(|&operand| self.type_of(operand) == ScalarType::Offset);
+        let result_type = match primitive {
+            Primitive::Convert(target) => target,
+            Primitive::Less | Primitive::LessOrEqual | Primitive::Equal | Primitive::NotEqual => {
+                ScalarType::Bool
+            }
+            _ if has_offset => ScalarType::Offset,
+            _ => operand_type,
+        };
+        let define = |builder: &mut Self| {
+            let scope = builder.scope_for(operands.iter().copied());
+            let result = builder.new_register(result_type, Origin::Statement, scope);
+            let statement = Statement::Compute { result, primitive, operands: operands.into() };
+            builder.push_to(scope, statement, primitive.cost(operand_type));
+            result.into()
+        };
+        self.once(Key::Compute(primitive, operands.into()), define).re
+    }
+
+    /// Simplifies address arithmetic. Numbers are left alone, since zeros and NaN have rules of their own.
+    fn folded(&mut self, primitive: Primitive, operands: &[Register]) -> Option<Register> {
+        if primitive == Primitive::Convert(self.type_of(operands[0])) {
+            return Some(operands[0]);
+        }
+        let &[a, b] = operands else { return None };
+        if !self.type_of(a).is_address() {
+            return None;
+        }
+        match (primitive, self.literal_value(a), self.literal_value(b)) {
+            (Primitive::Add, Some(0.0), _) => Some(b),
+            (Primitive::Add | Primitive::Subtract, _, Some(0.0)) => Some(a),
+            (Primitive::Multiply | Primitive::Divide, _, Some(1.0)) => Some(a),
+            (Primitive::Multiply | Primitive::Divide | Primitive::Remainder, Some(0.0), _) => Some(a),
+            (Primitive::Remainder, _, Some(1.0)) => Some(self.coordinate(0)),
+            _ => None,
+        }
+    }
+
+    /// Reads an input, which no statement has overwritten yet.
+    pub(crate) fn read(
+        &mut self,
+        (input, dtype): (usize, DType),
+        offset: Register,
+        guard: Option<Register>,
+    ) -> Element {
+        let scope = self.scope_for([offset].into_iter().chain(guard));
+        let result = self.new_element(dtype, scope);
+        self.push_to(scope, Statement::Read { result, input, offset, guard }, 3);
+        result
+    }
+
+    pub(crate) fn declare(&mut self, matrix: LocalMatrix, is_zeroed: bool) -> Local {
+        self.locals.push(matrix);
+        self.local_scopes.push(self.innermost());
+        let local = Local(self.locals.len() as u32 - 1);
+        self.push(Statement::Declare { local, is_zeroed }, 0);
+        local
+    }
+
+    /// Says that the matrix is complete, and stays as it is while the innermost scope reads it.
+    pub(crate) fn settle(&mut self, local: Local) {
+        self.local_scopes[local.index()] = self.innermost();
+    }
+
+    pub(crate) fn load(&mut self, local: Local, at: [Register; 2], guard: Option<Register>) -> Element {
+        self.once(Key::Load(local, at, guard), |builder| {
+            let scope =
+                builder.scope_for(at.into_iter().chain(guard)).max(builder.local_scopes[local.index()]);
+            let result = builder.new_element(builder.locals[local.index()].dtype, scope);
+            builder.push_to(
+                scope,
+                Statement::Load { result, local, at, guard },
+                usize::from(guard.is_some()),
+            );
+            result
+        })
+    }
+
+    pub(crate) fn total(
+        &mut self,
+        totals: Local,
+        dtype: DType,
+        at: [Register; 2],
+        divisor: Register,
+    ) -> Element {
+        let result = self.new_element(dtype, self.innermost());
+        self.push(Statement::Total { result, totals, at, divisor }, 10);
+        result
+    }
+
+    /// Starts a block that appears this often in the machine code.
+    pub(crate) fn open(&mut self, copies: usize) {
+        let id = ScopeId { depth: self.scopes.len(), serial: self.scope_count };
+        let copies = copies.saturating_mul(self.scopes[id.depth - 1].copies);
+        self.scope_count += 1;
+        self.scopes.push(Scope { id, statements: Vec::new(), copies });
+    }
+
+    /// Ends the innermost block, and adds the statement that `enclose` makes of it.
+    pub(crate) fn close(&mut self, enclose: impl FnOnce(Vec<Statement>) -> Statement) {
+        let body = self.scopes.pop().map(|scope| scope.statements).unwrap_or_default();
+        self.push(enclose(body), 0);
+    }
+
+    /// How often the body of a loop appears in the machine code. An unrolled remainder adds a copy.
+    pub(crate) fn copies_of(&self, kind: LoopKind, count: Register) -> usize {
+        match kind {
+            LoopKind::Unrolled => self.literal_value(count).map_or(1, |count| count as usize),
+            LoopKind::Sequential { unroll } | LoopKind::Shared { unroll, .. } => {
+                unroll + usize::from(unroll == 2)
+            }
+            LoopKind::InTeams { .. } => 1,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn invariant_statements_leave_a_loop_and_are_written_once() {
+        let mut builder = Builder::new();
+        let outer = builder.given(ScalarType::Offset, Origin::Problem);
+        builder.open(4);
+        let variable = builder.variable(ScalarType::Coordinate);
+        let invariant = builder.compute(Primitive::Multiply, &[outer, outer]);
+        let varying = builder.compute(Primitive::Add, &[invariant, variable]);
+        assert_eq!(builder.compute(Primitive::Multiply, &[outer, outer]), invariant);
+        builder.close(|body| Statement::If { condition: outer, body });
+
+        assert!(builder.is_visible(invariant.into()) && !builder.is_visible(varying.into()));
+        assert_eq!(builder.instructions, 1 + 4);
+        assert!(
+            matches!(&builder.take_body()[..], [Statement::Compute { .. }, Statement::If { body, .. }] if body.len() == 1)
+        );
+    }
+}

@@ -1,0 +1,43 @@
+//! What each operation costs.
+
+use super::operation::Operation;
+use crate::types::{Method, Op, Shape, Type};
+
+impl Operation {
+    /// The terms in each element of a product or a reduction, and the order of a factoring.
+    pub(crate) fn terms(&self, operand: Shape, result: Shape) -> usize {
+        match self {
+            Self::Product([Op::Plain, _]) => operand.cols,
+            Self::Product(_) | Self::Factoring(_) => operand.rows,
+            Self::Reduce(..) => operand.len() / result.len().max(1),
+            Self::Input(..) | Self::Constant(..) | Self::State(..) | Self::Identity(_) | Self::Index(..) => 1,
+            Self::Map(_) | Self::Select | Self::Cast(_) | Self::Broadcast(_) | Self::Repeat(..) => 1,
+            Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Concat(_) | Self::Reshape(_) => 1,
+        }
+    }
+
+    /// Roughly the instructions for one matrix of the first result, on a GPU. `operand` is the first of
+    /// `operands`. A loop's body is not counted here.
+    pub(crate) fn work(&self, operands: usize, operand: Type, result: Shape) -> usize {
+        let (a, size, terms) = (operand.shape, result.size(), self.terms(operand.shape, result));
+        let steps = a.rows.min(a.cols);
+        let for_real_numbers = match *self {
+            Self::Map(function) => return size.saturating_mul(function.cost(operand.dtype.is_complex())),
+            Self::Input(..) | Self::Constant(..) | Self::State(..) | Self::Repeat(..) => 0,
+            Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Reshape(_) => 0,
+            Self::Identity(_) | Self::Index(..) | Self::Select | Self::Cast(_) | Self::Broadcast(_) => size,
+            Self::Concat(_) => size.saturating_mul(3 * operands),
+            Self::Product(_) => size.saturating_mul(terms),
+            Self::Reduce(..) => size.saturating_mul(terms).saturating_mul(3),
+            Self::Factoring(factoring) => match factoring.method() {
+                Method::Householder => (2 * a.size()).saturating_mul(steps + result.cols + 10),
+                // This is one sweep, which is all of the code.
+                Method::Jacobi => a.size().saturating_mul(2 * steps + 10),
+                Method::ScreenedElimination | Method::Lu | Method::Cholesky | Method::Substitution => {
+                    a.size().saturating_mul(terms + 2 * result.cols).saturating_add(size.saturating_mul(10))
+                }
+            },
+        };
+        for_real_numbers.saturating_mul(if operand.dtype.is_complex() { 4 } else { 1 })
+    }
+}

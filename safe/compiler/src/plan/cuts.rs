@@ -1,0 +1,103 @@
+//! Where to split a region. Each function gives the part that runs first, which is neither empty nor all.
+
+use super::region::Region;
+use crate::ir::{Graph, Instruction, Value};
+use rustc_hash::FxHashMap;
+
+/// With fewer elements than this, a stage takes the time of its launch whatever it computes.
+const LEAST_BUSY_ELEMENTS: usize = 1 << 20;
+/// The instructions that fit in the time that memory takes for one element.
+const SPARE_INSTRUCTIONS: usize = 16;
+/// The steps that a loop is taken to have, since its count is no part of the graph.
+const TYPICAL_STEPS: usize = 100;
+
+/// The cone of the `wanted` instructions, unless that is nothing or everything.
+fn part(graph: &Graph, region: &Region, wanted: impl Fn(Instruction) -> bool) -> Option<Vec<Instruction>> {
+    Some(region.cone(graph, wanted)).filter(|cone| !cone.is_empty() && cone.len() < region.instructions.len())
+}
+
+fn has_output(graph: &Graph, region: &Region, instruction: Instruction) -> bool {
+    graph.results(instruction).any(|result| region.output_index(result).is_some())
+}
+
+/// A kernel has one batch. If the outputs have several, this returns what those with the least one need.
+pub(super) fn for_least_batch(graph: &Graph, region: &Region) -> Option<Vec<Instruction>> {
+    let least = region.outputs.iter().map(|&output| graph.batch(graph.definition(output))).min()?;
+    part(graph, region, |at| graph.batch(at) == least && has_output(graph, region, at))
+}
+
+/// A kernel computes a broadcast value again for each of its uses, and every piece of a concatenation for
+/// each element. Returns such values if they are cheaper to store than to recompute.
+pub(super) fn for_repeated_work(graph: &Graph, region: &Region) -> Option<Vec<Instruction>> {
+    let (batch, out) = (region.batch(graph), graph.shape(region.outputs[0]));
+    let stored = region.inputs.iter().chain(&region.outputs).map(|&value| graph.shape(value));
+    let moved: usize = stored.filter(|shape| shape.batch == batch).map(|shape| shape.size()).sum();
+    let is_elementwise = region.is_elementwise(graph);
+    let is_repeated = |at: Instruction| match is_elementwise {
+        true => graph.result_type(at).shape.len() < out.len(),
+        false => graph.batch(at) < batch,
+    };
+    let work_of = |at: Instruction| match graph.repeat(at) {
+        _ if is_elementwise => {
+            (graph.work(at) / graph.result_type(at).shape.size()).saturating_mul(out.size())
+        }
+        Some(_) => graph.work(at).saturating_mul(TYPICAL_STEPS),
+        None => graph.work(at),
+    };
+    let repeated = region.instructions.iter().copied().filter(|&at| is_repeated(at));
+    let work = repeated.map(work_of).fold(0, usize::saturating_add) / SPARE_INSTRUCTIONS;
+    let is_busy = batch.saturating_mul(moved.max(work)) >= LEAST_BUSY_ELEMENTS;
+    (is_busy && work > moved).then(|| part(graph, region, is_repeated))?
+}
+
+/// For a region of several instructions that has no kernel.
+pub(super) fn for_want_of_a_kernel(graph: &Graph, region: &Region) -> Vec<Instruction> {
+    let is_heavy = |at: Instruction| graph.operation(at).is_heavy();
+    let heavy_operands =
+        region.instructions.iter().filter(|&&at| is_heavy(at)).flat_map(|&at| graph.operands(at));
+    let outputs = || region.outputs.iter().map(|&output| graph.shape(output));
+    let by_size = match heavy_operands.map(|&operand| graph.shape(operand).size()).max() {
+        // The heavy instructions may fit a kernel once a larger elementwise result is gone.
+        Some(size) => {
+            outputs().any(|shape| shape.size() > size).then(|| part(graph, region, is_heavy)).flatten()
+        }
+        None => outputs().min_by_key(|shape| shape.len()).and_then(|least| {
+            part(graph, region, |at| graph.result_type(at).shape == least && has_output(graph, region, at))
+        }),
+    };
+    // A cut that takes off only a few instructions at a time would make planning quadratic.
+    let is_lopsided = |first: &Vec<Instruction>| {
+        let count = region.instructions.len();
+        count > 256 && first.len().min(count - first.len()) < count / 16
+    };
+    let by_cost = || region.instructions[..narrowest(graph, &region.instructions)].to_vec();
+    by_size.filter(|first| !is_lopsided(first)).unwrap_or_else(by_cost)
+}
+
+/// Returns how many of at least two instructions come before the cut across which the fewest bytes are live,
+/// among the cuts in the middle third of their cost.
+pub(super) fn narrowest(graph: &Graph, instructions: &[Instruction]) -> usize {
+    let mut last_reader: FxHashMap<Value, usize> = FxHashMap::default();
+    for (position, &instruction) in instructions.iter().enumerate() {
+        last_reader.extend(graph.operands(instruction).iter().map(|&operand| (operand, position)));
+    }
+    let costs: Vec<_> = instructions.iter().map(|&at| graph.work(at) as f64 + 1.0).collect();
+    let total: f64 = costs.iter().sum();
+
+    let mut expiring = vec![0; instructions.len()];
+    let (mut live, mut cost_before) = (0u128, 0.0);
+    let cuts = instructions[..instructions.len() - 1].iter().enumerate().map(|(position, &instruction)| {
+        for result in graph.results(instruction) {
+            if let Some(&reader) = last_reader.get(&result) {
+                live += graph.type_of(result).bytes() as u128;
+                expiring[reader] += graph.type_of(result).bytes() as u128;
+            }
+        }
+        live -= expiring[position];
+        cost_before += costs[position];
+        let imbalance = (cost_before / total - 0.5).abs();
+        let outside_middle = (imbalance - 1.0 / 6.0).max(0.0);
+        ((outside_middle, live as f64, imbalance), position + 1)
+    });
+    cuts.reduce(|best, cut| if cut.0 < best.0 { cut } else { best }).map_or(1, |best| best.1)
+}

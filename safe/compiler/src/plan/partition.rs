@@ -1,0 +1,107 @@
+//! Finds the stages of each block. A group becomes one kernel if the target has one for it, and is split
+//! until it has otherwise.
+
+use super::region::Region;
+use super::stage::{Stage, Target, Work};
+use super::{accumulation, cuts, levels};
+use crate::ir::{Graph, Instruction, Uses, Value};
+use crate::ops::{Loop, Operation};
+use crate::types::Axis;
+use rustc_hash::FxHashMap;
+
+pub(super) struct Partition<'a, K: ?Sized> {
+    graph: &'a Graph,
+    uses: Uses,
+    target: &'a mut dyn Target<K>,
+}
+
+impl<'a, K: ?Sized> Partition<'a, K> {
+    pub(super) fn new(graph: &'a Graph, target: &'a mut dyn Target<K>) -> Self {
+        Self { graph, uses: Uses::of(graph), target }
+    }
+
+    /// The stages of one loop's body, or of all that is outside the loops, in the order in which they run.
+    pub(super) fn stages(&mut self, scope: Option<Loop>) -> Vec<Stage<K>> {
+        let graph = self.graph;
+        let block: Vec<_> = graph.block(scope).collect();
+        let is_cut: Vec<_> =
+            block.iter().map(|&at| is_free_alone(graph, at) || !self.is_fusable(at)).collect();
+        let mut stages = Vec::new();
+        for group in levels::groups(graph, &self.uses, &block, &is_cut) {
+            match block.binary_search(&group[0]) {
+                Ok(position) if is_cut[position] => stages.push(self.unfused(self.region(group))),
+                _ => self.place(self.region(group), &mut stages),
+            }
+        }
+        let mut stages = accumulation::find(graph, &self.uses, stages);
+
+        let mut last_readers: FxHashMap<Value, usize> = FxHashMap::default();
+        for (index, stage) in stages.iter().enumerate() {
+            last_readers.extend(stage.region.inputs.iter().map(|&input| (input, index)));
+        }
+        for (value, reader) in last_readers {
+            if graph.scope_of(value) == scope && !self.uses.outlives_block(value) {
+                stages[reader].expiring.push(value);
+            }
+        }
+        stages
+    }
+
+    /// A kernel takes one problem at a time, so all that it computes has its batch, or is shared.
+    fn is_fusable(&self, instruction: Instruction) -> bool {
+        let (graph, batch) = (self.graph, self.graph.batch(instruction));
+        graph.with_bodies(&[instruction]).into_iter().all(|at| {
+            let has_that_batch =
+                graph.results(at).all(|result| [1, batch].contains(&graph.shape(result).batch));
+            has_that_batch && !mixes_problems(graph, at) && self.target.fuses(graph, at)
+        })
+    }
+
+    fn region(&self, instructions: Vec<Instruction>) -> Region {
+        Region::new(self.graph, &self.uses, instructions)
+    }
+
+    /// The stage for one instruction that has no kernel.
+    fn unfused(&mut self, region: Region) -> Stage<K> {
+        let repeat = self.graph.repeat(region.instructions[0]);
+        let work = repeat.map_or(Work::Ordinary, |repeat| Work::Loop(self.stages(Some(repeat.id))));
+        Stage::new(self.graph, region, work)
+    }
+
+    /// Adds the stages that compute `region`.
+    fn place(&mut self, region: Region, stages: &mut Vec<Stage<K>>) {
+        let graph = self.graph;
+        let mut unplaced = vec![region];
+        while let Some(region) = unplaced.pop() {
+            let only = region.only_instruction();
+            let cut =
+                cuts::for_least_batch(graph, &region).or_else(|| cuts::for_repeated_work(graph, &region));
+            // Nothing beats the ordinary operation at a product, a solve or a reduction by itself.
+            let is_ordinary =
+                only.is_some_and(|at| graph.operation(at).is_heavy() && graph.repeat(at).is_none());
+            let kernel = if cut.is_some() || is_ordinary { None } else { self.target.kernel(graph, &region) };
+            match (kernel, only) {
+                (Some(kernel), _) => stages.push(Stage::new(graph, region, Work::Kernel(kernel))),
+                (None, Some(_)) => stages.push(self.unfused(region)),
+                (None, None) => {
+                    let first = cut.unwrap_or_else(|| cuts::for_want_of_a_kernel(graph, &region));
+                    let rest = region.instructions.into_iter().filter(|at| first.binary_search(at).is_err());
+                    unplaced.extend([self.region(rest.collect()), self.region(first)]);
+                }
+            }
+        }
+    }
+}
+
+fn mixes_problems(graph: &Graph, instruction: Instruction) -> bool {
+    let operation = graph.operation(instruction);
+    let may_change_batch = matches!(operation, Operation::Reduce(..) | Operation::Reshape(_));
+    *operation == Operation::Concat(Axis::Batch)
+        || (may_change_batch && graph.operand_type(instruction).shape.batch != graph.batch(instruction))
+}
+
+/// A reshape of stored memory costs nothing outside a kernel.
+fn is_free_alone(graph: &Graph, instruction: Instruction) -> bool {
+    matches!(graph.operation(instruction), Operation::Reshape(_))
+        && graph.source(graph.operands(instruction)[0]).is_leaf()
+}

@@ -1,0 +1,73 @@
+//! A stage of a program, and what a backend says about the kernels that stages can have.
+
+use super::region::Region;
+use crate::ir::{Graph, Instruction, Value};
+use crate::ops::Constant;
+use crate::types::Op;
+use std::fmt::Debug;
+
+/// What a backend can fuse. Its answers depend on nothing but the graph and a description of the device.
+pub trait Target<K: ?Sized> {
+    /// Whether a kernel may compute this instruction beside others. If not, the graph is cut there. For a
+    /// loop, each instruction of its body is asked about too.
+    fn fuses(&self, graph: &Graph, instruction: Instruction) -> bool;
+
+    /// The kernel for `region`. Without one, the region is split. A single instruction then goes to an
+    /// ordinary operation, so one that is pointwise must have a kernel.
+    fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<K>>;
+}
+
+/// What the planner needs to know of a backend's kernel. Its `Debug` form names its schedule.
+pub trait StageKernel: Debug {
+    /// Whether an output may be written over the region's input with this number, which has the same shape.
+    fn can_overwrite(&self, input: usize) -> bool;
+
+    /// Its generated code, if it has any.
+    fn listing(&self) -> Option<&str>;
+}
+
+pub struct Stage<K: ?Sized> {
+    pub region: Region,
+    pub work: Work<K>,
+    /// The stored values of its block that no later stage reads.
+    pub expiring: Vec<Value>,
+    /// The batch of its status, if it can fail.
+    pub failing_batch: Option<usize>,
+}
+
+pub enum Work<K: ?Sized> {
+    Kernel(Box<K>),
+    /// The region is one instruction.
+    Ordinary,
+    Accumulation(Accumulation),
+    /// The region is one loop, and these are the stages of its body.
+    Loop(Vec<Stage<K>>),
+}
+
+impl<K: ?Sized> Stage<K> {
+    pub(super) fn new(graph: &Graph, region: Region, work: Work<K>) -> Self {
+        let failing = graph.with_bodies(&region.instructions).into_iter();
+        let batch =
+            failing.filter(|&at| graph.operation(at).factoring().is_some()).map(|at| graph.batch(at)).max();
+        // A kernel writes a code for each of its problems.
+        let failing_batch =
+            if let Work::Kernel(_) = work { batch.map(|_| region.batch(graph)) } else { batch };
+        Self { region, work, expiring: Vec::new(), failing_batch }
+    }
+}
+
+/// What is added to the stored value `base`, whose memory the sum takes over.
+#[derive(Clone, Copy, Debug)]
+pub struct Accumulation {
+    pub base: Value,
+    pub addend: Addend,
+    /// 1 or −1.
+    pub sign: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Addend {
+    Product(Instruction, [Op; 2]),
+    /// This number times the identity.
+    Diagonal(Constant),
+}

@@ -1,0 +1,57 @@
+//! The shapes that products and solves accept, inside a formula and outside.
+
+use super::{Mistake, Result, Shape};
+
+/// The batch of a result from `a` and `b`.
+fn common_batch(a: Shape, b: Shape) -> Result<usize> {
+    match (a.batch, b.batch) {
+        (1, batch) | (batch, 1) => Ok(batch),
+        (left, right) if left == right => Ok(left),
+        (left, right) => Err(Mistake::Shape(format!(
+            "batches of {left} and {right} do not match; only a batch of one broadcasts"
+        ))),
+    }
+}
+
+pub fn expect_square(a: Shape, operation: &str) -> Result<()> {
+    if a.rows == a.cols {
+        Ok(())
+    } else {
+        Err(Mistake::Shape(format!("{operation} needs square matrices, not {a}")))
+    }
+}
+
+pub fn product(left: Shape, right: Shape) -> Result<Shape> {
+    let batch = common_batch(left, right)?;
+    if left.cols != right.rows {
+        return Err(Mistake::Shape(format!(
+            "cannot multiply {left} by {right}: {} columns against {} rows",
+            left.cols, right.rows
+        )));
+    }
+    Ok(Shape { batch, rows: left.rows, cols: right.cols })
+}
+
+pub fn solution(a: Shape, b: Shape) -> Result<Shape> {
+    expect_square(a, "solve")?;
+    least_squares(a, b)
+}
+
+/// The shape of the solutions, for matrices that need not be square.
+pub fn least_squares(a: Shape, b: Shape) -> Result<Shape> {
+    if b.rows != a.rows {
+        return Err(Mistake::Shape(format!(
+            "cannot solve {a} for {b}: the right-hand side needs {} rows",
+            a.rows
+        )));
+    }
+    Ok(Shape { batch: common_batch(a, b)?, rows: a.cols, cols: b.cols })
+}
+
+/// The order of the matrices that have these diagonals.
+pub fn diagonal_order(diagonal: Shape) -> Result<usize> {
+    match (diagonal.rows, diagonal.cols) {
+        (order, 1) | (1, order) => Ok(order),
+        _ => Err(Mistake::Shape(format!("a diagonal is one column or one row, not {diagonal}"))),
+    }
+}

@@ -1,0 +1,123 @@
+//! A kernel for the interpreter: how its work is cut into tiles, and spread over the cores.
+
+use super::layout::Layout;
+use super::machine::{Machine, Operands, Positions};
+use super::memory::Memory;
+use super::registers::Registers;
+use crate::backend::cores::on_threads;
+use crate::backend::cpu::lanes::LANES;
+use crate::backend::expression::{FusedKernel, StageOperands};
+use crate::storage::Place;
+use crate::{Error, Result};
+use compiler::kernel::{Kernel, ScalarType, Statement};
+use compiler::plan::StageKernel;
+use smallvec::SmallVec;
+use std::fmt;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// About the memory of one thread's registers. More lanes spread the cost of each statement, but leave the
+/// caches.
+const REGISTER_BYTES: usize = 192 << 10;
+const MOST_FRAMES: usize = 32;
+/// A shorter line is not worth a tile of its own.
+const LEAST_LINE: usize = 2 * LANES;
+/// Waking a thread takes about as long as this many instructions, each for one lane.
+const LEAST_WORK_FOR_THREAD: usize = 1 << 19;
+
+pub(crate) struct Interpreted {
+    kernel: Kernel,
+    layout: Layout,
+    positions: Positions,
+    /// The elements or problems of a line, which no tile leaves.
+    line: usize,
+    /// Roughly the instructions for one element or problem, which a loop makes unknown.
+    work: Option<usize>,
+}
+
+impl Interpreted {
+    pub(crate) fn new(kernel: Kernel) -> Self {
+        let extents = kernel.domain.extents();
+        let innermost = [1, 2, 0].into_iter().find(|&axis| extents[axis] > 1).unwrap_or(0);
+        let positions = match extents[innermost] {
+            _ if !reads_positions(&kernel) => Positions::Unused,
+            extent if extent >= LEAST_LINE || extent == kernel.domain.len() => Positions::Along(innermost),
+            _ => Positions::Irregular,
+        };
+        let line = if let Positions::Along(axis) = positions { extents[axis] } else { kernel.domain.len() };
+        let is_repeat = |statement: &Statement| matches!(*statement, Statement::Loop { count, .. } if kernel.type_of(count) == ScalarType::U32);
+        let work = (!kernel.statements().any(is_repeat)).then_some(kernel.instructions);
+        Self { layout: Layout::of(&kernel), kernel, positions, line, work }
+    }
+
+    /// Whether its lanes read memory one by one.
+    pub(super) fn gathers(&self) -> bool {
+        self.positions == Positions::Irregular
+    }
+
+    fn tile(&self, number: usize, lanes: usize) -> Range<usize> {
+        let tiles_in_line = self.line.div_ceil(lanes);
+        let (line_start, within) = (number / tiles_in_line * self.line, number % tiles_in_line * lanes);
+        line_start + within..line_start + self.line.min(within + lanes)
+    }
+}
+
+/// Whether an elementwise kernel needs more of its position than the offset.
+fn reads_positions(kernel: &Kernel) -> bool {
+    let Some(Statement::EachElement { position, body, .. }) = kernel.body.last() else { return false };
+    body.iter().any(|statement| match statement {
+        Statement::Compute { operands, .. } => operands.iter().any(|operand| position.contains(operand)),
+        Statement::Read { offset, .. } => position.contains(offset),
+        _ => false,
+    })
+}
+
+impl FusedKernel for Interpreted {
+    fn run(&self, place: &Place, operands: StageOperands<'_>) -> Result<()> {
+        if place.gpu().is_some() {
+            return Err(Error::unsupported("this plan needs the CPU, not a CUDA device"));
+        }
+        // SAFETY: the stage has its outputs and codes exclusively, and no two tiles write the same part of
+        // them. Where an output is an input too, `can_overwrite` holds, so each tile reads only its own part
+        // of that.
+        let memory = |span| unsafe { Memory::new(span) };
+        let inputs: SmallVec<[_; 8]> = operands.inputs.iter().map(|input| memory(&input.span)).collect();
+        let outputs: SmallVec<[_; 8]> = operands.outputs.iter().map(|output| memory(&output.span)).collect();
+        let codes = operands.codes.as_deref().map(|codes| memory(&codes.span));
+        let operands = &Operands { inputs: &inputs, outputs: &outputs, codes, numbers: operands.numbers };
+
+        let len = self.kernel.domain.len();
+        let worthwhile =
+            self.work.map_or(len.div_ceil(LANES), |work| len.saturating_mul(work) / LEAST_WORK_FOR_THREAD);
+        let threads = if worthwhile > 1 { worthwhile.min(rayon::current_num_threads()) } else { 1 };
+        let useful_frames = self.line.min(len.div_ceil(threads)).div_ceil(LANES);
+        let frames = (REGISTER_BYTES / self.layout.frame_bytes()).clamp(1, MOST_FRAMES).min(useful_frames);
+        let tiles = len / self.line * self.line.div_ceil(frames * LANES);
+
+        let (together, next) = ((tiles / (16 * threads)).max(1), AtomicUsize::new(0));
+        on_threads(threads, &|| {
+            let mut machine =
+                Machine::new(Registers::new(&self.kernel, &self.layout, frames), operands, self.positions);
+            let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed))
+                .take_while(|&first| first < tiles);
+            let mut own_tiles = firsts.flat_map(|first| first..tiles.min(first + together));
+            own_tiles.try_for_each(|number| machine.run_tile(self.tile(number, frames * LANES)))
+        })
+    }
+}
+
+impl StageKernel for Interpreted {
+    fn can_overwrite(&self, input: usize) -> bool {
+        self.kernel.can_overwrite[input]
+    }
+
+    fn listing(&self) -> Option<&str> {
+        None
+    }
+}
+
+impl fmt::Debug for Interpreted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Interpreted({:?})", self.kernel.schedule)
+    }
+}

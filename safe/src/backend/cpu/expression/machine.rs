@@ -1,0 +1,270 @@
+//! Runs the statements of a kernel, for one tile of its elements or problems after another.
+
+use super::arithmetic;
+use super::layout::{ZEROS, scalars};
+use super::memory::{self, Matrices, Memory};
+use super::registers::{Affine, Registers, with_lane_type};
+use super::routines::{self, Statuses};
+use super::totals::{self, Total};
+use crate::backend::cpu::lanes::{LANES, Lanes};
+use crate::{Complex64, Result};
+use compiler::kernel::{Local, LoopKind, Origin, Register, ScalarType, Space, Statement};
+use compiler::types::{Shape, Type};
+use std::ops::Range;
+
+/// The operands of a stage, as all its threads see them.
+pub(super) struct Operands<'a> {
+    pub(super) inputs: &'a [Memory<'a>],
+    pub(super) outputs: &'a [Memory<'a>],
+    pub(super) codes: Option<Memory<'a>>,
+    pub(super) numbers: &'a [Complex64],
+}
+
+/// How the lanes of an elementwise kernel find the positions of their elements.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Positions {
+    /// The kernel reads none.
+    Unused,
+    /// Each tile lies along this axis, in the order of [`Shape::extents`].
+    Along(usize),
+    /// Each lane has its own.
+    Irregular,
+}
+
+pub(super) struct Machine<'a> {
+    registers: Registers<'a>,
+    operands: &'a Operands<'a>,
+    positions: Positions,
+    /// The register with each lane's problem, if the kernel has one.
+    problem: Option<Register>,
+    /// The first lane's element or problem.
+    first: usize,
+}
+
+impl<'a> Machine<'a> {
+    pub(super) fn new(registers: Registers<'a>, operands: &'a Operands<'a>, positions: Positions) -> Self {
+        let (kernel, mut problem) = (registers.kernel, None);
+        for (register, origin) in kernel.origins() {
+            match origin {
+                Origin::Statement => {}
+                Origin::Literal(bits) => registers.set_uniform(register, f64::from_bits(bits)),
+                Origin::Number { index, is_imaginary } => {
+                    let number = operands.numbers[kernel.numbers[index].0];
+                    registers.set_uniform(register, if is_imaginary { number.im } else { number.re });
+                }
+                Origin::Argument(index) => {
+                    registers.set_affine(register, Some(Affine::uniform(kernel.arguments[index].0 as i64)))
+                }
+                Origin::Problem => problem = Some(register),
+                Origin::IsInBatch | Origin::IsLeader => registers.set_uniform(register, 1.0),
+            }
+        }
+        Self { registers, operands, positions, problem, first: 0 }
+    }
+
+    /// The tile has no more elements or problems than the registers have lanes.
+    pub(super) fn run_tile(&mut self, tile: Range<usize>) -> Result<()> {
+        (self.first, self.registers.lanes, self.registers.frames) =
+            (tile.start, tile.len(), tile.len().div_ceil(LANES));
+        self.problem.inspect(|&problem| self.registers.set_affine(problem, Some(self.lane_numbers())));
+        self.run(&self.registers.kernel.body)
+    }
+
+    fn lane_numbers(&self) -> Affine {
+        Affine { first: self.first as i64, step: 1 }
+    }
+
+    /// The number of an entry in its local matrix.
+    #[inline(always)]
+    fn entry(&self, local: Local, [row, col]: [Register; 2]) -> usize {
+        self.registers.uniform(col) * self.registers.kernel.local(local).rows + self.registers.uniform(row)
+    }
+
+    fn first_slot(&self, local: Local) -> usize {
+        self.registers.layout.local_slots[local.index()]
+    }
+
+    fn total(&self, totals: Local, at: [Register; 2]) -> Total {
+        let matrix = self.registers.kernel.local(totals);
+        let Space::Totals(fold) = matrix.space else { unreachable!("only totals are accumulated") };
+        let slot = self.first_slot(totals) + self.entry(totals, at) * totals::slots(fold, matrix.dtype);
+        Total { fold, dtype: matrix.dtype, slot }
+    }
+
+    fn matrices(&self, memory: Memory<'a>, Type { dtype, shape }: Type, local: Local) -> Matrices<'a> {
+        let len = scalars(self.registers.kernel.local(local));
+        Matrices { memory, dtype, len, first: (shape.batch > 1).then_some(self.first) }
+    }
+
+    fn run(&self, statements: &[Statement]) -> Result<()> {
+        let (registers, kernel, Operands { inputs, outputs, codes, .. }) =
+            (&self.registers, self.registers.kernel, self.operands);
+        for statement in statements {
+            match *statement {
+                // One thread has all of a problem's work.
+                Statement::Comment(_) | Statement::Barrier | Statement::MergeLanes { .. } => {}
+                Statement::Compute { result, primitive, ref operands } => {
+                    arithmetic::compute(registers, result, primitive, operands)
+                }
+                Statement::Read { result, input, offset, guard } => {
+                    memory::read(
+                        registers,
+                        (inputs[input], kernel.inputs[input].dtype),
+                        result,
+                        offset,
+                        guard,
+                    );
+                }
+                Statement::Write { output, offset, value } => {
+                    memory::write(registers, (outputs[output], kernel.outputs[output].dtype), value, offset);
+                }
+                Statement::Declare { local, is_zeroed } => self.declare(local, is_zeroed),
+                Statement::Load { result, local, at, guard } => {
+                    let is_inside = guard.is_none_or(|guard| registers.first_word(guard) != 0);
+                    let parts = 1 + usize::from(result.im.is_some());
+                    for (index, part) in result.parts().enumerate() {
+                        let slot = if is_inside {
+                            self.first_slot(local) + self.entry(local, at) * parts + index
+                        } else {
+                            ZEROS
+                        };
+                        registers.alias(part, slot);
+                    }
+                }
+                Statement::Store { local, at, value } => {
+                    let first = self.first_slot(local)
+                        + self.entry(local, at) * (1 + usize::from(value.im.is_some()));
+                    (first..).zip(value.parts()).for_each(|(slot, part)| store(registers, slot, part));
+                }
+                Statement::Fetch { local, input } => {
+                    memory::fetch(
+                        registers,
+                        self.matrices(inputs[input], kernel.inputs[input], local),
+                        self.first_slot(local),
+                    );
+                }
+                Statement::Flush(ref moves) => {
+                    for &(output, local) in moves {
+                        memory::flush(
+                            registers,
+                            self.matrices(outputs[output], kernel.outputs[output], local),
+                            self.first_slot(local),
+                        );
+                    }
+                }
+                Statement::Accumulate { totals, at, term, position } => {
+                    totals::accumulate(registers, self.total(totals, at), term, registers.uniform(position));
+                }
+                Statement::Total { result, totals, at, divisor } => {
+                    totals::finish(registers, self.total(totals, at), result, divisor)
+                }
+                Statement::Call(ref routine) => {
+                    routines::call(registers, routine, Statuses { codes: *codes, first_problem: self.first })?
+                }
+                Statement::Loop { variable, count, kind, ref body } => {
+                    self.for_each(variable, count, kind, body)?
+                }
+                Statement::If { condition, ref body } => {
+                    if registers.first_word(condition) != 0 {
+                        self.run(body)?;
+                    }
+                }
+                Statement::EachElement { offset, position, ref body } => {
+                    registers.set_affine(offset, Some(self.lane_numbers()));
+                    self.find_positions(position);
+                    self.run(body)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn declare(&self, local: Local, is_zeroed: bool) {
+        let (registers, matrix) = (&self.registers, self.registers.kernel.local(local));
+        let (scalar_type, len) = match matrix.space {
+            Space::Totals(fold) => {
+                (ScalarType::F64, matrix.rows * matrix.cols * totals::slots(fold, matrix.dtype))
+            }
+            Space::Registers | Space::Shared(_) if is_zeroed => {
+                (ScalarType::of(matrix.dtype), scalars(matrix))
+            }
+            Space::Registers | Space::Shared(_) => return,
+        };
+        with_lane_type!(scalar_type, T => for frame in 0..registers.frames {
+            registers.local::<T>(local).onwards(frame)[..len].iter().for_each(|entry| entry.set(Lanes::default()));
+        });
+    }
+
+    fn for_each(
+        &self,
+        variable: Register,
+        count: Register,
+        kind: LoopKind,
+        body: &[Statement],
+    ) -> Result<()> {
+        let registers = &self.registers;
+        if let LoopKind::InTeams { is_writer, .. } = kind {
+            registers.set_uniform(is_writer, 1.0);
+        }
+        if registers.kernel.type_of(variable).is_address() {
+            for turn in 0..registers.uniform(count) {
+                registers.set_affine(variable, Some(Affine::uniform(turn as i64)));
+                self.run(body)?;
+            }
+        } else {
+            for step in 0..registers.first_word(count) {
+                registers.set_uniform(variable, step.into());
+                self.run(body)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets the matrix, the row and the column of each lane's element.
+    fn find_positions(&self, position: [Register; 3]) {
+        let (registers, Shape { rows, cols, .. }) = (&self.registers, self.registers.kernel.domain);
+        let [mut matrix, mut row, mut col] =
+            [self.first / (rows * cols), self.first % rows, self.first / rows % cols];
+        match self.positions {
+            Positions::Unused => {}
+            Positions::Along(axis) => {
+                for (own_axis, first) in [matrix, row, col].into_iter().enumerate() {
+                    registers.set_affine(
+                        position[own_axis],
+                        Some(Affine { first: first as i64, step: (own_axis == axis).into() }),
+                    );
+                }
+            }
+            Positions::Irregular => {
+                for frame in 0..registers.frames {
+                    let mut found = [Lanes::<i64>::default(); 3];
+                    for lane in 0..LANES {
+                        [found[0].0[lane], found[1].0[lane], found[2].0[lane]] =
+                            [matrix, row, col].map(|own| own as i64);
+                        row += 1;
+                        if row == rows {
+                            (row, col) = (0, col + 1);
+                        }
+                        if col == cols {
+                            (col, matrix) = (0, matrix + 1);
+                        }
+                    }
+                    position
+                        .into_iter()
+                        .zip(found)
+                        .for_each(|(register, own)| registers.of(register).set(frame, own));
+                }
+            }
+        }
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+fn store(registers: &Registers<'_>, slot: usize, value: Register) {
+    with_lane_type!(registers.kernel.type_of(value), T => {
+        let (to, from) = (registers.slot::<T>(slot), registers.of::<T>(value));
+        for frame in 0..registers.frames {
+            to.set(frame, from.get(frame));
+        }
+    });
+}

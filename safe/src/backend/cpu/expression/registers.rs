@@ -1,0 +1,238 @@
+//! One thread's registers and local matrices.
+
+use super::layout::{Layout, bank_of};
+use crate::backend::cpu::lanes::{LANES, Lanes};
+use compiler::kernel::{Kernel, Local, Register, ScalarType};
+use std::cell::Cell;
+
+/// A type of which there is a bank. A truth value is a `u32`, and an address an `i64`.
+pub(super) trait Lane: Copy + Default + PartialOrd + 'static {
+    /// The other types in its bank are treated alike.
+    const TYPE: ScalarType;
+
+    fn bank<'r>(registers: &'r Registers<'_>) -> &'r [Cell<Lanes<Self>>];
+    fn widen(self) -> f64;
+    fn narrow(value: f64) -> Self;
+}
+
+macro_rules! lanes {
+    ($($type:ty: $scalar_type:ident, $field:ident;)*) => {$(
+        impl Lane for $type {
+            const TYPE: ScalarType = ScalarType::$scalar_type;
+
+            #[inline(always)]
+            fn bank<'r>(registers: &'r Registers<'_>) -> &'r [Cell<Lanes<Self>>] {
+                &registers.$field
+            }
+
+            #[inline(always)]
+            fn widen(self) -> f64 {
+                self as f64
+            }
+
+            #[inline(always)]
+            fn narrow(value: f64) -> Self {
+                value as Self
+            }
+        }
+    )*};
+}
+
+lanes! {
+    f32: F32, singles;
+    f64: F64, doubles;
+    u32: U32, words;
+    i64: Offset, irregular_addresses;
+}
+
+/// Evaluates `$body` with `$T` as the [`Lane`] for a scalar type.
+macro_rules! with_lane_type {
+    ($scalar_type:expr, $T:ident => $body:expr) => {
+        with_lane_type!($scalar_type, $T => $body, [F32] f32, [F64] f64, [Bool U32] u32, [Coordinate Offset] i64)
+    };
+    ($scalar_type:expr, $T:ident => $body:expr, $([$($variant:ident)*] $type:ty),*) => {
+        match $scalar_type {
+            $($(::compiler::kernel::ScalarType::$variant)|* => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
+pub(super) use with_lane_type;
+
+/// An address that is `first + step × lane`. Most are, and arithmetic on them costs the same for any number
+/// of lanes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Affine {
+    pub(super) first: i64,
+    pub(super) step: i64,
+}
+
+impl Affine {
+    pub(super) fn uniform(first: i64) -> Self {
+        Self { first, step: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn at(self, lane: usize) -> i64 {
+        self.first.wrapping_add(self.step.wrapping_mul(lane as i64))
+    }
+}
+
+/// One slot of a bank.
+#[derive(Clone, Copy)]
+pub(super) struct Slot<'r, T> {
+    /// The bank, from the slot's entry in the first frame on.
+    entries: &'r [Cell<Lanes<T>>],
+    frame_len: usize,
+}
+
+impl<'r, T: Copy> Slot<'r, T> {
+    #[inline(always)]
+    pub(super) fn get(self, frame: usize) -> Lanes<T> {
+        self.entries[frame * self.frame_len].get()
+    }
+
+    #[inline(always)]
+    pub(super) fn set(self, frame: usize, value: Lanes<T>) {
+        self.entries[frame * self.frame_len].set(value);
+    }
+
+    /// The entries of this slot and those after it.
+    #[inline(always)]
+    pub(super) fn onwards(self, frame: usize) -> &'r [Cell<Lanes<T>>] {
+        &self.entries[frame * self.frame_len..]
+    }
+}
+
+pub(super) struct Registers<'k> {
+    pub(super) kernel: &'k Kernel,
+    pub(super) layout: &'k Layout,
+    /// The lanes that have work, and the frames that they fill. The other lanes of the last frame hold
+    /// anything.
+    pub(super) lanes: usize,
+    pub(super) frames: usize,
+    singles: Vec<Cell<Lanes<f32>>>,
+    doubles: Vec<Cell<Lanes<f64>>>,
+    words: Vec<Cell<Lanes<u32>>>,
+    irregular_addresses: Vec<Cell<Lanes<i64>>>,
+    /// The slot of each register, which a load changes.
+    slots: Vec<Cell<usize>>,
+    /// An address that is not affine is in its slot.
+    affines: Vec<Cell<Option<Affine>>>,
+    /// Where the workspace starts in each bank, which is after the last frame.
+    capacity: usize,
+}
+
+impl<'k> Registers<'k> {
+    /// Memory for this many frames, all of which are in use.
+    pub(super) fn new(kernel: &'k Kernel, layout: &'k Layout, frames: usize) -> Self {
+        fn bank<T: Lane>(layout: &Layout, frames: usize, workspace_len: usize) -> Vec<Cell<Lanes<T>>> {
+            vec![Cell::default(); frames * layout.frame_lens[bank_of(T::TYPE)] + workspace_len]
+        }
+        let workspace_for = |own| {
+            let is_factored = layout.workspace_len > 0
+                && kernel.locals.iter().any(|local| ScalarType::of(local.dtype) == own);
+            if is_factored { layout.workspace_len } else { 0 }
+        };
+        Self {
+            kernel,
+            layout,
+            lanes: frames * LANES,
+            frames,
+            singles: bank(layout, frames, workspace_for(ScalarType::F32)),
+            doubles: bank(layout, frames, workspace_for(ScalarType::F64)),
+            words: bank(layout, frames, 0),
+            irregular_addresses: bank(layout, frames, 0),
+            slots: layout.register_slots.iter().copied().map(Cell::new).collect(),
+            affines: vec![Cell::new(None); kernel.registers.len()],
+            capacity: frames,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn slot<T: Lane>(&self, slot: usize) -> Slot<'_, T> {
+        Slot { entries: &T::bank(self)[slot..], frame_len: self.layout.frame_lens[bank_of(T::TYPE)] }
+    }
+
+    /// For an address, this is valid only if it is not affine.
+    #[inline(always)]
+    pub(super) fn of<T: Lane>(&self, register: Register) -> Slot<'_, T> {
+        self.slot(self.slots[register.index()].get())
+    }
+
+    /// The first slot of a local matrix.
+    #[inline(always)]
+    pub(super) fn local<T: Lane>(&self, local: Local) -> Slot<'_, T> {
+        self.slot(self.layout.local_slots[local.index()])
+    }
+
+    pub(super) fn workspace<T: Lane>(&self) -> &[Cell<Lanes<T>>] {
+        self.slot::<T>(0).onwards(self.capacity)
+    }
+
+    /// Makes a register an alias of a slot, which does not change while the register is read.
+    #[inline(always)]
+    pub(super) fn alias(&self, register: Register, slot: usize) {
+        self.slots[register.index()].set(slot);
+    }
+
+    #[inline(always)]
+    pub(super) fn affine(&self, address: Register) -> Option<Affine> {
+        self.affines[address.index()].get()
+    }
+
+    #[inline(always)]
+    pub(super) fn set_affine(&self, address: Register, affine: Option<Affine>) {
+        self.affines[address.index()].set(affine);
+    }
+
+    /// The value of a coordinate that is the same in all lanes.
+    #[inline(always)]
+    pub(super) fn uniform(&self, coordinate: Register) -> usize {
+        self.affine(coordinate).map_or(usize::MAX, |affine| affine.first as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn addresses(&self, address: Register, frame: usize) -> Lanes<i64> {
+        match self.affine(address) {
+            Some(affine) => Lanes::from_fn(|lane| affine.at(frame * LANES + lane)),
+            None => self.of(address).get(frame),
+        }
+    }
+
+    /// The first lane of a truth value or an index.
+    #[inline(always)]
+    pub(super) fn first_word(&self, register: Register) -> u32 {
+        self.of::<u32>(register).get(0).0[0]
+    }
+
+    /// Sets each frame of a register.
+    #[inline(always)]
+    pub(super) fn define<T: Lane>(&self, register: Register, value: impl Fn(usize) -> Lanes<T>) {
+        let slot = self.of(register);
+        for frame in 0..self.frames {
+            slot.set(frame, value(frame));
+        }
+    }
+
+    /// Gives every lane of a register the same value.
+    pub(super) fn set_uniform(&self, register: Register, value: f64) {
+        match self.kernel.type_of(register) {
+            own if own.is_address() => self.set_affine(register, Some(Affine::uniform(value as i64))),
+            own => with_lane_type!(own, T => self.define(register, |_| Lanes::splat(T::narrow(value)))),
+        }
+    }
+
+    /// A register that is no address, in double precision, which holds any of its values.
+    #[inline(always)]
+    pub(super) fn widened(&self, register: Register, frame: usize) -> Lanes<f64> {
+        with_lane_type!(self.kernel.type_of(register), T => self.of::<T>(register).get(frame).map(T::widen))
+    }
+
+    #[inline(always)]
+    pub(super) fn set_narrowed(&self, register: Register, frame: usize, value: Lanes<f64>) {
+        with_lane_type!(self.kernel.type_of(register), T => self.of::<T>(register).set(frame, value.map(T::narrow)));
+    }
+}

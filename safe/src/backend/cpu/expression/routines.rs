@@ -1,0 +1,191 @@
+//! The routines of the kernel IR, on the local matrices of all lanes.
+
+use super::layout::scalars;
+use super::memory::{Memory, Stored, with_stored_part};
+use super::registers::{Lane, Registers, with_lane_type};
+use crate::Result;
+use crate::backend::cpu::lanes::{self, LANES, LaneMatrix, Mask, Real};
+use crate::backend::expression::ordinary;
+use crate::storage::{Array, Codes, Place};
+use crate::types::Code;
+use compiler::kernel::{Local, LocalMatrix, Routine, ScalarType};
+use compiler::types::{DType, Factoring, Op};
+use smallvec::SmallVec;
+
+/// The status of the problems in the lanes.
+#[derive(Clone, Copy)]
+pub(super) struct Statuses<'a> {
+    pub(super) codes: Option<Memory<'a>>,
+    pub(super) first_problem: usize,
+}
+
+pub(super) fn call(registers: &Registers<'_>, routine: &Routine, statuses: Statuses<'_>) -> Result<()> {
+    let is_single = |local| registers.kernel.local(local).dtype.real() == DType::F32;
+    let product = |c, operands, ops, accumulates| match is_single(c) {
+        true => multiply::<f32>(registers, c, operands, ops, accumulates),
+        false => multiply::<f64>(registers, c, operands, ops, accumulates),
+    };
+    match *routine {
+        Routine::Copy { to, from } => {
+            let matrix = registers.kernel.local(to);
+            with_lane_type!(ScalarType::of(matrix.dtype), T => for frame in 0..registers.frames {
+                let [to, from] = [to, from].map(|local| &registers.local::<T>(local).onwards(frame)[..scalars(matrix)]);
+                to.iter().zip(from).for_each(|(to, from)| to.set(from.get()));
+            });
+        }
+        Routine::Product { result, operands, ops } => product(result, operands, ops, false),
+        Routine::AddOuterProduct { sums, left, right } => {
+            product(sums, [left, right], [Op::Plain, Op::Transposed], true)
+        }
+        Routine::Factor { factoring, ref results, ref operands, .. } => {
+            for frame in 0..registers.frames {
+                let call = FactorCall { registers, frame, factoring, operands, results };
+                if is_single(operands[0]) { call.run::<f32>(statuses) } else { call.run::<f64>(statuses) }?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The real part of a local matrix, or with `part` 1 the imaginary one.
+fn part_of<'r, R: Real + Lane>(
+    registers: &'r Registers<'_>,
+    local: Local,
+    frame: usize,
+    part: usize,
+) -> LaneMatrix<'r, R> {
+    let LocalMatrix { dtype, rows, cols, .. } = registers.kernel.local(local);
+    LaneMatrix::new(
+        &registers.local(local).onwards(frame)[part..],
+        [rows, cols],
+        1 + usize::from(dtype.is_complex()),
+    )
+}
+
+fn multiply<R: Real + Lane>(
+    registers: &Registers<'_>,
+    c: Local,
+    operands: [Local; 2],
+    ops: [Op; 2],
+    accumulates: bool,
+) {
+    let [is_left_conjugated, is_right_conjugated] = ops.map(|op| op == Op::Adjoint);
+    for frame in 0..registers.frames {
+        let add = |parts: [usize; 2], is_negated, accumulates| {
+            let operands = [0, 1]
+                .map(|side| part_of::<R>(registers, operands[side], frame, parts[side]).through(ops[side]));
+            lanes::multiply(
+                part_of(registers, c, frame, parts[0] ^ parts[1]),
+                operands,
+                is_negated,
+                accumulates,
+            );
+        };
+        add([0, 0], false, accumulates);
+        if registers.kernel.local(c).dtype.is_complex() {
+            add([1, 1], is_left_conjugated == is_right_conjugated, true);
+            add([0, 1], is_right_conjugated, accumulates);
+            add([1, 0], is_left_conjugated, true);
+        }
+    }
+}
+
+/// A factoring in one frame.
+#[derive(Clone, Copy)]
+struct FactorCall<'a> {
+    registers: &'a Registers<'a>,
+    frame: usize,
+    factoring: Factoring,
+    operands: &'a [Local],
+    results: &'a [Local],
+}
+
+impl FactorCall<'_> {
+    fn run<R: Real + Lane>(self, statuses: Statuses<'_>) -> Result<()> {
+        let Self { registers, frame, factoring, operands, results } = self;
+        let a = registers.kernel.local(operands[0]);
+        // The scalar code needs the operand again, so one that the result replaces is left to that code
+        // alone.
+        let is_hard =
+            if lanes::has_fast_path(factoring, a.dtype, (a.rows, a.cols).into()) && operands != results {
+                let matrices = |locals: &[Local]| {
+                    locals
+                        .iter()
+                        .map(|&local| part_of::<R>(registers, local, frame, 0))
+                        .collect::<SmallVec<[_; 3]>>()
+                };
+                lanes::factor(factoring, &matrices(operands), &matrices(results), registers.workspace())
+            } else {
+                Mask::splat(1)
+            };
+        if !is_hard.any() {
+            return Ok(());
+        }
+        let working = 0..LANES.min(registers.lanes - frame * LANES);
+        self.in_scalar_code(&working.filter(|&lane| is_hard.0[lane] != 0).collect::<Vec<_>>(), statuses)
+    }
+
+    /// Gives the matrices of some lanes to the ordinary operation.
+    fn in_scalar_code(self, lanes: &[usize], Statuses { codes, first_problem }: Statuses<'_>) -> Result<()> {
+        let Self { registers, frame, factoring, operands, results } = self;
+        if lanes.is_empty() {
+            return Ok(());
+        }
+        let arrays_for = |locals: &[Local]| {
+            let matrices = locals.iter().map(|&local| registers.kernel.local(local));
+            matrices
+                .map(|own| Array::scratch(&Place::Host, own.dtype, (lanes.len(), own.rows, own.cols).into()))
+                .collect::<Result<Vec<_>>>()
+        };
+        let (mut inputs, mut outputs) = (arrays_for(operands)?, arrays_for(results)?);
+        for (&local, input) in operands.iter().zip(&mut inputs) {
+            with_stored_part!(input.dtype, S => self.gather::<S>(local, lanes, input.span.host_mut()));
+        }
+        let mut found = Codes::new(&Place::Host, lanes.len())?;
+        ordinary::factor(
+            &Place::Host,
+            factoring,
+            &inputs.iter().collect::<Vec<_>>(),
+            &mut outputs,
+            &mut found,
+        )?;
+        for (&local, output) in results.iter().zip(&outputs) {
+            with_stored_part!(output.dtype, S => self.scatter::<S>(local, lanes, output.span.host()));
+        }
+
+        // A problem keeps its first failure.
+        for (&lane, &code) in lanes.iter().zip(found.span.host::<u8>()) {
+            let problem = first_problem + frame * LANES + lane;
+            let keep_first = |own: &mut [u8]| own[0] = if own[0] == Code::Ok as u8 { code } else { own[0] };
+            codes.inspect(|codes| codes.write(problem..problem + 1, keep_first));
+        }
+        Ok(())
+    }
+
+    fn gather<S: Stored>(self, local: Local, lanes: &[usize], matrices: &mut [S]) {
+        let len = matrices.len() / lanes.len();
+        for (at, entry) in
+            self.registers.local::<S::Lane>(local).onwards(self.frame)[..len].iter().enumerate()
+        {
+            let values = entry.get();
+            lanes
+                .iter()
+                .enumerate()
+                .for_each(|(matrix, &lane)| matrices[matrix * len + at] = S::of(values.0[lane]));
+        }
+    }
+
+    fn scatter<S: Stored>(self, local: Local, lanes: &[usize], matrices: &[S]) {
+        let len = matrices.len() / lanes.len();
+        for (at, entry) in
+            self.registers.local::<S::Lane>(local).onwards(self.frame)[..len].iter().enumerate()
+        {
+            let mut values = entry.get();
+            lanes
+                .iter()
+                .enumerate()
+                .for_each(|(matrix, &lane)| values.0[lane] = matrices[matrix * len + at].into());
+            entry.set(values);
+        }
+    }
+}

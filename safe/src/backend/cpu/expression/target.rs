@@ -1,0 +1,95 @@
+//! Decides what the CPU fuses, and which schedule a region gets.
+
+use super::interpreted::Interpreted;
+use crate::backend::cpu::lanes::{self, LANES};
+use crate::backend::expression::FusedKernel;
+use compiler::ir::{Graph, Instruction};
+use compiler::kernel::Kernel;
+use compiler::lower::{self, Extents, InRegisters, RegisterLayout};
+use compiler::ops::{Class, Operation};
+use compiler::plan::{Region, Target};
+use compiler::types::Type;
+
+/// The largest matrix that a lane holds. A few of them, for all lanes, fit the second-level cache.
+const LARGEST_MATRIX_BYTES: usize = 4096;
+/// The most 32-bit words that one problem may have live.
+const MOST_WORDS: usize = 4096;
+/// In a batch that leaves lanes empty, a larger matrix is quicker by the ordinary operations.
+const LARGEST_IN_SMALL_BATCH: usize = 64;
+/// The most pieces of a concatenation, each of which an elementwise kernel computes for each element.
+const MOST_PIECES: usize = 16;
+/// Bounds the statements of a kernel, each of which has a register for every lane.
+const MOST_STATEMENTS: usize = 2000;
+
+pub(crate) struct CpuTarget;
+
+fn suits_a_lane(matrix: Type, batch: usize) -> bool {
+    matrix.matrix_bytes() <= LARGEST_MATRIX_BYTES
+        && (batch >= LANES / 2 || matrix.shape.size() <= LARGEST_IN_SMALL_BATCH)
+}
+
+impl Target<dyn FusedKernel> for CpuTarget {
+    fn fuses(&self, graph: &Graph, instruction: Instruction) -> bool {
+        let (batch, operands) = (graph.batch(instruction), graph.operands(instruction));
+        let mut values = operands.iter().copied().chain(graph.results(instruction));
+        let is_small = values.all(|value| suits_a_lane(graph.type_of(value), batch));
+        let Type { dtype, shape: operand } = graph.operand_type(instruction);
+        match *graph.operation(instruction) {
+            Operation::Input(..)
+            | Operation::Constant(..)
+            | Operation::State(..)
+            | Operation::Identity(_) => true,
+            Operation::Index(..) | Operation::Map(_) | Operation::Select | Operation::Cast(_) => true,
+            Operation::Broadcast(_) | Operation::Block { .. } | Operation::Diagonal => true,
+            Operation::Concat(_) => is_small || operands.len() <= MOST_PIECES,
+            Operation::Transpose => is_small || operand.rows == 1 || operand.cols == 1,
+            // The ordinary operation factors a shared matrix only once.
+            Operation::Factoring(factoring) => {
+                is_small && (operand.batch == batch || lanes::has_fast_path(factoring, dtype, operand))
+            }
+            Operation::Reshape(_) | Operation::Reduce(..) | Operation::Product(_) | Operation::Repeat(..) => {
+                is_small
+            }
+        }
+    }
+
+    fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
+        let only = region.only_instruction().map(|only| graph.operation(only));
+        if only.is_some_and(|operation| operation.class() == Class::View) {
+            return None;
+        }
+        let is_short = |kernel: &Kernel| kernel.statements().count() <= MOST_STATEMENTS;
+        let by_elements = lower::elementwise(graph, region, 1, 100 * MOST_STATEMENTS)
+            .filter(is_short)
+            .map(Interpreted::new);
+        let by_problems = || by_problems(graph, region).filter(is_short).map(Interpreted::new);
+        Some(Box::new(match by_elements {
+            Some(kernel) if kernel.gathers() && region.batch(graph) >= LANES => {
+                by_problems().unwrap_or(kernel)
+            }
+            Some(kernel) => kernel,
+            None => by_problems()?,
+        }))
+    }
+}
+
+/// The schedule for registers, in which every matrix counts as small.
+pub(super) fn by_problems(graph: &Graph, region: &Region) -> Option<Kernel> {
+    let batch = region.batch(graph);
+    let computed = graph.with_bodies(&region.instructions).into_iter().flat_map(|at| graph.results(at));
+    if !computed.chain(region.inputs.iter().copied()).all(|value| suits_a_lane(graph.type_of(value), batch)) {
+        return None;
+    }
+    let schedule = InRegisters::schedule(
+        graph,
+        region,
+        Extents { longest_short: usize::MAX, can_pass_over: &|_| false },
+    )?;
+    let layout = RegisterLayout {
+        lanes_per_problem: 1,
+        longest_literal: usize::MAX,
+        most_instructions: usize::MAX,
+        moves_whole: &|_| true,
+    };
+    (schedule.registers() <= MOST_WORDS).then(|| schedule.lower(layout))?
+}

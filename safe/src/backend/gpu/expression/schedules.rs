@@ -1,0 +1,211 @@
+//! Chooses a region's schedule, and how many threads it gets.
+
+use super::tuning::{INSTRUCTIONS_FOR_EXTREMES, LARGEST_HELD_BYTES, LONGEST_SHORT_EXTENT, MOST_INSTRUCTIONS};
+use crate::Shape;
+use crate::backend::gpu::card::Card;
+use crate::backend::gpu::launch::{self, UNTYPED};
+use crate::backend::gpu::suspects;
+use crate::cuda::LaunchShape;
+use crate::types::DType;
+use compiler::emit::{Launch, warp_bytes};
+use compiler::ir::{Graph, Value};
+use compiler::kernel::Kernel;
+use compiler::lower::{self, Extents, InRegisters, InSharedMemory, RegisterLayout, SharedLimits};
+use compiler::ops::Operation;
+use compiler::plan::Region;
+use compiler::types::{Method, Type};
+
+/// The threads of an elementwise kernel's block.
+const ELEMENTWISE_THREADS: usize = 256;
+/// The static shared memory of `cooperative_group_of` in `factor_in_memory.cuh`.
+const OFFERS_BYTES: usize = 512;
+
+/// A kernel with its launch.
+pub(crate) struct Lowered {
+    pub(crate) kernel: Kernel,
+    pub(super) launch: Launch,
+    pub(super) shape: LaunchShape,
+    /// The element type for which the routines of its factorings are compiled.
+    pub(super) dtype: DType,
+}
+
+/// The first schedule that fits, unless a later one saves a temporary copy of a target.
+pub(super) fn lower(card: &Card, graph: &Graph, region: &Region) -> Option<Lowered> {
+    let has_mixed_light_outputs = !region.has_heavy_instruction(graph) && !region.is_elementwise(graph);
+    if has_mixed_light_outputs
+        && region.outputs.iter().any(|&output| card.repays_own_stage(graph.shape(output)))
+    {
+        return None;
+    }
+    let scheduling = Scheduling::new(card, graph, region);
+    let schedules = match scheduling.prefers_shared_memory() {
+        true => [Scheduling::elementwise, Scheduling::in_shared_memory, Scheduling::in_registers],
+        false => [Scheduling::elementwise, Scheduling::in_registers, Scheduling::in_shared_memory],
+    };
+    let is_target = |input: Value| match *graph.source(input) {
+        Operation::Input(index, _) if graph.overwrites_inputs => {
+            graph.outputs.get(index).is_some_and(|&output| region.computes(graph, output))
+        }
+        _ => false,
+    };
+    let works_in_place = |lowered: &Lowered| {
+        region.inputs.iter().zip(&lowered.kernel.can_overwrite).all(|(&input, &can)| can || !is_target(input))
+    };
+    let mut kernels = schedules.iter().filter_map(|schedule| schedule(&scheduling));
+    let first = kernels.next()?;
+    Some(if works_in_place(&first) { first } else { kernels.find(works_in_place).unwrap_or(first) })
+}
+
+struct Scheduling<'a> {
+    card: &'a Card,
+    graph: &'a Graph,
+    region: &'a Region,
+    batch: usize,
+    /// The method and the element type of each factoring.
+    factorings: Vec<(Method, DType)>,
+    /// The shape of each value, also within loops.
+    shapes: Vec<Shape>,
+    has_loop: bool,
+}
+
+impl<'a> Scheduling<'a> {
+    fn new(card: &'a Card, graph: &'a Graph, region: &'a Region) -> Self {
+        let instructions = graph.with_bodies(&region.instructions);
+        let factoring =
+            |&at: &_| Some((graph.operation(at).factoring()?.method(), graph.operand_type(at).dtype));
+        let values =
+            instructions.iter().flat_map(|&at| graph.results(at)).chain(region.inputs.iter().copied());
+        Self {
+            card,
+            graph,
+            region,
+            batch: region.batch(graph),
+            factorings: instructions.iter().filter_map(factoring).collect(),
+            shapes: values.map(|value| graph.shape(value)).collect(),
+            has_loop: region.instructions.iter().any(|&at| graph.repeat(at).is_some()),
+        }
+    }
+
+    fn has(&self, method: Method) -> bool {
+        self.factorings.iter().any(|factoring| factoring.0 == method)
+    }
+
+    fn can_pass_over(&self, matrix: Type) -> bool {
+        self.card.suits_one_problem(matrix.shape, matrix.dtype.size(), self.batch)
+    }
+
+    fn prefers_shared_memory(&self) -> bool {
+        let keeps_inputs = |&output: &Value| {
+            let Type { dtype, shape: Shape { batch, rows, cols } } = self.graph.type_of(output);
+            let (length, width) = (rows.max(cols), rows.min(cols) * dtype.size());
+            length > LONGEST_SHORT_EXTENT && self.card.keeps_long_inputs(length, width, batch)
+        };
+        // Registers are far quicker at factoring.
+        self.factorings.is_empty() && self.region.outputs.iter().any(keeps_inputs)
+    }
+
+    /// The element type of all factorings. There is none if they have several, or if a matrix is too large
+    /// for coordinates of type `int`.
+    fn dtype_for_problems(&self) -> Option<DType> {
+        let dtype = self.factorings.first().map_or(UNTYPED, |factoring| factoring.1);
+        let is_narrow = self.shapes.iter().all(|shape| shape.size() <= launch::Extents::MOST_NARROW);
+        (is_narrow && self.factorings.iter().all(|factoring| factoring.1 == dtype)).then_some(dtype)
+    }
+
+    /// The instructions of the routines that a kernel has only once.
+    fn fixed_instructions(&self) -> usize {
+        let copies = usize::from(!self.factorings.is_empty()) + usize::from(self.has(Method::Householder));
+        copies * INSTRUCTIONS_FOR_EXTREMES
+    }
+
+    /// `threads` is for a block, and `group_size` for a problem.
+    fn for_problems(
+        &self,
+        mut kernel: Kernel,
+        [threads, group_size]: [usize; 2],
+        shared_bytes: usize,
+        dtype: DType,
+    ) -> Lowered {
+        kernel.instructions += self.fixed_instructions();
+        let blocks = (self.batch * group_size).div_ceil(threads);
+        let shape = LaunchShape::blocks(blocks, threads as u32).with_shared_memory(shared_bytes as u32);
+        Lowered { kernel, launch: Launch { threads, is_wide: false }, shape, dtype }
+    }
+
+    fn elementwise(&self) -> Option<Lowered> {
+        let Self { card, graph, region, .. } = *self;
+        let out = graph.shape(region.outputs[0]);
+        // An input that is broadcast comes from the caches, and the pieces of a concatenation take turns.
+        let streamed = region.inputs.iter().filter(|&&input| graph.shape(input).len() >= out.len());
+        let size_of = |&value: &Value| graph.dtype(value).size();
+        let widest = region.inputs.iter().chain(&region.outputs).map(size_of).max()?;
+        let cost_of = |&at: &_| (graph.work(at) / graph.result_type(at).shape.size()).saturating_add(1);
+        let cost = region.instructions.iter().map(cost_of).fold(0, usize::saturating_add);
+        let turns = card.elementwise_turns(streamed.map(size_of).sum::<usize>().max(widest), cost);
+
+        let kernel = lower::elementwise(graph, region, turns, MOST_INSTRUCTIONS)?;
+        let is_wide = self.shapes.iter().any(|shape| shape.len() > launch::Extents::MOST_NARROW);
+        let shape =
+            LaunchShape::blocks(out.len().div_ceil(ELEMENTWISE_THREADS * turns), ELEMENTWISE_THREADS as u32);
+        Some(Lowered {
+            kernel,
+            launch: Launch { threads: ELEMENTWISE_THREADS, is_wide },
+            shape,
+            dtype: UNTYPED,
+        })
+    }
+
+    fn in_registers(&self) -> Option<Lowered> {
+        let (Self { card, graph, region, batch, .. }, dtype) = (self, self.dtype_for_problems()?);
+        let extents = Extents {
+            longest_short: LONGEST_SHORT_EXTENT,
+            can_pass_over: &|matrix| self.can_pass_over(matrix),
+        };
+        let schedule = InRegisters::schedule(graph, region, extents)?;
+        // No other schedule takes these, and spilling costs them less than a cut does.
+        let may_spill = self.has(Method::Jacobi) || self.has_loop;
+        if schedule.registers() > card.most_fused_registers() * if may_spill { 2 } else { 1 } {
+            return None;
+        }
+        let longest = schedule.longest();
+        let lanes =
+            longest.map_or(1, |longest| card.fused_lanes(*batch, longest, !self.factorings.is_empty()));
+        let is_exact = card.repays_exact_kernel(batch.saturating_mul(longest.unwrap_or(0)));
+        let kernel = schedule.lower(RegisterLayout {
+            lanes_per_problem: lanes,
+            longest_literal: if is_exact { usize::MAX } else { LONGEST_SHORT_EXTENT },
+            most_instructions: MOST_INSTRUCTIONS - self.fixed_instructions(),
+            moves_whole: &|matrix| longest.is_none() && matrix.shape.size() > 1 && matrix.shape.batch > 1,
+        })?;
+        let threads = card.fused_block_threads(warp_bytes(&kernel));
+        let shared_bytes = threads / 32 * warp_bytes(&kernel);
+        card.can_run(shared_bytes).then(|| self.for_problems(kernel, [threads, lanes], shared_bytes, dtype))
+    }
+
+    fn in_shared_memory(&self) -> Option<Lowered> {
+        let (Self { card, graph, region, batch, .. }, dtype) = (self, self.dtype_for_problems()?);
+        let limits = SharedLimits {
+            largest_held_bytes: LARGEST_HELD_BYTES,
+            // What a large batch shares stays in the first-level cache, and a copy for each problem would
+            // cost more.
+            copies_shared_inputs: card.is_launch_bound(*batch),
+            can_pass_over: &|matrix| self.can_pass_over(matrix),
+            slow_path_bytes: suspects::memory_bytes,
+        };
+        let schedule = InSharedMemory::schedule(graph, region, limits)?;
+        let group_size = card.fused_group_size(*batch, schedule.widest_loop(), schedule.bytes());
+
+        // The groups of a warp start in different banks.
+        let bytes = schedule.bytes().next_multiple_of(128) + 4 * group_size % 128;
+        let threads =
+            if group_size > 32 { group_size } else { card.fused_block_threads(32 / group_size * bytes) };
+        let shared_bytes = threads / group_size * bytes;
+        // A busy card needs several blocks on each multiprocessor, which wait for memory in turn.
+        let resident = if card.is_launch_bound(*batch) { 1 } else { 3 };
+        if !card.can_run(resident * (shared_bytes + if group_size > 32 { OFFERS_BYTES } else { 0 })) {
+            return None;
+        }
+        let kernel = schedule.lower(group_size, bytes, MOST_INSTRUCTIONS - self.fixed_instructions())?;
+        Some(self.for_problems(kernel, [threads, group_size], shared_bytes, dtype))
+    }
+}

@@ -1,0 +1,136 @@
+//! Decides what a card fuses, and which regions get a kernel of their own.
+
+use super::kernel::Generated;
+use super::schedules::{self, Lowered};
+use super::single_map::SingleMap;
+use super::tuning::{INSTRUCTIONS_FOR_ANY_KERNEL, LONGEST_SHORT_EXTENT, MOST_INSTRUCTIONS_IN_PROGRAM};
+use crate::backend::Spectral;
+use crate::backend::expression::FusedKernel;
+use crate::backend::gpu::card::Card;
+use crate::storage::Gpu;
+use compiler::ir::{Graph, Instruction};
+use compiler::ops::Operation;
+use compiler::plan::{Region, Target};
+use compiler::types::{Factoring, Method, Type};
+use rustc_hash::FxHashSet;
+
+/// The most pieces of a concatenation that each element chooses among.
+const MOST_PIECES: usize = 16;
+
+/// All that a GPU's programs depend on beside their graphs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct GpuPlanner(pub(in crate::backend::gpu) Card);
+
+impl GpuPlanner {
+    pub(crate) fn of(gpu: &Gpu) -> Self {
+        Self(Card::of(gpu.stream.context(), gpu.route))
+    }
+
+    pub(crate) fn without_generated_kernels(self) -> Self {
+        Self(Card { allows_own_kernels: false, ..self.0 })
+    }
+
+    pub(crate) fn repays_compiling(&self, graph: &Graph) -> bool {
+        graph.values().any(|value| self.0.repays_exact_kernel(graph.shape(value).len()))
+    }
+
+    pub(crate) fn target(self) -> GpuTarget {
+        GpuTarget { card: self.0, texts: FxHashSet::default(), instructions: 0 }
+    }
+}
+
+/// Plans one program.
+pub(crate) struct GpuTarget {
+    card: Card,
+    /// The distinct kernels so far, and their instructions.
+    texts: FxHashSet<String>,
+    instructions: usize,
+}
+
+impl Target<dyn FusedKernel> for GpuTarget {
+    fn fuses(&self, graph: &Graph, instruction: Instruction) -> bool {
+        let (card, Type { dtype, shape }) = (&self.card, graph.result_type(instruction));
+        let operands = || graph.operands(instruction).iter().map(|&operand| graph.shape(operand));
+        match *graph.operation(instruction) {
+            Operation::Input(..)
+            | Operation::Constant(..)
+            | Operation::State(..)
+            | Operation::Identity(_) => true,
+            Operation::Index(..) | Operation::Map(_) | Operation::Select | Operation::Cast(_) => true,
+            Operation::Broadcast(_) => true,
+            _ if !card.allows_own_kernels => false,
+            Operation::Block { .. } | Operation::Diagonal | Operation::Repeat(..) => true,
+            Operation::Transpose => card.fuses_transpose(shape, dtype.size()),
+            Operation::Concat(_) => operands().len() <= MOST_PIECES,
+            Operation::Reshape(_) | Operation::Reduce(..) => {
+                let operand = graph.operand_type(instruction);
+                card.suits_one_problem(operand.shape, operand.dtype.size(), shape.batch)
+            }
+            Operation::Product(_) => {
+                let batched = operands().filter(|operand| operand.batch == shape.batch);
+                let moved = shape.size() + batched.map(|operand| operand.size()).sum::<usize>();
+                card.fuses_product(
+                    [shape.rows, shape.cols, graph.terms(instruction)],
+                    dtype.size(),
+                    shape.batch,
+                    moved,
+                )
+            }
+            Operation::Factoring(factoring) => match factoring.method() {
+                Method::Householder => card.fuses_reflectors(operands(), dtype.size()),
+                Method::Jacobi => {
+                    let is_hermitian = matches!(factoring, Factoring::Eigh | Factoring::Eigenvalues);
+                    let spectral = if is_hermitian { Spectral::Eigen } else { Spectral::Singular };
+                    let Type { dtype, shape: a } = graph.operand_type(instruction);
+                    a.rows.max(a.cols) <= LONGEST_SHORT_EXTENT
+                        && card.decomposes_in_threads(spectral, a, dtype.size())
+                }
+                Method::ScreenedElimination | Method::Lu | Method::Cholesky | Method::Substitution => {
+                    card.fuses_factoring(factoring, graph.terms(instruction), shape, dtype.size())
+                }
+            },
+        }
+    }
+
+    fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
+        let generated = self.lower(graph, region).and_then(|lowered| Generated::new(&lowered));
+        match generated.filter(|generated| self.can_afford(generated)) {
+            Some(generated) => Some(Box::new(generated)),
+            None => Some(Box::new(SingleMap::plan(graph, region)?)),
+        }
+    }
+}
+
+impl GpuTarget {
+    pub(crate) fn lower(&self, graph: &Graph, region: &Region) -> Option<Lowered> {
+        let is_repaid =
+            region.only_instruction().is_none_or(|only| self.repays_generating(graph, region, only));
+        (self.card.allows_own_kernels && is_repaid).then(|| schedules::lower(&self.card, graph, region))?
+    }
+
+    /// Counts a kernel against the program's budget for compiling. One that the program already has is free.
+    fn can_afford(&mut self, kernel: &Generated) -> bool {
+        if self.instructions < MOST_INSTRUCTIONS_IN_PROGRAM && self.texts.insert(kernel.text.clone()) {
+            self.instructions += kernel.instructions + INSTRUCTIONS_FOR_ANY_KERNEL;
+        }
+        self.texts.contains(&kernel.text)
+    }
+
+    /// Whether a kernel of its own is better for one instruction than those that are precompiled.
+    fn repays_generating(&self, graph: &Graph, region: &Region, instruction: Instruction) -> bool {
+        /// Pieces that are copied one after another waste much of each line of memory in runs shorter than
+        /// this.
+        const LONG_RUN_BYTES: usize = 512;
+        let Type { dtype, shape } = graph.result_type(instruction);
+        let is_large = self.card.repays_exact_kernel(4 * shape.len());
+        match (*graph.operation(instruction), SingleMap::plan(graph, region)) {
+            (_, Some(single)) => single.is_beaten_by_generated(is_large),
+            (Operation::Concat(axis), _) => {
+                let run_bytes = |&piece| axis.extent(graph.shape(piece)) * axis.stride(shape) * dtype.size();
+                is_large
+                    && graph.operands(instruction).iter().map(run_bytes).any(|bytes| bytes < LONG_RUN_BYTES)
+            }
+            (operation, _) => matches!(operation, Operation::Repeat(..)),
+        }
+    }
+}
