@@ -131,12 +131,11 @@ impl Printer<'_> {
         }
         if let Schedule::InSharedMemory { bytes_per_problem, .. } = self.kernel.schedule {
             self.line(format!("char* memory = shared_memory + threadIdx.x / {size} * {bytes_per_problem};"));
-            return format!(
-                "// Each {size} threads take one problem, and keep its matrices in shared memory. After each barrier,\n\
-                 // the matrices above it are complete, and the memory of those that are not read again is
-                 // free.\n\
-                 #include \"in_shared_memory.cuh\"\n"
-            );
+            let takers =
+                format!("// Each {size} threads take one problem, and keep its matrices in shared memory.");
+            let barriers =
+                "// After a barrier, the matrices above it are complete, and those not read again are free.";
+            return format!("{takers}\n{barriers}\n#include \"in_shared_memory.cuh\"\n");
         }
         self.stage_inputs();
         let takers = if size == 1 { "thread takes".to_owned() } else { format!("{size} lanes take") };

@@ -130,23 +130,29 @@ impl Writer<'_> {
         self.complete(lowering, computed);
     }
 
-    /// A loop in which the threads share the elements of a matrix. `body` gets each one's number, row and
+    /// A loop in which the threads share the elements of `value`. `body` gets each one's number, row and
     /// column.
     fn share_elements(
         self,
         lowering: &mut Lowering<'_>,
-        shape: Shape,
+        value: Value,
         body: impl FnOnce(&mut Lowering<'_>, Register, [Register; 2]),
     ) {
+        /// An element with this many instructions hides the latency of its loads by itself.
+        const LEAST_ROLLED: usize = 20;
+        let (shape, instruction) = (self.graph.shape(value), self.graph.definition(value));
+        let is_costly = !lowering.held.contains_key(&value)
+            && self.graph.work(instruction) >= LEAST_ROLLED * shape.size();
+        let kind = LoopKind::Shared { threads: self.threads, unroll: if is_costly { 1 } else { 2 } };
         let [size, rows] = [shape.size(), shape.rows].map(|count| lowering.builder.coordinate(count));
-        lowering.for_each(size, LoopKind::Shared { threads: self.threads, unroll: 2 }, |lowering, number| {
+        lowering.for_each(size, kind, |lowering, number| {
             let at = lowering.row_and_col(number, rows);
             body(lowering, number, at);
         });
     }
 
     fn fill(self, lowering: &mut Lowering<'_>, local: Local, value: Value) {
-        self.share_elements(lowering, self.graph.shape(value), |lowering, _, at| {
+        self.share_elements(lowering, value, |lowering, _, at| {
             let position = lowering.in_problem(at);
             let element = lowering.element(value, position);
             lowering.store(local, at, element);
@@ -264,7 +270,7 @@ impl Writer<'_> {
         let is_in_batch = lowering.builder.given(ScalarType::Bool, Origin::IsInBatch);
         for outputs in by_shape(self.graph, &lowering.region.outputs) {
             lowering.only_if(is_in_batch, |lowering| {
-                self.share_elements(lowering, self.graph.shape(outputs[0]), |lowering, number, at| {
+                self.share_elements(lowering, outputs[0], |lowering, number, at| {
                     let [corner, position] = [[lowering.zero; 2], at].map(|at| lowering.in_problem(at));
                     let start = lowering.offset(outputs[0], corner);
                     let offset = lowering.compute(Primitive::Add, &[start, number]);

@@ -1,5 +1,6 @@
 //! The primitives of the kernel IR, for all lanes.
 
+use super::layout::{TRUTHS, ZEROS};
 use super::registers::{Affine, Lane, Registers, with_lane_type};
 use crate::backend::cpu::lanes::{Lanes, Real, functions};
 use compiler::kernel::{Library, Primitive, Register, ScalarType};
@@ -20,6 +21,12 @@ pub(super) fn compute(
     operands: &[Register],
 ) {
     let computation = Computation { registers, result, operands };
+    // A choice that is the same for all lanes needs no pass over them.
+    if matches!(primitive, Primitive::Select)
+        && let Some(holds) = registers.uniform_truth(operands[0])
+    {
+        return registers.alias(result, registers.slot_of(operands[if holds { 1 } else { 2 }]));
+    }
     match registers.kernel.type_of(operands[operands.len() - 1]) {
         ScalarType::Coordinate | ScalarType::Offset => match regular_address(computation, primitive) {
             Some(affine) => registers.set_affine(result, Some(affine)),
@@ -85,7 +92,8 @@ impl Computation<'_> {
             Primitive::Multiply => self.binary(|a: R, b| a * b),
             Primitive::Divide => self.binary(|a: R, b| a / b),
             Primitive::MultiplyAdd => {
-                let [a, b, c] = [0, 1, 2].map(|at| self.registers.of::<R>(self.operands[at]));
+                let operand = |at: usize| self.registers.of::<R>(self.operands[at]);
+                let (a, b, c) = (operand(0), operand(1), operand(2));
                 self.registers.define(
                     self.result,
                     #[inline(always)]
@@ -219,6 +227,9 @@ fn on_addresses(computation: Computation<'_>, primitive: Primitive) {
         if let (Some(Affine { first: a, step: 0 }), Some(Affine { first: b, step: 0 })) =
             (registers.affine(a), registers.affine(b))
         {
+            if registers.kernel.type_of(result) == ScalarType::Bool {
+                return registers.alias(result, if function(a, b) == U::default() { ZEROS } else { TRUTHS });
+            }
             let same = Lanes::splat(function(a, b));
             return registers.define(result, |_| same);
         }

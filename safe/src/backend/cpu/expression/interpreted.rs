@@ -1,7 +1,7 @@
 //! A kernel for the interpreter: how its work is cut into tiles, and spread over the cores.
 
 use super::layout::Layout;
-use super::machine::{Machine, Operands, Positions};
+use super::machine::{Machine, Operands, Tile};
 use super::memory::Memory;
 use super::registers::Registers;
 use crate::backend::cores::on_threads;
@@ -11,54 +11,50 @@ use crate::storage::Place;
 use crate::{Error, Result};
 use compiler::kernel::{Kernel, ScalarType, Statement};
 use compiler::plan::StageKernel;
+use compiler::types::Axis;
 use smallvec::SmallVec;
 use std::fmt;
-use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// About the memory of one thread's registers. More lanes spread the cost of each statement, but leave the
 /// caches.
-const REGISTER_BYTES: usize = 192 << 10;
+const REGISTER_BYTES: usize = 256 << 10;
 const MOST_FRAMES: usize = 32;
-/// A shorter line is not worth a tile of its own.
-const LEAST_LINE: usize = 2 * LANES;
+/// A tile of this many lanes spreads the cost of each statement well enough.
+const LONG_LINE: usize = 4 * LANES;
 /// Waking a thread takes about as long as this many instructions, each for one lane.
 const LEAST_WORK_FOR_THREAD: usize = 1 << 19;
 
 pub(crate) struct Interpreted {
     kernel: Kernel,
     layout: Layout,
-    positions: Positions,
-    /// The elements or problems of a line, which no tile leaves.
-    line: usize,
+    /// The axis along which each tile lies, so that its positions are affine.
+    axis: Axis,
     /// Roughly the instructions for one element or problem, which a loop makes unknown.
     work: Option<usize>,
 }
 
 impl Interpreted {
     pub(crate) fn new(kernel: Kernel) -> Self {
-        let extents = kernel.domain.extents();
-        let innermost = [1, 2, 0].into_iter().find(|&axis| extents[axis] > 1).unwrap_or(0);
-        let positions = match extents[innermost] {
-            _ if !reads_positions(&kernel) => Positions::Unused,
-            extent if extent >= LEAST_LINE || extent == kernel.domain.len() => Positions::Along(innermost),
-            _ => Positions::Irregular,
-        };
-        let line = if let Positions::Along(axis) = positions { extents[axis] } else { kernel.domain.len() };
+        // The axis with the shortest stride is best for memory, if it is long enough to fill the lanes.
+        let axes = [Axis::Batch, Axis::Cols, Axis::Rows];
+        let best = axes.into_iter().max_by_key(|axis| axis.extent(kernel.domain).min(LONG_LINE));
+        let axis = best.filter(|_| reads_positions(&kernel)).unwrap_or(Axis::All);
         let is_repeat = |statement: &Statement| matches!(*statement, Statement::Loop { count, .. } if kernel.type_of(count) == ScalarType::U32);
         let work = (!kernel.statements().any(is_repeat)).then_some(kernel.instructions);
-        Self { layout: Layout::of(&kernel), kernel, positions, line, work }
+        Self { layout: Layout::of(&kernel), kernel, axis, work }
     }
 
-    /// Whether its lanes read memory one by one.
-    pub(super) fn gathers(&self) -> bool {
-        self.positions == Positions::Irregular
+    pub(super) fn goes_along_batch(&self) -> bool {
+        self.axis == Axis::Batch
     }
 
-    fn tile(&self, number: usize, lanes: usize) -> Range<usize> {
-        let tiles_in_line = self.line.div_ceil(lanes);
-        let (line_start, within) = (number / tiles_in_line * self.line, number % tiles_in_line * lanes);
-        line_start + within..line_start + self.line.min(within + lanes)
+    /// Tiles with neighbouring numbers are neighbours in memory.
+    fn tile(&self, number: usize, lanes: usize) -> Tile {
+        let (line, stride) = (self.axis.extent(self.kernel.domain), self.axis.stride(self.kernel.domain));
+        let (inner, part) = (number % stride, number / stride);
+        let (outer, start) = (part / line.div_ceil(lanes), part % line.div_ceil(lanes) * lanes);
+        Tile { first: (outer * line + start) * stride + inner, len: lanes.min(line - start), axis: self.axis }
     }
 }
 
@@ -86,18 +82,17 @@ impl FusedKernel for Interpreted {
         let codes = operands.codes.as_deref().map(|codes| memory(&codes.span));
         let operands = &Operands { inputs: &inputs, outputs: &outputs, codes, numbers: operands.numbers };
 
-        let len = self.kernel.domain.len();
+        let (len, line) = (self.kernel.domain.len(), self.axis.extent(self.kernel.domain));
         let worthwhile =
             self.work.map_or(len.div_ceil(LANES), |work| len.saturating_mul(work) / LEAST_WORK_FOR_THREAD);
         let threads = if worthwhile > 1 { worthwhile.min(rayon::current_num_threads()) } else { 1 };
-        let useful_frames = self.line.min(len.div_ceil(threads)).div_ceil(LANES);
+        let useful_frames = line.min(len.div_ceil(threads)).div_ceil(LANES);
         let frames = (REGISTER_BYTES / self.layout.frame_bytes()).clamp(1, MOST_FRAMES).min(useful_frames);
-        let tiles = len / self.line * self.line.div_ceil(frames * LANES);
+        let tiles = len / line * line.div_ceil(frames * LANES);
 
         let (together, next) = ((tiles / (16 * threads)).max(1), AtomicUsize::new(0));
         on_threads(threads, &|| {
-            let mut machine =
-                Machine::new(Registers::new(&self.kernel, &self.layout, frames), operands, self.positions);
+            let mut machine = Machine::new(Registers::new(&self.kernel, &self.layout, frames), operands);
             let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed))
                 .take_while(|&first| first < tiles);
             let mut own_tiles = firsts.flat_map(|first| first..tiles.min(first + together));

@@ -9,6 +9,8 @@ use compiler::kernel::{Kernel, LocalMatrix, Origin, Routine, ScalarType, Schedul
 
 /// The slot of each bank that holds zeros.
 pub(super) const ZEROS: usize = 0;
+/// The slot of the bank of words that holds true in every lane.
+pub(super) const TRUTHS: usize = 1;
 
 pub(super) fn bank_of(scalar_type: ScalarType) -> usize {
     match scalar_type {
@@ -36,7 +38,7 @@ pub(super) struct Layout {
 
 impl Layout {
     pub(super) fn of(kernel: &Kernel) -> Self {
-        let mut frame_lens = [ZEROS + 1; 4];
+        let mut frame_lens = [1, 1, TRUTHS + 1, 1];
         let mut allocate = |scalar_type, slots| {
             frame_lens[bank_of(scalar_type)] += slots;
             frame_lens[bank_of(scalar_type)] - slots

@@ -9,8 +9,7 @@ use super::totals::{self, Total};
 use crate::backend::cpu::lanes::{LANES, Lanes};
 use crate::{Complex64, Result};
 use compiler::kernel::{Local, LoopKind, Origin, Register, ScalarType, Space, Statement};
-use compiler::types::{Shape, Type};
-use std::ops::Range;
+use compiler::types::{Axis, Type};
 
 /// The operands of a stage, as all its threads see them.
 pub(super) struct Operands<'a> {
@@ -20,29 +19,25 @@ pub(super) struct Operands<'a> {
     pub(super) numbers: &'a [Complex64],
 }
 
-/// How the lanes of an elementwise kernel find the positions of their elements.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Positions {
-    /// The kernel reads none.
-    Unused,
-    /// Each tile lies along this axis, in the order of [`Shape::extents`].
-    Along(usize),
-    /// Each lane has its own.
-    Irregular,
+/// The elements or problems that the lanes take at once.
+#[derive(Clone, Copy)]
+pub(super) struct Tile {
+    pub(super) first: usize,
+    pub(super) len: usize,
+    /// They lie along this axis. `Axis::All` serves a kernel that reads no position.
+    pub(super) axis: Axis,
 }
 
 pub(super) struct Machine<'a> {
     registers: Registers<'a>,
     operands: &'a Operands<'a>,
-    positions: Positions,
     /// The register with each lane's problem, if the kernel has one.
     problem: Option<Register>,
-    /// The first lane's element or problem.
-    first: usize,
+    tile: Tile,
 }
 
 impl<'a> Machine<'a> {
-    pub(super) fn new(registers: Registers<'a>, operands: &'a Operands<'a>, positions: Positions) -> Self {
+    pub(super) fn new(registers: Registers<'a>, operands: &'a Operands<'a>) -> Self {
         let (kernel, mut problem) = (registers.kernel, None);
         for (register, origin) in kernel.origins() {
             match origin {
@@ -59,19 +54,21 @@ impl<'a> Machine<'a> {
                 Origin::IsInBatch | Origin::IsLeader => registers.set_uniform(register, 1.0),
             }
         }
-        Self { registers, operands, positions, problem, first: 0 }
+        Self { registers, operands, problem, tile: Tile { first: 0, len: 0, axis: Axis::All } }
     }
 
     /// The tile has no more elements or problems than the registers have lanes.
-    pub(super) fn run_tile(&mut self, tile: Range<usize>) -> Result<()> {
-        (self.first, self.registers.lanes, self.registers.frames) =
-            (tile.start, tile.len(), tile.len().div_ceil(LANES));
+    pub(super) fn run_tile(&mut self, tile: Tile) -> Result<()> {
+        (self.tile, self.registers.lanes, self.registers.frames) = (tile, tile.len, tile.len.div_ceil(LANES));
         self.problem.inspect(|&problem| self.registers.set_affine(problem, Some(self.lane_numbers())));
         self.run(&self.registers.kernel.body)
     }
 
     fn lane_numbers(&self) -> Affine {
-        Affine { first: self.first as i64, step: 1 }
+        Affine {
+            first: self.tile.first as i64,
+            step: self.tile.axis.stride(self.registers.kernel.domain) as i64,
+        }
     }
 
     /// The number of an entry in its local matrix.
@@ -93,7 +90,7 @@ impl<'a> Machine<'a> {
 
     fn matrices(&self, memory: Memory<'a>, Type { dtype, shape }: Type, local: Local) -> Matrices<'a> {
         let len = scalars(self.registers.kernel.local(local));
-        Matrices { memory, dtype, len, first: (shape.batch > 1).then_some(self.first) }
+        Matrices { memory, dtype, len, first: (shape.batch > 1).then_some(self.tile.first) }
     }
 
     fn run(&self, statements: &[Statement]) -> Result<()> {
@@ -158,9 +155,11 @@ impl<'a> Machine<'a> {
                 Statement::Total { result, totals, at, divisor } => {
                     totals::finish(registers, self.total(totals, at), result, divisor)
                 }
-                Statement::Call(ref routine) => {
-                    routines::call(registers, routine, Statuses { codes: *codes, first_problem: self.first })?
-                }
+                Statement::Call(ref routine) => routines::call(
+                    registers,
+                    routine,
+                    Statuses { codes: *codes, first_problem: self.tile.first },
+                )?,
                 Statement::Loop { variable, count, kind, ref body } => {
                     self.for_each(variable, count, kind, body)?
                 }
@@ -222,39 +221,13 @@ impl<'a> Machine<'a> {
 
     /// Sets the matrix, the row and the column of each lane's element.
     fn find_positions(&self, position: [Register; 3]) {
-        let (registers, Shape { rows, cols, .. }) = (&self.registers, self.registers.kernel.domain);
-        let [mut matrix, mut row, mut col] =
-            [self.first / (rows * cols), self.first % rows, self.first / rows % cols];
-        match self.positions {
-            Positions::Unused => {}
-            Positions::Along(axis) => {
-                for (own_axis, first) in [matrix, row, col].into_iter().enumerate() {
-                    registers.set_affine(
-                        position[own_axis],
-                        Some(Affine { first: first as i64, step: (own_axis == axis).into() }),
-                    );
-                }
-            }
-            Positions::Irregular => {
-                for frame in 0..registers.frames {
-                    let mut found = [Lanes::<i64>::default(); 3];
-                    for lane in 0..LANES {
-                        [found[0].0[lane], found[1].0[lane], found[2].0[lane]] =
-                            [matrix, row, col].map(|own| own as i64);
-                        row += 1;
-                        if row == rows {
-                            (row, col) = (0, col + 1);
-                        }
-                        if col == cols {
-                            (col, matrix) = (0, matrix + 1);
-                        }
-                    }
-                    position
-                        .into_iter()
-                        .zip(found)
-                        .for_each(|(register, own)| registers.of(register).set(frame, own));
-                }
-            }
+        let domain = self.registers.kernel.domain;
+        for (register, axis) in position.into_iter().zip([Axis::Batch, Axis::Rows, Axis::Cols]) {
+            let first = self.tile.first / axis.stride(domain) % axis.extent(domain);
+            self.registers.set_affine(
+                register,
+                Some(Affine { first: first as i64, step: (axis == self.tile.axis).into() }),
+            );
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Moves elements between the operands of a stage and the lanes.
 
-use super::registers::{Affine, Lane, Registers, Slot};
+use super::registers::{Lane, Registers, Slot};
 use crate::backend::cpu::lanes::{LANES, Lanes};
 use crate::storage::Span;
 use compiler::kernel::{Element, Register};
@@ -74,6 +74,11 @@ impl<'a> Memory<'a> {
         std::ptr::slice_from_raw_parts_mut(self.start.cast::<S>().wrapping_add(scalars.start), scalars.len())
     }
 
+    #[inline(always)]
+    fn get<S: Stored>(self, at: usize) -> S {
+        self.read(at..at.wrapping_add(1), |own| own[0])
+    }
+
     /// `work` does not touch this memory in any other way.
     #[inline(always)]
     pub(super) fn read<S: Stored, R>(self, scalars: Range<usize>, work: impl FnOnce(&[S]) -> R) -> R {
@@ -97,6 +102,13 @@ fn working_lanes(registers: &Registers<'_>, frame: usize) -> usize {
     LANES.min(registers.lanes - frame * LANES)
 }
 
+/// The scalars of all full frames, if the lanes' elements follow one another.
+#[inline(always)]
+fn contiguous(registers: &Registers<'_>, offset: Register, parts: usize) -> Option<Range<usize>> {
+    let start = registers.affine(offset).filter(|affine| affine.step == 1)?.first as usize;
+    Some(start * parts..(start + registers.lanes / LANES * LANES) * parts)
+}
+
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn read(
     registers: &Registers<'_>,
@@ -106,8 +118,8 @@ pub(super) fn read(
     guard: Option<Register>,
 ) {
     with_stored_part!(dtype, S => match result.im {
-        None => read_parts::<S, 1>(registers, memory, [result.re], offset, guard),
-        Some(im) => read_parts::<S, 2>(registers, memory, [result.re, im], offset, guard),
+        None => read_parts::<S, 1>(registers, memory, [registers.of(result.re)], offset, guard),
+        Some(im) => read_parts::<S, 2>(registers, memory, [registers.of(result.re), registers.of(im)], offset, guard),
     });
 }
 
@@ -115,50 +127,43 @@ pub(super) fn read(
 fn read_parts<S: Stored, const PARTS: usize>(
     registers: &Registers<'_>,
     memory: Memory<'_>,
-    parts: [Register; PARTS],
+    slots: [Slot<'_, S::Lane>; PARTS],
     offset: Register,
     guard: Option<Register>,
 ) {
-    let slots = parts.map(|part| registers.of::<S::Lane>(part));
-    for frame in 0..registers.frames {
-        let (lanes, guards) =
-            (working_lanes(registers, frame), guard.map(|guard| registers.of::<u32>(guard).get(frame)));
-        let is_unguarded = guards.is_none_or(|guards| !(!guards).any());
-        let mut values = [Lanes::<S::Lane>::default(); PARTS];
-        match registers.affine(offset) {
-            _ if guards.is_some_and(|guards| !guards.any()) => {}
-            Some(affine @ Affine { step: 1, .. }) if is_unguarded && lanes == LANES => {
-                let start = affine.at(frame * LANES) as usize * PARTS;
-                memory.read(
-                    start..start + LANES * PARTS,
-                    #[inline(always)]
-                    |run: &[S]| {
-                        for (part, own) in values.iter_mut().enumerate() {
-                            *own = Lanes::from_fn(|lane| run[lane * PARTS + part].into());
-                        }
-                    },
-                );
-            }
-            Some(Affine { first, step: 0 }) if is_unguarded => {
-                let start = first as usize * PARTS;
-                memory.read(start..start + PARTS, |run: &[S]| {
-                    values = std::array::from_fn(|part| Lanes::splat(run[part].into()))
-                });
-            }
-            _ => {
-                let offsets = registers.addresses(offset, frame);
-                for lane in
-                    (0..lanes).filter(|&lane| guards.as_ref().is_none_or(|guards| guards.0[lane] != 0))
-                {
-                    let start = offsets.0[lane] as usize * PARTS;
-                    memory.read(start..start + PARTS, |run: &[S]| {
-                        (0..PARTS).for_each(|part| values[part].0[lane] = run[part].into())
-                    });
+    let guard = guard.map(|guard| registers.of::<u32>(guard));
+    let guard = guard.filter(|guard| (0..registers.frames).any(|frame| (!guard.get(frame)).any()));
+    let mut first_scattered = 0;
+    if let Some(scalars) = contiguous(registers, offset, PARTS).filter(|_| guard.is_none()) {
+        first_scattered = registers.lanes / LANES;
+        memory.read(
+            scalars,
+            #[inline(always)]
+            |run: &[S]| {
+                for (frame, own) in run.chunks_exact(LANES * PARTS).enumerate() {
+                    for (part, slot) in slots.iter().enumerate() {
+                        slot.set(frame, Lanes::from_fn(|lane| own[lane * PARTS + part].into()));
+                    }
                 }
-            }
-        }
-        for part in 0..PARTS {
-            slots[part].set(frame, values[part]);
+            },
+        );
+    }
+    let is_uniform = guard.is_none() && registers.affine(offset).is_some_and(|affine| affine.step == 0);
+    for frame in first_scattered..registers.frames {
+        let (offsets, lanes) = (registers.addresses(offset, frame), working_lanes(registers, frame));
+        for (part, slot) in slots.iter().enumerate() {
+            let at = |lane: usize| memory.get::<S>(offsets.0[lane] as usize * PARTS + part).into();
+            slot.set(
+                frame,
+                match guard.map(|guard| guard.get(frame)) {
+                    None if is_uniform => Lanes::splat(at(0)),
+                    None => Lanes::from_fn(|lane| at(lane.min(lanes - 1))),
+                    Some(holds) if !holds.any() => Lanes::default(),
+                    Some(holds) => Lanes::from_fn(|lane| {
+                        if lane < lanes && holds.0[lane] != 0 { at(lane) } else { Default::default() }
+                    }),
+                },
+            );
         }
     }
 }
@@ -171,8 +176,8 @@ pub(super) fn write(
     offset: Register,
 ) {
     with_stored_part!(dtype, S => match value.im {
-        None => write_parts::<S, 1>(registers, memory, [value.re], offset),
-        Some(im) => write_parts::<S, 2>(registers, memory, [value.re, im], offset),
+        None => write_parts::<S, 1>(registers, memory, [registers.of(value.re)], offset),
+        Some(im) => write_parts::<S, 2>(registers, memory, [registers.of(value.re), registers.of(im)], offset),
     });
 }
 
@@ -180,36 +185,33 @@ pub(super) fn write(
 fn write_parts<S: Stored, const PARTS: usize>(
     registers: &Registers<'_>,
     memory: Memory<'_>,
-    parts: [Register; PARTS],
+    slots: [Slot<'_, S::Lane>; PARTS],
     offset: Register,
 ) {
-    let slots = parts.map(|part| registers.of::<S::Lane>(part));
-    for frame in 0..registers.frames {
-        let (lanes, mut values) = (working_lanes(registers, frame), [Lanes::default(); PARTS]);
-        for part in 0..PARTS {
-            values[part] = slots[part].get(frame);
-        }
-        match registers.affine(offset) {
-            Some(affine @ Affine { step: 1, .. }) if lanes == LANES => {
-                let start = affine.at(frame * LANES) as usize * PARTS;
-                memory.write(
-                    start..start + LANES * PARTS,
-                    #[inline(always)]
-                    |run: &mut [S]| {
-                        for at in 0..LANES * PARTS {
-                            run[at] = S::of(values[at % PARTS].0[at / PARTS]);
-                        }
-                    },
-                );
-            }
-            _ => {
-                let offsets = registers.addresses(offset, frame);
-                for lane in 0..lanes {
-                    let start = offsets.0[lane] as usize * PARTS;
-                    memory.write(start..start + PARTS, |run: &mut [S]| {
-                        (0..PARTS).for_each(|part| run[part] = S::of(values[part].0[lane]))
-                    });
+    let mut first_scattered = 0;
+    if let Some(scalars) = contiguous(registers, offset, PARTS) {
+        first_scattered = registers.lanes / LANES;
+        memory.write(
+            scalars,
+            #[inline(always)]
+            |run: &mut [S]| {
+                for (frame, own) in run.chunks_exact_mut(LANES * PARTS).enumerate() {
+                    let parts = [slots[0].get(frame), slots[PARTS - 1].get(frame)];
+                    for (at, scalar) in own.iter_mut().enumerate() {
+                        *scalar = S::of(parts[at % PARTS].0[at / PARTS]);
+                    }
                 }
+            },
+        );
+    }
+    for frame in first_scattered..registers.frames {
+        let offsets = registers.addresses(offset, frame);
+        for (part, slot) in slots.iter().enumerate() {
+            for (offset, value) in
+                offsets.0.into_iter().zip(slot.get(frame).0).take(working_lanes(registers, frame))
+            {
+                let at = offset as usize * PARTS + part;
+                memory.write(at..at.wrapping_add(1), |own: &mut [S]| own[0] = S::of(value));
             }
         }
     }
@@ -225,9 +227,6 @@ pub(super) struct Matrices<'a> {
     pub(super) first: Option<usize>,
 }
 
-/// The scalars of each matrix that are transposed together.
-const BLOCK: usize = 4;
-
 /// Reads whole matrices into the local one that starts at this slot.
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn fetch(registers: &Registers<'_>, matrices: Matrices<'_>, slot: usize) {
@@ -242,33 +241,22 @@ fn fetch_as<S: Stored>(
 ) {
     for frame in 0..registers.frames {
         let (entries, lanes) = (&local.onwards(frame)[..len], working_lanes(registers, frame));
-        let Some(first) = first else {
-            memory.read(0..len, |run: &[S]| {
-                entries.iter().zip(run).for_each(|(entry, &own)| entry.set(Lanes::splat(own.into())))
-            });
-            continue;
-        };
-        let start = (first + frame * LANES) * len;
+        let (start, matrices) = first.map_or((0, 1), |first| ((first + frame * LANES) * len, lanes));
         memory.read(
-            start..start + lanes * len,
+            start..start + matrices * len,
             #[inline(always)]
             |run: &[S]| {
                 // A lane without work repeats the last matrix, so that it is as easy as the others.
                 let mut own = [&run[..len]; LANES];
                 for (lane, own) in own.iter_mut().enumerate() {
-                    *own = &run[lane.min(lanes - 1) * len..][..len];
+                    *own = &run[lane.min(matrices - 1) * len..][..len];
                 }
-                for at in 0..len / BLOCK {
-                    let mut block = [[S::default(); BLOCK]; LANES];
-                    for lane in 0..LANES {
-                        block[lane] = own[lane].as_chunks().0[at];
-                    }
-                    for (within, entry) in entries.as_chunks::<BLOCK>().0[at].iter().enumerate() {
-                        entry.set(Lanes::from_fn(|lane| block[lane][within].into()));
-                    }
-                }
-                for at in len / BLOCK * BLOCK..len {
-                    entries[at].set(Lanes::from_fn(|lane| own[lane][at].into()));
+                for at in 0..len {
+                    entries[at].set(if matrices == 1 {
+                        Lanes::splat(run[at].into())
+                    } else {
+                        Lanes::from_fn(|lane| own[lane][at].into())
+                    });
                 }
             },
         );
@@ -294,18 +282,9 @@ fn flush_as<S: Stored>(
             start..start + lanes * len,
             #[inline(always)]
             |run: &mut [S]| {
-                let blocks = if lanes == LANES { len / BLOCK } else { 0 };
-                for (at, entries) in entries.as_chunks::<BLOCK>().0[..blocks].iter().enumerate() {
-                    let block = [entries[0].get(), entries[1].get(), entries[2].get(), entries[3].get()];
-                    for lane in 0..LANES {
-                        for (own, entry) in run[lane * len + at * BLOCK..][..BLOCK].iter_mut().zip(&block) {
-                            *own = S::of(entry.0[lane]);
-                        }
-                    }
-                }
-                for (at, entry) in entries.iter().enumerate().skip(blocks * BLOCK) {
-                    for (lane, own) in entry.get().0.into_iter().enumerate().take(lanes) {
-                        run[lane * len + at] = S::of(own);
+                for lane in 0..lanes {
+                    for (scalar, entry) in run[lane * len..][..len].iter_mut().zip(entries) {
+                        *scalar = S::of(Lanes::lane_of(entry, lane));
                     }
                 }
             },

@@ -1,6 +1,6 @@
 //! One thread's registers and local matrices.
 
-use super::layout::{Layout, bank_of};
+use super::layout::{Layout, TRUTHS, ZEROS, bank_of};
 use crate::backend::cpu::lanes::{LANES, Lanes};
 use compiler::kernel::{Kernel, Local, Register, ScalarType};
 use std::cell::Cell;
@@ -136,7 +136,7 @@ impl<'k> Registers<'k> {
                 && kernel.locals.iter().any(|local| ScalarType::of(local.dtype) == own);
             if is_factored { layout.workspace_len } else { 0 }
         };
-        Self {
+        let registers = Self {
             kernel,
             layout,
             lanes: frames * LANES,
@@ -148,7 +148,9 @@ impl<'k> Registers<'k> {
             slots: layout.register_slots.iter().copied().map(Cell::new).collect(),
             affines: vec![Cell::new(None); kernel.registers.len()],
             capacity: frames,
-        }
+        };
+        (0..frames).for_each(|frame| registers.slot(TRUTHS).set(frame, Lanes::splat(1u32)));
+        registers
     }
 
     #[inline(always)]
@@ -159,7 +161,7 @@ impl<'k> Registers<'k> {
     /// For an address, this is valid only if it is not affine.
     #[inline(always)]
     pub(super) fn of<T: Lane>(&self, register: Register) -> Slot<'_, T> {
-        self.slot(self.slots[register.index()].get())
+        self.slot(self.slot_of(register))
     }
 
     /// The first slot of a local matrix.
@@ -208,9 +210,21 @@ impl<'k> Registers<'k> {
         self.of::<u32>(register).get(0).0[0]
     }
 
+    /// The truth value of all lanes, if they are known to have the same.
+    #[inline(always)]
+    pub(super) fn uniform_truth(&self, condition: Register) -> Option<bool> {
+        [ZEROS, TRUTHS].contains(&self.slot_of(condition)).then_some(self.slot_of(condition) == TRUTHS)
+    }
+
+    #[inline(always)]
+    pub(super) fn slot_of(&self, register: Register) -> usize {
+        self.slots[register.index()].get()
+    }
+
     /// Sets each frame of a register.
     #[inline(always)]
     pub(super) fn define<T: Lane>(&self, register: Register, value: impl Fn(usize) -> Lanes<T>) {
+        self.alias(register, self.layout.register_slots[register.index()]);
         let slot = self.of(register);
         for frame in 0..self.frames {
             slot.set(frame, value(frame));

@@ -4,7 +4,7 @@ use super::layout::scalars;
 use super::memory::{Memory, Stored, with_stored_part};
 use super::registers::{Lane, Registers, with_lane_type};
 use crate::Result;
-use crate::backend::cpu::lanes::{self, LANES, LaneMatrix, Mask, Real};
+use crate::backend::cpu::lanes::{self, LANES, LaneMatrix, Lanes, Mask, Real};
 use crate::backend::expression::ordinary;
 use crate::storage::{Array, Codes, Place};
 use crate::types::Code;
@@ -48,6 +48,7 @@ pub(super) fn call(registers: &Registers<'_>, routine: &Routine, statuses: Statu
 }
 
 /// The real part of a local matrix, or with `part` 1 the imaginary one.
+#[inline(always)]
 fn part_of<'r, R: Real + Lane>(
     registers: &'r Registers<'_>,
     local: Local,
@@ -72,11 +73,11 @@ fn multiply<R: Real + Lane>(
     let [is_left_conjugated, is_right_conjugated] = ops.map(|op| op == Op::Adjoint);
     for frame in 0..registers.frames {
         let add = |parts: [usize; 2], is_negated, accumulates| {
-            let operands = [0, 1]
-                .map(|side| part_of::<R>(registers, operands[side], frame, parts[side]).through(ops[side]));
+            let left = part_of::<R>(registers, operands[0], frame, parts[0]).through(ops[0]);
+            let right = part_of::<R>(registers, operands[1], frame, parts[1]).through(ops[1]);
             lanes::multiply(
                 part_of(registers, c, frame, parts[0] ^ parts[1]),
-                operands,
+                [left, right],
                 is_negated,
                 accumulates,
             );
@@ -167,11 +168,10 @@ impl FactorCall<'_> {
         for (at, entry) in
             self.registers.local::<S::Lane>(local).onwards(self.frame)[..len].iter().enumerate()
         {
-            let values = entry.get();
             lanes
                 .iter()
                 .enumerate()
-                .for_each(|(matrix, &lane)| matrices[matrix * len + at] = S::of(values.0[lane]));
+                .for_each(|(matrix, &lane)| matrices[matrix * len + at] = S::of(Lanes::lane_of(entry, lane)));
         }
     }
 

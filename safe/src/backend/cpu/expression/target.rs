@@ -16,6 +16,8 @@ const LARGEST_MATRIX_BYTES: usize = 4096;
 const MOST_WORDS: usize = 4096;
 /// In a batch that leaves lanes empty, a larger matrix is quicker by the ordinary operations.
 const LARGEST_IN_SMALL_BATCH: usize = 64;
+/// A larger product leaves the first-level cache in the lanes, and is quicker as an ordinary one.
+const MOST_MULTIPLY_ADDS: usize = 2048;
 /// The most pieces of a concatenation, each of which an elementwise kernel computes for each element.
 const MOST_PIECES: usize = 16;
 /// Bounds the statements of a kernel, each of which has a register for every lane.
@@ -47,9 +49,12 @@ impl Target<dyn FusedKernel> for CpuTarget {
             Operation::Factoring(factoring) => {
                 is_small && (operand.batch == batch || lanes::has_fast_path(factoring, dtype, operand))
             }
-            Operation::Reshape(_) | Operation::Reduce(..) | Operation::Product(_) | Operation::Repeat(..) => {
+            Operation::Product(_) => {
                 is_small
+                    && graph.result_type(instruction).shape.size() * graph.terms(instruction)
+                        <= MOST_MULTIPLY_ADDS
             }
+            Operation::Reshape(_) | Operation::Reduce(..) | Operation::Repeat(..) => is_small,
         }
     }
 
@@ -64,9 +69,7 @@ impl Target<dyn FusedKernel> for CpuTarget {
             .map(Interpreted::new);
         let by_problems = || by_problems(graph, region).filter(is_short).map(Interpreted::new);
         Some(Box::new(match by_elements {
-            Some(kernel) if kernel.gathers() && region.batch(graph) >= LANES => {
-                by_problems().unwrap_or(kernel)
-            }
+            Some(kernel) if kernel.goes_along_batch() => by_problems().unwrap_or(kernel),
             Some(kernel) => kernel,
             None => by_problems()?,
         }))

@@ -11,41 +11,62 @@ pub(in crate::backend::cpu) fn multiply<R: Real>(
     is_negated: bool,
     accumulates: bool,
 ) {
-    for col in 0..c.cols {
-        // Three sums at a time share each entry of `b`, and hide the latency of one another.
-        let mut row = 0;
-        while row < c.rows {
-            row += match c.rows - row {
-                1 => sum_rows::<R, 1>(c, [a, b], [row, col], is_negated, accumulates),
-                2 | 4 => sum_rows::<R, 2>(c, [a, b], [row, col], is_negated, accumulates),
-                _ => sum_rows::<R, 3>(c, [a, b], [row, col], is_negated, accumulates),
-            };
-        }
+    let product = Product { c, a, b, is_negated, accumulates };
+    // The sums of a tile share their loads, and hide the latency of one another. They must fit the registers.
+    let paired_cols = if size_of::<R>() == 4 { c.cols / 2 * 2 } else { 0 };
+    for col in (0..paired_cols).step_by(2) {
+        product.columns::<2>(col);
+    }
+    for col in paired_cols..c.cols {
+        product.columns::<1>(col);
     }
 }
 
-/// Computes `ROWS` entries of a column, and returns that count.
-#[inline(always)]
-fn sum_rows<R: Real, const ROWS: usize>(
-    c: LaneMatrix<'_, R>,
-    [a, b]: [LaneMatrix<'_, R>; 2],
-    [top, col]: [usize; 2],
+#[derive(Clone, Copy)]
+struct Product<'a, R> {
+    c: LaneMatrix<'a, R>,
+    a: LaneMatrix<'a, R>,
+    b: LaneMatrix<'a, R>,
     is_negated: bool,
     accumulates: bool,
-) -> usize {
-    let mut sums = [Lanes::of(0.0); ROWS];
-    for (row, sum) in sums.iter_mut().enumerate().filter(|_| accumulates) {
-        *sum = c.get(top + row, col);
-    }
-    let sign = Lanes::of(if is_negated { -1.0 } else { 1.0 });
-    for term in 0..a.cols {
-        let right = b.get(term, col) * sign;
-        for (row, sum) in sums.iter_mut().enumerate() {
-            *sum = a.get(top + row, term).mul_add(right, *sum);
+}
+
+impl<R: Real> Product<'_, R> {
+    #[inline(always)]
+    fn columns<const COLS: usize>(self, left: usize) {
+        let mut top = 0;
+        while top < self.c.rows {
+            top += match self.c.rows - top {
+                1 => self.tile::<1, COLS>(top, left),
+                2 | 4 => self.tile::<2, COLS>(top, left),
+                _ => self.tile::<3, COLS>(top, left),
+            };
         }
     }
-    for (row, sum) in sums.into_iter().enumerate() {
-        c.set(top + row, col, sum);
+
+    /// Computes one tile of the result, and returns its rows.
+    #[inline(always)]
+    fn tile<const ROWS: usize, const COLS: usize>(self, top: usize, left: usize) -> usize {
+        let Self { c, a, b, is_negated, accumulates } = self;
+        // Subtracting a sum is the same as adding it to the negated start, and negating the result.
+        let signed = |value: Lanes<R>| if is_negated { -value } else { value };
+        let mut sums = [[Lanes::of(0.0); ROWS]; COLS];
+        if accumulates {
+            for at in 0..ROWS * COLS {
+                sums[at / ROWS][at % ROWS] = signed(c.get(top + at % ROWS, left + at / ROWS));
+            }
+        }
+        for term in 0..a.cols {
+            for (col, sums) in sums.iter_mut().enumerate() {
+                let right = b.get(term, left + col);
+                for (row, sum) in sums.iter_mut().enumerate() {
+                    *sum = a.get(top + row, term).mul_add(right, *sum);
+                }
+            }
+        }
+        for at in 0..ROWS * COLS {
+            c.set(top + at % ROWS, left + at / ROWS, signed(sums[at / ROWS][at % ROWS]));
+        }
+        ROWS
     }
-    ROWS
 }

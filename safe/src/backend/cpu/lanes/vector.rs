@@ -2,6 +2,7 @@
 //! instructions once they are inlined into a function that is compiled for those.
 
 use num_traits::Float;
+use std::cell::Cell;
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
 pub(in crate::backend::cpu) const LANES: usize = 16;
@@ -67,6 +68,13 @@ impl<T: Copy + Default> Lanes<T> {
             *own = value(lane);
         }
         Self(lanes)
+    }
+
+    /// Reads one lane, without a copy of the others.
+    #[inline(always)]
+    pub(in crate::backend::cpu) fn lane_of(cell: &Cell<Self>, lane: usize) -> T {
+        // SAFETY: a cell is not shared between threads, and nothing else runs while this reads it.
+        unsafe { (*cell.as_ptr()).0[lane] }
     }
 
     #[inline(always)]

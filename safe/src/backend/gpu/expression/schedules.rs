@@ -1,6 +1,9 @@
 //! Chooses a region's schedule, and how many threads it gets.
 
-use super::tuning::{INSTRUCTIONS_FOR_EXTREMES, LARGEST_HELD_BYTES, LONGEST_SHORT_EXTENT, MOST_INSTRUCTIONS};
+use super::tuning::{
+    INSTRUCTIONS_FOR_EXTREMES, LARGEST_HELD_BYTES, LONGEST_SHORT_EXTENT, MOST_INSTRUCTIONS,
+    MOST_INSTRUCTIONS_IN_SHARED_MEMORY,
+};
 use crate::Shape;
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{self, UNTYPED};
@@ -205,7 +208,11 @@ impl<'a> Scheduling<'a> {
         if !card.can_run(resident * (shared_bytes + if group_size > 32 { OFFERS_BYTES } else { 0 })) {
             return None;
         }
-        let kernel = schedule.lower(group_size, bytes, MOST_INSTRUCTIONS - self.fixed_instructions())?;
+        let kernel = schedule.lower(
+            group_size,
+            bytes,
+            MOST_INSTRUCTIONS_IN_SHARED_MEMORY - self.fixed_instructions(),
+        )?;
         Some(self.for_problems(kernel, [threads, group_size], shared_bytes, dtype))
     }
 }

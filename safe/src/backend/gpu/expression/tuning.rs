@@ -16,6 +16,8 @@ pub(super) const LONGEST_SHORT_EXTENT: usize = 16;
 
 /// The instructions of one kernel, which take about a second to compile.
 pub(super) const MOST_INSTRUCTIONS: usize = 12_000;
+/// The same for a kernel in shared memory, whose many short loops compile more slowly.
+pub(super) const MOST_INSTRUCTIONS_IN_SHARED_MEMORY: usize = 7000;
 /// The instructions of all distinct kernels of one program. They compile side by side, but NVRTC keeps only a
 /// few cores busy. The rest of a longer program runs one instruction at a time.
 pub(super) const MOST_INSTRUCTIONS_IN_PROGRAM: usize = 60_000;
