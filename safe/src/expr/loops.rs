@@ -3,7 +3,7 @@
 use super::Expr;
 use super::recording::{Handle, Handles, Recording, try_with_current};
 use crate::types::DType;
-use crate::{Error, Result, Value};
+use crate::{Error, Result, Shape, Value};
 use compiler::ir;
 use compiler::ops::{Constant, Loop, Operation};
 use compiler::types::Type;
@@ -161,7 +161,9 @@ impl Attempt {
         let mut has_settled = true;
         for (own, &next) in self.types.iter_mut().zip(&nexts) {
             let (before, after) = (own.shape, recording.graph.shape(next));
-            own.shape = before.broadcast(after).ok_or_else(|| {
+            // A row that becomes a column would broadcast to a square, which no step has made.
+            let is_either = |both: &Shape| [before, after].iter().any(|own| own.size() == both.size());
+            own.shape = before.broadcast(after).filter(is_either).ok_or_else(|| {
                 Error::shape(format!(
                     "a step turns a state of {before} into {after}; a loop's state must keep its shape"
                 ))

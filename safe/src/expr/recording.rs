@@ -54,8 +54,15 @@ fn with_current<R>(work: impl FnOnce(&mut Recording) -> R) -> Option<R> {
 /// line.
 #[track_caller]
 pub(super) fn try_with_current<R>(work: impl FnOnce(&mut Recording) -> Result<R>) -> Option<R> {
-    let outcome = with_current(|recording| recording.mistake.is_none().then(|| work(recording)))??;
-    outcome.at_caller().map_err(note_mistake).ok()
+    // An error is large, so it is kept apart from the outcome, which is copied at each return.
+    let mut failure = Ok(());
+    let outcome = with_current(|recording| {
+        recording.mistake.is_none().then(|| work(recording).map_err(|error| failure = Err(error)).ok())?
+    });
+    if failure.is_err() {
+        _ = failure.at_caller().map_err(note_mistake);
+    }
+    outcome?
 }
 
 /// Puts the recording of an enclosing call back, also if the closure panics.
@@ -90,6 +97,8 @@ impl Recording {
         if let Some(mistake) = recording.mistake.take() {
             return Err(mistake);
         }
+        // A loop is still open if a panic in its body was caught, and nothing computes its values.
+        recording.open_loops.clear();
         for &output in outputs {
             let value = recording.value_of(output).at_caller()?;
             recording.graph.outputs.push(value);
@@ -102,7 +111,6 @@ impl Recording {
         if self.graph.instructions().len() <= MOST_KEPT_INSTRUCTIONS {
             self.graph.clear();
             self.numbers.clear();
-            self.open_loops.clear();
             self.inputs = 0;
             _ = SPARE.try_with(|spare| spare.set(Some(self)));
         }
@@ -112,17 +120,24 @@ impl Recording {
         Handle(Some((self.number, value)))
     }
 
+    #[inline(always)]
     pub(super) fn value_of(&self, handle: Handle) -> Result<Value> {
         let (_, value) = handle.0.filter(|&(number, _)| number == self.number).ok_or_else(stale)?;
         match self.graph.scope_of(value) {
-            Some(scope) if !self.open_loops.contains(&scope) => Err(Error::expression(format!(
-                "this `Expr` was made at {}, in the body of a loop that has ended; return it as part of the state",
-                self.graph.line(self.graph.definition(value))
-            ))),
+            Some(scope) if !self.open_loops.contains(&scope) => Err(self.escaped(value)),
             _ => Ok(value),
         }
     }
 
+    #[cold]
+    fn escaped(&self, value: Value) -> Error {
+        let line = self.graph.line(self.graph.definition(value));
+        Error::expression(format!(
+            "this `Expr` was made at {line}, in the body of a loop that has ended; return it as part of the state"
+        ))
+    }
+
+    #[inline(always)]
     pub(super) fn add(
         &mut self,
         operation: Operation,
@@ -173,9 +188,13 @@ pub(super) fn add_input(own: Type) -> Handle {
 
 #[track_caller]
 pub(super) fn add_number(number: Complex64, own: Type) -> Handle {
-    let slot = try_with_current(|recording| Ok(recording.add_number(number)));
-    let [constant] = record(Operation::Constant(Constant::Number(slot.unwrap_or(0)), own), &[]);
-    constant
+    let line = Location::caller();
+    let constant = try_with_current(|recording| {
+        let operation = Operation::Constant(Constant::Number(recording.add_number(number)), own);
+        let instruction = recording.add(operation, &[], line)?;
+        Ok(recording.handle_of(recording.graph.result(instruction)))
+    });
+    constant.unwrap_or(Handle::UNUSABLE)
 }
 
 #[track_caller]

@@ -6,12 +6,15 @@ use cusafe::{
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 on_each_backend!(
     loops_match_their_unrolled_steps,
     states_may_be_swapped_shared_or_left_alone,
     a_problem_keeps_its_first_failure,
     targets_may_be_states,
+    a_shared_state_may_meet_two_batches,
+    what_no_output_needs_is_left_out,
     mistakes,
     briefly
 );
@@ -120,10 +123,41 @@ fn targets_may_be_states(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn a_shared_state_may_meet_two_batches(device: &Device) -> Result<()> {
+    let ones = |batch| Matrix::full(device, (batch, 1, 1), 1.0f64);
+    for (inside, outside) in [(5, 3), (3, 500)] {
+        let (scaled, summed) =
+            fuse((&ones(1)?, &ones(inside)?, &ones(outside)?), |(shared, sum, weight)| {
+                let (shared, sum) = repeat(2, (shared, sum), |(shared, sum), _| (shared * 2.0, sum + shared));
+                (shared * weight, sum)
+            })?;
+        assert_eq!(scaled.to_vec(Layout::ColMajor)?, vec![4.0; outside]);
+        assert_eq!(summed.to_vec(Layout::ColMajor)?, vec![4.0; inside]);
+    }
+    Ok(())
+}
+
+fn what_no_output_needs_is_left_out(device: &Device) -> Result<()> {
+    let one = Matrix::full(device, (1, 1), 1.0f64)?;
+    let counted =
+        one.map(|one| repeat(2, (one, one * 0.0), |(x, singular), _| (x + 1.0, singular.inverse())).0)?;
+    assert_eq!(counted.get(0, 0, 0)?, 3.0);
+    // The state widens, so the first recording of the body is abandoned, with its read of `pair`.
+    let widened = one.map(|one| {
+        repeat(2, one, |x, _| {
+            let pair = Expr::concat(Axis::Rows, &[one, one]);
+            x + pair + Expr::concat(Axis::Rows, &[pair, one]).sum(Axis::All)
+        })
+    })?;
+    assert_eq!(widened.to_vec(Layout::ColMajor)?, [9.0; 2]);
+    Ok(())
+}
+
 fn mistakes(device: &Device) -> Result<()> {
     let a = Matrix::<f32>::identity(device, (2, 3))?;
     let here = |lines_up: u32, line: u32| format!("loops.rs:{})", line - lines_up);
     assert_fails!(a.map(|a| repeat(2, a, |x, _| x.t())), Shape, "2×3 into 3×2", &here(0, line!()));
+    assert_fails!(a.map(|a| repeat(1, a.block(.., ..1), |x, _| x.t())), Shape, "2×1 into 1×2");
     assert_fails!(a.map(|a| repeat(1 << 32, a, |x, _| x)), Expression, "steps", &here(0, line!()));
     let escaping = |a: Expr<f32>| {
         let mut inner = a;
@@ -134,6 +168,16 @@ fn mistakes(device: &Device) -> Result<()> {
         inner + 1.0
     };
     assert_fails!(a.map(escaping), Expression, "loop that has ended", &here(2, line!()));
+    let interrupted = |a: Expr<f32>| {
+        let mut inner = a;
+        let body = |x: Expr<f32>, _| {
+            inner = x.exp();
+            resume_unwind(Box::new(()))
+        };
+        _ = catch_unwind(AssertUnwindSafe(|| repeat(2, a, body)));
+        inner
+    };
+    assert_fails!(a.map(interrupted), Expression, "loop that has ended");
     Ok(())
 }
 

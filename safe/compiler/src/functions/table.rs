@@ -39,7 +39,9 @@ macro_rules! functions {
 
 // Each row has the function's name, its types, its rule for real numbers and its rule for complex ones. A
 // rule is a formula in the notation of `notation.rs`, or a function that CUDA and the host both have.
-// After a change here, `cargo xtask ptx` brings the kernel for cards without a compiler up to date.
+// `library!` takes CUDA's name, a rough count of its instructions, and the host's function. The CPU calls
+// that for each element, unless `cpu/expression/arithmetic.rs` has a version in lanes. A new row renumbers
+// the functions, so run `cargo xtask ptx`; a test fails while the committed PTX is stale.
 functions! {
     Negate: "negate", Numbers -> Same, Unary(|x| -x), ByParts;
     Conjugate: "conj", Numbers -> Same, Unary(|x| x), Analytic(|z| z.conj());

@@ -119,19 +119,24 @@ impl Graph {
         operands: &[Value],
         line: &'static Location<'static>,
     ) -> Result<Instruction> {
-        let operand_types: SmallVec<[Type; 3]> =
-            operands.iter().map(|&operand| self.type_of(operand)).collect();
-        let types = operation.result_types(&operand_types)?;
-        // No product of extents, or with an element's size, overflows after this.
-        if let Some(Type { shape, .. }) = types.iter().find(|own| own.shape.bytes(DType::C64.size()).is_err())
-        {
+        let mut operand_types = SmallVec::<[Type; 3]>::new();
+        operands.iter().for_each(|&operand| operand_types.push(self.type_of(operand)));
+        let instruction = Instruction(self.stated.len() as u32);
+        let (first_operand, first_result) = (self.operands.len() as u32, self.values.len() as u32);
+        let mut too_large = None;
+        operation.for_each_result_type(&operand_types, |own| {
+            // No product of extents, or with an element's size, overflows after this check.
+            if own.shape.bytes(DType::C64.size()).is_err() {
+                too_large = Some(own.shape);
+            }
+            self.values.push((own, instruction));
+        })?;
+        if let Some(shape) = too_large {
+            self.values.truncate(first_result as usize);
             return Err(Mistake::Shape(format!("the shape {shape} is larger than any memory")));
         }
         let scope = self.scope_for(&operation, operands);
-        let instruction = Instruction(self.stated.len() as u32);
-        let (first_operand, first_result) = (self.operands.len() as u32, self.values.len() as u32);
-        self.operands.extend_from_slice(operands);
-        self.values.extend(types.iter().map(|&own| (own, instruction)));
+        self.operands.extend(operands.iter().copied());
         self.stated.push(Stated { operation, operands: first_operand..self.operands.len() as u32 });
         self.derived.push(Derived { results: first_result..self.values.len() as u32, scope, line });
         Ok(instruction)
@@ -162,6 +167,7 @@ impl Graph {
         self.add(Operation::Repeat(id, states.len()), &operands, line)
     }
 
+    #[inline]
     pub fn instructions(&self) -> impl DoubleEndedIterator<Item = Instruction> + ExactSizeIterator + use<> {
         (0..self.stated.len() as u32).map(Instruction)
     }

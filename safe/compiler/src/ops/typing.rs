@@ -12,6 +12,13 @@ pub(crate) type Types = SmallVec<[Type; 3]>;
 impl Operation {
     /// The types of the results for operands of these types.
     pub(crate) fn result_types(&self, operands: &[Type]) -> Result<Types> {
+        let mut types = Types::new();
+        self.for_each_result_type(operands, |own| types.push(own)).map(|()| types)
+    }
+
+    /// The same without a list, whose copies would be a third of the time that a call takes to record.
+    #[inline]
+    pub(crate) fn for_each_result_type(&self, operands: &[Type], mut visit: impl FnMut(Type)) -> Result<()> {
         let only = || self.exactly(operands).map(|[only]| only);
         let result = match *self {
             Self::Input(_, own) | Self::Constant(_, own) | Self::State(_, _, own) | Self::Identity(own) => {
@@ -58,12 +65,18 @@ impl Operation {
                 let shape = shapes::product(read(left, ops[0]), read(right, ops[1]))?;
                 Type::new(self.expect_dtype(left.dtype, &[right])?, shape)
             }
-            Self::Factoring(factoring) => return self.factored(factoring, operands),
-            Self::Repeat(_, states) => return carried(states, operands),
+            Self::Factoring(factoring) => {
+                return self.factored(factoring, operands).map(|all| all.into_iter().for_each(visit));
+            }
+            Self::Repeat(_, states) => {
+                return carried(states, operands).map(|all| all.into_iter().for_each(visit));
+            }
         };
-        Ok(smallvec![result])
+        visit(result);
+        Ok(())
     }
 
+    #[inline(always)]
     fn exactly<const N: usize>(&self, operands: &[Type]) -> Result<[Type; N]> {
         operands.try_into().map_err(|_| self.miscounted(N, operands))
     }
@@ -72,6 +85,7 @@ impl Operation {
         Mistake::Type(format!("`{self}` takes {wanted} operands, not {}", operands.len()))
     }
 
+    #[inline(always)]
     fn expect_dtype(&self, dtype: DType, operands: &[Type]) -> Result<DType> {
         match operands.iter().find(|operand| operand.dtype != dtype) {
             Some(other) => Err(Mistake::Type(format!("`{self}` needs {}, not {other}", dtype.name()))),
@@ -79,6 +93,7 @@ impl Operation {
         }
     }
 
+    #[inline(always)]
     fn broadcast(&self, operands: &[Type]) -> Result<Shape> {
         operands[1..].iter().try_fold(operands[0].shape, |common, &Type { shape, .. }| {
             common.broadcast(shape).ok_or_else(|| {
@@ -89,6 +104,7 @@ impl Operation {
         })
     }
 
+    #[inline(always)]
     fn mapped(&self, function: Function, operands: &[Type]) -> Result<Type> {
         if operands.len() != function.arity() {
             return Err(self.miscounted(function.arity(), operands));

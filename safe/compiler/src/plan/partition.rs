@@ -79,7 +79,8 @@ impl<'a, K: ?Sized> Partition<'a, K> {
             // Nothing beats the ordinary operation at a product, a solve or a reduction by itself.
             let is_ordinary =
                 only.is_some_and(|at| graph.operation(at).is_heavy() && graph.repeat(at).is_none());
-            let kernel = if cut.is_some() || is_ordinary { None } else { self.target.kernel(graph, &region) };
+            let may_be_kernel = cut.is_none() && !is_ordinary && region.has_one_batch(graph);
+            let kernel = if may_be_kernel { self.target.kernel(graph, &region) } else { None };
             match (kernel, only) {
                 (Some(kernel), _) => stages.push(Stage::new(graph, region, Work::Kernel(kernel))),
                 (None, Some(_)) => stages.push(self.unfused(region)),

@@ -89,6 +89,12 @@ impl Region {
         self.instructions.iter().map(|&at| graph.batch(at)).max().unwrap_or(1)
     }
 
+    /// Whether each batch is the region's or 1. Two others can meet through a shared state of a loop.
+    pub(super) fn has_one_batch(&self, graph: &Graph) -> bool {
+        let batches = [1, self.batch(graph)];
+        self.instructions.iter().all(|&at| batches.contains(&graph.batch(at)))
+    }
+
     pub fn has_heavy_instruction(&self, graph: &Graph) -> bool {
         self.instructions.iter().any(|&at| graph.operation(at).is_heavy())
     }

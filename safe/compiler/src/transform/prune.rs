@@ -1,21 +1,39 @@
-//! Drops the instructions that no output needs, and the vectors of a factorisation that nothing reads.
+//! Drops the instructions and the states of loops that no output needs, and the vectors of a factorisation
+//! that nothing reads.
 
 use crate::ir::{Graph, Value};
 use crate::ops::Operation;
 use crate::types::{Factoring, Result};
+use rustc_hash::FxHashMap;
 
-pub(super) fn prune(graph: &Graph) -> Result<Graph> {
-    let mut is_live = vec![false; graph.values().len()];
-    graph.outputs.iter().for_each(|output| is_live[output.index()] = true);
-    for instruction in graph.instructions().rev() {
-        if graph.results(instruction).any(|result| is_live[result.index()]) {
-            // A loop's captures are live only if a live part of its body reads them.
-            let (operands, captures) = (graph.all_operands(instruction), graph.repeat(instruction));
-            let needed = operands.len() - captures.map_or(0, |repeat| repeat.captures.len());
-            operands[..needed].iter().for_each(|operand| is_live[operand.index()] = true);
-        }
+/// For each value, whether an output needs it.
+fn liveness(graph: &Graph) -> Vec<bool> {
+    let repeats = graph.instructions().filter_map(|at| graph.repeat(at));
+    let mut sources_of_state = FxHashMap::default();
+    for repeat in repeats {
+        let sources = repeat.starts.iter().zip(repeat.nexts).map(|(&start, &next)| [start, next]);
+        sources_of_state.extend(repeat.states.iter().copied().zip(sources));
     }
 
+    let (mut is_live, mut needed) = (vec![false; graph.values().len()], graph.outputs.to_vec());
+    while let Some(value) = needed.pop() {
+        if std::mem::replace(&mut is_live[value.index()], true) {
+            continue;
+        }
+        let instruction = graph.definition(value);
+        if let Some(sources) = sources_of_state.get(&value) {
+            needed.extend(sources);
+        } else if let Some(repeat) = graph.repeat(instruction) {
+            needed.push(repeat.states[value.index() - graph.result(instruction).index()]);
+        } else {
+            needed.extend(graph.operands(instruction));
+        }
+    }
+    is_live
+}
+
+pub(super) fn prune(graph: &Graph) -> Result<Graph> {
+    let is_live = liveness(graph);
     let mut pruned = Graph::new();
     // A dead value keeps its old name here, which nothing looks up.
     let mut renamed: Vec<Value> = graph.values().collect();
@@ -33,7 +51,13 @@ pub(super) fn prune(graph: &Graph) -> Result<Graph> {
         let line = graph.line(instruction);
         let copy = match graph.repeat(instruction) {
             Some(repeat) => {
-                let [states, nexts, starts] = [repeat.states, repeat.nexts, repeat.starts].map(rename);
+                let of_live_states = |values: &[Value]| -> Vec<_> {
+                    let live = values.iter().zip(repeat.states).filter(|(_, state)| is_live[state.index()]);
+                    live.map(|(&value, _)| value).collect()
+                };
+                results = of_live_states(&results);
+                let [states, nexts, starts] = [repeat.states, repeat.nexts, repeat.starts]
+                    .map(|values| rename(&of_live_states(values)));
                 pruned.add_loop(repeat.id, [&states, &nexts, &starts], line)?
             }
             None => pruned.add(operation, &rename(graph.operands(instruction)), line)?,

@@ -2,7 +2,7 @@
 
 use super::interning::Interner;
 use super::prune::prune;
-use crate::ir::{Graph, Instruction, Repeat, Uses, Value};
+use crate::ir::{Graph, Instruction, Repeat, Value};
 use crate::ops::{Constant, Operation};
 use crate::types::Result;
 use rustc_hash::FxHashSet;
@@ -19,8 +19,12 @@ pub struct Simplified {
 pub fn simplify(recorded: &Graph, first_equal: &[u32]) -> Result<Simplified> {
     debug_assert_eq!(recorded.verify(), Ok(()));
     let replacements = vec![None; recorded.values().len()];
-    let mut pass =
-        Pass { recorded, uses: Uses::of(recorded), interner: Interner::new(first_equal), replacements };
+    let mut pass = Pass {
+        recorded,
+        is_absorbed: absorbed_concatenations(recorded),
+        interner: Interner::new(first_equal),
+        replacements,
+    };
     for instruction in recorded.instructions() {
         pass.copy(instruction)?;
     }
@@ -50,9 +54,28 @@ pub fn simplify(recorded: &Graph, first_equal: &[u32]) -> Result<Simplified> {
     Ok(Simplified { graph, equal_slots })
 }
 
+/// Marks each concatenation that only a longer one along the same axis reads. Copying it by itself would make
+/// repeated appending take quadratic time.
+fn absorbed_concatenations(graph: &Graph) -> Vec<bool> {
+    // The abandoned body of a loop is copied too, so its reads count like any others.
+    let mut reads = vec![0; graph.values().len()];
+    let operands = graph.instructions().flat_map(|at| graph.all_operands(at));
+    operands.chain(&graph.outputs).for_each(|value| reads[value.index()] += 1);
+
+    let mut is_absorbed = vec![false; reads.len()];
+    for longer in graph.instructions().filter(|&at| matches!(graph.operation(at), Operation::Concat(_))) {
+        for &piece in graph.operands(longer) {
+            is_absorbed[piece.index()] =
+                reads[piece.index()] == 1 && graph.source(piece) == graph.operation(longer);
+        }
+    }
+    is_absorbed
+}
+
 struct Pass<'a> {
     recorded: &'a Graph,
-    uses: Uses,
+    /// For each recorded value.
+    is_absorbed: Vec<bool>,
     interner: Interner<'a>,
     /// The new value for each recorded one. An absorbed concatenation has none.
     replacements: Vec<Option<Value>>,
@@ -71,20 +94,11 @@ impl Pass<'_> {
         replaced
     }
 
-    /// Whether this is a concatenation that only a longer one along the same axis reads. Copying it by itself
-    /// would make repeated appending take quadratic time.
-    fn is_absorbed(&self, instruction: Instruction) -> bool {
-        let (operation, value) = (self.recorded.operation(instruction), self.recorded.result(instruction));
-        matches!(operation, Operation::Concat(_))
-            && !self.uses.outlives_block(value)
-            && matches!(self.uses.users(value), &[user] if self.recorded.operation(user) == operation)
-    }
-
     fn copy(&mut self, instruction: Instruction) -> Result<()> {
         let recorded = self.recorded;
         self.interner.line = recorded.line(instruction);
         let results = match recorded.repeat(instruction) {
-            _ if self.is_absorbed(instruction) => return Ok(()),
+            _ if self.is_absorbed[recorded.result(instruction).index()] => return Ok(()),
             Some(repeat) => self.copy_loop(repeat)?,
             None => {
                 let operands = self.replaced(recorded.operands(instruction));

@@ -20,7 +20,7 @@ pub(super) const MOST_INSTRUCTIONS: usize = 12_000;
 pub(super) const MOST_INSTRUCTIONS_IN_SHARED_MEMORY: usize = 7000;
 /// The instructions of all distinct kernels of one program. They compile side by side, but NVRTC keeps only a
 /// few cores busy. The rest of a longer program runs one instruction at a time.
-pub(super) const MOST_INSTRUCTIONS_IN_PROGRAM: usize = 60_000;
+pub(super) const MOST_INSTRUCTIONS_IN_PROGRAM: usize = 28_000;
 /// The time that compiling any kernel takes, as a number of instructions.
 pub(super) const INSTRUCTIONS_FOR_ANY_KERNEL: usize = 600;
 /// The instructions of the code for extreme matrices, which a kernel has once for each method that has such
