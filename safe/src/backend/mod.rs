@@ -23,7 +23,7 @@ pub(crate) use planner::Planner;
 
 use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Result, Shape, Triangle};
-use expression::FusedKernel;
+use expression::Program;
 
 /// The work that a device does.
 ///
@@ -152,7 +152,7 @@ pub(crate) trait Backend: Send + Sync {
     fn true_indices(&self, mask: &Span) -> Result<Span>;
 
     /// Compiles kernels of formulas side by side.
-    fn prepare(&self, _: &[&dyn FusedKernel]) -> Result<()> {
+    fn prepare(&self, _: &[&Program]) -> Result<()> {
         Ok(())
     }
 

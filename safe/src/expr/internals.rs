@@ -19,7 +19,7 @@ pub fn plan_for<I: Inputs, O: Outputs>(
 ) -> Result<(String, Vec<Source>)> {
     let (recorded, _) = Recorded::of_inputs(&inputs, formula)?;
     let program = recorded.call(recorded.device()?, |_| Planner::Gpu(planner_for(architecture))).program()?;
-    let sources = program.kernels().into_iter().filter_map(|kernel| kernel.source().cloned()).collect();
+    let sources = program.kernels().filter_map(|kernel| kernel.source().cloned()).collect();
     Ok((program.to_string(), sources))
 }
 

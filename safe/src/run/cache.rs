@@ -1,7 +1,7 @@
 //! Keeps programs, so that a repeated call costs a look-up. They own nothing on a device.
 
 use crate::backend::Planner;
-use crate::backend::expression::{FusedKernel, Program};
+use crate::backend::expression::Program;
 use crate::storage::Place;
 use crate::{Complex64, Result};
 use compiler::ir::Graph;
@@ -100,19 +100,18 @@ impl Plans {
         }
     }
 
-    fn kernels(&self) -> Vec<&dyn FusedKernel> {
-        let programs = self.merged.iter().map(|(_, program)| program).chain([&self.general]);
-        programs.flat_map(Program::kernels).collect()
+    fn programs(&self) -> Vec<&Program> {
+        self.merged.iter().map(|(_, program)| program).chain([&self.general]).collect()
     }
 
     pub(super) fn has_generated_kernels(&self) -> bool {
-        self.kernels().iter().any(|kernel| kernel.listing().is_some())
+        self.programs().into_iter().flat_map(Program::kernels).any(|kernel| kernel.listing().is_some())
     }
 
     /// Compiles all kernels side by side, the first time.
     pub(super) fn prepare(&self, place: &Place) -> Result<()> {
         if !self.is_prepared.load(Relaxed) {
-            place.backend().prepare(&self.kernels())?;
+            place.backend().prepare(&self.programs())?;
             self.is_prepared.store(true, Relaxed);
         }
         Ok(())

@@ -24,17 +24,21 @@ impl<K: StageKernel + ?Sized> Program<K> {
         Self { graph, stages, overwritten }
     }
 
-    /// The kernels of all stages, also within loops.
-    pub fn kernels(&self) -> Vec<&K> {
-        let (mut kernels, mut unread) = (Vec::new(), Vec::from_iter(self.stages.iter().rev()));
-        while let Some(stage) = unread.pop() {
-            match &stage.work {
-                Work::Kernel(kernel) => kernels.push(&**kernel),
-                Work::Loop(body) => unread.extend(body.iter().rev()),
-                Work::Ordinary | Work::Accumulation(_) => {}
+    /// All stages in order, also those within loops.
+    pub fn all_stages(&self) -> impl Iterator<Item = &Stage<K>> {
+        let mut unread = Vec::from_iter(self.stages.iter().rev());
+        std::iter::from_fn(move || {
+            let stage = unread.pop()?;
+            if let Work::Loop(body) = &stage.work {
+                unread.extend(body.iter().rev());
             }
-        }
-        kernels
+            Some(stage)
+        })
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &K> {
+        self.all_stages()
+            .filter_map(|stage| if let Work::Kernel(kernel) = &stage.work { Some(&**kernel) } else { None })
     }
 
     /// `prefix` is the number of the enclosing stage, with a full stop.
@@ -100,7 +104,7 @@ impl<K: StageKernel + ?Sized> fmt::Display for Program<K> {
         self.graph.write_inputs(f)?;
         self.write_stages(f, &self.stages, "", 0)?;
         writeln!(f, "outputs: {}", self.graph.names(self.graph.outputs.iter().copied()))?;
-        let listings = self.kernels().into_iter().filter_map(K::listing);
+        let listings = self.kernels().filter_map(K::listing);
         (1..)
             .zip(listings)
             .try_for_each(|(number, listing)| write!(f, "\n// Generated kernel {number}.\n{listing}"))

@@ -31,6 +31,11 @@ pub(crate) trait FusedKernel: StageKernel + Send + Sync {
     fn source(&self) -> Option<&Source> {
         None
     }
+
+    /// Whether it runs through the kernel for any function, which is slow to compile.
+    fn takes_any_function(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) fn value_of(constant: Constant, numbers: &[Complex64]) -> Complex64 {

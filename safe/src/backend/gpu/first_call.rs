@@ -1,11 +1,18 @@
-//! Puts idle cores to use while a program waits for its first inverse or solve.
+//! Puts idle cores to use while a program waits for its first inverse, solve or formula.
 
 use super::card::Card;
-use super::launch::{Form, Kernel, Launcher, SIZE_CLASSES, Uplo, distinct, on_all_cores};
+use super::expression::{ANY_MAP, load_generated};
+use super::launch::{Form, Kernel, Launcher, SIZE_CLASSES, UNTYPED, Uplo, distinct, on_all_cores};
 use super::suspects::CAREFUL;
 use super::{cholesky, lu, substitute};
+use crate::backend::expression::Program;
+use crate::cuda::Source;
+use crate::storage::Gpu;
 use crate::types::{DType, Op};
 use crate::{Result, Shape};
+use compiler::plan::{Stage, Work};
+use compiler::types::{Factoring, Type};
+use rustc_hash::FxHashSet;
 use std::num::NonZero;
 
 /// With fewer cores, the kernels that the call itself needs occupy them all.
@@ -47,4 +54,52 @@ fn kernels_for(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
         substitute::kernels_of(card, substitution),
     ]
     .concat()
+}
+
+#[derive(Clone, Copy)]
+enum Compilation<'a> {
+    Generated(&'a Source),
+    Builtin(Kernel),
+}
+
+/// Loads the generated kernels of a formula's programs side by side. Beside them go the slowest kernels of
+/// its other stages, which each stage would otherwise wait for in turn.
+pub(super) fn load_for_formula(gpu: &Gpu, programs: &[&Program]) -> Result<()> {
+    let mut texts = FxHashSet::default();
+    let kernels = programs.iter().flat_map(|program| program.kernels());
+    let sources =
+        kernels.filter(|kernel| texts.insert(kernel.listing())).filter_map(|kernel| kernel.source());
+    let generated: Vec<_> = sources.map(Compilation::Generated).collect();
+    if generated.is_empty() {
+        return Ok(());
+    }
+    let context = gpu.stream.context();
+    let card = Card::of(context, gpu.route);
+    let builtins = distinct(programs.iter().flat_map(|program| slow_builtins(&card, program)));
+    let all: Vec<_> = builtins.into_iter().map(Compilation::Builtin).chain(generated).collect();
+    on_all_cores(&all, |compilation| match compilation {
+        Compilation::Generated(source) => load_generated(context, source).map(drop),
+        Compilation::Builtin(kernel) => {
+            // The stage that needs the kernel meets a failure again, and may have another route.
+            _ = kernel.load(context);
+            Ok(())
+        }
+    })
+}
+
+fn slow_builtins(card: &Card, program: &Program) -> Vec<Kernel> {
+    let mut kernels = Vec::new();
+    for Stage { region, work, .. } in program.all_stages() {
+        let first = region.instructions[0];
+        let Type { dtype, shape } = program.graph.operand_type(first);
+        match (work, program.graph.operation(first).factoring()) {
+            (Work::Kernel(kernel), _) if kernel.takes_any_function() => kernels.push(ANY_MAP.kernel(UNTYPED)),
+            (Work::Ordinary, Some(Factoring::Inverse | Factoring::Solve)) => {
+                kernels.push(CAREFUL.kernel(dtype));
+                kernels.extend(lu::tile_kernels(card, dtype, shape));
+            }
+            _ => {}
+        }
+    }
+    kernels
 }

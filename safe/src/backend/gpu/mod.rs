@@ -31,7 +31,7 @@ pub(crate) use launch::is_refusal;
 pub(crate) use vendor::curand;
 pub use warm::{WarmCache, warm_kernel_cache};
 
-use super::expression::FusedKernel;
+use super::expression::Program;
 use super::philox::Draw;
 use super::{Application, Fit, PhaseStep, Reflectors, Spectral, Spectrum};
 use super::{
@@ -374,8 +374,8 @@ impl Backend for Gpu {
         mask::true_indices(self, mask)
     }
 
-    fn prepare(&self, kernels: &[&dyn FusedKernel]) -> Result<()> {
-        expression::load_kernels(self, kernels)
+    fn prepare(&self, programs: &[&Program]) -> Result<()> {
+        first_call::load_for_formula(self, programs)
     }
 
     fn fill_philox(&self, out: &mut Span, draw: &Draw<'_>) -> Result<()> {

@@ -4,7 +4,7 @@ use super::parameters::Parameters;
 use super::schedules::Lowered;
 use crate::backend::expression::{FusedKernel, StageOperands};
 use crate::backend::gpu::card::logged;
-use crate::backend::gpu::launch::{on_all_cores, runnable_source, source_of};
+use crate::backend::gpu::launch::{runnable_source, source_of};
 use crate::cuda::{Arg, Context, Function, LaunchShape, Source};
 use crate::storage::{Gpu, Place};
 use crate::types::DType;
@@ -13,7 +13,6 @@ use compiler::emit::{self, Cuda};
 use compiler::kernel::Schedule;
 use compiler::plan::StageKernel;
 use compiler::types::Factoring;
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::fmt;
 use std::sync::OnceLock;
@@ -84,15 +83,8 @@ impl Generated {
     }
 }
 
-fn load(context: &Context, source: &Source) -> Result<Function> {
+pub(in crate::backend::gpu) fn load(context: &Context, source: &Source) -> Result<Function> {
     context.module_from(source, || runnable_source(FILE, source.clone(), context))?.function("fused")
-}
-
-pub(in crate::backend::gpu) fn load_kernels(gpu: &Gpu, kernels: &[&dyn FusedKernel]) -> Result<()> {
-    let mut texts = FxHashSet::default();
-    let distinct = kernels.iter().filter(|kernel| texts.insert(kernel.listing()));
-    let sources: Vec<_> = distinct.filter_map(|kernel| kernel.source()).collect();
-    on_all_cores(&sources, |source| load(gpu.stream.context(), source).map(drop))
 }
 
 pub(super) fn gpu_of(place: &Place) -> Result<&Gpu> {

@@ -8,7 +8,7 @@ mod single_map;
 mod target;
 mod tuning;
 
-pub(super) use kernel::load_kernels;
+pub(super) use kernel::load as load_generated;
 pub(super) use single_map::{ANY_MAP, BASIC_MAP};
 pub(crate) use target::GpuPlanner;
 #[cfg(all(feature = "cpu", feature = "__internals"))]

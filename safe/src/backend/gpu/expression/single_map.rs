@@ -179,6 +179,10 @@ impl FusedKernel for SingleMap {
             unsafe { launcher.launch_threads(file, "map", extents.count, arguments) }
         })
     }
+
+    fn takes_any_function(&self) -> bool {
+        matches!(self.plan, Plan::Any(..))
+    }
 }
 
 impl StageKernel for SingleMap {

@@ -57,18 +57,14 @@ impl Plan {
 
 fn plan(card: &Card, problem: Problem) -> Plan {
     let mirrored = Mirrored::new(problem);
-    let has_one_left_operand = problem.has_one_left_operand();
-    let joined = if has_one_left_operand { problem.joined() } else { problem };
-    let by_columns =
-        Some(problem.by_columns()).filter(|_| has_one_left_operand && card.tiles_by_columns(joined));
+    let joined = if problem.has_one_left_operand() { problem.joined() } else { problem };
     // Each candidate gives a plan only if it beats all those after it.
-    let candidates: [&dyn Fn() -> Option<Plan>; 11] = [
+    let candidates: [&dyn Fn() -> Option<Plan>; 10] = [
         &|| mirrored.filter(|plan| plan.is_free(problem)).map(Plan::Mirrored),
         &|| tensor::Plan::new(card, problem).map(Plan::TensorCores),
         &|| Grouped::stacked(card, problem).map(Plan::Grouped),
         &|| Grouped::strips(card, problem).map(Plan::Grouped),
         &|| tiled::Plan::new(card, problem).map(Plan::Tiled),
-        &|| tiled::Plan::new(card, by_columns?).map(Plan::Tiled),
         &|| shallow::Plan::new(card, joined).map(Plan::Shallow),
         &|| direct_tensor::Plan::new(card, joined).map(Plan::DirectOnTensorCores),
         &|| staged::Plan::new(card, joined).map(Plan::Staged),

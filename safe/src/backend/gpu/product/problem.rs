@@ -99,13 +99,6 @@ impl Problem {
         (self.batch == 1 || self.is_shared == [true, false]) && self.ops[1] == Op::Plain
     }
 
-    /// The same product as a batch of products with one column each.
-    pub(super) fn by_columns(self) -> Self {
-        let [rows, cols, depth] = self.extents;
-        let batch = self.batch * cols;
-        Self { extents: [rows, 1, depth], batch, is_shared: [batch > 1, false], ..self }
-    }
-
     /// The same product as one wide product, with the batch side by side.
     pub(super) fn joined(self) -> Self {
         let [rows, cols, depth] = self.extents;

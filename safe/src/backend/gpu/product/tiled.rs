@@ -41,13 +41,12 @@ cuda_struct! {
 #[derive(Debug)]
 pub(super) struct Plan {
     parameters: TiledParameters,
-    batch: usize,
 }
 
 impl Plan {
     /// Returns a plan if the kernel suits this card and this product.
     pub(super) fn new(card: &Card, problem: Problem) -> Option<Self> {
-        let Problem { dtype, extents: [m, n, k], batch, ops, is_shared, .. } = problem;
+        let Problem { dtype, extents: [m, n, k], ops, is_shared, .. } = problem;
         let ([tile_rows, tile_cols], threads) = card.product_tiling(problem)?;
         let threads_per_matrix = m.div_ceil(tile_rows) * n.div_ceil(tile_cols);
 
@@ -76,7 +75,7 @@ impl Plan {
         (threads_per_matrix <= MOST_THREADS
             && shared_bytes <= STATIC_SHARED_BYTES
             && card.can_run(shared_bytes))
-        .then_some(Self { parameters, batch })
+        .then_some(Self { parameters })
     }
 
     pub(super) fn kernel(&self, dtype: DType) -> Kernel {
@@ -84,7 +83,7 @@ impl Plan {
     }
 
     pub(super) fn multiply(self, launcher: Launcher<'_>, task: Product<'_>) -> Result<()> {
-        let Self { parameters, batch } = self;
+        let (parameters, batch) = (self.parameters, task.c.shape.batch);
         let shape = LaunchShape::blocks(batch.div_ceil(parameters.matrices), parameters.threads as u32);
         let arguments = TiledArguments {
             c: task.c.into(),
@@ -94,7 +93,7 @@ impl Plan {
             alpha: launcher.scalar(task.alpha),
             beta: launcher.scalar(task.beta),
         };
-        // SAFETY: the plan's extents and batch cover exactly these operands, and it knows which are shared.
+        // SAFETY: the plan's extents are those of these operands, and it knows which are shared.
         unsafe { launcher.launch(parameters.kernel(launcher.dtype), "product", shape, arguments) }
     }
 }

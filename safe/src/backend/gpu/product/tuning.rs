@@ -7,8 +7,6 @@ use crate::backend::gpu::card::Tunable::*;
 use crate::backend::gpu::card::{Card, even_part, words};
 use crate::types::DType;
 
-/// The most rows and terms of a wide product that is tiled column by column.
-const LARGEST_BY_COLUMNS: usize = 16;
 /// The most rows of a stack of left operands that share one right operand.
 const STACKED_ROWS: usize = 128;
 
@@ -73,12 +71,6 @@ impl Card {
         };
         let tile = [rows, cols].map(|extent| even_part(extent, side));
         Some((tile, if longest > 8 { 256 } else { 128 }))
-    }
-
-    /// Whether one wide product may be tiled as a batch of products with one column each.
-    pub(super) fn tiles_by_columns(&self, problem: Problem) -> bool {
-        let [rows, _, depth] = problem.extents;
-        rows.max(depth) <= LARGEST_BY_COLUMNS || (rows <= 128 && problem.is_narrow(5))
     }
 
     /// The columns of each strip, if one wide product is faster as a batch of strips on the tensor cores.
