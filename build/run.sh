@@ -35,9 +35,10 @@ behaviour() {
 
 tests() {
     local status=0
-    behaviour "$@" "${unasked[@]/#/--skip=}" || status=1
+    # The short suites go first, so that a run that is cut short has their verdicts.
     "$programs/settings" "$@" || status=1
     "$programs/release" "$@" || status=1
+    behaviour "$@" "${unasked[@]/#/--skip=}" || status=1
     return $status
 }
 

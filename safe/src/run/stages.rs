@@ -65,7 +65,10 @@ impl<'a> Run<'a> {
     }
 
     /// Runs one stage, stores its outputs, and returns its codes if it can fail.
-    fn stage(&mut self, Stage { region, work, expiring, failing_batch }: &Stage) -> Result<Option<Codes>> {
+    fn stage(
+        &mut self,
+        Stage { region, work, expiring, spent_input, failing_batch }: &Stage,
+    ) -> Result<Option<Codes>> {
         let first = region.instructions[0];
         let new_codes = |span: fn(&Place, usize) -> Result<Span>| {
             failing_batch.map(|batch| Codes::holding(span(self.place, batch)?)).transpose()
@@ -81,7 +84,12 @@ impl<'a> Run<'a> {
         };
         let outputs: Arrays = match work {
             Work::Kernel(kernel) => {
-                let mut outputs = self.memory_for(region.outputs.iter().copied())?;
+                // A GPU's pool hands out memory at no cost, but fresh memory on the host faults page by page.
+                let is_fresh = self.program.overwritten[region.outputs[0].index()].is_none();
+                let mut outputs = match spent_input.filter(|_| is_fresh && self.place.gpu().is_none()) {
+                    Some(input) => [self.take_over(input)?].into_iter().collect(),
+                    None => self.memory_for(region.outputs.iter().copied())?,
+                };
                 let inputs = region
                     .inputs
                     .iter()
@@ -192,6 +200,15 @@ impl<'a> Run<'a> {
             Operation::Input(index, _) => Ok(&self.inputs[index]),
             _ => self.stored.get(&value).ok_or_else(|| lost(value)),
         }
+    }
+
+    /// Takes a stored value's memory for an output, and leaves an alias for the kernel to read.
+    fn take_over(&mut self, input: Value) -> Result<Array> {
+        let stored = self.stored.get_mut(&input).ok_or_else(|| lost(input))?;
+        // SAFETY: this run alone has the memory. The alias expires with this stage, whose kernel reads each
+        // part before it writes that part.
+        let alias = unsafe { stored.alias(0..stored.shape.len(), stored.shape) };
+        Ok(std::mem::replace(stored, alias))
     }
 
     fn copy_of(&self, value: Value) -> Result<Array> {

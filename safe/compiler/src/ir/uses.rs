@@ -1,6 +1,7 @@
 //! What needs each value of a graph.
 
 use super::graph::{Graph, Instruction, Value};
+use crate::ops::Operation;
 
 pub(crate) struct Uses {
     users: Vec<Vec<Instruction>>,
@@ -29,6 +30,13 @@ impl Uses {
     /// A loop stands for the readers in its body.
     pub(crate) fn users(&self, value: Value) -> &[Instruction] {
         &self.users[value.index()]
+    }
+
+    /// Whether a stage may write over the value once its last reader has read it. A reshape shares memory
+    /// with its operand, also from within a loop.
+    pub(crate) fn is_disposable(&self, graph: &Graph, value: Value) -> bool {
+        let may_share = |&user: &Instruction| matches!(graph.operation(user), Operation::Reshape(_));
+        graph.has_own_memory(value) && !self.outlives_block(value) && !self.users(value).iter().any(may_share)
     }
 
     /// Whether the value is an output of the graph, or the next value of a state of its own loop.

@@ -17,14 +17,8 @@ pub(super) fn find<K: ?Sized>(graph: &Graph, uses: &Uses, stages: Vec<Stage<K>>)
         stage_of.extend(region.instructions.iter().map(|&instruction| (instruction, index)));
         last_reader.extend(region.inputs.iter().map(|&input| (input, index)));
     }
-    // A reshape shares memory with its operand, also from within a loop.
-    let is_disposable = |value: Value| {
-        let may_share = |&user: &Instruction| matches!(graph.operation(user), Operation::Reshape(_));
-        stage_of.contains_key(&graph.definition(value))
-            && graph.has_own_memory(value)
-            && !uses.outlives_block(value)
-            && !uses.users(value).iter().any(may_share)
-    };
+    let is_disposable =
+        |value: Value| stage_of.contains_key(&graph.definition(value)) && uses.is_disposable(graph, value);
 
     let mut found: Vec<Option<Stage<K>>> = Vec::with_capacity(stages.len());
     for (index, stage) in stages.into_iter().enumerate() {

@@ -2,7 +2,7 @@
 //! until it has otherwise.
 
 use super::region::Region;
-use super::stage::{Stage, Target, Work};
+use super::stage::{Stage, StageKernel, Target, Work};
 use super::{accumulation, cuts, levels};
 use crate::ir::{Graph, Instruction, Uses, Value};
 use crate::ops::{Loop, Operation};
@@ -15,7 +15,7 @@ pub(super) struct Partition<'a, K: ?Sized> {
     target: &'a mut dyn Target<K>,
 }
 
-impl<'a, K: ?Sized> Partition<'a, K> {
+impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
     pub(super) fn new(graph: &'a Graph, target: &'a mut dyn Target<K>) -> Self {
         Self { graph, uses: Uses::of(graph), target }
     }
@@ -44,7 +44,19 @@ impl<'a, K: ?Sized> Partition<'a, K> {
                 stages[reader].expiring.push(value);
             }
         }
+        stages.iter_mut().for_each(|stage| stage.spent_input = self.spent_input(stage));
         stages
+    }
+
+    fn spent_input(&self, Stage { region, work, expiring, .. }: &Stage<K>) -> Option<Value> {
+        let (Work::Kernel(kernel), &[output]) = (work, &region.outputs[..]) else { return None };
+        let is_spent = |&(position, input): &(usize, &Value)| {
+            self.graph.type_of(*input) == self.graph.type_of(output)
+                && kernel.can_overwrite(position)
+                && expiring.contains(input)
+                && self.uses.is_disposable(self.graph, *input)
+        };
+        region.inputs.iter().enumerate().find(is_spent).map(|(_, &input)| input)
     }
 
     /// A kernel takes one problem at a time, so all that it computes has its batch, or is shared.

@@ -31,6 +31,8 @@ pub struct Stage<K: ?Sized> {
     pub work: Work<K>,
     /// The stored values of its block that no later stage reads.
     pub expiring: Vec<Value>,
+    /// One of those, over which the kernel may write its only output.
+    pub spent_input: Option<Value>,
     /// The batch of its status, if it can fail.
     pub failing_batch: Option<usize>,
 }
@@ -52,7 +54,7 @@ impl<K: ?Sized> Stage<K> {
         // A kernel writes a code for each of its problems.
         let failing_batch =
             if let Work::Kernel(_) = work { batch.map(|_| region.batch(graph)) } else { batch };
-        Self { region, work, expiring: Vec::new(), failing_batch }
+        Self { region, work, expiring: Vec::new(), spent_input: None, failing_batch }
     }
 }
 

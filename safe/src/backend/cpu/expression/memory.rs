@@ -105,7 +105,8 @@ fn working_lanes(registers: &Registers<'_>, frame: usize) -> usize {
 /// The scalars of all full frames, if the lanes' elements follow one another.
 #[inline(always)]
 fn contiguous(registers: &Registers<'_>, offset: Register, parts: usize) -> Option<Range<usize>> {
-    let start = registers.affine(offset).filter(|affine| affine.step == 1)?.first as usize;
+    // A read under a guard may start before its operand.
+    let start = usize::try_from(registers.affine(offset).filter(|affine| affine.step == 1)?.first).ok()?;
     Some(start * parts..(start + registers.lanes / LANES * LANES) * parts)
 }
 
