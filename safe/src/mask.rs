@@ -79,7 +79,7 @@ impl Mask {
     /// Only the [device errors](crate::Error#device-errors).
     #[track_caller]
     pub fn count(&self) -> Result<usize> {
-        if self.array.shape.len() == 0 {
+        if self.array.shape.is_empty() {
             Ok(0)
         } else {
             self.device().backend().count(&self.array.span).at_caller()

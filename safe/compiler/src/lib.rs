@@ -12,7 +12,7 @@
 //! - [`functions`]: each elementwise function, defined once for all backends.
 //! - [`ops`]: the operations of the matrix IR, with their type rules.
 //! - [`ir`]: the matrix IR, which describes work on whole batches.
-//! - [`transform`]: simplification.
+//! - [`transform`]: simplifies a graph.
 //! - [`plan`]: cuts a graph into the stages of a program.
 //! - [`lower`]: the three schedules that turn a region into a kernel.
 //! - [`emit`]: prints a kernel as CUDA.

@@ -162,7 +162,7 @@ fn solve(a: &Array, b: &Array, cutoff: f64) -> Result<(Solved, Status)> {
         };
         let (padded_a, padded_b) = (padded(a)?, padded(b)?);
         let (solved, status) = solve(padded_a.as_ref().unwrap_or(a), padded_b.as_ref().unwrap_or(b), cutoff)?;
-        let x = if shape.len() > 0 { solved.x } else { a.sibling(shape)? };
+        let x = if shape.is_empty() { a.sibling(shape)? } else { solved.x };
         let residuals = if rhs_count > 0 {
             solved.residuals
         } else {

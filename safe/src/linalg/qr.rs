@@ -228,7 +228,7 @@ impl Packed {
 
     fn times(&self, shape: Shape, b: RightHandSides<&Array>) -> Result<Array> {
         let (factors, backend) = (&self.factors, self.factors.backend());
-        let Some(reflectors) = self.reflectors.as_ref().filter(|_| shape.len() > 0) else {
+        let Some(reflectors) = self.reflectors.as_ref().filter(|_| !shape.is_empty()) else {
             return self.padded(shape, b);
         };
         let mut out = factors.sibling(shape)?;
@@ -241,7 +241,7 @@ impl Packed {
     fn apply_q_adjoint(&self, b: &Array) -> Result<Array> {
         let (factors, backend) = (&self.factors, self.factors.backend());
         let shape = self.product_shape(b, factors.shape.rows)?;
-        let Some(reflectors) = self.reflectors.as_ref().filter(|_| shape.len() > 0) else {
+        let Some(reflectors) = self.reflectors.as_ref().filter(|_| !shape.is_empty()) else {
             return self.padded(shape, RightHandSides::Columns(b));
         };
         let mut out = factors.sibling(shape)?;

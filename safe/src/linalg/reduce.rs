@@ -43,7 +43,7 @@ impl<T: Element> Matrix<T> {
     #[track_caller]
     pub fn mean(&self, axis: Axis) -> Result<Self> {
         let runs @ (shape, len, _) = axis.runs(self.array.shape);
-        if len == 0 && shape.len() > 0 {
+        if len == 0 && !shape.is_empty() {
             return Err(Error::shape(format!("{} has no mean over {axis:?}", self.array.shape)));
         }
         fold(&self.array, runs, Reduction::Sum { divisor: len }).map(Self::wrap).at_caller()

@@ -146,7 +146,7 @@ pub(super) fn copy_into<T: Element>(
 ) -> Result<()> {
     out.device().expect_same(source.untyped().array.device())?;
     source.untyped().shape().expect_fits(shape)?;
-    if shape.len() == 0 {
+    if shape.is_empty() {
         return Ok(());
     }
     let device = out.device().clone();

@@ -1,6 +1,6 @@
 //! Turns a region into a kernel. There are three schedules over one lowering:
 //!
-//! - [`elementwise`]: a thread computes single elements of outputs of any size.
+//! - [`elementwise()`]: a thread computes single elements of outputs of any size.
 //! - [`InRegisters`]: a thread, or a few lanes, take each problem and keep its small matrices in registers.
 //! - [`InSharedMemory`]: a group of threads takes each problem, and keeps its matrices in shared memory.
 //!

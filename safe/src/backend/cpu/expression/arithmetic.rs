@@ -140,6 +140,7 @@ impl Computation<'_> {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[allow(clippy::redundant_closure, reason = "only a closure can be marked to be inlined, and so use AVX2")]
 fn on_singles(computation: Computation<'_>, primitive: Primitive) {
     match primitive {
         Primitive::Call(Library { name: "exp", .. }) => computation.unary(
@@ -159,6 +160,7 @@ fn on_singles(computation: Computation<'_>, primitive: Primitive) {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[allow(clippy::redundant_closure, reason = "only a closure can be marked to be inlined, and so use AVX2")]
 fn on_doubles(computation: Computation<'_>, primitive: Primitive) {
     match primitive {
         Primitive::Call(Library { name: "exp", .. }) => computation.unary(
