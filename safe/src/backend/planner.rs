@@ -9,6 +9,7 @@ use compiler::ir::Graph;
 
 /// All that a program depends on beside its graph.
 #[derive(Clone, Copy, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a box would cost each call an allocation")]
 pub(crate) enum Planner {
     #[cfg(feature = "cpu")]
     Cpu,
