@@ -27,9 +27,13 @@ pub(super) fn load_size_classes(launcher: Launcher<'_>, a: Shape) -> Result<()> 
         return Ok(());
     }
     let card = launcher.card();
+    // Large batches of order 2 never load the slow path, so each of their calls comes this far. They leave
+    // before the cores are counted, which reads files.
+    if card.tile_order(a.rows, a.batch).is_none_or(|order| order.is_exact) {
+        return Ok(());
+    }
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
-    let has_size_class = card.tile_order(a.rows, a.batch).is_some_and(|order| !order.is_exact);
-    if cores < LEAST_CORES || !has_size_class {
+    if cores < LEAST_CORES {
         return Ok(());
     }
     // The largest order of a class has kernels of its own, so the order below it stands for the class.
