@@ -2,9 +2,9 @@
 //! `CUSAFE_TEST_DATA` names. A line is `function x.re x.im y.re y.im want.re want.im allowance flags`.
 
 use cusafe::{Complex64, Device, Expr, Layout, Matrix, Result, fuse};
+use cusafe_tests::data_path;
 use cusafe_tests::host::*;
 use std::collections::BTreeMap;
-use std::path::Path;
 
 #[test]
 #[ignore = "needs the folder CUSAFE_TEST_DATA"]
@@ -31,8 +31,7 @@ struct Row {
 
 /// The rows with finite arguments, by their function.
 fn read(file: &str) -> BTreeMap<String, Vec<Row>> {
-    let folder = std::env::var("CUSAFE_TEST_DATA").expect("CUSAFE_TEST_DATA names the data's folder");
-    let text = std::fs::read_to_string(Path::new(&folder).join(format!("functions/{file}.txt"))).unwrap();
+    let text = std::fs::read_to_string(data_path(&format!("functions/{file}.txt"))).unwrap();
     let mut rows = BTreeMap::<_, Vec<_>>::new();
     for fields in text.lines().map(|line| line.split(' ').collect::<Vec<_>>()) {
         let number = |at: usize| fields[at].parse::<f64>().unwrap();

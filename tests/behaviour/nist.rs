@@ -2,8 +2,8 @@
 //! `CUSAFE_TEST_DATA` names.
 
 use cusafe::{Device, Result};
+use cusafe_tests::data_path;
 use cusafe_tests::host::*;
-use std::path::Path;
 
 /// Each set, with the correct digits that a plain Householder QR gives its worst coefficient.
 const SETS: [(&str, f64); 6] = [
@@ -31,8 +31,7 @@ fn on_the_gpu() -> Result<()> {
 
 /// The design matrix, the observations and the certified coefficients.
 fn read(name: &str) -> (Host, Host, Vec<f64>) {
-    let folder = std::env::var("CUSAFE_TEST_DATA").expect("CUSAFE_TEST_DATA names the data's folder");
-    let text = std::fs::read_to_string(Path::new(&folder).join(format!("nist/{name}.dat"))).unwrap();
+    let text = std::fs::read_to_string(data_path(&format!("nist/{name}.dat"))).unwrap();
     let lines: Vec<Vec<_>> = text.lines().map(|line| line.split_whitespace().collect()).collect();
     // A certified line starts with B and the power of x, or the number of the predictor.
     let certified = lines[30..].iter().map_while(|line| Some((line.first()?.strip_prefix('B')?, line[1])));

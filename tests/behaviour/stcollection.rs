@@ -2,6 +2,7 @@
 //! `CUSAFE_TEST_DATA` names. Marques, Demmel, Vömel and Parlett collected them (ACM TOMS 35(1), 2008).
 
 use cusafe::{Device, Result};
+use cusafe_tests::data_path;
 use cusafe_tests::for_each_type;
 use cusafe_tests::host::*;
 use cusafe_tests::spectra::*;
@@ -39,10 +40,7 @@ fn read(path: &Path) -> Vec<f64> {
 }
 
 fn check_all(device: &Device) -> Result<()> {
-    let folder = std::env::var("CUSAFE_TEST_DATA").expect("CUSAFE_TEST_DATA names the data's folder");
-    let files = std::fs::read_dir(Path::new(&folder).join("stcollection"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let files = std::fs::read_dir(data_path("stcollection")).unwrap().map(|entry| entry.unwrap().path());
     let paths: Vec<PathBuf> =
         files.filter(|path| path.extension().is_some_and(|extension| extension == "dat")).collect();
     assert!(!paths.is_empty());

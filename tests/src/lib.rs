@@ -22,6 +22,12 @@ pub const TOOLKITS: [&str; 2] = [
     concat!(env!("CARGO_MANIFEST_DIR"), "/../.toolkit/cu13"),
 ];
 
+/// A file or a folder within the one that `CUSAFE_TEST_DATA` names.
+pub fn data_path(name: &str) -> std::path::PathBuf {
+    let folder = std::env::var_os("CUSAFE_TEST_DATA").expect("CUSAFE_TEST_DATA names the data's folder");
+    std::path::Path::new(&folder).join(name)
+}
+
 /// How often a stress test repeats its work. A sanitizer slows each launch, and sees no more in the last than in the first.
 pub fn repeats(usual: usize) -> usize {
     if std::env::var_os("CUSAFE_TEST_SANITIZED").is_some() { usual / 50 } else { usual }

@@ -32,12 +32,6 @@ impl Shape {
 
     #[doc(hidden)]
     #[inline]
-    pub fn from_extents([batch, rows, cols]: [usize; 3]) -> Self {
-        Self { batch, rows, cols }
-    }
-
-    #[doc(hidden)]
-    #[inline]
     pub fn extents(self) -> [usize; 3] {
         [self.batch, self.rows, self.cols]
     }
