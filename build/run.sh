@@ -51,7 +51,7 @@ quick() {
 
 examples() {
     for program in cusafe-doctor invert basket_option kalman gaussian_process mimo eigenvalues \
-        point_clouds curve_fit regression ensemble_filter; do
+        point_clouds curve_fit regression ensemble_filter stiff_ensemble; do
         "$programs/$program" || return
     done
 }

@@ -1,16 +1,35 @@
-//! Estimates E[det(A)²] = 4! for normal 4×4 matrices, with the same result for any number of ranks:
+//! Prices a geometric Asian call by Monte Carlo, with the same result for any number of ranks:
 //! `mpirun -n 4 cusafe-mpi-example`.
 
 use anyhow::{Context, Result, ensure};
-use cusafe::{Axis, Device, Generator, Layout, Matrix};
+use cusafe::{Axis, Device, Draws, Expr, Generator, fuse, repeat};
 use mpi::collective::SystemOperation;
 use mpi::traits::*;
 use std::io::Write;
 
-const CHUNKS: usize = 64;
-const MATRICES_A_CHUNK: usize = 1 << 14;
-/// An `f64` takes two of the generator's words.
-const WORDS_A_CHUNK: usize = 2 * 16 * MATRICES_A_CHUNK;
+const SHARDS: usize = 64;
+const PATHS_IN_SHARD: usize = 1 << 12;
+/// Over one year. The asset starts at 1, which is the strike too.
+const DATES: usize = 52;
+const RATE: f64 = 0.03;
+const VOLATILITY: f64 = 0.2;
+/// By Kemna and Vorst's closed form.
+const PRICE: f64 = 0.05167;
+
+/// The mean discounted payoff of some paths, of which the first has this number among all.
+fn mean_payoff(device: &Device, first_path: usize) -> cusafe::Result<f64> {
+    let interval = 1.0 / DATES as f64;
+    let mean = fuse(&mut Generator::new(device, 42)?, |random: Draws| {
+        let random = random.starting_at(first_path);
+        let [_, log_sum] = repeat(DATES, [Expr::<f64>::zeros((1, 1)); 2], |[log_price, log_sum], _| {
+            let shock = random.normal::<f64>((PATHS_IN_SHARD, 1, 1)) * (VOLATILITY * interval.sqrt());
+            let log_price = log_price + (RATE - VOLATILITY * VOLATILITY / 2.0) * interval + shock;
+            [log_price, log_sum + log_price]
+        });
+        ((log_sum * interval).exp() - 1.0).max(0.0).mean(Axis::Batch)
+    })?;
+    Ok(mean.get(0, 0, 0)? * (-RATE).exp())
+}
 
 fn main() -> Result<()> {
     let universe = mpi::initialize().context("MPI is initialised already")?;
@@ -20,22 +39,18 @@ fn main() -> Result<()> {
     // In one write, so that the ranks' lines do not mix.
     std::io::stderr().write_all(format!("rank {} runs on {device}\n", world.rank()).as_bytes())?;
 
-    let (mut generator, mut own) = (Generator::new(&device, 42)?, [0.0; CHUNKS]);
-    let mut a = Matrix::<f64>::zeros(&device, (MATRICES_A_CHUNK, 4, 4))?;
-    for chunk in (world.rank() as usize..CHUNKS).step_by(world.size() as usize) {
-        generator.set_offset((chunk * WORDS_A_CHUNK) as u64)?;
-        generator.fill_normal(&mut a, 0.0, 1.0)?;
-        let determinants = a.lu()?.determinant()?;
-        own[chunk] = determinants.matmul(&determinants)?.mean(Axis::All)?.to_vec(Layout::ColMajor)?[0];
+    let mut own = [0.0; SHARDS];
+    for shard in (world.rank() as usize..SHARDS).step_by(world.size() as usize) {
+        own[shard] = mean_payoff(&device, shard * PATHS_IN_SHARD)?;
     }
 
-    // The other ranks add zeros, so the chunks are summed in one order however they were shared out.
-    let mut all = [0.0; CHUNKS];
+    // The other ranks add zeros, so the shards are summed in one order however they were shared out.
+    let mut all = [0.0; SHARDS];
     world.all_reduce_into(&own[..], &mut all[..], SystemOperation::sum());
-    let mean = all.iter().sum::<f64>() / CHUNKS as f64;
+    let price = all.iter().sum::<f64>() / SHARDS as f64;
     if world.rank() == 0 {
-        println!("{mean}");
+        println!("{price}");
     }
-    ensure!((mean - 24.0).abs() < 0.5, "{mean} is too far from 24");
+    ensure!((price - PRICE).abs() < 6e-4, "{price} is too far from {PRICE}");
     Ok(())
 }

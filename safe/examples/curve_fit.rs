@@ -1,11 +1,11 @@
 //! Fits a dose-response curve to each of a million series by Levenberg and Marquardt's method. Each fit has its own damping,
-//! and stops when it has converged. On a GPU a step is one kernel, and nothing in the loop waits.
+//! and stops when it has converged. On a GPU, all steps of all fits are one kernel.
 
 use anyhow::{Result, ensure};
-use cusafe::{Axis, Device, Expr, Generator, Layout, Mask, Matrix, fuse, fuse_into_each};
+use cusafe::{Axis, Device, Expr, Generator, Layout, Matrix, Status, fuse, fuse_each, repeat_while};
 
 pub(crate) const SAMPLES: usize = 64;
-const STEPS: usize = 10;
+const MOST_STEPS: usize = 10;
 const NOISE: f32 = 0.02;
 /// A fit has converged once the cosine between its residual and each column of its Jacobian is below this.
 const TOLERANCE: f32 = 0.01;
@@ -19,27 +19,29 @@ fn curve(parameters: Expr<f32>, t: Expr<f32>) -> (Expr<f32>, Expr<f32>) {
     (base + rise * share, Expr::concat(Axis::Cols, &derivatives))
 }
 
-/// Gives the parameters of each fit, and whether it has converged.
-pub(crate) fn fit(Series { doses, responses, guess, .. }: &Series) -> cusafe::Result<(Matrix<f32>, Mask)> {
-    let (device, count) = (responses.device(), responses.batch());
-    let mut parameters = Matrix::zeros(device, (count, 4, 1))?.add(guess)?;
-    let mut damping = Matrix::full(device, (count, 1, 1), 0.1f32)?;
-    let mut has_converged = Mask::full(device, (count, 1, 1), false)?;
-    for _ in 0..STEPS {
-        let state = (&mut parameters, &mut damping, &mut has_converged);
-        // A solve that fails is NaN, and so is a step like any other that is no better. Its status is not needed.
-        fuse_into_each(state, (doses, responses), |(parameters, damping, _), (t, y)| {
-            let cost = |model: Expr<f32>| (y - model).powi(2).sum(Axis::Rows);
+/// Gives the parameters of each fit. The status lists those that have not converged.
+pub(crate) fn fit(Series { doses, responses, guess, .. }: &Series) -> cusafe::Result<(Matrix<f32>, Status)> {
+    fuse_each((doses, responses, guess), |(t, y, guess)| {
+        // Some parameters, with the cost, the curvature and the gradient there.
+        let evaluate = |parameters: Expr<f32>| {
             let (model, jacobian) = curve(parameters, t);
-            let (curvature, gradient) = (jacobian.t().matmul(jacobian), jacobian.t().matmul(y - model));
-            let scales = curvature.diagonal();
-            let has_converged = gradient.abs().le((scales * cost(model)).sqrt() * TOLERANCE).all(Axis::Rows);
-            let trial = parameters + (curvature + Expr::from_diagonal(scales * damping)).solve(gradient);
-            let is_better = cost(curve(trial, t).0).lt(cost(model)) & !has_converged;
-            (is_better.select(trial, parameters), damping * is_better.select(0.1, 10.0), has_converged)
-        })?;
-    }
-    Ok((parameters, has_converged))
+            let residual = y - model;
+            [parameters, residual.t().matmul(residual), jacobian.t().matmul(jacobian), jacobian.t().matmul(residual)]
+        };
+        let is_unfinished = |([_, cost, curvature, gradient], _): ([Expr<f32>; 4], _)| {
+            gradient.abs().gt((curvature.diagonal() * cost).sqrt() * TOLERANCE).any(Axis::Rows)
+        };
+        let start = (evaluate(guess), Expr::full((1, 1), 0.1f32));
+        let ([parameters, ..], _) = repeat_while(MOST_STEPS, start, is_unfinished, |(best, damping), _| {
+            let [parameters, cost, curvature, gradient] = best;
+            let damped = curvature + Expr::from_diagonal(curvature.diagonal() * damping);
+            let trial = evaluate(parameters + damped.cholesky().solve(gradient));
+            let is_better = trial[1].lt(cost);
+            let better = std::array::from_fn(|part| is_better.select(trial[part], best[part]));
+            (better, damping * is_better.select(0.1, 10.0))
+        });
+        parameters
+    })
 }
 
 /// Noisy samples of random curves, and one guess for all of them.
@@ -68,13 +70,13 @@ fn main() -> Result<()> {
 
 pub(crate) fn run(device: &Device, count: usize) -> Result<()> {
     let series = Series::new(device, count)?;
-    let (parameters, has_converged) = fit(&series)?;
+    let (parameters, status) = fit(&series)?;
     let is_close = fuse((&parameters, &series.truth, &series.doses), |(found, truth, t)| {
         let jacobian = curve(truth, t).1;
         let standard_errors = jacobian.t().matmul(jacobian).inverse().diagonal().sqrt() * NOISE;
         (found - truth).abs().lt(standard_errors * 7.0).all(Axis::Rows)
     })?;
-    let (converged, close) = (has_converged.count()?, is_close.count()?);
+    let (converged, close) = (count - status.failures()?.len(), is_close.count()?);
     println!(
         "on {device}: {converged} of {count} fits have converged, and {close} are within 7 standard errors"
     );

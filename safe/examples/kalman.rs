@@ -1,79 +1,111 @@
-//! Tracks a million targets in space, each with a Kalman filter of six states and three measurements. A gate rejects the
-//! measurements that are clutter. On a GPU a step is one kernel, and nothing in the loop waits.
+//! Tracks many targets in a plane, each with a Kalman filter of four states and two measurements, and then smooths the tracks
+//! by Rauch, Tung and Striebel's method. On a GPU, both passes over all steps are one kernel.
 
 use anyhow::{Result, ensure};
-use cusafe::{Axis, Device, Expr, Generator, Layout, Matrix, Status, fuse, fuse_into_each};
-use nalgebra::{Matrix3, Matrix3x6, Matrix6, Vector3, Vector6};
+use cusafe::Axis::{All, Cols, Rows};
+use cusafe::{Device, Draws, Expr, Generator, Layout, Matrix, fuse, scan, scan_back};
+use nalgebra::{Matrix2, Matrix2x4, Matrix4, Vector2, Vector4};
 
-const STEPS: usize = 20;
-const PROCESS_NOISE: f32 = 0.01;
-const MEASUREMENT_NOISE: f32 = 0.25;
-/// A true measurement has a greater squared Mahalanobis distance than this about once in a million times.
-const GATE: f32 = 30.7;
+/// The variance of each state before the first measurement.
+const PRIOR: f32 = 10.0;
+
+/// A state and its covariance.
+type Belief = (Expr<f32>, Expr<f32>);
 
 /// Each position moves by its velocity.
-fn motion() -> Matrix6<f32> {
-    Matrix6::from_fn(|row, col| f32::from(col == row || col == row + 3))
+fn motion() -> Matrix4<f32> {
+    Matrix4::from_fn(|row, col| f32::from(col == row || col == row + 2))
 }
 
-/// Updates the states `x` and their covariances `p`, from the motion `f` and the measured positions `z`.
-fn step(
-    x: &mut Matrix<f32>,
-    p: &mut Matrix<f32>,
-    f: &Matrix<f32>,
-    z: &Matrix<f32>,
-) -> cusafe::Result<Status> {
-    fuse_into_each((x, p), (f, z), |(x, p), (f, z)| {
-        let (x, p) = (f.matmul(x), f.matmul(p).matmul(f.t()) + Expr::identity((6, 6)) * PROCESS_NOISE);
-        let (innovation, hp) = (z - x.block(..3, ..), p.block(..3, ..));
-        let s = (p.block(..3, ..3) + Expr::identity((3, 3)) * MEASUREMENT_NOISE).cholesky();
-        let weighted = s.solve(innovation);
-        let is_inside = innovation.t().matmul(weighted).lt(GATE);
-        (
-            is_inside.select(x + hp.t().matmul(weighted), x),
-            is_inside.select(p - hp.t().matmul(s.solve(hp)), p),
-        )
+/// Gives the smoothed states and their covariances, each with the steps side by side.
+pub(crate) fn smooth(tracks: &Tracks) -> cusafe::Result<(Matrix<f32>, Matrix<f32>)> {
+    fuse((&tracks.measured, &tracks.variances, &tracks.motion), |(z, variances, f)| {
+        let (q, r) = (Expr::identity((4, 4)) * variances.at(0, 0), Expr::identity((2, 2)) * variances.at(1, 0));
+        let predict = |(x, p): Belief| (f.matmul(x), f.matmul(p).matmul(f.t()) + q);
+        let correct = |(x, p): Belief, position: Expr<f32>| {
+            let hp = p.block(..2, ..);
+            let gain = (p.block(..2, ..2) + r).cholesky().solve(hp).t();
+            (x + gain.matmul(position - x.block(..2, ..)), p - gain.matmul(hp))
+        };
+
+        let prior = (Expr::zeros((4, 1)), Expr::identity((4, 4)) * PRIOR);
+        let (last, (states, covariances)) = scan(z.cols(), prior, |belief, t| {
+            let filtered = correct(predict(belief), z.take(Cols, t));
+            (filtered, filtered)
+        });
+        let (_, smoothed) = scan_back(z.cols(), predict(last), |(later_x, later_p), t| {
+            let (x, p) = (states.take(Cols, t), covariances.take(Cols, t * 4 + f.index(Rows)));
+            let (predicted_x, predicted_p) = predict((x, p));
+            let gain = predicted_p.cholesky().solve(f.matmul(p)).t();
+            let smoothed = (x + gain.matmul(later_x - predicted_x), p + gain.matmul(later_p - predicted_p).matmul(gain.t()));
+            (smoothed, smoothed)
+        });
+        smoothed
     })
 }
 
-fn main() -> Result<()> {
-    run(&Device::best()?, 1_000_000)
+/// Simulated targets.
+pub(crate) struct Tracks {
+    motion: Matrix<f32>,
+    /// Those of each target's process and measurements.
+    variances: Matrix<f32>,
+    positions: Matrix<f32>,
+    measured: Matrix<f32>,
 }
 
-pub(crate) fn run(device: &Device, count: usize) -> Result<()> {
-    let mut generator = Generator::new(device, 1)?;
-    let velocity = generator.normal::<f32>((count, 3, 1), 0.0, 1.0)?;
-    let f = Matrix::from_slice(device, (6, 6), Layout::ColMajor, motion().as_slice())?;
-    let (mut x, mut p) = (Matrix::zeros(device, (count, 6, 1))?, Matrix::identity(device, (count, 6, 6))?);
-    let mut log = Vec::new();
-    for time in 1..=STEPS {
-        let noise = generator.normal((count, 3, 1), 0.0, MEASUREMENT_NOISE.sqrt())?;
-        let chance = generator.uniform::<f32>((count, 1, 1))?;
-        let measured = fuse((&velocity, &noise, &chance), |(velocity, noise, chance)| {
-            // A tenth of the measurements are clutter, far from the target.
-            velocity * time as f32 + noise + chance.lt(0.1).select(100.0, 0.0)
-        })?;
-        log.push((step(&mut x, &mut p, &f, &measured)?, measured.view(count - 1..)?.try_clone()?));
+impl Tracks {
+    pub(crate) fn new(device: &Device, count: usize, steps: usize) -> Result<Self> {
+        let mut generator = Generator::new(device, 1)?;
+        let motion = Matrix::from_slice(device, (4, 4), Layout::ColMajor, motion().as_slice())?;
+        let typical = Matrix::from_slice(device, (2, 1), Layout::ColMajor, &[0.01, 0.25])?;
+        let (variances, (positions, measured)) =
+            fuse((&motion, &typical, &mut generator), |(f, typical, random): (_, _, Draws)| {
+                let variances = typical * (random.uniform::<f32>((count, 2, 1)) + 0.5);
+                let noise = |rows, kind| random.normal::<f32>((count, rows, 1)) * variances.at(kind, 0).sqrt();
+                let (_, history) = scan(steps, Expr::zeros((4, 1)), |x, _| {
+                    let x = f.matmul(x) + noise(4, 0);
+                    (x, (x.block(..2, ..), x.block(..2, ..) + noise(2, 1)))
+                });
+                (variances, history)
+            })?;
+        Ok(Self { motion, variances, positions, measured })
     }
-    log.iter().try_for_each(|(status, _)| status.check())?;
-    let error = fuse((&x, &velocity), |(x, velocity)| (x.block(3.., ..) - velocity).abs().mean(Axis::All))?;
-    let error = error.get(0, 0, 0)?;
-    println!("on {device}: after {STEPS} steps, the velocities of {count} targets are off by {error:.3}");
-    ensure!(error < 0.1, "the filters have lost track");
+}
 
-    // The last filter again, from the textbook.
-    let last = Vector6::from_vec(x.view(count - 1..)?.to_vec(Layout::ColMajor)?);
-    let (f, h, mut x, mut p) = (motion(), Matrix3x6::identity(), Vector6::zeros(), Matrix6::identity());
-    for (_, measured) in &log {
-        (x, p) = (f * x, f * p * f.transpose() + Matrix6::identity() * PROCESS_NOISE);
-        let innovation = Vector3::from_vec(measured.to_vec(Layout::ColMajor)?) - h * x;
-        let s = h * p * h.transpose() + Matrix3::identity() * MEASUREMENT_NOISE;
-        let inverse = s.try_inverse().unwrap_or_default();
-        if innovation.dot(&(inverse * innovation)) < GATE {
-            let gain = p * h.transpose() * inverse;
-            (x, p) = (x + gain * innovation, p - gain * h * p);
-        }
-    }
-    ensure!((last - x).norm() < 1e-4 * x.norm(), "nalgebra finds {x}, not {last}");
+fn main() -> Result<()> {
+    run(&Device::best()?, 10_000, 1000)
+}
+
+pub(crate) fn run(device: &Device, count: usize, steps: usize) -> Result<()> {
+    let tracks = Tracks::new(device, count, steps)?;
+    let (states, _) = smooth(&tracks)?;
+    let errors = fuse((&states, &tracks.measured, &tracks.positions), |(x, z, truth)| {
+        [x.block(..2, ..), z].map(|estimate| (estimate - truth).abs().mean(All))
+    })?;
+    let (smoothed, measured) = (errors[0].get(0, 0, 0)?, errors[1].get(0, 0, 0)?);
+    println!("on {device}: {count} smoothed tracks are off by {smoothed:.3}, and their measurements by {measured:.3}");
+    ensure!(smoothed < 0.6 * measured, "the filters have lost track");
+
+    let of_last_track = |matrices: &Matrix<f32>| matrices.view(count - 1..)?.to_vec(Layout::ColMajor);
+    let found = Vector4::from_column_slice(&of_last_track(&states)?[..4]);
+    let right = first_state_by_the_textbook(&of_last_track(&tracks.measured)?, &of_last_track(&tracks.variances)?);
+    ensure!((found - right).norm() < 1e-3, "nalgebra finds {right}, not {found}");
     Ok(())
+}
+
+fn first_state_by_the_textbook(measured: &[f32], variances: &[f32]) -> Vector4<f32> {
+    let (f, h) = (motion(), Matrix2x4::identity());
+    let predict = |x, p| (f * x, f * p * f.transpose() + Matrix4::identity() * variances[0]);
+    let (mut x, mut p, mut filtered) = (Vector4::zeros(), Matrix4::identity() * PRIOR, Vec::new());
+    for z in measured.chunks(2).map(Vector2::from_column_slice) {
+        (x, p) = predict(x, p);
+        let s = h * p * h.transpose() + Matrix2::identity() * variances[1];
+        let gain = p * h.transpose() * s.try_inverse().unwrap_or_default();
+        (x, p) = (x + gain * (z - h * x), p - gain * h * p);
+        filtered.push((x, p));
+    }
+    filtered.into_iter().rev().skip(1).fold(x, |later, (x, p)| {
+        let (predicted_x, predicted_p) = predict(x, p);
+        x + p * f.transpose() * predicted_p.try_inverse().unwrap_or_default() * (later - predicted_x)
+    })
 }

@@ -46,10 +46,10 @@ pub use cuda_sys::add_search_folder;
 pub use device::Device;
 pub use device::registry::{Provider, register_provider};
 pub use expr::{
-    CholeskyExpr, EighExpr, Expr, Inputs, IntoExpr, IsExpr, LeastSquaresExpr, LuExpr, Outputs, QrExpr, State,
+    CholeskyExpr, Draws, EighExpr, Expr, Inputs, IntoExpr, IsExpr, LeastSquaresExpr, LuExpr, Outputs, QrExpr, State,
     SvdExpr, Targets, TriangularExpr,
 };
-pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each, repeat};
+pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each, repeat, repeat_while, scan, scan_back};
 pub use indices::Indices;
 pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Qr, Svd, Triangular};
 pub use mask::Mask;

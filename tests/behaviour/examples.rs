@@ -20,6 +20,8 @@ mod mimo;
 mod point_clouds;
 #[path = "../../safe/examples/regression.rs"]
 mod regression;
+#[path = "../../safe/examples/stiff_ensemble.rs"]
+mod stiff_ensemble;
 
 use cusafe::{Device, Engine, Result};
 
@@ -27,13 +29,15 @@ cusafe_tests::on_each_backend!(workloads);
 
 fn workloads(device: &Device) -> Result<()> {
     basket_option::run(device, Engine::Philox, 1 << 16).unwrap();
+    basket_option::price_asian(device, 1 << 14).unwrap();
     curve_fit::run(device, 1000).unwrap();
     ensemble_filter::run(device, 200).unwrap();
     gaussian_process::run(device, 200).unwrap();
-    kalman::run(device, 1000).unwrap();
+    kalman::run(device, 100, 150).unwrap();
     mimo::run(device, 1000).unwrap();
     point_clouds::run(device, 1000).unwrap();
     regression::run(device, 10_000).unwrap();
+    stiff_ensemble::run(device, 100).unwrap();
     if device.is_cuda() {
         eigenvalues::run(device, 50).unwrap();
     }

@@ -73,6 +73,25 @@ macro_rules! under_tuning {
     };
 }
 
+/// [`on_each_backend`] for tests of formulas, and again under each schedule: on a GPU, and emulated on the CPU.
+#[macro_export]
+macro_rules! under_each_schedule {
+    ($($test:ident),* $(,)?) => {
+        $crate::on_each_backend!($($test),*);
+        $crate::under_tuning!(gpu_busy, BUSY: $($test),*);
+        $crate::under_tuning!(gpu_in_shared_memory, IN_SHARED_MEMORY: $($test),*);
+        $crate::under_tuning!(gpu_in_small_groups, IN_SMALL_GROUPS: $($test),*);
+        mod emulated_on_the_cpu {
+            $(
+                #[test]
+                fn $test() -> cusafe::Result<()> {
+                    $crate::tuning::emulated(super::$test)
+                }
+            )*
+        }
+    };
+}
+
 /// Calls a generic function with each element type.
 #[macro_export]
 macro_rules! for_each_type {

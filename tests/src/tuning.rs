@@ -58,6 +58,8 @@ pub const BUSY: Tuning = &[
     (Tunable::LeastExactElements, 0),
     (Tunable::FusedLanes, 4),
     (Tunable::LeastKeptWidth, 16),
+    (Tunable::LeastQueuedBatch, 0),
+    (Tunable::ReducingBlocks, 1),
 ];
 
 /// Whether the card may use its double-precision tensor cores, which a card described as another may not.
@@ -97,4 +99,17 @@ pub fn following<R>(plan: &str, work: impl FnOnce() -> R) -> R {
     let (outcome, plans) = with_plans(work);
     assert!(plans.iter().any(|followed| followed.starts_with(plan)), "{plan} is not among {plans:#?}");
     outcome
+}
+
+/// Runs a test on the CPU with a GPU's plans: those of each schedule, and those that fuse nothing, under which the
+/// host drives every loop.
+pub fn emulated(test: fn(&cusafe::Device) -> cusafe::Result<()>) -> cusafe::Result<()> {
+    use cusafe::settings::Route;
+    let (cpu, card) = (cusafe::Device::cpu()?, "sm_90".parse()?);
+    let schedules = [&[], BUSY, IN_SHARED_MEMORY, IN_SMALL_GROUPS].map(|tuning| (tuning, Route::Auto));
+    schedules.into_iter().chain([(&[][..], Route::Vendor)]).try_for_each(|(tuning, route)| {
+        println!("under {tuning:?} on {route:?}");
+        // SAFETY: nothing is launched.
+        unsafe { tuned(&[tuning], || cusafe::__internals::emulating(card, route, || test(&cpu))) }
+    })
 }

@@ -19,7 +19,8 @@ def median_milliseconds(run: Callable[[], Any]) -> float:
     def once() -> float:
         start = time.perf_counter()
         run()
-        torch.cuda.synchronize()
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
         return (time.perf_counter() - start) * 1e3
 
     once()

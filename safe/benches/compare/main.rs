@@ -8,6 +8,7 @@ mod first_calls;
 mod linalg;
 mod oblong;
 mod problem;
+mod programs;
 mod random;
 mod raw;
 mod runtime;
@@ -42,8 +43,12 @@ enum Group {
     Workloads,
     /// Fused steps, and elementwise work on large matrices
     Expressions,
+    /// Whole programs with loops, and their first calls
+    Programs,
     /// The CPU backend; needs no GPU
     Cpu,
+    /// The whole programs on the CPU; needs no GPU
+    CpuPrograms,
 }
 
 #[derive(Parser)]
@@ -57,6 +62,13 @@ struct Options {
     /// Matrix orders, in place of each group's own
     #[arg(long, value_delimiter = ',')]
     sizes: Vec<usize>,
+    /// Parts of the names of the whole programs, in place of all
+    #[arg(long, value_delimiter = ',')]
+    programs: Vec<String>,
+    /// Other thresholds, such as `QueueLength=128,FusedLanes=8`
+    #[cfg(feature = "__internals")]
+    #[arg(long, default_value = "")]
+    tuning: String,
     /// Leave out PyTorch, CuPy and JAX
     #[arg(long)]
     no_python: bool,
@@ -92,6 +104,8 @@ fn main() -> Result<()> {
     if let Some(program) = options.first_calls_of {
         return first_calls::time_in_this_process(program);
     }
+    #[cfg(feature = "__internals")]
+    common::override_tuning(&options.tuning)?;
     let mut stored = Table::read(&options.json)?;
     let mut measured = Table::default();
     let table = &mut measured;
@@ -99,6 +113,10 @@ fn main() -> Result<()> {
     for group in Group::value_variants().iter().copied().filter(is_wanted) {
         if group == Group::Cpu {
             cpu::run(table)?;
+            continue;
+        }
+        if group == Group::CpuPrograms {
+            programs::run(&Device::cpu()?, &options.programs, table)?;
             continue;
         }
         let device = &Device::cuda(0)?;
@@ -110,6 +128,7 @@ fn main() -> Result<()> {
             Group::Runtime => runtime::run(device, table)?,
             Group::FirstCalls => first_calls::run(table)?,
             Group::Workloads => workloads::run(device, table)?,
+            Group::Programs => programs::run(device, &options.programs, table)?,
             Group::Expressions => expressions::run(device, table)?,
             _ => options.types.iter().try_for_each(|name| match name.as_str() {
                 "f32" => run_typed::<f32>(device, group, &options, table),
@@ -128,6 +147,7 @@ fn main() -> Result<()> {
         (is_wanted(&Group::Spectral), include_str!("spectral.py")),
         (is_wanted(&Group::Workloads), include_str!("workloads.py")),
         (is_wanted(&Group::Expressions), include_str!("expressions.py")),
+        (is_wanted(&Group::Programs) || is_wanted(&Group::CpuPrograms), include_str!("programs/programs.py")),
     ];
     let mut scripts =
         scripts.into_iter().filter(|&(is_needed, _)| is_needed && !options.no_python && !options.alone);

@@ -13,6 +13,7 @@ pub(crate) const OURS: &str = "cusafe";
 pub(crate) const VENDOR_ROUTE: &str = "vendor route";
 pub(crate) const ORDINARY_CALLS: &str = "ordinary calls";
 pub(crate) const VALUES_ALONE: &str = "values alone";
+pub(crate) const FIRST_CALL: &str = "first call";
 pub(crate) const CEILING: &str = "ceiling";
 
 #[derive(Default, Deserialize)]
@@ -123,7 +124,7 @@ impl Table {
         for Row { operation, element, n, batch, milliseconds, work } in &self.rows {
             let Some(ours) = milliseconds.get(OURS) else { continue };
             let peers = milliseconds.iter().filter(|(who, _)| {
-                ![OURS, VENDOR_ROUTE, ORDINARY_CALLS, VALUES_ALONE, CEILING].contains(&who.as_str())
+                ![OURS, VENDOR_ROUTE, ORDINARY_CALLS, VALUES_ALONE, FIRST_CALL, CEILING].contains(&who.as_str())
             });
             let notes = [
                 peers
@@ -132,6 +133,7 @@ impl Table {
                 milliseconds.get(VENDOR_ROUTE).map(|time| format!("{:.2}× route", time / ours)),
                 milliseconds.get(ORDINARY_CALLS).map(|time| format!("{:.2}× calls", time / ours)),
                 milliseconds.get(VALUES_ALONE).map(|time| format!("values {time:.4}")),
+                milliseconds.get(FIRST_CALL).map(|time| format!("first call {time:.0}")),
                 milliseconds.get(CEILING).map(|time| format!("{:.0}%", 100.0 * time / ours)),
                 work.map(|(work, unit)| format!("{:.1} {unit}", work / ours * 1e3)),
             ];

@@ -2,7 +2,7 @@
 
 use crate::functions::Function;
 use crate::ir::{Graph, Value};
-use crate::ops::{Constant, Loop, Operation};
+use crate::ops::{Constant, Course, Loop, Operation};
 use crate::types::{DType, Op, Type};
 use std::panic::Location;
 
@@ -56,7 +56,7 @@ impl Formula {
         let id = Loop { step: self.slot(), count: self.slot() };
         let state = self.add(Operation::State(id, 0, self.graph.type_of(start)), &[])[0];
         let next = body(self, state);
-        let instruction = self.graph.add_loop(id, [&[state], &[next], &[start]], Location::caller()).unwrap();
+        let instruction = self.graph.add_loop((id, Course::Forward, 0), [&[state], &[next], &[], &[start]], Location::caller()).unwrap();
         self.graph.result(instruction)
     }
 

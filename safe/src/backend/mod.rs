@@ -14,11 +14,14 @@ pub(crate) mod screen;
 pub(crate) use compiler::types::Extreme;
 pub(crate) use operands::factors::{Determinand, Factor, Form, Notation, RightHandSides, shift_count};
 pub(crate) use operands::input::{ArrayOperand, Input, ScaledArray};
+pub(crate) use operands::lines::{Lines, Scatter};
 pub(crate) use operands::qr::{Application, Fit, PhaseStep, Reflectors, Tiling};
 pub(crate) use operands::reductions::{Line, Reduction, Wanted};
 pub(crate) use operands::selection::Selection;
 pub(crate) use operands::spectral::{Spectral, Spectrum, tall_and_square};
 pub(crate) use operands::strides::{StridedInput, Strides};
+#[cfg(all(feature = "cpu", feature = "__internals"))]
+pub(crate) use planner::EMULATED;
 pub(crate) use planner::Planner;
 
 use crate::storage::{Array, Codes, Place, Span};
@@ -140,11 +143,16 @@ pub(crate) trait Backend: Send + Sync {
     fn gather(&self, out: &mut Array, a: &Array, selection: Selection<'_>, missing: Complex64) -> Result<()>;
     /// Copies the slices of `a` to the selected ones of `out`. Of equal indices, the last counts.
     fn scatter(&self, out: &mut Array, a: &Array, selection: Selection<'_>) -> Result<()>;
+    /// Takes numbers or indices.
+    fn cumulative_sum(&self, out: &mut Array, terms: &Array, along: Lines) -> Result<()>;
+    /// Takes numbers or indices, and gives the same bits every time. It drops a term that is out of range.
+    fn scatter_terms(&self, out: &mut Array, scatter: Scatter<'_>) -> Result<()>;
     /// Sets the mask wherever a code is a failure. `codes` is no longer than `mask`, and a single code
     /// broadcasts.
     fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()>;
     /// Gives each matrix of `first` that has not failed its code from `later`, which is as `codes` above.
-    fn keep_first_failures(&self, first: &mut Codes, later: &Span) -> Result<()>;
+    /// A matrix for which the mask `running` is false is left alone. That broadcasts too.
+    fn keep_first_failures(&self, first: &mut Codes, later: &Span, running: Option<&Span>) -> Result<()>;
     /// Waits, and gives the number of true values.
     fn count(&self, mask: &Span) -> Result<usize>;
     /// Waits, and gives the indices of the true values in order, as `u32`. The caller has checked that every

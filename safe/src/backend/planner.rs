@@ -19,10 +19,18 @@ pub(crate) enum Planner {
     Emulated(GpuPlanner),
 }
 
+#[cfg(all(feature = "cpu", feature = "__internals"))]
+thread_local! {
+    /// The GPU whose plans this thread's formulas follow on the CPU.
+    pub(crate) static EMULATED: std::cell::Cell<Option<GpuPlanner>> = const { std::cell::Cell::new(None) };
+}
+
 impl Planner {
     pub(crate) fn of(place: &Place) -> Self {
         match place {
-            #[cfg(feature = "cpu")]
+            #[cfg(all(feature = "cpu", feature = "__internals"))]
+            Place::Host => EMULATED.get().map_or(Self::Cpu, Self::Emulated),
+            #[cfg(all(feature = "cpu", not(feature = "__internals")))]
             Place::Host => Self::Cpu,
             Place::Gpu(gpu) => Self::Gpu(GpuPlanner::of(gpu)),
         }
@@ -69,7 +77,7 @@ mod emulated {
 
     impl Target<dyn FusedKernel> for Emulated {
         fn fuses(&self, graph: &Graph, instruction: Instruction) -> bool {
-            self.0.fuses(graph, instruction)
+            !graph.reduces_batch(instruction) && self.0.fuses(graph, instruction)
         }
 
         fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {

@@ -17,15 +17,16 @@ use std::panic::Location;
 /// Runs a formula over matrices, as one kernel where it can be.
 ///
 /// `formula` runs once, on the host. It gets an [`Expr`] for each of the [`Inputs`], and returns the
-/// [`Outputs`]. The work runs on the stream of the first input, and this waits for it only if it holds a
-/// solve or a factorisation. The first call with a new formula compiles its kernels.
+/// [`Outputs`]. The work runs on the stream of the first input, and this waits for it only if a problem
+/// can fail: in a solve, a factorisation, a [`repeat_while`](crate::repeat_while) or at an index. The first call with a new formula compiles its kernels.
 ///
 /// # Errors
 /// The closure's first mistake, with its line: [`Shape`](Error::Shape) or [`Expression`](Error::Expression).
 /// [`DeviceMismatch`](Error::DeviceMismatch) if the inputs are on different devices.
 /// [`Singular`](Error::Singular), [`NotFinite`](Error::NotFinite),
-/// [`NotPositiveDefinite`](Error::NotPositiveDefinite) or [`NotConverged`](Error::NotConverged) names the
-/// first matrix for which a solve or a factorisation failed.
+/// [`NotPositiveDefinite`](Error::NotPositiveDefinite), [`NotConverged`](Error::NotConverged) or
+/// [`OutOfRange`](Error::OutOfRange) names the first problem that failed.
+/// [`Unsupported`](Error::Unsupported) for a generator with one of cuRAND's engines.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, fuse};
@@ -63,11 +64,14 @@ pub fn fuse<I: Inputs, O: Outputs>(inputs: I, formula: impl FnOnce(I::Exprs) -> 
 /// ```
 #[track_caller]
 pub fn fuse_each<I: Inputs, O: Outputs>(
-    inputs: I,
+    mut inputs: I,
     formula: impl FnOnce(I::Exprs) -> O,
 ) -> Result<(O::Stored, Status)> {
     let (recorded, outputs) = Recorded::of_inputs(&inputs, formula)?;
-    recorded.run(recorded.device()?, identity, &outputs).at_caller()
+    let results = recorded.run(recorded.device()?, identity, &outputs).at_caller()?;
+    drop(recorded);
+    inputs.advance();
+    Ok(results)
 }
 
 /// [`fuse_each`] for a formula behind an ordinary method. Like the others, such a method compiles nothing for
@@ -138,7 +142,7 @@ pub fn fuse_into<W: Targets, I: Inputs>(
 #[track_caller]
 pub fn fuse_into_each<W: Targets, I: Inputs>(
     mut targets: W,
-    inputs: I,
+    mut inputs: I,
     formula: impl FnOnce(W::Exprs, I::Exprs) -> W::Exprs,
 ) -> Result<Status> {
     let (mut recorded, _) = Recorded::new(|memory| {
@@ -149,7 +153,9 @@ pub fn fuse_into_each<W: Targets, I: Inputs>(
     recorded.aim_at_inputs().at_caller()?;
     let device = recorded.device()?;
     // SAFETY: the overwritten inputs are the targets, which this call has exclusively.
-    unsafe { outcome(device, &recorded.call(device, identity)) }.map(|(_, status)| status).at_caller()
+    let (_, status) = unsafe { outcome(device, &recorded.call(device, identity)) }.at_caller()?;
+    inputs.advance();
+    Ok(status)
 }
 
 /// The plan that [`fuse`] would follow on the inputs' device, and the CUDA that it would generate. Nothing is

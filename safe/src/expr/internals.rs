@@ -23,19 +23,15 @@ pub fn plan_for<I: Inputs, O: Outputs>(
     Ok((program.to_string(), sources))
 }
 
-/// [`fuse_each`](crate::fuse_each) on the CPU, through the stages and the kernel IR that a card of this
-/// architecture would get.
-///
-/// # Errors
-/// As for that function.
+/// Runs `work`. Meanwhile, this thread's formulas on the CPU go through the stages and the kernel IR that a
+/// card of this architecture would get on this route, under the present tuning.
 #[cfg(feature = "cpu")]
-pub fn emulate<I: Inputs, O: Outputs>(
-    architecture: Architecture,
-    inputs: I,
-    formula: impl FnOnce(I::Exprs) -> O,
-) -> Result<(O::Stored, crate::Status)> {
-    let (recorded, outputs) = Recorded::of_inputs(&inputs, formula)?;
-    let device = recorded.device()?;
-    device.expect_same(&crate::Device::cpu()?)?;
-    recorded.run(device, |_| Planner::Emulated(planner_for(architecture)), &outputs)
+pub fn emulating<R>(architecture: Architecture, route: crate::settings::Route, work: impl FnOnce() -> R) -> R {
+    use crate::backend::EMULATED;
+    let planner = planner_for(architecture);
+    let is_fusing = route == crate::settings::Route::Auto;
+    let before = EMULATED.replace(Some(if is_fusing { planner } else { planner.without_generated_kernels() }));
+    let outcome = work();
+    EMULATED.set(before);
+    outcome
 }

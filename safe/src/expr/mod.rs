@@ -2,11 +2,15 @@
 
 mod arithmetic;
 mod call;
+mod draws;
 mod functions;
+mod index_ranges;
+mod indexing;
 #[cfg(feature = "__internals")]
 pub(crate) mod internals;
 mod linear_algebra;
 mod logic;
+mod loop_recording;
 mod loops;
 mod operands;
 mod orthogonal;
@@ -14,15 +18,19 @@ mod recording;
 mod reductions;
 mod shaping;
 mod spectral;
+mod state;
 
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
 pub use linear_algebra::{CholeskyExpr, LuExpr, TriangularExpr};
-pub use loops::{State, repeat};
+pub use draws::Draws;
+pub use loops::{repeat, repeat_while, scan, scan_back};
+pub use state::State;
 pub use operands::{Inputs, Outputs, Targets};
 pub use orthogonal::{LeastSquaresExpr, QrExpr};
 pub use spectral::{EighExpr, SvdExpr};
 
 pub(crate) use call::{as_operation, fuse_on};
+pub(crate) use operands::{Memory, sealed::Inputs as SealedInputs};
 
 use crate::types::error::AtCaller;
 use crate::{Axis, Complex64, Element, Error, Result, Shape, Value};

@@ -10,7 +10,7 @@ use compiler::types::Type;
 use smallvec::SmallVec;
 
 /// The memory of each input.
-pub(super) type Memory = SmallVec<[Array; 8]>;
+pub(crate) type Memory = SmallVec<[Array; 8]>;
 type Results = <Arrays as IntoIterator>::IntoIter;
 
 /// What an expression reads: a tuple, an array or a slice of these, or just one of them.
@@ -21,6 +21,7 @@ type Results = <Arrays as IntoIterator>::IntoIter;
 /// | `&Mask` | `Expr<bool>` |
 /// | `&Indices` | `Expr<u32>` |
 /// | `&Buffer<u32>`, or a reference to a view of one | `Expr<u32>`, as a batch of 1×1 matrices |
+/// | `&mut Generator`, though not in a slice | [`Draws`](crate::Draws) |
 ///
 /// ```
 /// use cusafe::{Device, Matrix, fuse};
@@ -79,6 +80,9 @@ pub(super) mod sealed {
         /// # Safety
         /// The aliases are dropped while `self` lives, and are only read.
         unsafe fn bind(&self, memory: &mut Memory) -> Exprs;
+
+        /// Moves each generator on, once the call has run.
+        fn advance(&mut self) {}
     }
 
     pub(crate) trait Targets<Exprs> {
@@ -101,8 +105,14 @@ pub(super) mod sealed {
 /// As for [`Span::alias`], while the new entry of `memory` lives.
 unsafe fn bind_span<T: Value>(span: &Span, shape: Shape, memory: &mut Memory) -> Expr<T> {
     // SAFETY: as the caller promises.
-    memory.push(Array { span: unsafe { span.alias(0..usize::MAX) }, dtype: T::TYPE, shape });
-    Expr::new(recording::add_input(Type::new(T::TYPE, shape)))
+    bind_array(Array { span: unsafe { span.alias(0..usize::MAX) }, dtype: T::TYPE, shape }, memory)
+}
+
+/// `array` has elements of type `T`.
+pub(super) fn bind_array<T: Value>(array: Array, memory: &mut Memory) -> Expr<T> {
+    let own = Type::new(T::TYPE, array.shape);
+    memory.push(array);
+    Expr::new(recording::add_input(own))
 }
 
 /// Implements `Inputs` or `Targets` for references whose span and shape follow from `$own`.
@@ -152,11 +162,12 @@ impl<T: Element> sealed::Inputs<Expr<T>> for Operand<'_, T> {
     }
 }
 
-impl<I: Inputs> Inputs for &[I] {
+// A generator in a shared slice could not be moved on, and is the only input that is not `Copy`.
+impl<I: Inputs + Copy> Inputs for &[I] {
     type Exprs = Vec<I::Exprs>;
 }
 
-impl<I: Inputs> sealed::Inputs<Vec<I::Exprs>> for &[I] {
+impl<I: Inputs + Copy> sealed::Inputs<Vec<I::Exprs>> for &[I] {
     unsafe fn bind(&self, memory: &mut Memory) -> Vec<I::Exprs> {
         // SAFETY: as the caller promises.
         self.iter().map(|input| unsafe { input.bind(memory) }).collect()
@@ -171,6 +182,10 @@ impl<I: Inputs, const N: usize> sealed::Inputs<[I::Exprs; N]> for [I; N] {
     unsafe fn bind(&self, memory: &mut Memory) -> [I::Exprs; N] {
         // SAFETY: as the caller promises.
         self.each_ref().map(|input| unsafe { input.bind(memory) })
+    }
+
+    fn advance(&mut self) {
+        self.iter_mut().for_each(|input| input.advance());
     }
 }
 
@@ -265,6 +280,11 @@ macro_rules! tuples {
         #[allow(non_snake_case, reason = "each member is named after its type")]
         const _: () = {
             impl<$($name: Inputs),*> sealed::Inputs<($($name::Exprs,)*)> for ($($name,)*) {
+                fn advance(&mut self) {
+                    let ($($name,)*) = self;
+                    $($name.advance();)*
+                }
+
                 unsafe fn bind(&self, memory: &mut Memory) -> ($($name::Exprs,)*) {
                     let ($($name,)*) = self;
                     // SAFETY: as the caller promises.

@@ -4,10 +4,11 @@ use crate::types::error::AtCaller;
 use crate::{Complex64, Error, Result, Shape};
 use compiler::ir::{Graph, Instruction, Value};
 use compiler::ops::{Constant, Loop, Operation};
-use compiler::types::Type;
+use compiler::types::{DType, Type};
 use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -33,9 +34,21 @@ pub(crate) struct Recording {
     pub(super) numbers: Vec<Complex64>,
     inputs: usize,
     /// The loops whose bodies are being recorded.
-    open_loops: Vec<Loop>,
+    open_loops: Vec<OpenLoop>,
+    /// The numbers of the values that were made in the bodies of loops that have ended, in order.
+    expired: Vec<Range<usize>>,
+    /// For each generator, the draws so far.
+    pub(super) draws: SmallVec<[u32; 2]>,
     /// Nothing more is recorded after the first one.
     mistake: Option<Error>,
+}
+
+#[derive(Clone, Copy)]
+struct OpenLoop {
+    id: Loop,
+    first_value: usize,
+    /// Which problems take the first step, if they can leave the loop early.
+    entered: Option<Value>,
 }
 
 thread_local! {
@@ -98,7 +111,9 @@ impl Recording {
             return Err(mistake);
         }
         // A loop is still open if a panic in its body was caught, and nothing computes its values.
-        recording.open_loops.clear();
+        if let Some(&OpenLoop { id, .. }) = recording.open_loops.first() {
+            recording.end_loop(id);
+        }
         for &output in outputs {
             let value = recording.value_of(output).at_caller()?;
             recording.graph.outputs.push(value);
@@ -111,6 +126,8 @@ impl Recording {
         if self.graph.instructions().len() <= MOST_KEPT_INSTRUCTIONS {
             self.graph.clear();
             self.numbers.clear();
+            self.expired.clear();
+            self.draws.clear();
             self.inputs = 0;
             _ = SPARE.try_with(|spare| spare.set(Some(self)));
         }
@@ -123,8 +140,8 @@ impl Recording {
     #[inline(always)]
     pub(super) fn value_of(&self, handle: Handle) -> Result<Value> {
         let (_, value) = handle.0.filter(|&(number, _)| number == self.number).ok_or_else(stale)?;
-        match self.graph.scope_of(value) {
-            Some(scope) if !self.open_loops.contains(&scope) => Err(self.escaped(value)),
+        match self.expired.get(self.expired.partition_point(|range| range.end <= value.index())) {
+            Some(range) if range.contains(&value.index()) => Err(self.escaped(value)),
             _ => Ok(value),
         }
     }
@@ -133,7 +150,7 @@ impl Recording {
     fn escaped(&self, value: Value) -> Error {
         let line = self.graph.line(self.graph.definition(value));
         Error::expression(format!(
-            "this `Expr` was made at {line}, in the body of a loop that has ended; return it as part of the state"
+            "this `Expr` was made at {line}, in the body of a loop that has ended; return it from the body"
         ))
     }
 
@@ -149,7 +166,47 @@ impl Recording {
                 "an expression holds at most {MOST_INSTRUCTIONS} operations; write a long loop with `repeat`"
             )));
         }
+        if !self.open_loops.is_empty() && operation.can_fail() {
+            let operands = self.harmless_unless_entered(operands, line)?;
+            return Ok(self.graph.add(operation, &operands, line)?);
+        }
         Ok(self.graph.add(operation, operands, line)?)
+    }
+
+    /// The same for an operation with one result.
+    pub(super) fn add_value(
+        &mut self,
+        operation: Operation,
+        operands: &[Value],
+        line: &'static Location<'static>,
+    ) -> Result<Value> {
+        self.add(operation, operands, line).map(|instruction| self.graph.result(instruction))
+    }
+
+    /// What does not change in a loop is computed before it, but must not fail a problem that takes no step.
+    /// So for such a problem, an identity replaces its first operand, and zeros its right-hand sides.
+    #[cold]
+    fn harmless_unless_entered(&mut self, operands: &[Value], line: &'static Location<'static>) -> Result<Vec<Value>> {
+        let (graph, mut operands) = (&mut self.graph, operands.to_vec());
+        let add = |graph: &mut Graph, operation, operands: &[Value]| {
+            graph.add(operation, operands, line).map(|instruction| graph.result(instruction))
+        };
+        for &OpenLoop { id, entered, .. } in self.open_loops.iter().rev() {
+            let is_before = operands.iter().all(|&operand| graph.scope_of(operand) < Some(id));
+            let Some(entered) = entered.filter(|_| is_before) else { continue };
+            for (position, operand) in operands.iter_mut().enumerate() {
+                let Type { dtype, shape } = graph.type_of(*operand);
+                // Pivots are always valid, and a shared matrix would become one for each problem.
+                if dtype == DType::Index || ![1, shape.batch].contains(&graph.shape(entered).batch) {
+                    continue;
+                }
+                let own = Type::new(dtype, (shape.rows, shape.cols));
+                let harmless = if position == 0 { Operation::Identity(own) } else { Operation::Constant(Constant::Zero, own) };
+                let harmless = add(graph, harmless, &[])?;
+                *operand = add(graph, Operation::Select, &[entered, *operand, harmless])?;
+            }
+        }
+        Ok(operands)
     }
 
     /// Keeps a number for the call, and returns its slot.
@@ -158,16 +215,25 @@ impl Recording {
         self.numbers.len() as u32 - 1
     }
 
-    pub(super) fn begin_loop(&mut self, count: u32) -> Loop {
+    pub(super) fn begin_loop(&mut self, count: u32, entered: Option<Value>) -> Loop {
         let id =
             Loop { step: self.add_number(Complex64::ZERO), count: self.add_number(f64::from(count).into()) };
-        self.open_loops.push(id);
+        self.open_loops.push(OpenLoop { id, first_value: self.graph.values().len(), entered });
         id
     }
 
     /// It also ends any inner loop that a panic has left open.
     pub(super) fn end_loop(&mut self, id: Loop) {
-        self.open_loops.retain(|&open| open < id);
+        let Some(position) = self.open_loops.iter().position(|open| open.id == id) else { return };
+        let first = self.open_loops[position].first_value;
+        self.open_loops.truncate(position);
+        self.expired.retain(|inner| inner.start < first);
+        self.expired.push(first..self.graph.values().len());
+    }
+
+    /// The loops around what is recorded now, from the outside in.
+    pub(super) fn enclosing_loops(&self) -> Vec<Loop> {
+        self.open_loops.iter().map(|open| open.id).collect()
     }
 }
 

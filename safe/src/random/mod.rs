@@ -1,8 +1,9 @@
 //! Random numbers: checks the arguments once, and calls an engine.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod distribution;
+mod draws;
 mod engine;
 mod fill;
 mod multivariate;

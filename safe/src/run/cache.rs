@@ -24,7 +24,7 @@ pub(super) struct Plans {
     /// If the first call did the same work twice with equal numbers, this does it once. It is right while the
     /// numbers in each pair of slots stay equal. Both programs are compiled at once, so no later value waits.
     pub(super) merged: Option<(Vec<[u32; 2]>, Program)>,
-    /// The batch of the formula's factorings. If they are of shared matrices, a failure is one of the whole
+    /// The batch of the operations that can fail. If they are of shared matrices, a failure is one of the whole
     /// batch.
     pub(super) batch_of_status: usize,
     is_prepared: AtomicBool,
@@ -78,15 +78,15 @@ impl Plans {
             (general, saves_work.then(|| (equal_slots, planner.plan(graph))))
         };
 
-        let factorings = recorded.instructions().filter(|&at| recorded.operation(at).factoring().is_some());
-        let of_factorings = factorings.map(|at| recorded.batch(at)).max().filter(|&batch| batch > 1);
+        let failing = recorded.instructions().filter(|&at| recorded.operation(at).can_fail());
+        let of_failing = failing.map(|at| recorded.batch(at)).max().filter(|&batch| batch > 1);
         let of_any =
             || recorded.values().map(|value| recorded.shape(value).batch).filter(|&batch| batch != 1).max();
         Ok(Self {
             planner,
             general: planner.plan(general),
             merged,
-            batch_of_status: of_factorings.or_else(of_any).unwrap_or(1),
+            batch_of_status: of_failing.or_else(of_any).unwrap_or(1),
             is_prepared: false.into(),
             is_refused: false.into(),
         })

@@ -7,8 +7,8 @@ use crate::backend::Planner;
 use crate::backend::expression::Program;
 use crate::backend::gpu::is_refusal;
 use crate::storage::{Array, Codes, Place};
-use crate::{Complex64, Result};
-use compiler::ir::Graph;
+use crate::{Complex64, Error, Result};
+use compiler::ir::{Graph, Value};
 use smallvec::SmallVec;
 use stages::Run;
 use std::sync::atomic::Ordering::Relaxed;
@@ -41,6 +41,18 @@ impl Call<'_> {
         Ok(plans.merged.map_or(plans.general, |(_, program)| program))
     }
 
+    /// Adds to a lack of memory the line of the loop with the largest history.
+    fn blaming_a_history(&self, mut error: Error) -> Error {
+        let (graph, Error::OutOfMemory { limit, .. }) = (self.graph, &mut error) else { return error };
+        let histories = graph.instructions().flat_map(|at| graph.histories(at));
+        let bytes = |&history: &Value| graph.type_of(history).bytes() as u64;
+        if let Some(history) = histories.max_by_key(bytes).filter(|history| bytes(history) > 0) {
+            let (own, line) = (graph.type_of(history), graph.line(graph.definition(history)));
+            limit.push_str(&format!("; the loop at {}:{} keeps a history of {own}", line.file(), line.line()));
+        }
+        error
+    }
+
     /// If the card refuses a generated kernel before an input is overwritten, this goes on without them.
     ///
     /// # Safety
@@ -49,7 +61,7 @@ impl Call<'_> {
         let run_with = |plans: &cache::Plans| {
             let mut run = Run::new(self.place, plans.program_for(self.numbers), self.inputs, self.numbers);
             let outcome = plans.prepare(self.place).and_then(|()| run.all_stages(plans.batch_of_status));
-            (outcome, run.has_overwritten)
+            (outcome.map_err(|error| self.blaming_a_history(error)), run.has_overwritten)
         };
         let plans = cache::plans(self.planner, self.graph, self.numbers)?;
         if !plans.is_refused.load(Relaxed) {

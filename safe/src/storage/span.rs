@@ -60,6 +60,11 @@ impl Span {
         self.owner.block.downcast_ref()
     }
 
+    /// Whether no other span shares its allocation.
+    pub(crate) fn is_unshared(&self) -> bool {
+        Arc::strong_count(&self.owner) == 1
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.bytes
     }

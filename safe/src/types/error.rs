@@ -59,10 +59,18 @@ pub enum Error {
         /// The matrix's index in its batch.
         index: usize,
     },
-    /// No method for the eigenvalues or the singular values converged.
-    #[error("the eigenvalues or singular values of matrix {index} did not converge")]
+    /// No method for the eigenvalues or the singular values converged, or the test of a
+    /// [`repeat_while`](crate::repeat_while) still holds after its last step.
+    #[error("the eigenvalues, the singular values or the `repeat_while` of matrix {index} did not converge")]
     #[non_exhaustive]
     NotConverged {
+        /// The matrix's index in its batch.
+        index: usize,
+    },
+    /// An index in a formula is out of range.
+    #[error("matrix {index} has an index that is out of range")]
+    #[non_exhaustive]
+    OutOfRange {
         /// The matrix's index in its batch.
         index: usize,
     },

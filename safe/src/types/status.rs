@@ -41,8 +41,11 @@ pub enum Reason {
     NotFinite,
     /// A Cholesky pivot is not positive, or the B of a generalised eigenproblem is all but singular.
     NotPositiveDefinite,
-    /// No method for the eigenvalues or the singular values converged.
+    /// No method for the eigenvalues or the singular values converged, or the test of a
+    /// [`repeat_while`](crate::repeat_while) still holds after its last step.
     NotConverged,
+    /// An index in a formula is out of range.
+    OutOfRange,
 }
 
 impl From<Failure> for Error {
@@ -52,6 +55,7 @@ impl From<Failure> for Error {
             Reason::NotFinite => Self::NotFinite { index },
             Reason::NotPositiveDefinite => Self::NotPositiveDefinite { index },
             Reason::NotConverged => Self::NotConverged { index },
+            Reason::OutOfRange => Self::OutOfRange { index },
         }
     }
 }
@@ -71,6 +75,7 @@ shared_enum! {
         Grown = 6,
         /// LU factors with an earlier pivot that has grown, which spoils the later ones.
         Ruined = 7,
+        OutOfRange = 8,
     }
 }
 
@@ -83,6 +88,7 @@ impl Code {
             Self::NotFinite => Some(Reason::NotFinite),
             Self::NotPositiveDefinite => Some(Reason::NotPositiveDefinite),
             Self::NotConverged => Some(Reason::NotConverged),
+            Self::OutOfRange => Some(Reason::OutOfRange),
         }
     }
 

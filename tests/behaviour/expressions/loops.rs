@@ -5,10 +5,10 @@ use cusafe::{
 };
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
-use cusafe_tests::{assert_fails, for_each_type, on_each_backend};
+use cusafe_tests::{assert_fails, for_each_type, under_each_schedule};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-on_each_backend!(
+under_each_schedule!(
     loops_match_their_unrolled_steps,
     states_may_be_swapped_shared_or_left_alone,
     a_problem_keeps_its_first_failure,
@@ -187,6 +187,9 @@ fn explain_says_who_runs_a_loop() -> Result<()> {
         let a = Matrix::<f32>::zeros(&Device::cpu()?, (100, n, n))?;
         explain(&a, |a| repeat(1000, a, |x, _| x.matmul(a).tanh()))
     };
-    assert!(!plan(4)?.contains("HostLoop") && plan(100)?.contains("HostLoop"));
+    assert!(!plan(4)?.contains("HostLoop") && plan(100)?.contains("HostLoop, since v2 (matmul) does not suit"));
+    let x = Matrix::<f32>::zeros(&Device::cpu()?, (100, 2, 2))?;
+    let plan = explain(&x, |x| repeat(9, x, |x, _| x - x.mean(Axis::Batch)))?;
+    assert!(plan.contains("(reduce[Mean]) reaches across the batch"), "{plan}");
     Ok(())
 }

@@ -1,13 +1,18 @@
 //! Expressions give what their mathematics says, under every plan.
 
+mod batch_totals;
+mod draws;
 mod factorings;
 mod functions;
 mod in_place;
+mod indexing;
 mod loops;
+mod loops_with_tests;
 mod meaning;
 mod mistakes;
 mod orthogonal;
 mod random;
 mod reductions;
+mod scans;
 mod spectral;
 mod steps;

@@ -1,7 +1,7 @@
 //! Seeded random expressions agree with a plain evaluation on the host.
 
-use cusafe::__internals::{emulate, plan_for};
-use cusafe::{Device, Result, explain, fuse};
+use cusafe::__internals::{emulating, plan_for};
+use cusafe::{Device, Result, explain, fuse, settings::Route};
 use cusafe_tests::formulas::{Formula, LARGE, MEDIUM, NARROW, Sizes, TINY};
 use cusafe_tests::host::Number;
 use cusafe_tests::tuning::{BUSY, IN_SHARED_MEMORY, IN_SMALL_GROUPS, tuned, with_plans};
@@ -52,8 +52,8 @@ fn the_kernels_of_a_gpu_are_right_on_the_cpu() -> Result<()> {
         let inputs = formula.upload(&Device::cpu()?)?;
         let inputs: Vec<_> = inputs.iter().collect();
         let (plan, _) = plan_for(card, &inputs[..], |inputs| formula.record(&inputs))?;
-        let (outputs, status) = emulate(card, &inputs[..], |inputs| formula.record(&inputs))?;
-        let error = status.check().and_then(|()| formula.error(&outputs))?;
+        let outputs = emulating(card, Route::Auto, || fuse(&inputs[..], |inputs| formula.record(&inputs)))?;
+        let error = formula.error(&outputs)?;
         assert!(error < MOST_ROUNDINGS, "{sizes:?}, seed {seed}: off by {error:e} roundings\n{plan}");
         plans.push_str(&plan);
         Ok(())

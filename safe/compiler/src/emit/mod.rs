@@ -3,10 +3,15 @@
 //! Every name in the text is numbered within its kernel, so equal parts of a formula share one compilation.
 
 mod function_table;
-mod kernel;
+mod printer;
 mod routines;
 mod scalars;
+mod schedules;
+mod statements;
+mod warp_memory;
 
 pub use function_table::function_table;
-pub use kernel::{Cuda, Launch, cuda, staged_bytes, warp_bytes};
+pub use printer::Launch;
 pub use scalars::cuda_type;
+pub use schedules::{Cuda, cuda};
+pub use warp_memory::{WarpMemory, staged_bytes};

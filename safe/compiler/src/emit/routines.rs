@@ -1,4 +1,4 @@
-//! Prints the declarations of local matrices, and the calls of device routines on them.
+//! Prints the types of local matrices, and the calls of device routines on them.
 
 use super::scalars::{Names, cuda_type};
 use crate::kernel::{Kernel, Local, LocalMatrix, Register, Routine, Space};
@@ -9,11 +9,11 @@ pub(super) fn name(local: Local) -> String {
     format!("m{}", local.index())
 }
 
-/// The arguments of a template for this matrix.
-pub(super) fn template(LocalMatrix { dtype, rows, cols, space }: LocalMatrix) -> String {
+/// The type of a matrix's entries.
+pub(super) fn entry_type(LocalMatrix { dtype, space, .. }: LocalMatrix) -> String {
     let own = cuda_type(dtype);
-    let entry = match space {
-        Space::Registers | Space::Shared(_) => own.to_owned(),
+    match space {
+        Space::Registers | Space::Shared(_) | Space::Scratch(_) => own.to_owned(),
         Space::Totals(Fold::Sum | Fold::Mean) => format!("Sum<{own}>"),
         Space::Totals(Fold::SumAbs) => format!("Norm<{own}, false>"),
         Space::Totals(Fold::Hypot) => format!("Norm<{own}, true>"),
@@ -21,17 +21,20 @@ pub(super) fn template(LocalMatrix { dtype, rows, cols, space }: LocalMatrix) ->
         Space::Totals(Fold::Value(extreme) | Fold::Index(extreme)) => {
             format!("Extremum<{own}, Extreme::{extreme:?}>")
         }
-    };
-    format!("<{entry}, {rows}, {cols}>")
+    }
 }
 
-pub(super) fn declaration(kernel: &Kernel, local: Local, is_zeroed: bool) -> String {
-    let (matrix, name) = (kernel.local(local), name(local));
-    match matrix.space {
-        Space::Shared(offset) => format!("Shared{} {name}(memory + {offset});", template(matrix)),
-        Space::Registers | Space::Totals(_) => {
-            format!("Small{} {name}{};", template(matrix), if is_zeroed { " = {}" } else { "" })
-        }
+/// The arguments of a template for this matrix.
+pub(super) fn template(matrix: LocalMatrix) -> String {
+    format!("<{}, {}, {}>", entry_type(matrix), matrix.rows, matrix.cols)
+}
+
+/// The member of a running total that gives the result of its fold.
+pub(super) fn total_member(fold: Fold, divisor: &str) -> String {
+    match fold {
+        Fold::Value(_) => "value".to_owned(),
+        Fold::Index(_) => "index".to_owned(),
+        Fold::Sum | Fold::Mean | Fold::SumAbs | Fold::MaxAbs | Fold::Hypot => format!("result({divisor})"),
     }
 }
 
@@ -46,14 +49,15 @@ pub(super) fn header_for(method: Method, is_in_shared_memory: bool) -> &'static 
     }
 }
 
+/// An expression, whose value is a code if the routine is a factoring.
 pub(super) fn call(kernel: &Kernel, names: &Names<'_>, routine: &Routine) -> String {
     match *routine {
-        Routine::Copy { to, from } => format!("{} = {};", name(to), name(from)),
+        Routine::Copy { to, from } => format!("{} = {}", name(to), name(from)),
         Routine::Product { result, operands: [a, b], ops: [left, right] } => {
-            format!("multiply<Op::{left:?}, Op::{right:?}>({}, {}, {});", name(result), name(a), name(b))
+            format!("multiply<Op::{left:?}, Op::{right:?}>({}, {}, {})", name(result), name(a), name(b))
         }
         Routine::AddOuterProduct { sums, left, right } => {
-            format!("add_outer_product({}, {}, {});", name(sums), name(left), name(right))
+            format!("add_outer_product({}, {}, {})", name(sums), name(left), name(right))
         }
         Routine::Factor { factoring, ref results, ref operands, workspace, cutoff } => {
             let mut arguments: Vec<_> = operands.iter().chain(results).map(|&local| name(local)).collect();
@@ -68,7 +72,7 @@ pub(super) fn call(kernel: &Kernel, names: &Names<'_>, routine: &Routine) -> Str
                     arguments.push(format!("memory + {}", offset + shared_bytes(dtype, rows, matrix.cols)));
                 }
             }
-            format!("fail(&code, {}({}));", routine_for(factoring), arguments.join(", "))
+            format!("{}({})", routine_for(factoring), arguments.join(", "))
         }
     }
 }

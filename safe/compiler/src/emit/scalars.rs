@@ -81,14 +81,14 @@ impl<'a> Names<'a> {
             .for_each(|(part, member)| self.texts[part.index()] = format!("{text}{member}"));
     }
 
-    /// The statement that defines `result`.
-    pub(super) fn compute(&self, result: Register, primitive: Primitive, operands: &[Register]) -> String {
+    /// The expression that gives `result`.
+    pub(super) fn formula(&self, result: Register, primitive: Primitive, operands: &[Register]) -> String {
         let texts: Vec<_> = operands.iter().map(|&operand| self.of(operand)).collect();
         let own_type = self.type_of(result);
         let call = |function: &str| format!("{function}({})", texts.join(", "));
         // A coordinate is negative only where it is not used, and unsigned division is quicker.
         let unsigned = |operator| format!("u32({}) {operator} u32({})", texts[0], texts[1]);
-        let formula = match primitive {
+        match primitive {
             Primitive::Negate => format!("-{}", texts[0]),
             Primitive::Abs => call("fabs"),
             Primitive::Add => texts.join(" + "),
@@ -101,6 +101,7 @@ impl<'a> Names<'a> {
             Primitive::MultiplyAdd => call("fma"),
             Primitive::CopySign => call("copysign"),
             Primitive::Min => call("min"),
+            Primitive::ShiftRight => texts.join(" >> "),
             Primitive::Less => texts.join(" < "),
             Primitive::LessOrEqual => texts.join(" <= "),
             Primitive::Equal => texts.join(" == "),
@@ -110,8 +111,7 @@ impl<'a> Names<'a> {
             Primitive::Select => format!("{} ? {} : {}", texts[0], texts[1], texts[2]),
             Primitive::Convert(_) => call(own_type),
             Primitive::Call(library) => call(library.name),
-        };
-        format!("{own_type} {} = {formula};", self.of(result))
+        }
     }
 }
 

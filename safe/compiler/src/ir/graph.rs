@@ -1,7 +1,7 @@
 //! A graph, and the one way to add to it.
 
-use crate::ops::{Constant, Loop, Operation};
-use crate::types::{DType, Mistake, Result, Shape, Type};
+use crate::ops::{Constant, Course, Loop, Looping, Operation};
+use crate::types::{Axis, DType, Mistake, Result, Shape, Type};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
@@ -61,16 +61,32 @@ pub struct Graph {
     pub overwrites_inputs: bool,
 }
 
-/// The operands of [`Operation::Repeat`]. Its results are the states after the last step.
+/// The operands of [`Operation::Repeat`]. Its results are the states after the last step, and then the
+/// histories.
 #[derive(Clone, Copy)]
 pub struct Repeat<'g> {
     pub id: Loop,
+    pub course: Course,
     /// The states at the start of a step, and their values for the next.
     pub states: &'g [Value],
     pub nexts: &'g [Value],
+    /// What each step adds to each history.
+    pub kept: &'g [Value],
     pub starts: &'g [Value],
     /// The values from outside that the body reads.
     pub captures: &'g [Value],
+}
+
+impl<'g> Repeat<'g> {
+    /// All that a step returns.
+    pub fn returned(self) -> impl Iterator<Item = Value> + use<'g> {
+        self.nexts.iter().chain(self.kept).copied()
+    }
+
+    /// The state that says which problems are still in the loop, if they can leave it early.
+    pub fn running(self) -> Option<Value> {
+        (self.course == Course::While).then(|| self.states[0])
+    }
 }
 
 impl PartialEq for Graph {
@@ -150,21 +166,27 @@ impl Graph {
         outer.iter().filter_map(|&operand| self.scope_of(operand)).max()
     }
 
-    /// Ends the loop `id`, which has at least one state.
+    /// Ends a loop that has at least one state or history. `count` matters only to the histories.
     pub fn add_loop(
         &mut self,
-        id: Loop,
-        [states, nexts, starts]: [&[Value]; 3],
+        (id, course, count): (Loop, Course, u32),
+        [states, nexts, kept, starts]: [&[Value]; 4],
         line: &'static Location<'static>,
     ) -> Result<Instruction> {
-        let first = states.iter().map(|&state| self.definition(state).0).min().unwrap_or(0);
-        let body =
-            (first..self.stated.len() as u32).map(Instruction).filter(|&at| self.scope(at) == Some(id));
-        let read = body.flat_map(|instruction| self.operands(instruction)).chain(nexts).copied();
+        let read = self.block(Some(id)).flat_map(|instruction| self.operands(instruction));
         let mut seen = FxHashSet::default();
-        let captures = read.filter(|&value| self.scope_of(value) != Some(id) && seen.insert(value));
-        let operands: Vec<_> = [states, nexts, starts].concat().into_iter().chain(captures).collect();
-        self.add(Operation::Repeat(id, states.len()), &operands, line)
+        let is_new_capture = |value: &Value| self.scope_of(*value) != Some(id) && seen.insert(*value);
+        let captures = read.chain(nexts).chain(kept).copied().filter(is_new_capture);
+        let operands: Vec<_> = [states, nexts, kept, starts].concat().into_iter().chain(captures).collect();
+        let (states, histories) = (states.len() as u32, kept.len() as u32);
+        let kept_steps = if kept.is_empty() { 0 } else { count };
+        self.add(Operation::Repeat(Looping { id, course, states, histories, kept_steps }), &operands, line)
+    }
+
+    /// What [`Self::add_loop`] needs to copy a loop.
+    pub(crate) fn heading_of(&self, instruction: Instruction) -> Option<(Loop, Course, u32)> {
+        let Operation::Repeat(looping) = *self.operation(instruction) else { return None };
+        Some((looping.id, looping.course, looping.kept_steps))
     }
 
     #[inline]
@@ -191,7 +213,7 @@ impl Graph {
         &self.all_operands(instruction)[inner_operands(self.operation(instruction))..]
     }
 
-    /// The same, with a loop's states and nexts in front.
+    /// The same, with a loop's states, nexts and kept values in front.
     pub(crate) fn all_operands(&self, instruction: Instruction) -> &[Value] {
         let Range { start, end } = self.stated[instruction.index()].operands;
         &self.operands[start as usize..end as usize]
@@ -218,11 +240,41 @@ impl Graph {
     }
 
     pub fn repeat(&self, instruction: Instruction) -> Option<Repeat<'_>> {
-        let Operation::Repeat(id, count) = *self.operation(instruction) else { return None };
-        let (states, rest) = self.all_operands(instruction).split_at(count);
-        let (nexts, rest) = rest.split_at(count);
-        let (starts, captures) = rest.split_at(count);
-        Some(Repeat { id, states, nexts, starts, captures })
+        let Operation::Repeat(looping) = *self.operation(instruction) else { return None };
+        let [states, nexts, kept, starts, captures] = looping.split(self.all_operands(instruction));
+        Some(Repeat { id: looping.id, course: looping.course, states, nexts, kept, starts, captures })
+    }
+
+    /// The results of a loop that are histories. Any other instruction has none.
+    pub fn histories(&self, instruction: Instruction) -> impl Iterator<Item = Value> + use<> {
+        let states = self.repeat(instruction).map_or(usize::MAX, |repeat| repeat.states.len());
+        self.results(instruction).skip(states)
+    }
+
+    pub fn is_history(&self, value: Value) -> bool {
+        self.histories(self.definition(value)).any(|history| history == value)
+    }
+
+    /// Whether the instruction is a reduction that takes its terms from several problems.
+    pub fn reduces_batch(&self, instruction: Instruction) -> bool {
+        matches!(self.operation(instruction), Operation::Reduce(..))
+            && self.operand_type(instruction).shape.batch != self.result_type(instruction).shape.batch
+    }
+
+    /// The operand from which each problem may read the matrices of others, if the instruction has one. It
+    /// must be in memory before the instruction's kernel starts.
+    pub fn table(&self, instruction: Instruction) -> Option<Value> {
+        let (Operation::Take(Axis::Batch) | Operation::SearchSorted(Axis::Batch)) = self.operation(instruction)
+        else {
+            return None;
+        };
+        let table = self.operands(instruction)[0];
+        (self.shape(table).batch > 1 && self.constant(table).is_none()).then_some(table)
+    }
+
+    /// The tables of an instruction, and of its body at any depth.
+    pub(crate) fn tables(&self, instruction: Instruction) -> Vec<Value> {
+        self.with_bodies(&[instruction]).into_iter().filter_map(|at| self.table(at)).collect()
     }
 
     #[inline]
@@ -269,8 +321,12 @@ impl Graph {
         self.type_of(self.result(instruction))
     }
 
-    /// The greatest batch among the results.
+    /// The problems that the instruction works on: the greatest batch among its results, or that of a
+    /// reduction's terms.
     pub fn batch(&self, instruction: Instruction) -> usize {
+        if let Operation::Reduce(..) = self.operation(instruction) {
+            return self.operand_type(instruction).shape.batch;
+        }
         self.results(instruction).map(|result| self.shape(result).batch).max().unwrap_or(1)
     }
 
@@ -306,5 +362,5 @@ impl Graph {
 
 /// How many of an operation's operands belong to its body.
 fn inner_operands(operation: &Operation) -> usize {
-    if let Operation::Repeat(_, states) = operation { 2 * states } else { 0 }
+    if let Operation::Repeat(looping) = operation { looping.inner_operands() } else { 0 }
 }

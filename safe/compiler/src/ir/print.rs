@@ -50,6 +50,9 @@ impl Graph {
         let indent = indent + 4;
         repeat.states.iter().try_for_each(|&state| self.write_line(f, self.definition(state), indent))?;
         write_body(f, repeat.id, indent)?;
+        if !repeat.kept.is_empty() {
+            writeln!(f, "{:indent$}kept: {}", "", self.names(repeat.kept.iter().copied()))?;
+        }
         writeln!(f, "{:indent$}next: {}", "", self.names(repeat.nexts.iter().copied()))
     }
 

@@ -18,8 +18,8 @@ impl Uses {
                 uses.users[operand.index()].push(instruction);
             }
             if let Some(repeat) = graph.repeat(instruction) {
-                let own = repeat.nexts.iter().filter(|&&next| graph.scope_of(next) == Some(repeat.id));
-                own.for_each(|next| uses.outlives_block[next.index()] = true);
+                let own = repeat.returned().filter(|&value| graph.scope_of(value) == Some(repeat.id));
+                own.chain(repeat.running()).for_each(|value| uses.outlives_block[value.index()] = true);
             }
         }
         graph.outputs.iter().for_each(|output| uses.outlives_block[output.index()] = true);
@@ -39,7 +39,7 @@ impl Uses {
         graph.has_own_memory(value) && !self.outlives_block(value) && !self.users(value).iter().any(may_share)
     }
 
-    /// Whether the value is an output of the graph, or the next value of a state of its own loop.
+    /// Whether the value is an output of the graph, or is needed at the end of each step of its own loop.
     pub(crate) fn outlives_block(&self, value: Value) -> bool {
         self.outlives_block[value.index()]
     }

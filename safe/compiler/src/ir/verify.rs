@@ -31,6 +31,7 @@ impl Graph {
                 .block(Some(repeat.id))
                 .flat_map(|inner| self.operands(inner))
                 .chain(repeat.nexts)
+                .chain(repeat.kept)
                 .all(is_known)
             {
                 return Err(self.fault(instruction, "lacks a capture"));

@@ -2,8 +2,8 @@
 //! known, and is written once there, so a loop repeats only what changes within it.
 
 use super::scalar::{Element, Origin, Primitive, Register, ScalarType};
-use super::statement::{Local, LocalMatrix, LoopKind, Statement};
-use crate::types::DType;
+use super::statement::{Counter, Local, LocalMatrix, LoopKind, Space, Statement};
+use crate::types::{DType, Variate};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -31,6 +31,7 @@ enum Key {
 
 pub(crate) struct Builder {
     pub(crate) registers: Vec<(ScalarType, Origin)>,
+    pub(crate) depends_on_data: Vec<bool>,
     pub(crate) locals: Vec<LocalMatrix>,
     /// An estimate for a GPU, with the loops unrolled.
     pub(crate) instructions: usize,
@@ -50,6 +51,7 @@ impl Builder {
     pub(crate) fn new() -> Self {
         Self {
             registers: Vec::new(),
+            depends_on_data: Vec::new(),
             locals: Vec::new(),
             instructions: 0,
             register_scopes: Vec::new(),
@@ -90,6 +92,7 @@ impl Builder {
 
     fn new_register(&mut self, scalar_type: ScalarType, origin: Origin, scope: ScopeId) -> Register {
         self.registers.push((scalar_type, origin));
+        self.depends_on_data.push(false);
         self.register_scopes.push(scope);
         Register(self.registers.len() as u32 - 1)
     }
@@ -156,6 +159,8 @@ impl Builder {
         let define = |builder: &mut Self| {
             let scope = builder.scope_for(operands.iter().copied());
             let result = builder.new_register(result_type, Origin::Statement, scope);
+            builder.depends_on_data[result.index()] = (result_type.is_address() && !operand_type.is_address())
+                || operands.iter().any(|operand| builder.depends_on_data[operand.index()]);
             let statement = Statement::Compute { result, primitive, operands: operands.into() };
             builder.push_to(scope, statement, primitive.cost(operand_type));
             result.into()
@@ -195,6 +200,20 @@ impl Builder {
         result
     }
 
+    /// The first `count` values of a block.
+    pub(crate) fn draw(
+        &mut self,
+        (variate, dtype): (Variate, DType),
+        counter: Counter,
+        count: usize,
+    ) -> SmallVec<[Register; 4]> {
+        let scope = self.scope_for(counter.registers());
+        let results: SmallVec<_> = (0..count).map(|_| self.new_element(dtype, scope).re).collect();
+        let cost = 50 + if variate == Variate::Normal { 6 * count * dtype.size() } else { 0 };
+        self.push_to(scope, Statement::Draw { results: results.clone(), variate, counter }, cost);
+        results
+    }
+
     pub(crate) fn declare(&mut self, matrix: LocalMatrix, is_zeroed: bool) -> Local {
         self.locals.push(matrix);
         self.local_scopes.push(self.innermost());
@@ -213,13 +232,25 @@ impl Builder {
             let scope =
                 builder.scope_for(at.into_iter().chain(guard)).max(builder.local_scopes[local.index()]);
             let result = builder.new_element(builder.locals[local.index()].dtype, scope);
-            builder.push_to(
-                scope,
-                Statement::Load { result, local, at, guard },
-                usize::from(guard.is_some()),
-            );
+            let LocalMatrix { rows, cols, space, .. } = builder.locals[local.index()];
+            let [has_any_row, has_any_col] = at.map(|own| builder.depends_on_data[own.index()]);
+            // Registers cannot be indexed at run time, so each candidate takes a selection.
+            let cost = match space {
+                Space::Registers => (if has_any_row { rows } else { 1 }) * (if has_any_col { cols } else { 1 }) - 1,
+                Space::Scratch(_) => 2,
+                Space::Shared(_) | Space::Totals(_) => 0,
+            };
+            let statement = Statement::Load { result, local, at, guard };
+            builder.push_to(scope, statement, cost + usize::from(guard.is_some()));
             result
         })
+    }
+
+    /// Loads from a matrix that keeps changing, so the statement is neither moved nor shared.
+    pub(crate) fn load_afresh(&mut self, local: Local, at: [Register; 2]) -> Element {
+        let result = self.new_element(self.locals[local.index()].dtype, self.innermost());
+        self.push(Statement::Load { result, local, at, guard: None }, 0);
+        result
     }
 
     pub(crate) fn total(

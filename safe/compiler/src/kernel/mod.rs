@@ -11,4 +11,4 @@ mod statement;
 
 pub(crate) use builder::Builder;
 pub use scalar::{Element, Library, Origin, Primitive, Register, ScalarType};
-pub use statement::{Kernel, Local, LocalMatrix, LoopKind, Routine, Schedule, Space, Statement};
+pub use statement::{Counter, Kernel, Local, LocalMatrix, LoopKind, Part, Routine, Schedule, Space, Statement};

@@ -99,8 +99,10 @@ pub enum Primitive {
     /// `a · b + c` with one rounding. No other product is ever fused with a sum.
     MultiplyAdd,
     CopySign,
-    /// For coordinates.
+    /// For coordinates and indices.
     Min,
+    /// For coordinates.
+    ShiftRight,
     Less,
     LessOrEqual,
     Equal,
@@ -150,7 +152,7 @@ impl Primitive {
             Self::Negate | Self::Abs => 0,
             Self::Add | Self::Subtract | Self::Multiply | Self::MultiplyAdd | Self::CopySign | Self::Min => 1,
             Self::Less | Self::LessOrEqual | Self::Equal | Self::NotEqual | Self::And | Self::Or => 1,
-            Self::Select | Self::Convert(_) => 1,
+            Self::Select | Self::Convert(_) | Self::ShiftRight => 1,
         };
         // Double precision needs longer polynomials, and has less help from the hardware.
         let is_longer = operands == ScalarType::F64 && (10..80).contains(&in_single_precision);

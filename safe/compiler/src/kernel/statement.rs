@@ -1,7 +1,7 @@
 //! The statements of the kernel IR, and a whole kernel.
 
 use super::scalar::{Element, Origin, Primitive, Register, ScalarType};
-use crate::types::{DType, Factoring, Fold, Op, Shape, Type};
+use crate::types::{DType, Factoring, Fault, Fold, Op, Shape, Type, Variate};
 use smallvec::SmallVec;
 
 /// Names a matrix that belongs to one problem.
@@ -24,12 +24,42 @@ pub struct LocalMatrix {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Space {
-    /// Each thread has a copy. Every index is known once the loops are unrolled.
+    /// Each thread has a copy. An index is known once the loops are unrolled, unless it depends on data.
     Registers,
     /// The problem's threads share it, at this offset in bytes into their memory.
     Shared(usize),
     /// Each thread has the running totals of this fold, for terms of the matrix's type.
     Totals(Fold),
+    /// The problem's threads share it in global memory, where it is one column of any length. It starts this
+    /// many bytes into each thread's part of that memory.
+    Scratch(Register),
+}
+
+/// One of the equal runs of elements into which a problem's matrix is divided. It is the same for all
+/// problems, and each is likely to be next to the one before.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Part {
+    pub number: Register,
+    pub count: Register,
+}
+
+/// Names one block of Philox's words. The key and the step are the same for all problems.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Counter {
+    pub key: [Register; 2],
+    pub step: Register,
+    /// The problem is this offset after the one whose number has these low and high halves.
+    pub matrix: Register,
+    pub first_matrix: [Register; 2],
+    /// The block's number within the matrix.
+    pub block: Register,
+}
+
+impl Counter {
+    pub fn registers(self) -> [Register; 7] {
+        let Self { key, step, matrix, first_matrix, block } = self;
+        [key[0], key[1], step, matrix, first_matrix[0], first_matrix[1], block]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,13 +100,14 @@ pub enum Statement {
         local: Local,
         is_zeroed: bool,
     },
-    /// The row and the column are the same for all problems. The guard is as for `Read`.
+    /// The guard is as for `Read`.
     Load {
         result: Element,
         local: Local,
         at: [Register; 2],
         guard: Option<Register>,
     },
+    /// The row and the column are the same for all problems.
     Store {
         local: Local,
         at: [Register; 2],
@@ -89,6 +120,41 @@ pub enum Statement {
     },
     /// Writes the problem's whole matrix of each of these outputs.
     Flush(Vec<(usize, Local)>),
+    /// Reads a part of the problem's matrix of an input, which has the local matrix's size.
+    FetchPart {
+        local: Local,
+        input: usize,
+        part: Part,
+    },
+    /// Writes a part of the problem's matrix of an output. The parts come in order, each of them once.
+    FlushPart {
+        local: Local,
+        output: usize,
+        part: Part,
+        is_backward: bool,
+    },
+    /// Says that this element of an input will be read soon.
+    Prefetch {
+        input: usize,
+        offset: Register,
+    },
+    /// Gives the problem's terms to an output that is a reduction over the batch. Only a GPU has this.
+    Contribute {
+        output: usize,
+        fold: Fold,
+        terms: Local,
+    },
+    /// The first few values of one block.
+    Draw {
+        results: SmallVec<[Register; 4]>,
+        variate: Variate,
+        counter: Counter,
+    },
+    /// Fails the problem unless the condition holds.
+    Require {
+        condition: Register,
+        fault: Fault,
+    },
     /// Adds a term to a total. `position` is its number among the terms.
     Accumulate {
         totals: Local,
@@ -116,6 +182,14 @@ pub enum Statement {
         variable: Register,
         count: Register,
         kind: LoopKind,
+        body: Vec<Statement>,
+    },
+    /// A loop of the formula. `variable` and `count` are indices, and otherwise as for `Loop`. A problem for
+    /// which the truth value in `running` is false cannot fail, and may skip its remaining steps.
+    Repeat {
+        variable: Register,
+        count: Register,
+        running: Option<Local>,
         body: Vec<Statement>,
     },
     /// The condition is the same for all problems, or else holds only for the first.
@@ -166,6 +240,8 @@ pub enum Routine {
 pub enum Schedule {
     Elementwise { elements_per_thread: usize },
     InRegisters { lanes_per_problem: usize, registers: usize },
+    /// In registers, where a thread that has finished a problem takes another.
+    InRegistersFromQueue { registers: usize },
     InSharedMemory { threads_per_problem: usize, bytes_per_problem: usize },
 }
 
@@ -182,7 +258,12 @@ pub struct Kernel {
     /// Values that are known when the kernel is planned. As arguments, they let other shapes share its code.
     pub arguments: Vec<(u64, ScalarType)>,
     pub registers: Vec<(ScalarType, Origin)>,
+    /// For each register, whether it comes from an index that was turned into an address. Such an address
+    /// may differ between problems in any way.
+    pub depends_on_data: Vec<bool>,
     pub locals: Vec<LocalMatrix>,
+    /// The global memory of each thread's local matrices.
+    pub scratch_bytes: usize,
     pub body: Vec<Statement>,
     /// An estimate for a GPU, with the loops unrolled.
     pub instructions: usize,
@@ -209,6 +290,7 @@ impl Kernel {
         std::iter::from_fn(move || {
             let next = unread.pop()?;
             if let Statement::Loop { body, .. }
+            | Statement::Repeat { body, .. }
             | Statement::If { body, .. }
             | Statement::EachElement { body, .. } = next
             {
@@ -216,6 +298,12 @@ impl Kernel {
             }
             Some(next)
         })
+    }
+
+    /// Whether it gives each problem a code.
+    pub fn can_fail(&self) -> bool {
+        self.factorings().next().is_some()
+            || self.statements().any(|statement| matches!(statement, Statement::Require { .. }))
     }
 
     /// Each factoring, with the element type of its matrix.

@@ -69,7 +69,8 @@ impl Lowering<'_> {
     fn new_element(&mut self, value: Value, position: Position) -> Element {
         if let Some(&local) = self.held.get(&value) {
             let guard = self.both(position.row.guard, position.col.guard);
-            return self.builder.load(local, position.indices(), guard);
+            let at = self.place_in(local, value, position);
+            return self.builder.load(local, at, guard);
         }
         match self.region.input_index(value) {
             Some(input) => self.input_element(input, position),
@@ -77,7 +78,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn input_element(&mut self, input: usize, position: Position) -> Element {
+    pub(super) fn input_element(&mut self, input: usize, position: Position) -> Element {
         let value = self.region.inputs[input];
         let shape = self.graph.shape(value);
         let is_same_element = |storing: &Storing| {
@@ -120,7 +121,7 @@ impl Lowering<'_> {
                 } else {
                     col.index
                 };
-                self.compute(Primitive::Convert(ScalarType::U32), &[index]).into()
+                self.to_index(index).into()
             }
             Operation::Map(function) => {
                 let arguments = here(self);
@@ -134,7 +135,13 @@ impl Lowering<'_> {
                 let argument = here(self)[0];
                 cast(&mut self.builder, argument, dtype)
             }
-            Operation::Broadcast(_) => here(self)[0],
+            Operation::Broadcast(_) | Operation::Require(_) => here(self)[0],
+            Operation::Draw(variate, _) => self.drawn_element((instruction, variate), position),
+            Operation::Take(axis) => self.taken_element(instruction, axis, position),
+            Operation::SearchSorted(axis) => self.searched_element(instruction, axis, position),
+            Operation::Scatter(combination, axis, _) => {
+                self.scattered_element((instruction, combination, axis), position)
+            }
             Operation::Transpose => self.element(operands[0], position.with(col, row)),
             Operation::Diagonal => self.element(operands[0], position.with(row, row)),
             Operation::Block { row: top, col: left, .. } => {
@@ -154,7 +161,7 @@ impl Lowering<'_> {
             Operation::Concat(axis) => self.concatenated_element(instruction, axis, position),
             Operation::Product(ops) => self.product_element(instruction, ops, position),
             Operation::Reduce(fold, _) => self.reduced_element(instruction, fold, position),
-            Operation::Input(..) | Operation::State(..) | Operation::Factoring(_) | Operation::Repeat(..) => {
+            Operation::Input(..) | Operation::State(..) | Operation::Factoring(_) | Operation::Repeat(..) | Operation::CumulativeSum(_) => {
                 unreachable!("every schedule holds `{}`, or has it as an input", graph.describe(instruction))
             }
         }

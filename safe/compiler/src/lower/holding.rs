@@ -23,6 +23,13 @@ pub(super) fn held_sources(
     found
 }
 
+/// The outputs that are written at the end. A history is written step by step, and a reduction over the batch
+/// by all problems together.
+pub(super) fn final_outputs(graph: &Graph, region: &Region) -> Vec<Value> {
+    let is_final = |&output: &Value| !graph.is_history(output) && !graph.reduces_batch(graph.definition(output));
+    region.outputs.iter().copied().filter(is_final).collect()
+}
+
 /// The outputs in groups of one shape, each of which one loop writes.
 pub(super) fn by_shape(graph: &Graph, outputs: &[Value]) -> Vec<Vec<Value>> {
     let mut groups: Vec<Vec<Value>> = Vec::new();

@@ -8,13 +8,15 @@ use crate::kernel::{
 };
 use crate::ops::Loop;
 use crate::plan::Region;
-use crate::types::{DType, Factoring, Shape};
+use crate::types::{DType, Factoring, Fault, Shape};
 use rustc_hash::FxHashMap;
 
 /// Which count of a value an argument is.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Count {
+    Batch,
     Rows,
+    Cols,
     Size,
     Top,
     Left,
@@ -23,6 +25,8 @@ pub(super) enum Count {
     Terms,
     Length,
     CutoffBits,
+    /// Where the local matrix with this number starts.
+    ScratchStart(usize),
 }
 
 /// The element that a loop is about to write to the outputs of one shape.
@@ -41,11 +45,12 @@ pub(super) struct Lowering<'a> {
     pub(super) zero: Register,
     /// The values that are in a local matrix by now.
     pub(super) held: FxHashMap<Value, Local>,
-    /// The variable of each loop that runs in this kernel.
+    /// The step of each loop that runs in this kernel.
     pub(super) steps: FxHashMap<Loop, Register>,
     pub(super) elements: FxHashMap<(Value, Position), Element>,
     pub(super) storing: Option<Storing>,
     pub(super) can_overwrite: Vec<bool>,
+    scratch_bytes: usize,
     /// How deep the search for an element is.
     pub(super) depth: usize,
     is_too_deep: bool,
@@ -74,6 +79,7 @@ impl<'a> Lowering<'a> {
             steps: FxHashMap::default(),
             elements: FxHashMap::default(),
             storing: None,
+            scratch_bytes: 0,
             can_overwrite: vec![true; region.inputs.len()],
             depth: 0,
             is_too_deep: false,
@@ -105,7 +111,9 @@ impl<'a> Lowering<'a> {
             arguments: self.arguments,
             body: self.builder.take_body(),
             registers: self.builder.registers,
+            depends_on_data: self.builder.depends_on_data,
             locals: self.builder.locals,
+            scratch_bytes: self.scratch_bytes,
             instructions: self.builder.instructions,
             can_overwrite: self.can_overwrite,
         })
@@ -138,7 +146,7 @@ impl<'a> Lowering<'a> {
         Element { re: part(false), im: dtype.is_complex().then(|| part(true)) }
     }
 
-    fn argument(&mut self, key: (Value, Count), scalar_type: ScalarType, number: u64) -> Register {
+    pub(super) fn argument(&mut self, key: (Value, Count), scalar_type: ScalarType, number: u64) -> Register {
         *self.argument_registers.entry(key).or_insert_with(|| {
             self.arguments.push((number, scalar_type));
             self.builder.given(scalar_type, Origin::Argument(self.arguments.len() - 1))
@@ -192,6 +200,51 @@ impl<'a> Lowering<'a> {
         self.builder.declare(LocalMatrix { dtype, rows, cols, space }, is_zeroed)
     }
 
+    /// Declares a matrix for `value` in global memory, which this many threads share.
+    pub(super) fn declare_scratch(&mut self, value: Value, threads: usize) -> Local {
+        const ALIGNMENT: usize = 16;
+        let (dtype, size) = (self.graph.dtype(value), self.graph.shape(value).size());
+        let key = (value, Count::ScratchStart(self.builder.locals.len()));
+        let start = self.argument(key, ScalarType::Offset, self.scratch_bytes as u64);
+        let bytes = (size.div_ceil(threads) * dtype.size()).next_multiple_of(ALIGNMENT);
+        self.scratch_bytes = self.scratch_bytes.saturating_add(bytes);
+        self.builder.declare(LocalMatrix { dtype, rows: size, cols: 1, space: Space::Scratch(start) }, false)
+    }
+
+    pub(super) fn is_scratch(&self, local: Local) -> bool {
+        matches!(self.builder.locals[local.index()].space, Space::Scratch(_))
+    }
+
+    /// Where a local matrix with the shape of `value` has the element at `position`.
+    pub(super) fn place_in(&mut self, local: Local, value: Value, position: Position) -> [Register; 2] {
+        if !self.is_scratch(local) {
+            return position.indices();
+        }
+        [self.offset(value, Position { matrix: self.zero, ..position }), self.zero]
+    }
+
+    /// Whether this thread writes an output, if those of a problem for which `writers` holds do. Only the
+    /// first problem writes an output that all share, while others may not have read the shared inputs yet.
+    pub(super) fn is_writer(&mut self, output: Value, writers: Origin) -> Register {
+        let (graph, batch) = (self.graph, self.region.batch(self.graph));
+        let is_writer = self.builder.given(ScalarType::Bool, writers);
+        if graph.shape(output).batch == batch {
+            return is_writer;
+        }
+        let inputs = self.can_overwrite.iter_mut().zip(&self.region.inputs);
+        inputs.for_each(|(can_overwrite, &input)| *can_overwrite &= graph.shape(input).batch == batch);
+        let problem = self.builder.given(ScalarType::Offset, Origin::Problem);
+        let is_first = self.compute(Primitive::Equal, &[problem, self.zero]);
+        self.compute(Primitive::And, &[is_writer, is_first])
+    }
+
+    /// Fails the problem unless the operand of a requirement holds.
+    pub(super) fn require(&mut self, instruction: Instruction, fault: Fault) {
+        let position = self.in_problem([self.zero; 2]);
+        let condition = self.element(self.graph.operands(instruction)[0], position).re;
+        self.builder.push(Statement::Require { condition, fault }, 2);
+    }
+
     /// From here on, the value is read from this matrix.
     pub(super) fn hold(&mut self, value: Value, local: Local) {
         self.builder.settle(local);
@@ -199,8 +252,8 @@ impl<'a> Lowering<'a> {
     }
 
     pub(super) fn store(&mut self, local: Local, at: [Register; 2], value: Element) {
-        let is_shared = matches!(self.builder.locals[local.index()].space, Space::Shared(_));
-        self.builder.push(Statement::Store { local, at, value }, if is_shared { 4 } else { 0 });
+        let is_in_memory = self.builder.locals[local.index()].space != Space::Registers;
+        self.builder.push(Statement::Store { local, at, value }, if is_in_memory { 4 } else { 0 });
     }
 
     pub(super) fn for_each(

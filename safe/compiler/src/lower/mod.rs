@@ -7,11 +7,14 @@
 //! A schedule decides which values it *holds* in local matrices, and in which order. An element of any other
 //! value is computed where it is needed, from those and from the inputs.
 
+mod draws;
 mod elements;
 mod elementwise;
 mod holding;
 mod in_registers;
 mod in_shared_memory;
+mod indexing;
+mod loops;
 mod lowering;
 mod position;
 

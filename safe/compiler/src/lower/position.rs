@@ -1,7 +1,7 @@
 //! The position of an element in a batch.
 
 use crate::kernel::Register;
-use crate::types::Shape;
+use crate::types::{Axis, Shape};
 
 /// A row or a column. Unless its guard holds, it may be out of range, and nothing is read there.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,6 +38,15 @@ impl Position {
     /// Another position in the same matrix.
     pub(super) fn with(self, row: impl Into<Coordinate>, col: impl Into<Coordinate>) -> Self {
         Self { row: row.into(), col: col.into(), ..self }
+    }
+
+    /// The same position, but for an index along one axis that is in range.
+    pub(super) fn moved_to(self, axis: Axis, index: Register) -> Self {
+        match axis {
+            Axis::Batch => Self { matrix: index, ..self },
+            Axis::Cols => self.with(self.row, index),
+            Axis::Rows | Axis::All => self.with(index, self.col),
+        }
     }
 
     pub(super) fn indices(self) -> [Register; 2] {

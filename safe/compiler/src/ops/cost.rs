@@ -3,13 +3,19 @@
 use super::operation::Operation;
 use crate::types::{Method, Op, Shape, Type};
 
+/// Philox and the transform of its words, for one value.
+const INSTRUCTIONS_FOR_DRAW: usize = 100;
+
 impl Operation {
-    /// The terms in each element of a product or a reduction, and the order of a factoring.
+    /// The terms in each element of a product, a reduction or a scatter, and the order of a factoring.
     pub(crate) fn terms(&self, operand: Shape, result: Shape) -> usize {
         match self {
             Self::Product([Op::Plain, _]) => operand.cols,
             Self::Product(_) | Self::Factoring(_) => operand.rows,
             Self::Reduce(..) => operand.len() / result.len().max(1),
+            Self::Scatter(_, axis, _) => axis.extent(operand),
+            Self::Draw(..) | Self::Take(_) | Self::SearchSorted(_) => 1,
+            Self::CumulativeSum(_) | Self::Require(_) => 1,
             Self::Input(..) | Self::Constant(..) | Self::State(..) | Self::Identity(_) | Self::Index(..) => 1,
             Self::Map(_) | Self::Select | Self::Cast(_) | Self::Broadcast(_) | Self::Repeat(..) => 1,
             Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Concat(_) | Self::Reshape(_) => 1,
@@ -28,7 +34,11 @@ impl Operation {
             Self::Identity(_) | Self::Index(..) | Self::Select | Self::Cast(_) | Self::Broadcast(_) => size,
             Self::Concat(_) => size.saturating_mul(3 * operands),
             Self::Product(_) => size.saturating_mul(terms),
-            Self::Reduce(..) => size.saturating_mul(terms).saturating_mul(3),
+            Self::Reduce(..) | Self::CumulativeSum(_) => a.size().saturating_mul(3),
+            Self::Scatter(..) => size.saturating_mul(terms).saturating_mul(3),
+            Self::Draw(..) => size.saturating_mul(INSTRUCTIONS_FOR_DRAW),
+            Self::Take(_) | Self::Require(_) => size.saturating_mul(3),
+            Self::SearchSorted(axis) => size.saturating_mul(8 * (axis.extent(a).max(1).ilog2() as usize + 1)),
             Self::Factoring(factoring) => match factoring.method() {
                 Method::Householder => (2 * a.size()).saturating_mul(steps + result.cols + 10),
                 // This is one sweep, which is all of the code.

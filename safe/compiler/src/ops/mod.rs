@@ -6,4 +6,4 @@ mod cost;
 mod operation;
 mod typing;
 
-pub use operation::{Class, Constant, Loop, Operation, Over};
+pub use operation::{Class, Constant, Course, Loop, Looping, Operation, Over};

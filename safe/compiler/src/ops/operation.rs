@@ -1,7 +1,7 @@
 //! The operations, their classes and their names.
 
 use crate::functions::Function;
-use crate::types::{Axis, DType, Factoring, Fold, Op, Shape, Type};
+use crate::types::{Axis, Combination, DType, Factoring, Fault, Fold, Op, Shape, Type, Variate};
 use std::fmt;
 
 /// Names a loop by the slots of its two numbers. An inner loop is greater than those around it.
@@ -11,6 +11,43 @@ pub struct Loop {
     pub step: u32,
     /// The count is at least 1.
     pub count: u32,
+}
+
+/// How a loop goes through its steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Course {
+    Forward,
+    Backward,
+    /// Forward, while the first state is true for any problem. That state is 1×1, and a problem for which it
+    /// is false cannot fail. The body itself leaves the states of such a problem as they are.
+    While,
+}
+
+/// All that is fixed about a loop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Looping {
+    pub id: Loop,
+    pub course: Course,
+    pub states: u32,
+    pub histories: u32,
+    /// The count, if there are histories, whose shapes depend on it. Otherwise it is 0.
+    pub kept_steps: u32,
+}
+
+impl Looping {
+    /// How many of a loop's operands belong to its body.
+    pub(crate) fn inner_operands(self) -> usize {
+        (2 * self.states + self.histories) as usize
+    }
+
+    /// Splits a loop's operands into the states, their nexts, the kept values, the starts and the captures.
+    pub(crate) fn split<T>(self, operands: &[T]) -> [&[T]; 5] {
+        let (states, rest) = operands.split_at(self.states as usize);
+        let (nexts, rest) = rest.split_at(states.len());
+        let (kept, rest) = rest.split_at(self.histories as usize);
+        let (starts, captures) = rest.split_at(states.len());
+        [states, nexts, kept, starts, captures]
+    }
 }
 
 /// The same value in every element.
@@ -50,6 +87,9 @@ pub enum Operation {
     Cast(DType),
     /// It also copies, if the shape stays the same.
     Broadcast(Shape),
+    /// Takes five single indices: the two halves of the key, the step, and the two halves of the number of
+    /// the first problem.
+    Draw(Variate, Type),
 
     Transpose,
     Block {
@@ -61,12 +101,21 @@ pub enum Operation {
     Diagonal,
     Concat(Axis),
     Reshape(Shape),
+    /// Takes the matrices and the indices of the slices. An index that is out of range gives the last slice.
+    Take(Axis),
+    /// Takes the sorted entries and the points.
+    SearchSorted(Axis),
 
     Reduce(Fold, Over),
     Product([Op; 2]),
     Factoring(Factoring),
-    /// A loop with this many states; see [`Repeat`](crate::ir::Repeat).
-    Repeat(Loop, usize),
+    CumulativeSum(Axis),
+    /// Takes the terms and their indices, and gives this many slices. It drops a term that is out of range.
+    Scatter(Combination, Axis, usize),
+    /// Gives its operand, a truth value for each problem, and fails the problems for which that is false.
+    Require(Fault),
+    /// See [`Repeat`](crate::ir::Repeat).
+    Repeat(Looping),
 }
 
 /// How the elements of an operation's results depend on those of its operands.
@@ -76,7 +125,7 @@ pub enum Class {
     Leaf,
     /// An element depends on those at the same position, and on the position.
     Pointwise,
-    /// An element is one of an operand's, from another position.
+    /// An element comes from other positions of the operands, and can be found by itself.
     View,
     /// An element depends on many.
     Heavy,
@@ -89,11 +138,13 @@ impl Operation {
             Self::Identity(_) | Self::Index(..) | Self::Map(_) | Self::Select | Self::Cast(_) => {
                 Class::Pointwise
             }
-            Self::Broadcast(_) => Class::Pointwise,
+            Self::Broadcast(_) | Self::Draw(..) => Class::Pointwise,
             Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Concat(_) | Self::Reshape(_) => {
                 Class::View
             }
+            Self::Take(_) | Self::SearchSorted(_) => Class::View,
             Self::Reduce(..) | Self::Product(_) | Self::Factoring(_) | Self::Repeat(..) => Class::Heavy,
+            Self::CumulativeSum(_) | Self::Scatter(..) | Self::Require(_) => Class::Heavy,
         }
     }
 
@@ -103,6 +154,21 @@ impl Operation {
 
     pub fn is_heavy(&self) -> bool {
         self.class() == Class::Heavy
+    }
+
+    /// Whether it can fail a problem. A loop fails only through its body.
+    pub fn can_fail(&self) -> bool {
+        matches!(self, Self::Factoring(_) | Self::Require(_))
+    }
+
+    /// Whether it runs only in a kernel that was lowered for it.
+    pub fn needs_lowering(&self) -> bool {
+        matches!(self, Self::Draw(..) | Self::Take(_) | Self::SearchSorted(_) | Self::Require(_))
+    }
+
+    /// Whether it reads only the parts of its first operand that its second one leads to.
+    pub fn is_look_up(&self) -> bool {
+        matches!(self, Self::Take(_) | Self::SearchSorted(_))
     }
 
     pub fn factoring(&self) -> Option<Factoring> {
@@ -144,7 +210,16 @@ impl fmt::Display for Operation {
             Self::Product(ops) => write!(f, "matmul{ops:?}"),
             Self::Factoring(Factoring::LeastSquares(_)) => f.write_str("factor[LeastSquares]"),
             Self::Factoring(factoring) => write!(f, "factor[{factoring:?}]"),
-            Self::Repeat(..) => f.write_str("repeat"),
+            Self::Draw(variate, _) => write!(f, "draw[{variate:?}]"),
+            Self::Take(axis) => write!(f, "take[{axis:?}]"),
+            Self::SearchSorted(axis) => write!(f, "search_sorted[{axis:?}]"),
+            Self::CumulativeSum(axis) => write!(f, "cumsum[{axis:?}]"),
+            Self::Scatter(combination, axis, _) => write!(f, "scatter[{combination:?}, {axis:?}]"),
+            Self::Require(fault) => write!(f, "require[{fault:?}]"),
+            Self::Repeat(Looping { course: Course::While, .. }) => f.write_str("repeat_while"),
+            Self::Repeat(Looping { course: Course::Backward, .. }) => f.write_str("scan_back"),
+            Self::Repeat(Looping { histories: 0, .. }) => f.write_str("repeat"),
+            Self::Repeat(_) => f.write_str("scan"),
         }
     }
 }

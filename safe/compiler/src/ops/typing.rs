@@ -1,6 +1,6 @@
 //! The type rule of each operation. It is the only place where shapes and element types are checked.
 
-use super::operation::{Operation, Over};
+use super::operation::{Looping, Operation, Over};
 use crate::functions::Function;
 use crate::types::{
     Axis, DType, Factoring, Fold, Mistake, Op, Result, Shape, Type, expect_indexable, shapes,
@@ -68,8 +68,36 @@ impl Operation {
             Self::Factoring(factoring) => {
                 return self.factored(factoring, operands).map(|all| all.into_iter().for_each(visit));
             }
-            Self::Repeat(_, states) => {
-                return carried(states, operands).map(|all| all.into_iter().for_each(visit));
+            Self::Draw(_, own) => {
+                let numbers: [Type; 5] = self.exactly(operands)?;
+                self.expect_dtype(DType::Index, &numbers)?;
+                expect_indexable(own.shape.rows.saturating_mul(own.shape.cols))?;
+                own
+            }
+            Self::Take(axis) => {
+                let [whole, indices] = self.exactly(operands)?;
+                self.expect_dtype(DType::Index, &[indices])?;
+                Type { shape: shapes::taken(whole.shape, axis, indices.shape)?, ..whole }
+            }
+            Self::SearchSorted(axis) => {
+                let [sorted, points] = self.exactly(operands)?;
+                if self.expect_dtype(sorted.dtype, &[points])?.is_complex() {
+                    return Err(refusal("search_sorted", sorted.dtype));
+                }
+                Type::new(DType::Index, shapes::searched(sorted.shape, axis, points.shape)?)
+            }
+            Self::CumulativeSum(_) => only()?,
+            Self::Scatter(_, axis, count) => {
+                let [terms, indices] = self.exactly(operands)?;
+                self.expect_dtype(DType::Index, &[indices])?;
+                if shapes::taken(terms.shape, axis, indices.shape)? != terms.shape {
+                    return Err(Mistake::Shape(format!("{terms} has not one slice for each of {indices}")));
+                }
+                Type { shape: axis.resized(terms.shape, expect_indexable(count)?), ..terms }
+            }
+            Self::Require(_) => Type::new(self.expect_dtype(DType::Bool, operands)?, only()?.shape),
+            Self::Repeat(looping) => {
+                return carried(looping, operands).map(|all| all.into_iter().for_each(visit));
             }
         };
         visit(result);
@@ -207,11 +235,16 @@ fn reduced(fold: Fold, over: Over, Type { dtype, shape }: Type) -> Result<Type> 
     Ok(Type::new(fold.result(dtype), result))
 }
 
-/// A state has one type at the start of the loop, and before and after each step.
-fn carried(states: usize, operands: &[Type]) -> Result<Types> {
-    let group = |index: usize| operands.get(index * states..(index + 1) * states);
-    match [0, 1, 2].map(group) {
-        [Some(before), Some(after), Some(start)] if before == after && before == start => Ok(before.into()),
-        _ => Err(Mistake::Type("the states of a loop change their types".into())),
+/// A state has one type at the start of the loop, and before and after each step. A history has the kept
+/// values side by side.
+fn carried(looping: Looping, operands: &[Type]) -> Result<Types> {
+    let [states, nexts, kept, starts, _] = looping.split(operands);
+    if states != nexts || states != starts {
+        return Err(Mistake::Type("the states of a loop change their types".into()));
     }
+    let history = |&own: &Type| {
+        let cols = own.shape.cols.saturating_mul(looping.kept_steps as usize);
+        Type { shape: Shape { cols, ..own.shape }, ..own }
+    };
+    Ok(states.iter().copied().chain(kept.iter().map(history)).collect())
 }

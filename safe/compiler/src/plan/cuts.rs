@@ -30,7 +30,8 @@ pub(super) fn for_least_batch(graph: &Graph, region: &Region) -> Option<Vec<Inst
 /// each element. Returns such values if they are cheaper to store than to recompute.
 pub(super) fn for_repeated_work(graph: &Graph, region: &Region) -> Option<Vec<Instruction>> {
     let (batch, out) = (region.batch(graph), graph.shape(region.outputs[0]));
-    let stored = region.inputs.iter().chain(&region.outputs).map(|&value| graph.shape(value));
+    let read_in_full = region.inputs.iter().filter(|&&input| !region.only_looks_up(graph, input));
+    let stored = read_in_full.chain(&region.outputs).map(|&value| graph.shape(value));
     let moved: usize = stored.filter(|shape| shape.batch == batch).map(|shape| shape.size()).sum();
     let is_elementwise = region.is_elementwise(graph);
     let is_repeated = |at: Instruction| match is_elementwise {
@@ -52,6 +53,10 @@ pub(super) fn for_repeated_work(graph: &Graph, region: &Region) -> Option<Vec<In
 
 /// For a region of several instructions that has no kernel.
 pub(super) fn for_want_of_a_kernel(graph: &Graph, region: &Region) -> Vec<Instruction> {
+    // The reductions over the batch come last, and the rest may have a kernel of another schedule.
+    if let Some(terms) = part(graph, region, |at| !graph.reduces_batch(at)) {
+        return terms;
+    }
     let is_heavy = |at: Instruction| graph.operation(at).is_heavy();
     let heavy_operands =
         region.instructions.iter().filter(|&&at| is_heavy(at)).flat_map(|&at| graph.operands(at));

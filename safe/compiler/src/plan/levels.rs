@@ -1,6 +1,7 @@
 //! Puts the instructions of a block into groups, each of which may become one kernel.
 //!
-//! The instructions that cannot be fused divide the others into levels. That gives the fewest kernels, but a
+//! The instructions that cannot be fused divide the others into levels, and so does each value that needs
+//! all problems before any can read it. That gives the fewest kernels, but a
 //! level stores all its results at once. So a block is first cut into segments, in the order written, until
 //! its memory is near that of one call for each instruction.
 
@@ -54,21 +55,31 @@ impl Grouping<'_> {
         let (graph, instructions, is_cut) = (self.graph, &self.block[segment.clone()], &self.is_cut[segment]);
         let position = |instruction: &Instruction| instructions.binary_search(instruction).ok();
 
-        // A cut instruction runs as early as it can.
+        // Gives 1 if a fused instruction cannot be in the level of its source.
+        let gap = |source: usize, user: usize| {
+            let is_table = |table: Value| graph.definition(table) == instructions[source];
+            let needs_all_problems = || {
+                graph.reduces_batch(instructions[source])
+                    || graph.tables(instructions[user]).into_iter().any(is_table)
+            };
+            usize::from(!is_cut[user] && (is_cut[source] || needs_all_problems()))
+        };
+
+        // A cut instruction runs as early as it can, and so does a reduction over the batch.
         let mut levels: Vec<usize> = Vec::with_capacity(instructions.len());
         for (at, &instruction) in instructions.iter().enumerate() {
             let sources = graph
                 .operands(instruction)
                 .iter()
                 .filter_map(|&operand| position(&graph.definition(operand)));
-            let after = |source: usize| levels[source] + usize::from(is_cut[source] && !is_cut[at]);
+            let after = |source: usize| levels[source] + gap(source, at);
             levels.push(sources.map(after).max().unwrap_or(0));
         }
-        // A fused one runs as late as it can, beside its first user, so that it may not need storing.
+        // Any other runs as late as it can, beside its first user, so that it may not need storing.
         let last = levels.iter().copied().max().unwrap_or(0);
-        for at in (0..instructions.len()).rev().filter(|&at| !is_cut[at]) {
+        for at in (0..instructions.len()).rev().filter(|&at| !is_cut[at] && !graph.reduces_batch(instructions[at])) {
             let users = graph.results(instructions[at]).flat_map(|result| self.uses.users(result));
-            levels[at] = users.filter_map(position).map(|user| levels[user]).min().unwrap_or(last);
+            levels[at] = users.filter_map(position).map(|user| levels[user] - gap(at, user)).min().unwrap_or(last);
         }
 
         let mut order: Vec<_> = (0..instructions.len()).collect();

@@ -13,4 +13,4 @@ mod tests;
 
 pub use program::Program;
 pub use region::Region;
-pub use stage::{Accumulation, Addend, Stage, StageKernel, Target, Work};
+pub use stage::{Accumulation, Addend, Obstacle, Stage, StageKernel, Target, Work};

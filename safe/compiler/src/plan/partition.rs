@@ -2,7 +2,7 @@
 //! until it has otherwise.
 
 use super::region::Region;
-use super::stage::{Stage, StageKernel, Target, Work};
+use super::stage::{Obstacle, Stage, StageKernel, Target, Work};
 use super::{accumulation, cuts, levels};
 use crate::ir::{Graph, Instruction, Uses, Value};
 use crate::ops::{Loop, Operation};
@@ -25,7 +25,7 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
         let graph = self.graph;
         let block: Vec<_> = graph.block(scope).collect();
         let is_cut: Vec<_> =
-            block.iter().map(|&at| is_free_alone(graph, at) || !self.is_fusable(at)).collect();
+            block.iter().map(|&at| is_free_alone(graph, at) || self.obstacle(at).is_some()).collect();
         let mut stages = Vec::new();
         for group in levels::groups(graph, &self.uses, &block, &is_cut) {
             match block.binary_search(&group[0]) {
@@ -59,13 +59,20 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
         region.inputs.iter().enumerate().find(is_spent).map(|(_, &input)| input)
     }
 
-    /// A kernel takes one problem at a time, so all that it computes has its batch, or is shared.
-    fn is_fusable(&self, instruction: Instruction) -> bool {
+    /// Why no kernel can compute the instruction beside others, if none can. A kernel takes one problem at a
+    /// time, so all that it computes has its batch, or is shared.
+    fn obstacle(&self, instruction: Instruction) -> Option<Obstacle> {
         let (graph, batch) = (self.graph, self.graph.batch(instruction));
-        graph.with_bodies(&[instruction]).into_iter().all(|at| {
+        graph.with_bodies(&[instruction]).into_iter().find_map(|at| {
             let has_that_batch =
                 graph.results(at).all(|result| [1, batch].contains(&graph.shape(result).batch));
-            has_that_batch && !mixes_problems(graph, at) && self.target.fuses(graph, at)
+            // A reduction over the batch can end a kernel, but not a step within one.
+            let waits_for_others = (at != instruction && graph.reduces_batch(at))
+                || graph.table(at).is_some_and(|table| graph.scope_of(table) > graph.scope(instruction));
+            if !has_that_batch || waits_for_others || mixes_problems(graph, at) {
+                return Some(Obstacle::AcrossProblems(at));
+            }
+            (!self.target.fuses(graph, at)).then_some(Obstacle::Unfused(at))
         })
     }
 
@@ -75,8 +82,11 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
 
     /// The stage for one instruction that has no kernel.
     fn unfused(&mut self, region: Region) -> Stage<K> {
-        let repeat = self.graph.repeat(region.instructions[0]);
-        let work = repeat.map_or(Work::Ordinary, |repeat| Work::Loop(self.stages(Some(repeat.id))));
+        let instruction = region.instructions[0];
+        let work = self.graph.repeat(instruction).map_or(Work::Ordinary, |repeat| {
+            let obstacle = self.obstacle(instruction).unwrap_or(Obstacle::Size);
+            Work::Loop(self.stages(Some(repeat.id)), obstacle)
+        });
         Stage::new(self.graph, region, work)
     }
 
@@ -89,8 +99,10 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
             let cut =
                 cuts::for_least_batch(graph, &region).or_else(|| cuts::for_repeated_work(graph, &region));
             // Nothing beats the ordinary operation at a product, a solve or a reduction by itself.
-            let is_ordinary =
-                only.is_some_and(|at| graph.operation(at).is_heavy() && graph.repeat(at).is_none());
+            let is_ordinary = only.is_some_and(|at| {
+                let operation = graph.operation(at);
+                operation.is_heavy() && !operation.needs_lowering() && graph.repeat(at).is_none()
+            });
             let may_be_kernel = cut.is_none() && !is_ordinary && region.has_one_batch(graph);
             let kernel = if may_be_kernel { self.target.kernel(graph, &region) } else { None };
             match (kernel, only) {
@@ -107,10 +119,13 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
 }
 
 fn mixes_problems(graph: &Graph, instruction: Instruction) -> bool {
-    let operation = graph.operation(instruction);
-    let may_change_batch = matches!(operation, Operation::Reduce(..) | Operation::Reshape(_));
-    *operation == Operation::Concat(Axis::Batch)
-        || (may_change_batch && graph.operand_type(instruction).shape.batch != graph.batch(instruction))
+    match *graph.operation(instruction) {
+        Operation::Concat(axis) | Operation::CumulativeSum(axis) | Operation::Scatter(_, axis, _) => {
+            axis == Axis::Batch
+        }
+        Operation::Reshape(_) => graph.operand_type(instruction).shape.batch != graph.batch(instruction),
+        _ => false,
+    }
 }
 
 /// A reshape of stored memory costs nothing outside a kernel.

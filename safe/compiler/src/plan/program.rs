@@ -1,7 +1,7 @@
 //! The stages of a whole graph.
 
 use super::partition::Partition;
-use super::stage::{Stage, StageKernel, Target, Work};
+use super::stage::{Obstacle, Stage, StageKernel, Target, Work};
 use crate::ir::{Graph, Value};
 use crate::ops::Operation;
 use std::fmt;
@@ -29,7 +29,7 @@ impl<K: StageKernel + ?Sized> Program<K> {
         let mut unread = Vec::from_iter(self.stages.iter().rev());
         std::iter::from_fn(move || {
             let stage = unread.pop()?;
-            if let Work::Loop(body) = &stage.work {
+            if let Work::Loop(body, _) = &stage.work {
                 unread.extend(body.iter().rev());
             }
             Some(stage)
@@ -39,6 +39,15 @@ impl<K: StageKernel + ?Sized> Program<K> {
     pub fn kernels(&self) -> impl Iterator<Item = &K> {
         self.all_stages()
             .filter_map(|stage| if let Work::Kernel(kernel) = &stage.work { Some(&**kernel) } else { None })
+    }
+
+    fn reason(&self, obstacle: Obstacle) -> String {
+        let name = |at| format!("{} ({})", self.graph.names([self.graph.result(at)]), self.graph.operation(at));
+        match obstacle {
+            Obstacle::AcrossProblems(at) => format!("{} reaches across the batch", name(at)),
+            Obstacle::Unfused(at) => format!("{} does not suit a fused kernel at this size", name(at)),
+            Obstacle::Size => "a step does not fit into one kernel".to_owned(),
+        }
     }
 
     /// `prefix` is the number of the enclosing stage, with a full stop.
@@ -54,8 +63,8 @@ impl<K: StageKernel + ?Sized> Program<K> {
             match work {
                 Work::Kernel(kernel) => writeln!(f, "{kernel:?}")?,
                 Work::Ordinary | Work::Accumulation(_) => writeln!(f, "Ordinary")?,
-                Work::Loop(body) => {
-                    writeln!(f, "HostLoop")?;
+                Work::Loop(body, obstacle) => {
+                    writeln!(f, "HostLoop, since {}", self.reason(*obstacle))?;
                     self.graph.write_with(f, region.instructions[0], indent + 4, |f, _, indent| {
                         self.write_stages(f, body, &format!("{prefix}{number}."), indent)
                     })?;
@@ -79,7 +88,7 @@ fn is_free_for<K: StageKernel + ?Sized>(
         return false;
     };
     // A loop that the host drives ends with its states in memory of their own.
-    if let Work::Loop(_) = stages[writer].work {
+    if let Work::Loop(..) = stages[writer].work {
         return false;
     }
     let is_target = |&value: &Value| matches!(*graph.source(value), Operation::Input(own, _) if own == index);

@@ -40,11 +40,11 @@ impl Region {
         Ok((graph, region))
     }
 
-    /// One step of a loop. Its outputs are the nexts that it computes.
+    /// One step of a loop. Its outputs are those of the returned values that it computes.
     pub(crate) fn of_body(graph: &Graph, repeat: Repeat<'_>) -> Self {
         let is_computed =
             |&next: &Value| graph.scope_of(next) == Some(repeat.id) && !graph.source(next).is_leaf();
-        let outputs = BTreeSet::from_iter(repeat.nexts.iter().copied().filter(is_computed));
+        let outputs = BTreeSet::from_iter(repeat.returned().filter(is_computed));
         Self::with_outputs(graph, graph.block(Some(repeat.id)).collect(), outputs.into_iter().collect())
     }
 
@@ -134,14 +134,22 @@ impl Region {
 
     /// The instructions of the region that read each value, once for each time that they do.
     pub(crate) fn users(&self, graph: &Graph) -> FxHashMap<Value, Vec<Instruction>> {
-        let mut users = FxHashMap::<_, Vec<_>>::default();
-        for &instruction in &self.instructions {
-            graph
-                .operands(instruction)
-                .iter()
-                .for_each(|&operand| users.entry(operand).or_default().push(instruction));
-        }
-        users
+        users_among(graph, &self.instructions)
+    }
+
+    /// The instructions that read each value, at any depth of the region's loops. No loop is among them.
+    pub(crate) fn innermost_users(&self, graph: &Graph) -> FxHashMap<Value, Vec<Instruction>> {
+        let mut instructions = graph.with_bodies(&self.instructions);
+        instructions.retain(|&at| graph.repeat(at).is_none());
+        users_among(graph, &instructions)
+    }
+
+    /// Whether a kernel reads the input only through indices, and so needs no copy of all of it.
+    pub fn only_looks_up(&self, graph: &Graph, input: Value) -> bool {
+        graph.with_bodies(&self.instructions).into_iter().all(|at| match graph.repeat(at) {
+            Some(repeat) => !repeat.starts.contains(&input) && repeat.returned().all(|own| own != input),
+            None => !graph.operands(at)[usize::from(graph.operation(at).is_look_up())..].contains(&input),
+        })
     }
 
     /// The instructions that are `wanted`, with all of the region that they need.
@@ -156,4 +164,12 @@ impl Region {
         }
         cone.into_iter().collect()
     }
+}
+
+fn users_among(graph: &Graph, instructions: &[Instruction]) -> FxHashMap<Value, Vec<Instruction>> {
+    let mut users = FxHashMap::<_, Vec<_>>::default();
+    for &instruction in instructions {
+        graph.operands(instruction).iter().for_each(|&operand| users.entry(operand).or_default().push(instruction));
+    }
+    users
 }

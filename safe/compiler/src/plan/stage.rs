@@ -13,7 +13,7 @@ pub trait Target<K: ?Sized> {
     fn fuses(&self, graph: &Graph, instruction: Instruction) -> bool;
 
     /// The kernel for `region`. Without one, the region is split. A single instruction then goes to an
-    /// ordinary operation, so one that is pointwise must have a kernel.
+    /// ordinary operation, so one that is pointwise or needs lowering must have a kernel.
     fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<K>>;
 }
 
@@ -43,14 +43,27 @@ pub enum Work<K: ?Sized> {
     Ordinary,
     Accumulation(Accumulation),
     /// The region is one loop, and these are the stages of its body.
-    Loop(Vec<Stage<K>>),
+    Loop(Vec<Stage<K>>, Obstacle),
+}
+
+/// Why a loop is not in one kernel.
+#[derive(Clone, Copy, Debug)]
+pub enum Obstacle {
+    /// This instruction of the loop needs other problems than its own.
+    AcrossProblems(Instruction),
+    /// The target gives this one a stage of its own.
+    Unfused(Instruction),
+    /// No schedule has room for all of it.
+    Size,
 }
 
 impl<K: ?Sized> Stage<K> {
     pub(super) fn new(graph: &Graph, region: Region, work: Work<K>) -> Self {
-        let failing = graph.with_bodies(&region.instructions).into_iter();
-        let batch =
-            failing.filter(|&at| graph.operation(at).factoring().is_some()).map(|at| graph.batch(at)).max();
+        let all = graph.with_bodies(&region.instructions);
+        let failing = all.iter().filter(|&&at| graph.operation(at).can_fail()).map(|&at| graph.batch(at));
+        // A shared matrix that fails in a loop fails only the problems that are still running.
+        let running = all.iter().filter_map(|&at| graph.repeat(at)?.running());
+        let batch = failing.max().map(|batch| running.map(|own| graph.shape(own).batch).fold(batch, usize::max));
         // A kernel writes a code for each of its problems.
         let failing_batch =
             if let Work::Kernel(_) = work { batch.map(|_| region.batch(graph)) } else { batch };

@@ -90,6 +90,6 @@ fn the_host_drives_only_a_loop_that_has_no_kernel() {
     });
     let program = plan(f, end, usize::MAX);
     let [stage] = &program.stages[..] else { panic!("{program}") };
-    let Work::Loop(body) = &stage.work else { panic!("{program}") };
+    let Work::Loop(body, _) = &stage.work else { panic!("{program}") };
     assert!(matches!([&body[0].work, &body[1].work], [Work::Ordinary, Work::Kernel(_)]), "{program}");
 }

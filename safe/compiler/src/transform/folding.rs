@@ -75,7 +75,9 @@ impl Interner<'_> {
             operation,
             Operation::Transpose | Operation::Block { .. } | Operation::Diagonal | Operation::Reshape(_)
         );
-        if let Some(constant) = self.graph.constant(first).filter(|_| is_view) {
+        if let Some(constant) =
+            self.graph.constant(first).filter(|_| is_view || matches!(operation, Operation::Take(_)))
+        {
             return self.constant(constant, own).map(Some);
         }
         Ok(match operation {
@@ -90,11 +92,17 @@ impl Interner<'_> {
             Operation::Transpose if own.shape.size() == 1 => Some(first),
             Operation::Transpose => self.under(first, Operation::Transpose),
             Operation::Block { .. } | Operation::Reshape(_) => (operand == own).then_some(first),
+            Operation::Reduce(Fold::Value(_), _) if operand == own => Some(first),
             Operation::Reduce(fold, _) if operand.shape.is_empty() => {
                 // The conjunction of no truth values holds.
                 let is_all = fold == Fold::Value(Extreme::Least);
                 Some(self.constant(if is_all { Constant::One } else { Constant::Zero }, own)?)
             }
+            Operation::Take(_) | Operation::SearchSorted(_) | Operation::Scatter(..) => {
+                operand.shape.is_empty().then(|| self.constant(Constant::Zero, own)).transpose()?
+            }
+            Operation::CumulativeSum(axis) => (axis.extent(own.shape) == 1).then_some(first),
+            Operation::Draw(..) | Operation::Require(_) => None,
             Operation::Reduce(..) | Operation::Select | Operation::Diagonal | Operation::Factoring(_) => None,
             Operation::Input(..) | Operation::Constant(..) | Operation::State(..) => None,
             Operation::Identity(_) | Operation::Index(..) | Operation::Repeat(..) => None,

@@ -1,4 +1,4 @@
-//! Drops the instructions and the states of loops that no output needs, and the vectors of a factorisation
+//! Drops the instructions and the states and histories of loops that no output needs, and the vectors of a factorisation
 //! that nothing reads.
 
 use crate::ir::{Graph, Value};
@@ -24,7 +24,9 @@ fn liveness(graph: &Graph) -> Vec<bool> {
         if let Some(sources) = sources_of_state.get(&value) {
             needed.extend(sources);
         } else if let Some(repeat) = graph.repeat(instruction) {
-            needed.push(repeat.states[value.index() - graph.result(instruction).index()]);
+            let position = value.index() - graph.result(instruction).index();
+            needed.extend(repeat.states.iter().chain(repeat.kept).nth(position));
+            needed.extend(repeat.running());
         } else {
             needed.extend(graph.operands(instruction));
         }
@@ -49,16 +51,18 @@ pub(super) fn prune(graph: &Graph) -> Result<Graph> {
         }
         let rename = |values: &[Value]| values.iter().map(|value| renamed[value.index()]).collect::<Vec<_>>();
         let line = graph.line(instruction);
-        let copy = match graph.repeat(instruction) {
-            Some(repeat) => {
-                let of_live_states = |values: &[Value]| -> Vec<_> {
-                    let live = values.iter().zip(repeat.states).filter(|(_, state)| is_live[state.index()]);
-                    live.map(|(&value, _)| value).collect()
+        let copy = match graph.repeat(instruction).zip(graph.heading_of(instruction)) {
+            Some((repeat, heading)) => {
+                let live = |values: &[Value], deciders: &[Value]| -> Vec<_> {
+                    let pairs = values.iter().zip(deciders).filter(|(_, decider)| is_live[decider.index()]);
+                    pairs.map(|(&value, _)| value).collect()
                 };
-                results = of_live_states(&results);
-                let [states, nexts, starts] = [repeat.states, repeat.nexts, repeat.starts]
-                    .map(|values| rename(&of_live_states(values)));
-                pruned.add_loop(repeat.id, [&states, &nexts, &starts], line)?
+                let histories = results.split_off(repeat.states.len());
+                results = [live(&results, repeat.states), live(&histories, &histories)].concat();
+                let kept = rename(&live(repeat.kept, &histories));
+                let [states, nexts, starts] =
+                    [repeat.states, repeat.nexts, repeat.starts].map(|values| rename(&live(values, repeat.states)));
+                pruned.add_loop(heading, [&states, &nexts, &kept, &starts], line)?
             }
             None => pruned.add(operation, &rename(graph.operands(instruction)), line)?,
         };

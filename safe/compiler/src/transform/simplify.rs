@@ -3,7 +3,7 @@
 use super::interning::Interner;
 use super::prune::prune;
 use crate::ir::{Graph, Instruction, Repeat, Value};
-use crate::ops::{Constant, Operation};
+use crate::ops::{Constant, Course, Loop, Operation};
 use crate::types::Result;
 use rustc_hash::FxHashSet;
 
@@ -97,9 +97,9 @@ impl Pass<'_> {
     fn copy(&mut self, instruction: Instruction) -> Result<()> {
         let recorded = self.recorded;
         self.interner.line = recorded.line(instruction);
-        let results = match recorded.repeat(instruction) {
+        let results = match recorded.repeat(instruction).zip(recorded.heading_of(instruction)) {
             _ if self.is_absorbed[recorded.result(instruction).index()] => return Ok(()),
-            Some(repeat) => self.copy_loop(repeat)?,
+            Some((repeat, heading)) => self.copy_loop(instruction, repeat, heading)?,
             None => {
                 let operands = self.replaced(recorded.operands(instruction));
                 self.interner.simplest(*recorded.operation(instruction), &operands)?
@@ -111,25 +111,36 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// An empty state has become a constant, and is left out.
-    fn copy_loop(&mut self, repeat: Repeat<'_>) -> Result<Vec<Value>> {
+    /// An empty state or history has become a constant, and is left out.
+    fn copy_loop(
+        &mut self,
+        instruction: Instruction,
+        repeat: Repeat<'_>,
+        heading: (Loop, Course, u32),
+    ) -> Result<Vec<Value>> {
         let recorded = self.recorded;
         let is_filled = |value: &Value| !recorded.shape(*value).is_empty();
-        let [states, nexts, starts] = [repeat.states, repeat.nexts, repeat.starts]
+        let [states, mut nexts, kept, starts] = [repeat.states, repeat.nexts, repeat.kept, repeat.starts]
             .map(|values| self.replaced(&values.iter().copied().filter(is_filled).collect::<Vec<_>>()));
-        let mut ends = Vec::new();
-        if !states.is_empty() {
-            let (nexts, starts) = (self.interner.in_memory(&nexts)?, self.interner.in_memory(&starts)?);
-            let Interner { graph, line, .. } = &mut self.interner;
-            let instruction = graph.add_loop(repeat.id, [&states, &nexts, &starts], line)?;
-            ends.extend(graph.results(instruction));
+        let interner = &mut self.interner;
+        // With a copy in between, the states can be replaced in any order.
+        for (next, state) in nexts.iter_mut().zip(&states) {
+            if next != state && states.contains(next) {
+                *next = interner.value(Operation::Broadcast(interner.graph.shape(*next)), &[*next])?;
+            }
         }
-        let mut ends = ends.into_iter();
-        let end_of = |state: &Value| match is_filled(state).then(|| ends.next()).flatten() {
-            Some(end) => Ok(end),
-            None => self.interner.constant(Constant::Zero, recorded.type_of(*state)),
+        let mut filled_results = Vec::new();
+        if !states.is_empty() || !kept.is_empty() {
+            let [nexts, kept, starts] = [nexts, kept, starts].map(|values| interner.in_memory(&values));
+            let copy = interner.graph.add_loop(heading, [&states, &nexts?, &kept?, &starts?], interner.line)?;
+            filled_results.extend(interner.graph.results(copy));
+        }
+        let mut filled_results = filled_results.into_iter();
+        let replacement = |result: Value| match is_filled(&result).then(|| filled_results.next()).flatten() {
+            Some(filled) => Ok(filled),
+            None => interner.constant(Constant::Zero, recorded.type_of(result)),
         };
-        repeat.states.iter().map(end_of).collect()
+        recorded.results(instruction).map(replacement).collect()
     }
 }
 

@@ -1,6 +1,6 @@
-//! The shapes that products and solves accept, inside a formula and outside.
+//! The shapes that products, solves and indexing accept, inside a formula and outside.
 
-use super::{Mistake, Result, Shape};
+use super::{Axis, Mistake, Result, Shape, expect_indexable};
 
 /// The batch of a result from `a` and `b`.
 fn common_batch(a: Shape, b: Shape) -> Result<usize> {
@@ -54,4 +54,25 @@ pub fn diagonal_order(diagonal: Shape) -> Result<usize> {
         (order, 1) | (1, order) => Ok(order),
         _ => Err(Mistake::Shape(format!("a diagonal is one column or one row, not {diagonal}"))),
     }
+}
+
+/// The shape of the slices of `whole` at these indices. The axis is not `All`.
+pub fn taken(whole: Shape, axis: Axis, indices: Shape) -> Result<Shape> {
+    expect_indexable(axis.extent(whole))?;
+    match axis {
+        Axis::Batch if indices.size() == 1 => Ok(Shape { batch: indices.batch, ..whole }),
+        Axis::Batch => Err(Mistake::Shape(format!("indices along Batch are a batch of 1×1, not {indices}"))),
+        _ if indices.cols == 1 => {
+            Ok(axis.resized(Shape { batch: common_batch(whole, indices)?, ..whole }, indices.rows))
+        }
+        _ => Err(Mistake::Shape(format!("indices along {axis:?} are one column, not {indices}"))),
+    }
+}
+
+/// The shape of the places of `points` among entries that are sorted along an axis, which is not `All`.
+pub fn searched(sorted: Shape, axis: Axis, points: Shape) -> Result<Shape> {
+    expect_indexable(axis.extent(sorted))?;
+    axis.resized(sorted, 1).broadcast(points).ok_or_else(|| {
+        Mistake::Shape(format!("cannot search {sorted} along {axis:?} for {points}; the other extents differ"))
+    })
 }

@@ -5,8 +5,8 @@ use crate::storage::Span;
 use crate::types::Code;
 
 pub(super) fn mark_failures(mask: &mut [u8], codes: &[u8]) {
-    let repeats = if codes.len() == 1 { mask.len() } else { 1 };
-    for (value, &code) in mask.iter_mut().zip(std::iter::repeat_n(codes, repeats).flatten()) {
+    let codes = broadcast(codes, mask.len());
+    for (value, code) in mask.iter_mut().zip(codes) {
         *value |= u8::from(code != Code::Ok as u8);
     }
 }
@@ -24,9 +24,14 @@ pub(super) fn true_indices(mask: &Span) -> Result<Span> {
     Ok(indices)
 }
 
-pub(super) fn keep_first_failures(first: &mut [u8], later: &[u8]) {
-    let repeats = if later.len() == 1 { first.len() } else { 1 };
-    for (code, &found) in first.iter_mut().zip(std::iter::repeat_n(later, repeats).flatten()) {
-        *code = if *code == Code::Ok as u8 { found } else { *code };
+pub(super) fn keep_first_failures(first: &mut [u8], later: &[u8], running: &[u8]) {
+    let (later, running) = (broadcast(later, first.len()), broadcast(running, first.len()));
+    for ((code, found), is_running) in first.iter_mut().zip(later).zip(running) {
+        *code = if *code == Code::Ok as u8 && is_running != 0 { found } else { *code };
     }
+}
+
+/// The bytes, or `len` copies of the only one.
+fn broadcast(bytes: &[u8], len: usize) -> impl Iterator<Item = u8> {
+    std::iter::repeat_n(bytes, if bytes.len() == 1 { len } else { 1 }).flatten().copied()
 }

@@ -10,6 +10,7 @@ pub(super) mod expression;
 mod extremes;
 mod factor;
 mod householder;
+mod indexing;
 mod jacobi;
 mod lanes;
 mod least_squares;
@@ -36,7 +37,7 @@ use super::{
     ArrayOperand, Backend, Determinand, Factor, Input, Line, Notation, Reduction, RightHandSides,
     ScaledArray, philox,
 };
-use super::{Extreme, Selection, StridedInput, Strides, Wanted};
+use super::{Extreme, Lines, Scatter, Selection, StridedInput, Strides, Wanted};
 use crate::storage::{Array, Codes, Span};
 use crate::types::DType;
 use crate::{Complex32, Complex64, Result, Shape, Triangle};
@@ -237,13 +238,21 @@ impl Backend for CpuBackend {
         with_stored_type!(out.dtype, T => strided::scatter::<T>(out, a, selection))
     }
 
+    fn cumulative_sum(&self, out: &mut Array, terms: &Array, along: Lines) -> Result<()> {
+        indexing::cumulative_sum(out, terms, along)
+    }
+
+    fn scatter_terms(&self, out: &mut Array, scatter: Scatter<'_>) -> Result<()> {
+        indexing::scatter_terms(out, scatter)
+    }
+
     fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()> {
         mask::mark_failures(mask.host_mut(), codes.host());
         Ok(())
     }
 
-    fn keep_first_failures(&self, first: &mut Codes, later: &Span) -> Result<()> {
-        mask::keep_first_failures(first.span.host_mut(), later.host());
+    fn keep_first_failures(&self, first: &mut Codes, later: &Span, running: Option<&Span>) -> Result<()> {
+        mask::keep_first_failures(first.span.host_mut(), later.host(), running.map_or(&[1], Span::host));
         Ok(())
     }
 

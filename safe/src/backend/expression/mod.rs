@@ -4,7 +4,7 @@
 pub(crate) mod ordinary;
 
 use crate::cuda::Source;
-use crate::storage::{Array, Codes, Place};
+use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Result};
 use compiler::ops::Constant;
 use compiler::plan::StageKernel;
@@ -21,11 +21,26 @@ pub(crate) struct StageOperands<'a> {
     pub(crate) numbers: &'a [Complex64],
     /// There is a code for each problem if the region can fail.
     pub(crate) codes: Option<&'a mut Codes>,
+    /// The memory that the kernel's [`Needs`] ask for.
+    pub(crate) workspace: Option<&'a mut Span>,
+    pub(crate) ticket: Option<&'a mut Span>,
+}
+
+/// The memory that a kernel needs beside its operands.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    pub(crate) workspace_bytes: usize,
+    /// A `u32` that is zero before and after each launch.
+    pub(crate) ticket: bool,
 }
 
 /// Computes one region.
 pub(crate) trait FusedKernel: StageKernel + Send + Sync {
     fn run(&self, place: &Place, operands: StageOperands<'_>) -> Result<()>;
+
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
 
     /// What is compiled for it, if anything is.
     fn source(&self) -> Option<&Source> {

@@ -1,8 +1,8 @@
 //! Computes one instruction with the backend's ordinary operations.
 
 use crate::backend::{
-    Application, ArrayOperand, Determinand, Factor, Fit, Form, Input, Notation, PhaseStep, Reduction,
-    RightHandSides, Spectral, Spectrum, StridedInput, Strides, Wanted, tall_and_square,
+    Application, ArrayOperand, Determinand, Factor, Fit, Form, Input, Lines, Notation, PhaseStep, Reduction,
+    RightHandSides, Scatter, Spectral, Spectrum, StridedInput, Strides, Wanted, tall_and_square,
 };
 use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Error, Result, Shape};
@@ -10,7 +10,7 @@ use compiler::ir::{Graph, Instruction};
 use compiler::ops::Operation;
 use compiler::types::{Factoring, Fold};
 
-/// Writes all results of an instruction that is a view, a reduction, a product or a factoring.
+/// Writes all results of an instruction that is a view or heavy, and needs no lowering.
 pub(crate) fn compute(
     place: &Place,
     (graph, instruction): (&Graph, Instruction),
@@ -49,6 +49,14 @@ pub(crate) fn compute(
                 (ArrayOperand { array: stored(0)?, op: left }, ArrayOperand { array: stored(1)?, op: right });
             backend.product(out, Complex64::ONE, a, b, Complex64::ZERO)
         }
+        Operation::CumulativeSum(axis) => backend.cumulative_sum(out, stored(0)?, Lines::of(stored(0)?, axis)),
+        Operation::Scatter(combination, axis, extent) => {
+            let (terms, indices) = (stored(0)?, stored(1)?);
+            let along = Lines::of(terms, axis);
+            let lists = indices.shape.len() / along.len;
+            let groups_per_list = (lists > 1).then(|| along.groups / lists);
+            backend.scatter_terms(out, Scatter { terms, along, indices: &indices.span, groups_per_list, extent, combination })
+        }
         Operation::Factoring(factoring) => {
             let operands = (0..operands.len()).map(stored).collect::<Result<Vec<_>>>()?;
             factor(place, factoring, &operands, results, codes.ok_or_else(unplanned)?)
@@ -59,7 +67,8 @@ pub(crate) fn compute(
         Operation::Identity(_) | Operation::Index(..) | Operation::Map(_) | Operation::Select => {
             Err(unplanned())
         }
-        Operation::Cast(_) | Operation::Broadcast(_) => Err(unplanned()),
+        Operation::Cast(_) | Operation::Broadcast(_) | Operation::Draw(..) => Err(unplanned()),
+        Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => Err(unplanned()),
     }
 }
 
@@ -113,7 +122,7 @@ pub(crate) fn factor(
             // Factors that have grown fail here, since a formula keeps no verdict for its solves.
             let mut verdicts = Span::scratch(place, a.shape.batch)?;
             backend.lu(first, &mut others[0].span, &mut verdicts, Input::Separate(a), codes)?;
-            backend.keep_first_failures(codes, &verdicts)?;
+            backend.keep_first_failures(codes, &verdicts, None)?;
             backend.fail_non_finite(first, codes)
         }
         Factoring::LuSolve => substitute(first, Form::Lu { pivots: &operands[1].span }, codes),

@@ -4,7 +4,7 @@ use super::card::Card;
 use super::expression::{ANY_MAP, load_generated};
 use super::launch::{Form, Kernel, Launcher, SIZE_CLASSES, UNTYPED, Uplo, distinct, on_all_cores};
 use super::suspects::CAREFUL;
-use super::{cholesky, lu, substitute};
+use super::{cholesky, indexing, lu, substitute};
 use crate::backend::expression::Program;
 use crate::cuda::Source;
 use crate::storage::Gpu;
@@ -101,6 +101,9 @@ fn slow_builtins(card: &Card, program: &Program) -> Vec<Kernel> {
             (Work::Ordinary, Some(Factoring::Inverse | Factoring::Solve)) => {
                 kernels.push(CAREFUL.kernel(dtype));
                 kernels.extend(lu::tile_kernels(card, dtype, shape));
+            }
+            (Work::Ordinary, None) => {
+                kernels.extend(indexing::kernel_for(*program.graph.operation(first), Type { dtype, shape }));
             }
             _ => {}
         }

@@ -7,6 +7,7 @@ mod determinant;
 mod elementwise;
 pub(super) mod expression;
 mod first_call;
+mod indexing;
 mod input_check;
 #[cfg(feature = "__internals")]
 pub(crate) mod internals;
@@ -38,7 +39,7 @@ use super::{
     ArrayOperand, Backend, Determinand, Factor, Form, Input, Line, Notation, Reduction, RightHandSides,
     ScaledArray,
 };
-use super::{Extreme, Selection, StridedInput, Strides, Wanted};
+use super::{Extreme, Lines, Scatter, Selection, StridedInput, Strides, Wanted};
 use crate::cuda::FailureFlag;
 use crate::storage::{Array, Codes, Gpu, Span};
 use crate::{Complex64, Result, Shape, Triangle};
@@ -357,13 +358,23 @@ impl Backend for Gpu {
         self.enqueue_untyped(operands, |launcher| launcher.scatter(out, a, selection))
     }
 
+    fn cumulative_sum(&self, out: &mut Array, terms: &Array, along: Lines) -> Result<()> {
+        let operands = [&out.span, &terms.span].map(Some);
+        self.enqueue_untyped(operands, |launcher| launcher.cumulative_sum(out, terms, along))
+    }
+
+    fn scatter_terms(&self, out: &mut Array, scatter: Scatter<'_>) -> Result<()> {
+        let operands = [&out.span, &scatter.terms.span, scatter.indices].map(Some);
+        self.enqueue_untyped(operands, |launcher| launcher.scatter_terms(out, scatter))
+    }
+
     fn mark_failures(&self, mask: &mut Span, codes: &Span) -> Result<()> {
         self.enqueue_untyped([mask, codes].map(Some), |launcher| launcher.mark_failures(mask, codes))
     }
 
-    fn keep_first_failures(&self, first: &mut Codes, later: &Span) -> Result<()> {
-        let operands = [&first.span, later].map(Some);
-        self.enqueue_untyped(operands, |launcher| launcher.keep_first_failures(first, later))
+    fn keep_first_failures(&self, first: &mut Codes, later: &Span, running: Option<&Span>) -> Result<()> {
+        let operands = [Some(&first.span), Some(later), running];
+        self.enqueue_untyped(operands, |launcher| launcher.keep_first_failures(first, later, running))
     }
 
     fn count(&self, mask: &Span) -> Result<usize> {

@@ -3,7 +3,7 @@
 use super::card::Card;
 use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
-    cholesky, determinant, elementwise, expression, input_check, least_squares, lu, mask, norm, product, qr,
+    cholesky, determinant, elementwise, expression, indexing, input_check, least_squares, lu, mask, norm, product, qr,
     random, reduce, spectral, strided, substitute, suspects, transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
@@ -99,7 +99,7 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
         let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, dtype, shape)));
         planned.chain(precompiled_kernels(dtype))
     };
-    distinct(NUMBER_TYPES.into_iter().flat_map(of_dtype).chain(random::kernels()))
+    distinct(NUMBER_TYPES.into_iter().flat_map(of_dtype).chain(random::kernels()).chain(indexing::kernels()))
 }
 
 /// The shapes that reach every spectral kernel. The columns decide whether a tile fits shared memory. The

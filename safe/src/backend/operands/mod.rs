@@ -2,6 +2,7 @@
 
 pub(super) mod factors;
 pub(super) mod input;
+pub(super) mod lines;
 pub(super) mod qr;
 pub(super) mod reductions;
 pub(super) mod selection;

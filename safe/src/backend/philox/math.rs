@@ -6,7 +6,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::{Add, Mul, Sub};
 
 /// `f32` or `f64`, with the words that a value of it takes.
-pub(super) trait Real:
+pub(in crate::backend) trait Real:
     Pod + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
     type Word: Pod + Into<u64>;
@@ -118,27 +118,26 @@ reals! {
     f64: u64, i64, 1000.0, [LOG_F64, EXP_F64, SIN_F64, COS_F64], |word| exactly((word >> 11) + 1) * power_of_two(-53);
 }
 
-/// Generates the kernel's `coefficients.cuh`, so that the coefficients are defined only once.
-pub(crate) fn polynomials_in_cuda(double: bool) -> String {
+/// Generates the kernels' `coefficients.cuh`, so that the coefficients are defined only once.
+pub(crate) fn polynomials_in_cuda() -> String {
     let all = [
         ("log", LOG_F32, LOG_F64),
         ("exp", EXP_F32, EXP_F64),
         ("sin", SIN_F32, SIN_F64),
         ("cos", COS_F32, COS_F64),
     ];
-    let function = |(name, narrow, wide): (&str, &[f32], &[f64])| {
-        let terms: Vec<f64> =
-            if double { wide.to_vec() } else { narrow.iter().map(|&term| term.into()).collect() };
-        let list = terms.iter().map(|term| format!("{term:e}")).collect::<Vec<_>>().join(", ");
-        let sum = (1..terms.len())
-            .fold(format!("{name}_terms[0]"), |sum, at| format!("fma({sum}, x, {name}_terms[{at}])"));
-        // A double does not fit into an immediate operand, but its address in constant memory does.
-        let storage = if double { "__constant__" } else { "__device__ constexpr" };
-        format!(
-            "{storage} Real {name}_terms[] = {{{list}}};\nINLINE Real {name}_polynomial(Real x) {{ return {sum}; }}\n"
-        )
+    let function = |name: &str, real: &str, storage: &str, terms: &[f64]| {
+        let (array, list) = (format!("{name}_{real}_terms"), terms.iter().map(|term| format!("{term:e}")));
+        let list = list.collect::<Vec<_>>().join(", ");
+        let sum = (1..terms.len()).fold(format!("{array}[0]"), |sum, at| format!("fma({sum}, x, {array}[{at}])"));
+        format!("{storage} {real} {array}[] = {{{list}}};\nINLINE {real} {name}_polynomial({real} x) {{ return {sum}; }}\n")
     };
-    all.map(function).concat()
+    let both = |(name, narrow, wide): (&str, &[f32], &[f64])| {
+        let narrow: Vec<f64> = narrow.iter().map(|&term| term.into()).collect();
+        // A double does not fit into an immediate operand, but its address in constant memory does.
+        function(name, "float", "__device__ constexpr", &narrow) + &function(name, "double", "__constant__", wide)
+    };
+    format!("#pragma once\n#include \"numbers.cuh\"\n{}", all.map(both).concat())
 }
 
 #[cfg(test)]

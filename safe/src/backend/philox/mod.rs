@@ -3,11 +3,14 @@
 //! `docs/reference/random-sequence.md` defines the sequence, which never changes.
 
 mod coefficients;
-mod math;
+pub(super) mod math;
 mod samplers;
 mod words;
 
 pub(crate) use math::polynomials_in_cuda;
+pub(crate) use words::{block, one_block};
+#[cfg(feature = "cpu")]
+pub(super) use words::rounds;
 
 use crate::Result;
 use crate::storage::Span;

@@ -26,7 +26,7 @@ impl Batch {
     }
 }
 
-pub(super) fn block(key: Key, index: u64, attempt: u32) -> [u32; 4] {
+pub(crate) fn block(key: Key, index: u64, attempt: u32) -> [u32; 4] {
     one_block(counter(key, index, attempt), key.seed)
 }
 
@@ -36,7 +36,7 @@ fn counter(key: Key, index: u64, attempt: u32) -> [u32; 4] {
     [(index >> 16) as u32, (index >> 48) as u32, index as u32 & 0xffff | attempt << 16, key.substream]
 }
 
-fn one_block(counter: [u32; 4], key: u64) -> [u32; 4] {
+pub(crate) fn one_block(counter: [u32; 4], key: u64) -> [u32; 4] {
     let mut lanes = counter.map(|word| [word.into()]);
     rounds(&mut lanes, key);
     lanes.map(|[lane]| lane as u32)
@@ -44,7 +44,7 @@ fn one_block(counter: [u32; 4], key: u64) -> [u32; 4] {
 
 /// Each word is the low half of its lane, which is the form that vector units multiply.
 #[inline(always)]
-fn rounds<const N: usize>([a, b, c, d]: &mut [[u64; N]; 4], key: u64) {
+pub(in crate::backend) fn rounds<const N: usize>([a, b, c, d]: &mut [[u64; N]; 4], key: u64) {
     let (mut low, mut high) = (key & 0xffff_ffff, key >> 32);
     for _ in 0..10 {
         for at in 0..N {

@@ -2,26 +2,31 @@
 //!
 //! Without long extents, each thread has a problem of its own. Otherwise a few lanes take each problem. All
 //! of them hold its small matrices, and they share each loop over a long extent. A long matrix is never held,
-//! but computed in that loop.
+//! but computed in that loop. Only a history or a long state is stored, in scratch memory.
 
+mod loops;
+mod outputs;
 mod steps;
 
 pub use steps::Extents;
 
-use super::holding::by_shape;
 use super::lowering::{Count, Lowering};
 use super::position::Position;
-use crate::ir::{Graph, Instruction, Repeat, Value};
+use crate::ir::{Graph, Instruction, Value};
 use crate::kernel::{
-    Kernel, Local, LoopKind, Origin, Primitive, Register, Routine, ScalarType, Schedule, Space, Statement,
+    Kernel, Local, LoopKind, Primitive, Register, Routine, Schedule, Space, Statement,
 };
 use crate::ops::Operation;
 use crate::plan::Region;
-use crate::types::{Axis, DType, Shape, Type};
+use crate::types::{Axis, Shape, Type};
 use steps::{Step, Steps};
 
 /// The terms of a long loop whose reads are in flight together.
 const UNROLLED_TERMS: usize = 4;
+/// The code that moves a few parts of a long matrix for a whole warp.
+const INSTRUCTIONS_FOR_WINDOW: usize = 120;
+/// A larger draw gets a loop, and not statements for each block.
+const LARGEST_WHOLE_DRAW: usize = 256;
 
 /// A region in the order in which a thread computes it.
 pub struct InRegisters<'a> {
@@ -40,6 +45,12 @@ pub struct RegisterLayout<'a> {
     pub most_instructions: usize,
     /// Whether a small input or output is fetched or flushed, and not moved element by element.
     pub moves_whole: &'a dyn Fn(Type) -> bool,
+    /// Whether a long input or output is fetched or flushed in parts. A problem then has one lane.
+    pub moves_parts: bool,
+    /// Whether a loop starts the reads of each step during the one before.
+    pub reads_ahead: bool,
+    /// Whether a thread that has finished a problem takes another. Nothing is then fetched or flushed.
+    pub has_queue: bool,
 }
 
 impl<'a> InRegisters<'a> {
@@ -47,7 +58,7 @@ impl<'a> InRegisters<'a> {
         Steps::of_kernel(graph, region, extents).map(|steps| Self { graph, region, extents, steps })
     }
 
-    /// The longest extent that a loop goes over, if any is long.
+    /// The longest extent that the lanes of a problem would gain by sharing.
     pub fn longest(&self) -> Option<usize> {
         self.steps.longest
     }
@@ -64,9 +75,10 @@ impl<'a> InRegisters<'a> {
         let writer = Writer { graph: self.graph, extents: self.extents, layout };
         writer.steps(&mut lowering, &self.steps.steps);
         writer.outputs(&mut lowering);
-        let schedule = Schedule::InRegisters {
-            lanes_per_problem: layout.lanes_per_problem,
-            registers: self.registers(),
+        let (lanes_per_problem, registers) = (layout.lanes_per_problem, self.registers());
+        let schedule = match layout.has_queue {
+            true => Schedule::InRegistersFromQueue { registers },
+            false => Schedule::InRegisters { lanes_per_problem, registers },
         };
         lowering.finish(schedule, (self.region.batch(self.graph), 1, 1).into())
     }
@@ -85,6 +97,8 @@ impl Writer<'_> {
             match *step {
                 _ if lowering.is_abandoned() => return,
                 Step::Input(input) => self.input(lowering, input),
+                // Its loop has read it ahead.
+                Step::Small(take) if lowering.held.contains_key(&self.graph.result(take)) => {}
                 Step::Small(instruction) => self.small(lowering, instruction),
                 Step::LongSums(ref sums, extent) => self.long_sums(lowering, sums, extent),
                 Step::Loop(instruction, ref body) => {
@@ -132,6 +146,14 @@ impl Writer<'_> {
     fn small(self, lowering: &mut Lowering<'_>, instruction: Instruction) {
         let (graph, value) = (self.graph, self.graph.result(instruction));
         lowering.heading(&[instruction]);
+        if let Operation::Reduce(fold, _) = *graph.operation(instruction)
+            && let Some(output) = lowering.region.output_index(value).filter(|_| graph.reduces_batch(instruction))
+        {
+            let terms = graph.operands(instruction)[0];
+            let contribution = Statement::Contribute { output, fold, terms: lowering.held[&terms] };
+            lowering.can_overwrite.fill(false);
+            return lowering.builder.push(contribution, 2 * graph.shape(terms).size() + 20);
+        }
         let results: Vec<_> = graph
             .results(instruction)
             .map(|result| lowering.declare_like(result, Space::Registers, false))
@@ -166,37 +188,21 @@ impl Writer<'_> {
                     start += extent;
                 }
             }
+            Operation::Draw(variate, own) if own.shape.size() <= LARGEST_WHOLE_DRAW => {
+                lowering.draw_whole((instruction, variate), results[0]);
+            }
+            Operation::CumulativeSum(axis) => {
+                let lines = axis.resized(graph.shape(value), 1).size();
+                lowering.unrolled(lines, |lowering, line| lowering.sum_line((instruction, axis), results[0], line));
+            }
+            Operation::Take(axis) => self.take(lowering, (instruction, axis), results[0]),
+            Operation::Require(fault) => {
+                lowering.require(instruction, fault);
+                self.fill(lowering, results[0], value, graph.shape(value), [0, 0]);
+            }
             _ => self.fill(lowering, results[0], value, graph.shape(value), [0, 0]),
         }
         graph.results(instruction).zip(results).for_each(|(result, local)| lowering.hold(result, local));
-    }
-
-    /// All problems take the same number of steps, so the lanes of a warp stay in step.
-    fn repeat(
-        self,
-        lowering: &mut Lowering<'_>,
-        instruction: Instruction,
-        repeat: Repeat<'_>,
-        body: &[Step],
-    ) {
-        lowering.heading(&[instruction]);
-        let states: Vec<_> = repeat.starts.iter().map(|&start| self.filled(lowering, start)).collect();
-        let count = lowering.number(repeat.id.count, DType::Index).re;
-
-        lowering.builder.open(1);
-        let variable = lowering.builder.variable(ScalarType::U32);
-        lowering.steps.insert(repeat.id, variable);
-        repeat.states.iter().zip(&states).for_each(|(&state, &local)| lowering.hold(state, local));
-        self.steps(lowering, body);
-        // One state's next value may be another's present one, so all are complete before any is replaced.
-        let nexts: Vec<_> = repeat.nexts.iter().map(|&next| self.filled(lowering, next)).collect();
-        for (&to, from) in states.iter().zip(nexts) {
-            lowering.builder.push(Statement::Call(Routine::Copy { to, from }), 0);
-        }
-        let kind = LoopKind::Sequential { unroll: 1 };
-        lowering.builder.close(|body| Statement::Loop { variable, count, kind, body });
-
-        self.graph.results(instruction).zip(states).for_each(|(result, local)| lowering.hold(result, local));
     }
 
     /// A loop in which the lanes take turns over a long extent of `owner`.
@@ -213,6 +219,22 @@ impl Writer<'_> {
             LoopKind::Shared { threads: self.layout.lanes_per_problem, unroll: UNROLLED_TERMS },
             body,
         );
+    }
+
+    /// Goes over the elements of `value`. The lanes share them if it is long, and otherwise each takes all.
+    fn visit(self, lowering: &mut Lowering<'_>, value: Value, body: impl FnOnce(&mut Lowering<'_>, [Register; 2])) {
+        let shape = self.graph.shape(value);
+        match self.extents.long_extent(shape) {
+            Some(extent) => self.long_loop(lowering, value, extent, |lowering, k| self.across(lowering, shape, k, body)),
+            None => lowering.unrolled_over([shape.rows, shape.cols], body),
+        }
+    }
+
+    /// Whether the slices of an input or an output along this axis are fetched or flushed one by one.
+    fn has_parts(self, lowering: &Lowering<'_>, stored: Value, axis: Axis) -> bool {
+        let shape = self.graph.shape(stored);
+        let are_runs = axis == Axis::Cols || (axis == Axis::Rows && shape.cols == 1);
+        self.layout.moves_parts && are_runs && shape.batch == lowering.region.batch(self.graph)
     }
 
     /// Unrolls a loop over the short extent of a matrix, at the position `k` along its long one.
@@ -282,55 +304,5 @@ impl Writer<'_> {
             };
             lowering.accumulate(totals, at, term, number);
         });
-    }
-
-    fn outputs(self, lowering: &mut Lowering<'_>) {
-        let (graph, region) = (self.graph, lowering.region);
-        if lowering.is_abandoned() {
-            return;
-        }
-        lowering.builder.push(
-            Statement::Comment("The outputs may replace inputs, which every lane has read by now.".into()),
-            0,
-        );
-        lowering.builder.push(Statement::Barrier, 1);
-
-        let batch = region.batch(graph);
-        let is_whole = |&output: &Value| {
-            let own = graph.type_of(output);
-            own.shape.batch == batch && self.extents.is_small(own.shape) && (self.layout.moves_whole)(own)
-        };
-        let (whole, others): (Vec<_>, Vec<_>) = region.outputs.iter().partition(|output| is_whole(output));
-        let cost = whole.iter().map(|&output| graph.type_of(output).matrix_bytes() / 4 + 20).sum();
-        let flushed =
-            whole.iter().filter_map(|output| Some((region.output_index(*output)?, lowering.held[output])));
-        lowering.builder.push(Statement::Flush(flushed.collect()), cost);
-
-        for outputs in by_shape(graph, &others) {
-            let shape = graph.shape(outputs[0]);
-            let write = |lowering: &mut Lowering<'_>, at| {
-                let position = lowering.in_problem(at);
-                lowering.write(&outputs, position, None);
-            };
-            let long_axis = self.extents.long_axis(shape);
-            let writers = if long_axis.is_some() { Origin::IsInBatch } else { Origin::IsLeader };
-            let mut is_writer = lowering.builder.given(ScalarType::Bool, writers);
-            // A loop may end with a state that all problems share. One of them writes it, while others may
-            // not have read the shared inputs yet.
-            if shape.batch < batch {
-                let problem = lowering.builder.given(ScalarType::Offset, Origin::Problem);
-                let is_first = lowering.compute(Primitive::Equal, &[problem, lowering.zero]);
-                is_writer = lowering.compute(Primitive::And, &[is_writer, is_first]);
-                let inputs = lowering.can_overwrite.iter_mut().zip(&region.inputs);
-                inputs
-                    .for_each(|(can_overwrite, &input)| *can_overwrite &= graph.shape(input).batch == batch);
-            }
-            lowering.only_if(is_writer, |lowering| match long_axis {
-                Some(axis) => self.long_loop(lowering, outputs[0], axis.extent(shape), |lowering, k| {
-                    self.across(lowering, shape, k, write)
-                }),
-                None => lowering.unrolled_over([shape.rows, shape.cols], write),
-            });
-        }
     }
 }

@@ -1,7 +1,7 @@
 //! Decides what a thread holds in registers, and in which order it computes that.
 
 use crate::ir::{Graph, Instruction, Value};
-use crate::lower::holding::held_sources;
+use crate::lower::holding::{final_outputs, held_sources};
 use crate::ops::Operation;
 use crate::plan::Region;
 use crate::types::{Axis, Shape, Type};
@@ -12,13 +12,15 @@ use std::collections::{BTreeMap, BTreeSet};
 pub struct Extents<'a> {
     /// A matrix is small if no extent is greater than this. A greater extent is long.
     pub longest_short: usize,
+    /// Nor is a matrix small if it has more elements than this.
+    pub most_elements: usize,
     /// Whether a problem's lanes may loop over a matrix with one long extent.
     pub can_pass_over: &'a dyn Fn(Type) -> bool,
 }
 
 impl Extents<'_> {
     pub(super) fn is_small(self, shape: Shape) -> bool {
-        shape.rows.max(shape.cols) <= self.longest_short
+        shape.rows.max(shape.cols) <= self.longest_short && shape.size() <= self.most_elements
     }
 
     /// The axis along which a matrix is long, if there is exactly one.
@@ -28,6 +30,11 @@ impl Extents<'_> {
             (false, true) => Some(Axis::Cols),
             _ => None,
         }
+    }
+
+    /// The extent of a matrix that is long, if there is exactly one.
+    pub(super) fn long_extent(self, shape: Shape) -> Option<usize> {
+        self.long_axis(shape).map(|axis| axis.extent(shape))
     }
 
     fn can_visit(self, matrix: Type) -> bool {
@@ -49,16 +56,23 @@ impl Extents<'_> {
     fn can_compute(self, graph: &Graph, instruction: Instruction) -> bool {
         let is_small = |value: Value| self.is_small(graph.shape(value));
         let result = graph.result_type(instruction).shape;
+        let operands = || graph.operands(instruction).iter().copied();
+        if let Some(repeat) = graph.repeat(instruction) {
+            return repeat.returned().all(|value| self.can_visit(graph.type_of(value)));
+        }
         match graph.operation(instruction) {
-            Operation::Factoring(_) => {
-                graph.operands(instruction).iter().copied().chain(graph.results(instruction)).all(is_small)
+            Operation::Factoring(_) | Operation::CumulativeSum(_) => {
+                operands().chain(graph.results(instruction)).all(is_small)
             }
-            Operation::Repeat(..) => graph.results(instruction).all(is_small),
+            Operation::Product(_) if self.is_small(result) => {
+                self.long_sum(graph, instruction).is_some() || operands().all(is_small)
+            }
             Operation::Product(_) => {
-                let has_few_terms = graph.terms(instruction) <= self.longest_short;
-                self.is_small(result) || (has_few_terms && self.long_axis(result).is_some())
+                graph.terms(instruction) <= self.longest_short && self.long_axis(result).is_some()
             }
+            Operation::Reduce(..) if graph.reduces_batch(instruction) => operands().all(is_small),
             Operation::Reduce(..) => self.can_visit(graph.operand_type(instruction)),
+            Operation::Scatter(..) | Operation::Require(_) => true,
             other => !other.is_heavy(),
         }
     }
@@ -75,7 +89,7 @@ pub(super) enum Step {
 
 pub(super) struct Steps {
     pub(super) steps: Vec<Step>,
-    /// The longest extent that a loop goes over, if any is long.
+    /// The longest extent that the lanes of a problem would gain by sharing.
     pub(super) longest: Option<usize>,
     /// The most 32-bit registers that are live at once.
     pub(super) registers: usize,
@@ -84,18 +98,18 @@ pub(super) struct Steps {
 impl Steps {
     /// There are none if the region has an instruction or an output that this schedule cannot compute.
     pub(super) fn of_kernel(graph: &Graph, region: &Region, extents: Extents<'_>) -> Option<Self> {
-        let outputs = || region.outputs.iter().map(|&output| graph.type_of(output));
-        if !outputs().all(|output| extents.can_visit(output)) {
+        let outputs = final_outputs(graph, region);
+        if !outputs.iter().all(|&output| extents.can_visit(graph.type_of(output))) {
             return None;
         }
-        let mut steps = Self::of(graph, region, extents, [&region.inputs, &[], &region.outputs])?;
-        let long_outputs = outputs().filter_map(|own| Some(extents.long_axis(own.shape)?.extent(own.shape)));
-        steps.longest = long_outputs.chain(steps.longest).max();
-        Some(steps)
+        let tables: Vec<_> = region.instructions.iter().flat_map(|&at| graph.tables(at)).collect();
+        let is_only_table = |input: &Value| tables.contains(input) && region.only_looks_up(graph, *input);
+        let inputs: Vec<_> = region.inputs.iter().copied().filter(|input| !is_only_table(input)).collect();
+        Self::of(graph, region, extents, [&inputs, &[], &outputs])
     }
 
     /// Each of the `inputs` is read just before its first use. The `states` are held from the start, and the
-    /// `kept` values to the end.
+    /// `kept` values are written at the end.
     fn of(
         graph: &Graph,
         region: &Region,
@@ -115,7 +129,9 @@ impl Steps {
 
         // The steps are found from the last to the first, as the liveness is.
         let mut live = BTreeSet::from_iter(sources(kept));
-        let (mut steps, mut longest, mut registers) = (Vec::new(), None, registers_of(&live));
+        let (mut steps, mut registers) = (Vec::new(), registers_of(&live));
+        let mut longest = kept.iter().filter_map(|&value| extents.long_extent(graph.shape(value))).max();
+        let mut longest_in_loops = None;
         let groups = in_rounds(graph, region, extents, &held);
         let mut first_readers = BTreeMap::new();
         let operands: Vec<_> = groups.iter().map(|group| sources(&operands_of(graph, group))).collect();
@@ -141,12 +157,12 @@ impl Steps {
                         graph,
                         &Region::of_body(graph, repeat),
                         extents,
-                        [&[], repeat.states, repeat.nexts],
+                        [&[], repeat.states, &Vec::from_iter(repeat.returned())],
                     )?;
                     results.iter().for_each(|result| _ = live.remove(result));
                     live.extend(sources(repeat.captures));
                     registers = registers.max(registers_of(&live) + body.registers);
-                    longest = longest.max(body.longest);
+                    longest_in_loops = longest_in_loops.max(body.longest);
                     Step::Loop(group[0], body.steps)
                 }
                 (None, extent) => {
@@ -160,6 +176,9 @@ impl Steps {
             read_before(Some(index), &mut steps, &mut live);
         }
         steps.reverse();
+        // Each lane would repeat all steps of a scan, which take longer than a pass over its history.
+        let has_scan = region.instructions.iter().any(|&at| graph.histories(at).next().is_some());
+        let longest = longest.filter(|_| !has_scan).max(longest_in_loops);
         Some(Self { steps, longest, registers })
     }
 }
@@ -175,17 +194,18 @@ fn held_values(graph: &Graph, region: &Region, extents: Extents<'_>, given: &[Va
     let is_passing = |&value: &Value| {
         let is_light = |at: Instruction| !graph.operation(at).is_heavy() && is_small(graph.result(at));
         // A held concatenation is filled piece by piece, where each element of another computes all pieces.
+        // A draw and a take have quicker ways too. A look-up would compute its operand for each element.
         is_light(graph.definition(value))
-            && !matches!(graph.source(value), Operation::Concat(_))
+            && !matches!(graph.source(value), Operation::Concat(_) | Operation::Draw(..) | Operation::Take(_))
             && region.output_index(value).is_none()
-            && matches!(users.get(&value).map(Vec::as_slice), Some(&[user]) if is_light(user))
+            && matches!(users.get(&value).map(Vec::as_slice), Some(&[user]) if is_light(user) && !graph.operation(user).is_look_up())
     };
     let computed =
         region.instructions.iter().flat_map(|&at| graph.results(at)).filter(|value| !is_passing(value));
     computed.chain(given.iter().copied()).filter(|&value| is_small(value)).collect()
 }
 
-/// The instructions with held results, in order. Sums over one long extent form a group where they can, to
+/// The loops and the instructions with held results, in order. Sums over one long extent form a group where they can, to
 /// share a loop and the long values that they read.
 fn in_rounds(
     graph: &Graph,
@@ -202,7 +222,7 @@ fn in_rounds(
         let extent = extents.long_sum(graph, instruction);
         let round = sources.copied().max().unwrap_or(0) + usize::from(extent.is_some());
         rounds.insert(instruction, round);
-        if held.contains(&graph.result(instruction)) {
+        if held.contains(&graph.result(instruction)) || graph.repeat(instruction).is_some() {
             // In each round, the loops come first.
             let key = (round, extent.is_none(), extent.unwrap_or(instruction.index()));
             groups.entry(key).or_default().push(instruction);

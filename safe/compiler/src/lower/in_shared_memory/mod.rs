@@ -2,11 +2,12 @@
 //! problem, and keeps its matrices in shared memory. The kernel goes through phases with a barrier after
 //! each, and in a phase the threads share out the elements of the values whose operands are ready.
 
+mod loops;
 mod phases;
 
 pub use phases::{SharedLimits, shared_bytes};
 
-use super::holding::by_shape;
+use super::holding::{by_shape, final_outputs};
 use super::lowering::Lowering;
 use crate::ir::{Graph, Instruction, Value};
 use crate::kernel::{
@@ -31,7 +32,7 @@ pub struct InSharedMemory<'a> {
 
 impl<'a> InSharedMemory<'a> {
     pub fn schedule(graph: &'a Graph, region: &'a Region, limits: SharedLimits<'_>) -> Option<Self> {
-        Phases::of(graph, region, limits).map(|phases| Self { graph, region, phases })
+        Phases::of_kernel(graph, region, limits).map(|phases| Self { graph, region, phases })
     }
 
     /// The shared memory that one problem needs.
@@ -42,14 +43,19 @@ impl<'a> InSharedMemory<'a> {
     /// The most threads that any loop could keep busy.
     pub fn widest_loop(&self) -> usize {
         let graph = self.graph;
-        let sizes =
-            self.phases.offsets.keys().chain(&self.region.outputs).map(|&value| graph.shape(value).size());
-        let reductions = self
-            .region
-            .instructions
-            .iter()
-            .filter(|&&at| matches!(graph.operation(at), Operation::Reduce(..)));
-        sizes.chain(reductions.map(|&at| graph.terms(at))).max().unwrap_or(1)
+        let instructions = graph.with_bodies(&self.region.instructions).into_iter();
+        let reductions = instructions.filter(|&at| matches!(graph.operation(at), Operation::Reduce(..)));
+        let sizes = self.visited().map(|shape| shape.size());
+        sizes.chain(reductions.map(|at| graph.terms(at))).max().unwrap_or(1)
+    }
+
+    /// The shapes of the matrices whose elements the threads share out.
+    fn visited(&self) -> impl Iterator<Item = Shape> {
+        let graph = self.graph;
+        let loops = graph.with_bodies(&self.region.instructions).into_iter().filter_map(|at| graph.repeat(at));
+        let kept = loops.flat_map(|repeat| repeat.kept).copied();
+        let values = self.phases.all_held().into_iter().chain(final_outputs(graph, self.region)).chain(kept);
+        values.map(|value| graph.shape(value))
     }
 
     /// There is no kernel if it would be too long.
@@ -59,10 +65,15 @@ impl<'a> InSharedMemory<'a> {
         bytes_per_problem: usize,
         most_instructions: usize,
     ) -> Option<Kernel> {
-        let mut lowering = Lowering::new(self.graph, self.region, usize::MAX, most_instructions);
-        let writer = Writer { graph: self.graph, phases: &self.phases, threads: threads_per_problem };
+        // A longer extent than any of a step's is likely to follow the count of a loop.
+        let longest_literal = match self.phases.bodies.is_empty() {
+            true => usize::MAX,
+            false => self.visited().map(|shape| shape.rows.max(shape.cols)).max().unwrap_or(1),
+        };
+        let mut lowering = Lowering::new(self.graph, self.region, longest_literal, most_instructions);
+        let writer = Writer { graph: self.graph, phases: &self.phases, threads: threads_per_problem, start: 0 };
         writer.fetch_inputs(&mut lowering);
-        self.phases.phases.iter().for_each(|instructions| writer.phase(&mut lowering, instructions));
+        writer.all_phases(&mut lowering);
         writer.outputs(&mut lowering);
         let schedule = Schedule::InSharedMemory { threads_per_problem, bytes_per_problem };
         lowering.finish(schedule, (self.region.batch(self.graph), 1, 1).into())
@@ -90,11 +101,13 @@ struct Writer<'a> {
     graph: &'a Graph,
     phases: &'a Phases,
     threads: usize,
+    /// Where the memory of these phases starts, in bytes.
+    start: usize,
 }
 
 impl Writer<'_> {
     fn declare(self, lowering: &mut Lowering<'_>, value: Value) -> Local {
-        lowering.declare_like(value, Space::Shared(self.phases.offsets[&value]), false)
+        lowering.declare_like(value, Space::Shared(self.start + self.phases.offsets[&value]), false)
     }
 
     /// Ends a phase, after which these values are complete.
@@ -113,10 +126,18 @@ impl Writer<'_> {
         self.complete(lowering, fetched);
     }
 
+    fn all_phases(self, lowering: &mut Lowering<'_>) {
+        self.phases.phases.iter().for_each(|instructions| self.phase(lowering, instructions));
+    }
+
     fn phase(self, lowering: &mut Lowering<'_>, instructions: &[Instruction]) {
         let (graph, mut computed) = (self.graph, Vec::new());
         for &instruction in instructions {
             lowering.heading(&[instruction]);
+            if let Some(repeat) = graph.repeat(instruction) {
+                computed.extend(self.repeat(lowering, instruction, repeat));
+                continue;
+            }
             let results: Vec<_> =
                 graph.results(instruction).map(|result| self.declare(lowering, result)).collect();
             computed.extend(graph.results(instruction).zip(results.iter().copied()));
@@ -124,6 +145,15 @@ impl Writer<'_> {
                 Operation::Product(ops) => self.product(lowering, instruction, ops, results[0]),
                 Operation::Reduce(fold, _) => self.reduction(lowering, instruction, fold, results[0]),
                 Operation::Factoring(factoring) => self.factoring(lowering, instruction, factoring, results),
+                Operation::CumulativeSum(axis) => {
+                    let lines = lowering.builder.coordinate(axis.resized(graph.result_type(instruction).shape, 1).size());
+                    let kind = LoopKind::Shared { threads: self.threads, unroll: 1 };
+                    lowering.for_each(lines, kind, |lowering, line| lowering.sum_line((instruction, axis), results[0], line));
+                }
+                Operation::Require(fault) => {
+                    lowering.require(instruction, fault);
+                    self.fill(lowering, results[0], graph.result(instruction));
+                }
                 _ => self.fill(lowering, results[0], graph.result(instruction)),
             }
         }
@@ -261,15 +291,15 @@ impl Writer<'_> {
         } else {
             values.iter().map(|value| lowering.held[value]).collect()
         };
-        let workspace = self.phases.workspaces.get(&instruction).copied();
+        let workspace = self.phases.workspaces.get(&instruction).map(|offset| self.start + offset);
         lowering.factor((instruction, factoring), [results, operands], workspace, INSTRUCTIONS_FOR_FACTORING);
     }
 
     fn outputs(self, lowering: &mut Lowering<'_>) {
         lowering.builder.push(Statement::Comment("Write the outputs.".into()), 0);
-        let is_in_batch = lowering.builder.given(ScalarType::Bool, Origin::IsInBatch);
-        for outputs in by_shape(self.graph, &lowering.region.outputs) {
-            lowering.only_if(is_in_batch, |lowering| {
+        for outputs in by_shape(self.graph, &final_outputs(self.graph, lowering.region)) {
+            let is_writer = lowering.is_writer(outputs[0], Origin::IsInBatch);
+            lowering.only_if(is_writer, |lowering| {
                 self.share_elements(lowering, outputs[0], |lowering, number, at| {
                     let [corner, position] = [[lowering.zero; 2], at].map(|at| lowering.in_problem(at));
                     let start = lowering.offset(outputs[0], corner);

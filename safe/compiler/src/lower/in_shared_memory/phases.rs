@@ -1,8 +1,8 @@
 //! Decides what a group of threads holds in shared memory, in which phase it computes each value, and where
 //! that lies.
 
-use crate::ir::{Graph, Instruction, Value};
-use crate::lower::holding::held_sources;
+use crate::ir::{Graph, Instruction, Repeat, Value};
+use crate::lower::holding::{final_outputs, held_sources};
 use crate::ops::Operation;
 use crate::plan::Region;
 use crate::types::{DType, Method, Type};
@@ -31,8 +31,11 @@ pub(super) struct Phases {
     pub(super) phases: Vec<Vec<Instruction>>,
     /// Where each held value starts, in bytes.
     pub(super) offsets: BTreeMap<Value, usize>,
-    /// Where the workspace of each factoring starts.
+    /// Where the workspace of each factoring or loop starts.
     pub(super) workspaces: BTreeMap<Instruction, usize>,
+    /// The body of each loop, whose memory is that loop's workspace. So nothing that the body reads from
+    /// outside is freed before the last step.
+    pub(super) bodies: BTreeMap<Instruction, Phases>,
     pub(super) bytes: usize,
 }
 
@@ -53,7 +56,7 @@ fn workspace_bytes(
 ) -> Option<Option<usize>> {
     let (dtype, n) = (graph.operand_type(instruction).dtype, graph.terms(instruction));
     match method_of(graph, instruction) {
-        None => graph.repeat(instruction).is_none().then_some(None),
+        None => (!graph.reduces_batch(instruction)).then_some(None),
         Some(Method::Substitution) => Some(None),
         // It needs a shift for each row.
         Some(Method::Cholesky) => Some(Some(n * size_of::<i16>())),
@@ -67,14 +70,41 @@ fn workspace_bytes(
 
 impl Phases {
     /// There are none if the region has an instruction or a matrix that a group cannot take.
-    pub(super) fn of(graph: &Graph, region: &Region, limits: SharedLimits<'_>) -> Option<Self> {
-        let held = held_values(graph, region, limits);
+    pub(super) fn of_kernel(graph: &Graph, region: &Region, limits: SharedLimits<'_>) -> Option<Self> {
+        let held = held_values(graph, region, limits, true);
+        Self::of(graph, region, limits, held, &final_outputs(graph, region))
+    }
+
+    /// The next values are held, since they may be computed from any state.
+    fn of_body(graph: &Graph, repeat: Repeat<'_>, limits: SharedLimits<'_>) -> Option<Self> {
+        let region = Region::of_body(graph, repeat);
+        let mut held = held_values(graph, &region, limits, false);
+        held.extend(repeat.nexts.iter().filter(|&&next| region.computes(graph, next)));
+        Self::of(graph, &region, limits, held, &Vec::from_iter(repeat.returned()))
+    }
+
+    /// The `written` values are read after the last phase.
+    fn of(
+        graph: &Graph,
+        region: &Region,
+        limits: SharedLimits<'_>,
+        held: BTreeSet<Value>,
+        written: &[Value],
+    ) -> Option<Self> {
         let has_routines = region.instructions.iter().all(|&at| workspace_bytes(graph, at, limits).is_some());
+        // A history is in global memory, and is never passed over as a whole.
+        let mut placed = held.iter().filter(|&&value| !graph.is_history(value)).chain(written);
+        let factors_history = |&at: &Instruction| {
+            method_of(graph, at).is_some() && graph.operands(at).iter().any(|&own| graph.is_history(own))
+        };
         if !has_routines
-            || !held.iter().chain(&region.outputs).all(|&value| (limits.can_pass_over)(graph.type_of(value)))
+            || !placed.all(|&value| (limits.can_pass_over)(graph.type_of(value)))
+            || region.instructions.iter().any(factors_history)
         {
             return None;
         }
+        let body_of = |&at: &Instruction| Some(Self::of_body(graph, graph.repeat(at)?, limits).map(|body| (at, body)));
+        let bodies: BTreeMap<_, _> = region.instructions.iter().filter_map(body_of).collect::<Option<_>>()?;
 
         // The inputs are fetched in phase 0.
         let inputs: Vec<_> = region.inputs.iter().copied().filter(|input| held.contains(input)).collect();
@@ -92,7 +122,7 @@ impl Phases {
             phases[phase - 1].push(instruction);
         }
         last_use.extend(
-            held_sources(graph, region, &held, &region.outputs).into_iter().map(|value| (value, usize::MAX)),
+            held_sources(graph, region, &held, written).into_iter().map(|value| (value, usize::MAX)),
         );
 
         let (mut memory, mut offsets, mut workspaces) = (Memory::default(), BTreeMap::new(), BTreeMap::new());
@@ -107,19 +137,27 @@ impl Phases {
         for (phase, instructions) in (1..).zip(&phases) {
             memory.free_before(phase);
             for &instruction in instructions {
-                graph.results(instruction).for_each(|result| place(&mut memory, result));
-                if let Some(bytes) = workspace_bytes(graph, instruction, limits)? {
+                let results = graph.results(instruction).filter(|&result| !graph.is_history(result));
+                results.for_each(|result| place(&mut memory, result));
+                let body_bytes = bodies.get(&instruction).map(|body| body.bytes);
+                if let Some(bytes) = workspace_bytes(graph, instruction, limits)?.or(body_bytes) {
                     workspaces.insert(instruction, memory.allocate(bytes.next_multiple_of(ALIGNMENT), phase));
                 }
             }
         }
-        Some(Self { inputs, phases, offsets, workspaces, bytes: memory.most })
+        Some(Self { inputs, phases, offsets, workspaces, bodies, bytes: memory.most })
+    }
+
+    /// The values in shared memory, at any depth of the loops.
+    pub(super) fn all_held(&self) -> Vec<Value> {
+        self.offsets.keys().copied().chain(self.bodies.values().flat_map(Self::all_held)).collect()
     }
 }
 
-/// A value is held if it is heavy, or if computing it where it is read would repeat work.
-fn held_values(graph: &Graph, region: &Region, limits: SharedLimits<'_>) -> BTreeSet<Value> {
-    let (batch, all_users) = (region.batch(graph), region.users(graph));
+/// A value is held if it is heavy, or if computing it where it is read would repeat work. The inputs of a
+/// loop's body are not fetched, since the code around it has decided about them.
+fn held_values(graph: &Graph, region: &Region, limits: SharedLimits<'_>, fetches: bool) -> BTreeSet<Value> {
+    let (batch, all_users) = (region.batch(graph), region.innermost_users(graph));
     let mut held = BTreeSet::new();
     // The values of which an element is one read.
     let mut direct = BTreeSet::new();
@@ -136,14 +174,23 @@ fn held_values(graph: &Graph, region: &Region, limits: SharedLimits<'_>) -> BTre
         // A Cholesky factorisation starts by filling its result, and the others read their operands in place.
         let is_factored =
             users.iter().any(|&user| method_of(graph, user).is_some_and(|method| method != Method::Cholesky));
-        let is_held = if is_factored {
+        let is_held = if is_input && !fetches {
+            false
+        } else if is_factored {
             true
         } else if is_input {
-            fits && (graph.shape(value).batch == batch || limits.copies_shared_inputs)
+            let is_copied = graph.shape(value).batch == batch || limits.copies_shared_inputs;
+            fits && is_copied && !region.only_looks_up(graph, value)
         } else {
             let is_multiplied =
                 users.iter().any(|&user| matches!(graph.operation(user), Operation::Product(_)));
-            let is_reused = users.len() + usize::from(region.output_index(value).is_some()) > 1;
+            // A loop reads what it captures at each step, and a search reads its entries for each point.
+            let is_reread = |&user: &Instruction| {
+                graph.scope(user) != graph.scope_of(value)
+                    || matches!(graph.operation(user), Operation::SearchSorted(_) | Operation::Scatter(..))
+            };
+            let is_reused = users.len() + usize::from(region.output_index(value).is_some()) > 1
+                || users.iter().any(is_reread);
             graph.source(value).is_heavy() || (!is_direct && (is_multiplied || (is_reused && fits)))
         };
         held.extend(is_held.then_some(value));

@@ -78,6 +78,19 @@ impl Computation<'_> {
         with_lane_type!(target, U => self.unary(#[inline(always)] |a: Lanes<T>| a.map(|own| U::narrow(own.widen()))));
     }
 
+    /// An index that all lanes have, such as a step, becomes a regular address.
+    #[inline(always)]
+    fn index_to_address(self) {
+        let Self { registers, result, operands } = self;
+        let (indices, first) = (registers.of::<u32>(operands[0]), registers.first_word(operands[0]));
+        let differs = |frame: usize| indices.get(frame).0[..registers.working_lanes(frame)].iter().any(|&own| own != first);
+        let is_uniform = !(0..registers.frames).any(differs);
+        registers.set_affine(result, is_uniform.then(|| Affine::uniform(first.into())));
+        if !is_uniform {
+            self.convert::<u32>(ScalarType::Offset);
+        }
+    }
+
     /// `call` applies a library function that has no version for all lanes here.
     #[inline(always)]
     fn on_reals<R: Real + Lane>(self, primitive: Primitive, call: impl Fn(&Library) -> fn(R, R) -> R) {
@@ -113,7 +126,7 @@ impl Computation<'_> {
                 |a: Lanes<R>| a.map(R::floor),
             ),
             Primitive::Call(library) => self.call(call(library)),
-            Primitive::Remainder | Primitive::Min | Primitive::And | Primitive::Or => {
+            Primitive::Remainder | Primitive::Min | Primitive::ShiftRight | Primitive::And | Primitive::Or => {
                 self.misapplied(primitive)
             }
         }
@@ -187,11 +200,13 @@ fn on_words(computation: Computation<'_>, primitive: Primitive) {
         Primitive::And => computation.binary(|a: u32, b| a & b),
         Primitive::Or => computation.binary(|a: u32, b| a | b),
         Primitive::Select => computation.select::<u32>(),
+        Primitive::Min => computation.binary(u32::min),
+        Primitive::Convert(target) if target.is_address() => computation.index_to_address(),
         Primitive::Convert(target) => computation.convert::<u32>(target),
         Primitive::Negate | Primitive::Abs | Primitive::MultiplyAdd | Primitive::CopySign => {
             computation.misapplied(primitive)
         }
-        Primitive::Min | Primitive::Call(_) => computation.misapplied(primitive),
+        Primitive::ShiftRight | Primitive::Call(_) => computation.misapplied(primitive),
     }
 }
 
@@ -213,6 +228,7 @@ fn regular_address(
         }
         Primitive::Divide if are_uniform => Affine::uniform(a.first / b.first),
         Primitive::Remainder if are_uniform => Affine::uniform(a.first % b.first),
+        Primitive::ShiftRight if are_uniform => Affine::uniform(a.first >> b.first),
         Primitive::Min if are_uniform => Affine::uniform(a.first.min(b.first)),
         _ => return None,
     })
@@ -260,6 +276,6 @@ fn on_addresses(computation: Computation<'_>, primitive: Primitive) {
         Primitive::And | Primitive::Or | Primitive::Select | Primitive::Convert(_) => {
             computation.misapplied(primitive)
         }
-        Primitive::Call(_) => computation.misapplied(primitive),
+        Primitive::ShiftRight | Primitive::Call(_) => computation.misapplied(primitive),
     }
 }

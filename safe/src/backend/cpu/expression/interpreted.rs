@@ -9,7 +9,7 @@ use crate::backend::cpu::lanes::LANES;
 use crate::backend::expression::{FusedKernel, StageOperands};
 use crate::storage::Place;
 use crate::{Error, Result};
-use compiler::kernel::{Kernel, ScalarType, Statement};
+use compiler::kernel::{Kernel, Statement};
 use compiler::plan::StageKernel;
 use compiler::types::Axis;
 use smallvec::SmallVec;
@@ -19,6 +19,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// About the memory of one thread's registers. More lanes spread the cost of each statement, but leave the
 /// caches.
 const REGISTER_BYTES: usize = 256 << 10;
+/// The same for the histories within a kernel, of which a step touches only a little.
+const SCRATCH_BYTES: usize = 8 << 20;
 const MOST_FRAMES: usize = 32;
 /// A tile of this many lanes spreads the cost of each statement well enough.
 const LONG_LINE: usize = 4 * LANES;
@@ -40,7 +42,7 @@ impl Interpreted {
         let axes = [Axis::Batch, Axis::Cols, Axis::Rows];
         let best = axes.into_iter().max_by_key(|axis| axis.extent(kernel.domain).min(LONG_LINE));
         let axis = best.filter(|_| reads_positions(&kernel)).unwrap_or(Axis::All);
-        let is_repeat = |statement: &Statement| matches!(*statement, Statement::Loop { count, .. } if kernel.type_of(count) == ScalarType::U32);
+        let is_repeat = |statement: &Statement| matches!(statement, Statement::Repeat { .. });
         let work = (!kernel.statements().any(is_repeat)).then_some(kernel.instructions);
         Self { layout: Layout::of(&kernel), kernel, axis, work }
     }
@@ -60,8 +62,9 @@ impl Interpreted {
 
 /// Whether an elementwise kernel needs more of its position than the offset.
 fn reads_positions(kernel: &Kernel) -> bool {
-    let Some(Statement::EachElement { position, body, .. }) = kernel.body.last() else { return false };
-    body.iter().any(|statement| match statement {
+    let Some(Statement::EachElement { position, .. }) = kernel.body.last() else { return false };
+    kernel.statements().any(|statement| match statement {
+        Statement::Draw { counter, .. } => counter.registers().iter().any(|own| position.contains(own)),
         Statement::Compute { operands, .. } => operands.iter().any(|operand| position.contains(operand)),
         Statement::Read { offset, .. } => position.contains(offset),
         _ => false,
@@ -87,12 +90,15 @@ impl FusedKernel for Interpreted {
             self.work.map_or(len.div_ceil(LANES), |work| len.saturating_mul(work) / LEAST_WORK_FOR_THREAD);
         let threads = if worthwhile > 1 { worthwhile.min(rayon::current_num_threads()) } else { 1 };
         let useful_frames = line.min(len.div_ceil(threads)).div_ceil(LANES);
-        let frames = (REGISTER_BYTES / self.layout.frame_bytes()).clamp(1, MOST_FRAMES).min(useful_frames);
+        let scratch_bytes = self.kernel.scratch_bytes * LANES;
+        let register_bytes = self.layout.frame_bytes().saturating_sub(scratch_bytes).max(1);
+        let roomy_frames = (REGISTER_BYTES / register_bytes).min(SCRATCH_BYTES / scratch_bytes.max(1));
+        let frames = roomy_frames.clamp(1, MOST_FRAMES).min(useful_frames);
         let tiles = len / line * line.div_ceil(frames * LANES);
 
         let (together, next) = ((tiles / (16 * threads)).max(1), AtomicUsize::new(0));
         on_threads(threads, &|| {
-            let mut machine = Machine::new(Registers::new(&self.kernel, &self.layout, frames), operands);
+            let mut machine = Machine::new(Registers::new(&self.kernel, &self.layout, frames)?, operands);
             let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed))
                 .take_while(|&first| first < tiles);
             let mut own_tiles = firsts.flat_map(|first| first..tiles.min(first + together));

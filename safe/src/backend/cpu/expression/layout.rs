@@ -5,7 +5,7 @@
 
 use super::totals;
 use crate::backend::cpu::lanes;
-use compiler::kernel::{Kernel, LocalMatrix, Origin, Routine, ScalarType, Schedule, Space, Statement};
+use compiler::kernel::{Kernel, LocalMatrix, Origin, Register, Routine, ScalarType, Schedule, Space, Statement};
 
 /// The slot of each bank that holds zeros.
 pub(super) const ZEROS: usize = 0;
@@ -47,17 +47,19 @@ impl Layout {
             Space::Totals(fold) => {
                 allocate(ScalarType::F64, matrix.rows * matrix.cols * totals::slots(fold, matrix.dtype))
             }
-            Space::Registers | Space::Shared(_) => allocate(ScalarType::of(matrix.dtype), scalars(matrix)),
+            Space::Registers | Space::Shared(_) | Space::Scratch(_) => allocate(ScalarType::of(matrix.dtype), scalars(matrix)),
         };
         let local_slots = kernel.locals.iter().map(of_local).collect();
 
-        // A loaded register is an alias of the entry that it names. An address needs a slot only if it can
+        // A loaded register is an alias of the entry that it names, if all lanes name the same. An address needs a slot only if it can
         // differ between the lanes in an irregular way.
         let mut needs_slot = vec![true; kernel.registers.len()];
         let mut largest_factored = 0;
         for statement in kernel.statements() {
             match statement {
-                Statement::Load { result, .. } => {
+                Statement::Load { result, at, guard, .. }
+                    if !at.iter().chain(guard).any(|own| kernel.depends_on_data[own.index()]) =>
+                {
                     result.parts().for_each(|part| needs_slot[part.index()] = false)
                 }
                 Statement::Call(Routine::Factor { operands, .. }) => {
@@ -67,11 +69,12 @@ impl Layout {
             }
         }
         let is_elementwise = matches!(kernel.schedule, Schedule::Elementwise { .. });
-        let of_register = |(&(scalar_type, origin), needs_slot): (&(ScalarType, Origin), bool)| {
-            let is_regular = scalar_type.is_address() && !(is_elementwise && origin == Origin::Statement);
-            if needs_slot && !is_regular { allocate(scalar_type, 1) } else { ZEROS }
+        let of_register = |(register, origin): (Register, Origin)| {
+            let may_differ = kernel.depends_on_data[register.index()] || (is_elementwise && origin == Origin::Statement);
+            let is_regular = kernel.type_of(register).is_address() && !may_differ;
+            if needs_slot[register.index()] && !is_regular { allocate(kernel.type_of(register), 1) } else { ZEROS }
         };
-        let register_slots = kernel.registers.iter().zip(needs_slot).map(of_register).collect();
+        let register_slots = kernel.origins().map(of_register).collect();
         let workspace_len = if largest_factored == 0 { 0 } else { lanes::workspace_len(largest_factored) };
         // With an odd length, the same slot of each frame falls in another set of the cache.
         Self { frame_lens: frame_lens.map(|len| len | 1), register_slots, local_slots, workspace_len }

@@ -1,14 +1,14 @@
 //! Runs the statements of a kernel, for one tile of its elements or problems after another.
 
-use super::arithmetic;
+use super::{arithmetic, draws, routines};
 use super::layout::{ZEROS, scalars};
 use super::memory::{self, Matrices, Memory};
 use super::registers::{Affine, Registers, with_lane_type};
-use super::routines::{self, Statuses};
+use super::statuses::Statuses;
 use super::totals::{self, Total};
 use crate::backend::cpu::lanes::{LANES, Lanes};
 use crate::{Complex64, Result};
-use compiler::kernel::{Local, LoopKind, Origin, Register, ScalarType, Space, Statement};
+use compiler::kernel::{Element, Local, LoopKind, Origin, Part, Register, ScalarType, Space, Statement};
 use compiler::types::{Axis, Type};
 
 /// The operands of a stage, as all its threads see them.
@@ -61,7 +61,7 @@ impl<'a> Machine<'a> {
     pub(super) fn run_tile(&mut self, tile: Tile) -> Result<()> {
         (self.tile, self.registers.lanes, self.registers.frames) = (tile, tile.len, tile.len.div_ceil(LANES));
         self.problem.inspect(|&problem| self.registers.set_affine(problem, Some(self.lane_numbers())));
-        self.run(&self.registers.kernel.body)
+        self.run(&self.registers.kernel.body, &[])
     }
 
     fn lane_numbers(&self) -> Affine {
@@ -89,17 +89,29 @@ impl<'a> Machine<'a> {
     }
 
     fn matrices(&self, memory: Memory<'a>, Type { dtype, shape }: Type, local: Local) -> Matrices<'a> {
-        let len = scalars(self.registers.kernel.local(local));
-        Matrices { memory, dtype, len, first: (shape.batch > 1).then_some(self.tile.first) }
+        let (len, first) = (scalars(self.registers.kernel.local(local)), (shape.batch > 1).then_some(self.tile.first));
+        Matrices { memory, dtype, len, offset: 0, stride: len, first }
     }
 
-    fn run(&self, statements: &[Statement]) -> Result<()> {
-        let (registers, kernel, Operands { inputs, outputs, codes, .. }) =
+    fn part_of(&self, whole: Matrices<'a>, Part { number, count }: Part) -> Matrices<'a> {
+        let [offset, stride] = [number, count].map(|parts| self.registers.uniform(parts) * whole.len);
+        Matrices { offset, stride, ..whole }
+    }
+
+    fn statuses<'s>(&'s self, running: &'s [Local]) -> Statuses<'s> {
+        Statuses { codes: self.operands.codes, first_problem: self.tile.first, running }
+    }
+
+    /// `running` is as in [`Statuses`].
+    fn run(&self, statements: &[Statement], running: &[Local]) -> Result<()> {
+        let (registers, kernel, Operands { inputs, outputs, .. }) =
             (&self.registers, self.registers.kernel, self.operands);
         for statement in statements {
             match *statement {
                 // One thread has all of a problem's work.
                 Statement::Comment(_) | Statement::Barrier | Statement::MergeLanes { .. } => {}
+                Statement::Prefetch { .. } => {}
+                Statement::Contribute { .. } => unreachable!("the CPU reduces over a batch in a stage of its own"),
                 Statement::Compute { result, primitive, ref operands } => {
                     arithmetic::compute(registers, result, primitive, operands)
                 }
@@ -116,6 +128,9 @@ impl<'a> Machine<'a> {
                     memory::write(registers, (outputs[output], kernel.outputs[output].dtype), value, offset);
                 }
                 Statement::Declare { local, is_zeroed } => self.declare(local, is_zeroed),
+                Statement::Load { result, local, at, guard } if self.differs_between_lanes(at, guard) => {
+                    self.gather(result, local, at, guard);
+                }
                 Statement::Load { result, local, at, guard } => {
                     let is_inside = guard.is_none_or(|guard| registers.first_word(guard) != 0);
                     let parts = 1 + usize::from(result.im.is_some());
@@ -149,29 +164,38 @@ impl<'a> Machine<'a> {
                         );
                     }
                 }
+                Statement::FetchPart { local, input, part } => {
+                    let whole = self.matrices(inputs[input], kernel.inputs[input], local);
+                    memory::fetch(registers, self.part_of(whole, part), self.first_slot(local));
+                }
+                Statement::FlushPart { local, output, part, .. } => {
+                    let whole = self.matrices(outputs[output], kernel.outputs[output], local);
+                    memory::flush(registers, self.part_of(whole, part), self.first_slot(local));
+                }
+                Statement::Draw { ref results, variate, counter } => draws::draw(registers, results, variate, counter),
+                Statement::Require { condition, fault } => self.statuses(running).require(registers, condition, fault),
                 Statement::Accumulate { totals, at, term, position } => {
                     totals::accumulate(registers, self.total(totals, at), term, registers.uniform(position));
                 }
                 Statement::Total { result, totals, at, divisor } => {
                     totals::finish(registers, self.total(totals, at), result, divisor)
                 }
-                Statement::Call(ref routine) => routines::call(
-                    registers,
-                    routine,
-                    Statuses { codes: *codes, first_problem: self.tile.first },
-                )?,
+                Statement::Call(ref routine) => routines::call(registers, routine, self.statuses(running))?,
                 Statement::Loop { variable, count, kind, ref body } => {
                     self.for_each(variable, count, kind, body)?
                 }
+                Statement::Repeat { variable, count, running: own, ref body } => {
+                    self.repeat([variable, count], own, running, body)?;
+                }
                 Statement::If { condition, ref body } => {
                     if registers.first_word(condition) != 0 {
-                        self.run(body)?;
+                        self.run(body, running)?;
                     }
                 }
                 Statement::EachElement { offset, position, ref body } => {
                     registers.set_affine(offset, Some(self.lane_numbers()));
                     self.find_positions(position);
-                    self.run(body)?;
+                    self.run(body, running)?;
                 }
             }
         }
@@ -184,10 +208,10 @@ impl<'a> Machine<'a> {
             Space::Totals(fold) => {
                 (ScalarType::F64, matrix.rows * matrix.cols * totals::slots(fold, matrix.dtype))
             }
-            Space::Registers | Space::Shared(_) if is_zeroed => {
+            Space::Registers if is_zeroed => {
                 (ScalarType::of(matrix.dtype), scalars(matrix))
             }
-            Space::Registers | Space::Shared(_) => return,
+            Space::Registers | Space::Shared(_) | Space::Scratch(_) => return,
         };
         with_lane_type!(scalar_type, T => for frame in 0..registers.frames {
             registers.local::<T>(local).onwards(frame)[..len].iter().for_each(|entry| entry.set(Lanes::default()));
@@ -205,18 +229,49 @@ impl<'a> Machine<'a> {
         if let LoopKind::InTeams { is_writer, .. } = kind {
             registers.set_uniform(is_writer, 1.0);
         }
-        if registers.kernel.type_of(variable).is_address() {
-            for turn in 0..registers.uniform(count) {
-                registers.set_affine(variable, Some(Affine::uniform(turn as i64)));
-                self.run(body)?;
-            }
-        } else {
-            for step in 0..registers.first_word(count) {
-                registers.set_uniform(variable, step.into());
-                self.run(body)?;
-            }
+        for turn in 0..registers.uniform(count) {
+            registers.set_affine(variable, Some(Affine::uniform(turn as i64)));
+            // Nothing fails in a loop over elements.
+            self.run(body, &[])?;
         }
         Ok(())
+    }
+
+    /// `own` says which problems are still in this loop, and `outer` the same of those around it.
+    fn repeat(&self, [variable, count]: [Register; 2], own: Option<Local>, outer: &[Local], body: &[Statement]) -> Result<()> {
+        let (registers, running) = (&self.registers, Vec::from_iter(outer.iter().copied().chain(own)));
+        let is_running = |frame| self.statuses(&running).running_lanes(registers, frame).any();
+        for turn in 0..registers.first_word(count) {
+            if own.is_some() && !(0..registers.frames).any(is_running) {
+                break;
+            }
+            registers.set_uniform(variable, turn.into());
+            self.run(body, &running)?;
+        }
+        Ok(())
+    }
+
+    fn differs_between_lanes(&self, at: [Register; 2], guard: Option<Register>) -> bool {
+        let registers = &self.registers;
+        at.iter().any(|&index| registers.affine(index).is_none())
+            || guard.is_some_and(|guard| registers.kernel.depends_on_data[guard.index()])
+    }
+
+    /// Loads an entry of its own for each lane.
+    fn gather(&self, result: Element, local: Local, [row, col]: [Register; 2], guard: Option<Register>) {
+        let (registers, parts) = (&self.registers, 1 + usize::from(result.im.is_some()));
+        let rows = registers.kernel.local(local).rows as i64;
+        for (index, part) in result.parts().enumerate() {
+            with_lane_type!(registers.kernel.type_of(part), T => registers.define(part, |frame| {
+                let entries = registers.local::<T>(local).onwards(frame);
+                let at = registers.addresses(col, frame).zip(registers.addresses(row, frame), |col, row| col * rows + row);
+                let holds = guard.map_or(Lanes::splat(1), |guard| registers.of::<u32>(guard).get(frame));
+                Lanes::from_fn(|lane| match lane < registers.working_lanes(frame) && holds.0[lane] != 0 {
+                    true => Lanes::lane_of(&entries[at.0[lane] as usize * parts + index], lane),
+                    false => T::default(),
+                })
+            }));
+        }
     }
 
     /// Sets the matrix, the row and the column of each lane's element.

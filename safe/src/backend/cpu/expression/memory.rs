@@ -96,12 +96,6 @@ impl<'a> Memory<'a> {
     }
 }
 
-/// The lanes of a frame that have work.
-#[inline(always)]
-fn working_lanes(registers: &Registers<'_>, frame: usize) -> usize {
-    LANES.min(registers.lanes - frame * LANES)
-}
-
 /// The scalars of all full frames, if the lanes' elements follow one another.
 #[inline(always)]
 fn contiguous(registers: &Registers<'_>, offset: Register, parts: usize) -> Option<Range<usize>> {
@@ -151,7 +145,7 @@ fn read_parts<S: Stored, const PARTS: usize>(
     }
     let is_uniform = guard.is_none() && registers.affine(offset).is_some_and(|affine| affine.step == 0);
     for frame in first_scattered..registers.frames {
-        let (offsets, lanes) = (registers.addresses(offset, frame), working_lanes(registers, frame));
+        let (offsets, lanes) = (registers.addresses(offset, frame), registers.working_lanes(frame));
         for (part, slot) in slots.iter().enumerate() {
             let at = |lane: usize| memory.get::<S>(offsets.0[lane] as usize * PARTS + part).into();
             slot.set(
@@ -209,7 +203,7 @@ fn write_parts<S: Stored, const PARTS: usize>(
         let offsets = registers.addresses(offset, frame);
         for (part, slot) in slots.iter().enumerate() {
             for (offset, value) in
-                offsets.0.into_iter().zip(slot.get(frame).0).take(working_lanes(registers, frame))
+                offsets.0.into_iter().zip(slot.get(frame).0).take(registers.working_lanes(frame))
             {
                 let at = offset as usize * PARTS + part;
                 memory.write(at..at.wrapping_add(1), |own: &mut [S]| own[0] = S::of(value));
@@ -218,17 +212,19 @@ fn write_parts<S: Stored, const PARTS: usize>(
     }
 }
 
-/// Some matrices of `len` scalars in memory, one for each lane.
+/// A run of `len` scalars from `offset` on, in a matrix of `stride` scalars for each lane.
 #[derive(Clone, Copy)]
 pub(super) struct Matrices<'a> {
     pub(super) memory: Memory<'a>,
     pub(super) dtype: DType,
     pub(super) len: usize,
+    pub(super) offset: usize,
+    pub(super) stride: usize,
     /// The first lane's matrix, or `None` if all lanes share one.
     pub(super) first: Option<usize>,
 }
 
-/// Reads whole matrices into the local one that starts at this slot.
+/// Reads the runs into the local matrix that starts at this slot.
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn fetch(registers: &Registers<'_>, matrices: Matrices<'_>, slot: usize) {
     with_stored_part!(matrices.dtype, S => fetch_as::<S>(registers, matrices, registers.slot(slot)));
@@ -237,20 +233,20 @@ pub(super) fn fetch(registers: &Registers<'_>, matrices: Matrices<'_>, slot: usi
 #[inline(always)]
 fn fetch_as<S: Stored>(
     registers: &Registers<'_>,
-    Matrices { memory, len, first, .. }: Matrices<'_>,
+    Matrices { memory, len, offset, stride, first, .. }: Matrices<'_>,
     local: Slot<'_, S::Lane>,
 ) {
     for frame in 0..registers.frames {
-        let (entries, lanes) = (&local.onwards(frame)[..len], working_lanes(registers, frame));
-        let (start, matrices) = first.map_or((0, 1), |first| ((first + frame * LANES) * len, lanes));
+        let (entries, lanes) = (&local.onwards(frame)[..len], registers.working_lanes(frame));
+        let (start, matrices) = first.map_or((0, 1), |first| ((first + frame * LANES) * stride, lanes));
         memory.read(
-            start..start + matrices * len,
+            start + offset..start + offset + (matrices - 1) * stride + len,
             #[inline(always)]
             |run: &[S]| {
                 // A lane without work repeats the last matrix, so that it is as easy as the others.
                 let mut own = [&run[..len]; LANES];
                 for (lane, own) in own.iter_mut().enumerate() {
-                    *own = &run[lane.min(matrices - 1) * len..][..len];
+                    *own = &run[lane.min(matrices - 1) * stride..][..len];
                 }
                 for at in 0..len {
                     entries[at].set(if matrices == 1 {
@@ -264,7 +260,7 @@ fn fetch_as<S: Stored>(
     }
 }
 
-/// Writes whole matrices from the local one that starts at this slot.
+/// Writes the runs from the local matrix that starts at this slot.
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn flush(registers: &Registers<'_>, matrices: Matrices<'_>, slot: usize) {
     with_stored_part!(matrices.dtype, S => flush_as::<S>(registers, matrices, registers.slot(slot)));
@@ -273,18 +269,18 @@ pub(super) fn flush(registers: &Registers<'_>, matrices: Matrices<'_>, slot: usi
 #[inline(always)]
 fn flush_as<S: Stored>(
     registers: &Registers<'_>,
-    Matrices { memory, len, first, .. }: Matrices<'_>,
+    Matrices { memory, len, offset, stride, first, .. }: Matrices<'_>,
     local: Slot<'_, S::Lane>,
 ) {
     for frame in 0..registers.frames {
-        let (entries, lanes) = (&local.onwards(frame)[..len], working_lanes(registers, frame));
-        let start = (first.unwrap_or(0) + frame * LANES) * len;
+        let (entries, lanes) = (&local.onwards(frame)[..len], registers.working_lanes(frame));
+        let start = (first.unwrap_or(0) + frame * LANES) * stride + offset;
         memory.write(
-            start..start + lanes * len,
+            start..start + (lanes - 1) * stride + len,
             #[inline(always)]
             |run: &mut [S]| {
                 for lane in 0..lanes {
-                    for (scalar, entry) in run[lane * len..][..len].iter_mut().zip(entries) {
+                    for (scalar, entry) in run[lane * stride..][..len].iter_mut().zip(entries) {
                         *scalar = S::of(Lanes::lane_of(entry, lane));
                     }
                 }

@@ -2,6 +2,7 @@
 //! each SIMD lane, so the cost of each statement's dispatch is spread over many.
 
 mod arithmetic;
+mod draws;
 mod in_lanes;
 mod interpreted;
 mod layout;
@@ -9,6 +10,7 @@ mod machine;
 mod memory;
 mod registers;
 mod routines;
+mod statuses;
 mod target;
 mod totals;
 

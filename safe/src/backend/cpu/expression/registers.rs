@@ -2,6 +2,7 @@
 
 use super::layout::{Layout, TRUTHS, ZEROS, bank_of};
 use crate::backend::cpu::lanes::{LANES, Lanes};
+use crate::{Error, Result};
 use compiler::kernel::{Kernel, Local, Register, ScalarType};
 use std::cell::Cell;
 
@@ -127,9 +128,13 @@ pub(super) struct Registers<'k> {
 
 impl<'k> Registers<'k> {
     /// Memory for this many frames, all of which are in use.
-    pub(super) fn new(kernel: &'k Kernel, layout: &'k Layout, frames: usize) -> Self {
-        fn bank<T: Lane>(layout: &Layout, frames: usize, workspace_len: usize) -> Vec<Cell<Lanes<T>>> {
-            vec![Cell::default(); frames * layout.frame_lens[bank_of(T::TYPE)] + workspace_len]
+    pub(super) fn new(kernel: &'k Kernel, layout: &'k Layout, frames: usize) -> Result<Self> {
+        /// The histories of a long loop may not fit in memory.
+        fn bank<T: Lane>(layout: &Layout, frames: usize, workspace_len: usize) -> Result<Vec<Cell<Lanes<T>>>> {
+            let (mut bank, len) = (Vec::new(), frames * layout.frame_lens[bank_of(T::TYPE)] + workspace_len);
+            bank.try_reserve_exact(len).map_err(|_| Error::host_is_full(len.saturating_mul(size_of::<Lanes<T>>())))?;
+            bank.resize(len, Cell::default());
+            Ok(bank)
         }
         let workspace_for = |own| {
             let is_factored = layout.workspace_len > 0
@@ -141,16 +146,22 @@ impl<'k> Registers<'k> {
             layout,
             lanes: frames * LANES,
             frames,
-            singles: bank(layout, frames, workspace_for(ScalarType::F32)),
-            doubles: bank(layout, frames, workspace_for(ScalarType::F64)),
-            words: bank(layout, frames, 0),
-            irregular_addresses: bank(layout, frames, 0),
+            singles: bank(layout, frames, workspace_for(ScalarType::F32))?,
+            doubles: bank(layout, frames, workspace_for(ScalarType::F64))?,
+            words: bank(layout, frames, 0)?,
+            irregular_addresses: bank(layout, frames, 0)?,
             slots: layout.register_slots.iter().copied().map(Cell::new).collect(),
             affines: vec![Cell::new(None); kernel.registers.len()],
             capacity: frames,
         };
         (0..frames).for_each(|frame| registers.slot(TRUTHS).set(frame, Lanes::splat(1u32)));
-        registers
+        Ok(registers)
+    }
+
+    /// The lanes of a frame that have work.
+    #[inline(always)]
+    pub(super) fn working_lanes(&self, frame: usize) -> usize {
+        LANES.min(self.lanes - frame * LANES)
     }
 
     #[inline(always)]

@@ -1,23 +1,16 @@
 //! The routines of the kernel IR, on the local matrices of all lanes.
 
 use super::layout::scalars;
-use super::memory::{Memory, Stored, with_stored_part};
+use super::memory::{Stored, with_stored_part};
 use super::registers::{Lane, Registers, with_lane_type};
+use super::statuses::Statuses;
 use crate::Result;
 use crate::backend::cpu::lanes::{self, LANES, LaneMatrix, Lanes, Mask, Real};
 use crate::backend::expression::ordinary;
 use crate::storage::{Array, Codes, Place};
-use crate::types::Code;
 use compiler::kernel::{Local, LocalMatrix, Routine, ScalarType};
 use compiler::types::{DType, Factoring, Op};
 use smallvec::SmallVec;
-
-/// The status of the problems in the lanes.
-#[derive(Clone, Copy)]
-pub(super) struct Statuses<'a> {
-    pub(super) codes: Option<Memory<'a>>,
-    pub(super) first_problem: usize,
-}
 
 pub(super) fn call(registers: &Registers<'_>, routine: &Routine, statuses: Statuses<'_>) -> Result<()> {
     let is_single = |local| registers.kernel.local(local).dtype.real() == DType::F32;
@@ -122,12 +115,13 @@ impl FactorCall<'_> {
         if !is_hard.any() {
             return Ok(());
         }
-        let working = 0..LANES.min(registers.lanes - frame * LANES);
-        self.in_scalar_code(&working.filter(|&lane| is_hard.0[lane] != 0).collect::<Vec<_>>(), statuses)
+        // Nothing reads the results of a problem that has left its loop.
+        let is_needed = is_hard & statuses.running_lanes(registers, frame);
+        self.in_scalar_code(&(0..LANES).filter(|&lane| is_needed.0[lane] != 0).collect::<Vec<_>>(), statuses)
     }
 
     /// Gives the matrices of some lanes to the ordinary operation.
-    fn in_scalar_code(self, lanes: &[usize], Statuses { codes, first_problem }: Statuses<'_>) -> Result<()> {
+    fn in_scalar_code(self, lanes: &[usize], statuses: Statuses<'_>) -> Result<()> {
         let Self { registers, frame, factoring, operands, results } = self;
         if lanes.is_empty() {
             return Ok(());
@@ -153,13 +147,7 @@ impl FactorCall<'_> {
         for (&local, output) in results.iter().zip(&outputs) {
             with_stored_part!(output.dtype, S => self.scatter::<S>(local, lanes, output.span.host()));
         }
-
-        // A problem keeps its first failure.
-        for (&lane, &code) in lanes.iter().zip(found.span.host::<u8>()) {
-            let problem = first_problem + frame * LANES + lane;
-            let keep_first = |own: &mut [u8]| own[0] = if own[0] == Code::Ok as u8 { code } else { own[0] };
-            codes.inspect(|codes| codes.write(problem..problem + 1, keep_first));
-        }
+        lanes.iter().zip(found.span.host::<u8>()).for_each(|(&lane, &code)| statuses.fail(frame, lane, code));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use super::interpreted::Interpreted;
 use crate::backend::cpu::lanes::{self, LANES};
 use crate::backend::expression::FusedKernel;
-use compiler::ir::{Graph, Instruction};
+use compiler::ir::{Graph, Instruction, Value};
 use compiler::kernel::Kernel;
 use compiler::lower::{self, Extents, InRegisters, RegisterLayout};
 use compiler::ops::{Class, Operation};
@@ -43,24 +43,29 @@ impl Target<dyn FusedKernel> for CpuTarget {
             | Operation::Identity(_) => true,
             Operation::Index(..) | Operation::Map(_) | Operation::Select | Operation::Cast(_) => true,
             Operation::Broadcast(_) | Operation::Block { .. } | Operation::Diagonal => true,
+            Operation::Draw(..) | Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => true,
+            // `by_problems` looks at what its body reads and returns.
+            Operation::Repeat(_) => true,
             Operation::Concat(_) => is_small || operands.len() <= MOST_PIECES,
             Operation::Transpose => is_small || operand.rows == 1 || operand.cols == 1,
             // The ordinary operation factors a shared matrix only once.
             Operation::Factoring(factoring) => {
                 is_small && (operand.batch == batch || lanes::has_fast_path(factoring, dtype, operand))
             }
-            Operation::Product(_) => {
+            Operation::Product(_) | Operation::Scatter(..) => {
                 is_small
                     && graph.result_type(instruction).shape.size() * graph.terms(instruction)
                         <= MOST_MULTIPLY_ADDS
             }
-            Operation::Reshape(_) | Operation::Reduce(..) | Operation::Repeat(..) => is_small,
+            Operation::Reshape(_) | Operation::Reduce(..) | Operation::CumulativeSum(_) => {
+                is_small && !graph.reduces_batch(instruction)
+            }
         }
     }
 
     fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
         let only = region.only_instruction().map(|only| graph.operation(only));
-        if only.is_some_and(|operation| operation.class() == Class::View) {
+        if only.is_some_and(|operation| operation.class() == Class::View && !operation.needs_lowering()) {
             return None;
         }
         let is_short = |kernel: &Kernel| kernel.statements().count() <= MOST_STATEMENTS;
@@ -76,23 +81,38 @@ impl Target<dyn FusedKernel> for CpuTarget {
     }
 }
 
-/// The schedule for registers, in which every matrix counts as small.
+/// The values that an instruction takes or gives as a whole. It may read other operands in part, and write
+/// histories.
+fn whole_values(graph: &Graph, instruction: Instruction) -> Vec<Value> {
+    if let Some(repeat) = graph.repeat(instruction) {
+        return repeat.returned().collect();
+    }
+    let operands = &graph.operands(instruction)[usize::from(graph.operation(instruction).is_look_up())..];
+    operands.iter().copied().filter(|&own| graph.constant(own).is_none()).chain(graph.results(instruction)).collect()
+}
+
+/// The schedule for registers, in which every such value counts as small.
 pub(super) fn by_problems(graph: &Graph, region: &Region) -> Option<Kernel> {
     let batch = region.batch(graph);
-    let computed = graph.with_bodies(&region.instructions).into_iter().flat_map(|at| graph.results(at));
-    if !computed.chain(region.inputs.iter().copied()).all(|value| suits_a_lane(graph.type_of(value), batch)) {
+    let instructions = graph.with_bodies(&region.instructions).into_iter();
+    let types: Vec<_> = instructions.flat_map(|at| whole_values(graph, at)).map(|value| graph.type_of(value)).collect();
+    if !types.iter().all(|&own| suits_a_lane(own, batch)) {
         return None;
     }
+    let most_elements = types.iter().map(|own| own.shape.size()).max()?;
     let schedule = InRegisters::schedule(
         graph,
         region,
-        Extents { longest_short: usize::MAX, can_pass_over: &|_| false },
+        Extents { longest_short: usize::MAX, most_elements, can_pass_over: &|_| false },
     )?;
     let layout = RegisterLayout {
         lanes_per_problem: 1,
         longest_literal: usize::MAX,
         most_instructions: usize::MAX,
         moves_whole: &|_| true,
+        moves_parts: true,
+        reads_ahead: false,
+        has_queue: false,
     };
     (schedule.registers() <= MOST_WORDS).then(|| schedule.lower(layout))?
 }

@@ -105,6 +105,12 @@ tunables! {
     FusedLanes,
     /// The threads of a block whose problems are in registers.
     FusedBlockThreads,
+    /// The smallest batch whose problems wait in queues for a loop that each leaves by itself.
+    LeastQueuedBatch,
+    /// The problems in each warp's queue.
+    QueueLength,
+    /// The blocks on each multiprocessor of a kernel that ends in reductions over the batch.
+    ReducingBlocks,
     /// The largest batch for which an expression counts as launch-bound.
     MostLaunchBoundBatch,
     /// The largest order that an expression factors in its own kernel.

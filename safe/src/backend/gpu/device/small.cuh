@@ -33,12 +33,45 @@ struct Warp {
     int lane;
     char* memory;
 
-    INLINE Warp(u64 batch, int bytes)
+    INLINE Warp(u64 batch, int bytes, u64 thread = thread_index())
         : lane(threadIdx.x % 32), memory(shared_memory + threadIdx.x / 32 * bytes) {
-        first = thread_index() - lane;
+        first = thread - lane;
         count = first < batch ? min(batch - first, u64(32)) : 0;
     }
 };
+
+// One of the widest pieces, up to 16 bytes, into which SIZE elements divide.
+template <class T, int SIZE> struct PieceOf {
+    static constexpr int WHOLE_BYTES = SIZE * sizeof(T);
+    static constexpr int BYTES = WHOLE_BYTES % 16 == 0 ? 16 : WHOLE_BYTES & -WHOLE_BYTES;
+    static constexpr int ELEMENTS = BYTES / sizeof(T);
+
+    alignas(BYTES) T values[ELEMENTS];
+};
+
+// Reads a matrix from memory that is aligned for its pieces.
+template <class T, int ROWS, int COLS> INLINE Small<T, ROWS, COLS> read_pieces(const char* memory) {
+    typedef PieceOf<T, ROWS * COLS> Piece;
+    Small<T, ROWS, COLS> matrix;
+    UNROLL for (int at = 0; at < ROWS * COLS; at += Piece::ELEMENTS) {
+        Piece piece = reinterpret_cast<const Piece*>(memory)[at / Piece::ELEMENTS];
+        UNROLL for (int within = 0; within < Piece::ELEMENTS; within++) {
+            matrix.values[at + within] = piece.values[within];
+        }
+    }
+    return matrix;
+}
+
+template <class T, int ROWS, int COLS> INLINE void write_pieces(char* memory, const Small<T, ROWS, COLS>& matrix) {
+    typedef PieceOf<T, ROWS * COLS> Piece;
+    UNROLL for (int at = 0; at < ROWS * COLS; at += Piece::ELEMENTS) {
+        Piece piece;
+        UNROLL for (int within = 0; within < Piece::ELEMENTS; within++) {
+            piece.values[within] = matrix.values[at + within];
+        }
+        reinterpret_cast<Piece*>(memory)[at / Piece::ELEMENTS] = piece;
+    }
+}
 
 // The matrices of one operand for a warp, on their way between global memory and the lanes' registers. In
 // global memory they are one contiguous run, which the lanes move together.
@@ -47,13 +80,8 @@ template <class T, int ROWS, int COLS> class Staged {
     static constexpr int BYTES = SIZE * sizeof(T);
     // A lane moves its own matrix in the widest pieces that divide it. With an odd number of pieces from one
     // matrix to the next, there are no bank conflicts.
-    static constexpr int PIECE_BYTES = BYTES % 16 == 0 ? 16 : BYTES & -BYTES;
     static constexpr int PITCH = BYTES % 32 == 0 ? BYTES + 16 : BYTES;
     static constexpr int WORDS = 32 * BYTES / 16;
-
-    struct alignas(PIECE_BYTES) Piece {
-        T values[PIECE_BYTES / sizeof(T)];
-    };
 
     const Warp& warp;
     char* memory;
@@ -61,9 +89,7 @@ template <class T, int ROWS, int COLS> class Staged {
     // Where byte `offset` of the run lies in shared memory.
     INLINE char* address_of(int offset) const { return memory + offset + offset / BYTES * (PITCH - BYTES); }
 
-    INLINE Piece* own_pieces() const {
-        return reinterpret_cast<Piece*>(memory + min(warp.lane, warp.count - 1) * PITCH);
-    }
+    INLINE char* own_memory() const { return memory + min(warp.lane, warp.count - 1) * PITCH; }
 
     // A partly filled warp, or a run that is not aligned to 16 bytes, moves one element at a time.
     INLINE bool moves_words(const T* run) const {
@@ -89,26 +115,10 @@ public:
         }
     }
 
-    INLINE Small<T, ROWS, COLS> take_own() const {
-        constexpr int IN_PIECE = PIECE_BYTES / sizeof(T);
-        Small<T, ROWS, COLS> own;
-        UNROLL for (int at = 0; at < SIZE; at += IN_PIECE) {
-            Piece piece = own_pieces()[at / IN_PIECE];
-            UNROLL for (int within = 0; within < IN_PIECE; within++) own.values[at + within] =
-                piece.values[within];
-        }
-        return own;
-    }
+    INLINE Small<T, ROWS, COLS> take_own() const { return read_pieces<T, ROWS, COLS>(own_memory()); }
 
     INLINE void put_own(const Small<T, ROWS, COLS>& own) const {
-        constexpr int IN_PIECE = PIECE_BYTES / sizeof(T);
-        if (warp.lane >= warp.count) return;
-        UNROLL for (int at = 0; at < SIZE; at += IN_PIECE) {
-            Piece piece;
-            UNROLL for (int within = 0; within < IN_PIECE; within++) piece.values[within] =
-                own.values[at + within];
-            own_pieces()[at / IN_PIECE] = piece;
-        }
+        if (warp.lane < warp.count) write_pieces(own_memory(), own);
     }
 
     INLINE void store(T* matrices) const {

@@ -9,6 +9,8 @@ template <int GROUP_SIZE> INLINE Group group_of(const Problem<GROUP_SIZE>&) {
     return {Lanes::in_step(32), int(threadIdx.x / 32), GROUP_SIZE / 32};
 }
 
+INLINE void prefetch(const void* global) { asm volatile("prefetch.global.L1 [%0];" : : "l"(global)); }
+
 template <class T, int ROWS, int COLS> struct Shared {
     // An odd pitch spreads the elements of a row over the banks.
     static constexpr int PITCH = ROWS | 1;

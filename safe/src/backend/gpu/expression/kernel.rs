@@ -2,7 +2,7 @@
 
 use super::parameters::Parameters;
 use super::schedules::Lowered;
-use crate::backend::expression::{FusedKernel, StageOperands};
+use crate::backend::expression::{FusedKernel, Needs, StageOperands};
 use crate::backend::gpu::card::logged;
 use crate::backend::gpu::launch::{runnable_source, source_of};
 use crate::cuda::{Arg, Context, Function, LaunchShape, Source};
@@ -24,6 +24,8 @@ macro_rules! headers {
 }
 
 const HEADERS: &[(&str, &str)] = headers![
+    "batch_totals.cuh",
+    "draws.cuh",
     "factor_in_memory.cuh",
     "factor_in_registers.cuh",
     "factor_in_shared_memory.cuh",
@@ -32,7 +34,9 @@ const HEADERS: &[(&str, &str)] = headers![
     "lu_in_registers.cuh",
     "problem.cuh",
     "qr_in_registers.cuh",
-    "solve_in_double.cuh"
+    "queue.cuh",
+    "solve_in_double.cuh",
+    "windows.cuh"
 ];
 
 pub(super) struct Generated {
@@ -45,20 +49,21 @@ pub(super) struct Generated {
     dtype: DType,
     parameters: Parameters,
     shape: LaunchShape,
+    needs: Needs,
     can_overwrite: Vec<bool>,
 }
 
 impl Generated {
     /// There is none if the kernel would have too many parameters.
-    pub(super) fn new(&Lowered { ref kernel, launch, shape, dtype }: &Lowered) -> Option<Self> {
+    pub(super) fn new(&Lowered { ref kernel, launch, shape, dtype, workspace }: &Lowered) -> Option<Self> {
         let Cuda { preamble, body, coordinate_type } = emit::cuda(kernel, launch);
-        let (parameters, declaration) = Parameters::of(kernel, coordinate_type)?;
+        let (parameters, declaration) = Parameters::of(kernel, coordinate_type, workspace)?;
         // A suspect needs its matrix again. Unless the compiler may use all registers, it keeps that matrix
         // in memory on the usual path too.
         let is_screened =
             kernel.factorings().any(|(own, _)| matches!(own, Factoring::Solve | Factoring::Inverse));
         let least_blocks =
-            if is_screened && matches!(kernel.schedule, Schedule::InRegisters { .. }) { ", 1" } else { "" };
+            if is_screened && !matches!(kernel.schedule, Schedule::InSharedMemory { .. }) { ", 1" } else { "" };
         let bounds = format!("__launch_bounds__({}{least_blocks})", launch.threads);
         Some(Self {
             schedule: kernel.schedule,
@@ -70,6 +75,7 @@ impl Generated {
             dtype,
             parameters,
             shape,
+            needs: Needs { workspace_bytes: workspace.bytes(), ticket: workspace.partial_bytes > 0 },
             can_overwrite: kernel.can_overwrite.clone(),
         })
     }
@@ -100,11 +106,15 @@ impl FusedKernel for Generated {
         let stored = operands.inputs.iter().copied().chain(operands.outputs.iter());
         let homes: SmallVec<[_; 16]> = stored.map(|values| values.span.home()).collect();
         // SAFETY: the kernel was generated for this struct, and for operands of the region's shapes, whose
-        // ranges were checked when they were recorded. It writes only its outputs, and a code for each
-        // problem.
+        // ranges were checked when they were recorded. It clamps each index that comes from data. It
+        // writes only its outputs, the memory that it needs, and a code for each problem.
         stream.enqueue(&homes, |scope| unsafe {
             function.launch_in(scope, self.shape, [Arg::bytes(&arguments)])
         })
+    }
+
+    fn needs(&self) -> Needs {
+        self.needs
     }
 
     fn source(&self) -> Option<&Source> {

@@ -2,6 +2,7 @@
 
 use crate::backend::expression::StageOperands;
 use crate::backend::gpu::launch::{Encode, Extents, Outcomes, Statuses};
+use crate::storage::Span;
 use crate::types::{DType, encode};
 use compiler::emit::cuda_type;
 use compiler::kernel::{Kernel, ScalarType, Schedule};
@@ -20,8 +21,25 @@ enum Filling {
     /// The number in this slot.
     Number(usize, DType),
     Outcomes,
+    /// The address of this byte of the workspace.
+    Workspace(usize),
+    Ticket,
     Known(u64),
     Extents(Extents),
+}
+
+/// The global memory of a whole launch, in this order.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Workspace {
+    pub(super) scratch_bytes: usize,
+    /// The totals that each block has of the reductions over the batch.
+    pub(super) partial_bytes: usize,
+}
+
+impl Workspace {
+    pub(super) fn bytes(self) -> usize {
+        self.scratch_bytes.saturating_add(self.partial_bytes)
+    }
 }
 
 struct Field {
@@ -38,7 +56,7 @@ pub(super) struct Parameters {
 
 impl Parameters {
     /// The parameters of a kernel and their declaration, unless they are too large.
-    pub(super) fn of(kernel: &Kernel, coordinate_type: &str) -> Option<(Self, String)> {
+    pub(super) fn of(kernel: &Kernel, coordinate_type: &str, workspace: Workspace) -> Option<(Self, String)> {
         let mut fields = Vec::new();
         let mut add =
             |declaration: String, bytes, filling| fields.push(Field { declaration, bytes, filling });
@@ -67,11 +85,19 @@ impl Parameters {
                     Filling::Extents(Extents::of(kernel.domain)),
                 );
             }
-            Schedule::InRegisters { .. } | Schedule::InSharedMemory { .. } => {
+            Schedule::InRegisters { .. } | Schedule::InRegistersFromQueue { .. } | Schedule::InSharedMemory { .. } => {
                 add("u64 batch".to_owned(), 8, Filling::Known(kernel.domain.batch as u64));
             }
         }
-        if kernel.factorings().next().is_some() {
+        if workspace.scratch_bytes > 0 {
+            add("char* scratch".to_owned(), 8, Filling::Workspace(0));
+            add("u64 scratch_bytes".to_owned(), 8, Filling::Known(kernel.scratch_bytes as u64));
+        }
+        if workspace.partial_bytes > 0 {
+            add("char* partials".to_owned(), 8, Filling::Workspace(workspace.scratch_bytes));
+            add("u32* ticket".to_owned(), 8, Filling::Ticket);
+        }
+        if kernel.can_fail() {
             add("Outcomes outcomes".to_owned(), size_of::<Outcomes>(), Filling::Outcomes);
         }
 
@@ -100,6 +126,8 @@ impl Parameters {
                 Filling::Output(index) => operands.outputs[index].span.address().into(),
                 Filling::Number(slot, dtype) => encode(dtype, operands.numbers[slot]),
                 Filling::Known(value) => value.into(),
+                Filling::Workspace(start) => (operands.workspace.as_deref().map_or(0, Span::address) + start as u64).into(),
+                Filling::Ticket => operands.ticket.as_deref().map_or(0, Span::address).into(),
                 Filling::Extents(extents) => {
                     extents.encode(field);
                     continue;

@@ -15,8 +15,11 @@ template <int GROUP_SIZE> struct Problem {
     // This thread's index in its group.
     int thread;
 
-    INLINE explicit Problem(u64 batch) : thread(threadIdx.x % GROUP_SIZE) {
-        u64 own = thread_index() / GROUP_SIZE;
+    // A thread that has no problem yet.
+    INLINE Problem() : index(0), is_in_batch(false), thread(threadIdx.x % GROUP_SIZE) {}
+
+    INLINE Problem(u64 batch, u64 thread_in_batch) : thread(threadIdx.x % GROUP_SIZE) {
+        u64 own = thread_in_batch / GROUP_SIZE;
         is_in_batch = own < batch;
         index = is_in_batch ? own : batch - 1;
     }
@@ -24,6 +27,42 @@ template <int GROUP_SIZE> struct Problem {
     // Whether this thread writes what all threads have.
     INLINE bool is_leader() const { return is_in_batch && thread == 0; }
 };
+
+// A problem that has left a loop still goes through its steps, but cannot fail in them.
+INLINE void fail_if(bool is_running, Code* code, Code reason) {
+    if (is_running) fail(code, reason);
+}
+
+// A column in global memory that belongs to one group of threads. The columns of a warp's groups interleave,
+// so that the warp touches whole lines. Each thread of the grid has `bytes` in all, and `start` before this.
+template <class T, int GROUP_SIZE> struct Scratch {
+    static constexpr int PITCH = GROUP_SIZE < 32 ? 32 : GROUP_SIZE;
+    T* first;
+
+    INLINE Scratch(char* memory, u64 bytes, u64 start) {
+        char* interleaved = memory + (thread_index() / PITCH * bytes + start) * PITCH;
+        first = reinterpret_cast<T*>(interleaved) + threadIdx.x % PITCH / GROUP_SIZE * GROUP_SIZE;
+    }
+
+    INLINE T& operator()(int row, int) const {
+        if (GROUP_SIZE == 1) return first[static_cast<long long>(row) * PITCH];
+        return first[u64(u32(row) / GROUP_SIZE) * PITCH + u32(row) % GROUP_SIZE];
+    }
+};
+
+// An element of a matrix in registers, whose row or column is known only at run time.
+template <bool ANY_ROW, bool ANY_COL, class T, int ROWS, int COLS>
+INLINE T pick(const Small<T, ROWS, COLS>& a, int row, int col) {
+    T picked = a(ANY_ROW ? 0 : row, ANY_COL ? 0 : col);
+    UNROLL for (int j = 0; j < (ANY_COL ? COLS : 1); j++) {
+        UNROLL for (int i = 0; i < (ANY_ROW ? ROWS : 1); i++) {
+            T candidate = a(ANY_ROW ? i : row, ANY_COL ? j : col);
+            bool is_wanted = (!ANY_ROW || i == row) && (!ANY_COL || j == col);
+            picked = is_wanted ? candidate : picked;
+        }
+    }
+    return picked;
+}
 
 // Element (row, col) of a matrix that is read through OP.
 template <Op OP, class Matrix> INLINE auto entry(const Matrix& a, int row, int col) {

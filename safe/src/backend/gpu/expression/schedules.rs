@@ -1,8 +1,9 @@
 //! Chooses a region's schedule, and how many threads it gets.
 
+use super::parameters::Workspace;
 use super::tuning::{
     INSTRUCTIONS_FOR_EXTREMES, LARGEST_HELD_BYTES, LONGEST_SHORT_EXTENT, MOST_INSTRUCTIONS,
-    MOST_INSTRUCTIONS_IN_SHARED_MEMORY,
+    MOST_INSTRUCTIONS_IN_SHARED_MEMORY, MOST_TOTALS_PER_LANE, patience,
 };
 use crate::Shape;
 use crate::backend::gpu::card::Card;
@@ -10,8 +11,8 @@ use crate::backend::gpu::launch::{self, UNTYPED};
 use crate::backend::gpu::suspects;
 use crate::cuda::LaunchShape;
 use crate::types::DType;
-use compiler::emit::{Launch, warp_bytes};
-use compiler::ir::{Graph, Value};
+use compiler::emit::{Launch, WarpMemory};
+use compiler::ir::{Graph, Instruction, Repeat, Value};
 use compiler::kernel::Kernel;
 use compiler::lower::{self, Extents, InRegisters, InSharedMemory, RegisterLayout, SharedLimits};
 use compiler::ops::Operation;
@@ -30,6 +31,7 @@ pub(crate) struct Lowered {
     pub(super) shape: LaunchShape,
     /// The element type for which the routines of its factorings are compiled.
     pub(super) dtype: DType,
+    pub(super) workspace: Workspace,
 }
 
 /// The first schedule that fits, unless a later one saves a temporary copy of a target.
@@ -59,6 +61,14 @@ pub(super) fn lower(card: &Card, graph: &Graph, region: &Region) -> Option<Lower
     Some(if works_in_place(&first) { first } else { kernels.find(works_in_place).unwrap_or(first) })
 }
 
+#[derive(Clone, Copy)]
+struct Grid {
+    blocks: usize,
+    /// These two are for each block.
+    threads: usize,
+    shared_bytes: usize,
+}
+
 struct Scheduling<'a> {
     card: &'a Card,
     graph: &'a Graph,
@@ -68,7 +78,8 @@ struct Scheduling<'a> {
     factorings: Vec<(Method, DType)>,
     /// The shape of each value, also within loops.
     shapes: Vec<Shape>,
-    has_loop: bool,
+    /// The loops at any depth.
+    loops: Vec<Repeat<'a>>,
 }
 
 impl<'a> Scheduling<'a> {
@@ -85,7 +96,7 @@ impl<'a> Scheduling<'a> {
             batch: region.batch(graph),
             factorings: instructions.iter().filter_map(factoring).collect(),
             shapes: values.map(|value| graph.shape(value)).collect(),
-            has_loop: region.instructions.iter().any(|&at| graph.repeat(at).is_some()),
+            loops: instructions.iter().filter_map(|&at| graph.repeat(at)).collect(),
         }
     }
 
@@ -98,6 +109,17 @@ impl<'a> Scheduling<'a> {
     }
 
     fn prefers_shared_memory(&self) -> bool {
+        if !self.loops.is_empty() {
+            // Beside registers, a long state is in global memory. That pays only where scans over small
+            // matrices do most of the work.
+            let is_long = |&state: &Value| {
+                let Shape { rows, cols, .. } = self.graph.shape(state);
+                rows.max(cols) > LONGEST_SHORT_EXTENT
+            };
+            let has_long_state = |repeat: &Repeat<'_>| repeat.states.iter().any(is_long);
+            let is_small_scan = |repeat: &Repeat<'_>| !repeat.kept.is_empty() && !has_long_state(repeat);
+            return self.loops.iter().any(has_long_state) && !self.loops.iter().any(is_small_scan);
+        }
         let keeps_inputs = |&output: &Value| {
             let Type { dtype, shape: Shape { batch, rows, cols } } = self.graph.type_of(output);
             let (length, width) = (rows.max(cols), rows.min(cols) * dtype.size());
@@ -121,18 +143,26 @@ impl<'a> Scheduling<'a> {
         copies * INSTRUCTIONS_FOR_EXTREMES
     }
 
-    /// `threads` is for a block, and `group_size` for a problem.
-    fn for_problems(
-        &self,
-        mut kernel: Kernel,
-        [threads, group_size]: [usize; 2],
-        shared_bytes: usize,
-        dtype: DType,
-    ) -> Lowered {
+    fn for_problems(&self, mut kernel: Kernel, grid: Grid, launch: Launch, dtype: DType) -> Lowered {
         kernel.instructions += self.fixed_instructions();
-        let blocks = (self.batch * group_size).div_ceil(threads);
+        let Grid { blocks, threads, shared_bytes } = grid;
         let shape = LaunchShape::blocks(blocks, threads as u32).with_shared_memory(shared_bytes as u32);
-        Lowered { kernel, launch: Launch { threads, is_wide: false }, shape, dtype }
+        let workspace = Workspace {
+            scratch_bytes: kernel.scratch_bytes.saturating_mul(blocks.saturating_mul(threads)),
+            partial_bytes: WarpMemory::of(&kernel).partial_bytes * blocks,
+        };
+        Lowered { kernel, launch, shape, dtype, workspace }
+    }
+
+    /// The loop for which the problems wait in a queue, if they gain by one.
+    fn queued_loop(&self) -> Option<Instruction> {
+        let (graph, instructions) = (self.graph, &self.region.instructions);
+        let mut loops = instructions.iter().filter_map(|&at| Some((at, graph.repeat(at)?)));
+        let (only, repeat) = loops.next().filter(|_| loops.next().is_none())?;
+        let leave_one_by_one = graph.shape(repeat.running()?).batch > 1;
+        // The order of a reduction's terms must not depend on the data.
+        let has_totals = instructions.iter().any(|&at| graph.reduces_batch(at));
+        (leave_one_by_one && !has_totals && self.card.repays_queue(self.batch)).then_some(only)
     }
 
     fn elementwise(&self) -> Option<Lowered> {
@@ -152,9 +182,10 @@ impl<'a> Scheduling<'a> {
             LaunchShape::blocks(out.len().div_ceil(ELEMENTWISE_THREADS * turns), ELEMENTWISE_THREADS as u32);
         Some(Lowered {
             kernel,
-            launch: Launch { threads: ELEMENTWISE_THREADS, is_wide },
+            launch: Launch { threads: ELEMENTWISE_THREADS, is_wide, patience: 0 },
             shape,
             dtype: UNTYPED,
+            workspace: Workspace::default(),
         })
     }
 
@@ -162,11 +193,12 @@ impl<'a> Scheduling<'a> {
         let (Self { card, graph, region, batch, .. }, dtype) = (self, self.dtype_for_problems()?);
         let extents = Extents {
             longest_short: LONGEST_SHORT_EXTENT,
+            most_elements: usize::MAX,
             can_pass_over: &|matrix| self.can_pass_over(matrix),
         };
         let schedule = InRegisters::schedule(graph, region, extents)?;
         // No other schedule takes these, and spilling costs them less than a cut does.
-        let may_spill = self.has(Method::Jacobi) || self.has_loop;
+        let may_spill = self.has(Method::Jacobi) || !self.loops.is_empty();
         if schedule.registers() > card.most_fused_registers() * if may_spill { 2 } else { 1 } {
             return None;
         }
@@ -174,15 +206,30 @@ impl<'a> Scheduling<'a> {
         let lanes =
             longest.map_or(1, |longest| card.fused_lanes(*batch, longest, !self.factorings.is_empty()));
         let is_exact = card.repays_exact_kernel(batch.saturating_mul(longest.unwrap_or(0)));
+        let queued = self.queued_loop().filter(|_| longest.is_none());
+        let moves_together = longest.is_none() && queued.is_none();
         let kernel = schedule.lower(RegisterLayout {
             lanes_per_problem: lanes,
             longest_literal: if is_exact { usize::MAX } else { LONGEST_SHORT_EXTENT },
             most_instructions: MOST_INSTRUCTIONS - self.fixed_instructions(),
-            moves_whole: &|matrix| longest.is_none() && matrix.shape.size() > 1 && matrix.shape.batch > 1,
+            moves_whole: &|matrix| moves_together && matrix.shape.size() > 1 && matrix.shape.batch > 1,
+            moves_parts: moves_together,
+            reads_ahead: true,
+            has_queue: queued.is_some(),
         })?;
-        let threads = card.fused_block_threads(warp_bytes(&kernel));
-        let shared_bytes = threads / 32 * warp_bytes(&kernel);
-        card.can_run(shared_bytes).then(|| self.for_problems(kernel, [threads, lanes], shared_bytes, dtype))
+
+        let memory = WarpMemory::of(&kernel);
+        let most_threads = card.fused_block_threads(memory.bytes);
+        let warps = if queued.is_some() { batch.div_ceil(card.queue_length(*batch)) } else { (batch * lanes).div_ceil(32) };
+        let has_totals = memory.partial_bytes > 0;
+        let is_spread = !self.loops.is_empty() && !has_totals && card.spreads_warps(warps);
+        let threads = if is_spread { 32 } else { most_threads };
+        let most_blocks = if has_totals { card.most_reducing_blocks(memory.partial_bytes) } else { usize::MAX };
+        let grid = Grid { blocks: warps.div_ceil(threads / 32).min(most_blocks), threads, shared_bytes: threads / 32 * memory.bytes };
+        let all_work: usize = region.instructions.iter().map(|&at| graph.work(at)).sum();
+        let patience = queued.map_or(0, |at| patience(graph.work(at), all_work - graph.work(at)));
+        let fits = card.can_run(grid.shared_bytes) && memory.totals_per_lane() <= MOST_TOTALS_PER_LANE;
+        fits.then(|| self.for_problems(kernel, grid, Launch { threads: most_threads, is_wide: false, patience }, dtype))
     }
 
     fn in_shared_memory(&self) -> Option<Lowered> {
@@ -213,6 +260,7 @@ impl<'a> Scheduling<'a> {
             bytes,
             MOST_INSTRUCTIONS_IN_SHARED_MEMORY - self.fixed_instructions(),
         )?;
-        Some(self.for_problems(kernel, [threads, group_size], shared_bytes, dtype))
+        let grid = Grid { blocks: (batch * group_size).div_ceil(threads), threads, shared_bytes };
+        Some(self.for_problems(kernel, grid, Launch { threads, is_wide: false, patience: 0 }, dtype))
     }
 }

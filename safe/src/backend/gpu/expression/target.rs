@@ -11,11 +11,14 @@ use crate::storage::Gpu;
 use compiler::ir::{Graph, Instruction};
 use compiler::ops::Operation;
 use compiler::plan::{Region, Target};
-use compiler::types::{Factoring, Method, Type};
+use compiler::types::{Factoring, Fold, Method, Type};
 use rustc_hash::FxHashSet;
 
 /// The most pieces of a concatenation that each element chooses among.
 const MOST_PIECES: usize = 16;
+/// In a kernel, each result of a scatter looks through all terms, and one thread takes a whole cumulative sum.
+const MOST_SCATTERED_TERMS: usize = 128;
+const MOST_CUMULATED_TERMS: usize = 512;
 
 /// All that a GPU's programs depend on beside their graphs.
 #[derive(Clone, Copy, PartialEq)]
@@ -57,12 +60,22 @@ impl Target<dyn FusedKernel> for GpuTarget {
             | Operation::State(..)
             | Operation::Identity(_) => true,
             Operation::Index(..) | Operation::Map(_) | Operation::Select | Operation::Cast(_) => true,
-            Operation::Broadcast(_) => true,
+            Operation::Broadcast(_) | Operation::Draw(..) => true,
+            Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => true,
             _ if !card.allows_own_kernels => false,
             Operation::Block { .. } | Operation::Diagonal | Operation::Repeat(..) => true,
             Operation::Transpose => card.fuses_transpose(shape, dtype.size()),
             Operation::Concat(_) => operands().len() <= MOST_PIECES,
-            Operation::Reshape(_) | Operation::Reduce(..) => {
+            Operation::Reduce(fold, _) if graph.reduces_batch(instruction) => {
+                let terms = graph.operand_type(instruction).shape;
+                // A total knows only from which problem a term came.
+                let needs_positions = matches!(fold, Fold::Index(_)) && terms.size() > shape.size();
+                terms.rows.max(terms.cols) <= LONGEST_SHORT_EXTENT && terms.batch < u32::MAX as usize && !needs_positions
+            }
+            Operation::Scatter(..) if graph.terms(instruction) > MOST_SCATTERED_TERMS => false,
+            Operation::Scatter(..) => card.suits_one_problem(shape, dtype.size(), shape.batch),
+            Operation::CumulativeSum(axis) if axis.extent(shape) > MOST_CUMULATED_TERMS => false,
+            Operation::Reshape(_) | Operation::Reduce(..) | Operation::CumulativeSum(_) => {
                 let operand = graph.operand_type(instruction);
                 card.suits_one_problem(operand.shape, operand.dtype.size(), shape.batch)
             }
@@ -94,7 +107,7 @@ impl Target<dyn FusedKernel> for GpuTarget {
 
     fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
         let generated = self.lower(graph, region).and_then(|lowered| Generated::new(&lowered));
-        match generated.filter(|generated| self.can_afford(generated)) {
+        match generated.filter(|generated| self.can_afford(generated) || needs_lowering(graph, region)) {
             Some(generated) => Some(Box::new(generated)),
             None => Some(Box::new(SingleMap::plan(graph, region)?)),
         }
@@ -103,6 +116,10 @@ impl Target<dyn FusedKernel> for GpuTarget {
 
 impl GpuTarget {
     pub(crate) fn lower(&self, graph: &Graph, region: &Region) -> Option<Lowered> {
+        if needs_lowering(graph, region) {
+            // No other route has this operation. Without a compiler, the call fails and says so.
+            return schedules::lower(&Card { allows_own_kernels: true, ..self.card }, graph, region);
+        }
         let is_repaid =
             region.only_instruction().is_none_or(|only| self.repays_generating(graph, region, only));
         (self.card.allows_own_kernels && is_repaid).then(|| schedules::lower(&self.card, graph, region))?
@@ -133,4 +150,8 @@ impl GpuTarget {
             (operation, _) => matches!(operation, Operation::Repeat(..)),
         }
     }
+}
+
+fn needs_lowering(graph: &Graph, region: &Region) -> bool {
+    region.only_instruction().is_some_and(|only| graph.operation(only).needs_lowering())
 }

@@ -36,7 +36,38 @@ const MOST_TERMS_IN_SHARED_MEMORY: usize = 64;
 /// The longest extent that the lanes of a warp share. A product adds no more terms than this in one run.
 const LONGEST_SHARED_EXTENT: usize = 4096;
 
+/// The running totals of reductions over the batch that a thread keeps beside its problem.
+pub(super) const MOST_TOTALS_PER_LANE: usize = 16;
+
+/// The steps that the lanes of a warp idle in all before they get new problems, from the instructions of one
+/// step and of the rest of a problem. Idling then costs at most what changing problems does.
+pub(super) fn patience(in_step: usize, outside: usize) -> usize {
+    /// A warp waits this many instructions for its new inputs.
+    const LATENCY: usize = 300;
+    (32 * (outside + LATENCY) / (in_step + 10)).min(1 << 20)
+}
+
 impl Card {
+    /// Whether a batch has enough problems for each thread of a busy card to take several.
+    pub(super) fn repays_queue(&self, batch: usize) -> bool {
+        batch >= self.tuned(LeastQueuedBatch, 1024 * self.multiprocessors)
+    }
+
+    /// The problems in the queue of each warp.
+    pub(super) fn queue_length(&self, batch: usize) -> usize {
+        self.tuned(QueueLength, (batch / (16 * self.multiprocessors)).clamp(64, 256))
+    }
+
+    /// Whether each warp of a kernel with a loop is a block of its own, so that all multiprocessors get as many.
+    pub(super) fn spreads_warps(&self, warps: usize) -> bool {
+        warps <= 32 * self.multiprocessors
+    }
+
+    /// The blocks of a kernel that ends in reductions over the batch. One block adds up the totals of all.
+    pub(super) fn most_reducing_blocks(&self, partial_bytes: usize) -> usize {
+        self.multiprocessors * self.tuned(ReducingBlocks, if partial_bytes <= 1024 { 16 } else { 4 })
+    }
+
     /// Whether a batch leaves most of the card idle, so that launches and latency take the time.
     pub(super) fn is_launch_bound(&self, batch: usize) -> bool {
         batch <= self.tuned(MostLaunchBoundBatch, 512)

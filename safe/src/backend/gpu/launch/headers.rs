@@ -26,6 +26,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "group.cuh",
         "magnitude.cuh",
         "numbers.cuh",
+        "philox.cuh",
         "pivoted.cuh",
         "pivots.cuh",
         "range.cuh",

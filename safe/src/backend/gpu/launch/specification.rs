@@ -2,6 +2,7 @@
 
 use super::headers::HEADERS;
 use super::shared_types;
+use crate::backend::philox::polynomials_in_cuda;
 use crate::cuda::{BuiltinKey, Source};
 use crate::types::{DType, KernelEnum};
 use compiler::types::SharedEnum;
@@ -151,6 +152,7 @@ pub(crate) fn source_of(
     let find = |name: &str| match HEADERS.iter().find(|header| header.0 == name) {
         Some(&(_, text)) => Some(text.to_owned()),
         None if name == "shared_types.cuh" => Some(shared_types::header()),
+        None if name == "coefficients.cuh" => Some(polynomials_in_cuda()),
         None => own_header(name),
     };
     let mut headers = BTreeMap::new();

@@ -17,6 +17,7 @@ KERNEL void mark_failures(MarkArguments arguments) {
 KERNEL void keep_first_failures(KeepArguments arguments) {
     u64 matrix = thread_index();
     if (matrix >= arguments.count || arguments.first.codes[matrix] != Code::Ok) return;
+    if (arguments.running && !arguments.running[matrix * arguments.running_step]) return;
     report(arguments.first, matrix, arguments.later[matrix * arguments.step]);
 }
 

@@ -23,8 +23,11 @@ cuda_struct! {
     struct KeepArguments {
         first: Outcomes,
         later: In<Code>,
+        /// It may be null.
+        running: In<bool>,
         count: usize,
         step: usize,
+        running_step: usize,
     }
 
     struct ChunkArguments {
@@ -46,11 +49,19 @@ impl Launcher<'_> {
         unsafe { self.launch_threads(&FILE, "mark_failures", count, arguments) }
     }
 
-    pub(super) fn keep_first_failures(self, first: &Codes, later: &Span) -> Result<()> {
+    pub(super) fn keep_first_failures(self, first: &Codes, later: &Span, running: Option<&Span>) -> Result<()> {
         let (count, step) = count_and_step(&first.span, later);
-        let arguments =
-            KeepArguments { first: Statuses::of(first).into(), later: later.address().into(), count, step };
-        // SAFETY: the count is within both.
+        let (most, running_step) = running.map_or((count, 0), |running| count_and_step(&first.span, running));
+        let count = count.min(most);
+        let arguments = KeepArguments {
+            first: Statuses::of(first).into(),
+            later: later.address().into(),
+            running: running.map_or(0, Span::address).into(),
+            count,
+            step,
+            running_step,
+        };
+        // SAFETY: the count is within all three.
         unsafe { self.launch_threads(&FILE, "keep_first_failures", count, arguments) }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::launch::{In, Kernel, Launcher, Out, Void, cuda_struct, is_refusal, kernel_file, runs};
 use crate::Result;
-use crate::backend::philox::{self, Draw, Sampler, polynomials_in_cuda};
+use crate::backend::philox::{self, Draw, Sampler};
 use crate::cuda::{LaunchShape, Source, Stream, compiler_version};
 use crate::settings::Route;
 use crate::storage::{Span, zeroed_vec};
@@ -36,10 +36,9 @@ cuda_struct! {
     }
 }
 
-/// The values must equal the CPU's to the bit, so the kernel gets the CPU's polynomial coefficients and no
-/// implicit fused operations.
-fn match_the_cpu(source: Source, dtype: DType) -> Source {
-    source.header("coefficients.cuh", polynomials_in_cuda(dtype == DType::F64)).option("--fmad=false")
+/// The values must equal the CPU's to the bit, so the kernel has no implicit fused operations.
+fn match_the_cpu(source: Source, _: DType) -> Source {
+    source.option("--fmad=false")
 }
 
 const THREADS: usize = 256;

@@ -1,6 +1,4 @@
-// Random numbers from the counter-based generator Philox4x32-10. backend/philox computes the same bits on
-// the CPU, and docs/reference/random-sequence.md defines the sequence. Fused multiply-adds are never formed
-// implicitly here, so each operation rounds exactly as it is written.
+// Fills memory with random numbers, in the sequence that docs/reference/random-sequence.md defines.
 //
 // Philox turns a counter into a "block" of four 32-bit words. A thread takes BLOCKS_PER_THREAD of those,
 // which are THREADS apart, and stores the values from each block with one instruction.
@@ -12,30 +10,17 @@
 //   BLOCKS_PER_THREAD  The blocks of words for one thread.
 //
 // `FillArguments` is defined in mod.rs, and `Sampler`, with the meaning of its parameters, in backend/philox.
-// coefficients.cuh is generated from the CPU's polynomials.
 #include "arguments.cuh"
-#include "coefficients.cuh"
+#include "philox.cuh"
 
-// DOUBLE means that a value takes two 32-bit words. `unit` turns a word into a uniform in (0, 1].
-#if DOUBLE
-typedef u64 Word;
-typedef long long Signed;
-constexpr int MANTISSA = 52;
-constexpr int BIAS = 1023;
-INLINE Real from_bits(Word bits) { return __longlong_as_double(bits); }
-INLINE Word to_bits(Real value) { return __double_as_longlong(value); }
-INLINE Real unit(Word word) { return Real((word >> 11) + 1) * 0x1p-53; }
-INLINE Word high_product(Word a, Word b) { return __umul64hi(a, b); }
-#else
-typedef u32 Word;
-typedef int Signed;
-constexpr int MANTISSA = 23;
-constexpr int BIAS = 127;
-INLINE Real from_bits(Word bits) { return __uint_as_float(bits); }
-INLINE Word to_bits(Real value) { return __float_as_uint(value); }
-INLINE Real unit(Word word) { return fma(Real(word), 0x1p-32f, 0x1p-33f); }
-INLINE Word high_product(Word a, Word b) { return __umulhi(a, b); }
-#endif
+// DOUBLE means that a value takes two 32-bit words.
+typedef WordOf<Real> Word;
+typedef Format<Real>::Signed Signed;
+constexpr int MANTISSA = Format<Real>::MANTISSA;
+constexpr int BIAS = Format<Real>::BIAS;
+
+INLINE u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
+INLINE u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
 
 #if VALUE_BYTES == 1
 typedef u8 Value;
@@ -47,49 +32,14 @@ typedef u64 Value;
 
 constexpr int PER_BLOCK = 16 / sizeof(Word);
 
-struct Words {
-    Word at[PER_BLOCK];
-};
-
 struct alignas(PER_BLOCK * sizeof(Value) < 16 ? PER_BLOCK * sizeof(Value) : 16) Values {
     Value at[PER_BLOCK];
 };
 
-// The low and the high half of a product. Written in C++, it would get a needless carry from the compiler.
-INLINE uint2 halves_of_product(u32 a, u32 b) {
-    uint2 halves;
-    asm("{ .reg .u64 product; mul.wide.u32 product, %2, %3; mov.b64 {%0, %1}, product; }"
-        : "=r"(halves.x), "=r"(halves.y)
-        : "r"(a), "r"(b));
-    return halves;
-}
-
 // The words of one block. The attempt is 0, except where an integer was rejected.
-INLINE Words philox(const FillArguments& draw, u64 block, u32 attempt) {
-    u32 a = block >> 16;
-    u32 b = block >> 48;
-    u32 c = (block & 0xffff) | attempt << 16;
-    u32 d = draw.substream;
-    UNROLL for (u32 round = 0; round < 10; round++) {
-        uint2 left = halves_of_product(a, 0xd2511f53u);
-        uint2 right = halves_of_product(c, 0xcd9e8d57u);
-        a = right.y ^ b ^ (u32(draw.seed) + round * 0x9e3779b9u);
-        c = left.y ^ d ^ (u32(draw.seed >> 32) + round * 0xbb67ae85u);
-        b = right.x;
-        d = left.x;
-    }
-#if DOUBLE
-    return {a | u64(b) << 32, c | u64(d) << 32};
-#else
-    return {a, b, c, d};
-#endif
-}
-
-// For a positive normal x, which is split into 2^exponent × (1 + f) with 1 + f between √½ and √2.
-INLINE Real logarithm(Real x) {
-    Signed exponent = Signed(to_bits(x) - to_bits(Real(0.70710678118654752))) >> MANTISSA;
-    Real f = from_bits(to_bits(x) - (Word(exponent) << MANTISSA)) - 1;
-    return fma(Real(int(exponent)), Real(0.69314718055994531), fma(f * f, log_polynomial(f), f));
+INLINE Block words_of(const FillArguments& draw, u64 block, u32 attempt) {
+    Block counter = {u32(block >> 16), u32(block >> 48), u32(block & 0xffff) | attempt << 16, draw.substream};
+    return philox(counter, u32(draw.seed), u32(draw.seed >> 32));
 }
 
 // x is split into k ln 2 + r, where ln 2 has two parts so that r is exact enough.
@@ -108,60 +58,35 @@ INLINE Real exponential(Real x) {
            from_bits(Word(power - half + BIAS) << MANTISSA);
 }
 
-// The correctly rounded root of zero or of a number far from underflow, without sqrt's branch for other
-// inputs.
-INLINE Real square_root(Real x) {
-    if (DOUBLE) return sqrt(x);
-    float reciprocal;
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(fmaxf(x, 0x1p-60f)));
-    Real root = x * reciprocal;
-    return fma(fma(-root, root, x), Real(0.5) * reciprocal, root);
-}
-
-// The Box-Muller transform. The angle's top bits give a point within a quarter turn, and its two lowest bits
-// choose the quarter.
-INLINE void box_muller(Word length, Word angle, Real& first, Real& second) {
-    Real radius = square_root(-2 * logarithm(unit(length)));
-    Real x = from_bits(Word(BIAS) << MANTISSA | angle >> (8 * sizeof(Word) - MANTISSA)) - Real(1.5);
-    // Half a step makes the points symmetric about zero.
-    x += from_bits(Word(BIAS - MANTISSA - 1) << MANTISSA);
-    Real square = x * x;
-    Real sine = x * sin_polynomial(square);
-    Real cosine = fma(square, cos_polynomial(square), Real(1));
-    if (angle & 2) radius = -radius;
-    first = radius * (angle & 1 ? sine : cosine);
-    second = radius * (angle & 1 ? cosine : sine);
-}
-
 // The values that one block of words gives.
 INLINE Values values_of(const FillArguments& draw, u64 block) {
     const u64* parameters = draw.parameters;
-    Words words = philox(draw, block, 0);
+    Block words = words_of(draw, block, 0);
     Values values;
     Real normals[PER_BLOCK];
     UNROLL for (int slot = 0; slot < PER_BLOCK; slot++) {
-        Word word = words.at[slot];
+        Word word = words.word<Real>(slot);
         Value& value = values.at[slot];
         if constexpr (SAMPLER == Sampler::Bits) {
             value = word;
         } else if constexpr (SAMPLER == Sampler::Uniform && IS_UNIT) {
             value = to_bits(unit(word));
         } else if constexpr (SAMPLER == Sampler::Uniform) {
-            Real low = from_bits(parameters[0]);
-            Real width = from_bits(parameters[1]);
-            Real least = from_bits(parameters[2]);
-            Real greatest = from_bits(parameters[3]);
+            Real low = from_bits(Word(parameters[0]));
+            Real width = from_bits(Word(parameters[1]));
+            Real least = from_bits(Word(parameters[2]));
+            Real greatest = from_bits(Word(parameters[3]));
             Real x = fma(unit(word), width, low);
             x = x < least ? least : x;
             value = to_bits(x > greatest ? greatest : x);
         } else if constexpr (SAMPLER == Sampler::Normal || SAMPLER == Sampler::LogNormal) {
-            if (slot % 2 == 0) box_muller(word, words.at[slot | 1], normals[slot], normals[slot | 1]);
-            Real mean = from_bits(parameters[slot % 2]);
-            Real deviation = from_bits(parameters[2]);
+            if (slot % 2 == 0) box_muller(word, words.word<Real>(slot | 1), normals[slot], normals[slot | 1]);
+            Real mean = from_bits(Word(parameters[slot % 2]));
+            Real deviation = from_bits(Word(parameters[2]));
             Real x = fma(normals[slot], deviation, mean);
             value = to_bits(SAMPLER == Sampler::Normal ? x : exponential(x));
         } else if constexpr (SAMPLER == Sampler::Exponential) {
-            Real mean = from_bits(parameters[0]);
+            Real mean = from_bits(Word(parameters[0]));
             value = to_bits((0 - logarithm(unit(word))) * mean);
         } else if constexpr (SAMPLER == Sampler::Integers) {
             // This is Lemire's method. A count of 0 stands for all values of the type.
@@ -169,7 +94,7 @@ INLINE Values values_of(const FillArguments& draw, u64 block) {
             Word count = parameters[1];
             Word rejected_below = parameters[2];
             for (u32 attempt = 1; Word(word * count) < rejected_below; attempt++) {
-                word = philox(draw, block, attempt).at[slot];
+                word = words_of(draw, block, attempt).word<Real>(slot);
             }
             value = low + (count ? high_product(word, count) : word);
         } else if constexpr (SAMPLER == Sampler::Bernoulli) {

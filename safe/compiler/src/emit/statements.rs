@@ -1,175 +1,23 @@
-//! Prints the body of a kernel.
-//!
-//! It reads the struct `arguments`, whose fields are `input0`…, `output0`…, `number0`… and `count0`… for the
-//! kernel's lists, `extents` or `batch` for its domain, and `outcomes` if it can fail.
+//! Prints the statements of a kernel.
 
-use super::routines::{self, name, template};
-use super::scalars::Names;
-use crate::kernel::{Element, Kernel, Local, LocalMatrix, LoopKind, Register, Schedule, Space, Statement};
-use crate::types::Fold;
+use super::printer::Printer;
+use super::routines::{self, name, template, total_member};
+use super::warp_memory::{bytes_of, staged_bytes};
+use crate::kernel::{Element, Local, LoopKind, Part, Register, Routine, Schedule, Space, Statement};
+use crate::types::{Fold, Variate};
 use rustc_hash::FxHashSet;
-use std::collections::BTreeSet;
-
-/// What the text of a kernel depends on beside its IR.
-#[derive(Clone, Copy)]
-pub struct Launch {
-    /// The threads of a block.
-    pub threads: usize,
-    /// Whether an elementwise kernel needs more than 32 bits for an offset.
-    pub is_wide: bool,
-}
-
-pub struct Cuda {
-    /// A description and the includes.
-    pub preamble: String,
-    /// The lines between the kernel's braces.
-    pub body: String,
-    /// The type of the `count` fields that are coordinates.
-    pub coordinate_type: &'static str,
-}
-
-/// The shared memory in which a warp stages 32 matrices of `matrix_bytes` each, padded as `Staged` in
-/// `small.cuh` pads them.
-pub fn staged_bytes(matrix_bytes: usize) -> usize {
-    32 * if matrix_bytes.is_multiple_of(32) { matrix_bytes + 16 } else { matrix_bytes }
-}
-
-fn staged_bytes_of(kernel: &Kernel, local: Local) -> usize {
-    let LocalMatrix { dtype, rows, cols, .. } = kernel.local(local);
-    staged_bytes(rows * cols * dtype.size())
-}
-
-/// Each input that is fetched, with its matrix.
-fn fetches(kernel: &Kernel) -> impl Iterator<Item = (usize, Local)> {
-    let fetch = |statement: &Statement| {
-        if let Statement::Fetch { local, input } = *statement { Some((input, local)) } else { None }
-    };
-    kernel.body.iter().filter_map(fetch)
-}
-
-/// The shared memory through which a warp moves whole matrices to and from its registers, so that global
-/// memory sees whole lines.
-pub fn warp_bytes(kernel: &Kernel) -> usize {
-    let bytes =
-        |moves: &[(usize, Local)]| moves.iter().map(|&(_, local)| staged_bytes_of(kernel, local)).sum();
-    let flushes = kernel
-        .body
-        .iter()
-        .filter_map(|own| if let Statement::Flush(moves) = own { Some(bytes(moves)) } else { None });
-    flushes.fold(bytes(&fetches(kernel).collect::<Vec<_>>()), usize::max)
-}
-
-pub fn cuda(kernel: &Kernel, launch: Launch) -> Cuda {
-    let address_types = match kernel.schedule {
-        Schedule::Elementwise { .. } => [if launch.is_wide { "u64" } else { "u32" }; 2],
-        Schedule::InRegisters { .. } | Schedule::InSharedMemory { .. } => ["int", "u64"],
-    };
-    let names = Names::new(&kernel.registers, address_types, |index, is_imaginary| match is_imaginary {
-        _ if !kernel.numbers[index].1.is_complex() => format!("arguments.number{index}"),
-        true => format!("arguments.number{index}.im"),
-        false => format!("arguments.number{index}.re"),
-    });
-    let mut printer = Printer { kernel, launch, names, text: String::new(), indent: 1, is_fetching: false };
-    let mut preamble = printer.prologue();
-    printer.statements(&kernel.body);
-
-    let is_shared = matches!(kernel.schedule, Schedule::InSharedMemory { .. });
-    let headers = BTreeSet::from_iter(
-        kernel.factorings().map(|(own, _)| routines::header_for(own.method(), is_shared)),
-    );
-    if !headers.is_empty() {
-        printer.line("if (problem.is_leader()) report(arguments.outcomes, problem.index, code);");
-    }
-    preamble.extend(headers.iter().map(|header| format!("#include \"{header}\"\n")));
-    Cuda { preamble, body: printer.text, coordinate_type: address_types[0] }
-}
-
-struct Printer<'a> {
-    kernel: &'a Kernel,
-    launch: Launch,
-    names: Names<'a>,
-    text: String,
-    indent: usize,
-    /// Whether the next barrier must wait for copies to shared memory.
-    is_fetching: bool,
-}
 
 impl Printer<'_> {
-    fn line(&mut self, line: impl AsRef<str>) {
-        self.text.extend(std::iter::repeat_n("    ", self.indent).chain([line.as_ref(), "\n"]));
-    }
-
-    fn block(&mut self, opening: &str, body: impl FnOnce(&mut Self)) {
-        self.line(format!("{opening} {{"));
-        self.indent += 1;
-        body(self);
-        self.indent -= 1;
-        self.line("}");
-    }
-
-    /// The threads that work on one problem.
-    fn group_size(&self) -> usize {
-        match self.kernel.schedule {
-            Schedule::Elementwise { .. } => 1,
-            Schedule::InRegisters { lanes_per_problem, .. } => lanes_per_problem,
-            Schedule::InSharedMemory { threads_per_problem, .. } => threads_per_problem,
-        }
-    }
-
-    /// Finds each thread's share of the work, and returns the preamble of the schedule.
-    fn prologue(&mut self) -> String {
-        let size = self.group_size();
-        if let Schedule::Elementwise { elements_per_thread } = self.kernel.schedule {
-            self.line(format!("constexpr int TURNS = {elements_per_thread};"));
-            return "// Each thread computes TURNS elements of the outputs.\n\
-                    #include \"numbers.cuh\"\n#include \"coordinates.cuh\"\n"
-                .to_owned();
-        }
-        self.line(format!("Problem<{size}> problem(arguments.batch);"));
-        if self.kernel.factorings().next().is_some() {
-            self.line("Code code = Code::Ok;");
-        }
-        if let Schedule::InSharedMemory { bytes_per_problem, .. } = self.kernel.schedule {
-            self.line(format!("char* memory = shared_memory + threadIdx.x / {size} * {bytes_per_problem};"));
-            let takers =
-                format!("// Each {size} threads take one problem, and keep its matrices in shared memory.");
-            let barriers =
-                "// After a barrier, the matrices above it are complete, and those not read again are free.";
-            return format!("{takers}\n{barriers}\n#include \"in_shared_memory.cuh\"\n");
-        }
-        self.stage_inputs();
-        let takers = if size == 1 { "thread takes".to_owned() } else { format!("{size} lanes take") };
-        format!(
-            "// Each {takers} one problem, whose small matrices are in registers.\n#include \"in_registers.cuh\"\n"
-        )
-    }
-
     /// Declares the shared memory of some matrices, one after another from the start of the warp's.
-    fn declare_staged(&mut self, stem: &str, moves: &[(usize, Local)]) {
+    pub(super) fn declare_staged(&mut self, stem: &str, moves: &[(usize, Local)]) {
         let mut offset = 0;
         for &(index, local) in moves {
             self.line(format!(
                 "Staged{} staged_{stem}{index}(warp, {offset});",
                 template(self.kernel.local(local))
             ));
-            offset += staged_bytes_of(self.kernel, local);
+            offset += staged_bytes(bytes_of(self.kernel.local(local)));
         }
-    }
-
-    fn stage_inputs(&mut self) {
-        let (bytes, fetches) = (warp_bytes(self.kernel), Vec::from_iter(fetches(self.kernel)));
-        if bytes == 0 {
-            return;
-        }
-        self.line(format!("Warp warp(arguments.batch, {bytes});"));
-        self.line("if (warp.count == 0) return;");
-        self.declare_staged("input", &fetches);
-        fetches.iter().for_each(|(input, _)| {
-            self.line(format!("staged_input{input}.start_fetching(arguments.input{input});"))
-        });
-        self.line("await_fetches();");
-        self.line("// Each lane's matrices have been fetched by other lanes.");
-        self.line("__syncwarp();");
     }
 
     fn flush(&mut self, moves: &[(usize, Local)]) {
@@ -186,7 +34,7 @@ impl Printer<'_> {
         });
     }
 
-    fn statements(&mut self, statements: &[Statement]) {
+    pub(super) fn statements(&mut self, statements: &[Statement]) {
         statements.iter().for_each(|statement| self.statement(statement));
     }
 
@@ -206,7 +54,7 @@ impl Printer<'_> {
 
     fn define(&mut self, result: Element, value: String) {
         let variable = format!("r{}", result.re.index());
-        self.line(format!("{} {variable} = {value};", self.names.element_type(result)));
+        self.declare(&self.names.element_type(result), &variable, Some(&value));
         self.names.rename(result, &variable);
     }
 
@@ -224,7 +72,7 @@ impl Printer<'_> {
                 self.line(format!("// {comment}"));
             }
             Statement::Compute { result, primitive, ref operands } => {
-                self.line(self.names.compute(result, primitive, operands))
+                self.define(result.into(), self.names.formula(result, primitive, operands))
             }
             Statement::Read { result, input, offset, guard } => {
                 self.define(result, self.read(result, input, offset, guard))
@@ -236,11 +84,9 @@ impl Printer<'_> {
                     self.names.element(value)
                 ));
             }
-            Statement::Declare { local, is_zeroed } => {
-                self.line(routines::declaration(kernel, local, is_zeroed))
-            }
+            Statement::Declare { local, is_zeroed } => self.declare_local(local, is_zeroed),
             Statement::Load { result, local, at, guard } => {
-                self.define(result, self.guarded(result, self.entry(local, at), guard))
+                self.define(result, self.guarded(result, self.loaded(local, at), guard))
             }
             Statement::Store { local, at, value } => {
                 self.line(format!("{} = {};", self.entry(local, at), self.names.element(value)))
@@ -259,17 +105,33 @@ impl Printer<'_> {
                 self.is_fetching = true;
             }
             Statement::Flush(ref moves) => self.flush(moves),
+            Statement::FetchPart { local, input, part } => {
+                self.line(format!("{} = window_input{input}.take({});", name(local), self.part(part)));
+            }
+            Statement::FlushPart { local, output, part, is_backward } => {
+                let arguments = format!("{}, {}, {is_backward}", name(local), self.part(part));
+                self.line(format!("window_output{output}.put({arguments});"));
+            }
+            Statement::Prefetch { input, offset } => {
+                self.line(format!("prefetch(arguments.input{input} + {});", self.names.of(offset)));
+            }
+            Statement::Contribute { output, terms, .. } => {
+                if let Some((bundle, first)) = self.memory.place_of(output) {
+                    self.line(format!("totals{bundle}.put({first}, {});", name(terms)));
+                }
+            }
+            Statement::Draw { ref results, variate, counter } => self.draw(results, variate, counter.registers()),
+            Statement::Require { condition, fault } => {
+                self.fail(format!("{} ? Code::Ok : Code::{fault:?}", self.names.of(condition)));
+            }
             Statement::Accumulate { totals, at, term, position } => {
                 let position =
                     if is_search(totals) { format!(", {}", self.names.of(position)) } else { String::new() };
                 self.line(format!("{}.add({}{position});", self.entry(totals, at), self.names.element(term)));
             }
             Statement::Total { result, totals, at, divisor } => {
-                let member = match kernel.local(totals).space {
-                    Space::Totals(Fold::Value(_)) => "value".to_owned(),
-                    Space::Totals(Fold::Index(_)) => "index".to_owned(),
-                    _ => format!("result({})", self.names.of(divisor)),
-                };
+                let Space::Totals(fold) = kernel.local(totals).space else { unreachable!("only totals have one") };
+                let member = total_member(fold, self.names.of(divisor));
                 self.define(result, format!("{}.{member}", self.entry(totals, at)));
             }
             Statement::MergeLanes { local, lanes } => {
@@ -280,7 +142,12 @@ impl Printer<'_> {
                 };
                 self.line(format!("{routine}<{lanes}>({});", name(local)));
             }
-            Statement::Call(ref routine) => self.line(routines::call(kernel, &self.names, routine)),
+            Statement::Call(ref routine @ Routine::Factor { .. }) => {
+                self.fail(routines::call(kernel, &self.names, routine));
+            }
+            Statement::Call(ref routine) => self.line(routines::call(kernel, &self.names, routine) + ";"),
+            // The lanes of a warp go their own ways, and share nothing.
+            Statement::Barrier if self.has_queue() => {}
             Statement::Barrier => {
                 if std::mem::take(&mut self.is_fetching) {
                     self.line("await_fetches();");
@@ -289,6 +156,7 @@ impl Printer<'_> {
                 self.line(if is_shared { "group_of(problem).sync();" } else { "__syncwarp();" });
             }
             Statement::Loop { variable, count, kind, ref body } => self.for_each(variable, count, kind, body),
+            Statement::Repeat { variable, count, running, ref body } => self.repeat([variable, count], running, body),
             Statement::If { condition, ref body } => {
                 self.block(&format!("if ({})", self.names.of(condition)), |printer| printer.statements(body));
             }
@@ -296,6 +164,78 @@ impl Printer<'_> {
                 self.each_element(offset, position, body)
             }
         }
+    }
+
+    fn has_queue(&self) -> bool {
+        matches!(self.kernel.schedule, Schedule::InRegistersFromQueue { .. })
+    }
+
+    fn part(&self, Part { number, count }: Part) -> String {
+        format!("{}, {}", self.names.of(number), self.names.of(count))
+    }
+
+    fn declare_local(&mut self, local: Local, is_zeroed: bool) {
+        let (matrix, name) = (self.kernel.local(local), name(local));
+        match matrix.space {
+            Space::Shared(offset) => {
+                self.declare(&format!("Shared{}", template(matrix)), &format!("{name}(memory + {offset})"), None);
+            }
+            Space::Scratch(start) => {
+                let class = format!("Scratch<{}, {}>", routines::entry_type(matrix), self.group_size());
+                let arguments = format!("arguments.scratch, arguments.scratch_bytes, {}", self.names.of(start));
+                self.declare(&class, &format!("{name}({arguments})"), None);
+            }
+            Space::Registers | Space::Totals(_) => {
+                let starts_empty = is_zeroed || matrix.space != Space::Registers;
+                self.declare(&format!("Small{}", template(matrix)), &name, starts_empty.then_some("{}"));
+            }
+        }
+    }
+
+    /// An entry that is read. An index into registers that depends on data chooses among all that it may name.
+    fn loaded(&self, local: Local, at: [Register; 2]) -> String {
+        let [any_row, any_col] = at.map(|index| self.kernel.depends_on_data[index.index()]);
+        if self.kernel.local(local).space != Space::Registers || !(any_row || any_col) {
+            return self.entry(local, at);
+        }
+        let [row, col] = at.map(|index| self.names.of(index));
+        format!("pick<{any_row}, {any_col}>({}, {row}, {col})", name(local))
+    }
+
+    fn draw(&mut self, results: &[Register], variate: Variate, counter: [Register; 7]) {
+        let (own_type, block) = (self.names.type_of(results[0]), format!("block{}", results[0].index()));
+        let counter = counter.map(|register| self.names.of(register)).join(", ");
+        let routine = match variate {
+            Variate::Bits => "draw_bits".to_owned(),
+            Variate::Uniform => format!("draw_uniform<{own_type}>"),
+            Variate::Normal => format!("draw_normal<{own_type}>"),
+        };
+        self.declare(&format!("Drawn<{own_type}>"), &block, Some(&format!("{routine}(words_for({counter}))")));
+        for (slot, &result) in results.iter().enumerate() {
+            self.names.rename(result.into(), &format!("{block}.at[{slot}]"));
+        }
+    }
+
+    /// Gives the problem this code, unless it has left a loop around this statement.
+    fn fail(&mut self, code: String) {
+        let conditions: Vec<_> = self.running.iter().map(|&running| format!("{}(0, 0)", name(running))).collect();
+        match conditions[..] {
+            [] => self.line(format!("fail(&code, {code});")),
+            _ => self.line(format!("fail_if({}, &code, {code});", conditions.join(" && "))),
+        }
+    }
+
+    fn repeat(&mut self, registers: [Register; 2], running: Option<Local>, body: &[Statement]) {
+        let [turn, count] = registers.map(|own| self.names.of(own));
+        let goes_on = running.map_or(String::new(), |running| match self.has_queue() {
+            true => format!(" && {}(0, 0)", name(running)),
+            false => format!(" && __any_sync(WHOLE_WARP, {}(0, 0))", name(running)),
+        });
+        let opening = format!("NO_UNROLL for (u32 {turn} = 0; {turn} < {count}{goes_on}; {turn}++)");
+        let depth = self.running.len();
+        self.running.extend(running);
+        self.block(&opening, |printer| printer.statements(body));
+        self.running.truncate(depth);
     }
 
     fn for_each(&mut self, variable: Register, count: Register, kind: LoopKind, body: &[Statement]) {
@@ -351,10 +291,11 @@ impl Printer<'_> {
             });
         };
 
+        let is_early = early_reads(body);
         let mut for_reading = FxHashSet::default();
         for statement in body.iter().rev() {
             match *statement {
-                Statement::Read { result, offset, guard, .. } => {
+                Statement::Read { result, offset, guard, .. } if is_early(statement) => {
                     for_reading.extend([offset].into_iter().chain(guard));
                     self.line(format!("{} r{}[TURNS];", self.names.element_type(result), result.re.index()));
                 }
@@ -367,7 +308,7 @@ impl Printer<'_> {
         each_turn(self, &mut |printer| {
             for statement in body {
                 match *statement {
-                    Statement::Read { result, input, offset, guard } => {
+                    Statement::Read { result, input, offset, guard } if is_early(statement) => {
                         let entry = format!("r{}[turn]", result.re.index());
                         printer.line(format!("{entry} = {};", printer.read(result, input, offset, guard)));
                         printer.names.rename(result, &entry);
@@ -381,8 +322,27 @@ impl Printer<'_> {
         });
         each_turn(self, &mut |printer| {
             body.iter()
-                .filter(|own| !matches!(own, Statement::Read { .. }))
+                .filter(|own| !is_early(own))
                 .for_each(|own| printer.statement(own));
         });
     }
+}
+
+/// Tells the reads whose offsets come from nothing but arithmetic and other such reads.
+fn early_reads(body: &[Statement]) -> impl Fn(&Statement) -> bool + use<> {
+    let mut late: FxHashSet<Register> = FxHashSet::default();
+    for statement in body {
+        match *statement {
+            Statement::Compute { result, ref operands, .. } if operands.iter().any(|own| late.contains(own)) => {
+                late.insert(result);
+            }
+            Statement::Read { result, offset, guard, .. } if guard.iter().chain([&offset]).any(|own| late.contains(own)) => {
+                late.extend(result.parts());
+            }
+            Statement::Load { result, .. } => late.extend(result.parts()),
+            Statement::Draw { ref results, .. } => late.extend(results),
+            _ => {}
+        }
+    }
+    move |statement| matches!(statement, Statement::Read { result, .. } if !late.contains(&result.re))
 }

@@ -1,11 +1,13 @@
-//! Runs the stages of a program, and drives the loops that have no kernel.
+//! Runs the stages of a program.
+
+mod loops;
 
 use super::{Arrays, Outcome};
-use crate::backend::expression::{FusedKernel, Program, StageOperands, ordinary, value_of};
+use crate::backend::expression::{FusedKernel, Needs, Program, StageOperands, ordinary, value_of};
 use crate::backend::{ArrayOperand, StridedInput};
 use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Error, Result};
-use compiler::ir::{Instruction, Repeat, Value};
+use compiler::ir::{Instruction, Value};
 use compiler::ops::Operation;
 use compiler::plan::{Accumulation, Addend, Work};
 use rustc_hash::FxHashMap;
@@ -22,6 +24,10 @@ pub(super) struct Run<'a> {
     numbers: Cow<'a, [Complex64]>,
     /// The computed values that are in memory now.
     stored: FxHashMap<Value, Array>,
+    /// Within a loop, the memory of expired values, which the next step takes again.
+    spare: Option<Vec<Span>>,
+    /// The counter that kernels with reductions over the batch use in turn.
+    ticket: Option<Span>,
     pub(super) has_overwritten: bool,
 }
 
@@ -38,6 +44,8 @@ impl<'a> Run<'a> {
             inputs,
             numbers: numbers.into(),
             stored: FxHashMap::default(),
+            spare: None,
+            ticket: None,
             has_overwritten: false,
         }
     }
@@ -70,13 +78,11 @@ impl<'a> Run<'a> {
         Stage { region, work, expiring, spent_input, failing_batch }: &Stage,
     ) -> Result<Option<Codes>> {
         let first = region.instructions[0];
-        let new_codes = |span: fn(&Place, usize) -> Result<Span>| {
-            failing_batch.map(|batch| Codes::holding(span(self.place, batch)?)).transpose()
-        };
-        let mut codes = new_codes(if let Work::Loop(_) = work { Span::zeros } else { Span::scratch })?;
+        let (graph, new_span) = (&self.program.graph, if let Work::Loop(..) = work { Span::zeros } else { Span::scratch });
+        let mut codes = failing_batch.map(|batch| Codes::holding(new_span(self.place, batch)?)).transpose()?;
         // An ordinary operation and a loop give all their results, also one that nothing needs.
         let needed = |results: Arrays| {
-            let pairs = self.program.graph.results(first).zip(results);
+            let pairs = graph.results(first).zip(results);
             pairs
                 .filter(|(value, _)| region.output_index(*value).is_some())
                 .map(|(_, values)| values)
@@ -90,6 +96,10 @@ impl<'a> Run<'a> {
                     Some(input) => [self.take_over(input)?].into_iter().collect(),
                     None => self.memory_for(region.outputs.iter().copied())?,
                 };
+                let Needs { workspace_bytes, ticket } = kernel.needs();
+                let mut workspace = (workspace_bytes > 0).then(|| self.span_of(workspace_bytes)).transpose()?;
+                let new_ticket = || Span::zeros(self.place, size_of::<u32>());
+                let mut ticket = ticket.then(|| self.ticket.take().map_or_else(new_ticket, Ok)).transpose()?;
                 let inputs = region
                     .inputs
                     .iter()
@@ -100,26 +110,28 @@ impl<'a> Run<'a> {
                     outputs: &mut outputs,
                     numbers: &self.numbers,
                     codes: codes.as_mut(),
+                    workspace: workspace.as_mut(),
+                    ticket: ticket.as_mut(),
                 };
                 kernel.run(self.place, operands)?;
+                drop(inputs);
+                self.ticket = ticket.or(self.ticket.take());
+                self.release(workspace);
                 outputs
             }
             Work::Ordinary => needed(self.ordinary(first, codes.as_mut())?),
             Work::Accumulation(accumulation) => [self.accumulate(*accumulation)?].into_iter().collect(),
-            Work::Loop(body) => {
-                let repeat = self.program.graph.repeat(first).ok_or_else(|| lost(region.outputs[0]))?;
-                needed(self.repeat(repeat, body, codes.as_mut())?)
-            }
+            Work::Loop(body, _) => needed(self.repeat(first, body, codes.as_mut())?),
         };
         for (&output, values) in region.outputs.iter().zip(outputs) {
             self.has_overwritten |= self.program.overwritten[output.index()].is_some();
             self.stored.insert(output, values);
         }
-        expiring.iter().for_each(|value| _ = self.stored.remove(value));
+        expiring.iter().for_each(|&value| self.expire(value));
         Ok(codes)
     }
 
-    fn ordinary(&self, instruction: Instruction, codes: Option<&mut Codes>) -> Result<Arrays> {
+    fn ordinary(&mut self, instruction: Instruction, codes: Option<&mut Codes>) -> Result<Arrays> {
         let graph = &self.program.graph;
         if let Operation::Reshape(_) = graph.operation(instruction) {
             let (operand, shape) =
@@ -156,45 +168,6 @@ impl<'a> Run<'a> {
         Ok(sum)
     }
 
-    /// Returns the last states. Nothing here waits for the device.
-    fn repeat(
-        &mut self,
-        repeat: Repeat<'_>,
-        body: &[Stage],
-        mut codes: Option<&mut Codes>,
-    ) -> Result<Arrays> {
-        let graph = &self.program.graph;
-        let mut states =
-            repeat.starts.iter().map(|&start| self.copy_of(start)).collect::<Result<Arrays>>()?;
-        for step in 0..self.numbers[repeat.id.count as usize].re as u32 {
-            self.numbers.to_mut()[repeat.id.step as usize] = f64::from(step).into();
-            self.stored.extend(repeat.states.iter().copied().zip(states));
-            for stage in body {
-                if let Some((later, first)) = self.stage(stage)?.zip(codes.as_deref_mut()) {
-                    self.place.backend().keep_first_failures(first, &later.span)?;
-                }
-            }
-
-            // A state takes over the memory of its next value, if nothing else has a claim to that.
-            let next_state = |(index, &next): (usize, &Value)| {
-                let is_own = graph.scope_of(next) == Some(repeat.id)
-                    && !matches!(graph.source(next), Operation::Reshape(_));
-                match is_own && !repeat.nexts[index + 1..].contains(&next) {
-                    true => self.stored.remove(&next).ok_or_else(|| lost(next)),
-                    false => self.copy_of(next),
-                }
-            };
-            states = repeat.nexts.iter().enumerate().map(next_state).collect::<Result<_>>()?;
-            let own = repeat
-                .states
-                .iter()
-                .chain(repeat.nexts)
-                .filter(|&&value| graph.scope_of(value) == Some(repeat.id));
-            own.for_each(|value| _ = self.stored.remove(value));
-        }
-        Ok(states)
-    }
-
     fn value(&self, value: Value) -> Result<&Array> {
         match *self.program.graph.source(value) {
             Operation::Input(index, _) => Ok(&self.inputs[index]),
@@ -211,12 +184,12 @@ impl<'a> Run<'a> {
         Ok(std::mem::replace(stored, alias))
     }
 
-    fn copy_of(&self, value: Value) -> Result<Array> {
+    fn copy_of(&mut self, value: Value) -> Result<Array> {
         let mut copy = self.scratch(value)?;
         copy.span.copy_from(&self.value(value)?.span).map(|()| copy)
     }
 
-    fn memory_for(&self, values: impl Iterator<Item = Value>) -> Result<Arrays> {
+    fn memory_for(&mut self, values: impl Iterator<Item = Value>) -> Result<Arrays> {
         let memory = |value: Value| match self.program.overwritten[value.index()] {
             Some(index) => Ok(self.target(index)),
             None => self.scratch(value),
@@ -224,9 +197,28 @@ impl<'a> Run<'a> {
         values.map(memory).collect()
     }
 
-    fn scratch(&self, value: Value) -> Result<Array> {
+    fn scratch(&mut self, value: Value) -> Result<Array> {
         let own = self.program.graph.type_of(value);
-        Array::scratch(self.place, own.dtype, own.shape)
+        Ok(Array { span: self.span_of(own.bytes())?, dtype: own.dtype, shape: own.shape })
+    }
+
+    fn span_of(&mut self, bytes: usize) -> Result<Span> {
+        let take_fitting = |spare: &mut Vec<Span>| {
+            spare.iter().rposition(|span| span.bytes() == bytes).map(|position| spare.remove(position))
+        };
+        self.spare.as_mut().and_then(take_fitting).map_or_else(|| Span::scratch(self.place, bytes), Ok)
+    }
+
+    fn expire(&mut self, value: Value) {
+        let span = self.stored.remove(&value).map(|values| values.span);
+        self.release(span);
+    }
+
+    /// Memory that a reshape still shares is kept when that expires.
+    fn release(&mut self, span: Option<Span>) {
+        if let Some(spare) = &mut self.spare {
+            spare.extend(span.filter(Span::is_unshared));
+        }
     }
 
     /// The input that output number `index` replaces.

@@ -1,0 +1,46 @@
+//! Monte Carlo programs.
+
+use cusafe::Axis::{Batch, Rows};
+use cusafe::{Draws, Expr, Generator, Matrix, Result, fuse, repeat};
+
+pub(super) const DATES: usize = 252;
+
+/// A European and an Asian call under Heston's model, by Euler's method with full truncation.
+pub(super) fn heston(generator: &mut Generator, paths: usize) -> Result<[Matrix<f32>; 2]> {
+    let (rate, reversion, level, volatility, correlation) = (0.03, 2.0, 0.04, 0.3, -0.7f64);
+    let interval = 1.0 / DATES as f64;
+    fuse(generator, |random: Draws| {
+        let start = [100.0, level, 0.0].map(|value| Expr::<f32>::full((1, 1), value));
+        let [price, _, sum] = repeat(DATES, start, |[price, variance, sum], _| {
+            let shocks = random.normal::<f32>((paths, 2, 1));
+            let correlated = shocks.at(0, 0) * correlation + shocks.at(1, 0) * (1.0 - correlation * correlation).sqrt();
+            let positive = variance.max(0.0);
+            let deviation = (positive * interval).sqrt();
+            let price = price * ((rate - positive * 0.5) * interval + deviation * shocks.at(0, 0)).exp();
+            let variance = variance + (level - positive) * (reversion * interval) + deviation * correlated * volatility;
+            [price, variance, sum + price]
+        });
+        [price, sum * interval].map(|underlying| (underlying - 100.0).max(0.0).mean(Batch))
+    })
+}
+
+/// 100 transitions of Hamiltonian Monte Carlo on a product of double wells, each with 10 leapfrog steps. It gives
+/// the last positions, and each chain's mean.
+pub(super) fn hamiltonian(generator: &mut Generator, starts: &Matrix<f32>) -> Result<[Matrix<f32>; 2]> {
+    const STEP: f32 = 0.1;
+    fuse((starts, generator), |(start, random): (_, Draws)| {
+        let energy = |q: Expr<f32>, p: Expr<f32>| ((q * q - 1.0).powi(2) + p * p * 0.5).sum(Rows);
+        let force = |q: Expr<f32>| q * (1.0f32 - q * q) * 4.0;
+        repeat(100, [start, Expr::zeros((1, 1))], |[q, mean], _| {
+            let p = random.normal::<f32>(start.shape());
+            let [end_q, end_p] = repeat(10, [q, p], |[q, p], _| {
+                let p = p + force(q) * (STEP / 2.0);
+                let q = q + p * STEP;
+                [q, p + force(q) * (STEP / 2.0)]
+            });
+            let chance = random.uniform::<f32>((start.batch(), 1, 1));
+            let q = chance.ln().lt(energy(q, p) - energy(end_q, end_p)).select(end_q, q);
+            [q, mean + q * 0.01]
+        })
+    })
+}

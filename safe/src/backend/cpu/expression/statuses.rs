@@ -1,0 +1,45 @@
+//! The codes of the problems in the lanes.
+
+use super::memory::Memory;
+use super::registers::Registers;
+use crate::backend::cpu::lanes::{LANES, Lanes, Mask};
+use crate::types::Code;
+use compiler::kernel::{Local, Register};
+use compiler::types::Fault;
+
+#[derive(Clone, Copy)]
+pub(super) struct Statuses<'a> {
+    pub(super) codes: Option<Memory<'a>>,
+    pub(super) first_problem: usize,
+    /// For each enclosing loop that problems may leave early, the matrix that says which are still in it.
+    pub(super) running: &'a [Local],
+}
+
+impl Statuses<'_> {
+    /// The lanes of a frame that have a problem, which has left no enclosing loop.
+    #[inline(always)]
+    pub(super) fn running_lanes(self, registers: &Registers<'_>, frame: usize) -> Mask {
+        let working = Lanes::from_fn(|lane| u32::from(frame * LANES + lane < registers.lanes));
+        self.running.iter().fold(working, |lanes, &running| lanes & registers.local::<u32>(running).get(frame))
+    }
+
+    /// A problem keeps its first failure.
+    pub(super) fn fail(self, frame: usize, lane: usize, code: u8) {
+        let problem = self.first_problem + frame * LANES + lane;
+        let keep_first = |own: &mut [u8]| own[0] = if own[0] == Code::Ok as u8 { code } else { own[0] };
+        self.codes.inspect(|codes| codes.write(problem..problem + 1, keep_first));
+    }
+
+    pub(super) fn require(self, registers: &Registers<'_>, condition: Register, fault: Fault) {
+        let code = match fault {
+            Fault::OutOfRange => Code::OutOfRange,
+            Fault::NotConverged => Code::NotConverged,
+        };
+        for frame in 0..registers.frames {
+            let failed = self.running_lanes(registers, frame) & !registers.of::<u32>(condition).get(frame);
+            if failed.any() {
+                (0..LANES).filter(|&lane| failed.0[lane] != 0).for_each(|lane| self.fail(frame, lane, code as u8));
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+// Reductions over the batch at the end of a generated kernel. Each problem has SIZE terms of type T, and each
+// of them goes to a `Total` of its own.
+//
+// The terms pass through shared memory, so that a lane keeps only a few of the totals. Each block publishes
+// its totals in global memory, and the block that ends last adds those up. The order of all additions is
+// fixed, so the result has the same bits every time.
+#pragma once
+#include "problem.cuh"
+
+INLINE u64 grid_threads() { return u64(gridDim.x) * blockDim.x; }
+
+// The ticket is 0 when the kernel starts, and again when it ends. The whole block calls this.
+INLINE bool is_last_block(u32* ticket) {
+    // The totals of this block are visible before it takes a ticket, and those of all others after that.
+    __threadfence();
+    __syncthreads();
+    bool is_last = threadIdx.x == 0 && atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
+    __threadfence();
+    return __syncthreads_or(is_last);
+}
+
+template <class Total, class T> INLINE void add_term(Total& total, T term, u64) { total.add(term); }
+
+template <class T, Extreme EXTREME> INLINE void add_term(Extremum<T, EXTREME>& total, T term, u64 problem) {
+    total.add(term, u32(problem));
+}
+
+template <class Total, class T, int SIZE> class BatchTotals {
+    // Each WIDTH neighbouring lanes share the totals, and add the terms that they have staged between them.
+    static constexpr int WIDTH = SIZE > 16 ? 32 : SIZE > 8 ? 16 : SIZE > 4 ? 8 : SIZE > 2 ? 4 : SIZE;
+    static constexpr int TURNS = (SIZE + WIDTH - 1) / WIDTH;
+    static constexpr int PITCH = SIZE | 1;
+
+    Total own[TURNS];
+    int warp_bytes;
+    int offset;
+    Total* partials;
+
+    INLINE int lane() const { return threadIdx.x % 32; }
+    INLINE int warps() const { return blockDim.x / 32; }
+    INLINE char* memory_of(int warp) const { return shared_memory + warp * warp_bytes + offset; }
+    INLINE T* terms_of(int lane) const { return reinterpret_cast<T*>(memory_of(threadIdx.x / 32)) + lane * PITCH; }
+    INLINE Total* totals_of(int warp) const { return reinterpret_cast<Total*>(memory_of(warp)); }
+
+    // Leaves each warp's totals in its shared memory, for the whole block to read.
+    INLINE void share() {
+        UNROLL for (int turn = 0; turn < TURNS; turn++) {
+            UNROLL for (int distance = WIDTH; distance < 32; distance *= 2) {
+                own[turn].add(across_lanes(own[turn], distance));
+            }
+            int at = turn * WIDTH + lane();
+            if (lane() < WIDTH && at < SIZE) totals_of(threadIdx.x / 32)[at] = own[turn];
+        }
+        __syncthreads();
+    }
+
+    // The block's total of `count` neighbouring terms.
+    INLINE Total merged(int first, int count) const {
+        Total total;
+        NO_UNROLL for (int at = 0; at < count * warps(); at++) total.add(totals_of(at / count)[first + at % count]);
+        return total;
+    }
+
+public:
+    INLINE BatchTotals(int warp_bytes, int offset, char* partials)
+        : warp_bytes(warp_bytes), offset(offset), partials(reinterpret_cast<Total*>(partials)) {}
+
+    template <int ROWS, int COLS> INLINE void put(int first, const Small<T, ROWS, COLS>& terms) const {
+        UNROLL for (int at = 0; at < ROWS * COLS; at++) terms_of(lane())[first + at] = terms.values[at];
+    }
+
+    // Adds what the lanes have put. The whole warp calls this.
+    template <int GROUP_SIZE> INLINE void add_terms(const Problem<GROUP_SIZE>& problem) {
+        u32 leaders = __ballot_sync(WHOLE_WARP, problem.is_leader());
+        u64 first_problem = __shfl_sync(WHOLE_WARP, problem.index, 0);
+        __syncwarp();
+        UNROLL_BY(4) for (int source = lane() / WIDTH * WIDTH, left = WIDTH; left > 0; source++, left--) {
+            UNROLL for (int turn = 0; turn < TURNS; turn++) {
+                int at = turn * WIDTH + lane() % WIDTH;
+                if (at < SIZE && (leaders >> source & 1))
+                    add_term(own[turn], terms_of(source)[at], first_problem + source / GROUP_SIZE);
+            }
+        }
+        // The next problems overwrite the terms.
+        __syncwarp();
+    }
+
+    // The whole block calls this and the next.
+    INLINE void publish() {
+        share();
+        for (int at = threadIdx.x; at < SIZE; at += blockDim.x) partials[u64(blockIdx.x) * SIZE + at] = merged(at, 1);
+    }
+
+    // Adds up the totals that all blocks have published.
+    INLINE void gather() {
+        UNROLL for (int turn = 0; turn < TURNS; turn++) own[turn] = Total();
+        UNROLL_BY(8) for (u32 block = threadIdx.x / WIDTH; block < gridDim.x; block += blockDim.x / WIDTH) {
+            UNROLL for (int turn = 0; turn < TURNS; turn++) {
+                // A lane past the last total repeats it, so that no load waits behind a branch.
+                int at = min(turn * WIDTH + lane() % WIDTH, SIZE - 1);
+                own[turn].add(partials[u64(block) * SIZE + at]);
+            }
+        }
+        share();
+    }
+
+    // Writes `results` elements, each of which takes the totals of `run` terms from `first` on.
+    template <class Result, class Finish>
+    INLINE void write(Result* out, int first, int results, int run, Finish finish) const {
+        NO_UNROLL for (int at = threadIdx.x; at < results; at += blockDim.x) out[at] = finish(merged(first + at * run, run));
+    }
+};

@@ -1,0 +1,56 @@
+//! A reduction over the batch gives the same whether or not it ends the kernel of its terms.
+
+use cusafe::__internals::plan_for;
+use cusafe::Axis::{All, Batch, Rows};
+use cusafe::{Device, Expr, Layout, Matrix, Result, fuse, repeat};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use cusafe_tests::ways::computed;
+use cusafe_tests::{for_each_type, on_each_backend, under_tuning};
+
+on_each_backend!(each_reduction_matches_the_cpu, sums_neither_overflow_nor_vary, briefly);
+under_tuning!(gpu_busy, BUSY: each_reduction_matches_the_cpu, briefly);
+
+fn reductions<T: Number>(x: Expr<T>) -> [Expr<T>; 8] {
+    // A long matrix gives each problem several lanes.
+    let x = if x.rows() > 16 { x.mean(Rows) } else { computed(x) };
+    let (real, outer) = (x.real(), x.matmul(x.adjoint()));
+    let any = real.gt(0.9999).any(Batch).cast::<T>();
+    [(x + 2.0).sum(Batch), outer.mean(Batch), (x + 2.0).mean(All), x.norm_over(Batch).cast(), real.max_over(All).cast(), real.min_over(Batch).cast(), x.at(0, 0).real().argmax(Batch).cast(), any]
+}
+
+fn check<T: Number>(device: &Device, shape: (usize, usize, usize)) -> Result<()> {
+    let x = upload::<T>(device, &Samples::new(1).batch::<T>(shape))?;
+    let (found, right) = (x.map(reductions)?, x.to_device(&Device::cpu()?)?.map(reductions)?);
+    let sum: Host = download(&x)?.iter().fold(Host::zeros(shape.1, shape.2), |sum, x| sum + x);
+    let total = elements(&sum).sum::<cusafe::Complex64>() / (shape.0 * shape.1 * shape.2) as f64;
+    assert_close(&found[2], &[single(total + 2.0)], 20.0)?;
+    found.iter().zip(&right).try_for_each(|(found, right)| assert_close(found, &download(right)?, 20.0))
+}
+
+fn each_reduction_matches_the_cpu(device: &Device) -> Result<()> {
+    for_each_type!(check(device, (1001, 3, 1)))?;
+    [(2, 1, 1), (300_001, 1, 1), (40_001, 7, 2), (999, 45, 3)].into_iter().try_for_each(|shape| check::<f32>(device, shape))
+}
+
+fn briefly(device: &Device) -> Result<()> {
+    check::<f32>(device, (20_001, 7, 1))?;
+    check::<f32>(device, (99, 45, 3))
+}
+
+fn sums_neither_overflow_nor_vary(device: &Device) -> Result<()> {
+    let x = Matrix::full(device, (100_001, 1, 1), 1e308f64)?;
+    let balanced = x.map(|x| x.index(Batch).lt(50_000).select(-x, x).sum(Batch))?.get(0, 0, 0)?;
+    assert!((balanced / 1e308 - 1.0).abs() < 1e-6, "{balanced}");
+    let centred = || fuse(&x, |x| repeat(5, x.index(Batch).cast::<f64>().sin(), |x, _| x - (x * x).mean(Batch)))?.to_vec(Layout::ColMajor);
+    assert_eq!(centred()?, centred()?);
+    Ok(())
+}
+
+#[test]
+fn a_gpu_stores_no_terms() -> Result<()> {
+    let x = Matrix::<f32>::zeros(&Device::cpu()?, (100_000, 3, 1))?;
+    let (plan, _) = plan_for("sm_90".parse()?, &x, reductions)?;
+    assert!(!plan.contains("stage 3") && !plan.contains("Ordinary") && plan.contains("BatchTotals"), "{plan}");
+    Ok(())
+}
