@@ -80,6 +80,10 @@ mod emulated {
             !graph.reduces_batch(instruction) && self.0.fuses(graph, instruction)
         }
 
+        fn launch_cost(&self) -> usize {
+            self.0.launch_cost()
+        }
+
         fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
             match self.0.lower(graph, region) {
                 Some(lowered) => Some(Box::new(Interpreted::new(lowered.kernel))),

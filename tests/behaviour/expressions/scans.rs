@@ -152,7 +152,7 @@ fn a_gpu_runs_scans_in_one_kernel_whatever_their_count() -> Result<()> {
         Ok::<_, cusafe::Error>(plan.split_once("// Generated kernel").map(|parts| parts.1.to_owned()))
     };
     for (n, schedule) in [(4, "in registers"), (20, "in shared memory")] {
-        let [short, long] = [100, 1000].map(|count| plan((n, count), &|a, signal| both_ways(a, signal, looped).into()));
+        let [short, long] = [500, 3000].map(|count| plan((n, count), &|a, signal| both_ways(a, signal, looped).into()));
         let (short, long) = (short?, long?);
         assert!(short == long && short.is_some_and(|kernel| kernel.contains(schedule)), "order {n}");
     }

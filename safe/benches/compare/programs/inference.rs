@@ -32,7 +32,7 @@ pub(super) fn fit_mixture(points: &Matrix<f32>) -> Result<[[Matrix<f32>; 3]; COM
         repeat(20, std::array::from_fn(start), |components: [Component; COMPONENTS], _| {
             let log_densities = components.map(|[weight, mean, covariance]| {
                 let factor = covariance.cholesky().l();
-                let whitened = factor.triangular(Triangle::Lower).inverse().matmul(x - mean);
+                let whitened = factor.triangular(Triangle::Lower).solve(x - mean);
                 weight.ln() - factor.diagonal().ln().sum(Rows) - whitened.t().matmul(whitened) * 0.5
             });
             let log_densities = Expr::concat(Rows, &log_densities);

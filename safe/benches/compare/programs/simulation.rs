@@ -7,7 +7,7 @@ pub(super) const DATES: usize = 252;
 
 /// A European and an Asian call under Heston's model, by Euler's method with full truncation.
 pub(super) fn heston(generator: &mut Generator, paths: usize) -> Result<[Matrix<f32>; 2]> {
-    let (rate, reversion, level, volatility, correlation) = (0.03, 2.0, 0.04, 0.3, -0.7f64);
+    let (rate, reversion, level, volatility, correlation) = (0.03f64, 2.0f64, 0.04f64, 0.3f64, -0.7f64);
     let interval = 1.0 / DATES as f64;
     fuse(generator, |random: Draws| {
         let start = [100.0, level, 0.0].map(|value| Expr::<f32>::full((1, 1), value));

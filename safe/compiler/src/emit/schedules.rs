@@ -178,7 +178,7 @@ impl Printer<'_> {
                 let results = self.kernel.outputs[output].shape.size();
                 let divisor =
                     if fold == Fold::Mean { format!("arguments.batch * {}.0", terms / results) } else { "1".into() };
-                let finish = format!("[&](auto total) {{ return total.{}; }}", total_member(fold, &divisor));
+                let finish = format!("[&](const {total_type}& total) {{ return total.{}; }}", total_member(fold, &divisor));
                 let range = format!("{first}, {results}, {}", terms / results);
                 conclusions.push(format!("totals{number}.write(arguments.output{output}, {range}, {finish});"));
             }

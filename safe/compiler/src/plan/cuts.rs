@@ -4,8 +4,6 @@ use super::region::Region;
 use crate::ir::{Graph, Instruction, Value};
 use rustc_hash::FxHashMap;
 
-/// With fewer elements than this, a stage takes the time of its launch whatever it computes.
-const LEAST_BUSY_ELEMENTS: usize = 1 << 20;
 /// The instructions that fit in the time that memory takes for one element.
 const SPARE_INSTRUCTIONS: usize = 16;
 /// The steps that a loop is taken to have, since its count is no part of the graph.
@@ -23,12 +21,18 @@ fn has_output(graph: &Graph, region: &Region, instruction: Instruction) -> bool 
 /// A kernel has one batch. If the outputs have several, this returns what those with the least one need.
 pub(super) fn for_least_batch(graph: &Graph, region: &Region) -> Option<Vec<Instruction>> {
     let least = region.outputs.iter().map(|&output| graph.batch(graph.definition(output))).min()?;
+    // A loop would launch that part at each step. Among single numbers, one problem can write the shared ones.
+    let is_single = |&at: &Instruction| graph.results(at).all(|result| graph.shape(result).size() == 1);
+    let is_in_loop = graph.scope(region.instructions[0]).is_some();
+    if is_in_loop && region.has_one_batch(graph) && region.instructions.iter().all(is_single) {
+        return None;
+    }
     part(graph, region, |at| graph.batch(at) == least && has_output(graph, region, at))
 }
 
 /// A kernel computes a broadcast value again for each of its uses, and every piece of a concatenation for
 /// each element. Returns such values if they are cheaper to store than to recompute.
-pub(super) fn for_repeated_work(graph: &Graph, region: &Region) -> Option<Vec<Instruction>> {
+pub(super) fn for_repeated_work(graph: &Graph, region: &Region, launch_cost: usize) -> Option<Vec<Instruction>> {
     let (batch, out) = (region.batch(graph), graph.shape(region.outputs[0]));
     let read_in_full = region.inputs.iter().filter(|&&input| !region.only_looks_up(graph, input));
     let stored = read_in_full.chain(&region.outputs).map(|&value| graph.shape(value));
@@ -47,8 +51,8 @@ pub(super) fn for_repeated_work(graph: &Graph, region: &Region) -> Option<Vec<In
     };
     let repeated = region.instructions.iter().copied().filter(|&at| is_repeated(at));
     let work = repeated.map(work_of).fold(0, usize::saturating_add) / SPARE_INSTRUCTIONS;
-    let is_busy = batch.saturating_mul(moved.max(work)) >= LEAST_BUSY_ELEMENTS;
-    (is_busy && work > moved).then(|| part(graph, region, is_repeated))?
+    let repays_launch = batch.saturating_mul(work) >= launch_cost / SPARE_INSTRUCTIONS;
+    (repays_launch && work > moved).then(|| part(graph, region, is_repeated))?
 }
 
 /// For a region of several instructions that has no kernel.

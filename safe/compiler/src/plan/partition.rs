@@ -63,17 +63,18 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
     /// time, so all that it computes has its batch, or is shared.
     fn obstacle(&self, instruction: Instruction) -> Option<Obstacle> {
         let (graph, batch) = (self.graph, self.graph.batch(instruction));
-        graph.with_bodies(&[instruction]).into_iter().find_map(|at| {
-            let has_that_batch =
-                graph.results(at).all(|result| [1, batch].contains(&graph.shape(result).batch));
-            // A reduction over the batch can end a kernel, but not a step within one.
-            let waits_for_others = (at != instruction && graph.reduces_batch(at))
-                || graph.table(at).is_some_and(|table| graph.scope_of(table) > graph.scope(instruction));
-            if !has_that_batch || waits_for_others || mixes_problems(graph, at) {
-                return Some(Obstacle::AcrossProblems(at));
-            }
-            (!self.target.fuses(graph, at)).then_some(Obstacle::Unfused(at))
-        })
+        let all = graph.with_bodies(&[instruction]);
+        // A reduction over the batch can end a kernel, but not a step within one.
+        let waits_for_others = |at: Instruction| {
+            (at != instruction && graph.reduces_batch(at))
+                || graph.table(at).is_some_and(|table| graph.scope_of(table) > graph.scope(instruction))
+        };
+        let has_other_batch = |at| graph.results(at).any(|result| ![1, batch].contains(&graph.shape(result).batch));
+        let first = |is_obstacle: &dyn Fn(Instruction) -> bool| all.iter().copied().find(|&at| is_obstacle(at));
+        first(&|at| waits_for_others(at) || mixes_problems(graph, at))
+            .or_else(|| first(&has_other_batch))
+            .map(Obstacle::AcrossProblems)
+            .or_else(|| first(&|at| !self.target.fuses(graph, at)).map(Obstacle::Unfused))
     }
 
     fn region(&self, instructions: Vec<Instruction>) -> Region {
@@ -96,8 +97,8 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
         let mut unplaced = vec![region];
         while let Some(region) = unplaced.pop() {
             let only = region.only_instruction();
-            let cut =
-                cuts::for_least_batch(graph, &region).or_else(|| cuts::for_repeated_work(graph, &region));
+            let cut = cuts::for_least_batch(graph, &region)
+                .or_else(|| cuts::for_repeated_work(graph, &region, self.target.launch_cost()));
             // Nothing beats the ordinary operation at a product, a solve or a reduction by itself.
             let is_ordinary = only.is_some_and(|at| {
                 let operation = graph.operation(at);

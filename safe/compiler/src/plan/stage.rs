@@ -12,6 +12,11 @@ pub trait Target<K: ?Sized> {
     /// loop, each instruction of its body is asked about too.
     fn fuses(&self, graph: &Graph, instruction: Instruction) -> bool;
 
+    /// The instructions, each for one problem or element, that take as long as one more stage does.
+    fn launch_cost(&self) -> usize {
+        1 << 24
+    }
+
     /// The kernel for `region`. Without one, the region is split. A single instruction then goes to an
     /// ordinary operation, so one that is pointwise or needs lowering must have a kernel.
     fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<K>>;

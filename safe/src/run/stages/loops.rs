@@ -4,7 +4,7 @@ use super::{Run, Stage, lost};
 use crate::Result;
 use crate::backend::{StridedInput, Strides};
 use crate::run::Arrays;
-use crate::storage::Codes;
+use crate::storage::{Array, Codes};
 use compiler::ir::{Instruction, Repeat, Value};
 use compiler::ops::{Course, Operation};
 
@@ -36,18 +36,43 @@ impl Run<'_> {
             let step = if repeat.course == Course::Backward { count - 1 - turn } else { turn };
             self.numbers.to_mut()[repeat.id.step as usize] = f64::from(step).into();
             self.stored.extend(repeat.states.iter().copied().zip(states));
+            self.aim_at_histories(repeat, &mut histories, step as usize);
             self.step(repeat, body, codes.as_deref_mut())?;
-            for (history, &kept) in histories.iter_mut().zip(repeat.kept) {
-                let kept = self.value(kept)?;
-                let to = Strides::packed(history.shape).starting_at([0, 0, step as usize * kept.shape.cols]);
-                self.place.backend().copy(kept.shape, history, to, StridedInput::of(kept))?;
-            }
+            self.keep(repeat, &mut histories, step as usize)?;
             states = self.next_states(repeat)?;
         }
         if is_outermost {
             self.spare = None;
         }
         Ok(states.into_iter().chain(histories).collect())
+    }
+
+    /// A kept value that is one matrix is a run of its history. Writing it there saves a launch.
+    fn aim_at_histories(&mut self, repeat: Repeat<'_>, histories: &mut [Array], step: usize) {
+        let graph = &self.program.graph;
+        for (history, &kept) in histories.iter_mut().zip(repeat.kept) {
+            let shape = graph.shape(kept);
+            let is_only_kept = !repeat.nexts.contains(&kept) && graph.scope_of(kept) == Some(repeat.id);
+            if shape.batch == 1 && is_only_kept {
+                // SAFETY: nothing else uses this part of the history before the alias expires, at the end of
+                // this step.
+                let place = unsafe { history.alias(step * shape.len()..(step + 1) * shape.len(), shape) };
+                self.destinations.insert(kept, place);
+            }
+        }
+    }
+
+    /// Copies each kept value to its history, unless it has been written there.
+    fn keep(&mut self, repeat: Repeat<'_>, histories: &mut [Array], step: usize) -> Result<()> {
+        for (history, kept) in histories.iter_mut().zip(repeat.kept) {
+            self.destinations.remove(kept);
+            let kept = self.value(*kept)?;
+            if kept.span.address() != history.span.address() + (step * kept.span.bytes()) as u64 {
+                let to = Strides::packed(history.shape).starting_at([0, 0, step * kept.shape.cols]);
+                self.place.backend().copy(kept.shape, history, to, StridedInput::of(kept))?;
+            }
+        }
+        Ok(())
     }
 
     fn step(&mut self, repeat: Repeat<'_>, body: &[Stage], mut codes: Option<&mut Codes>) -> Result<()> {

@@ -26,6 +26,8 @@ pub(super) struct Run<'a> {
     stored: FxHashMap<Value, Array>,
     /// Within a loop, the memory of expired values, which the next step takes again.
     spare: Option<Vec<Span>>,
+    /// The values that a stage may write straight into a history, with their places there.
+    destinations: FxHashMap<Value, Array>,
     /// The counter that kernels with reductions over the batch use in turn.
     ticket: Option<Span>,
     pub(super) has_overwritten: bool,
@@ -45,6 +47,7 @@ impl<'a> Run<'a> {
             numbers: numbers.into(),
             stored: FxHashMap::default(),
             spare: None,
+            destinations: FxHashMap::default(),
             ticket: None,
             has_overwritten: false,
         }
@@ -192,7 +195,7 @@ impl<'a> Run<'a> {
     fn memory_for(&mut self, values: impl Iterator<Item = Value>) -> Result<Arrays> {
         let memory = |value: Value| match self.program.overwritten[value.index()] {
             Some(index) => Ok(self.target(index)),
-            None => self.scratch(value),
+            None => self.destinations.remove(&value).map_or_else(|| self.scratch(value), Ok),
         };
         values.map(memory).collect()
     }

@@ -105,6 +105,11 @@ impl Target<dyn FusedKernel> for GpuTarget {
         }
     }
 
+    /// An H100 does about this many in the 4 µs of a launch.
+    fn launch_cost(&self) -> usize {
+        1 << 27
+    }
+
     fn kernel(&mut self, graph: &Graph, region: &Region) -> Option<Box<dyn FusedKernel>> {
         let generated = self.lower(graph, region).and_then(|lowered| Generated::new(&lowered));
         match generated.filter(|generated| self.can_afford(generated) || needs_lowering(graph, region)) {

@@ -6,6 +6,14 @@
 #pragma once
 #include "small.cuh"
 
+struct Fetch {
+    template <class Unit> INLINE void operator()(Unit* shared, const Unit* global) const { fetch(shared, global); }
+};
+
+struct Flush {
+    template <class Unit> INLINE void operator()(const Unit* shared, Unit* global) const { *global = *shared; }
+};
+
 template <class T, int SIZE> struct Windows {
     typedef PieceOf<T, SIZE> Piece;
     static constexpr u32 PART_BYTES = SIZE * sizeof(T);
@@ -61,7 +69,7 @@ template <class T, int ROWS, int COLS> class InputWindow {
 
     // A loop that takes several parts in a step has a call for each, so the code is not inlined.
     static __device__ __noinline__ void start_fetching(Warp warp, char* memory, const T* matrices, u32 window, u32 parts) {
-        Layout::move_window(warp, memory, matrices, window, parts, [](auto* shared, auto* global) { fetch(shared, global); });
+        Layout::move_window(warp, memory, matrices, window, parts, Fetch());
     }
 
     INLINE void move_to(u32 window, u32 parts) {
@@ -110,7 +118,7 @@ public:
         if (part % Layout::PARTS != last_in_window && (is_backward || part != parts - 1)) return;
         // Each lane writes pieces of the other lanes' windows, before those are filled again.
         __syncwarp();
-        Layout::move_window(warp, memory, matrices, part / Layout::PARTS, parts, [](auto* shared, auto* global) { *global = *shared; });
+        Layout::move_window(warp, memory, matrices, part / Layout::PARTS, parts, Flush());
         __syncwarp();
     }
 };
