@@ -19,8 +19,10 @@ from results import (
     KNOWN_SLOW_ROWS,
     NOT_PEERS,
     OTHER_SPECTRA,
+    PROGRAMS,
     PROJECT,
     REAL,
+    ROWS,
     SURVEY_ROWS,
     TYPE_NAMES,
     WORKLOADS,
@@ -151,6 +153,23 @@ def workloads() -> str:
     labels = WORKLOADS | {"mimo": "`mimo`: 2¹⁸ detections, 16×8, `Complex32`"}
     lines = (cells(name, label) for name, label in labels.items())
     return table(["Example", "cusafe", "Speed-up", "Peers"], lines)
+
+
+def programs(prefix: str) -> str:
+    lines = (
+        [
+            label.format(n=row.n),
+            f"{row.batch:,}",
+            number(row.ours),
+            number(row.milliseconds[row.fastest_peer]),
+            times(row.speed_up),
+            number(row.milliseconds["first call"]),
+        ]
+        for name, label in PROGRAMS.items()
+        for row in ROWS
+        if row.operation == f"{prefix} {name}"
+    )
+    return table(["Program", "Batch", "cusafe", "Peer", "Speed-up", "First call"], lines)
 
 
 def fused_steps() -> str:
@@ -303,6 +322,8 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "first calls": first_calls,
     "random numbers": random_numbers,
     "workloads": workloads,
+    "programs": lambda: programs("program"),
+    "cpu programs": lambda: programs("cpu program"),
     "fused steps": fused_steps,
     "slicing": slicing,
     "fusion": fusion,

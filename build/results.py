@@ -6,7 +6,7 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parent.parent
 BENCHMARKS = PROJECT / "docs/benchmarks"
-NOT_PEERS = {"cusafe", "vendor route", "ordinary calls", "values alone", "ceiling"}
+NOT_PEERS = {"cusafe", "vendor route", "ordinary calls", "values alone", "first call", "ceiling"}
 TYPE_NAMES = {"f32": "f32", "f64": "f64", "c32": "Complex32", "c64": "Complex64"}
 REAL = ["f32", "f64"]
 COMPLEX = ["c32", "c64"]
@@ -107,9 +107,21 @@ FUSION_ROWS = [
 ]
 WORKLOADS = {
     "point clouds": "`point_clouds`: normals and motions of 100,000 patches, `f32`",
-    "curve fit": "`curve_fit`: ten steps of 10⁶ fits, `f32`",
+    "curve fit": "`curve_fit`: up to ten steps of 10⁶ fits, `f32`",
     "regression": "`regression`: 10⁶ samples of 50 variables, `f64`",
     "ensemble filter": "`ensemble_filter`: 20,000 analyses with 40 members, `f32`",
+}
+PROGRAMS = {
+    "smoother": "Kalman filter and smoother, {n:,} steps",
+    "heston": "Heston paths of {n} steps",
+    "robertson": "Robertson's stiff system, `f64`",
+    "ilqr": "iLQR, {n} knots, 20 iterations",
+    "particle filter": "Particle filter, {n} steps",
+    "mixture": "Mixture of {n} Gaussians, 20 steps",
+    "hamiltonian": "Hamiltonian Monte Carlo, 1,000 leapfrog steps",
+    "viterbi": "Viterbi, 8 states, {n:,} steps",
+    "sinkhorn": "Sinkhorn, {n}×{n}",
+    "scatter": "`scatter_add` into {n:,} sums",
 }
 OTHER_SPECTRA = {"uncentred svd": "Uncentred", "ill-conditioned svd": "Ill-conditioned"}
 SURVEY_GROUPS = {
