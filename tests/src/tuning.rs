@@ -59,7 +59,7 @@ pub const BUSY: Tuning = &[
     (Tunable::FusedLanes, 4),
     (Tunable::LeastKeptWidth, 16),
     (Tunable::LeastQueuedBatch, 0),
-    (Tunable::ReducingBlocks, 1),
+    (Tunable::ReducingThreads, 16),
 ];
 
 /// Whether the card may use its double-precision tensor cores, which a card described as another may not.

@@ -77,7 +77,8 @@ mod emulated {
 
     impl Target<dyn FusedKernel> for Emulated {
         fn fuses(&self, graph: &Graph, instruction: Instruction) -> bool {
-            !graph.reduces_batch(instruction) && self.0.fuses(graph, instruction)
+            let is_interpreted = !graph.reduces_batch(instruction) || CpuTarget.fuses(graph, instruction);
+            is_interpreted && self.0.fuses(graph, instruction)
         }
 
         fn launch_cost(&self) -> usize {

@@ -6,29 +6,44 @@ use cusafe::{Device, Expr, Layout, Matrix, Result, fuse, repeat};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::ways::computed;
-use cusafe_tests::{for_each_type, on_each_backend, under_tuning};
+use cusafe_tests::{for_each_type, under_each_schedule};
 
-on_each_backend!(each_reduction_matches_the_cpu, sums_neither_overflow_nor_vary, briefly);
-under_tuning!(gpu_busy, BUSY: each_reduction_matches_the_cpu, briefly);
+under_each_schedule!(each_reduction_matches_stored_terms, sums_neither_overflow_nor_vary, briefly);
 
-fn reductions<T: Number>(x: Expr<T>) -> [Expr<T>; 8] {
+/// The terms of each of the reductions below.
+fn terms<T: Number>(x: Expr<T>) -> [Expr<T>; 8] {
     // A long matrix gives each problem several lanes.
     let x = if x.rows() > 16 { x.mean(Rows) } else { computed(x) };
-    let (real, outer) = (x.real(), x.matmul(x.adjoint()));
-    let any = real.gt(0.9999).any(Batch).cast::<T>();
-    [(x + 2.0).sum(Batch), outer.mean(Batch), (x + 2.0).mean(All), x.norm_over(Batch).cast(), real.max_over(All).cast(), real.min_over(Batch).cast(), x.at(0, 0).real().argmax(Batch).cast(), any]
+    [x + 2.0, x.matmul(x.adjoint()), x + 2.0, x, x, x, x.at(0, 0), x]
+}
+
+fn reductions<T: Number>() -> [fn(Expr<T>) -> Expr<T>; 8] {
+    [
+        |x| x.sum(Batch),
+        |x| x.mean(Batch),
+        |x| x.mean(All),
+        |x| x.norm_over(Batch).cast(),
+        |x| x.real().max_over(All).cast(),
+        |x| x.real().min_over(Batch).cast(),
+        |x| x.real().argmax(Batch).cast(),
+        |x| x.real().gt(0.9999).any(Batch).cast(),
+    ]
+}
+
+fn all_reductions<T: Number>(x: Expr<T>) -> Vec<Expr<T>> {
+    terms(x).into_iter().zip(reductions()).map(|(terms, reduce)| reduce(terms)).collect()
 }
 
 fn check<T: Number>(device: &Device, shape: (usize, usize, usize)) -> Result<()> {
     let x = upload::<T>(device, &Samples::new(1).batch::<T>(shape))?;
-    let (found, right) = (x.map(reductions)?, x.to_device(&Device::cpu()?)?.map(reductions)?);
-    let sum: Host = download(&x)?.iter().fold(Host::zeros(shape.1, shape.2), |sum, x| sum + x);
-    let total = elements(&sum).sum::<cusafe::Complex64>() / (shape.0 * shape.1 * shape.2) as f64;
-    assert_close(&found[2], &[single(total + 2.0)], 20.0)?;
-    found.iter().zip(&right).try_for_each(|(found, right)| assert_close(found, &download(right)?, 20.0))
+    let (found, stored) = (x.map(all_reductions)?, x.map(terms)?);
+    for ((found, terms), reduce) in found.iter().zip(stored).zip(reductions()) {
+        assert_close(found, &download(&terms.to_device(&Device::cpu()?)?.map(reduce)?)?, 20.0)?;
+    }
+    Ok(())
 }
 
-fn each_reduction_matches_the_cpu(device: &Device) -> Result<()> {
+fn each_reduction_matches_stored_terms(device: &Device) -> Result<()> {
     for_each_type!(check(device, (1001, 3, 1)))?;
     [(2, 1, 1), (300_001, 1, 1), (40_001, 7, 2), (999, 45, 3)].into_iter().try_for_each(|shape| check::<f32>(device, shape))
 }
@@ -50,7 +65,7 @@ fn sums_neither_overflow_nor_vary(device: &Device) -> Result<()> {
 #[test]
 fn a_gpu_stores_no_terms() -> Result<()> {
     let x = Matrix::<f32>::zeros(&Device::cpu()?, (100_000, 3, 1))?;
-    let (plan, _) = plan_for("sm_90".parse()?, &x, reductions)?;
+    let (plan, _) = plan_for("sm_90".parse()?, &x, all_reductions)?;
     assert!(!plan.contains("stage 3") && !plan.contains("Ordinary") && plan.contains("BatchTotals"), "{plan}");
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Prints scalars and the primitives on them.
 
 use crate::kernel::{Element, Origin, Primitive, Register, ScalarType};
-use crate::types::DType;
+use crate::types::{DType, Extreme};
 
 pub fn cuda_type(dtype: DType) -> &'static str {
     match dtype {
@@ -104,6 +104,10 @@ impl<'a> Names<'a> {
             Primitive::ShiftRight => texts.join(" >> "),
             Primitive::Less => texts.join(" < "),
             Primitive::LessOrEqual => texts.join(" <= "),
+            Primitive::Beats(extreme) => {
+                let is_no_further = if extreme == Extreme::Least { " >= " } else { " <= " };
+                format!("!({}) & ({1} == {1})", texts.join(is_no_further), texts[1])
+            }
             Primitive::Equal => texts.join(" == "),
             Primitive::NotEqual => texts.join(" != "),
             Primitive::And => texts.join(" & "),

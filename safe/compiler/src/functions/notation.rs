@@ -2,7 +2,7 @@
 
 use super::library;
 use crate::kernel::{Builder, Element, Library, Primitive, Register, ScalarType};
-use crate::types::DType;
+use crate::types::{DType, Extreme};
 use std::cell::RefCell;
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Rem, Sub};
 
@@ -160,12 +160,12 @@ impl<'b> Scalar<'b> {
 
     /// It is NaN if either is.
     pub(super) fn min(self, other: Self) -> Self {
-        (other.lt(self) | other.is_nan()).select(other, self)
+        other.with(Primitive::Beats(Extreme::Least), [self]).select(other, self)
     }
 
     /// It is NaN if either is.
     pub(super) fn max(self, other: Self) -> Self {
-        (other.gt(self) | other.is_nan()).select(other, self)
+        other.with(Primitive::Beats(Extreme::Greatest), [self]).select(other, self)
     }
 
     pub(super) fn convert(self, target: ScalarType) -> Self {

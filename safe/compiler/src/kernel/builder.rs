@@ -153,6 +153,7 @@ impl Builder {
             Primitive::Less | Primitive::LessOrEqual | Primitive::Equal | Primitive::NotEqual => {
                 ScalarType::Bool
             }
+            Primitive::Beats(_) => ScalarType::Bool,
             _ if has_offset => ScalarType::Offset,
             _ => operand_type,
         };

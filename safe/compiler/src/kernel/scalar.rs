@@ -1,6 +1,6 @@
 //! The scalars of the kernel IR, and what is computed on them.
 
-use crate::types::DType;
+use crate::types::{DType, Extreme};
 use std::hash::{Hash, Hasher};
 
 /// There are no complex scalars. A complex number is a pair of real ones.
@@ -105,6 +105,8 @@ pub enum Primitive {
     ShiftRight,
     Less,
     LessOrEqual,
+    /// Whether the first operand is more extreme than the second. NaN is more extreme than any number.
+    Beats(Extreme),
     Equal,
     NotEqual,
     And,
@@ -150,6 +152,7 @@ impl Primitive {
             Self::Divide | Self::Remainder if operands.is_address() => 5,
             Self::Divide | Self::Remainder => 10,
             Self::Negate | Self::Abs => 0,
+            Self::Beats(_) => 2,
             Self::Add | Self::Subtract | Self::Multiply | Self::MultiplyAdd | Self::CopySign | Self::Min => 1,
             Self::Less | Self::LessOrEqual | Self::Equal | Self::NotEqual | Self::And | Self::Or => 1,
             Self::Select | Self::Convert(_) | Self::ShiftRight => 1,

@@ -138,7 +138,7 @@ pub enum Statement {
         input: usize,
         offset: Register,
     },
-    /// Gives the problem's terms to an output that is a reduction over the batch. Only a GPU has this.
+    /// Gives the problem's terms to an output that is a reduction over the batch.
     Contribute {
         output: usize,
         fold: Fold,

@@ -241,8 +241,25 @@ impl Lowering<'_> {
 
     /// An element of a reduction with few terms.
     fn reduced_element(&mut self, instruction: Instruction, fold: Fold, position: Position) -> Element {
+        /// Up to here, each term of a search has statements of its own.
+        const LONGEST_WRITTEN_OUT: usize = 16;
+        let terms = self.graph.terms(instruction);
+        if let (Fold::Value(extreme) | Fold::Index(extreme), ..=LONGEST_WRITTEN_OUT) = (fold, terms) {
+            let mut best = self.term(instruction, position, self.zero);
+            let mut place = self.literal(DType::Index, 0.0);
+            for number in 1..terms {
+                let (own_place, number) = (self.literal(DType::Index, number as f64), self.builder.coordinate(number));
+                let term = self.term(instruction, position, number);
+                let wins = self.compute(Primitive::Beats(extreme), &[term.re, best.re]);
+                best = select(&mut self.builder, wins, term, best);
+                if let Fold::Index(_) = fold {
+                    place = select(&mut self.builder, wins, own_place, place);
+                }
+            }
+            return if let Fold::Index(_) = fold { place } else { best };
+        }
         let totals = self.declare_totals(instruction, fold, (1, 1).into());
-        self.unrolled(self.graph.terms(instruction), |lowering, term| {
+        self.unrolled(terms, |lowering, term| {
             lowering.add_term(instruction, totals, position, term);
         });
         self.total(instruction, totals, [self.zero; 2])
@@ -261,6 +278,12 @@ impl Lowering<'_> {
         position: Position,
         term: Register,
     ) {
+        let value = self.term(instruction, position, term);
+        self.accumulate(totals, [self.zero; 2], value, term);
+    }
+
+    /// Term number `term` of the reduction's element at `position`.
+    fn term(&mut self, instruction: Instruction, position: Position, term: Register) -> Element {
         let operand = self.graph.operands(instruction)[0];
         let (result, whole) = (self.graph.result_type(instruction).shape, self.graph.shape(operand));
         let source = match (result.rows < whole.rows, result.cols < whole.cols) {
@@ -273,8 +296,7 @@ impl Lowering<'_> {
             (false, true) => position.with(position.row, term),
             (false, false) => position,
         };
-        let value = self.element(operand, source);
-        self.accumulate(totals, [self.zero; 2], value, term);
+        self.element(operand, source)
     }
 
     pub(super) fn accumulate(&mut self, totals: Local, at: [Register; 2], term: Element, position: Register) {

@@ -4,6 +4,7 @@ use super::layout::{TRUTHS, ZEROS};
 use super::registers::{Affine, Lane, Registers, with_lane_type};
 use crate::backend::cpu::lanes::{Lanes, Real, functions};
 use compiler::kernel::{Library, Primitive, Register, ScalarType};
+use compiler::types::Extreme;
 
 /// One statement.
 #[derive(Clone, Copy)]
@@ -116,6 +117,8 @@ impl Computation<'_> {
             Primitive::CopySign => self.binary(R::copysign),
             Primitive::Less => self.binary(|a: R, b| u32::from(a < b)),
             Primitive::LessOrEqual => self.binary(|a: R, b| u32::from(a <= b)),
+            Primitive::Beats(Extreme::Least) => self.binary(|a: R, b| u32::from((a < b) | (a.is_nan() & !b.is_nan()))),
+            Primitive::Beats(Extreme::Greatest) => self.binary(|a: R, b| u32::from((b < a) | (a.is_nan() & !b.is_nan()))),
             Primitive::Equal => self.binary(|a: R, b| u32::from(a == b)),
             Primitive::NotEqual => self.binary(|a: R, b| u32::from(a != b)),
             Primitive::Select => self.select::<R>(),
@@ -193,7 +196,8 @@ fn on_words(computation: Computation<'_>, primitive: Primitive) {
         // A lane without work may hold a divisor of 0.
         Primitive::Divide => computation.binary(|a: u32, b| a / b.max(1)),
         Primitive::Remainder => computation.binary(|a: u32, b| a % b.max(1)),
-        Primitive::Less => computation.binary(|a: u32, b| u32::from(a < b)),
+        Primitive::Less | Primitive::Beats(Extreme::Least) => computation.binary(|a: u32, b| u32::from(a < b)),
+        Primitive::Beats(Extreme::Greatest) => computation.binary(|a: u32, b| u32::from(b < a)),
         Primitive::LessOrEqual => computation.binary(|a: u32, b| u32::from(a <= b)),
         Primitive::Equal => computation.binary(|a: u32, b| u32::from(a == b)),
         Primitive::NotEqual => computation.binary(|a: u32, b| u32::from(a != b)),
@@ -273,7 +277,7 @@ fn on_addresses(computation: Computation<'_>, primitive: Primitive) {
         Primitive::Negate | Primitive::Abs | Primitive::MultiplyAdd | Primitive::CopySign => {
             computation.misapplied(primitive)
         }
-        Primitive::And | Primitive::Or | Primitive::Select | Primitive::Convert(_) => {
+        Primitive::And | Primitive::Or | Primitive::Select | Primitive::Beats(_) | Primitive::Convert(_) => {
             computation.misapplied(primitive)
         }
         Primitive::ShiftRight | Primitive::Call(_) => computation.misapplied(primitive),

@@ -1,5 +1,6 @@
 //! A kernel for the interpreter: how its work is cut into tiles, and spread over the cores.
 
+use super::batch_sums;
 use super::layout::Layout;
 use super::machine::{Machine, Operands, Tile};
 use super::memory::Memory;
@@ -12,6 +13,7 @@ use crate::{Error, Result};
 use compiler::kernel::{Kernel, Statement};
 use compiler::plan::StageKernel;
 use compiler::types::Axis;
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -22,6 +24,8 @@ const REGISTER_BYTES: usize = 256 << 10;
 /// The same for the histories within a kernel, of which a step touches only a little.
 const SCRATCH_BYTES: usize = 8 << 20;
 const MOST_FRAMES: usize = 32;
+/// A small batch with sums over it is cut into this many tiles.
+const SHARERS_OF_SUM: usize = 8;
 /// A tile of this many lanes spreads the cost of each statement well enough.
 const LONG_LINE: usize = 4 * LANES;
 /// Waking a thread takes about as long as this many instructions, each for one lane.
@@ -89,7 +93,10 @@ impl FusedKernel for Interpreted {
         let worthwhile =
             self.work.map_or(len.div_ceil(LANES), |work| len.saturating_mul(work) / LEAST_WORK_FOR_THREAD);
         let threads = if worthwhile > 1 { worthwhile.min(rayon::current_num_threads()) } else { 1 };
-        let useful_frames = line.min(len.div_ceil(threads)).div_ceil(LANES);
+        // The tiles decide the order of a sum's terms, which must not depend on the threads.
+        let has_sums = batch_sums::contributions(&self.kernel).next().is_some();
+        let sharers = if has_sums { SHARERS_OF_SUM } else { threads };
+        let useful_frames = line.min(len.div_ceil(sharers)).div_ceil(LANES);
         let scratch_bytes = self.kernel.scratch_bytes * LANES;
         let register_bytes = self.layout.frame_bytes().saturating_sub(scratch_bytes).max(1);
         let roomy_frames = (REGISTER_BYTES / register_bytes).min(SCRATCH_BYTES / scratch_bytes.max(1));
@@ -97,13 +104,22 @@ impl FusedKernel for Interpreted {
         let tiles = len / line * line.div_ceil(frames * LANES);
 
         let (together, next) = ((tiles / (16 * threads)).max(1), AtomicUsize::new(0));
+        let sums = Mutex::new(vec![Vec::new(); if has_sums { tiles } else { 0 }]);
         on_threads(threads, &|| {
             let mut machine = Machine::new(Registers::new(&self.kernel, &self.layout, frames)?, operands);
             let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed))
                 .take_while(|&first| first < tiles);
             let mut own_tiles = firsts.flat_map(|first| first..tiles.min(first + together));
-            own_tiles.try_for_each(|number| machine.run_tile(self.tile(number, frames * LANES)))
-        })
+            own_tiles.try_for_each(|number| {
+                let of_tile = machine.run_tile(self.tile(number, frames * LANES))?;
+                if has_sums {
+                    sums.lock()[number] = of_tile;
+                }
+                Ok(())
+            })
+        })?;
+        batch_sums::conclude(&self.kernel, &sums.into_inner(), &outputs);
+        Ok(())
     }
 }
 

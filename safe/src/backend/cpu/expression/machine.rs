@@ -1,6 +1,7 @@
 //! Runs the statements of a kernel, for one tile of its elements or problems after another.
 
 use super::{arithmetic, draws, routines};
+use super::batch_sums::{self, Sum};
 use super::layout::{ZEROS, scalars};
 use super::memory::{self, Matrices, Memory};
 use super::registers::{Affine, Registers, with_lane_type};
@@ -10,6 +11,7 @@ use crate::backend::cpu::lanes::{LANES, Lanes};
 use crate::{Complex64, Result};
 use compiler::kernel::{Element, Local, LoopKind, Origin, Part, Register, ScalarType, Space, Statement};
 use compiler::types::{Axis, Type};
+use std::cell::RefCell;
 
 /// The operands of a stage, as all its threads see them.
 pub(super) struct Operands<'a> {
@@ -34,6 +36,8 @@ pub(super) struct Machine<'a> {
     /// The register with each lane's problem, if the kernel has one.
     problem: Option<Register>,
     tile: Tile,
+    /// What the tile has contributed to sums over the batch.
+    sums: RefCell<Vec<Sum>>,
 }
 
 impl<'a> Machine<'a> {
@@ -54,14 +58,14 @@ impl<'a> Machine<'a> {
                 Origin::IsInBatch | Origin::IsLeader => registers.set_uniform(register, 1.0),
             }
         }
-        Self { registers, operands, problem, tile: Tile { first: 0, len: 0, axis: Axis::All } }
+        Self { registers, operands, problem, tile: Tile { first: 0, len: 0, axis: Axis::All }, sums: RefCell::default() }
     }
 
-    /// The tile has no more elements or problems than the registers have lanes.
-    pub(super) fn run_tile(&mut self, tile: Tile) -> Result<()> {
+    /// The tile has no more elements or problems than the registers have lanes. Returns its sums.
+    pub(super) fn run_tile(&mut self, tile: Tile) -> Result<Vec<Sum>> {
         (self.tile, self.registers.lanes, self.registers.frames) = (tile, tile.len, tile.len.div_ceil(LANES));
         self.problem.inspect(|&problem| self.registers.set_affine(problem, Some(self.lane_numbers())));
-        self.run(&self.registers.kernel.body, &[])
+        self.run(&self.registers.kernel.body, &[]).map(|()| self.sums.take())
     }
 
     fn lane_numbers(&self) -> Affine {
@@ -111,7 +115,7 @@ impl<'a> Machine<'a> {
                 // One thread has all of a problem's work.
                 Statement::Comment(_) | Statement::Barrier | Statement::MergeLanes { .. } => {}
                 Statement::Prefetch { .. } => {}
-                Statement::Contribute { .. } => unreachable!("the CPU reduces over a batch in a stage of its own"),
+                Statement::Contribute { terms, .. } => batch_sums::add_up_tile(registers, terms, &mut self.sums.borrow_mut()),
                 Statement::Compute { result, primitive, ref operands } => {
                     arithmetic::compute(registers, result, primitive, operands)
                 }

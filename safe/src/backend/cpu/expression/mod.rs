@@ -2,6 +2,7 @@
 //! each SIMD lane, so the cost of each statement's dispatch is spread over many.
 
 mod arithmetic;
+mod batch_sums;
 mod draws;
 mod in_lanes;
 mod interpreted;

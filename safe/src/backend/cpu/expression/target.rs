@@ -8,7 +8,7 @@ use compiler::kernel::Kernel;
 use compiler::lower::{self, Extents, InRegisters, RegisterLayout};
 use compiler::ops::{Class, Operation};
 use compiler::plan::{Region, Target};
-use compiler::types::Type;
+use compiler::types::{Fold, Type};
 
 /// The largest matrix that a lane holds. A few of them, for all lanes, fit the second-level cache.
 const LARGEST_MATRIX_BYTES: usize = 4096;
@@ -57,9 +57,10 @@ impl Target<dyn FusedKernel> for CpuTarget {
                     && graph.result_type(instruction).shape.size() * graph.terms(instruction)
                         <= MOST_MULTIPLY_ADDS
             }
-            Operation::Reshape(_) | Operation::Reduce(..) | Operation::CumulativeSum(_) => {
-                is_small && !graph.reduces_batch(instruction)
+            Operation::Reduce(fold, _) if graph.reduces_batch(instruction) => {
+                is_small && matches!(fold, Fold::Sum | Fold::Mean)
             }
+            Operation::Reshape(_) | Operation::Reduce(..) | Operation::CumulativeSum(_) => is_small,
         }
     }
 

@@ -1,4 +1,4 @@
-//! Solves, inverses and Cholesky factors. They have the method and the screen of `factor_in_registers.cuh`.
+//! Solves, inverses, and LU and Cholesky factors. They have the method and the screen of `factor_in_registers.cuh`.
 
 use super::matrix::LaneMatrix;
 use super::vector::{Lanes, Mask, Real};
@@ -115,6 +115,61 @@ fn add_row<R: Real>(
     for col in first_col..a.cols {
         a.set(target, col, multiple.mul_add(a.get(source, col), a.get(target, col)));
     }
+}
+
+/// Packs the factors, and counts the pivots from 1, as LAPACK does.
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn lu<R: Real>(a: LaneMatrix<'_, R>, lu: LaneMatrix<'_, R>, pivots: &[Cell<Lanes<u32>>]) -> Mask {
+    let (n, mut is_trusted) = (a.rows, Mask::splat(1));
+    lu.fill(
+        #[inline(always)]
+        |row, col| a.get(row, col),
+    );
+    for (k, pivot) in pivots[..n].iter().enumerate() {
+        let (mut largest, mut place) = (lu.get(k, k).abs(), Lanes::splat(k as u32 + 1));
+        for row in k + 1..n {
+            place = largest.lt(lu.get(row, k).abs()).select(Lanes::splat(row as u32 + 1), place);
+            largest = largest.max(lu.get(row, k).abs());
+        }
+        pivot.set(place);
+        swap_rows(lu, k, place);
+        // The scalar code judges any growth that is worth the name.
+        is_trusted = is_trusted & largest.is_ordinary() & largest.le(a.column_size(k) * Lanes::of(n as f64));
+        let reciprocal = lu.get(k, k).recip();
+        for row in k + 1..n {
+            lu.set(row, k, lu.get(row, k) * reciprocal);
+            add_row(lu, [row, k], -lu.get(row, k), k + 1);
+        }
+    }
+    !(is_trusted & lu.is_finite())
+}
+
+/// Swaps row `k` with each lane's pivot row.
+#[inline(always)]
+fn swap_rows<R: Real>(a: LaneMatrix<'_, R>, k: usize, pivot: Lanes<u32>) {
+    for row in k + 1..a.rows {
+        let swaps = pivot.eq(Lanes::splat(row as u32 + 1));
+        if swaps.any() {
+            a.through(Op::Transposed).swap_columns(swaps, [k, row], 0);
+        }
+    }
+}
+
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn solve_from_lu<R: Real>(
+    lu: LaneMatrix<'_, R>,
+    pivots: &[Cell<Lanes<u32>>],
+    b: LaneMatrix<'_, R>,
+    x: LaneMatrix<'_, R>,
+) -> Mask {
+    x.fill(
+        #[inline(always)]
+        |row, col| b.get(row, col),
+    );
+    for (k, pivot) in pivots[..lu.rows].iter().enumerate() {
+        swap_rows(x, k, pivot.get());
+    }
+    substitute(lu, &[(Triangle::UnitLower, Op::Plain), (Triangle::Upper, Op::Plain)], x, x)
 }
 
 /// Reads the lower triangle of `a`.

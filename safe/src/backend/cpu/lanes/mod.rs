@@ -34,7 +34,8 @@ pub(super) fn has_fast_path(factoring: Factoring, dtype: DType, a: Shape) -> boo
             Factoring::Eigh | Factoring::Eigenvalues | Factoring::Svd | Factoring::SingularValues => {
                 shorter <= LARGEST_BY_JACOBI && longer <= LONGEST_BY_JACOBI
             }
-            Factoring::Determinant | Factoring::LogDeterminant | Factoring::Lu | Factoring::LuSolve => false,
+            Factoring::Lu | Factoring::LuSolve => longer <= LARGEST_ELIMINATED,
+            Factoring::Determinant | Factoring::LogDeterminant => false,
             Factoring::Qr | Factoring::R | Factoring::LeastSquares(_) => false,
         }
 }
@@ -44,11 +45,13 @@ pub(super) fn workspace_len(a_len: usize) -> usize {
     a_len + 3 * LARGEST_ELIMINATED
 }
 
-/// Returns the lanes whose results are left to the scalar code. No result is an operand.
+/// Returns the lanes whose results are left to the scalar code. No result is an operand. The pivots of an LU
+/// factorisation are not among the matrices.
 pub(super) fn factor<R: Real>(
     factoring: Factoring,
     operands: &[LaneMatrix<'_, R>],
     results: &[LaneMatrix<'_, R>],
+    pivots: &[Cell<Lanes<u32>>],
     workspace: &[Cell<Lanes<R>>],
 ) -> Mask {
     let (a, b, first, last) =
@@ -68,9 +71,9 @@ pub(super) fn factor<R: Real>(
         Factoring::Eigenvalues => jacobi::eigh(a, None, last, workspace),
         Factoring::Svd => jacobi::svd(a, Some([first, results[1]]), last, workspace),
         Factoring::SingularValues => jacobi::svd(a, None, last, workspace),
-        Factoring::Determinant | Factoring::LogDeterminant | Factoring::Lu | Factoring::LuSolve => {
-            Mask::splat(1)
-        }
+        Factoring::Lu => elimination::lu(a, first, pivots),
+        Factoring::LuSolve => elimination::solve_from_lu(a, pivots, b, first),
+        Factoring::Determinant | Factoring::LogDeterminant => Mask::splat(1),
         Factoring::Qr | Factoring::R | Factoring::LeastSquares(_) => Mask::splat(1),
     }
 }

@@ -109,8 +109,10 @@ tunables! {
     LeastQueuedBatch,
     /// The problems in each warp's queue.
     QueueLength,
-    /// The blocks on each multiprocessor of a kernel that ends in reductions over the batch.
-    ReducingBlocks,
+    /// The threads on each multiprocessor of a kernel that ends in reductions over the batch.
+    ReducingThreads,
+    /// The most warps in a block of such a kernel.
+    ReducingBlockWarps,
     /// The largest batch for which an expression counts as launch-bound.
     MostLaunchBoundBatch,
     /// The largest order that an expression factors in its own kernel.

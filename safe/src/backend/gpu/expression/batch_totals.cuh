@@ -19,10 +19,27 @@ INLINE bool is_last_block(u32* ticket) {
     return __syncthreads_or(is_last);
 }
 
-template <class Total, class T> INLINE void add_term(Total& total, T term, u64) { total.add(term); }
+// Adds those of a few terms for which `counts` has its bit set. Term k is of the problem `first + k / LANES`.
+template <int LANES, class Total, class T, int COUNT>
+INLINE void add_run(Total& total, const T (&terms)[COUNT], u32 counts, u64) {
+    UNROLL for (int at = 0; at < COUNT; at++) {
+        if (counts >> at & 1) total.add(terms[at]);
+    }
+}
 
-template <class T, Extreme EXTREME> INLINE void add_term(Extremum<T, EXTREME>& total, T term, u64 problem) {
-    total.add(term, u32(problem));
+template <int LANES, class T, Extreme EXTREME, int COUNT>
+INLINE void add_run(Extremum<T, EXTREME>& total, const T (&terms)[COUNT], u32 counts, u64 first) {
+    UNROLL for (int at = 0; at < COUNT; at++) {
+        if (counts >> at & 1) total.add(terms[at], u32(first + at / LANES));
+    }
+}
+
+// Converting each term to double precision would take longer than computing it.
+template <int LANES, class T, int COUNT>
+INLINE void add_run(Sum<T>& total, const T (&terms)[COUNT], u32 counts, u64) {
+    T counted[COUNT];
+    UNROLL for (int at = 0; at < COUNT; at++) counted[at] = counts >> at & 1 ? terms[at] : T();
+    if (__builtin_expect(!total.add_at_once(counted), 0)) add_each(total, counted);
 }
 
 template <class Total, class T, int SIZE> class BatchTotals {
@@ -42,6 +59,9 @@ template <class Total, class T, int SIZE> class BatchTotals {
     INLINE T* terms_of(int lane) const { return reinterpret_cast<T*>(memory_of(threadIdx.x / 32)) + lane * PITCH; }
     INLINE Total* totals_of(int warp) const { return reinterpret_cast<Total*>(memory_of(warp)); }
 
+    // The term that this lane adds up in a turn. A lane past the last one repeats that, and is not heard.
+    INLINE int own_term(int turn) const { return min(turn * WIDTH + lane() % WIDTH, SIZE - 1); }
+
     // Leaves each warp's totals in its shared memory, for the whole block to read.
     INLINE void share() {
         UNROLL for (int turn = 0; turn < TURNS; turn++) {
@@ -57,7 +77,9 @@ template <class Total, class T, int SIZE> class BatchTotals {
     // The block's total of `count` neighbouring terms.
     INLINE Total merged(int first, int count) const {
         Total total;
-        NO_UNROLL for (int at = 0; at < count * warps(); at++) total.add(totals_of(at / count)[first + at % count]);
+        NO_UNROLL for (int at = first; at < first + count; at++) {
+            UNROLL_BY(4) for (int warp = 0; warp < warps(); warp++) total.add(totals_of(warp)[at]);
+        }
         return total;
     }
 
@@ -74,11 +96,13 @@ public:
         u32 leaders = __ballot_sync(WHOLE_WARP, problem.is_leader());
         u64 first_problem = __shfl_sync(WHOLE_WARP, problem.index, 0);
         __syncwarp();
-        UNROLL_BY(4) for (int source = lane() / WIDTH * WIDTH, left = WIDTH; left > 0; source++, left--) {
+        constexpr int RUN = WIDTH < 8 ? WIDTH : 8;
+        NO_UNROLL for (int done = 0; done < WIDTH; done += RUN) {
+            int source = lane() / WIDTH * WIDTH + done;
             UNROLL for (int turn = 0; turn < TURNS; turn++) {
-                int at = turn * WIDTH + lane() % WIDTH;
-                if (at < SIZE && (leaders >> source & 1))
-                    add_term(own[turn], terms_of(source)[at], first_problem + source / GROUP_SIZE);
+                T terms[RUN];
+                UNROLL for (int at = 0; at < RUN; at++) terms[at] = terms_of(source + at)[own_term(turn)];
+                add_run<GROUP_SIZE>(own[turn], terms, leaders >> source, first_problem + source / GROUP_SIZE);
             }
         }
         // The next problems overwrite the terms.
@@ -94,11 +118,19 @@ public:
     // Adds up the totals that all blocks have published.
     INLINE void gather() {
         UNROLL for (int turn = 0; turn < TURNS; turn++) own[turn] = Total();
-        UNROLL_BY(8) for (u32 block = threadIdx.x / WIDTH; block < gridDim.x; block += blockDim.x / WIDTH) {
-            UNROLL for (int turn = 0; turn < TURNS; turn++) {
-                // A lane past the last total repeats it, so that no load waits behind a branch.
-                int at = min(turn * WIDTH + lane() % WIDTH, SIZE - 1);
-                own[turn].add(partials[u64(block) * SIZE + at]);
+        // The loads of a round are in flight together.
+        constexpr int ROUND = (sizeof(Total) * TURNS <= 32 ? 8 : 2);
+        u32 step = blockDim.x / WIDTH;
+        NO_UNROLL for (u32 first = threadIdx.x / WIDTH; first < gridDim.x; first += ROUND * step) {
+            Total published[ROUND][TURNS];
+            UNROLL for (int at = 0; at < ROUND; at++) {
+                u64 block = min(first + at * step, gridDim.x - 1);
+                UNROLL for (int turn = 0; turn < TURNS; turn++) published[at][turn] = partials[block * SIZE + own_term(turn)];
+            }
+            UNROLL for (int at = 0; at < ROUND; at++) {
+                UNROLL for (int turn = 0; turn < TURNS; turn++) {
+                    if (first + at * step < gridDim.x) own[turn].add(published[at][turn]);
+                }
             }
         }
         share();

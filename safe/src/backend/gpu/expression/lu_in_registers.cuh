@@ -45,8 +45,20 @@ template <int N, int COLS>
 INLINE Code solve_from_lu(const Small<Scalar, N, N>& lu, const Small<u32, N, 1>& pivots,
                           Small<Scalar, N, COLS> b, Small<Scalar, N, COLS>& x) {
     UNROLL for (int k = 0; k < N; k++) swap_rows(b, k, pivots(k, 0));
-    Small<Scalar, N, COLS> halfway;
-    Code code = solve_from_factor<Form::Triangular, Uplo::StrictLower, Op::Plain>(lu, b, halfway);
-    fail(&code, solve_from_factor<Form::Triangular, Uplo::Upper, Op::Plain>(lu, halfway, x));
+    RangeCheck check;
+    UNROLL for (int k = 0; k < N; k++) check.see(lu(k, k));
+    see_all(check, b);
+    x = b;
+    substitute<Uplo::StrictLower, Op::Plain>(lu, x);
+    substitute<Uplo::Upper, Op::Plain>(lu, x);
+    if (__builtin_expect(!check.has_extreme() && are_all_finite(x), 1)) return Code::Ok;
+
+    LocalCopy<N, N> factors(lu);
+    LocalCopy<N, COLS> right_sides(b);
+    LocalCopy<N, COLS> halfway(b);
+    auto triangle = [&](Uplo uplo) { return Factors{factors.values, N, N, Form::Triangular, uplo, Op::Plain, nullptr}; };
+    Code code = substitute_alone(triangle(Uplo::StrictLower), halfway.columns(), right_sides.columns());
+    fail(&code, substitute_alone(triangle(Uplo::Upper), right_sides.columns(), halfway.columns()));
+    right_sides.copy_to(x);
     return code;
 }

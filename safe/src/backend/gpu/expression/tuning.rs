@@ -55,7 +55,7 @@ impl Card {
 
     /// The problems in the queue of each warp.
     pub(super) fn queue_length(&self, batch: usize) -> usize {
-        self.tuned(QueueLength, (batch / (16 * self.multiprocessors)).clamp(64, 256))
+        self.tuned(QueueLength, (batch / (16 * self.multiprocessors)).clamp(64, 512))
     }
 
     /// Whether each warp of a kernel with a loop is a block of its own, so that all multiprocessors get as many.
@@ -63,9 +63,21 @@ impl Card {
         warps <= 32 * self.multiprocessors
     }
 
-    /// The blocks of a kernel that ends in reductions over the batch. One block adds up the totals of all.
-    pub(super) fn most_reducing_blocks(&self, partial_bytes: usize) -> usize {
-        self.multiprocessors * self.tuned(ReducingBlocks, if partial_bytes <= 1024 { 16 } else { 4 })
+    /// The most threads in a block of a kernel that ends in reductions over the batch. One block adds up the
+    /// totals of all, so a few large blocks are best, as far as their registers and shared memory allow.
+    pub(super) fn reducing_block_threads(&self, warp_bytes: usize, registers: usize) -> usize {
+        let most = self.tuned(ReducingBlockWarps, if registers <= 40 { 16 } else { 8 });
+        32 << (self.shared_bytes / warp_bytes).clamp(1, most).ilog2()
+    }
+
+    pub(super) fn most_reducing_blocks(&self, threads: usize, partial_bytes: usize) -> usize {
+        let resident = self.tuned(ReducingThreads, if partial_bytes <= 1024 { 2048 } else { 1024 });
+        (self.multiprocessors * resident / threads).max(1)
+    }
+
+    /// The threads of a block, up to `most`, that spread these warps over the multiprocessors.
+    pub(super) fn block_threads_for(&self, warps: usize, most: usize) -> usize {
+        (32 * warps.div_ceil(self.multiprocessors).next_power_of_two()).max(128).min(most)
     }
 
     /// Whether a batch leaves most of the card idle, so that launches and latency take the time.
