@@ -118,10 +118,18 @@ PROGRAMS = {
     "ilqr": "iLQR, {n} knots, 20 iterations",
     "particle filter": "Particle filter, {n} steps",
     "mixture": "Mixture of {n} Gaussians, 20 steps",
-    "hamiltonian": "Hamiltonian Monte Carlo, 1,000 leapfrog steps",
+    "hamiltonian": "Hamiltonian Monte Carlo, 1,000 gradients",
     "viterbi": "Viterbi, 8 states, {n:,} steps",
     "sinkhorn": "Sinkhorn, {n}×{n}",
     "scatter": "`scatter_add` into {n:,} sums",
+    "likelihood": "Kalman log-likelihood and gradient, {n:,} steps",
+    "heston slopes": "Heston paths with their slopes",
+    "spots": "Fit of a spot on {n}×{n} pixels, 10 steps",
+    "recurrence": "Recurrent network of 10 units, {n:,} steps",
+    "recurrence gradient": "The same, with its gradient in 100 weights",
+    "process gradient": "Gradient of a Gaussian process of order {n:,}, `f64`",
+    "logistic": "Logistic regression, {n} samples, 8 steps with the Hessian",
+    "stress": "Stress from an elastic energy, 3×3",
 }
 OTHER_SPECTRA = {"uncentred svd": "Uncentred", "ill-conditioned svd": "Ill-conditioned"}
 SURVEY_GROUPS = {

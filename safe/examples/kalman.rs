@@ -2,8 +2,8 @@
 //! by Rauch, Tung and Striebel's method. On a GPU, both passes over all steps are one kernel.
 
 use anyhow::{Result, ensure};
-use cusafe::Axis::{All, Cols, Rows};
-use cusafe::{Device, Draws, Expr, Generator, Layout, Matrix, fuse, scan, scan_back};
+use cusafe::Axis::{All, Batch, Cols, Rows};
+use cusafe::{Device, Draws, Expr, Generator, Layout, Matrix, fuse, gradient, repeat, scan, scan_back};
 use nalgebra::{Matrix2, Matrix2x4, Matrix4, Vector2, Vector4};
 
 /// The variance of each state before the first measurement.
@@ -17,20 +17,42 @@ fn motion() -> Matrix4<f32> {
     Matrix4::from_fn(|row, col| f32::from(col == row || col == row + 2))
 }
 
+fn prior() -> Belief {
+    (Expr::zeros((4, 1)), Expr::identity((4, 4)) * PRIOR)
+}
+
+fn predict(f: Expr<f32>, variances: Expr<f32>, (x, p): Belief) -> Belief {
+    (f.matmul(x), f.matmul(p).matmul(f.t()) + Expr::identity((4, 4)) * variances.at(0, 0))
+}
+
+/// Also gives the log-likelihood of the measured position, but for a constant.
+fn correct(variances: Expr<f32>, (x, p): Belief, position: Expr<f32>) -> (Belief, Expr<f32>) {
+    let (hp, innovation) = (p.block(..2, ..), position - x.block(..2, ..));
+    let spread = (p.block(..2, ..2) + Expr::identity((2, 2)) * variances.at(1, 0)).cholesky();
+    let gain = spread.solve(hp).t();
+    let surprise = spread.log_determinant() + innovation.t().matmul(spread.solve(innovation));
+    ((x + gain.matmul(innovation), p - gain.matmul(hp)), surprise * -0.5)
+}
+
+/// Gives each track's log-likelihood, and its gradient in the two variances.
+pub(crate) fn likelihood(tracks: &Tracks) -> cusafe::Result<(Matrix<f32>, Matrix<f32>)> {
+    fuse((&tracks.measured, &tracks.variances, &tracks.motion), |(z, variances, f)| {
+        gradient(variances, |variances| {
+            let (_, total) = repeat(z.cols(), (prior(), Expr::zeros((1, 1))), |(belief, total), t| {
+                let (filtered, likelihood) = correct(variances, predict(f, variances, belief), z.take(Cols, t));
+                (filtered, total + likelihood)
+            });
+            total
+        })
+    })
+}
+
 /// Gives the smoothed states and their covariances, each with the steps side by side.
 pub(crate) fn smooth(tracks: &Tracks) -> cusafe::Result<(Matrix<f32>, Matrix<f32>)> {
     fuse((&tracks.measured, &tracks.variances, &tracks.motion), |(z, variances, f)| {
-        let (q, r) = (Expr::identity((4, 4)) * variances.at(0, 0), Expr::identity((2, 2)) * variances.at(1, 0));
-        let predict = |(x, p): Belief| (f.matmul(x), f.matmul(p).matmul(f.t()) + q);
-        let correct = |(x, p): Belief, position: Expr<f32>| {
-            let hp = p.block(..2, ..);
-            let gain = (p.block(..2, ..2) + r).cholesky().solve(hp).t();
-            (x + gain.matmul(position - x.block(..2, ..)), p - gain.matmul(hp))
-        };
-
-        let prior = (Expr::zeros((4, 1)), Expr::identity((4, 4)) * PRIOR);
-        let (last, (states, covariances)) = scan(z.cols(), prior, |belief, t| {
-            let filtered = correct(predict(belief), z.take(Cols, t));
+        let predict = |belief| predict(f, variances, belief);
+        let (last, (states, covariances)) = scan(z.cols(), prior(), |belief, t| {
+            let (filtered, _) = correct(variances, predict(belief), z.take(Cols, t));
             (filtered, filtered)
         });
         let (_, smoothed) = scan_back(z.cols(), predict(last), |(later_x, later_p), t| {
@@ -85,6 +107,10 @@ pub(crate) fn run(device: &Device, count: usize, steps: usize) -> Result<()> {
     let (smoothed, measured) = (errors[0].get(0, 0, 0)?, errors[1].get(0, 0, 0)?);
     println!("on {device}: {count} smoothed tracks are off by {smoothed:.3}, and their measurements by {measured:.3}");
     ensure!(smoothed < 0.6 * measured, "the filters have lost track");
+
+    // At the true variances, the gradient of the likelihood is noise around zero.
+    let bias = likelihood(&tracks)?.1.map(|slopes| slopes.mean(Batch).abs() / slopes.abs().mean(Batch))?.to_vec(Layout::ColMajor)?;
+    ensure!(bias.iter().all(|&share| share < 0.5), "the gradients are biased by {bias:?}");
 
     let of_last_track = |matrices: &Matrix<f32>| matrices.view(count - 1..)?.to_vec(Layout::ColMajor);
     let found = Vector4::from_column_slice(&of_last_track(&states)?[..4]);

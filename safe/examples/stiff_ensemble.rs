@@ -2,8 +2,8 @@
 //! Each system chooses its own steps. On a GPU, the whole ensemble is one kernel.
 
 use anyhow::{Result, ensure};
-use cusafe::Axis::{All, Batch, Cols, Rows};
-use cusafe::{Device, Draws, Expr, Generator, Layout, Matrix, fuse, repeat_while};
+use cusafe::Axis::{All, Batch, Rows};
+use cusafe::{Device, Draws, Expr, Generator, Layout, Matrix, fuse, jacobian, repeat_while};
 use std::f64::consts::SQRT_2;
 
 const END: f64 = 1e5;
@@ -12,20 +12,10 @@ const ABSOLUTE_TOLERANCE: f64 = 1e-9;
 const MOST_STEPS: usize = 5000;
 const RATES: [f64; 3] = [0.04, 3e7, 1e4];
 
-/// How the three concentrations change, from how the first and the last do.
-fn conserved(first: Expr<f64>, last: Expr<f64>) -> Expr<f64> {
-    Expr::concat(Rows, &[first, -first - last, last])
-}
-
 fn slope(rates: Expr<f64>, y: Expr<f64>) -> Expr<f64> {
     let ([k1, k2, k3], [a, b, c]) = ([0, 1, 2].map(|k| rates.at(k, 0)), [0, 1, 2].map(|k| y.at(k, 0)));
-    conserved(k3 * b * c - k1 * a, k2 * b * b)
-}
-
-fn jacobian(rates: Expr<f64>, y: Expr<f64>) -> Expr<f64> {
-    let ([k1, k2, k3], [b, c]) = ([0, 1, 2].map(|k| rates.at(k, 0)), [1, 2].map(|k| y.at(k, 0)));
-    let zero = Expr::zeros((1, 1));
-    conserved(Expr::concat(Cols, &[-k1, k3 * c, k3 * b]), Expr::concat(Cols, &[zero, k2 * b * 2.0, zero]))
+    let (first, last) = (k3 * b * c - k1 * a, k2 * b * b);
+    Expr::concat(Rows, &[first, -first - last, last])
 }
 
 /// The concentrations at the end, for each column of rates.
@@ -34,8 +24,8 @@ pub(crate) fn integrate(rates: &Matrix<f64>) -> cusafe::Result<Matrix<f64>> {
         let start = [Expr::identity((3, 1)), Expr::zeros((1, 1)), Expr::full((rates.batch(), 1, 1), 1e-6)];
         let [y, _, _] = repeat_while(MOST_STEPS, start, |[_, time, _]| time.lt(END), |[y, time, h], _| {
             let h = h.min(END - time);
-            let w = (Expr::identity((3, 3)) - jacobian(rates, y) * (h * (1.0 / (2.0 + SQRT_2)))).lu();
-            let f0 = slope(rates, y);
+            let (f0, jacobian) = jacobian(y, |y| slope(rates, y));
+            let w = (Expr::identity((3, 3)) - jacobian * (h * (1.0 / (2.0 + SQRT_2)))).lu();
             let k1 = w.solve(f0);
             let f1 = slope(rates, y + k1 * (h * 0.5));
             let k2 = w.solve(f1 - k1) + k1;

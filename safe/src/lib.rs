@@ -49,7 +49,7 @@ pub use expr::{
     CholeskyExpr, Draws, EighExpr, Expr, Inputs, IntoExpr, IsExpr, LeastSquaresExpr, LuExpr, Outputs, QrExpr, State,
     SvdExpr, Targets, TriangularExpr,
 };
-pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each, repeat, repeat_while, scan, scan_back};
+pub use expr::{explain, fuse, fuse_each, fuse_into, fuse_into_each, gradient, jacobian, jvp, vjp, repeat, repeat_while, scan, scan_back};
 pub use indices::Indices;
 pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Qr, Svd, Triangular};
 pub use mask::Mask;

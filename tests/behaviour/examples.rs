@@ -5,7 +5,7 @@
 #[path = "../../safe/examples/basket_option.rs"]
 pub mod basket_option;
 #[path = "../../safe/examples/curve_fit.rs"]
-mod curve_fit;
+pub mod curve_fit;
 #[path = "../../safe/examples/eigenvalues.rs"]
 mod eigenvalues;
 #[path = "../../safe/examples/ensemble_filter.rs"]

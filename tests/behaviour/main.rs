@@ -24,6 +24,7 @@ mod long_sums;
 mod matrix_market;
 mod memory;
 mod nist;
+mod nist_fits;
 mod operands;
 mod philox;
 mod pivots;

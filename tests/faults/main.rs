@@ -8,7 +8,7 @@ mod refusals;
 use cusafe::cuda::{Context, LaunchShape, PinnedBuffer, Source, Stream};
 use cusafe::interop::DLManagedTensorVersioned;
 use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Norm, Result, Triangle};
-use cusafe::{Mask, fuse_each, fuse_into};
+use cusafe::{Draws, Mask, fuse_each, fuse_into, repeat, scan};
 use cusafe_tests::assert_fails;
 use cusafe_tests::child::in_children;
 use cusafe_tests::fake::{self, on_the_fake};
@@ -18,7 +18,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 22] = [
+const SCENARIOS: [Scenario; 23] = [
     copies,
     pinned,
     kernel,
@@ -29,6 +29,7 @@ const SCENARIOS: [Scenario; 22] = [
     look_ahead,
     many_sides,
     expressions,
+    loops,
     slices,
     |devices| factors(devices, (1, 4)),
     |devices| factors(devices, (3, 4)),
@@ -127,6 +128,18 @@ fn expressions([main, side, _]: &[Device; 3]) -> Result<()> {
     let (_, status) = fuse_each((&b, &a), |(b, a)| (a.solve(b) * 2.0).argmax(Axis::All))?;
     status.failed()?;
     fuse_into(&mut a, &b, |a, b| a.reshape((3, 16, 1)).reshape((3, 4, 4)).t() + b)
+}
+
+/// A loop in one kernel, and one that the host drives, with draws and indexing.
+fn loops([main, side, _]: &[Device; 3]) -> Result<()> {
+    let (x, generator) = (Matrix::<f32>::zeros(main, (3, 4, 1))?, &mut Generator::new(side, 1)?);
+    fuse_each((&x, generator), |(x, random): (_, Draws)| {
+        let (last, history) = scan(2, x, |x, _| (x + random.normal::<f32>(x.shape()), x));
+        let indices = random.bits((3, 1, 1)) % 3;
+        let mixed = repeat(2, last, |x, _| x.cumsum(Axis::Batch).take(Axis::Batch, indices));
+        [history, mixed.scatter_add(Axis::Batch, indices, 3)]
+    })
+    .map(drop)
 }
 
 fn slices([main, side, _]: &[Device; 3]) -> Result<()> {

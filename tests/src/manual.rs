@@ -15,6 +15,7 @@ pages! {
     handles_and_raw_calls: "../../docs/guide/handles-and-raw-calls.md",
     kernels: "../../docs/guide/kernels.md",
     loops: "../../docs/guide/loops.md",
+    derivatives: "../../docs/guide/derivatives.md",
     random_numbers: "../../docs/guide/random-numbers.md",
     solving: "../../docs/guide/solving.md",
     from_pytorch: "../../docs/reference/from-pytorch.md",

@@ -3,7 +3,7 @@
 #![allow(dead_code, reason = "the examples' own drivers go unused")]
 
 #[path = "../../examples/curve_fit.rs"]
-mod curve_fit;
+pub(crate) mod curve_fit;
 #[path = "../../examples/ensemble_filter.rs"]
 mod ensemble_filter;
 #[path = "../../examples/mimo.rs"]

@@ -12,6 +12,7 @@
 //! - [`functions`]: each elementwise function, defined once for all backends.
 //! - [`ops`]: the operations of the matrix IR, with their type rules.
 //! - [`ir`]: the matrix IR, which describes work on whole batches.
+//! - [`derivative`]: adds the derivatives of some values to a graph.
 //! - [`transform`]: simplifies a graph.
 //! - [`plan`]: cuts a graph into the stages of a program.
 //! - [`lower`]: the three schedules that turn a region into a kernel.
@@ -20,6 +21,7 @@
 #![forbid(unsafe_code)]
 #![allow(missing_docs, reason = "an item here is documented where its name does not say it all")]
 
+pub mod derivative;
 pub mod emit;
 pub mod functions;
 pub mod ir;

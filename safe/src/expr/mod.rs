@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod call;
+mod derivatives;
 mod draws;
 mod functions;
 mod index_ranges;
@@ -22,6 +23,7 @@ mod state;
 
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
 pub use linear_algebra::{CholeskyExpr, LuExpr, TriangularExpr};
+pub use derivatives::{gradient, jacobian, jvp, vjp};
 pub use draws::Draws;
 pub use loops::{repeat, repeat_while, scan, scan_back};
 pub use state::State;

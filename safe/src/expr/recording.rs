@@ -33,6 +33,8 @@ pub(crate) struct Recording {
     pub(super) graph: Graph,
     pub(super) numbers: Vec<Complex64>,
     inputs: usize,
+    /// The instructions that derivatives have added, which have a limit of their own.
+    pub(super) uncounted: usize,
     /// The loops whose bodies are being recorded.
     open_loops: Vec<OpenLoop>,
     /// The numbers of the values that were made in the bodies of loops that have ended, in order.
@@ -128,7 +130,7 @@ impl Recording {
             self.numbers.clear();
             self.expired.clear();
             self.draws.clear();
-            self.inputs = 0;
+            (self.inputs, self.uncounted) = (0, 0);
             _ = SPARE.try_with(|spare| spare.set(Some(self)));
         }
     }
@@ -161,7 +163,7 @@ impl Recording {
         operands: &[Value],
         line: &'static Location<'static>,
     ) -> Result<Instruction> {
-        if self.graph.instructions().len() >= MOST_INSTRUCTIONS + self.inputs {
+        if self.graph.instructions().len() >= MOST_INSTRUCTIONS + self.inputs + self.uncounted {
             return Err(Error::expression(format!(
                 "an expression holds at most {MOST_INSTRUCTIONS} operations; write a long loop with `repeat`"
             )));

@@ -6,7 +6,7 @@ use crate::backend::screen::SUSPECT_ERROR;
 use crate::types::cutoff::{default_cutoff, usable_cutoff};
 use crate::types::shapes;
 use crate::{Axis, Element, Norm, Reason, Triangle};
-use compiler::ops::Operation;
+use compiler::ops::{Hint, Operation};
 use compiler::types::Factoring;
 use std::fmt;
 
@@ -66,7 +66,12 @@ impl<T: Element> Expr<T> {
     /// which is no failure.
     #[track_caller]
     pub fn map_eigenvalues(self, function: impl FnOnce(Expr<T::Real>) -> Expr<T::Real>) -> Self {
-        self.eigh().map_values(function)
+        let EighExpr { values, vectors } = self.eigh();
+        // The function gets a copy, so that a derivative can tell its argument from all else.
+        let values = Expr::full(values.known_shape(), values);
+        let weights = Expr::<T::Real>::full(values.known_shape(), function(values));
+        let mapped = EighExpr { values, vectors }.map_values(|_| weights);
+        mapped.with_hint(Hint::OfEigenvalues, &[self.handle, vectors.handle, values.handle, weights.handle])
     }
 
     /// The thin SVD.
@@ -102,7 +107,8 @@ impl<T: Element> Expr<T> {
         // A failed matrix has NaN, which is not dropped.
         let is_dropped = values.le(values.largest_dropped(cutoff));
         let weights = is_dropped.select::<T::Real>(0.0, values.recip());
-        (v * weights.t().cast::<T>()).matmul(u.adjoint())
+        let inverse = (v * weights.t().cast::<T>()).matmul(u.adjoint());
+        inverse.with_hint(Hint::PseudoInverse, &[self.handle, u.handle, v.handle, values.handle, weights.handle])
     }
 
     /// The ranks, as a batch of 1×1 matrices. A matrix that failed has 0.
@@ -121,8 +127,8 @@ impl<T: Element> Expr<T> {
     /// The nearest matrix with orthonormal columns, or with orthonormal rows if this one is wide.
     #[track_caller]
     pub fn nearest_orthogonal(self) -> Self {
-        let SvdExpr { u, v, .. } = self.svd();
-        u.matmul(v.adjoint())
+        let SvdExpr { u, values, v } = self.svd();
+        u.matmul(v.adjoint()).with_hint(Hint::PolarFactor, &[self.handle, u.handle, v.handle, values.handle])
     }
 
     /// Of singular values, the largest that does not count towards the rank.
@@ -137,11 +143,15 @@ impl<T: Element<Real = T>> Expr<T> {
     #[track_caller]
     pub fn nearest_rotation(self) -> Self {
         expect(shapes::expect_square(self.known_shape(), "nearest_rotation"));
-        let SvdExpr { u, v, .. } = self.svd();
+        let SvdExpr { u, values, v } = self.svd();
         let (nearest, last) = (u.matmul(v.t()), self.cols().saturating_sub(1));
         // If that is a reflection, reversing the pair with the least singular value costs least.
         let least = u.block(.., last..).matmul(v.block(.., last..).t());
-        nearest.determinant().lt(0.0).select(nearest - least * 2.0, nearest)
+        let is_reflection = nearest.determinant().lt(0.0);
+        let signs = (is_reflection & values.index(Axis::Rows).eq(last as u32)).select::<T>(-1.0, 1.0);
+        let (signed_u, signed_values) = (u * signs.t(), values * signs);
+        let rotation = is_reflection.select(nearest - least * 2.0, nearest);
+        rotation.with_hint(Hint::PolarFactor, &[self.handle, signed_u.handle, v.handle, signed_values.handle])
     }
 }
 

@@ -46,6 +46,8 @@ pub enum Reason {
     NotConverged,
     /// An index in a formula is out of range.
     OutOfRange,
+    /// A derivative needs that of an eigenvector or a singular vector whose value is repeated, and there is none.
+    NoDerivative,
 }
 
 impl From<Failure> for Error {
@@ -55,6 +57,7 @@ impl From<Failure> for Error {
             Reason::NotFinite => Self::NotFinite { index },
             Reason::NotPositiveDefinite => Self::NotPositiveDefinite { index },
             Reason::NotConverged => Self::NotConverged { index },
+            Reason::NoDerivative => Self::NoDerivative { index },
             Reason::OutOfRange => Self::OutOfRange { index },
         }
     }
@@ -76,6 +79,7 @@ shared_enum! {
         /// LU factors with an earlier pivot that has grown, which spoils the later ones.
         Ruined = 7,
         OutOfRange = 8,
+        NoDerivative = 9,
     }
 }
 
@@ -88,6 +92,7 @@ impl Code {
             Self::NotFinite => Some(Reason::NotFinite),
             Self::NotPositiveDefinite => Some(Reason::NotPositiveDefinite),
             Self::NotConverged => Some(Reason::NotConverged),
+            Self::NoDerivative => Some(Reason::NoDerivative),
             Self::OutOfRange => Some(Reason::OutOfRange),
         }
     }

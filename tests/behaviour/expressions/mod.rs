@@ -1,6 +1,8 @@
 //! Expressions give what their mathematics says, under every plan.
 
 mod batch_totals;
+mod derivatives;
+mod derivatives_at_edges;
 mod draws;
 mod factorings;
 mod functions;

@@ -1,7 +1,7 @@
 //! Programs that optimise.
 
 use cusafe::Axis::{Cols, Rows};
-use cusafe::{Expr, Matrix, Result, repeat, repeat_while, scan, scan_back};
+use cusafe::{Expr, Matrix, Result, jacobian, repeat, repeat_while, scan, scan_back};
 
 pub(super) const KNOTS: usize = 50;
 const INTERVAL: f32 = 0.05;
@@ -29,15 +29,13 @@ fn roll_out(start: Expr<f32>, mut policy: impl FnMut(Expr<f32>, Expr<u32>) -> Ex
 /// 20 iterations of iLQR, each of which is kept if it lowers the cost. It gives the torques and the cost.
 pub(super) fn swing_up(starts: &Matrix<f32>) -> Result<[Matrix<f32>; 2]> {
     starts.map(|start| {
-        let (identity, one, zero) = (Expr::identity((2, 2)), Expr::full((1, 1), 1.0), Expr::zeros((1, 1)));
-        let b = Expr::concat(Rows, &[zero, one * INTERVAL]);
+        let (identity, one) = (Expr::identity((2, 2)), Expr::full((1, 1), 1.0));
         let resting = roll_out(start, |_, _| Expr::zeros((start.batch(), 1, 1)));
         let ([_, torques, _, cost], _) = repeat(20, (resting, one), |(best, damping), _| {
             let [states, torques, end, cost] = best;
             let (_, [feedforward, feedback]) = scan_back(KNOTS, [end * TERMINAL, identity * TERMINAL], |[slope, curvature], t| {
                 let (x, torque) = (states.take(Cols, t), torques.take(Cols, t));
-                let by_angle = Expr::concat(Rows, &[zero, x.at(0, 0).cos() * 9.81]);
-                let a = identity + Expr::concat(Cols, &[by_angle, Expr::identity((2, 1))]) * INTERVAL;
+                let (a, b) = (jacobian(x, |x| advance(x, torque)).1, jacobian(torque, |torque| advance(x, torque)).1);
                 let (q_x, q_u) = (x + a.t().matmul(slope), torque * EFFORT + b.t().matmul(slope));
                 let (q_xx, q_xu) = (identity + a.t().matmul(curvature).matmul(a), a.t().matmul(curvature).matmul(b));
                 let inverse = (b.t().matmul(curvature).matmul(b) + EFFORT + damping).recip();

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "the examples' own drivers go unused")]
 
 mod control;
+mod fitting;
 mod inference;
 #[path = "../../../examples/kalman.rs"]
 mod kalman;
@@ -60,6 +61,40 @@ pub(crate) fn run(device: &Device, filters: &[String], table: &mut Table) -> Res
         let indices = fuse(&mut *generator, |random: Draws| random.bits((count, 1, 1)) % sums as u32)?;
         let add = || fuse((&values, &indices), |(values, indices)| values.scatter_add(Axis::Batch, indices, sums));
         timer.time("scatter", "f32", (sums, count), add)?;
+    }
+    with_derivatives(&mut timer, generator)
+}
+
+fn with_derivatives(timer: &mut Timer<'_>, generator: &mut Generator) -> Result<()> {
+    let device = timer.device;
+    for count in timer.sizes("likelihood", &[1024, 32_768], 1024) {
+        let tracks = kalman::Tracks::new(device, count, 1000)?;
+        timer.time("likelihood", "f32", (1000, count), || kalman::likelihood(&tracks))?;
+    }
+    for count in timer.sizes("heston slopes", &[1 << 20], 1 << 16) {
+        timer.time("heston slopes", "f32", (simulation::DATES, count), || simulation::heston_slopes(generator, count))?;
+    }
+    for count in timer.sizes("spots", &[1 << 20], 1 << 14) {
+        let side = fitting::SIDE as usize;
+        let images = fitting::spots(&seeded(device, (count, 5, 1), 1)?, &seeded(device, (count, side * side, 1), 2)?)?;
+        timer.time("spots", "f32", (side, count), || fitting::fit_spots(&images))?;
+    }
+    for count in timer.sizes("recurrence", &[16_384], 1024) {
+        let (weights, size) = (seeded(device, (count, 10, 10), 1)?, (fitting::STEPS, count));
+        timer.time("recurrence", "f32", size, || fitting::recurrence_value(&weights))?;
+        timer.time("recurrence gradient", "f32", size, || fitting::recurrence_gradient(&weights))?;
+    }
+    for n in timer.sizes("process gradient", &[8192], 1024) {
+        let (places, values) = (seeded(device, (1, n, 1), 1)?, seeded(device, (1, n, 1), 2)?);
+        timer.time("process gradient", "f64", (n, 1), || fitting::process_gradient(&places, &values))?;
+    }
+    for count in timer.sizes("logistic", &[1 << 18], 1 << 13) {
+        let signed = seeded(device, (count, 32, 4), 1)?;
+        timer.time("logistic", "f32", (32, count), || fitting::logistic(&signed))?;
+    }
+    for count in timer.sizes("stress", &[1 << 20], 1 << 16) {
+        let strains = seeded(device, (count, 3, 3), 1)?;
+        timer.time("stress", "f32", (3, count), || fitting::stress(&strains))?;
     }
     Ok(())
 }

@@ -75,22 +75,47 @@ def smoother(steps: int, count: int) -> Program:
     return jax.vmap(smooth, (None, 1, 0), 1), [motion, normal(1, steps, count, 2, 1), variances]
 
 
+def likelihood(steps: int, count: int) -> Program:
+    def total(variances: Any, f: Any, z: Any) -> Any:
+        def step(state: Any, position: Any) -> Any:
+            x, p = product(f, state[0]), product(product(f, state[1]), f.T) + eye(4) * variances[0]
+            s, innovation = p[:2, :2] + eye(2) * variances[1], position - x[:2]
+            gain, volume = solve(s, p[:2]).T, s[0, 0] * s[1, 1] - s[0, 1] * s[1, 0]
+            surprise = jnp.log(volume) + (innovation * solve(s, innovation)).sum()
+            return (x + product(gain, innovation), p - product(gain, p[:2]), state[2] - surprise / 2), None
+
+        return lax.scan(step, (jnp.zeros((4, 1), "f4"), eye(4) * 10, jnp.float32(0)), z)[0][2]
+
+    motion, measured, variances = smoother(steps, count)[1]
+    return jax.vmap(forward_slopes(total), (0, None, 1)), [variances, motion, measured]
+
+
+def forward_slopes(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The slopes in the first argument, and the value."""
+    return jax.jacfwd(lambda *arguments: (function(*arguments),) * 2, has_aux=True)  # type: ignore[no-any-return]
+
+
 def heston(dates: int, paths: int) -> Program:
     def step(state: Any, key: Any) -> Any:
         (price, variance, total), shocks = state, normal(key, 2, paths)
-        positive = jnp.maximum(variance, 0)
-        deviation = jnp.sqrt(positive / dates)
+        positive = jnp.where(variance > 0, variance, 0)
+        deviation = jnp.where(variance > 0, jnp.sqrt(positive / dates), 0)
         price = price * jnp.exp((0.03 - positive / 2) / dates + deviation * shocks[0])
         correlated = -0.7 * shocks[0] + 0.51**0.5 * shocks[1]
         variance = variance + (0.04 - positive) * 2 / dates + 0.3 * deviation * correlated
         return (price, variance, total + price), None
 
-    def prices(key: Any) -> Any:
-        start = tuple(jnp.full(paths, value, "f4") for value in (100, 0.04, 0))
+    def prices(today: Any, key: Any) -> Any:
+        start = tuple(jnp.full(paths, value, "f4") for value in (*today, 0))
         price, _, total = lax.scan(step, start, random.split(key, dates))[0]
         return [jnp.maximum(underlying - 100, 0).mean() for underlying in (price, total / dates)]
 
-    return prices, [random.key(1)]
+    return prices, [jnp.array([100, 0.04], "f4"), random.key(1)]
+
+
+def heston_slopes(dates: int, paths: int) -> Program:
+    prices, arguments = heston(dates, paths)
+    return forward_slopes(prices), arguments
 
 
 def robertson(_: int, count: int) -> Program:
@@ -259,7 +284,79 @@ def scatter(sums: int, count: int, device: str) -> Callable[[], Any]:
     return lambda: torch.zeros(sums, device=device).index_add_(0, indices, values)
 
 
+def spots(side: int, count: int) -> Program:
+    def spot(p: Any) -> Any:
+        y, x = jnp.divmod(jnp.arange(side * side, dtype="f4"), side)
+        return p[0] * jnp.exp(((x - p[1]) ** 2 + (y - p[2]) ** 2) * (-0.5 / p[3] ** 2)) + p[4]
+
+    def fit(image: Any) -> Any:
+        def evaluate(p: Any) -> Any:
+            slopes, values = forward_slopes(spot)(p)
+            residual = (image - values)[:, None]
+            return p, (residual**2).sum(), product(slopes.T, slopes), product(slopes.T, residual)
+
+        def step(_: Any, state: Any) -> Any:
+            best, damping = state
+            trial = evaluate(best[0] + solve(best[2] * (1 + eye(5) * damping), best[3])[:, 0])
+            is_better = trial[1] < best[1]
+            better = jax.tree.map(partial(jnp.where, is_better), trial, best)
+            return better, jnp.where(is_better, damping * 0.1, damping * 10)
+
+        return lax.fori_loop(0, 10, step, (evaluate(typical), jnp.float32(0.1)))[0][0]
+
+    typical = jnp.array([10, 5, 5, 1.5, 1], "f4")
+    images = jax.vmap(spot)(typical + 0.2 * normal(1, count, 5))
+    return jax.vmap(fit), [images + 0.1 * normal(2, count, side * side)]
+
+
+def recurrence(steps: int, count: int) -> Program:
+    def energy(weights: Any) -> Any:
+        def step(_: Any, x: Any) -> Any:
+            return x + (jnp.tanh((weights * 0.2 * x).sum(1)) - x + 0.1) * 0.01
+
+        return (lax.fori_loop(0, steps, step, jnp.full(10, 0.5, "f4")) ** 2).sum()
+
+    return jax.vmap(energy), [normal(1, count, 10, 10)]
+
+
+def recurrence_gradient(steps: int, count: int) -> Program:
+    energies, arguments = recurrence(steps, count)
+    return jax.value_and_grad(lambda weights: energies(weights).sum()), arguments
+
+
+def process_gradient(n: int, _: int) -> Program:
+    def loss(p: Any, x: Any, y: Any) -> Any:
+        kernel = p[0] * jnp.exp(-0.5 * ((x[:, None] - x) / p[1]) ** 2)
+        factor = jnp.linalg.cholesky(kernel + p[2] * jnp.eye(n))
+        return y @ jax.scipy.linalg.cho_solve((factor, True), y) / 2 + jnp.log(factor.diagonal()).sum()
+
+    return jax.value_and_grad(loss), [jnp.array([1, 0.5, 0.1]), *normal(1, 2, n).astype("f8")]
+
+
+def logistic(samples: int, count: int) -> Program:
+    def fit(signed: Any) -> Any:
+        def loss(w: Any) -> Any:
+            return jnp.log1p(jnp.exp(-(signed * w).sum(1))).sum() + (w * w).sum() / 2
+
+        def step(_: Any, w: Any) -> Any:
+            hessian, slope = forward_slopes(jax.grad(loss))(w)
+            return w - solve(hessian, slope[:, None])[:, 0]
+
+        return lax.fori_loop(0, 8, step, jnp.zeros(4, "f4"))
+
+    return jax.vmap(fit), [normal(1, count, samples, 4)]
+
+
+def stress(n: int, count: int) -> Program:
+    def energy(f: Any) -> Any:
+        u, _, vt = jnp.linalg.svd(f, full_matrices=False)
+        return ((f - product(u, vt)) ** 2).sum() + (jnp.linalg.det(f) - 1) ** 2
+
+    return jax.vmap(jax.value_and_grad(energy)), [eye(n) + 0.1 * normal(1, count, n, n)]
+
+
 PROGRAMS = [smoother, heston, robertson, ilqr, particle_filter, mixture, hamiltonian, viterbi, sinkhorn]
+PROGRAMS += [likelihood, heston_slopes, spots, recurrence, recurrence_gradient, process_gradient, logistic, stress]
 
 
 def times(operation: str, n: int, batch: int, **_: Any) -> dict[str, float]:

@@ -1,26 +1,40 @@
 //! Monte Carlo programs.
 
 use cusafe::Axis::{Batch, Rows};
-use cusafe::{Draws, Expr, Generator, Matrix, Result, fuse, repeat};
+use cusafe::{Draws, Expr, Generator, Matrix, Result, fuse, gradient, jacobian, repeat};
 
 pub(super) const DATES: usize = 252;
 
-/// A European and an Asian call under Heston's model, by Euler's method with full truncation.
-pub(super) fn heston(generator: &mut Generator, paths: usize) -> Result<[Matrix<f32>; 2]> {
+/// Each path's payoffs of a European and an Asian call under Heston's model, by Euler's method with full
+/// truncation. `start` holds the price and the variance.
+fn payoffs(start: Expr<f32>, random: Draws, paths: usize) -> Expr<f32> {
     let (rate, reversion, level, volatility, correlation) = (0.03f64, 2.0f64, 0.04f64, 0.3f64, -0.7f64);
     let interval = 1.0 / DATES as f64;
+    let [price, _, sum] = repeat(DATES, [start.at(0, 0), start.at(1, 0), Expr::zeros((1, 1))], |[price, variance, sum], _| {
+        let shocks = random.normal::<f32>((paths, 2, 1));
+        let correlated = shocks.at(0, 0) * correlation + shocks.at(1, 0) * (1.0 - correlation * correlation).sqrt();
+        let positive = variance.max(0.0);
+        let deviation = (positive * interval).sqrt();
+        let price = price * ((rate - positive * 0.5) * interval + deviation * shocks.at(0, 0)).exp();
+        let variance = variance + (level - positive) * (reversion * interval) + deviation * correlated * volatility;
+        [price, variance, sum + price]
+    });
+    (Expr::concat(Rows, &[price, sum * interval]) - 100.0).max(0.0)
+}
+
+fn today() -> Expr<f32> {
+    Expr::concat(Rows, &[100.0, 0.04].map(|value| Expr::full((1, 1), value)))
+}
+
+pub(super) fn heston(generator: &mut Generator, paths: usize) -> Result<Matrix<f32>> {
+    fuse(generator, |random: Draws| payoffs(today(), random, paths).mean(Batch))
+}
+
+/// Both prices, and their slopes in today's price and variance.
+pub(super) fn heston_slopes(generator: &mut Generator, paths: usize) -> Result<[Matrix<f32>; 2]> {
     fuse(generator, |random: Draws| {
-        let start = [100.0, level, 0.0].map(|value| Expr::<f32>::full((1, 1), value));
-        let [price, _, sum] = repeat(DATES, start, |[price, variance, sum], _| {
-            let shocks = random.normal::<f32>((paths, 2, 1));
-            let correlated = shocks.at(0, 0) * correlation + shocks.at(1, 0) * (1.0 - correlation * correlation).sqrt();
-            let positive = variance.max(0.0);
-            let deviation = (positive * interval).sqrt();
-            let price = price * ((rate - positive * 0.5) * interval + deviation * shocks.at(0, 0)).exp();
-            let variance = variance + (level - positive) * (reversion * interval) + deviation * correlated * volatility;
-            [price, variance, sum + price]
-        });
-        [price, sum * interval].map(|underlying| (underlying - 100.0).max(0.0).mean(Batch))
+        let (payoffs, slopes) = jacobian(today(), |start| payoffs(start, random, paths));
+        [payoffs.mean(Batch), slopes.mean(Batch)]
     })
 }
 
@@ -29,8 +43,9 @@ pub(super) fn heston(generator: &mut Generator, paths: usize) -> Result<[Matrix<
 pub(super) fn hamiltonian(generator: &mut Generator, starts: &Matrix<f32>) -> Result<[Matrix<f32>; 2]> {
     const STEP: f32 = 0.1;
     fuse((starts, generator), |(start, random): (_, Draws)| {
-        let energy = |q: Expr<f32>, p: Expr<f32>| ((q * q - 1.0).powi(2) + p * p * 0.5).sum(Rows);
-        let force = |q: Expr<f32>| q * (1.0f32 - q * q) * 4.0;
+        let potential = |q: Expr<f32>| (q * q - 1.0).powi(2).sum(Rows);
+        let energy = |q: Expr<f32>, p: Expr<f32>| potential(q) + (p * p * 0.5).sum(Rows);
+        let force = |q: Expr<f32>| -gradient(q, potential).1;
         repeat(100, [start, Expr::zeros((1, 1))], |[q, mean], _| {
             let p = random.normal::<f32>(start.shape());
             let [end_q, end_p] = repeat(10, [q, p], |[q, p], _| {

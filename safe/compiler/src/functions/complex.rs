@@ -309,3 +309,8 @@ pub(super) fn atanh(z: Complex<'_>) -> Complex<'_> {
 pub(super) fn atan(z: Complex<'_>) -> Complex<'_> {
     over_i(atanh(times_i(z)))
 }
+
+/// The product, in which zero times anything is zero.
+pub(super) fn scale<'b>(a: Complex<'b>, b: Complex<'b>) -> Complex<'b> {
+    (a * b).unless(a.is_zero() | b.is_zero(), a.map(|part| part.literal(0.0)))
+}

@@ -82,6 +82,7 @@ functions! {
     Add: "add", WithIndices -> Same, Binary(|a, b| a + b), ByParts;
     Subtract: "subtract", WithIndices -> Same, Binary(|a, b| a - b), ByParts;
     Multiply: "multiply", WithIndices -> Same, Binary(|a, b| a * b), Analytic2(|a, b| a * b);
+    Scale: "scale", Numbers -> Same, Binary(|a, b| (a.eq(0.0) | b.eq(0.0)).select(0.0, a * b)), Analytic2(complex::scale);
     Divide: "divide", WithIndices -> Same, Binary(divide), Analytic2(complex::divide);
     Remainder: "remainder", WithIndices -> Same, Binary(remainder), Undefined;
     Pow: "pow", Numbers -> Same, Call2(library!("pow", 80, |x, y| x.powf(y))), Analytic2(complex::pow);

@@ -272,6 +272,22 @@ impl Graph {
         (self.shape(table).batch > 1 && self.constant(table).is_none()).then_some(table)
     }
 
+    /// Whether any result of one problem depends on the operands of another.
+    pub(crate) fn reaches_across_batch(&self, instruction: Instruction) -> bool {
+        self.reduces_batch(instruction) || self.table(instruction).is_some() || self.moves_along_batch(instruction)
+    }
+
+    /// Whether the instruction works along the batch in a way that only an ordinary operation can.
+    pub(crate) fn moves_along_batch(&self, instruction: Instruction) -> bool {
+        match *self.operation(instruction) {
+            Operation::Concat(axis) | Operation::CumulativeSum(axis) | Operation::Scatter(_, axis, _) => {
+                axis == Axis::Batch
+            }
+            Operation::Reshape(_) => self.operand_type(instruction).shape.batch != self.batch(instruction),
+            _ => false,
+        }
+    }
+
     /// The tables of an instruction, and of its body at any depth.
     pub(crate) fn tables(&self, instruction: Instruction) -> Vec<Value> {
         self.with_bodies(&[instruction]).into_iter().filter_map(|at| self.table(at)).collect()

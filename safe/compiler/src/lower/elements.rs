@@ -104,6 +104,7 @@ impl Lowering<'_> {
         match *graph.operation(instruction) {
             Operation::Constant(Constant::Zero, _) => self.literal(dtype, 0.0),
             Operation::Constant(Constant::One, _) => self.literal(dtype, 1.0),
+            Operation::Constant(Constant::Literal(bits), _) => self.literal(dtype, f64::from_bits(bits)),
             Operation::Constant(Constant::Number(slot), _) => self.number(slot, dtype),
             Operation::Constant(Constant::Step(id), _) => match self.steps.get(&id) {
                 Some(&variable) => variable.into(),
@@ -135,7 +136,7 @@ impl Lowering<'_> {
                 let argument = here(self)[0];
                 cast(&mut self.builder, argument, dtype)
             }
-            Operation::Broadcast(_) | Operation::Require(_) => here(self)[0],
+            Operation::Broadcast(_) | Operation::Require(_) | Operation::Hint(_) => here(self)[0],
             Operation::Draw(variate, _) => self.drawn_element((instruction, variate), position),
             Operation::Take(axis) => self.taken_element(instruction, axis, position),
             Operation::SearchSorted(axis) => self.searched_element(instruction, axis, position),

@@ -15,7 +15,7 @@ impl Operation {
             Self::Reduce(..) => operand.len() / result.len().max(1),
             Self::Scatter(_, axis, _) => axis.extent(operand),
             Self::Draw(..) | Self::Take(_) | Self::SearchSorted(_) => 1,
-            Self::CumulativeSum(_) | Self::Require(_) => 1,
+            Self::CumulativeSum(_) | Self::Require(_) | Self::Hint(_) => 1,
             Self::Input(..) | Self::Constant(..) | Self::State(..) | Self::Identity(_) | Self::Index(..) => 1,
             Self::Map(_) | Self::Select | Self::Cast(_) | Self::Broadcast(_) | Self::Repeat(..) => 1,
             Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Concat(_) | Self::Reshape(_) => 1,
@@ -30,7 +30,7 @@ impl Operation {
         let for_real_numbers = match *self {
             Self::Map(function) => return size.saturating_mul(function.cost(operand.dtype.is_complex())),
             Self::Input(..) | Self::Constant(..) | Self::State(..) | Self::Repeat(..) => 0,
-            Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Reshape(_) => 0,
+            Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Reshape(_) | Self::Hint(_) => 0,
             Self::Identity(_) | Self::Index(..) | Self::Select | Self::Cast(_) | Self::Broadcast(_) => size,
             Self::Concat(_) => size.saturating_mul(3 * operands),
             Self::Product(_) => size.saturating_mul(terms),

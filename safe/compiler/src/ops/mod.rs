@@ -6,4 +6,4 @@ mod cost;
 mod operation;
 mod typing;
 
-pub use operation::{Class, Constant, Course, Loop, Looping, Operation, Over};
+pub use operation::{Class, Constant, Course, Hint, Loop, Looping, Operation, Over};

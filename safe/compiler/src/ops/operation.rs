@@ -56,11 +56,30 @@ pub enum Constant {
     /// A structural zero: its product with anything, even NaN, is zero.
     Zero,
     One,
+    /// The bits of a real number that is part of the graph.
+    Literal(u64),
     /// The number in this slot of the call. Its value is no part of the graph, so a new one needs no new
     /// program.
     Number(u32),
     /// The current step of a loop, from 0.
     Step(Loop),
+}
+
+/// What an instruction that only passes on its first operand says to differentiation. Simplification drops it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Hint {
+    /// The value counts as a constant.
+    Detach,
+    /// The value stands for a tangent, in instructions that are to be transposed.
+    Tangent,
+    /// The value is V · diag(w) · Vᴴ, where w is a function of the eigenvalues λ of A. The further operands are
+    /// A, V, λ and w. Such a function is smooth where eigenvectors are not.
+    OfEigenvalues,
+    /// The value is U · Vᴴ. The further operands are A, U, V and the singular values, which may have signs.
+    PolarFactor,
+    /// The value is V · diag(w) · Uᴴ, where each w is 0 or 1 over its singular value. The further operands are
+    /// A, U, V, the singular values and w.
+    PseudoInverse,
 }
 
 /// What a reduction brings down to one element.
@@ -90,6 +109,7 @@ pub enum Operation {
     /// Takes five single indices: the two halves of the key, the step, and the two halves of the number of
     /// the first problem.
     Draw(Variate, Type),
+    Hint(Hint),
 
     Transpose,
     Block {
@@ -138,7 +158,7 @@ impl Operation {
             Self::Identity(_) | Self::Index(..) | Self::Map(_) | Self::Select | Self::Cast(_) => {
                 Class::Pointwise
             }
-            Self::Broadcast(_) | Self::Draw(..) => Class::Pointwise,
+            Self::Broadcast(_) | Self::Draw(..) | Self::Hint(_) => Class::Pointwise,
             Self::Transpose | Self::Block { .. } | Self::Diagonal | Self::Concat(_) | Self::Reshape(_) => {
                 Class::View
             }
@@ -181,6 +201,7 @@ impl fmt::Display for Constant {
         match self {
             Self::Zero => f.write_str("0"),
             Self::One => f.write_str("1"),
+            Self::Literal(bits) => write!(f, "{:?}", f64::from_bits(*bits)),
             Self::Number(slot) => write!(f, "number{slot}"),
             Self::Step(id) => write!(f, "step{}", id.step),
         }
@@ -211,6 +232,7 @@ impl fmt::Display for Operation {
             Self::Factoring(Factoring::LeastSquares(_)) => f.write_str("factor[LeastSquares]"),
             Self::Factoring(factoring) => write!(f, "factor[{factoring:?}]"),
             Self::Draw(variate, _) => write!(f, "draw[{variate:?}]"),
+            Self::Hint(hint) => write!(f, "hint[{hint:?}]"),
             Self::Take(axis) => write!(f, "take[{axis:?}]"),
             Self::SearchSorted(axis) => write!(f, "search_sorted[{axis:?}]"),
             Self::CumulativeSum(axis) => write!(f, "cumsum[{axis:?}]"),

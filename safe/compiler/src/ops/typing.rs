@@ -87,6 +87,7 @@ impl Operation {
                 Type::new(DType::Index, shapes::searched(sorted.shape, axis, points.shape)?)
             }
             Self::CumulativeSum(_) => only()?,
+            Self::Hint(_) => *operands.first().ok_or_else(|| self.miscounted(1, operands))?,
             Self::Scatter(_, axis, count) => {
                 let [terms, indices] = self.exactly(operands)?;
                 self.expect_dtype(DType::Index, &[indices])?;

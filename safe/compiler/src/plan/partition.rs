@@ -6,7 +6,6 @@ use super::stage::{Obstacle, Stage, StageKernel, Target, Work};
 use super::{accumulation, cuts, levels};
 use crate::ir::{Graph, Instruction, Uses, Value};
 use crate::ops::{Loop, Operation};
-use crate::types::Axis;
 use rustc_hash::FxHashMap;
 
 pub(super) struct Partition<'a, K: ?Sized> {
@@ -71,7 +70,7 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
         };
         let has_other_batch = |at| graph.results(at).any(|result| ![1, batch].contains(&graph.shape(result).batch));
         let first = |is_obstacle: &dyn Fn(Instruction) -> bool| all.iter().copied().find(|&at| is_obstacle(at));
-        first(&|at| waits_for_others(at) || mixes_problems(graph, at))
+        first(&|at| waits_for_others(at) || graph.moves_along_batch(at))
             .or_else(|| first(&has_other_batch))
             .map(Obstacle::AcrossProblems)
             .or_else(|| first(&|at| !self.target.fuses(graph, at)).map(Obstacle::Unfused))
@@ -116,16 +115,6 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
                 }
             }
         }
-    }
-}
-
-fn mixes_problems(graph: &Graph, instruction: Instruction) -> bool {
-    match *graph.operation(instruction) {
-        Operation::Concat(axis) | Operation::CumulativeSum(axis) | Operation::Scatter(_, axis, _) => {
-            axis == Axis::Batch
-        }
-        Operation::Reshape(_) => graph.operand_type(instruction).shape.batch != graph.batch(instruction),
-        _ => false,
     }
 }
 

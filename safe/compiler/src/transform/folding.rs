@@ -84,7 +84,7 @@ impl Interner<'_> {
             Operation::Map(function) => return self.folded_map(function, operands, own),
             Operation::Product(_) => return self.folded_product(first, operands[1], own),
             Operation::Concat(axis) => return self.folded_concat(axis, operands),
-            Operation::Broadcast(_) => Some(first),
+            Operation::Broadcast(_) | Operation::Hint(_) => Some(first),
             Operation::Cast(dtype) => (dtype == operand.dtype).then_some(first),
             Operation::Transpose if self.is_identity(first) => {
                 Some(self.value(Operation::Identity(own), &[])?)
@@ -115,7 +115,7 @@ impl Interner<'_> {
         Ok(Some(match function {
             Function::Add | Function::Subtract if self.is_zero(last) => first,
             Function::Add if self.is_zero(first) => last,
-            Function::Multiply if self.is_zero(first) || self.is_zero(last) => {
+            Function::Multiply | Function::Scale if self.is_zero(first) || self.is_zero(last) => {
                 self.constant(Constant::Zero, own)?
             }
             Function::Multiply if self.is_identity(first) => self.on_diagonal(first, last)?,

@@ -13,4 +13,5 @@ pub enum Combination {
 pub enum Fault {
     OutOfRange,
     NotConverged,
+    NoDerivative,
 }

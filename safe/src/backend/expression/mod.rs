@@ -57,6 +57,7 @@ pub(crate) fn value_of(constant: Constant, numbers: &[Complex64]) -> Complex64 {
     match constant {
         Constant::Zero => Complex64::ZERO,
         Constant::One => Complex64::ONE,
+        Constant::Literal(bits) => f64::from_bits(bits).into(),
         Constant::Number(slot) => numbers[slot as usize],
         Constant::Step(id) => numbers[id.step as usize],
     }

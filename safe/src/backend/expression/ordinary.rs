@@ -68,7 +68,7 @@ pub(crate) fn compute(
             Err(unplanned())
         }
         Operation::Cast(_) | Operation::Broadcast(_) | Operation::Draw(..) => Err(unplanned()),
-        Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => Err(unplanned()),
+        Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) | Operation::Hint(_) => Err(unplanned()),
     }
 }
 

@@ -33,6 +33,7 @@ impl Statuses<'_> {
     pub(super) fn require(self, registers: &Registers<'_>, condition: Register, fault: Fault) {
         let code = match fault {
             Fault::OutOfRange => Code::OutOfRange,
+            Fault::NoDerivative => Code::NoDerivative,
             Fault::NotConverged => Code::NotConverged,
         };
         for frame in 0..registers.frames {

@@ -42,7 +42,7 @@ impl Target<dyn FusedKernel> for CpuTarget {
             | Operation::State(..)
             | Operation::Identity(_) => true,
             Operation::Index(..) | Operation::Map(_) | Operation::Select | Operation::Cast(_) => true,
-            Operation::Broadcast(_) | Operation::Block { .. } | Operation::Diagonal => true,
+            Operation::Broadcast(_) | Operation::Hint(_) | Operation::Block { .. } | Operation::Diagonal => true,
             Operation::Draw(..) | Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => true,
             // `by_problems` looks at what its body reads and returns.
             Operation::Repeat(_) => true,

@@ -11,11 +11,14 @@ INLINE u64 grid_threads() { return u64(gridDim.x) * blockDim.x; }
 
 // The ticket is 0 when the kernel starts, and again when it ends. The whole block calls this.
 INLINE bool is_last_block(u32* ticket) {
-    // The totals of this block are visible before it takes a ticket, and those of all others after that.
-    __threadfence();
     __syncthreads();
-    bool is_last = threadIdx.x == 0 && atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
-    __threadfence();
+    bool is_last = false;
+    if (threadIdx.x == 0) {
+        // The totals of this block are visible before it takes a ticket, and those of all others after that.
+        __threadfence();
+        is_last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
+        if (is_last) __threadfence();
+    }
     return __syncthreads_or(is_last);
 }
 

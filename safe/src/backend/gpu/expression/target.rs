@@ -60,7 +60,7 @@ impl Target<dyn FusedKernel> for GpuTarget {
             | Operation::State(..)
             | Operation::Identity(_) => true,
             Operation::Index(..) | Operation::Map(_) | Operation::Select | Operation::Cast(_) => true,
-            Operation::Broadcast(_) | Operation::Draw(..) => true,
+            Operation::Broadcast(_) | Operation::Draw(..) | Operation::Hint(_) => true,
             Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => true,
             _ if !card.allows_own_kernels => false,
             Operation::Block { .. } | Operation::Diagonal | Operation::Repeat(..) => true,

@@ -55,7 +55,7 @@ impl Card {
 
     /// The problems in the queue of each warp.
     pub(super) fn queue_length(&self, batch: usize) -> usize {
-        self.tuned(QueueLength, (batch / (16 * self.multiprocessors)).clamp(64, 512))
+        self.tuned(QueueLength, batch.div_ceil(16 * self.multiprocessors).clamp(64, 256))
     }
 
     /// Whether each warp of a kernel with a loop is a block of its own, so that all multiprocessors get as many.
@@ -66,12 +66,12 @@ impl Card {
     /// The most threads in a block of a kernel that ends in reductions over the batch. One block adds up the
     /// totals of all, so a few large blocks are best, as far as their registers and shared memory allow.
     pub(super) fn reducing_block_threads(&self, warp_bytes: usize, registers: usize) -> usize {
-        let most = self.tuned(ReducingBlockWarps, if registers <= 40 { 16 } else { 8 });
+        let most = self.tuned(ReducingBlockWarps, if registers <= 40 && warp_bytes <= 2048 { 16 } else { 8 });
         32 << (self.shared_bytes / warp_bytes).clamp(1, most).ilog2()
     }
 
     pub(super) fn most_reducing_blocks(&self, threads: usize, partial_bytes: usize) -> usize {
-        let resident = self.tuned(ReducingThreads, if partial_bytes <= 1024 { 2048 } else { 1024 });
+        let resident = self.tuned(ReducingThreads, if partial_bytes <= 1024 { 2048 } else { 768 });
         (self.multiprocessors * resident / threads).max(1)
     }
 

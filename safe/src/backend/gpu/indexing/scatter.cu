@@ -4,7 +4,7 @@
 // finds each result's greatest exponent. The second cuts each term into LIMBS integers of `limb_bits` below
 // that exponent, and adds those. What is cut off is far below one rounding of the largest term.
 //
-// Where many terms meet in few results, the blocks spread over several replicas of the limbs.
+// Where many terms meet in few results, the blocks spread over several replicas of them.
 //
 //   IS_INDEX  Whether the terms are of type u32, and not `Real`. They need only one of the first two kernels.
 //   IS_WIDE   Whether a term's number needs more than 32 bits.
@@ -64,7 +64,10 @@ KERNEL void summarise(ScatterArguments arguments) {
         }
         // Most terms are not the greatest so far, and a stale value only costs an atomic operation.
         u32 own = IS_INDEX ? u32(term) : biased_exponent(term);
-        if (own > __ldcg(&summary->greatest)) atomicMax(&summary->greatest, own);
+        u32* seen = arguments.greatest_seen + blockIdx.x % arguments.replicas * arguments.results + result;
+        if (own <= __ldcg(seen)) return;
+        atomicMax(seen, own);
+        atomicMax(&summary->greatest, own);
     });
 }
 

@@ -21,9 +21,11 @@ cuda_struct! {
         out: Out<Void>,
         terms: In<Void>,
         indices: In<u32>,
-        /// Both start as zeros.
+        /// All three start as zeros.
         summaries: Out<Void>,
         limbs: Out<u64>,
+        /// What each replica has seen of each summary's greatest value.
+        greatest_seen: Out<u32>,
         terms_shape: Extents,
         /// The slices of a group of terms and of results, and the elements of a slice.
         len: usize,
@@ -63,8 +65,9 @@ impl Launcher<'_> {
         let Scatter { terms, indices, along, extent, groups_per_list, combination } = scatter;
         let results = along.count() * extent;
         let replicas = (along.len / extent / LEAST_TERMS_PER_REPLICA).min(AMPLE_SUMS / results).clamp(1, MOST_REPLICAS);
-        // The first column has the summaries, which are as large as a limb.
-        let workspace = Launcher { dtype: DType::F64, ..self }.intermediate((results, 1 + replicas * limbs(out.dtype)).into())?;
+        // The first column has the summaries, which are as large as a limb. The limbs and the rest follow.
+        let limb_columns = replicas * limbs(out.dtype);
+        let workspace = Launcher { dtype: DType::F64, ..self }.intermediate((results, 1 + limb_columns + replicas.div_ceil(2)).into())?;
         self.clear(workspace.matrices())?;
         let (summaries, terms_shape) = (workspace.matrices().address(), Extents::of((along.groups, along.stride, along.len).into()));
         let arguments = ScatterArguments {
@@ -73,6 +76,7 @@ impl Launcher<'_> {
             indices: indices.address().into(),
             summaries: summaries.into(),
             limbs: (summaries + (results * size_of::<u64>()) as u64).into(),
+            greatest_seen: (summaries + ((1 + limb_columns) * results * size_of::<u64>()) as u64).into(),
             terms_shape,
             len: along.len,
             extent,
@@ -90,7 +94,7 @@ impl Launcher<'_> {
         let launches = passes.iter().map(|&name| (name, terms_shape.count)).chain([("conclude", results)]);
         launches.into_iter().try_for_each(|(name, threads)| {
             // SAFETY: each group of terms has its indices, a term whose index is out of range is dropped, and
-            // the workspace has a summary and the replicas' limbs for each element of `out`.
+            // the workspace has a summary and the replicas for each element of `out`.
             unsafe { self.launch(kernel(out.dtype, terms.shape.len()), name, LaunchShape::for_elements(threads), arguments) }
         })
     }

@@ -1,0 +1,144 @@
+//! The tangents of eigenvalues, singular values, their vectors, and the functions of a matrix that are built on
+//! them.
+//!
+//! A gap between repeated values has an infinite reciprocal. That spoils only the tangents of those vectors,
+//! and only if the change couples them. The check at the end of a derivative reports it if they are used.
+
+use super::functions::recip_or_zero;
+use super::rules::Application;
+use super::tape::Term;
+use super::term::{Change, sum_of};
+use crate::ops::{Hint, Over};
+use crate::types::{Axis, DType, Extreme, Fold};
+
+/// The entry of a vector that is real and positive is the first with this share of the largest magnitude.
+const LEADING_SHARE: f64 = 0.9;
+
+/// Values that are closer than this differ only by their rounding errors.
+fn resolution(values: Term<'_>) -> Term<'_> {
+    let roundings = 8.0 * (values.shape().rows as f64).sqrt();
+    values.fold(Fold::MaxAbs, Over::EachMatrix) * (roundings * values.dtype().ulp())
+}
+
+fn is_on_diagonal(values: Term<'_>) -> Term<'_> {
+    values.identity(values.shape().rows).cast(DType::Bool)
+}
+
+/// 1 over each distance, which is infinite where rounding hides the distance.
+fn recip_if_resolved<'t>(distances: Term<'t>, values: Term<'t>) -> Term<'t> {
+    values.tape.has_gaps.set(true);
+    distances.abs().le(resolution(values)).select(f64::INFINITY, distances.recip())
+}
+
+/// 1 / (λⱼ − λᵢ) in row i and column j, and 0 on the diagonal.
+fn inverse_gaps(values: Term<'_>) -> Term<'_> {
+    is_on_diagonal(values).select(0.0, recip_if_resolved(values.t() - values, values))
+}
+
+/// For each complex vector, the imaginary multiple of itself that keeps its leading entry real.
+fn turns<'t>(vectors: Term<'t>, tangent: Term<'t>) -> Change<'t> {
+    vectors.dtype().is_complex().then(|| {
+        let largest = vectors.abs().fold(Fold::Value(Extreme::Greatest), Over::Axis(Axis::Rows));
+        let is_large = (largest * LEADING_SHARE).le(vectors.abs());
+        let is_leading = vectors.places()[0].eq(is_large.fold(Fold::Index(Extreme::Greatest), Over::Axis(Axis::Rows)));
+        let leading = |entries: Term<'t>| entries.only_where(is_leading).sum(Axis::Rows);
+        -(leading(tangent).skew_part() / leading(vectors))
+    })
+}
+
+fn turned<'t>(vectors: Term<'t>, tangent: Term<'t>, turns: Change<'t>) -> Term<'t> {
+    turns.map_or(tangent, |turns| tangent + turns * vectors)
+}
+
+pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] {
+    let moved = da.hermitian().matmul(vectors);
+    let of_vectors = vectors.matmul(vectors.adjoint().matmul(moved).scaled(inverse_gaps(values).cast(vectors.dtype())));
+    let of_values = (moved * vectors.conj()).real().sum(Axis::Rows).t();
+    [turned(vectors, of_vectors, turns(vectors, of_vectors)), of_values]
+}
+
+/// A change of A in the bases of its SVD.
+struct Reduced<'t> {
+    /// The Hermitian and the skew-Hermitian part of Uᴴ · dA · V.
+    even: Term<'t>,
+    odd: Term<'t>,
+    /// The part of dA · V outside the span of U, if A is tall, and that of dAᴴ · U outside the span of V.
+    beyond_u: Change<'t>,
+    beyond_v: Change<'t>,
+}
+
+impl<'t> Reduced<'t> {
+    fn of(da: Term<'t>, u: Term<'t>, v: Term<'t>) -> Self {
+        let (moved, shape) = (da.matmul(v), da.shape());
+        let reduced = u.adjoint().matmul(moved);
+        Self {
+            even: (reduced + reduced.adjoint()) * 0.5,
+            odd: (reduced - reduced.adjoint()) * 0.5,
+            beyond_u: (shape.rows > shape.cols).then(|| moved - u.matmul(reduced)),
+            beyond_v: (shape.rows < shape.cols).then(|| da.adjoint().matmul(u) - v.matmul(reduced.adjoint())),
+        }
+    }
+}
+
+pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'t>; 3] {
+    let Reduced { even, odd, beyond_u, beyond_v } = Reduced::of(da, u, v);
+    let together = even.scaled(inverse_gaps(values).cast(u.dtype()));
+    let apart = odd.scaled(recip_if_resolved(values.t() + values, values).cast(u.dtype()));
+    let inverses = recip_if_resolved(values.t(), values).cast(u.dtype());
+    let with_rest = |within: Term<'t>, beyond: Change<'t>| beyond.map_or(within, |beyond| within + beyond.scaled(inverses));
+    let (du, dv) = (with_rest(u.matmul(together + apart), beyond_u), with_rest(v.matmul(together - apart), beyond_v));
+    // The rule for phases holds in V, or in U if A is wide. Both turn alike.
+    let turns = if beyond_v.is_some() { turns(u, du) } else { turns(v, dv) };
+    let of_values = (da.matmul(v) * u.conj()).real().sum(Axis::Rows).t();
+    [turned(u, du, turns), turned(v, dv, turns), of_values]
+}
+
+/// The tangent of the polar factor, or of the adjoint of the pseudo-inverse. It needs that of no vector.
+pub(super) fn of_singular_value_function<'t>(hint: Hint, Application { operands, tangents, .. }: Application<'_, 't>) -> Change<'t> {
+    let (u, v, values, da) = (operands[2], operands[3], operands[4], tangents[1]?);
+    let Reduced { even, odd, beyond_u, beyond_v } = Reduced::of(da, u, v);
+    // For U · diag(g) · Vᴴ, these are (gᵢ − gⱼ) / (σᵢ − σⱼ), (gᵢ + gⱼ) / (σᵢ + σⱼ) and gⱼ / σⱼ.
+    let (of_even, of_odd, of_beyond) = if hint == Hint::PolarFactor {
+        (None, recip_if_resolved(values + values.t(), values) * 2.0, recip_if_resolved(values.t(), values))
+    } else {
+        let weights = operands[5];
+        let are_alike = weights.eq(0.0).eq(weights.t().eq(0.0));
+        let of_even = are_alike.select(-(weights * weights.t()), (weights - weights.t()) / (values - values.t()));
+        (Some(of_even), (weights + weights.t()) * recip_or_zero(values + values.t()), (weights * weights).t())
+    };
+    let dtype = u.dtype();
+    let within = sum_of([of_even.map(|own| even.scaled(own.cast(dtype))), Some(odd.scaled(of_odd.cast(dtype)))]);
+    let left = sum_of([within.map(|own| u.matmul(own)), beyond_u.map(|own| own.scaled(of_beyond.cast(dtype)))]);
+    sum_of([left.map(|own| own.matmul(v.adjoint())), beyond_v.map(|own| u.matmul(own.scaled(of_beyond.cast(dtype)).adjoint()))])
+}
+
+/// Daleckii and Krein's formula for V · diag(w) · Vᴴ. `slopes_along` gives the tangent of w for one of λ.
+pub(super) fn of_eigenvalue_function<'t>(
+    Application { operands, tangents, .. }: Application<'_, 't>,
+    slopes_along: impl Fn(Term<'t>) -> Term<'t>,
+) -> Change<'t> {
+    let (vectors, values, weights) = (operands[2], operands[3], operands[4]);
+    let (is_diagonal, dtype) = (is_on_diagonal(values), vectors.dtype());
+    let off_diagonal = tangents[1].map(|da| {
+        let differences = divided_differences(values, weights, slopes_along).only_where(!is_diagonal);
+        vectors.adjoint().matmul(da.hermitian()).matmul(vectors).scaled(differences.cast(dtype))
+    });
+    let on_diagonal = tangents[4].map(|of_weights| of_weights.cast(dtype).only_where(is_diagonal));
+    sum_of([off_diagonal, on_diagonal]).map(|change| vectors.matmul(change).matmul(vectors.adjoint()))
+}
+
+/// (wᵢ − wⱼ) / (λᵢ − λⱼ). Where that cancels, it is the mean of the slopes at both ends.
+fn divided_differences<'t>(values: Term<'t>, weights: Term<'t>, slopes_along: impl Fn(Term<'t>) -> Term<'t>) -> Term<'t> {
+    values.tape.has_gaps.set(true);
+    // Each w may depend on all eigenvalues. These two directions give what is left of that in the limit.
+    let ramp = values.places()[0].cast(values.dtype());
+    let [level, rising] = [values.literal(1.0), ramp].map(|direction| slopes_along(direction.broadcast(values.shape())));
+    let limit = (rising - rising.t() - (level - level.t()) * (ramp + ramp.t()) * 0.5) / (ramp - ramp.t());
+
+    let (gaps, rises, ulp) = (values - values.t(), weights - weights.t(), values.dtype().ulp());
+    let sizes = weights.abs() + weights.t().abs();
+    let agrees = (limit * gaps - rises).abs().le(sizes * (4.0 * ulp));
+    let largest = weights.fold(Fold::MaxAbs, Over::EachMatrix) + (limit * values).abs();
+    let is_repeated = gaps.abs().le(resolution(values)) & rises.abs().le(largest * ulp.sqrt());
+    (agrees | is_repeated).select(limit, rises / gaps)
+}
