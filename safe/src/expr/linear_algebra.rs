@@ -98,7 +98,7 @@ impl<T: Element> Expr<T> {
 
     /// This value, except that each matrix for which `condition` holds fails for `reason`, and is NaN.
     ///
-    /// Only a factoring can fail, so the condition becomes a 1×1 matrix that fails in that way.
+    /// These reasons belong to factorings, so the condition becomes a 1×1 matrix that fails in that way.
     #[track_caller]
     pub(crate) fn failing_if(self, condition: Expr<bool>, reason: Reason) -> Self {
         let one_unless = |bad: f64| condition.select::<T::Real>(bad, 1.0).cast::<T>();

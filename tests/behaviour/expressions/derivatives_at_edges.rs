@@ -48,6 +48,9 @@ fn smooth_functions_have_finite_slopes(device: &Device) -> Result<()> {
     (1..6).for_each(|k| singular[k][k] = 1.0);
     adjugate[0][0] = 1.0;
     check(device, &singular, Expr::determinant, &adjugate)?;
+    let (mut unit, mut curvature) = (singular, [[0.0; 6]; 6]);
+    (unit[0][0], curvature[1][0]) = (1.0, -1.0);
+    check(device, &unit, |a| gradient(a, Expr::determinant).1.at(0, 1), &curvature)?;
     check(device, &[[4.0, 9.0], [2.0, 2.0]], |a| a.cholesky().l().sum(All), &[[0.25, 0.0], [0.0, 0.5]])
 }
 

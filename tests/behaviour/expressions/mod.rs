@@ -3,6 +3,8 @@
 mod batch_totals;
 mod derivatives;
 mod derivatives_at_edges;
+#[cfg(feature = "gpu")]
+mod derivatives_in_pytorch;
 mod draws;
 mod factorings;
 mod functions;

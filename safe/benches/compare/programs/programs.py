@@ -82,7 +82,11 @@ def likelihood(steps: int, count: int) -> Program:
             s, innovation = p[:2, :2] + eye(2) * variances[1], position - x[:2]
             gain, volume = solve(s, p[:2]).T, s[0, 0] * s[1, 1] - s[0, 1] * s[1, 0]
             surprise = jnp.log(volume) + (innovation * solve(s, innovation)).sum()
-            return (x + product(gain, innovation), p - product(gain, p[:2]), state[2] - surprise / 2), None
+            return (
+                x + product(gain, innovation),
+                p - product(gain, p[:2]),
+                state[2] - surprise / 2,
+            ), None
 
         return lax.scan(step, (jnp.zeros((4, 1), "f4"), eye(4) * 10, jnp.float32(0)), z)[0][2]
 
@@ -191,7 +195,9 @@ def particle_filter(steps: int, count: int) -> Program:
         weights = jnp.exp(log_weights - log_weights.max())
         total = weights.sum()
         offsets = jnp.arange(count, dtype="f4") + random.uniform(resampling, (), "f4")
-        parents = jnp.searchsorted(weights.cumsum(), offsets * (total / count), method="scan_unrolled")
+        parents = jnp.searchsorted(
+            weights.cumsum(), offsets * (total / count), method="scan_unrolled"
+        )
         return x[jnp.minimum(parents, count - 1)], (weights * x).sum() / total
 
     def means(key: Any, observed: Any) -> Any:
@@ -280,7 +286,10 @@ def sinkhorn(n: int, count: int) -> Program:
 
 def scatter(sums: int, count: int, device: str) -> Callable[[], Any]:
     torch.use_deterministic_algorithms(True)
-    values, indices = torch.randn(count, device=device), torch.randint(sums, (count,), device=device)
+    values, indices = (
+        torch.randn(count, device=device),
+        torch.randint(sums, (count,), device=device),
+    )
     return lambda: torch.zeros(sums, device=device).index_add_(0, indices, values)
 
 
@@ -328,7 +337,9 @@ def process_gradient(n: int, _: int) -> Program:
     def loss(p: Any, x: Any, y: Any) -> Any:
         kernel = p[0] * jnp.exp(-0.5 * ((x[:, None] - x) / p[1]) ** 2)
         factor = jnp.linalg.cholesky(kernel + p[2] * jnp.eye(n))
-        return y @ jax.scipy.linalg.cho_solve((factor, True), y) / 2 + jnp.log(factor.diagonal()).sum()
+        return (
+            y @ jax.scipy.linalg.cho_solve((factor, True), y) / 2 + jnp.log(factor.diagonal()).sum()
+        )
 
     return jax.value_and_grad(loss), [jnp.array([1, 0.5, 0.1]), *normal(1, 2, n).astype("f8")]
 
@@ -355,8 +366,27 @@ def stress(n: int, count: int) -> Program:
     return jax.vmap(jax.value_and_grad(energy)), [eye(n) + 0.1 * normal(1, count, n, n)]
 
 
-PROGRAMS = [smoother, heston, robertson, ilqr, particle_filter, mixture, hamiltonian, viterbi, sinkhorn]
-PROGRAMS += [likelihood, heston_slopes, spots, recurrence, recurrence_gradient, process_gradient, logistic, stress]
+PROGRAMS = [
+    smoother,
+    heston,
+    robertson,
+    ilqr,
+    particle_filter,
+    mixture,
+    hamiltonian,
+    viterbi,
+    sinkhorn,
+]
+PROGRAMS += [
+    likelihood,
+    heston_slopes,
+    spots,
+    recurrence,
+    recurrence_gradient,
+    process_gradient,
+    logistic,
+    stress,
+]
 
 
 def times(operation: str, n: int, batch: int, **_: Any) -> dict[str, float]:

@@ -114,18 +114,27 @@ fn cofactors(a: Term<'_>) -> Term<'_> {
         return Term::concat(Axis::Cols, &all.iter().map(|&col| column(col)).collect::<Vec<_>>());
     }
     let svd = a.factor(Factoring::Svd, &[]);
-    let (u, v, values) = (svd[0], svd[1], svd[2]);
+    let values = svd[2];
+    // The inverse has derivatives of its own at repeated singular values, where the vectors have none.
+    let is_regular = (values.block(0..1, 0..1) * a.dtype().ulp().powf(0.25)).lt(values.block(n - 1..n, 0..1));
+    let regular = is_regular.select(a, a.identity(n));
+    let [inverse, determinant] = [Factoring::Inverse, Factoring::Determinant].map(|own| regular.factor(own, &[])[0]);
+    is_regular.select(inverse.t() * determinant, cofactors_from_svd([svd[0], svd[1], values]))
+}
+
+fn cofactors_from_svd([u, v, values]: [Term<'_>; 3]) -> Term<'_> {
+    let n = values.shape().rows;
     // Column k gets the product of all singular values but its own, in pairs.
     let mut factors = values.identity(n).cast(DType::Bool).select(1.0, values);
     while let rows @ 2.. = factors.shape().rows {
         let pairs = factors.block(0..rows / 2, 0..n) * factors.block(rows / 2..rows / 2 * 2, 0..n);
         factors = Term::concat(Axis::Rows, &[pairs, factors.block(rows / 2 * 2..rows, 0..n)]);
-        if a.tape.has_failed() {
+        if u.tape.has_failed() {
             break;
         }
     }
     let phase = u.matmul(v.adjoint()).apply(Operation::Factoring(Factoring::Determinant), &[]);
-    (u.conj() * factors.cast(a.dtype())).matmul(v.t()) * phase
+    (u.conj() * factors.cast(u.dtype())).matmul(v.t()) * phase
 }
 
 fn without(lines: &[usize], position: usize) -> Vec<usize> {
