@@ -8,7 +8,7 @@ mod refusals;
 use cusafe::cuda::{Context, LaunchShape, PinnedBuffer, Source, Stream};
 use cusafe::interop::DLManagedTensorVersioned;
 use cusafe::{Axis, Buffer, Device, Engine, Error, Generator, Layout, Matrix, Norm, Result, Triangle};
-use cusafe::{Draws, Mask, fuse_each, fuse_into, repeat, scan};
+use cusafe::{Mask, fuse_each, fuse_into};
 use cusafe_tests::assert_fails;
 use cusafe_tests::child::in_children;
 use cusafe_tests::fake::{self, on_the_fake};
@@ -18,7 +18,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 23] = [
+const SCENARIOS: [Scenario; 22] = [
     copies,
     pinned,
     kernel,
@@ -29,7 +29,6 @@ const SCENARIOS: [Scenario; 23] = [
     look_ahead,
     many_sides,
     expressions,
-    loops,
     slices,
     |devices| factors(devices, (1, 4)),
     |devices| factors(devices, (3, 4)),
@@ -130,8 +129,11 @@ fn expressions([main, side, _]: &[Device; 3]) -> Result<()> {
     fuse_into(&mut a, &b, |a, b| a.reshape((3, 16, 1)).reshape((3, 4, 4)).t() + b)
 }
 
-/// A loop in one kernel, and one that the host drives, with draws and indexing.
+/// A loop in one kernel, and one that the host drives, with draws and indexing. These need NVRTC.
+#[cfg(feature = "toolkit")]
 fn loops([main, side, _]: &[Device; 3]) -> Result<()> {
+    use cusafe::{Draws, repeat, scan};
+
     let (x, generator) = (Matrix::<f32>::zeros(main, (3, 4, 1))?, &mut Generator::new(side, 1)?);
     fuse_each((&x, generator), |(x, random): (_, Draws)| {
         let (last, history) = scan(2, x, |x, _| (x + random.normal::<f32>(x.shape()), x));
@@ -185,12 +187,12 @@ fn run(scenario: Scenario) -> Result<()> {
     scenario(&open_devices()?)
 }
 
-fn fail_each_call(root: &str) {
-    in_children(&[&[("CUSAFE_CUDA_ROOT", root)][..]; SCENARIOS.len()], |case| {
+fn fail_each_call(root: &str, scenarios: &[Scenario]) {
+    in_children(&[&[("CUSAFE_CUDA_ROOT", root)][..]].repeat(scenarios.len()), |case| {
         let mut errors = 0;
         for nth in 1.. {
             fake::fail(nth, 999);
-            let outcome = run(SCENARIOS[case]);
+            let outcome = run(scenarios[case]);
             if !fake::has_failed() {
                 assert!(
                     outcome.is_ok() && errors * 10 > nth * 8,
@@ -204,7 +206,7 @@ fn fail_each_call(root: &str) {
             // Memory that came back through DLPack is freed by the next wait.
             Context::new(0)?.synchronize()?;
             assert_eq!(fake::alive(), [0; 8], "call {nth} leaks: {outcome:?}");
-            run(SCENARIOS[case])?;
+            run(scenarios[case])?;
         }
         Ok(())
     });
@@ -212,7 +214,7 @@ fn fail_each_call(root: &str) {
 
 #[test]
 fn each_call_fails_in_turn_on_the_vendors_route() {
-    fail_each_call(&fake::root(&[]));
+    fail_each_call(&fake::root(&[]), &SCENARIOS);
 }
 
 #[cfg(feature = "toolkit")]
@@ -224,7 +226,7 @@ fn root_with_nvrtc() -> String {
 #[test]
 #[cfg(feature = "toolkit")]
 fn each_call_fails_in_turn_on_our_route() {
-    fail_each_call(&root_with_nvrtc());
+    fail_each_call(&root_with_nvrtc(), &[&SCENARIOS[..], &[loops]].concat());
 }
 
 #[test]

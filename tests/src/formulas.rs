@@ -87,6 +87,9 @@ impl Batch {
     }
 }
 
+/// The elements along one axis, by their place.
+type Line<'a> = &'a dyn Fn(usize) -> Complex64;
+
 /// Gives one more value from the inputs and the values so far.
 type Step<T> = Box<dyn Fn(&[Expr<T>], &[Expr<T>]) -> Expr<T> + Send + Sync>;
 
@@ -368,7 +371,7 @@ impl<T: Number> Formula<T> {
             _ => (Expr::<u32>::zeros((extent, 1)).index(Axis::Rows) * 7 + x.index(Axis::Batch)) % extent as u32,
         };
         // `combine` gets the problem, the element's own place along the axis, and its line.
-        let each = |combine: &dyn Fn(usize, usize, &dyn Fn(usize) -> Complex64) -> Complex64| {
+        let each = |combine: &dyn Fn(usize, usize, Line<'_>) -> Complex64| {
             Batch::from_fn(x.shape(), |matrix, row, col| {
                 let line = |k| {
                     let mut place = [matrix, row, col];

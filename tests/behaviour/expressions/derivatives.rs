@@ -3,11 +3,13 @@
 use cusafe::Axis::{All, Batch, Cols, Rows};
 use cusafe::Triangle::{Lower, Upper};
 use cusafe::{Complex32, Complex64, Device, Expr, Norm, Result, fuse, jvp, repeat, repeat_while, scan, scan_back, vjp};
+use cusafe_tests::formulas::{Formula, MEDIUM, NARROW, Sizes, TINY};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::{on_each_backend, under_each_schedule};
+use rayon::prelude::*;
 
-on_each_backend!(functions_in_each_type, arrangements_in_each_type, factorings_in_each_type, spectra_in_each_type, loops_in_each_type, larger_orders, second_derivatives);
+on_each_backend!(functions_in_each_type, arrangements_in_each_type, factorings_in_each_type, spectra_in_each_type, loops_in_each_type, larger_orders, second_derivatives, seeded_formulas);
 
 type Function<T> = fn(Expr<T>) -> Expr<T>;
 /// Functions of a square matrix, each with its source text.
@@ -98,6 +100,7 @@ fn loops<T: Number>() -> Cases<T> {
         scan(23, x.diagonal(), |state, t| (step(x, state) + x.take(Cols, t % 3) * 0.2, state * state)).1;
         scan_back(x.cols(), x.diagonal(), |state, t| (step(x, state), state * x.take(Cols, t))).1;
         repeat_while(1000, (x, x.index(Batch).at(0, 0) * 4), |(_, left)| left.gt(0), |(state, left), _| (step(x, state), left - 1)).0;
+        repeat_while(9, (x, x.index(Batch).at(0, 0)), |(_, left)| left.gt(0), |(state, left), _| (step(x, state.take(Batch, 0)) + (state * x).mean(Batch), left - 1)).0;
         repeat(6, x, |state, _| general(state).solve(x) * 0.3 + state.mean(Batch) * 0.2);
     }
 }
@@ -140,7 +143,7 @@ fn check<T: Number, Wide: Number>(device: &Device, (batch, n): (usize, usize), n
 }
 
 fn check_all<T: Number, Wide: Number>(device: &Device, size: (usize, usize), narrow: Cases<T>, wide: Cases<Wide>) -> Result<()> {
-    narrow.into_iter().zip(wide).try_for_each(|((name, narrow), (_, wide))| check(device, size, name, narrow, wide))
+    narrow.into_par_iter().zip(wide).try_for_each(|((name, narrow), (_, wide))| check(device, size, name, narrow, wide))
 }
 
 macro_rules! in_each_type {
@@ -176,6 +179,37 @@ fn second_derivatives(device: &Device) -> Result<()> {
     for (name, function) in [functions::<f64>, arrangements, factorings, spectra, loops].into_iter().flat_map(|cases| cases()) {
         let slopes = |x| pulled_back(x, function);
         check(device, (2, 3), name, slopes, slopes)?;
+    }
+    Ok(())
+}
+
+/// The sum of all outputs with weights has one slope in forward mode, in reverse mode and by differences.
+fn check_formula<T: Number<Real = f64>>(device: &Device, sizes: Sizes, seed: usize) -> Result<()> {
+    let formula = Formula::<T>::new(sizes, seed, 8);
+    let inputs = formula.upload(device)?;
+    let slopes = fuse(&Vec::from_iter(&inputs)[..], |inputs| {
+        let along = |distance: Expr<f64>| {
+            let moved = Vec::from_iter(inputs.iter().map(|&input| input + weights(input) * distance.cast::<T>()));
+            let sums = formula.record(&moved).into_iter().map(|output| (output * weights(output)).real().sum(All));
+            sums.fold(Expr::zeros((1, 1)), |total, sum| total + sum)
+        };
+        let [zero, one, ahead, behind] = [0.0, 1.0, 1e-7, -1e-7].map(|number| Expr::full((1, 1), number));
+        let difference = (along(ahead) - along(behind)) / (ahead - behind);
+        Expr::concat(Rows, &[jvp(zero, one, along).1, vjp(zero, one, along).1, difference])
+    })?;
+    let slopes = slopes.to_vec(cusafe::Layout::ColMajor)?;
+    let miss = |other: usize| (slopes[other] - slopes[0]).abs() / slopes[0].abs().max(1.0);
+    assert!(miss(1) < 1e-10 && miss(2) < 1e-4, "{sizes:?}, seed {seed}: {slopes:?}");
+    Ok(())
+}
+
+fn seeded_formulas(device: &Device) -> Result<()> {
+    // A GPU compiles each formula.
+    for seed in 0..if device.is_cuda() { 4 } else { 100 } {
+        for sizes in [TINY, NARROW, MEDIUM] {
+            check_formula::<f64>(device, sizes, 2 * seed)?;
+            check_formula::<Complex64>(device, sizes, 2 * seed + 1)?;
+        }
     }
     Ok(())
 }

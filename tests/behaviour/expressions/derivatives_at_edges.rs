@@ -37,6 +37,11 @@ fn smooth_functions_have_finite_slopes(device: &Device) -> Result<()> {
     check(device, &[[0.0, 0.0]], |x| x.norm(Norm::Frobenius), &[[0.0, 0.0]])?;
     check(device, &[[0.0, 0.0]], |x| x.norm(Norm::Frobenius).powi(2), &[[0.0, 0.0]])?;
     check(device, &[[0.0, 2.0, 3.0]], |x| x.product(Cols), &[[6.0, 0.0, 0.0]])?;
+    check(device, &[[0.0, 0.0]], |x| gradient(x, |x| x.norm(Norm::Frobenius).powi(2)).1.at(0, 0), &[[2.0, 0.0]])?;
+    check(device, &[[0.0]], |x| gradient(x, |x| x.abs().powi(2)).1, &[[2.0]])?;
+    check(device, &[[-800.0]], |x| ((-x).exp() + 1.0).recip(), &[[0.0]])?;
+    check(device, &[[1.0, 0.0], [0.0, 0.0]], |a| a.nearest_rotation().at(0, 1), &[[0.0, 1.0], [-1.0, 0.0]])?;
+    check(device, &[[2.0]], |x| (x * 1e170).pseudo_inverse() * 1e170 + (x * 1e-170).pseudo_inverse() * 1e-170, &[[-0.5]])?;
     let identity = [[1.0, 0.0], [0.0, 1.0]];
     check(device, &identity, |a| a.map_eigenvalues(Expr::sqrt).sum(All), &[[0.5, 0.0], [1.0, 0.5]])?;
     check(device, &identity, |a| a.eigvalsh().powi(2).sum(All), &[[2.0, 0.0], [0.0, 2.0]])?;

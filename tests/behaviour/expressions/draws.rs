@@ -114,7 +114,7 @@ fn check_words(device: &Device, batch: u32, rows: u32) -> Result<()> {
             let (sum, history) = scan(3, sum, |sum, _| (sum + plain, random.bits(shape)));
             (sum, history)
         });
-        (sum / 6 * 0 + plain, nested, random.bits(shape))
+        (sum.eq(plain * 6).select(plain, 0), nested, random.bits(shape))
     })?;
     let words = |draw, steps: &[Vec<u32>]| -> Vec<_> {
         let of_problem = |problem| steps.iter().flat_map(move |steps| (0..rows).map(move |at| defined_word(7, draw, steps, problem, at)));

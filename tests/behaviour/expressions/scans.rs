@@ -53,7 +53,7 @@ fn both_ways<T: Number>(a: Expr<T>, signal: Expr<T>, scanning: Scanning<T>) -> [
 fn check<T: Number, const N: usize>(
     device: &Device,
     (batch, n, count): (usize, usize, usize),
-    formula: fn(Expr<T>, Expr<T>, Scanning<T>) -> [Expr<T>; N],
+    formula: impl Fn(Expr<T>, Expr<T>, Scanning<T>) -> [Expr<T>; N],
 ) -> Result<()> {
     let mut samples = Samples::new(n);
     let a = upload::<T>(device, &samples.batch::<T>((batch, n, n)))?;
@@ -93,12 +93,15 @@ fn briefly(device: &Device) -> Result<()> {
     check::<f32, 2>(device, (37, 2, 21), sweeps)
 }
 
+/// Gives an index from the step and the problem.
+type Walk<I> = fn(I, I) -> I;
+
 /// The slices lie in either direction, far apart, or at each problem's own place. The view is not aligned.
 fn a_walk_may_go_anywhere(device: &Device) -> Result<()> {
     let (batch, len) = (45, 101);
     let values: Vec<f32> = (0..(batch + 1) * len).map(|value| value as f32).collect();
     let all = Matrix::from_slice(device, (batch + 1, len, 1), Layout::ColMajor, &values)?;
-    let walks: [(fn(Expr<u32>, Expr<u32>) -> Expr<u32>, fn(usize, usize) -> usize); 4] = [
+    let walks: [(Walk<Expr<u32>>, Walk<usize>); 4] = [
         (|t, _| 100 - t, |t, _| 100 - t),
         (|t, _| (t * 37 + 50) % 101, |t, _| (t * 37 + 50) % 101),
         (|t, _| t / 3 + 40, |t, _| t / 3 + 40),

@@ -9,8 +9,8 @@ use super::sweep::{Body, Sweep};
 use super::tape::{Tape, Term};
 use super::term::Change;
 use crate::ir::{Instruction, Value};
-use crate::ops::{Constant, Course, Operation};
-use crate::types::{Axis, Shape, Type};
+use crate::ops::{Constant, Course, Operation, Over};
+use crate::types::{Axis, Extreme, Fold, Shape, Type};
 use rustc_hash::FxHashSet;
 
 /// A loop with no more steps than this is one segment.
@@ -74,11 +74,19 @@ fn conditionally<'t>(
     // The inputs are states, since whatever depends on no state is computed before a loop.
     let tape = condition.tape;
     let (mut open, mut nexts, _) = tape.open(Course::While, 1, &[&[condition], inputs].concat());
-    for (number, result) in work(&nexts[1..]).into_iter().enumerate() {
+    let first = tape.graph().instructions().len();
+    let results = work(&nexts[1..]);
+    // A problem that has left a loop still gets the cotangents that running ones send across the batch.
+    let mixes_problems = {
+        let graph = tape.graph();
+        graph.instructions().skip(first).any(|at| graph.reduces_batch(at) || graph.moves_along_batch(at))
+    };
+    let is_updated = if mixes_problems { nexts[0].fold(Fold::Value(Extreme::Greatest), Over::Axis(Axis::Batch)) } else { nexts[0] };
+    for (number, result) in results.into_iter().enumerate() {
         let batch = result.shape().batch.max(condition.shape().batch);
         let zeros = || tape.zeros(Type::new(result.dtype(), Shape { batch, ..result.shape() }));
         let state = open.add_state(fallbacks.get(number).copied().unwrap_or_else(zeros));
-        nexts.push(updated(nexts[0], result.broadcast(state.shape()), state));
+        nexts.push(updated(is_updated, result.broadcast(state.shape()), state));
     }
     let [mut ends, _] = open.close(&nexts, &[]);
     ends.split_off(1 + inputs.len())

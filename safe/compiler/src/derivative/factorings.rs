@@ -1,9 +1,8 @@
 //! The tangents of solves, determinants and triangular factors.
 
-use super::rules::Application;
 use super::spectral;
 use super::tape::Term;
-use super::term::{Change, difference, sum_of};
+use super::term::{Application, Change, difference, sum_of};
 use crate::ops::{Operation, Over};
 use crate::types::{Axis, DType, Factoring, Fold, Triangle};
 

@@ -55,7 +55,8 @@ pub(super) fn tangent<'t>(function: Function, operands: &[Term<'t>], result: Ter
         Subtract => difference(dx, dy),
         Multiply => sum_of([dx.map(|dx| times(dx, y)), dy.map(|dy| times(dy, x))]),
         Scale => sum_of([dx.map(|dx| dx.scaled(y)), dy.map(|dy| dy.scaled(x))]),
-        Divide => difference(dx, dy.map(|dy| times(dy, result))).map(|change| change / y),
+        // A divisor that has overflowed, as in a sigmoid, leaves a quotient of 0 that does not change.
+        Divide => difference(dx, dy.map(|dy| dy.scaled(result))).map(|change| change / y),
         Remainder => difference(dx, dy.map(|dy| times(dy, ((x - result) / y).map(Round)))),
         Pow => sum_of([
             steep(&|| y.scaled(x.with(Pow, y - 1.0))),

@@ -2,19 +2,11 @@
 
 use super::functions::{self, recip_or_zero};
 use super::tape::Term;
-use super::term::{Change, sum_of};
+use super::term::{Application, Change, sum_of};
 use super::{factorings, spectral};
 use crate::functions::Function;
 use crate::ops::{Constant, Hint, Operation, Over};
 use crate::types::{Axis, Fold, Type};
-
-/// An instruction, with the tangents of its operands. At least one of those is not missing.
-#[derive(Clone, Copy)]
-pub(super) struct Application<'a, 't> {
-    pub(super) operands: &'a [Term<'t>],
-    pub(super) results: &'a [Term<'t>],
-    pub(super) tangents: &'a [Change<'t>],
-}
 
 /// Gives the tangents of the first few results, which may need broadcasting. Those of the others are zero.
 pub(super) fn tangents<'t>(operation: Operation, application: Application<'_, 't>) -> Vec<Change<'t>> {

@@ -5,10 +5,9 @@
 //! and only if the change couples them. The check at the end of a derivative reports it if they are used.
 
 use super::functions::recip_or_zero;
-use super::rules::Application;
 use super::tape::Term;
-use super::term::{Change, sum_of};
-use crate::ops::{Hint, Over};
+use super::term::{Application, Change, sum_of};
+use crate::ops::{Hint, Operation, Over};
 use crate::types::{Axis, DType, Extreme, Fold};
 
 /// The entry of a vector that is real and positive is the first with this share of the largest magnitude.
@@ -33,6 +32,12 @@ fn recip_if_resolved<'t>(distances: Term<'t>, values: Term<'t>) -> Term<'t> {
 /// 1 / (λⱼ − λᵢ) in row i and column j, and 0 on the diagonal.
 fn inverse_gaps(values: Term<'_>) -> Term<'_> {
     is_on_diagonal(values).select(0.0, recip_if_resolved(values.t() - values, values))
+}
+
+/// 1 / (σᵢ + σⱼ), as a factor of a skew-Hermitian matrix. A real one has no diagonal, so one σ may be 0.
+fn inverse_sums(values: Term<'_>, dtype: DType) -> Term<'_> {
+    let inverses = recip_if_resolved(values.t() + values, values);
+    if dtype.is_complex() { inverses } else { inverses.only_where(!is_on_diagonal(values)) }
 }
 
 /// For each complex vector, the imaginary multiple of itself that keeps its leading entry real.
@@ -83,7 +88,7 @@ impl<'t> Reduced<'t> {
 pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'t>; 3] {
     let Reduced { even, odd, beyond_u, beyond_v } = Reduced::of(da, u, v);
     let together = even.scaled(inverse_gaps(values).cast(u.dtype()));
-    let apart = odd.scaled(recip_if_resolved(values.t() + values, values).cast(u.dtype()));
+    let apart = odd.scaled(inverse_sums(values, u.dtype()).cast(u.dtype()));
     let inverses = recip_if_resolved(values.t(), values).cast(u.dtype());
     let with_rest = |within: Term<'t>, beyond: Change<'t>| beyond.map_or(within, |beyond| within + beyond.scaled(inverses));
     let (du, dv) = (with_rest(u.matmul(together + apart), beyond_u), with_rest(v.matmul(together - apart), beyond_v));
@@ -96,15 +101,26 @@ pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'
 /// The tangent of the polar factor, or of the adjoint of the pseudo-inverse. It needs that of no vector.
 pub(super) fn of_singular_value_function<'t>(hint: Hint, Application { operands, tangents, .. }: Application<'_, 't>) -> Change<'t> {
     let (u, v, values, da) = (operands[2], operands[3], operands[4], tangents[1]?);
+    if hint == Hint::PolarFactor {
+        return of_singular_values_replaced([u, v, values], None, da);
+    }
+    // In these units, the products of two weights stay in range.
+    let largest = operands[5].fold(Fold::MaxAbs, Over::EachMatrix).apply(Operation::Hint(Hint::Detach), &[]);
+    let unit = largest.eq(0.0).select(1.0, largest);
+    let in_units = of_singular_values_replaced([u, v, values * unit], Some(operands[5] / unit), da * unit.cast(u.dtype()));
+    in_units.map(|change| change * unit.cast(u.dtype()))
+}
+
+/// The tangent of U · diag(g) · Vᴴ. Each of the `weights` g is 1/σ or 0; without them, each is 1.
+fn of_singular_values_replaced<'t>([u, v, values]: [Term<'t>; 3], weights: Change<'t>, da: Term<'t>) -> Change<'t> {
     let Reduced { even, odd, beyond_u, beyond_v } = Reduced::of(da, u, v);
-    // For U · diag(g) · Vᴴ, these are (gᵢ − gⱼ) / (σᵢ − σⱼ), (gᵢ + gⱼ) / (σᵢ + σⱼ) and gⱼ / σⱼ.
-    let (of_even, of_odd, of_beyond) = if hint == Hint::PolarFactor {
-        (None, recip_if_resolved(values + values.t(), values) * 2.0, recip_if_resolved(values.t(), values))
-    } else {
-        let weights = operands[5];
+    // These are (gᵢ − gⱼ) / (σᵢ − σⱼ), (gᵢ + gⱼ) / (σᵢ + σⱼ) and gⱼ / σⱼ.
+    let (of_even, of_odd, of_beyond) = if let Some(weights) = weights {
         let are_alike = weights.eq(0.0).eq(weights.t().eq(0.0));
         let of_even = are_alike.select(-(weights * weights.t()), (weights - weights.t()) / (values - values.t()));
         (Some(of_even), (weights + weights.t()) * recip_or_zero(values + values.t()), (weights * weights).t())
+    } else {
+        (None, inverse_sums(values, u.dtype()) * 2.0, recip_if_resolved(values.t(), values))
     };
     let dtype = u.dtype();
     let within = sum_of([of_even.map(|own| even.scaled(own.cast(dtype))), Some(odd.scaled(of_odd.cast(dtype)))]);

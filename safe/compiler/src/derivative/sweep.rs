@@ -1,12 +1,12 @@
 //! Goes through the instructions of a function, and writes each again with the tangents of its results.
 
-use super::rules::{self, Application};
 use super::tape::{Tape, Term};
-use super::term::Change;
-use super::{factorings, spectral};
+use super::term::{Application, Change};
+use super::{factorings, rules, spectral};
+use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
 use crate::ops::{Constant, Course, Hint, Operation};
-use crate::types::Factoring;
+use crate::types::{Factoring, Fold};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A value, and its tangent in each direction. Each tangent has the value's type.
@@ -167,7 +167,10 @@ impl<'t> Sweep<'t> {
                 _ if operation == Operation::Hint(Hint::OfEigenvalues) => {
                     vec![spectral::of_eigenvalue_function(application, |direction| slopes(operands[3], direction, operands[4]))]
                 }
-                _ => rules::tangents(operation, application),
+                _ => match self.tangent_of_squared_length(instruction, direction) {
+                    Some(tangent) => vec![Some(tangent)],
+                    None => rules::tangents(operation, application),
+                },
             }
         };
         let by_direction: Vec<_> = tangents.iter().enumerate().map(of_direction).collect();
@@ -186,6 +189,26 @@ impl<'t> Sweep<'t> {
         // Factors that are not in this sweep may have a tangent of their own.
         let is_derived = self.tangent(graph.result(factors), direction).is_some() && graph.scope(factors) == graph.scope(solve);
         Some((factoring, self.tangent(graph.operands(factors)[0], direction).filter(|_| is_pair && is_derived)?))
+    }
+
+    /// The square of a magnitude or a length is smooth at 0. Its second derivative would be lost in their kink.
+    fn tangent_of_squared_length(&self, product: Instruction, direction: usize) -> Change<'t> {
+        let (operation, recorded) = {
+            let graph = self.tape.graph();
+            let (Operation::Map(Function::Multiply), &[length, other]) = (graph.operation(product), graph.operands(product)) else {
+                return None;
+            };
+            let source = graph.definition(length);
+            let is_derived = self.tangent(length, direction).is_some() && graph.scope(source) == graph.scope(product);
+            (*graph.operation(source), *graph.operands(source).first().filter(|_| is_derived && length == other)?)
+        };
+        let (x, dx) = (self.primal(recorded), self.tangent(recorded, direction)?);
+        let terms = || (dx * x.conj()).real() * 2.0;
+        match operation {
+            Operation::Map(Function::Abs) => Some(terms()),
+            Operation::Reduce(Fold::Hypot, over) => Some(terms().fold(Fold::Sum, over)),
+            _ => None,
+        }
     }
 
     /// One loop carries the states and their tangents in all directions, and so stores nothing.

@@ -6,6 +6,14 @@ use crate::ops::{Constant, Operation, Over};
 use crate::types::{Axis, Combination, DType, Extreme, Factoring, Fold, Op, Shape, Triangle, Type};
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Range, Sub};
 
+/// An instruction, with the tangents of its operands. At least one of those is not missing.
+#[derive(Clone, Copy)]
+pub(super) struct Application<'a, 't> {
+    pub(super) operands: &'a [Term<'t>],
+    pub(super) results: &'a [Term<'t>],
+    pub(super) tangents: &'a [Change<'t>],
+}
+
 /// A term, or a number that takes the element type of the term beside it.
 pub(super) trait Operand<'t>: Copy {
     fn beside(self, other: Term<'t>) -> Term<'t>;

@@ -122,7 +122,7 @@ impl Lowering<'_> {
                 } else {
                     col.index
                 };
-                self.to_index(index).into()
+                self.index_of(index).into()
             }
             Operation::Map(function) => {
                 let arguments = here(self);

@@ -47,7 +47,7 @@ impl Lowering<'_> {
         let slice = if axis == Axis::Cols { position.col } else { position.row };
         let index = self.element(operands[1], position.with(slice, self.zero)).re;
         let extent = self.extent(operands[0], axis);
-        let (extent, one) = (self.to_index(extent), self.builder.literal(ScalarType::U32, 1.0));
+        let (extent, one) = (self.index_of(extent), self.builder.literal(ScalarType::U32, 1.0));
         let last = self.compute(Primitive::Subtract, &[extent, one]);
         self.compute(Primitive::Min, &[index, last])
     }
@@ -83,7 +83,7 @@ impl Lowering<'_> {
             let last_of_lower = lowering.compute(Primitive::Subtract, &[lower_half, one]);
             let so_far = lowering.latest(below).re;
             let [past_lower, probe] = [lower_half, last_of_lower].map(|distance| {
-                let distance = lowering.to_index(distance);
+                let distance = lowering.index_of(distance);
                 lowering.compute(Primitive::Add, &[so_far, distance])
             });
             let entry = lowering.entry_at(search, axis, probe, position).re;
@@ -101,7 +101,7 @@ impl Lowering<'_> {
         position: Position,
     ) -> Element {
         let (operands, dtype) = (self.graph.operands(scatter), self.graph.result_type(scatter).dtype);
-        let own_index = self.to_index(if axis == Axis::Cols { position.col } else { position.row }.index);
+        let own_index = self.index_of(if axis == Axis::Cols { position.col } else { position.row }.index);
         let total = self.declare_single(widened(dtype));
         self.for_each_term(operands[0], axis, |lowering, number| {
             let index = lowering.element(operands[1], position.with(number, lowering.zero)).re;
@@ -142,7 +142,7 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn to_index(&mut self, address: Register) -> Register {
+    pub(super) fn index_of(&mut self, address: Register) -> Register {
         self.compute(Primitive::Convert(ScalarType::U32), &[address])
     }
 

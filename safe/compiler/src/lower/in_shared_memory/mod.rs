@@ -52,8 +52,8 @@ impl<'a> InSharedMemory<'a> {
     /// The shapes of the matrices whose elements the threads share out.
     fn visited(&self) -> impl Iterator<Item = Shape> {
         let graph = self.graph;
-        let loops = graph.with_bodies(&self.region.instructions).into_iter().filter_map(|at| graph.repeat(at));
-        let kept = loops.flat_map(|repeat| repeat.kept).copied();
+        let repeats = graph.with_bodies(&self.region.instructions).into_iter().filter_map(|at| graph.repeat(at));
+        let kept = repeats.flat_map(|repeat| repeat.kept).copied();
         let values = self.phases.all_held().into_iter().chain(final_outputs(graph, self.region)).chain(kept);
         values.map(|value| graph.shape(value))
     }
