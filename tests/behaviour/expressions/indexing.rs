@@ -172,7 +172,8 @@ fn an_index_out_of_range_fails_its_problem(device: &Device) -> Result<()> {
     for n in [3, 9000] {
         let x = Matrix::full(device, (3, n, 1), 1.0f32)?;
         let indices = Matrix::from_slice(device, (3, 2, 1), Layout::ColMajor, &[0.0, 2.0, 1.0, n as f32, 5e9, 0.0])?;
-        let formulas: [fn(Expr<f32>, Expr<u32>) -> _; 3] =
+        type Indexed = fn(Expr<f32>, Expr<u32>) -> Expr<f32>;
+        let formulas: [Indexed; 3] =
             [|x, i| x.take(Rows, i), |x, i| x.put(Rows, i, 2.0), |x, i| x.at(0, 0).scatter_add(Rows, i, x.rows())];
         for formula in formulas {
             let (y, status) = fuse_each((&x, &indices), |(x, i)| formula(x, i.cast()).sum(Rows))?;

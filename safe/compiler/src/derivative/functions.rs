@@ -53,6 +53,7 @@ pub(super) fn tangent<'t>(function: Function, operands: &[Term<'t>], result: Ter
 
         Add => sum_of([dx, dy]),
         Subtract => difference(dx, dy),
+        Multiply if x.value == y.value && dx.map(|own| own.value) == dy.map(|own| own.value) => gentle(&|| x + x),
         Multiply => sum_of([dx.map(|dx| times(dx, y)), dy.map(|dy| times(dy, x))]),
         Scale => sum_of([dx.map(|dx| dx.scaled(y)), dy.map(|dy| dy.scaled(x))]),
         // A divisor that has overflowed, as in a sigmoid, leaves a quotient of 0 that does not change.
