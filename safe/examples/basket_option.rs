@@ -1,6 +1,6 @@
-//! Prices calls on a basket of correlated assets by Monte Carlo: an Asian one by a loop with draws inside a formula, and a
-//! European one from stored normals, with a payoff kernel of its own.
-//! The geometric basket has a closed form, which checks the simulation.
+//! Prices calls on a basket of correlated assets by Monte Carlo: an Asian one by a loop with draws inside a
+//! formula, and a European one from stored normals, with a payoff kernel of its own. The geometric basket has
+//! a closed form, which checks the simulation.
 
 use anyhow::{Result, ensure};
 use cusafe::cuda::{LaunchShape, Source};
@@ -46,14 +46,16 @@ fn market() -> (Vec<f64>, Vec<f64>) {
     (drift, (0..ASSETS * ASSETS).map(|at| entry(at / ASSETS, at % ASSETS)).collect())
 }
 
-/// Checks the price of a call on the geometric mean over the assets and some evenly spaced dates. That mean is
-/// log-normal, so Black and Scholes's formula holds.
+/// Checks the price of a call on the geometric mean over the assets and some evenly spaced dates. That mean
+/// is log-normal, so Black and Scholes's formula holds.
 fn check_geometric(price: f64, dates: usize, paths: usize) -> Result<()> {
     let ((drift, covariance), n) = (market(), dates as f64);
     let centre = drift.iter().sum::<f64>() / ASSETS as f64 * (n + 1.0) / (2.0 * n);
-    let spread = (covariance.iter().sum::<f64>() * (n + 1.0) * (2.0 * n + 1.0) / 6.0).sqrt() / (n * ASSETS as f64);
+    let spread =
+        (covariance.iter().sum::<f64>() * (n + 1.0) * (2.0 * n + 1.0) / 6.0).sqrt() / (n * ASSETS as f64);
     let (below, edge) = (|x: f64| libm::erfc(-x / 2f64.sqrt()) / 2.0, (centre - STRIKE.ln()) / spread);
-    let exact = (-RATE).exp() * ((centre + spread * spread / 2.0).exp() * below(edge + spread) - STRIKE * below(edge));
+    let exact = (-RATE).exp()
+        * ((centre + spread * spread / 2.0).exp() * below(edge + spread) - STRIKE * below(edge));
     println!("    geometric {price:.6}, closed form {exact:.6}");
     // The payoff's deviation is below `spread`.
     ensure!((price - exact).abs() < 4.0 * spread / (paths as f64).sqrt(), "the simulation is off");
@@ -66,15 +68,22 @@ pub(crate) fn price_asian(device: &Device, paths: usize) -> Result<()> {
     let drift = Matrix::from_slice(device, (ASSETS, 1), Layout::RowMajor, &drift)?;
     let covariance = Matrix::from_slice(device, (ASSETS, ASSETS), Layout::RowMajor, &covariance)?;
     let mut generator = Generator::new(device, 7)?;
-    let prices = fuse((&drift, &covariance, &mut generator), |(drift, covariance, random): (_, _, Draws)| {
-        let factor = (covariance * interval).cholesky().l();
-        let [_, sum, log_sum] = repeat(DATES, [Expr::zeros((1, 1)); 3], |[log_prices, sum, log_sum], _| {
-            let log_prices = log_prices + drift * interval + factor.matmul(random.normal((paths, ASSETS, 1)));
-            [log_prices, sum + log_prices.exp().mean(Axis::Rows), log_sum + log_prices.mean(Axis::Rows)]
-        });
-        let baskets = Expr::concat(Axis::Rows, &[sum * interval, (log_sum * interval).exp()]);
-        (baskets - STRIKE).max(0.0).mean(Axis::Batch) * (-RATE).exp()
-    })?;
+    let prices =
+        fuse((&drift, &covariance, &mut generator), |(drift, covariance, random): (_, _, Draws)| {
+            let factor = (covariance * interval).cholesky().l();
+            let [_, sum, log_sum] =
+                repeat(DATES, [Expr::zeros((1, 1)); 3], |[log_prices, sum, log_sum], _| {
+                    let log_prices =
+                        log_prices + drift * interval + factor.matmul(random.normal((paths, ASSETS, 1)));
+                    [
+                        log_prices,
+                        sum + log_prices.exp().mean(Axis::Rows),
+                        log_sum + log_prices.mean(Axis::Rows),
+                    ]
+                });
+            let baskets = Expr::concat(Axis::Rows, &[sum * interval, (log_sum * interval).exp()]);
+            (baskets - STRIKE).max(0.0).mean(Axis::Batch) * (-RATE).exp()
+        })?;
     println!("Asian: arithmetic {:.6}", prices.get(0, 0, 0)?);
     check_geometric(prices.get(0, 1, 0)?, DATES, paths)
 }

@@ -1,16 +1,18 @@
-//! Fits a dose-response curve to each of a million series by Levenberg and Marquardt's method. Each fit has its own damping,
-//! and stops when it has converged. On a GPU, all steps of all fits are one kernel.
+//! Fits a dose-response curve to each of a million series by Levenberg and Marquardt's method. Each fit has
+//! its own damping, and stops when it has converged. On a GPU, all steps of all fits are one kernel.
 
 use anyhow::{Result, ensure};
-use cusafe::{Axis, Device, Element, Expr, Generator, Layout, Matrix, Status, fuse, fuse_each, jacobian, repeat_while};
+use cusafe::{
+    Axis, Device, Element, Expr, Generator, Layout, Matrix, Status, fuse, fuse_each, jacobian, repeat_while,
+};
 
 pub(crate) const SAMPLES: usize = 64;
 const MOST_STEPS: usize = 10;
 const NOISE: f32 = 0.02;
 const TOLERANCE: f64 = 0.01;
 
-/// The parameters at which any `model` is closest to the column `y`, by least squares. A fit has converged once the
-/// cosine between its residual and each column of its Jacobian is below `tolerance`.
+/// The parameters at which any `model` is closest to the column `y`, by least squares. A fit has converged
+/// once the cosine between its residual and each column of its Jacobian is below `tolerance`.
 pub(crate) fn levenberg_marquardt<R: Element<Real = R>>(
     model: impl Fn(Expr<R>) -> Expr<R>,
     (y, guess): (Expr<R>, Expr<R>),
@@ -28,13 +30,21 @@ pub(crate) fn levenberg_marquardt<R: Element<Real = R>>(
 type Progress<R> = ([Expr<R>; 4], Expr<R>);
 
 /// Some parameters, with the cost, the curvature and the downhill slope there.
-pub(crate) fn evaluate<R: Element<Real = R>>(model: impl Fn(Expr<R>) -> Expr<R>, y: Expr<R>, parameters: Expr<R>) -> [Expr<R>; 4] {
+pub(crate) fn evaluate<R: Element<Real = R>>(
+    model: impl Fn(Expr<R>) -> Expr<R>,
+    y: Expr<R>,
+    parameters: Expr<R>,
+) -> [Expr<R>; 4] {
     let (values, jacobian) = jacobian(parameters, model);
     let residual = y - values;
     [parameters, residual.t().matmul(residual), jacobian.t().matmul(jacobian), jacobian.t().matmul(residual)]
 }
 
-pub(crate) fn step<R: Element<Real = R>>(model: impl Fn(Expr<R>) -> Expr<R>, y: Expr<R>, (best, damping): Progress<R>) -> Progress<R> {
+pub(crate) fn step<R: Element<Real = R>>(
+    model: impl Fn(Expr<R>) -> Expr<R>,
+    y: Expr<R>,
+    (best, damping): Progress<R>,
+) -> Progress<R> {
     let [parameters, cost, curvature, slope] = best;
     let damped = curvature + Expr::from_diagonal(curvature.diagonal() * damping);
     let trial = evaluate(model, y, parameters + damped.cholesky().solve(slope));
@@ -45,7 +55,10 @@ pub(crate) fn step<R: Element<Real = R>>(model: impl Fn(Expr<R>) -> Expr<R>, y: 
 }
 
 /// The standard deviations of fitted parameters, for samples whose own is 1.
-pub(crate) fn deviations<R: Element<Real = R>>(model: impl Fn(Expr<R>) -> Expr<R>, parameters: Expr<R>) -> Expr<R> {
+pub(crate) fn deviations<R: Element<Real = R>>(
+    model: impl Fn(Expr<R>) -> Expr<R>,
+    parameters: Expr<R>,
+) -> Expr<R> {
     jacobian(parameters, model).1.qr().r().inverse().norm_over(Axis::Cols)
 }
 

@@ -1,5 +1,6 @@
-//! Tracks many targets in a plane, each with a Kalman filter of four states and two measurements, and then smooths the tracks
-//! by Rauch, Tung and Striebel's method. On a GPU, both passes over all steps are one kernel.
+//! Tracks many targets in a plane, each with a Kalman filter of four states and two measurements, and then
+//! smooths the tracks by Rauch, Tung and Striebel's method. On a GPU, both passes over all steps are one
+//! kernel.
 
 use anyhow::{Result, ensure};
 use cusafe::Axis::{All, Batch, Cols, Rows};
@@ -39,7 +40,8 @@ pub(crate) fn likelihood(tracks: &Tracks) -> cusafe::Result<(Matrix<f32>, Matrix
     fuse((&tracks.measured, &tracks.variances, &tracks.motion), |(z, variances, f)| {
         gradient(variances, |variances| {
             let (_, total) = repeat(z.cols(), (prior(), Expr::zeros((1, 1))), |(belief, total), t| {
-                let (filtered, likelihood) = correct(variances, predict(f, variances, belief), z.take(Cols, t));
+                let (filtered, likelihood) =
+                    correct(variances, predict(f, variances, belief), z.take(Cols, t));
                 (filtered, total + likelihood)
             });
             total
@@ -59,7 +61,10 @@ pub(crate) fn smooth(tracks: &Tracks) -> cusafe::Result<(Matrix<f32>, Matrix<f32
             let (x, p) = (states.take(Cols, t), covariances.take(Cols, t * 4 + f.index(Rows)));
             let (predicted_x, predicted_p) = predict((x, p));
             let gain = predicted_p.cholesky().solve(f.matmul(p)).t();
-            let smoothed = (x + gain.matmul(later_x - predicted_x), p + gain.matmul(later_p - predicted_p).matmul(gain.t()));
+            let smoothed = (
+                x + gain.matmul(later_x - predicted_x),
+                p + gain.matmul(later_p - predicted_p).matmul(gain.t()),
+            );
             (smoothed, smoothed)
         });
         smoothed
@@ -83,7 +88,8 @@ impl Tracks {
         let (variances, (positions, measured)) =
             fuse((&motion, &typical, &mut generator), |(f, typical, random): (_, _, Draws)| {
                 let variances = typical * (random.uniform::<f32>((count, 2, 1)) + 0.5);
-                let noise = |rows, kind| random.normal::<f32>((count, rows, 1)) * variances.at(kind, 0).sqrt();
+                let noise =
+                    |rows, kind| random.normal::<f32>((count, rows, 1)) * variances.at(kind, 0).sqrt();
                 let (_, history) = scan(steps, Expr::zeros((4, 1)), |x, _| {
                     let x = f.matmul(x) + noise(4, 0);
                     (x, (x.block(..2, ..), x.block(..2, ..) + noise(2, 1)))
@@ -105,16 +111,22 @@ pub(crate) fn run(device: &Device, count: usize, steps: usize) -> Result<()> {
         [x.block(..2, ..), z].map(|estimate| (estimate - truth).abs().mean(All))
     })?;
     let (smoothed, measured) = (errors[0].get(0, 0, 0)?, errors[1].get(0, 0, 0)?);
-    println!("on {device}: {count} smoothed tracks are off by {smoothed:.3}, and their measurements by {measured:.3}");
+    println!(
+        "on {device}: {count} smoothed tracks are off by {smoothed:.3}, and their measurements by {measured:.3}"
+    );
     ensure!(smoothed < 0.6 * measured, "the filters have lost track");
 
     // At the true variances, the gradient of the likelihood is noise around zero.
-    let bias = likelihood(&tracks)?.1.map(|slopes| slopes.mean(Batch).abs() / slopes.abs().mean(Batch))?.to_vec(Layout::ColMajor)?;
+    let bias = likelihood(&tracks)?
+        .1
+        .map(|slopes| slopes.mean(Batch).abs() / slopes.abs().mean(Batch))?
+        .to_vec(Layout::ColMajor)?;
     ensure!(bias.iter().all(|&share| share < 0.5), "the gradients are biased by {bias:?}");
 
     let of_last_track = |matrices: &Matrix<f32>| matrices.view(count - 1..)?.to_vec(Layout::ColMajor);
     let found = Vector4::from_column_slice(&of_last_track(&states)?[..4]);
-    let right = first_state_by_the_textbook(&of_last_track(&tracks.measured)?, &of_last_track(&tracks.variances)?);
+    let right =
+        first_state_by_the_textbook(&of_last_track(&tracks.measured)?, &of_last_track(&tracks.variances)?);
     ensure!((found - right).norm() < 1e-3, "nalgebra finds {right}, not {found}");
     Ok(())
 }

@@ -15,14 +15,17 @@ const SETS: [(&str, Model); 12] = [
     ("Chwirut2", |b, x| (-b(1) * x).exp() / (b(2) + b(3) * x)),
     ("DanWood", |b, x| b(1) * x.powf(b(2))),
     ("ENSO", |b, x| {
-        let cycle = |turns: Expr<f64>, first| b(first) * (turns * TAU).cos() + b(first + 1) * (turns * TAU).sin();
+        let cycle =
+            |turns: Expr<f64>, first| b(first) * (turns * TAU).cos() + b(first + 1) * (turns * TAU).sin();
         b(1) + cycle(x / 12.0, 2) + cycle(x / b(4), 5) + cycle(x / b(7), 8)
     }),
     ("Gauss1", |b, x| {
         let peak = |first| b(first) * (-((x - b(first + 1)) / b(first + 2)).powi(2)).exp();
         b(1) * (-b(2) * x).exp() + peak(3) + peak(6)
     }),
-    ("Hahn1", |b, x| (b(1) + x * (b(2) + x * (b(3) + x * b(4)))) / (x * (b(5) + x * (b(6) + x * b(7))) + 1.0)),
+    ("Hahn1", |b, x| {
+        (b(1) + x * (b(2) + x * (b(3) + x * b(4)))) / (x * (b(5) + x * (b(6) + x * b(7))) + 1.0)
+    }),
     ("Lanczos3", |b, x| b(1) * (-b(2) * x).exp() + b(3) * (-b(4) * x).exp() + b(5) * (-b(6) * x).exp()),
     ("MGH09", |b, x| b(1) * x * (x + b(2)) / (x * (x + b(3)) + b(4))),
     ("MGH10", |b, x| b(1) * (b(2) / (x + b(3))).exp()),
@@ -45,7 +48,8 @@ fn on_the_gpu() -> Result<()> {
 
 /// The numbers on each line from `first` on, up to a line that has none.
 fn table(device: &Device, text: &str, first: usize) -> Result<Matrix<f64>> {
-    let numbers = |line: &str| line.split_whitespace().filter_map(|word| word.parse().ok()).collect::<Vec<f64>>();
+    let numbers =
+        |line: &str| line.split_whitespace().filter_map(|word| word.parse().ok()).collect::<Vec<f64>>();
     let rows: Vec<_> = text.lines().skip(first - 1).map(numbers).take_while(|row| !row.is_empty()).collect();
     Matrix::from_slice(device, (rows.len(), rows[0].len()), Layout::RowMajor, &rows.concat())
 }

@@ -2,7 +2,10 @@
 
 use crate::host::{Host, Number, adjoint, product};
 use crate::samples::Samples;
-use cusafe::{Axis, Complex64, Device, Expr, Layout, Matrix, Norm, Result, Triangle, repeat, repeat_while, scan, scan_back};
+use cusafe::{
+    Axis, Complex64, Device, Expr, Layout, Matrix, Norm, Result, Triangle, repeat, repeat_while, scan,
+    scan_back,
+};
 use faer::linalg::solvers::Solve;
 
 type Shape = (usize, usize, usize);
@@ -344,7 +347,9 @@ impl<T: Number> Formula<T> {
         let (x, choice) = (self.values[a].clone(), self.samples.below(3));
         let (batch, _, cols) = x.shape();
         if choice == 2 {
-            let halved = Batch::from_fn(x.shape(), |matrix, row, col| x.at(matrix, row, col) / f64::from(1 << (matrix % 3)));
+            let halved = Batch::from_fn(x.shape(), |matrix, row, col| {
+                x.at(matrix, row, col) / f64::from(1 << (matrix % 3))
+            });
             return self.push(halved, move |v| {
                 let start = (v[a], Expr::<u32>::zeros((batch, 1, 1)).index(Axis::Batch) % 3);
                 repeat_while(2, start, |(_, left)| left.gt(0), |(x, left), _| (x * 0.5, left - 1)).0
@@ -355,20 +360,30 @@ impl<T: Number> Formula<T> {
             earlier.into_iter().fold(Complex64::ZERO, |mean, col| (mean + x.at(matrix, row, col)) * 0.5)
         });
         self.push(smoothed, move |v| {
-            let step = |mean: Expr<T>, t| ((mean + v[a].take(Axis::Cols, t)) * 0.5, (mean + v[a].take(Axis::Cols, t)) * 0.5);
-            if choice == 0 { scan(cols, Expr::zeros((1, 1)), step).1 } else { scan_back(cols, Expr::zeros((1, 1)), step).1 }
+            let step = |mean: Expr<T>, t| {
+                ((mean + v[a].take(Axis::Cols, t)) * 0.5, (mean + v[a].take(Axis::Cols, t)) * 0.5)
+            };
+            if choice == 0 {
+                scan(cols, Expr::zeros((1, 1)), step).1
+            } else {
+                scan_back(cols, Expr::zeros((1, 1)), step).1
+            }
         })
     }
 
     /// Slice k of problem m has the index (7k + m) mod the extent, where m counts only along rows and columns.
     fn indexing(&mut self, a: usize) -> usize {
-        let (x, axis) = (self.values[a].clone(), self.choose(&[Axis::Rows, Axis::Cols, Axis::Rows, Axis::Batch]));
+        let (x, axis) =
+            (self.values[a].clone(), self.choose(&[Axis::Rows, Axis::Cols, Axis::Rows, Axis::Batch]));
         let along = [Axis::Batch, Axis::Rows, Axis::Cols].iter().position(|&own| own == axis).unwrap_or(0);
         let extent = <[usize; 3]>::from(x.shape())[along];
-        let index = move |matrix: usize, k: usize| (7 * k + if axis == Axis::Batch { 0 } else { matrix }) % extent;
+        let index =
+            move |matrix: usize, k: usize| (7 * k + if axis == Axis::Batch { 0 } else { matrix }) % extent;
         let indices = move |x: Expr<T>| match axis {
             Axis::Batch => x.index(axis) * 7 % extent as u32,
-            _ => (Expr::<u32>::zeros((extent, 1)).index(Axis::Rows) * 7 + x.index(Axis::Batch)) % extent as u32,
+            _ => {
+                (Expr::<u32>::zeros((extent, 1)).index(Axis::Rows) * 7 + x.index(Axis::Batch)) % extent as u32
+            }
         };
         // `combine` gets the problem, the element's own place along the axis, and its line.
         let each = |combine: &dyn Fn(usize, usize, Line<'_>) -> Complex64| {
@@ -383,13 +398,17 @@ impl<T: Number> Formula<T> {
         };
         let senders = |matrix, own| (0..extent).filter(move |&k| index(matrix, k) == own);
         match self.samples.below(4) {
-            0 => self.push(each(&|matrix, own, line| line(index(matrix, own))), move |v| v[a].take(axis, indices(v[a]))),
+            0 => self.push(each(&|matrix, own, line| line(index(matrix, own))), move |v| {
+                v[a].take(axis, indices(v[a]))
+            }),
             1 => self.push(each(&|_, own, line| (0..=own).map(line).sum()), move |v| v[a].cumsum(axis)),
             2 => self.push(each(&|matrix, own, line| senders(matrix, own).map(line).sum()), move |v| {
                 v[a].scatter_add(axis, indices(v[a]), extent)
             }),
             _ => {
-                let replaced = each(&|matrix, own, line| senders(matrix, own).next_back().map_or(line(own), |k| -line(k)));
+                let replaced = each(&|matrix, own, line| {
+                    senders(matrix, own).next_back().map_or(line(own), |k| -line(k))
+                });
                 self.push(replaced, move |v| v[a].put(axis, indices(v[a]), -v[a]))
             }
         }

@@ -3,7 +3,10 @@
 use crate::TOOLKITS;
 use cusafe::__internals::plan_for;
 use cusafe::cuda::Architecture;
-use cusafe::{Axis, Complex32, Complex64, Device, Draws, Expr, Generator, Matrix, Result, Triangle, repeat, repeat_while, scan, scan_back};
+use cusafe::{
+    Axis, Complex32, Complex64, Device, Draws, Expr, Generator, Matrix, Result, Triangle, repeat,
+    repeat_while, scan, scan_back,
+};
 use cusafe_tests::child::in_children;
 use cusafe_tests::formulas::{Formula, LARGE, MEDIUM, NARROW, TINY};
 use cusafe_tests::host::Number;
@@ -70,16 +73,29 @@ fn compile_spectral<T: Number>(card: Architecture) -> Result<()> {
 fn compile_loops<T: Number>(card: Architecture) -> Result<()> {
     let cpu = Device::cpu()?;
     let (signal, generator) = (Matrix::<T>::zeros(&cpu, (9, 2, 50))?, &mut Generator::new(&cpu, 1)?);
-    let halving = |x: Expr<T>| repeat_while(9, x, |x| x.abs().gt(1.0).any(Axis::Rows), |x, t| x.take(Axis::Rows, x.index(Axis::Rows) + t) * 0.5);
+    let halving = |x: Expr<T>| {
+        repeat_while(
+            9,
+            x,
+            |x| x.abs().gt(1.0).any(Axis::Rows),
+            |x, t| x.take(Axis::Rows, x.index(Axis::Rows) + t) * 0.5,
+        )
+    };
     let scans = |(signal, random): (Expr<T>, Draws)| {
-        let step = |x: Expr<T>, t| (x + signal.take(Axis::Cols, t) + random.normal::<T>((9, 2, 1)), halving(x));
+        let step =
+            |x: Expr<T>, t| (x + signal.take(Axis::Cols, t) + random.normal::<T>((9, 2, 1)), halving(x));
         let (last, history) = scan(50, Expr::zeros((1, 1)), step);
         scan_back(50, last, |x, t| (x.cumsum(Axis::Rows), (history.take(Axis::Cols, t), x.abs().gt(0.5)))).1
     };
     for tuning in [&[], BUSY, IN_SMALL_GROUPS] {
         // SAFETY: nothing is launched.
         let plans = unsafe {
-            tuned(&[tuning], || [plan_for(card, (&signal, &mut *generator), scans), plan_for(card, &signal, |x| halving(x.block(.., ..1)))])
+            tuned(&[tuning], || {
+                [
+                    plan_for(card, (&signal, &mut *generator), scans),
+                    plan_for(card, &signal, |x| halving(x.block(.., ..1))),
+                ]
+            })
         };
         for plan in plans {
             let (plan, sources) = plan?;

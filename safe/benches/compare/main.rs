@@ -1,4 +1,5 @@
-//! Times cusafe beside NVIDIA's libraries, cudarc, PyTorch, CuPy and JAX: `cargo bench --bench compare -- --help`.
+//! Times cusafe beside NVIDIA's libraries, cudarc, PyTorch, CuPy and JAX: `cargo bench --bench compare --
+//! --help`.
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -124,7 +124,8 @@ impl Table {
         for Row { operation, element, n, batch, milliseconds, work } in &self.rows {
             let Some(ours) = milliseconds.get(OURS) else { continue };
             let peers = milliseconds.iter().filter(|(who, _)| {
-                ![OURS, VENDOR_ROUTE, ORDINARY_CALLS, VALUES_ALONE, FIRST_CALL, CEILING].contains(&who.as_str())
+                ![OURS, VENDOR_ROUTE, ORDINARY_CALLS, VALUES_ALONE, FIRST_CALL, CEILING]
+                    .contains(&who.as_str())
             });
             let notes = [
                 peers

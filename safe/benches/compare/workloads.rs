@@ -27,12 +27,10 @@ pub(crate) fn run(device: &Device, table: &mut Table) -> Result<()> {
 
     let count = 1_000_000;
     let series = curve_fit::Series::new(device, count)?;
-    table
-        .row("curve fit", "f32", curve_fit::SAMPLES, count)
-        .time(OURS, device, || {
-            let (parameters, status) = curve_fit::fit(&series)?;
-            Ok(status.check().map(|()| parameters)?)
-        })?;
+    table.row("curve fit", "f32", curve_fit::SAMPLES, count).time(OURS, device, || {
+        let (parameters, status) = curve_fit::fit(&series)?;
+        Ok(status.check().map(|()| parameters)?)
+    })?;
 
     let (samples, variables) = (1_000_000, regression::VARIABLES);
     let (x, y) = (random(device, (1, samples, variables))?, random(device, (1, samples, 1))?);

@@ -56,7 +56,10 @@ impl Formula {
         let id = Loop { step: self.slot(), count: self.slot() };
         let state = self.add(Operation::State(id, 0, self.graph.type_of(start)), &[])[0];
         let next = body(self, state);
-        let instruction = self.graph.add_loop((id, Course::Forward, 0), [&[state], &[next], &[], &[start]], Location::caller()).unwrap();
+        let instruction = self
+            .graph
+            .add_loop((id, Course::Forward, 0), [&[state], &[next], &[], &[start]], Location::caller())
+            .unwrap();
         self.graph.result(instruction)
     }
 

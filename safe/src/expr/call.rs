@@ -17,8 +17,9 @@ use std::panic::Location;
 /// Runs a formula over matrices, as one kernel where it can be.
 ///
 /// `formula` runs once, on the host. It gets an [`Expr`] for each of the [`Inputs`], and returns the
-/// [`Outputs`]. The work runs on the stream of the first input, and this waits for it only if a problem
-/// can fail: in a solve, a factorisation, a [`repeat_while`](crate::repeat_while) or at an index. The first call with a new formula compiles its kernels.
+/// [`Outputs`]. The work runs on the stream of the first input, and this waits for it only if a problem can
+/// fail: in a solve, a factorisation, a [`repeat_while`](crate::repeat_while) or at an index. The first call
+/// with a new formula compiles its kernels.
 ///
 /// # Errors
 /// The closure's first mistake, with its line: [`Shape`](Error::Shape) or [`Expression`](Error::Expression).

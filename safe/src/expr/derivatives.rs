@@ -16,9 +16,9 @@ use std::panic::Location;
 /// summed over it. The gradient of |z|² is 2z, and that of an index or a truth value is zero.
 ///
 /// `function` may hold anything that a formula can, other derivatives too. An `Expr` that it captures is a
-/// constant, even `x` itself. The compiler chooses forward or reverse mode. At a kink, the slope is the mean of
-/// those on both sides. A problem that needs the derivative of a vector whose eigenvalue or singular value is
-/// repeated fails as [`NoDerivative`](crate::Reason::NoDerivative).
+/// constant, even `x` itself. The compiler chooses forward or reverse mode. At a kink, the slope is the mean
+/// of those on both sides. A problem that needs the derivative of a vector whose eigenvalue or singular value
+/// is repeated fails as [`NoDerivative`](crate::Reason::NoDerivative).
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, gradient};
@@ -32,16 +32,20 @@ use std::panic::Location;
 pub fn gradient<S: State, R: Element<Real = R>>(x: S, function: impl FnOnce(S) -> Expr<R>) -> (Expr<R>, S) {
     let x = copied(x, None);
     let value = function(x);
-    expect_shape(value.known_shape(), |shape| shape.size() == 1, "a gradient needs a value of 1×1 for each problem");
+    expect_shape(
+        value.known_shape(),
+        |shape| shape.size() == 1,
+        "a gradient needs a value of 1×1 for each problem",
+    );
     with_handles((value, x), &derive([&handles_of(x), &[value.handle], &[]], |_| Derivative::Gradient))
 }
 
 /// The value of a function from one column to another, and its Jacobian for each problem.
 ///
-/// With n parameters and m values, the Jacobian is m×n, also for parameters that the batch shares. A column is
-/// the slope along the real part of its parameter, which for an analytic function is the complex derivative.
-/// A Hessian is the Jacobian of a [`gradient`]. It is a mistake if parameters of one problem reach the value of
-/// another.
+/// With n parameters and m values, the Jacobian is m×n, also for parameters that the batch shares. A column
+/// is the slope along the real part of its parameter, which for an analytic function is the complex
+/// derivative. A Hessian is the Jacobian of a [`gradient`]. It is a mistake if parameters of one problem
+/// reach the value of another.
 ///
 /// ```
 /// use cusafe::{Device, Layout, Matrix, gradient, jacobian};
@@ -52,7 +56,10 @@ pub fn gradient<S: State, R: Element<Real = R>>(x: S, function: impl FnOnce(S) -
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 #[track_caller]
-pub fn jacobian<T: Element, U: Element>(x: Expr<T>, function: impl FnOnce(Expr<T>) -> Expr<U>) -> (Expr<U>, Expr<U>) {
+pub fn jacobian<T: Element, U: Element>(
+    x: Expr<T>,
+    function: impl FnOnce(Expr<T>) -> Expr<U>,
+) -> (Expr<U>, Expr<U>) {
     expect_shape(x.known_shape(), |shape| shape.cols == 1, "a Jacobian needs its parameters in one column");
     let x = copied(x, None);
     let value = function(x);
@@ -62,7 +69,8 @@ pub fn jacobian<T: Element, U: Element>(x: Expr<T>, function: impl FnOnce(Expr<T
 
 /// The value of a function at `x`, and how fast it changes as `x` moves in a `direction`.
 ///
-/// Both have the form of a [`State`], and broadcast against each other. This is forward mode, and stores nothing.
+/// Both have the form of a [`State`], and broadcast against each other. This is forward mode, and stores
+/// nothing.
 ///
 /// ```
 /// use cusafe::{Device, Expr, Matrix, jvp};
@@ -76,13 +84,18 @@ pub fn jacobian<T: Element, U: Element>(x: Expr<T>, function: impl FnOnce(Expr<T
 pub fn jvp<S: State, V: State>(x: S, direction: S, function: impl FnOnce(S) -> V) -> (V, V) {
     let x = copied(x, Some(direction));
     let value = function(x);
-    with_handles((value, value), &derive([&handles_of(x), &handles_of(value), &handles_of(direction)], |own| Derivative::Tangents(own)))
+    with_handles(
+        (value, value),
+        &derive([&handles_of(x), &handles_of(value), &handles_of(direction)], |own| {
+            Derivative::Tangents(own)
+        }),
+    )
 }
 
 /// The value of a function at `x`, and the [`gradient`] of the sum of its elements times these `weights`.
 ///
-/// The weights have the form of the value, and broadcast to it. For complex numbers, that sum is the real part
-/// of the inner product. This is reverse mode.
+/// The weights have the form of the value, and broadcast to it. For complex numbers, that sum is the real
+/// part of the inner product. This is reverse mode.
 ///
 /// ```
 /// use cusafe::{Device, Expr, Matrix, vjp};
@@ -96,7 +109,12 @@ pub fn jvp<S: State, V: State>(x: S, direction: S, function: impl FnOnce(S) -> V
 pub fn vjp<S: State, V: State>(x: S, weights: V, function: impl FnOnce(S) -> V) -> (V, S) {
     let x = copied(x, None);
     let value = function(x);
-    with_handles((value, x), &derive([&handles_of(x), &handles_of(value), &handles_of(weights)], |own| Derivative::Cotangents(own)))
+    with_handles(
+        (value, x),
+        &derive([&handles_of(x), &handles_of(value), &handles_of(weights)], |own| {
+            Derivative::Cotangents(own)
+        }),
+    )
 }
 
 impl<T: Value> Expr<T> {
@@ -127,8 +145,8 @@ fn expect_shape(shape: Shape, holds: impl FnOnce(Shape) -> bool, need: &str) {
     }
 }
 
-/// Copies that only the function reads, so that they differ from the same values where it captures those. Each
-/// is broadcast against its `partner`.
+/// Copies that only the function reads, so that they differ from the same values where it captures those.
+/// Each is broadcast against its `partner`.
 #[track_caller]
 fn copied<S: State>(x: S, partners: Option<S>) -> S {
     let (shape_of, mut copies) = (|handle| Expr::<bool>::new(handle).known_shape(), Handles::new());
@@ -145,10 +163,16 @@ fn copied<S: State>(x: S, partners: Option<S>) -> S {
 fn derive(handles: [&[Handle]; 3], wanted: impl FnOnce(&[ir::Value]) -> Derivative<'_>) -> Handles {
     let line = Location::caller();
     let results = try_with_current(|recording| {
-        let [inputs, outputs, others] =
-            handles.map(|own| own.iter().map(|&handle| recording.value_of(handle)).collect::<Result<Vec<_>>>());
-        let (mut numbers, known): (Vec<_>, _) = (recording.numbers.iter().map(|own| own.re).collect(), recording.graph.instructions().len());
-        let results = differentiate((&mut recording.graph, &mut numbers), [&inputs?, &outputs?], wanted(&others?), line)?;
+        let [inputs, outputs, others] = handles
+            .map(|own| own.iter().map(|&handle| recording.value_of(handle)).collect::<Result<Vec<_>>>());
+        let (mut numbers, known): (Vec<_>, _) =
+            (recording.numbers.iter().map(|own| own.re).collect(), recording.graph.instructions().len());
+        let results = differentiate(
+            (&mut recording.graph, &mut numbers),
+            [&inputs?, &outputs?],
+            wanted(&others?),
+            line,
+        )?;
         recording.numbers.extend(numbers[recording.numbers.len()..].iter().map(Complex64::from));
         recording.uncounted += recording.graph.instructions().len() - known;
         Ok(results.into_iter().map(|value| recording.handle_of(value)).collect())

@@ -1,8 +1,8 @@
 //! Random values inside a formula. `docs/reference/random-sequence.md` defines them.
 
+use super::Expr;
 use super::operands::{Memory, bind_array};
 use super::recording::{Handle, note_mistake, try_with_current};
-use super::Expr;
 use crate::backend::philox::one_block;
 use crate::storage::Array;
 use crate::types::DType;
@@ -57,9 +57,9 @@ impl Draws {
         Self { input, generator: generator.unwrap_or(0), words, first_problem: 0 }
     }
 
-    /// Draws for a shard of a larger batch, whose first problem has this number there. A problem then gets the
-    /// same values however the batch is cut into shards, if all start from the same state of the generator.
-    /// For a value that all problems share, use the original `Draws`.
+    /// Draws for a shard of a larger batch, whose first problem has this number there. A problem then gets
+    /// the same values however the batch is cut into shards, if all start from the same state of the
+    /// generator. For a value that all problems share, use the original `Draws`.
     ///
     /// ```
     /// use cusafe::{Device, Draws, Generator, fuse};
@@ -114,19 +114,22 @@ impl Draws {
         })
         .unwrap_or_default();
         let [seed_low, seed_high, third, fourth] = self.words;
-        let [key_low, key_high, ..] = one_block([number, 0, third, fourth], u64::from(seed_low) | u64::from(seed_high) << 32);
+        let [key_low, key_high, ..] =
+            one_block([number, 0, third, fourth], u64::from(seed_low) | u64::from(seed_high) << 32);
 
         let zero = Expr::zeros((1, 1));
         let (mut key, mut step) = ([index(key_low), index(key_high)], zero);
         for (depth, id) in loops.into_iter().enumerate() {
             // The counter has room for one step, so that of each outer loop makes a new key.
             if depth > 0 {
-                let halves: Expr<u32> = from_counter(Variate::Bits, (2, 1).into(), [key[0], key[1], step, zero, zero]);
+                let halves: Expr<u32> =
+                    from_counter(Variate::Bits, (2, 1).into(), [key[0], key[1], step, zero, zero]);
                 key = [halves.at(0, 0), halves.at(1, 0)];
             }
             step = Expr::constant(Constant::Step(id), (1, 1).into());
         }
-        let (first_low, first_high) = (index(self.first_problem as u32), index((self.first_problem >> 32) as u32));
+        let (first_low, first_high) =
+            (index(self.first_problem as u32), index((self.first_problem >> 32) as u32));
         from_counter(variate, shape, [key[0], key[1], step, first_low, first_high])
     }
 }

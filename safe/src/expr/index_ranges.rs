@@ -36,12 +36,17 @@ impl Recording {
             Operation::Index(_, extent) => below(extent),
             Operation::Reduce(Fold::Index(_), _) => below(graph.terms(instruction)),
             Operation::SearchSorted(axis) => [0, axis.extent(graph.operand_type(instruction).shape) as u32],
-            Operation::Broadcast(_) | Operation::Transpose | Operation::Block { .. } | Operation::Reshape(_) => operand(0),
+            Operation::Broadcast(_)
+            | Operation::Transpose
+            | Operation::Block { .. }
+            | Operation::Reshape(_) => operand(0),
             Operation::Select => {
                 let (a, b) = (operand(1), operand(2));
                 [a[0].min(b[0]), a[1].max(b[1])]
             }
-            Operation::Map(function) if function.arity() == 2 => of_function(function, operand(0), operand(1)).unwrap_or(ANY),
+            Operation::Map(function) if function.arity() == 2 => {
+                of_function(function, operand(0), operand(1)).unwrap_or(ANY)
+            }
             _ => ANY,
         }
     }

@@ -9,9 +9,9 @@ use compiler::types::{Combination, Fault};
 
 /// Slices at indices that the formula computes.
 ///
-/// Along `Rows` and `Cols`, the indices are one column, with an entry for each slice, and each problem may have
-/// its own. Along `Batch`, they are a batch of 1×1. With `All`, the elements are first put into one column,
-/// and so are the indices.
+/// Along `Rows` and `Cols`, the indices are one column, with an entry for each slice, and each problem may
+/// have its own. Along `Batch`, they are a batch of 1×1. With `All`, the elements are first put into one
+/// column, and so are the indices.
 ///
 /// An index that is out of range touches no memory, and fails its problem as
 /// [`OutOfRange`](crate::Reason::OutOfRange). That problem's result is NaN, `u32::MAX` or `false`. Where
@@ -124,7 +124,8 @@ impl<T: Value> Expr<T> {
     /// These values, but for the problems that have an index out of range, and fail.
     #[track_caller]
     fn failed_unless_in_range(self, indices: Expr<u32>, extent: usize) -> Self {
-        let is_certain = try_with_current(|recording| Ok(recording.is_below(recording.value_of(indices.handle)?, extent)));
+        let is_certain =
+            try_with_current(|recording| Ok(recording.is_below(recording.value_of(indices.handle)?, extent)));
         if is_certain != Some(false) {
             return self;
         }
@@ -135,7 +136,8 @@ impl<T: Value> Expr<T> {
             DType::F32 | DType::F64 => f64::NAN.into(),
             DType::C32 | DType::C64 => Complex64::new(f64::NAN, f64::NAN),
         };
-        Expr::<bool>::of(Operation::Require(Fault::OutOfRange), &[are_in_range.handle]).select(self, Self::number(missing))
+        Expr::<bool>::of(Operation::Require(Fault::OutOfRange), &[are_in_range.handle])
+            .select(self, Self::number(missing))
     }
 }
 

@@ -26,11 +26,16 @@ pub fn plan_for<I: Inputs, O: Outputs>(
 /// Runs `work`. Meanwhile, this thread's formulas on the CPU go through the stages and the kernel IR that a
 /// card of this architecture would get on this route, under the present tuning.
 #[cfg(feature = "cpu")]
-pub fn emulating<R>(architecture: Architecture, route: crate::settings::Route, work: impl FnOnce() -> R) -> R {
+pub fn emulating<R>(
+    architecture: Architecture,
+    route: crate::settings::Route,
+    work: impl FnOnce() -> R,
+) -> R {
     use crate::backend::EMULATED;
     let planner = planner_for(architecture);
     let is_fusing = route == crate::settings::Route::Auto;
-    let before = EMULATED.replace(Some(if is_fusing { planner } else { planner.without_generated_kernels() }));
+    let before =
+        EMULATED.replace(Some(if is_fusing { planner } else { planner.without_generated_kernels() }));
     let outcome = work();
     EMULATED.set(before);
     outcome

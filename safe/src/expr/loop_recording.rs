@@ -23,7 +23,11 @@ pub(super) struct Body<'a> {
 
 /// Returns the last states and then the histories, or nothing after a mistake.
 #[track_caller]
-pub(super) fn record_loop(count: usize, starts: &[Handle], Body { course, step, mut test }: Body<'_>) -> Option<Handles> {
+pub(super) fn record_loop(
+    count: usize,
+    starts: &[Handle],
+    Body { course, step, mut test }: Body<'_>,
+) -> Option<Handles> {
     let line = Location::caller();
     let (mut attempt, draws_before) = try_with_current(|recording| {
         let count = u32::try_from(count)
@@ -42,9 +46,13 @@ pub(super) fn record_loop(count: usize, starts: &[Handle], Body { course, step, 
         let entered = test.as_mut().map(|test| test(&starts));
         let Some(open) = try_with_current(|recording| attempt.begin(recording, entered))? else { continue };
         let (nexts, kept) = step(&open.states, open.step);
-        let Some(nexts) = try_with_current(|recording| attempt.settle(recording, &open, &nexts))? else { continue };
+        let Some(nexts) = try_with_current(|recording| attempt.settle(recording, &open, &nexts))? else {
+            continue;
+        };
         let goes_on = test.as_mut().map(|test| test(&nexts));
-        return try_with_current(|recording| attempt.end(recording, &open, [&nexts, &kept, &starts], goes_on));
+        return try_with_current(|recording| {
+            attempt.end(recording, &open, [&nexts, &kept, &starts], goes_on)
+        });
     }
 }
 
@@ -61,7 +69,8 @@ struct Open {
     id: Loop,
     states: Handles,
     step: Handle,
-    /// If problems can leave early, which of them enter the loop, and the state that says which are still in it.
+    /// If problems can leave early, which of them enter the loop, and the state that says which are still in
+    /// it.
     entered_and_running: Option<[Value; 2]>,
 }
 
@@ -76,7 +85,9 @@ struct Attempt {
 
 impl Attempt {
     fn broadcast(&self, recording: &mut Recording, values: &[Value]) -> Result<Handles> {
-        let one = |(&value, own): (_, &Type)| recording.add_value(Operation::Broadcast(own.shape), &[value], self.line);
+        let one = |(&value, own): (_, &Type)| {
+            recording.add_value(Operation::Broadcast(own.shape), &[value], self.line)
+        };
         let broadcast = values.iter().zip(&self.types).map(one).collect::<Result<Vec<_>>>()?;
         Ok(handles_of(recording, broadcast))
     }
@@ -86,21 +97,34 @@ impl Attempt {
         let entered = entered.map(|own| recording.value_of(own)).transpose()?;
         if let Some(tests) = entered.map(|own| recording.graph.shape(own)) {
             if tests.size() != 1 {
-                return Err(Error::shape(format!("the test of a loop is 1×1 for each problem, not {tests}; use `any` or `all`")));
+                return Err(Error::shape(format!(
+                    "the test of a loop is 1×1 for each problem, not {tests}; use `any` or `all`"
+                )));
             }
-            if self.widen(|_, own| own.broadcast(tests).ok_or_else(|| Error::shape(format!("a test of {tests} does not suit a state of {own}"))))? {
+            if self.widen(|_, own| {
+                own.broadcast(tests)
+                    .ok_or_else(|| Error::shape(format!("a test of {tests} does not suit a state of {own}")))
+            })? {
                 return Ok(None);
             }
         }
 
         let id = recording.begin_loop(self.count, entered);
         let of_running = entered.map(|own| recording.graph.type_of(own));
-        let state = |(index, &own): (usize, &Type)| recording.add_value(Operation::State(id, index, own), &[], self.line);
-        let mut states = of_running.iter().chain(&self.types).enumerate().map(state).collect::<Result<Vec<_>>>()?;
+        let state = |(index, &own): (usize, &Type)| {
+            recording.add_value(Operation::State(id, index, own), &[], self.line)
+        };
+        let mut states =
+            of_running.iter().chain(&self.types).enumerate().map(state).collect::<Result<Vec<_>>>()?;
         let entered_and_running = entered.map(|entered| [entered, states.remove(0)]);
         let step = Operation::Constant(Constant::Step(id), Type::new(DType::Index, (1, 1)));
         let step = recording.add_value(step, &[], self.line)?;
-        Ok(Some(Open { id, states: handles_of(recording, states), step: recording.handle_of(step), entered_and_running }))
+        Ok(Some(Open {
+            id,
+            states: handles_of(recording, states),
+            step: recording.handle_of(step),
+            entered_and_running,
+        }))
     }
 
     /// Gives each state a new shape, from its number and its old one. Returns whether any has changed.
@@ -113,15 +137,23 @@ impl Attempt {
         Ok(has_changed)
     }
 
-    /// Returns the next states in the shapes of the present ones, or abandons the loop if those have had to widen.
-    fn settle(&mut self, recording: &mut Recording, open: &Open, nexts: &[Handle]) -> Result<Option<Handles>> {
+    /// Returns the next states in the shapes of the present ones, or abandons the loop if those have had to
+    /// widen.
+    fn settle(
+        &mut self,
+        recording: &mut Recording,
+        open: &Open,
+        nexts: &[Handle],
+    ) -> Result<Option<Handles>> {
         let nexts = values_of(recording, nexts)?;
         let has_widened = self.widen(|index, before| {
             let after = recording.graph.shape(nexts[index]);
             // A row that becomes a column would broadcast to a square, which no step has made.
             let is_either = |both: &Shape| [before, after].iter().any(|own| own.size() == both.size());
             before.broadcast(after).filter(is_either).ok_or_else(|| {
-                Error::shape(format!("a step turns a state of {before} into {after}; a loop's state must keep its shape"))
+                Error::shape(format!(
+                    "a step turns a state of {before} into {after}; a loop's state must keep its shape"
+                ))
             })
         })?;
         if has_widened {
@@ -131,17 +163,25 @@ impl Attempt {
         let nexts = self.broadcast(recording, &nexts)?;
         let Some([_, running]) = open.entered_and_running else { return Ok(Some(nexts)) };
         let pairs = values_of(recording, &nexts)?.into_iter().zip(values_of(recording, &open.states)?);
-        let unless_left = |(next, state)| match recording.graph.operands(recording.graph.definition(next)) == [state] {
-            true => Ok(state),
-            false => recording.add_value(Operation::Select, &[running, next, state], self.line),
-        };
+        let unless_left =
+            |(next, state)| match recording.graph.operands(recording.graph.definition(next)) == [state] {
+                true => Ok(state),
+                false => recording.add_value(Operation::Select, &[running, next, state], self.line),
+            };
         let nexts = pairs.map(unless_left).collect::<Result<Vec<_>>>()?;
         Ok(Some(handles_of(recording, nexts)))
     }
 
     /// Returns the last states and the histories. `goes_on` is the test of the next states.
-    fn end(&self, recording: &mut Recording, open: &Open, parts: [&[Handle]; 3], goes_on: Option<Handle>) -> Result<Handles> {
-        let [states, nexts, kept, starts] = [&open.states, parts[0], parts[1], parts[2]].map(|own| values_of(recording, own));
+    fn end(
+        &self,
+        recording: &mut Recording,
+        open: &Open,
+        parts: [&[Handle]; 3],
+        goes_on: Option<Handle>,
+    ) -> Result<Handles> {
+        let [states, nexts, kept, starts] =
+            [&open.states, parts[0], parts[1], parts[2]].map(|own| values_of(recording, own));
         let [mut states, mut nexts, kept, mut starts] = [states?, nexts?, kept?, starts?];
         if let Some(([entered, running], goes_on)) = open.entered_and_running.zip(goes_on) {
             let both = [running, recording.value_of(goes_on)?];
@@ -160,7 +200,8 @@ impl Attempt {
             }
         } else {
             let heading = (open.id, self.course, self.count);
-            let instruction = recording.graph.add_loop(heading, [&states, &nexts, &kept, &results], self.line)?;
+            let instruction =
+                recording.graph.add_loop(heading, [&states, &nexts, &kept, &results], self.line)?;
             results = recording.graph.results(instruction).collect();
         }
         if self.course == Course::While {
@@ -170,7 +211,12 @@ impl Attempt {
     }
 
     /// The same states, such that any use of one fails the problems that are still running.
-    fn once_converged(&self, recording: &mut Recording, running: Value, states: &[Value]) -> Result<Vec<Value>> {
+    fn once_converged(
+        &self,
+        recording: &mut Recording,
+        running: Value,
+        states: &[Value],
+    ) -> Result<Vec<Value>> {
         let mut add = |operation, operands: &[Value]| recording.add_value(operation, operands, self.line);
         let untrue = add(Operation::Constant(Constant::Zero, Type::new(DType::Bool, (1, 1))), &[])?;
         let has_left = add(Operation::Map(Function::Equal), &[running, untrue])?;

@@ -69,7 +69,11 @@ pub fn scan<S: State, K: State>(count: usize, start: S, body: impl FnMut(S, Expr
 /// # Ok::<(), cusafe::Error>(())
 /// ```
 #[track_caller]
-pub fn scan_back<S: State, K: State>(count: usize, start: S, body: impl FnMut(S, Expr<u32>) -> (S, K)) -> (S, K) {
+pub fn scan_back<S: State, K: State>(
+    count: usize,
+    start: S,
+    body: impl FnMut(S, Expr<u32>) -> (S, K),
+) -> (S, K) {
     scan_along(Course::Backward, count, start, body)
 }
 
@@ -116,7 +120,9 @@ pub fn repeat_while<S: State>(
     mut test: impl FnMut(S) -> Expr<bool>,
     mut body: impl FnMut(S, Expr<u32>) -> S,
 ) -> S {
-    let mut step = |states: &[Handle], step| (handles_of(body(with_handles(start, states), Expr::new(step))), Handles::new());
+    let mut step = |states: &[Handle], step| {
+        (handles_of(body(with_handles(start, states), Expr::new(step))), Handles::new())
+    };
     let mut test = |states: &[Handle]| test(with_handles(start, states)).handle;
     let body = Body { course: Course::While, step: &mut step, test: Some(&mut test) };
     with_handles(start, &record_loop(most, &handles_of(start), body).unwrap_or_default())

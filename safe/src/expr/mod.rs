@@ -22,14 +22,14 @@ mod spectral;
 mod state;
 
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
-pub use linear_algebra::{CholeskyExpr, LuExpr, TriangularExpr};
 pub use derivatives::{gradient, jacobian, jvp, vjp};
 pub use draws::Draws;
+pub use linear_algebra::{CholeskyExpr, LuExpr, TriangularExpr};
 pub use loops::{repeat, repeat_while, scan, scan_back};
-pub use state::State;
 pub use operands::{Inputs, Outputs, Targets};
 pub use orthogonal::{LeastSquaresExpr, QrExpr};
 pub use spectral::{EighExpr, SvdExpr};
+pub use state::State;
 
 pub(crate) use call::{as_operation, fuse_on};
 pub(crate) use operands::{Memory, sealed::Inputs as SealedInputs};

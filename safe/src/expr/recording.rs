@@ -188,7 +188,11 @@ impl Recording {
     /// What does not change in a loop is computed before it, but must not fail a problem that takes no step.
     /// So for such a problem, an identity replaces its first operand, and zeros its right-hand sides.
     #[cold]
-    fn harmless_unless_entered(&mut self, operands: &[Value], line: &'static Location<'static>) -> Result<Vec<Value>> {
+    fn harmless_unless_entered(
+        &mut self,
+        operands: &[Value],
+        line: &'static Location<'static>,
+    ) -> Result<Vec<Value>> {
         let (graph, mut operands) = (&mut self.graph, operands.to_vec());
         let add = |graph: &mut Graph, operation, operands: &[Value]| {
             graph.add(operation, operands, line).map(|instruction| graph.result(instruction))
@@ -203,7 +207,11 @@ impl Recording {
                     continue;
                 }
                 let own = Type::new(dtype, (shape.rows, shape.cols));
-                let harmless = if position == 0 { Operation::Identity(own) } else { Operation::Constant(Constant::Zero, own) };
+                let harmless = if position == 0 {
+                    Operation::Identity(own)
+                } else {
+                    Operation::Constant(Constant::Zero, own)
+                };
                 let harmless = add(graph, harmless, &[])?;
                 *operand = add(graph, Operation::Select, &[entered, *operand, harmless])?;
             }

@@ -108,7 +108,8 @@ impl<T: Element> Expr<T> {
         let is_dropped = values.le(values.largest_dropped(cutoff));
         let weights = is_dropped.select::<T::Real>(0.0, values.recip());
         let inverse = (v * weights.t().cast::<T>()).matmul(u.adjoint());
-        inverse.with_hint(Hint::PseudoInverse, &[self.handle, u.handle, v.handle, values.handle, weights.handle])
+        inverse
+            .with_hint(Hint::PseudoInverse, &[self.handle, u.handle, v.handle, values.handle, weights.handle])
     }
 
     /// The ranks, as a batch of 1×1 matrices. A matrix that failed has 0.

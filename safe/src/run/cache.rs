@@ -24,8 +24,8 @@ pub(super) struct Plans {
     /// If the first call did the same work twice with equal numbers, this does it once. It is right while the
     /// numbers in each pair of slots stay equal. Both programs are compiled at once, so no later value waits.
     pub(super) merged: Option<(Vec<[u32; 2]>, Program)>,
-    /// The batch of the operations that can fail. If they are of shared matrices, a failure is one of the whole
-    /// batch.
+    /// The batch of the operations that can fail. If they are of shared matrices, a failure is one of the
+    /// whole batch.
     pub(super) batch_of_status: usize,
     is_prepared: AtomicBool,
     /// Whether the card has refused one of the kernels.

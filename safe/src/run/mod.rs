@@ -48,7 +48,11 @@ impl Call<'_> {
         let bytes = |&history: &Value| graph.type_of(history).bytes() as u64;
         if let Some(history) = histories.max_by_key(bytes).filter(|history| bytes(history) > 0) {
             let (own, line) = (graph.type_of(history), graph.line(graph.definition(history)));
-            limit.push_str(&format!("; the loop at {}:{} keeps a history of {own}", line.file(), line.line()));
+            limit.push_str(&format!(
+                "; the loop at {}:{} keeps a history of {own}",
+                line.file(),
+                line.line()
+            ));
         }
         error
     }

@@ -74,8 +74,11 @@ pub enum Error {
         /// The matrix's index in its batch.
         index: usize,
     },
-    /// A derivative needs that of an eigenvector or a singular vector whose value is repeated, and there is none.
-    #[error("matrix {index} has no finite derivative, as the vectors of a repeated eigenvalue or singular value have none")]
+    /// A derivative needs that of an eigenvector or a singular vector whose value is repeated, and there is
+    /// none.
+    #[error(
+        "matrix {index} has no finite derivative, as the vectors of a repeated eigenvalue or singular value have none"
+    )]
     #[non_exhaustive]
     NoDerivative {
         /// The matrix's index in its batch.

@@ -46,7 +46,8 @@ pub enum Reason {
     NotConverged,
     /// An index in a formula is out of range.
     OutOfRange,
-    /// A derivative needs that of an eigenvector or a singular vector whose value is repeated, and there is none.
+    /// A derivative needs that of an eigenvector or a singular vector whose value is repeated, and there is
+    /// none.
     NoDerivative,
 }
 

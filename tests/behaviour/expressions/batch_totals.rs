@@ -45,7 +45,9 @@ fn check<T: Number>(device: &Device, shape: (usize, usize, usize)) -> Result<()>
 
 fn each_reduction_matches_stored_terms(device: &Device) -> Result<()> {
     for_each_type!(check(device, (1001, 3, 1)))?;
-    [(2, 1, 1), (300_001, 1, 1), (40_001, 7, 2), (999, 45, 3)].into_iter().try_for_each(|shape| check::<f32>(device, shape))
+    [(2, 1, 1), (300_001, 1, 1), (40_001, 7, 2), (999, 45, 3)]
+        .into_iter()
+        .try_for_each(|shape| check::<f32>(device, shape))
 }
 
 fn briefly(device: &Device) -> Result<()> {
@@ -57,7 +59,10 @@ fn sums_neither_overflow_nor_vary(device: &Device) -> Result<()> {
     let x = Matrix::full(device, (100_001, 1, 1), 1e308f64)?;
     let balanced = x.map(|x| x.index(Batch).lt(50_000).select(-x, x).sum(Batch))?.get(0, 0, 0)?;
     assert!((balanced / 1e308 - 1.0).abs() < 1e-6, "{balanced}");
-    let centred = || fuse(&x, |x| repeat(5, x.index(Batch).cast::<f64>().sin(), |x, _| x - (x * x).mean(Batch)))?.to_vec(Layout::ColMajor);
+    let centred = || {
+        fuse(&x, |x| repeat(5, x.index(Batch).cast::<f64>().sin(), |x, _| x - (x * x).mean(Batch)))?
+            .to_vec(Layout::ColMajor)
+    };
     assert_eq!(centred()?, centred()?);
     Ok(())
 }
@@ -66,6 +71,9 @@ fn sums_neither_overflow_nor_vary(device: &Device) -> Result<()> {
 fn a_gpu_stores_no_terms() -> Result<()> {
     let x = Matrix::<f32>::zeros(&Device::cpu()?, (100_000, 3, 1))?;
     let (plan, _) = plan_for("sm_90".parse()?, &x, all_reductions)?;
-    assert!(!plan.contains("stage 3") && !plan.contains("Ordinary") && plan.contains("BatchTotals"), "{plan}");
+    assert!(
+        !plan.contains("stage 3") && !plan.contains("Ordinary") && plan.contains("BatchTotals"),
+        "{plan}"
+    );
     Ok(())
 }

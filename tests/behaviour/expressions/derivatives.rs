@@ -2,14 +2,25 @@
 
 use cusafe::Axis::{All, Batch, Cols, Rows};
 use cusafe::Triangle::{Lower, Upper};
-use cusafe::{Complex32, Complex64, Device, Expr, Norm, Result, fuse, jvp, repeat, repeat_while, scan, scan_back, vjp};
+use cusafe::{
+    Complex32, Complex64, Device, Expr, Norm, Result, fuse, jvp, repeat, repeat_while, scan, scan_back, vjp,
+};
 use cusafe_tests::formulas::{Formula, MEDIUM, NARROW, Sizes, TINY};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::{on_each_backend, under_each_schedule};
 use rayon::prelude::*;
 
-on_each_backend!(functions_in_each_type, arrangements_in_each_type, factorings_in_each_type, spectra_in_each_type, loops_in_each_type, larger_orders, second_derivatives, seeded_formulas);
+on_each_backend!(
+    functions_in_each_type,
+    arrangements_in_each_type,
+    factorings_in_each_type,
+    spectra_in_each_type,
+    loops_in_each_type,
+    larger_orders,
+    second_derivatives,
+    seeded_formulas
+);
 
 type Function<T> = fn(Expr<T>) -> Expr<T>;
 /// Functions of a square matrix, each with its source text.
@@ -116,34 +127,61 @@ fn weights<T: Number>(like: Expr<T>) -> Expr<T> {
 }
 
 /// `narrow` and `wide` are one function, in the type to test and in double precision.
-fn check<T: Number, Wide: Number>(device: &Device, (batch, n): (usize, usize), name: &str, narrow: impl Fn(Expr<T>) -> Expr<T>, wide: impl Fn(Expr<Wide>) -> Expr<Wide>) -> Result<()> {
+fn check<T: Number, Wide: Number>(
+    device: &Device,
+    (batch, n): (usize, usize),
+    name: &str,
+    narrow: impl Fn(Expr<T>) -> Expr<T>,
+    wide: impl Fn(Expr<Wide>) -> Expr<Wide>,
+) -> Result<()> {
     const STEP: f64 = 1e-6;
     let mut samples = Samples::new(n);
     let [x, direction] = [(); 2].map(|()| samples.batch::<T>((batch, n, n)));
     let cpu = Device::cpu()?;
-    let differences = fuse((&upload::<Wide>(&cpu, &x)?, &upload::<Wide>(&cpu, &direction)?), |(x, direction)| {
-        (wide(x + direction * STEP) - wide(x - direction * STEP)) / (2.0 * STEP)
-    })?;
-    let [slopes, forward, reverse] = fuse((&upload::<T>(device, &x)?, &upload::<T>(device, &direction)?), |(x, direction)| {
-        let slopes = jvp(x, direction, &narrow).1;
-        [slopes, slopes * weights(slopes).conj(), direction * pulled_back(x, &narrow).conj()]
-    })?;
+    let differences =
+        fuse((&upload::<Wide>(&cpu, &x)?, &upload::<Wide>(&cpu, &direction)?), |(x, direction)| {
+            (wide(x + direction * STEP) - wide(x - direction * STEP)) / (2.0 * STEP)
+        })?;
+    let [slopes, forward, reverse] =
+        fuse((&upload::<T>(device, &x)?, &upload::<T>(device, &direction)?), |(x, direction)| {
+            let slopes = jvp(x, direction, &narrow).1;
+            [slopes, slopes * weights(slopes).conj(), direction * pulled_back(x, &narrow).conj()]
+        })?;
 
     let (slopes, differences) = (numbers(&slopes)?, numbers(&differences)?);
     let scale = differences.iter().map(|slope| slope.norm()).fold(1.0, f64::max);
     let allowed = (1e-7 * n as f64).max(200.0 * n as f64 * T::EPS) * scale;
-    let miss = slopes.iter().zip(&differences).find(|&(slope, difference)| !(..allowed).contains(&(slope - difference).norm()));
-    assert!(miss.is_none(), "{name}, {} at order {n}: slope and difference are {miss:?}", std::any::type_name::<T>());
+    let miss = slopes
+        .iter()
+        .zip(&differences)
+        .find(|&(slope, difference)| !(..allowed).contains(&(slope - difference).norm()));
+    assert!(
+        miss.is_none(),
+        "{name}, {} at order {n}: slope and difference are {miss:?}",
+        std::any::type_name::<T>()
+    );
 
     let (forward, reverse) = (numbers(&forward)?, numbers(&reverse)?);
     let scale: f64 = forward.iter().chain(&reverse).map(|term| term.norm()).sum();
     let [forward, reverse] = [forward, reverse].map(|terms| terms.iter().map(|term| term.re).sum::<f64>());
-    assert!((forward - reverse).abs() <= 100.0 * T::EPS * scale, "{name}, {} at order {n}: forward {forward}, reverse {reverse}", std::any::type_name::<T>());
+    assert!(
+        (forward - reverse).abs() <= 100.0 * T::EPS * scale,
+        "{name}, {} at order {n}: forward {forward}, reverse {reverse}",
+        std::any::type_name::<T>()
+    );
     Ok(())
 }
 
-fn check_all<T: Number, Wide: Number>(device: &Device, size: (usize, usize), narrow: Cases<T>, wide: Cases<Wide>) -> Result<()> {
-    narrow.into_par_iter().zip(wide).try_for_each(|((name, narrow), (_, wide))| check(device, size, name, narrow, wide))
+fn check_all<T: Number, Wide: Number>(
+    device: &Device,
+    size: (usize, usize),
+    narrow: Cases<T>,
+    wide: Cases<Wide>,
+) -> Result<()> {
+    narrow
+        .into_par_iter()
+        .zip(wide)
+        .try_for_each(|((name, narrow), (_, wide))| check(device, size, name, narrow, wide))
 }
 
 macro_rules! in_each_type {
@@ -176,7 +214,9 @@ fn larger_orders(device: &Device) -> Result<()> {
 }
 
 fn second_derivatives(device: &Device) -> Result<()> {
-    for (name, function) in [functions::<f64>, arrangements, factorings, spectra, loops].into_iter().flat_map(|cases| cases()) {
+    for (name, function) in
+        [functions::<f64>, arrangements, factorings, spectra, loops].into_iter().flat_map(|cases| cases())
+    {
         let slopes = |x| pulled_back(x, function);
         check(device, (2, 3), name, slopes, slopes)?;
     }
@@ -189,8 +229,10 @@ fn check_formula<T: Number<Real = f64>>(device: &Device, sizes: Sizes, seed: usi
     let inputs = formula.upload(device)?;
     let slopes = fuse(&Vec::from_iter(&inputs)[..], |inputs| {
         let along = |distance: Expr<f64>| {
-            let moved = Vec::from_iter(inputs.iter().map(|&input| input + weights(input) * distance.cast::<T>()));
-            let sums = formula.record(&moved).into_iter().map(|output| (output * weights(output)).real().sum(All));
+            let moved =
+                Vec::from_iter(inputs.iter().map(|&input| input + weights(input) * distance.cast::<T>()));
+            let sums =
+                formula.record(&moved).into_iter().map(|output| (output * weights(output)).real().sum(All));
             sums.fold(Expr::zeros((1, 1)), |total, sum| total + sum)
         };
         let [zero, one, ahead, behind] = [0.0, 1.0, 1e-7, -1e-7].map(|number| Expr::full((1, 1), number));
@@ -215,15 +257,17 @@ fn seeded_formulas(device: &Device) -> Result<()> {
 }
 
 mod schedules {
-use super::*;
+    use super::*;
 
-under_each_schedule!(briefly);
+    under_each_schedule!(briefly);
 
-fn briefly(device: &Device) -> Result<()> {
-    for (cases, wide, case) in [(factorings as fn() -> _, factorings as fn() -> _, 3), (loops, loops, 3), (loops, loops, 5)] {
-        let ((name, narrow), (_, wide)) = (cases()[case], wide()[case]);
-        check::<f32, f64>(device, (9, 3), name, narrow, wide)?;
+    fn briefly(device: &Device) -> Result<()> {
+        for (cases, wide, case) in
+            [(factorings as fn() -> _, factorings as fn() -> _, 3), (loops, loops, 3), (loops, loops, 5)]
+        {
+            let ((name, narrow), (_, wide)) = (cases()[case], wide()[case]);
+            check::<f32, f64>(device, (9, 3), name, narrow, wide)?;
+        }
+        Ok(())
     }
-    Ok(())
-}
 }

@@ -1,7 +1,9 @@
 //! Derivatives where a plain rule would divide by zero, and where none exists.
 
 use cusafe::Axis::{All, Batch, Cols, Rows};
-use cusafe::{Device, Expr, Layout, Matrix, Norm, Reason, Result, fuse, fuse_each, gradient, jacobian, jvp, repeat, vjp};
+use cusafe::{
+    Device, Expr, Layout, Matrix, Norm, Reason, Result, fuse, fuse_each, gradient, jacobian, jvp, repeat, vjp,
+};
 use cusafe_tests::host::*;
 use cusafe_tests::{assert_fails, on_each_backend};
 
@@ -16,7 +18,12 @@ on_each_backend!(
 
 /// Checks a gradient in both modes.
 #[track_caller]
-fn check<const N: usize>(device: &Device, at: &[[f64; N]], function: fn(Expr<f64>) -> Expr<f64>, right: &[[f64; N]]) -> Result<()> {
+fn check<const N: usize>(
+    device: &Device,
+    at: &[[f64; N]],
+    function: fn(Expr<f64>) -> Expr<f64>,
+    right: &[[f64; N]],
+) -> Result<()> {
     let x = upload::<f64>(device, &[from_rows(at)])?;
     let modes = x.map(|x| {
         let (place, size) = (x.index(Rows) + x.index(Cols) * x.rows() as u32, x.rows() * x.cols());
@@ -27,7 +34,10 @@ fn check<const N: usize>(device: &Device, at: &[[f64; N]], function: fn(Expr<f64
     })?;
     for (mode, found) in modes.iter().enumerate() {
         let found = found.to_vec(Layout::RowMajor)?;
-        assert!(found.iter().zip(right.as_flattened()).all(|(found, right)| (found - right).abs() < 1e-13), "mode {mode}: {found:?}");
+        assert!(
+            found.iter().zip(right.as_flattened()).all(|(found, right)| (found - right).abs() < 1e-13),
+            "mode {mode}: {found:?}"
+        );
     }
     Ok(())
 }
@@ -37,17 +47,32 @@ fn smooth_functions_have_finite_slopes(device: &Device) -> Result<()> {
     check(device, &[[0.0, 0.0]], |x| x.norm(Norm::Frobenius), &[[0.0, 0.0]])?;
     check(device, &[[0.0, 0.0]], |x| x.norm(Norm::Frobenius).powi(2), &[[0.0, 0.0]])?;
     check(device, &[[0.0, 2.0, 3.0]], |x| x.product(Cols), &[[6.0, 0.0, 0.0]])?;
-    check(device, &[[0.0, 0.0]], |x| gradient(x, |x| x.norm(Norm::Frobenius).powi(2)).1.at(0, 0), &[[2.0, 0.0]])?;
+    check(
+        device,
+        &[[0.0, 0.0]],
+        |x| gradient(x, |x| x.norm(Norm::Frobenius).powi(2)).1.at(0, 0),
+        &[[2.0, 0.0]],
+    )?;
     check(device, &[[0.0]], |x| gradient(x, |x| x.abs().powi(2)).1, &[[2.0]])?;
     check(device, &[[-800.0]], |x| ((-x).exp() + 1.0).recip(), &[[0.0]])?;
     check(device, &[[1.0, 0.0], [0.0, 0.0]], |a| a.nearest_rotation().at(0, 1), &[[0.0, 1.0], [-1.0, 0.0]])?;
-    check(device, &[[2.0]], |x| (x * 1e170).pseudo_inverse() * 1e170 + (x * 1e-170).pseudo_inverse() * 1e-170, &[[-0.5]])?;
+    check(
+        device,
+        &[[2.0]],
+        |x| (x * 1e170).pseudo_inverse() * 1e170 + (x * 1e-170).pseudo_inverse() * 1e-170,
+        &[[-0.5]],
+    )?;
     let identity = [[1.0, 0.0], [0.0, 1.0]];
     check(device, &identity, |a| a.map_eigenvalues(Expr::sqrt).sum(All), &[[0.5, 0.0], [1.0, 0.5]])?;
     check(device, &identity, |a| a.eigvalsh().powi(2).sum(All), &[[2.0, 0.0], [0.0, 2.0]])?;
     check(device, &identity, |a| a.nearest_rotation().at(0, 1), &[[0.0, 0.5], [-0.5, 0.0]])?;
     check(device, &[[1.0; 3]; 3], |a| a.singular_values().at(0, 0), &[[1.0 / 3.0; 3]; 3])?;
-    check(device, &[[1.0; 3]; 3], |a| a.svd().u().at(0, 0).powi(2), &[[4.0 / 27.0; 3], [-2.0 / 27.0; 3], [-2.0 / 27.0; 3]])?;
+    check(
+        device,
+        &[[1.0; 3]; 3],
+        |a| a.svd().u().at(0, 0).powi(2),
+        &[[4.0 / 27.0; 3], [-2.0 / 27.0; 3], [-2.0 / 27.0; 3]],
+    )?;
     check(device, &[[1.0, 2.0], [2.0, 4.0]], Expr::determinant, &[[4.0, -2.0], [-2.0, 1.0]])?;
     let (mut singular, mut adjugate) = ([[0.0; 6]; 6], [[0.0; 6]; 6]);
     (1..6).for_each(|k| singular[k][k] = 1.0);
@@ -66,10 +91,15 @@ fn a_kink_has_the_mean_of_its_slopes(device: &Device) -> Result<()> {
 }
 
 fn a_vector_of_a_repeated_value_fails_alone(device: &Device) -> Result<()> {
-    let a = upload::<f64>(device, &[from_rows(&[[1.0, 0.0], [0.0, 2.0]]), from_rows(&[[1.0, 0.0], [0.0, 1.0]])])?;
-    let (slopes, status) = fuse_each(&a, |a| gradient(a, |a| a.eigh().vectors().block(.., ..1).sum(Rows).powi(2)).1)?;
+    let a =
+        upload::<f64>(device, &[from_rows(&[[1.0, 0.0], [0.0, 2.0]]), from_rows(&[[1.0, 0.0], [0.0, 1.0]])])?;
+    let (slopes, status) =
+        fuse_each(&a, |a| gradient(a, |a| a.eigh().vectors().block(.., ..1).sum(Rows).powi(2)).1)?;
     let failures = status.failures()?;
-    assert_eq!(failures.iter().map(|failure| (failure.index, failure.reason)).collect::<Vec<_>>(), [(1, Reason::NoDerivative)]);
+    assert_eq!(
+        failures.iter().map(|failure| (failure.index, failure.reason)).collect::<Vec<_>>(),
+        [(1, Reason::NoDerivative)]
+    );
     assert!((slopes.get(0, 1, 0)? + 2.0).abs() < 1e-14);
     Ok(())
 }

@@ -36,19 +36,28 @@ fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
     let a = Samples::new(n).random::<T>(n, n) + scaled(&Host::identity(n, n), n as f64);
     let entries = Vec::from_iter((0..n * n).map(|at| a[(at / n, at % n)]).map(|entry| [entry.re, entry.im]));
     let output = Command::new("python3")
-        .args(["-c", include_str!("derivatives_in_pytorch.py"), &serde_json::json!([n, T::COMPLEX, entries]).to_string()])
+        .args([
+            "-c",
+            include_str!("derivatives_in_pytorch.py"),
+            &serde_json::json!([n, T::COMPLEX, entries]).to_string(),
+        ])
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let gradients: std::collections::HashMap<String, Vec<Vec<[f64; 2]>>> = serde_json::from_slice(&output.stdout).unwrap();
+    let gradients: std::collections::HashMap<String, Vec<Vec<[f64; 2]>>> =
+        serde_json::from_slice(&output.stdout).unwrap();
 
     let a = upload::<T>(device, &[a])?;
     for (name, function) in functions::<T>() {
         let found = a.map(|a| {
-            let loss = |value: Expr<T>| (value * (value.index(Rows) + value.index(Cols) * 3 + 1).cast::<T>().sin()).real();
+            let loss = |value: Expr<T>| {
+                (value * (value.index(Rows) + value.index(Cols) * 3 + 1).cast::<T>().sin()).real()
+            };
             gradient(a, |a| loss(function(a)).sum(Rows).sum(Cols)).1
         })?;
-        let right = Host::from_fn(n, n, |row, col| Complex64::new(gradients[name][row][col][0], gradients[name][row][col][1]));
+        let right = Host::from_fn(n, n, |row, col| {
+            Complex64::new(gradients[name][row][col][0], gradients[name][row][col][1])
+        });
         let error = one_norm(&(&download(&found)?[0] - &right)) / one_norm(&right);
         assert!(error < 1e-10, "{name} at order {n} is off by {error:e}");
     }
@@ -59,5 +68,7 @@ fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
 #[ignore = "needs PyTorch"]
 fn on_the_gpu() -> Result<()> {
     let device = Device::cuda(0)?;
-    check::<f64>(&device, 5).and_then(|()| check::<Complex64>(&device, 4)).and_then(|()| check::<f64>(&device, 36))
+    check::<f64>(&device, 5)
+        .and_then(|()| check::<Complex64>(&device, 4))
+        .and_then(|()| check::<f64>(&device, 36))
 }

@@ -1,10 +1,18 @@
 //! The draws of a formula follow docs/reference/random-sequence.md, on every backend and under every plan.
 
 use cusafe::Axis::{All, Batch, Cols};
-use cusafe::{Complex32, Device, Draws, Engine, Expr, Generator, Layout, Matrix, Result, explain, fuse, fuse_into, repeat, repeat_while, scan, scan_back};
+use cusafe::{
+    Complex32, Device, Draws, Engine, Expr, Generator, Layout, Matrix, Result, explain, fuse, fuse_into,
+    repeat, repeat_while, scan, scan_back,
+};
 use cusafe_tests::{assert_fails, on_each_backend, under_each_schedule};
 
-under_each_schedule!(words_follow_the_definition, numbers_are_pinned, a_draw_is_one_value_wherever_it_is_read, briefly);
+under_each_schedule!(
+    words_follow_the_definition,
+    numbers_are_pinned,
+    a_draw_is_one_value_wherever_it_is_read,
+    briefly
+);
 
 mod by_any_plan {
     use super::*;
@@ -33,14 +41,25 @@ mod by_any_plan {
             let pairs = || samples.iter().zip(&samples[lag..]);
             let (bound, pair_count) = (5.0 / (count - lag as f64).sqrt(), count - lag as f64);
             let correlation = pairs().map(|(a, b)| a * b).sum::<f64>() / pair_count;
-            let of_squares = pairs().map(|(a, b)| (a * a - 1.0) * (b * b - 1.0) / 2.0).sum::<f64>() / pair_count;
-            assert!(correlation.abs() < bound && of_squares.abs() < bound, "lag {lag}: {correlation}, {of_squares}");
+            let of_squares =
+                pairs().map(|(a, b)| (a * a - 1.0) * (b * b - 1.0) / 2.0).sum::<f64>() / pair_count;
+            assert!(
+                correlation.abs() < bound && of_squares.abs() < bound,
+                "lag {lag}: {correlation}, {of_squares}"
+            );
         }
         let means = fuse(generator, |random: Draws| {
             let z = random.normal::<Complex32>((1 << 18, 1, 1));
-            [z.abs().powi(2).cast(), (z * z).real().cast::<f64>() + 1.0, random.uniform::<f64>((1 << 18, 1, 1)) * 2.0].map(|own| own.mean(Batch))
+            [
+                z.abs().powi(2).cast(),
+                (z * z).real().cast::<f64>() + 1.0,
+                random.uniform::<f64>((1 << 18, 1, 1)) * 2.0,
+            ]
+            .map(|own| own.mean(Batch))
         })?;
-        means.iter().try_for_each(|mean| mean.get(0, 0, 0).map(|mean| assert!((mean - 1.0).abs() < 0.01, "{mean}")))
+        means
+            .iter()
+            .try_for_each(|mean| mean.get(0, 0, 0).map(|mean| assert!((mean - 1.0).abs() < 0.01, "{mean}")))
     }
 
     fn the_generator_moves_on(device: &Device) -> Result<()> {
@@ -55,15 +74,26 @@ mod by_any_plan {
         fuse_into(&mut x, &mut generator, |_, random| random.uniform((3, 1)))?;
         assert_ne!(x.to_vec(Layout::ColMajor)?, first);
         assert_eq!(generator.state()?.offset(), 12);
-        fuse_into(&mut x, [&mut Generator::from_state(device, saved)?], |_, [random]| random.uniform((3, 1)))?;
+        fuse_into(&mut x, [&mut Generator::from_state(device, saved)?], |_, [random]| {
+            random.uniform((3, 1))
+        })?;
         assert_eq!(x.to_vec(Layout::ColMajor)?, first);
 
         let mut escaped = None;
         fuse(&mut generator, |random| escaped.insert(random).bits((1, 1)))?;
-        assert_fails!(fuse(&mut generator, |_| escaped.unwrap().bits((1, 1))), Expression, "not made in the current call");
+        assert_fails!(
+            fuse(&mut generator, |_| escaped.unwrap().bits((1, 1))),
+            Expression,
+            "not made in the current call"
+        );
         if device.is_cuda() {
             let mut other = Generator::with_engine(device, Engine::Xorwow, 1)?;
-            assert_fails!(fuse(&mut other, |random| random.bits((1, 1))), Unsupported, "Xorwow", "use Engine::Philox");
+            assert_fails!(
+                fuse(&mut other, |random| random.bits((1, 1))),
+                Unsupported,
+                "Xorwow",
+                "use Engine::Philox"
+            );
             let mut elsewhere = Generator::new(&Device::cpu()?, 1)?;
             assert_fails!(fuse((&x, &mut elsewhere), |(x, _)| x), DeviceMismatch);
         }
@@ -73,13 +103,18 @@ mod by_any_plan {
     fn shards_agree_with_the_whole(device: &Device) -> Result<()> {
         let walks = |first, count| {
             let walks = fuse(&mut Generator::new(device, 1)?, |random: Draws| {
-                let step = |x, _| x + random.starting_at(first).normal::<f64>((count, 2, 1)) * random.uniform::<f64>((1, 1));
+                let step = |x, _| {
+                    x + random.starting_at(first).normal::<f64>((count, 2, 1)) * random.uniform::<f64>((1, 1))
+                };
                 repeat(20, Expr::zeros((1, 1)), step)
             })?;
             walks.to_vec(Layout::ColMajor)
         };
         let first = (1 << 32) - 50;
-        assert_eq!([walks(first, 33)?, walks(first + 33, 1)?, walks(first + 34, 66)?].concat(), walks(first, 100)?);
+        assert_eq!(
+            [walks(first, 33)?, walks(first + 33, 1)?, walks(first + 34, 66)?].concat(),
+            walks(first, 100)?
+        );
         assert_ne!(walks(1 << 32, 9)?, walks(0, 9)?);
         Ok(())
     }
@@ -89,7 +124,8 @@ mod by_any_plan {
 fn philox([mut a, mut b, mut c, mut d]: [u32; 4], [mut low, mut high]: [u32; 2]) -> [u32; 4] {
     for _ in 0..10 {
         let (left, right) = (u64::from(a) * 0xd251_1f53, u64::from(c) * 0xcd9e_8d57);
-        [a, b, c, d] = [(right >> 32) as u32 ^ b ^ low, right as u32, (left >> 32) as u32 ^ d ^ high, left as u32];
+        [a, b, c, d] =
+            [(right >> 32) as u32 ^ b ^ low, right as u32, (left >> 32) as u32 ^ d ^ high, left as u32];
         [low, high] = [low.wrapping_add(0x9e37_79b9), high.wrapping_add(0xbb67_ae85)];
     }
     [a, b, c, d]
@@ -117,7 +153,11 @@ fn check_words(device: &Device, batch: u32, rows: u32) -> Result<()> {
         (sum.eq(plain * 6).select(plain, 0), nested, random.bits(shape))
     })?;
     let words = |draw, steps: &[Vec<u32>]| -> Vec<_> {
-        let of_problem = |problem| steps.iter().flat_map(move |steps| (0..rows).map(move |at| defined_word(7, draw, steps, problem, at)));
+        let of_problem = |problem| {
+            steps
+                .iter()
+                .flat_map(move |steps| (0..rows).map(move |at| defined_word(7, draw, steps, problem, at)))
+        };
         (0..batch).flat_map(of_problem).collect()
     };
     let all_steps: Vec<_> = (0..6).map(|step| vec![step / 3, step % 3]).collect();
@@ -127,7 +167,9 @@ fn check_words(device: &Device, batch: u32, rows: u32) -> Result<()> {
 }
 
 fn words_follow_the_definition(device: &Device) -> Result<()> {
-    [(1, 1), (77, 6), (37, 45), (2, 9001)].into_iter().try_for_each(|(batch, rows)| check_words(device, batch, rows))
+    [(1, 1), (77, 6), (37, 45), (2, 9001)]
+        .into_iter()
+        .try_for_each(|(batch, rows)| check_words(device, batch, rows))
 }
 
 fn briefly(device: &Device) -> Result<()> {
@@ -148,16 +190,35 @@ fn numbers_are_pinned(device: &Device) -> Result<()> {
         let double = scan(3, (), |(), _| ((), [random.uniform::<f64>(shape), random.normal(shape)])).1;
         (single, double, random.normal::<Complex32>((1000, 1, 1)))
     })?;
-    assert_eq!(single[0].get(0, 1, 0)?, (defined_word(42, 0, &[], 0, 1) as f32).mul_add(2f32.powi(-32), 2f32.powi(-33)));
-    let found = [fingerprint(&single[0])?, fingerprint(&single[1])?, fingerprint(&double[0])?, fingerprint(&double[1])?, fingerprint(&complex)?];
-    assert_eq!(found, [7688046613452293322, 2005262194737945133, 13810885811325629538, 7768215176025164979, 16755740547442541979]);
+    assert_eq!(
+        single[0].get(0, 1, 0)?,
+        (defined_word(42, 0, &[], 0, 1) as f32).mul_add(2f32.powi(-32), 2f32.powi(-33))
+    );
+    let found = [
+        fingerprint(&single[0])?,
+        fingerprint(&single[1])?,
+        fingerprint(&double[0])?,
+        fingerprint(&double[1])?,
+        fingerprint(&complex)?,
+    ];
+    assert_eq!(
+        found,
+        [
+            7688046613452293322,
+            2005262194737945133,
+            13810885811325629538,
+            7768215176025164979,
+            16755740547442541979
+        ]
+    );
     Ok(())
 }
 
 fn a_draw_is_one_value_wherever_it_is_read(device: &Device) -> Result<()> {
     for shape in [(77, 3, 2), (37, 3, 45), (2, 130, 201)] {
         let drawn = |formula: &dyn Fn(Draws, Expr<f32>) -> Expr<f32>| {
-            fuse(&mut Generator::new(device, 1)?, |random: Draws| formula(random, random.normal(shape)))?.to_vec(Layout::ColMajor)
+            fuse(&mut Generator::new(device, 1)?, |random: Draws| formula(random, random.normal(shape)))?
+                .to_vec(Layout::ColMajor)
         };
         let plain = drawn(&|_, z| z)?;
         assert_eq!(drawn(&|_, z| scan(shape.2, (), |(), t| ((), z.take(Cols, t))).1)?, plain);

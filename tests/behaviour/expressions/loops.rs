@@ -187,7 +187,9 @@ fn explain_says_who_runs_a_loop() -> Result<()> {
         let a = Matrix::<f32>::zeros(&Device::cpu()?, (100, n, n))?;
         explain(&a, |a| repeat(1000, a, |x, _| x.matmul(a).tanh()))
     };
-    assert!(!plan(4)?.contains("HostLoop") && plan(100)?.contains("HostLoop, since v2 (matmul) does not suit"));
+    assert!(
+        !plan(4)?.contains("HostLoop") && plan(100)?.contains("HostLoop, since v2 (matmul) does not suit")
+    );
     let x = Matrix::<f32>::zeros(&Device::cpu()?, (100, 2, 2))?;
     let plan = explain(&x, |x| repeat(9, x, |x, _| x - x.mean(Axis::Batch)))?;
     assert!(plan.contains("(reduce[Mean]) reaches across the batch"), "{plan}");

@@ -1,7 +1,10 @@
 //! Each problem leaves `repeat_while` by its own test, as if it were alone.
 
 use cusafe::Axis::{All, Batch, Cols, Rows};
-use cusafe::{Device, Expr, Layout, Matrix, Reason, Result, Status, fuse, fuse_each, fuse_into, repeat, repeat_while, scan};
+use cusafe::{
+    Device, Expr, Layout, Matrix, Reason, Result, Status, fuse, fuse_each, fuse_into, repeat, repeat_while,
+    scan,
+};
 use cusafe_tests::{assert_fails, under_each_schedule};
 
 under_each_schedule!(
@@ -26,7 +29,12 @@ fn failures(status: &Status) -> Result<Vec<(usize, Reason)>> {
 fn check_counting(device: &Device, limits: &[f64], rows: usize) -> Result<()> {
     let mut counts = Matrix::zeros(device, (limits.len(), rows, 1))?;
     fuse_into(&mut counts, &per_problem(device, limits)?, |start, limit| {
-        repeat_while(10_000, start, |x| x.at(0, 0).lt(limit), |x, t| x.mean(Rows) * 0.5 + (t.cast::<f64>() * 0.5 + 1.0))
+        repeat_while(
+            10_000,
+            start,
+            |x| x.at(0, 0).lt(limit),
+            |x, t| x.mean(Rows) * 0.5 + (t.cast::<f64>() * 0.5 + 1.0),
+        )
     })?;
     let right: Vec<_> = limits.iter().flat_map(|&limit| vec![limit; rows]).collect();
     assert_eq!(counts.to_vec(Layout::ColMajor)?, right, "{rows} rows");
@@ -34,7 +42,8 @@ fn check_counting(device: &Device, limits: &[f64], rows: usize) -> Result<()> {
 }
 
 fn neighbours_may_stop_far_apart(device: &Device) -> Result<()> {
-    let limits: Vec<_> = (0..333).map(|problem| if problem == 40 { 5000.0 } else { f64::from(problem * 7 % 23) }).collect();
+    let limits: Vec<_> =
+        (0..333).map(|problem| if problem == 40 { 5000.0 } else { f64::from(problem * 7 % 23) }).collect();
     check_counting(device, &limits, 2)?;
     check_counting(device, &limits[..70], 32)?;
     check_counting(device, &[3.0, 0.0, 40.0], 8192)
@@ -48,11 +57,18 @@ fn briefly(device: &Device) -> Result<()> {
 
 fn a_problem_that_runs_out_of_steps_keeps_its_state(device: &Device) -> Result<()> {
     let limits = per_problem(device, &[0.0, 3.0, 4.0, 9.0])?;
-    let counted = |most| fuse_each(&limits, |limit| repeat_while(most, Expr::zeros((1, 1)), |x| x.lt(limit), |x, _| x + 1.0));
-    for (most, counts, first_unfinished) in [(3, [0.0, 3.0, 3.0, 3.0], 2), (0, [0.0; 4], 1), (9, [0.0, 3.0, 4.0, 9.0], 4)] {
+    let counted = |most| {
+        fuse_each(&limits, |limit| repeat_while(most, Expr::zeros((1, 1)), |x| x.lt(limit), |x, _| x + 1.0))
+    };
+    for (most, counts, first_unfinished) in
+        [(3, [0.0, 3.0, 3.0, 3.0], 2), (0, [0.0; 4], 1), (9, [0.0, 3.0, 4.0, 9.0], 4)]
+    {
         let (x, status) = counted(most)?;
         assert_eq!(x.to_vec(Layout::ColMajor)?, counts);
-        assert_eq!(failures(&status)?, Vec::from_iter((first_unfinished..4).map(|index| (index, Reason::NotConverged))));
+        assert_eq!(
+            failures(&status)?,
+            Vec::from_iter((first_unfinished..4).map(|index| (index, Reason::NotConverged)))
+        );
     }
     assert_fails!(counted(3)?.1.check(), NotConverged, "repeat_while", "matrix 2");
     Ok(())
@@ -63,15 +79,21 @@ fn a_problem_cannot_fail_once_it_has_left(device: &Device) -> Result<()> {
         // The matrix is singular at step 3, and the index is out of range from step 2 on for the first three.
         let limits = per_problem(device, &[0.0, 2.0, 3.0, 3.0, 5.0])?;
         let (x, status) = fuse_each(&limits, |limit| {
-            let (identity, table) = (Expr::<f64>::identity((n, n)), Expr::<f64>::full((4, 1), 1.0).cumsum(Rows));
+            let (identity, table) =
+                (Expr::<f64>::identity((n, n)), Expr::<f64>::full((4, 1), 1.0).cumsum(Rows));
             let offset = limit.index(Batch).lt(3).select(2u32, 0u32);
             let start = (Expr::<f64>::zeros((1, 1)), Expr::zeros((1, 1)));
-            repeat_while(9, start, |(count, _)| count.lt(limit), |(count, sum), t| {
-                // This does not change in the loop, and is singular for the problem that takes no step.
-                let fixed = (identity * limit).inverse().at(0, 0);
-                let shared = (identity * (3.0f64 - t.cast::<f64>())).inverse().at(0, 0);
-                (count + 1.0, sum + fixed * shared * table.take(Rows, t + offset))
-            })
+            repeat_while(
+                9,
+                start,
+                |(count, _)| count.lt(limit),
+                |(count, sum), t| {
+                    // This does not change in the loop, and is singular for the problem that takes no step.
+                    let fixed = (identity * limit).inverse().at(0, 0);
+                    let shared = (identity * (3.0f64 - t.cast::<f64>())).inverse().at(0, 0);
+                    (count + 1.0, sum + fixed * shared * table.take(Rows, t + offset))
+                },
+            )
             .1
         })?;
         assert_eq!(failures(&status)?, [(2, Reason::OutOfRange), (4, Reason::Singular)], "order {n}");
@@ -93,15 +115,25 @@ fn loops_with_tests_nest(device: &Device) -> Result<()> {
             repeat_while(200, [n, zero], |[n, _]| n.ne(1), step)[1]
         };
         // A problem that has left would next start from 0, and never reach 1.
-        let [_, totals] = repeat_while(9, [start % 5, zero], |[left, _]| left.gt(0), |[left, total], _| {
-            let (_, twice) = scan(2, (), |(), t| ((), steps_from(left * (start + t))));
-            [left - 1, repeat(2, total, |total, t| total + twice.take(Cols, t))]
-        });
+        let [_, totals] = repeat_while(
+            9,
+            [start % 5, zero],
+            |[left, _]| left.gt(0),
+            |[left, total], _| {
+                let (_, twice) = scan(2, (), |(), t| ((), steps_from(left * (start + t))));
+                [left - 1, repeat(2, total, |total, t| total + twice.take(Cols, t))]
+            },
+        );
         (totals, scan(3, (), |(), t| ((), steps_from(start + t))).1)
     })?;
-    let total = |start: u32| (1..=start % 5).map(|left| collatz_steps(left * start) + collatz_steps(left * (start + 1))).sum();
+    let total = |start: u32| {
+        (1..=start % 5).map(|left| collatz_steps(left * start) + collatz_steps(left * (start + 1))).sum()
+    };
     assert_eq!(totals.to_vec()?, (1..100).map(total).collect::<Vec<u32>>());
-    assert_eq!(history.to_vec()?, (1..100).flat_map(|start| [0, 1, 2].map(|t| collatz_steps(start + t))).collect::<Vec<_>>());
+    assert_eq!(
+        history.to_vec()?,
+        (1..100).flat_map(|start| [0, 1, 2].map(|t| collatz_steps(start + t))).collect::<Vec<_>>()
+    );
     Ok(())
 }
 
@@ -115,14 +147,28 @@ fn one_test_may_serve_the_whole_batch(device: &Device) -> Result<()> {
 fn mistakes(device: &Device) -> Result<()> {
     let a = Matrix::<f32>::zeros(device, (3, 2, 1))?;
     let here = |line: u32| format!("loops_with_tests.rs:{line})");
-    assert_fails!(a.map(|a| repeat_while(2, a, |x| x.gt(0.0), |x, _| x)), Shape, "use `any` or `all`", &here(line!()));
-    assert_fails!(a.map(|a| repeat_while(2, a, |x| x.gt(0.0).any(Rows), |x, _| x.t())), Shape, "must keep its shape");
+    assert_fails!(
+        a.map(|a| repeat_while(2, a, |x| x.gt(0.0), |x, _| x)),
+        Shape,
+        "use `any` or `all`",
+        &here(line!())
+    );
+    assert_fails!(
+        a.map(|a| repeat_while(2, a, |x| x.gt(0.0).any(Rows), |x, _| x.t())),
+        Shape,
+        "must keep its shape"
+    );
     let escaping = |a: Expr<f32>| {
         let mut fixed = a;
-        _ = repeat_while(2, a, |x| x.gt(0.0).any(Rows), |x, _| {
-            fixed = a.exp();
-            x + fixed
-        });
+        _ = repeat_while(
+            2,
+            a,
+            |x| x.gt(0.0).any(Rows),
+            |x, _| {
+                fixed = a.exp();
+                x + fixed
+            },
+        );
         fixed
     };
     assert_fails!(a.map(escaping), Expression, "loop that has ended");

@@ -21,11 +21,21 @@ type Step<'a, T> = &'a dyn Fn(Expr<T>, Expr<u32>) -> (Expr<T>, Expr<T>);
 /// Takes the count, whether the steps go down, the start and the step.
 type Scanning<T> = fn(usize, bool, Expr<T>, Step<'_, T>) -> (Expr<T>, Expr<T>);
 
-fn looped<T: Number>(count: usize, is_backward: bool, start: Expr<T>, step: Step<'_, T>) -> (Expr<T>, Expr<T>) {
+fn looped<T: Number>(
+    count: usize,
+    is_backward: bool,
+    start: Expr<T>,
+    step: Step<'_, T>,
+) -> (Expr<T>, Expr<T>) {
     if is_backward { scan_back(count, start, step) } else { scan(count, start, step) }
 }
 
-fn unrolled<T: Number>(count: usize, is_backward: bool, mut state: Expr<T>, step: Step<'_, T>) -> (Expr<T>, Expr<T>) {
+fn unrolled<T: Number>(
+    count: usize,
+    is_backward: bool,
+    mut state: Expr<T>,
+    step: Step<'_, T>,
+) -> (Expr<T>, Expr<T>) {
     let mut history = vec![state; count];
     for turn in 0..count {
         let t = if is_backward { count - 1 - turn } else { turn };
@@ -60,7 +70,8 @@ fn check<T: Number, const N: usize>(
     let signal = upload::<T>(device, &samples.batch::<T>((batch, n, count)))?;
     let found = fuse((&a, &signal), |(a, signal)| formula(a, signal, looped))?;
     let cpu = Device::cpu()?;
-    let right = fuse((&a.to_device(&cpu)?, &signal.to_device(&cpu)?), |(a, signal)| formula(a, signal, unrolled))?;
+    let right =
+        fuse((&a.to_device(&cpu)?, &signal.to_device(&cpu)?), |(a, signal)| formula(a, signal, unrolled))?;
     found.iter().zip(&right).try_for_each(|(found, right)| assert_close(found, &download(right)?, 200.0))
 }
 
@@ -108,7 +119,9 @@ fn a_walk_may_go_anywhere(device: &Device) -> Result<()> {
         (|t, problem| (t + problem) % 101, |t, problem| (t + problem) % 101),
     ];
     for (walk, on_host) in walks {
-        let taken = fuse(&all.view(1..)?, |x| scan(len, (), |(), t| ((), x.take(Rows, walk(t, x.index(cusafe::Axis::Batch))))).1)?;
+        let taken = fuse(&all.view(1..)?, |x| {
+            scan(len, (), |(), t| ((), x.take(Rows, walk(t, x.index(cusafe::Axis::Batch))))).1
+        })?;
         let right = (0..batch * len).map(|at| ((at / len + 1) * len + on_host(at % len, at / len)) as f32);
         assert_eq!(taken.to_vec(Layout::ColMajor)?, right.collect::<Vec<_>>());
     }
@@ -119,10 +132,18 @@ fn anything_may_be_kept(device: &Device) -> Result<()> {
     let ones = Matrix::full(device, (50, 1, 1), 1.0f64)?;
     for count in [0, 3, 200] {
         let (_, (steps, is_odd, [fixed, zeros, old, empty])) = ones.map(|one| {
-            scan_back(count, one, |x, t| (x + 1.0, (t, (one.cast::<u32>() * t % 2).eq(1), [one, Expr::zeros((2, 1)), x, x.block(..0, ..)])))
+            scan_back(count, one, |x, t| {
+                (
+                    x + 1.0,
+                    (t, (one.cast::<u32>() * t % 2).eq(1), [one, Expr::zeros((2, 1)), x, x.block(..0, ..)]),
+                )
+            })
         })?;
         assert_eq!((steps.to_vec()?, is_odd.count()?), (Vec::from_iter(0..count as u32), 50 * (count / 2)));
-        assert_eq!((fixed.to_vec(Layout::ColMajor)?, zeros.to_vec(Layout::ColMajor)?), (vec![1.0; 50 * count], vec![0.0; 2 * count]));
+        assert_eq!(
+            (fixed.to_vec(Layout::ColMajor)?, zeros.to_vec(Layout::ColMajor)?),
+            (vec![1.0; 50 * count], vec![0.0; 2 * count])
+        );
         let countdown: Vec<_> = (0..count).map(|t| (count - t) as f64).collect();
         assert_eq!((old.to_vec(Layout::ColMajor)?, empty.shape()), (countdown.repeat(50), (50, 0, count)));
     }
@@ -155,7 +176,8 @@ fn a_gpu_runs_scans_in_one_kernel_whatever_their_count() -> Result<()> {
         Ok::<_, cusafe::Error>(plan.split_once("// Generated kernel").map(|parts| parts.1.to_owned()))
     };
     for (n, schedule) in [(4, "in registers"), (20, "in shared memory")] {
-        let [short, long] = [500, 3000].map(|count| plan((n, count), &|a, signal| both_ways(a, signal, looped).into()));
+        let [short, long] =
+            [500, 3000].map(|count| plan((n, count), &|a, signal| both_ways(a, signal, looped).into()));
         let (short, long) = (short?, long?);
         assert!(short == long && short.is_some_and(|kernel| kernel.contains(schedule)), "order {n}");
     }

@@ -33,28 +33,36 @@ pub(super) fn swing_up(starts: &Matrix<f32>) -> Result<[Matrix<f32>; 2]> {
         let resting = roll_out(start, |_, _| Expr::zeros((start.batch(), 1, 1)));
         let ([_, torques, _, cost], _) = repeat(20, (resting, one), |(best, damping), _| {
             let [states, torques, end, cost] = best;
-            let (_, [feedforward, feedback]) = scan_back(KNOTS, [end * TERMINAL, identity * TERMINAL], |[slope, curvature], t| {
-                let (x, torque) = (states.take(Cols, t), torques.take(Cols, t));
-                let (a, b) = (jacobian(x, |x| advance(x, torque)).1, jacobian(torque, |torque| advance(x, torque)).1);
-                let (q_x, q_u) = (x + a.t().matmul(slope), torque * EFFORT + b.t().matmul(slope));
-                let (q_xx, q_xu) = (identity + a.t().matmul(curvature).matmul(a), a.t().matmul(curvature).matmul(b));
-                let inverse = (b.t().matmul(curvature).matmul(b) + EFFORT + damping).recip();
-                let (k, gain) = (-q_u * inverse, -q_xu * inverse);
-                ([q_x + q_xu * k, q_xx + q_xu.matmul(gain.t())], [k, gain])
-            });
+            let (_, [feedforward, feedback]) =
+                scan_back(KNOTS, [end * TERMINAL, identity * TERMINAL], |[slope, curvature], t| {
+                    let (x, torque) = (states.take(Cols, t), torques.take(Cols, t));
+                    let (a, b) = (
+                        jacobian(x, |x| advance(x, torque)).1,
+                        jacobian(torque, |torque| advance(x, torque)).1,
+                    );
+                    let (q_x, q_u) = (x + a.t().matmul(slope), torque * EFFORT + b.t().matmul(slope));
+                    let (q_xx, q_xu) =
+                        (identity + a.t().matmul(curvature).matmul(a), a.t().matmul(curvature).matmul(b));
+                    let inverse = (b.t().matmul(curvature).matmul(b) + EFFORT + damping).recip();
+                    let (k, gain) = (-q_u * inverse, -q_xu * inverse);
+                    ([q_x + q_xu * k, q_xx + q_xu.matmul(gain.t())], [k, gain])
+                });
             let trial = roll_out(start, |x, t| {
                 let correction = feedback.take(Cols, t).t().matmul(x - states.take(Cols, t));
                 torques.take(Cols, t) + feedforward.take(Cols, t) + correction
             });
             let is_better = trial[3].lt(cost);
-            (std::array::from_fn(|part| is_better.select(trial[part], best[part])), damping * is_better.select(0.5, 4.0))
+            (
+                std::array::from_fn(|part| is_better.select(trial[part], best[part])),
+                damping * is_better.select(0.5, 4.0),
+            )
         });
         [torques, cost]
     })
 }
 
-/// Scales the rows and columns of exp(−costs) until each sums to 1, by Sinkhorn's iteration. It gives the cost of
-/// that transport plan.
+/// Scales the rows and columns of exp(−costs) until each sums to 1, by Sinkhorn's iteration. It gives the
+/// cost of that transport plan.
 pub(super) fn sinkhorn(costs: &Matrix<f32>) -> Result<Matrix<f32>> {
     costs.map(|costs| {
         let (kernel, ones) = ((costs * -2.0).exp(), Expr::full((costs.rows(), 1), 1.0));

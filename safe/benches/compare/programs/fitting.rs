@@ -48,7 +48,10 @@ pub(super) fn recurrence_gradient(weights: &Matrix<f32>) -> Result<(Matrix<f32>,
 }
 
 /// A Gaussian process's negative log-likelihood, and its gradient in the scale, the length and the noise.
-pub(super) fn process_gradient(places: &Matrix<f64>, values: &Matrix<f64>) -> Result<(Matrix<f64>, [Matrix<f64>; 3])> {
+pub(super) fn process_gradient(
+    places: &Matrix<f64>,
+    values: &Matrix<f64>,
+) -> Result<(Matrix<f64>, [Matrix<f64>; 3])> {
     fuse((places, values), |(x, y)| {
         gradient([1.0, 0.5, 0.1].map(|value| Expr::<f64>::full((1, 1), value)), |[scale, length, noise]| {
             let kernel = (((x - x.t()) / length).powi(2) * -0.5).exp() * scale;

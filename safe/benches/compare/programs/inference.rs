@@ -5,8 +5,13 @@ use cusafe::{Draws, Expr, Generator, Indices, Matrix, Result, Triangle, fuse, re
 
 pub(super) const COMPONENTS: usize = 8;
 
-/// A bootstrap filter with systematic resampling, on Gordon, Salmond and Smith's model. It gives the mean at each step.
-pub(super) fn filter_particles(generator: &mut Generator, observed: &Matrix<f32>, count: usize) -> Result<Matrix<f32>> {
+/// A bootstrap filter with systematic resampling, on Gordon, Salmond and Smith's model. It gives the mean at
+/// each step.
+pub(super) fn filter_particles(
+    generator: &mut Generator,
+    observed: &Matrix<f32>,
+    count: usize,
+) -> Result<Matrix<f32>> {
     fuse((observed, generator), |(observed, random): (_, Draws)| {
         let noise = || random.normal::<f32>((count, 1, 1));
         let (_, means) = scan(observed.cols(), noise(), |x, t| {
@@ -14,7 +19,8 @@ pub(super) fn filter_particles(generator: &mut Generator, observed: &Matrix<f32>
             let log_weights = (observed.take(Cols, t) - x * x * 0.05).powi(2) * -0.5;
             let weights = (log_weights - log_weights.max_over(Batch)).exp();
             let total = weights.sum(Batch);
-            let points = (x.index(Batch).cast::<f32>() + random.uniform::<f32>((1, 1))) * (total / count as f32);
+            let points =
+                (x.index(Batch).cast::<f32>() + random.uniform::<f32>((1, 1))) * (total / count as f32);
             let parents = weights.cumsum(Batch).search_sorted(Batch, points).min(count as u32 - 1);
             (x.take(Batch, parents), (weights * x).sum(Batch) / total)
         });
@@ -28,7 +34,9 @@ type Component = [Expr<f32>; 3];
 /// 20 steps of expectation and maximisation for a mixture of Gaussians. Each point is a problem.
 pub(super) fn fit_mixture(points: &Matrix<f32>) -> Result<[[Matrix<f32>; 3]; COMPONENTS]> {
     points.map(|x| {
-        let start = |k: usize| [Expr::full((1, 1), 1.0 / COMPONENTS as f32), x.take(Batch, k as u32), Expr::identity((3, 3))];
+        let start = |k: usize| {
+            [Expr::full((1, 1), 1.0 / COMPONENTS as f32), x.take(Batch, k as u32), Expr::identity((3, 3))]
+        };
         repeat(20, std::array::from_fn(start), |components: [Component; COMPONENTS], _| {
             let log_densities = components.map(|[weight, mean, covariance]| {
                 let factor = covariance.cholesky().l();

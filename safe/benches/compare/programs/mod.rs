@@ -38,7 +38,9 @@ pub(crate) fn run(device: &Device, filters: &[String], table: &mut Table) -> Res
     }
     for count in timer.sizes("particle filter", &[16_384, 1 << 20], 1 << 16) {
         let observed = seeded::<f32>(device, (1, 1, 100), 1)?.map(|noise| noise * noise * 5.0)?;
-        timer.time("particle filter", "f32", (100, count), || inference::filter_particles(generator, &observed, count))?;
+        timer.time("particle filter", "f32", (100, count), || {
+            inference::filter_particles(generator, &observed, count)
+        })?;
     }
     for count in timer.sizes("mixture", &[1 << 20], 1 << 16) {
         let points = seeded(device, (count, 3, 1), 1)?;
@@ -56,10 +58,15 @@ pub(crate) fn run(device: &Device, filters: &[String], table: &mut Table) -> Res
         let costs = seeded(device, (count, 32, 32), 1)?;
         timer.time("sinkhorn", "f32", (32, count), || control::sinkhorn(&costs))?;
     }
-    for (count, sums) in timer.sizes("scatter", &[1 << 24], 1 << 22).into_iter().flat_map(|count| [(count, 100), (count, 1_000_000)]) {
+    for (count, sums) in timer
+        .sizes("scatter", &[1 << 24], 1 << 22)
+        .into_iter()
+        .flat_map(|count| [(count, 100), (count, 1_000_000)])
+    {
         let values = seeded::<f32>(device, (count, 1, 1), 1)?;
         let indices = fuse(&mut *generator, |random: Draws| random.bits((count, 1, 1)) % sums as u32)?;
-        let add = || fuse((&values, &indices), |(values, indices)| values.scatter_add(Axis::Batch, indices, sums));
+        let add =
+            || fuse((&values, &indices), |(values, indices)| values.scatter_add(Axis::Batch, indices, sums));
         timer.time("scatter", "f32", (sums, count), add)?;
     }
     with_derivatives(&mut timer, generator)
@@ -72,11 +79,14 @@ fn with_derivatives(timer: &mut Timer<'_>, generator: &mut Generator) -> Result<
         timer.time("likelihood", "f32", (1000, count), || kalman::likelihood(&tracks))?;
     }
     for count in timer.sizes("heston slopes", &[1 << 20], 1 << 16) {
-        timer.time("heston slopes", "f32", (simulation::DATES, count), || simulation::heston_slopes(generator, count))?;
+        timer.time("heston slopes", "f32", (simulation::DATES, count), || {
+            simulation::heston_slopes(generator, count)
+        })?;
     }
     for count in timer.sizes("spots", &[1 << 20], 1 << 14) {
         let side = fitting::SIDE as usize;
-        let images = fitting::spots(&seeded(device, (count, 5, 1), 1)?, &seeded(device, (count, side * side, 1), 2)?)?;
+        let images =
+            fitting::spots(&seeded(device, (count, 5, 1), 1)?, &seeded(device, (count, side * side, 1), 2)?)?;
         timer.time("spots", "f32", (side, count), || fitting::fit_spots(&images))?;
     }
     for count in timer.sizes("recurrence", &[16_384], 1024) {

@@ -10,15 +10,18 @@ pub(super) const DATES: usize = 252;
 fn payoffs(start: Expr<f32>, random: Draws, paths: usize) -> Expr<f32> {
     let (rate, reversion, level, volatility, correlation) = (0.03f64, 2.0f64, 0.04f64, 0.3f64, -0.7f64);
     let interval = 1.0 / DATES as f64;
-    let [price, _, sum] = repeat(DATES, [start.at(0, 0), start.at(1, 0), Expr::zeros((1, 1))], |[price, variance, sum], _| {
-        let shocks = random.normal::<f32>((paths, 2, 1));
-        let correlated = shocks.at(0, 0) * correlation + shocks.at(1, 0) * (1.0 - correlation * correlation).sqrt();
-        let positive = variance.max(0.0);
-        let deviation = (positive * interval).sqrt();
-        let price = price * ((rate - positive * 0.5) * interval + deviation * shocks.at(0, 0)).exp();
-        let variance = variance + (level - positive) * (reversion * interval) + deviation * correlated * volatility;
-        [price, variance, sum + price]
-    });
+    let [price, _, sum] =
+        repeat(DATES, [start.at(0, 0), start.at(1, 0), Expr::zeros((1, 1))], |[price, variance, sum], _| {
+            let shocks = random.normal::<f32>((paths, 2, 1));
+            let correlated =
+                shocks.at(0, 0) * correlation + shocks.at(1, 0) * (1.0 - correlation * correlation).sqrt();
+            let positive = variance.max(0.0);
+            let deviation = (positive * interval).sqrt();
+            let price = price * ((rate - positive * 0.5) * interval + deviation * shocks.at(0, 0)).exp();
+            let variance =
+                variance + (level - positive) * (reversion * interval) + deviation * correlated * volatility;
+            [price, variance, sum + price]
+        });
     (Expr::concat(Rows, &[price, sum * interval]) - 100.0).max(0.0)
 }
 
@@ -38,8 +41,8 @@ pub(super) fn heston_slopes(generator: &mut Generator, paths: usize) -> Result<[
     })
 }
 
-/// 100 transitions of Hamiltonian Monte Carlo on a product of double wells, each with 10 leapfrog steps. It gives
-/// the last positions, and each chain's mean.
+/// 100 transitions of Hamiltonian Monte Carlo on a product of double wells, each with 10 leapfrog steps. It
+/// gives the last positions, and each chain's mean.
 pub(super) fn hamiltonian(generator: &mut Generator, starts: &Matrix<f32>) -> Result<[Matrix<f32>; 2]> {
     const STEP: f32 = 0.1;
     fuse((starts, generator), |(start, random): (_, Draws)| {

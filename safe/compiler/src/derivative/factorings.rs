@@ -34,11 +34,16 @@ pub(super) fn permutation<'t>(packed: Term<'t>, pivots: Term<'t>) -> Term<'t> {
 }
 
 /// The tangent of a solution from factors, if that of the matrix itself is known.
-pub(super) fn solve_again<'t>(factoring: Factoring, application: Application<'_, 't>, da: Term<'t>) -> Change<'t> {
+pub(super) fn solve_again<'t>(
+    factoring: Factoring,
+    application: Application<'_, 't>,
+    da: Term<'t>,
+) -> Change<'t> {
     let Application { operands, results, tangents } = application;
     let da = if factoring == Factoring::CholeskySolve { da.hermitian() } else { da };
     let (factors, last) = (&operands[1..operands.len() - 1], operands.len() - 1);
-    residual_change(Some(da), results[0], tangents[last]).map(|change| operands[0].factor(factoring, &[factors, &[change]].concat())[0])
+    residual_change(Some(da), results[0], tangents[last])
+        .map(|change| operands[0].factor(factoring, &[factors, &[change]].concat())[0])
 }
 
 pub(super) fn tangents<'t>(factoring: Factoring, application: Application<'_, 't>) -> Vec<Change<'t>> {
@@ -76,7 +81,8 @@ pub(super) fn tangents<'t>(factoring: Factoring, application: Application<'_, 't
             difference(db.map(|db| a.factor(factoring, &[operands[1], db])[0]), through_factors)
         }
         Factoring::Cholesky => da.map(|da| {
-            let reduced = x.substitute(Triangle::Lower, x.substitute(Triangle::Lower, da.hermitian()).adjoint());
+            let reduced =
+                x.substitute(Triangle::Lower, x.substitute(Triangle::Lower, da.hermitian()).adjoint());
             let [row, col] = reduced.places();
             x.matmul(row.eq(col).select(reduced * 0.5, reduced.within(Triangle::Lower)))
         }),
@@ -84,14 +90,16 @@ pub(super) fn tangents<'t>(factoring: Factoring, application: Application<'_, 't
             let of_matrix = da.map(|dl| dl.matmul(a.adjoint().matmul(x)) + a.matmul(dl.adjoint().matmul(x)));
             difference(db, of_matrix).map(|change| a.factor(factoring, &[change])[0])
         }
-        Factoring::TriangularSolve(triangle, _) => {
-            residual_change(da.map(|da| da.within(triangle)), x, db).map(|change| a.substitute(triangle, change))
-        }
+        Factoring::TriangularSolve(triangle, _) => residual_change(da.map(|da| da.within(triangle)), x, db)
+            .map(|change| a.substitute(triangle, change)),
         Factoring::Qr => return da.map_or(Vec::new(), |da| of_qr(a, [x, results[1]], da).map(Some).into()),
         Factoring::LeastSquares(_) => of_least_squares(factoring, application),
-        Factoring::Eigh => return da.map_or(Vec::new(), |da| spectral::of_eigh([x, results[1]], da).map(Some).into()),
+        Factoring::Eigh => {
+            return da.map_or(Vec::new(), |da| spectral::of_eigh([x, results[1]], da).map(Some).into());
+        }
         Factoring::Svd => {
-            return da.map_or(Vec::new(), |da| spectral::of_svd([x, results[1], results[2]], da).map(Some).into());
+            return da
+                .map_or(Vec::new(), |da| spectral::of_svd([x, results[1], results[2]], da).map(Some).into());
         }
         Factoring::R | Factoring::Eigenvalues | Factoring::SingularValues => {
             unreachable!("only simplification, which comes later, drops the vectors")
@@ -109,7 +117,9 @@ fn cofactors(a: Term<'_>) -> Term<'_> {
             let minor = minor(a, &without(&all, row), &without(&all, col));
             if (row + col).is_multiple_of(2) { minor } else { -minor }
         };
-        let column = |col: usize| Term::concat(Axis::Rows, &all.iter().map(|&row| cofactor(row, col)).collect::<Vec<_>>());
+        let column = |col: usize| {
+            Term::concat(Axis::Rows, &all.iter().map(|&row| cofactor(row, col)).collect::<Vec<_>>())
+        };
         return Term::concat(Axis::Cols, &all.iter().map(|&col| column(col)).collect::<Vec<_>>());
     }
     let svd = a.factor(Factoring::Svd, &[]);
@@ -117,7 +127,8 @@ fn cofactors(a: Term<'_>) -> Term<'_> {
     // The inverse has derivatives of its own at repeated singular values, where the vectors have none.
     let is_regular = (values.block(0..1, 0..1) * a.dtype().ulp().powf(0.25)).lt(values.block(n - 1..n, 0..1));
     let regular = is_regular.select(a, a.identity(n));
-    let [inverse, determinant] = [Factoring::Inverse, Factoring::Determinant].map(|own| regular.factor(own, &[])[0]);
+    let [inverse, determinant] =
+        [Factoring::Inverse, Factoring::Determinant].map(|own| regular.factor(own, &[])[0]);
     is_regular.select(inverse.t() * determinant, cofactors_from_svd([svd[0], svd[1], values]))
 }
 
@@ -161,17 +172,23 @@ fn of_qr<'t>(a: Term<'t>, [q, r]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] 
     // Qᴴ · dA · R⁻¹ is a skew-Hermitian matrix, which turns Q, plus an upper triangular one.
     let reduced = q.adjoint().matmul(divided);
     let [row, col] = reduced.places();
-    let upper = row.eq(col).select(reduced.real().cast(a.dtype()), (reduced + reduced.adjoint()).within(Triangle::Upper));
+    let upper = row
+        .eq(col)
+        .select(reduced.real().cast(a.dtype()), (reduced + reduced.adjoint()).within(Triangle::Upper));
     let (dq, of_square) = (divided - q.matmul(upper), upper.matmul(square));
     if steps == cols {
         return [dq, of_square];
     }
-    let of_rest = dq.adjoint().matmul(a.block(0..rows, steps..cols)) + q.adjoint().matmul(da.block(0..rows, steps..cols));
+    let of_rest = dq.adjoint().matmul(a.block(0..rows, steps..cols))
+        + q.adjoint().matmul(da.block(0..rows, steps..cols));
     [dq, Term::concat(Axis::Cols, &[of_square, of_rest])]
 }
 
 /// Golub and Pereyra's formula, for changes that keep the rank.
-fn of_least_squares<'t>(factoring: Factoring, Application { operands, results, tangents }: Application<'_, 't>) -> Change<'t> {
+fn of_least_squares<'t>(
+    factoring: Factoring,
+    Application { operands, results, tangents }: Application<'_, 't>,
+) -> Change<'t> {
     let (a, b, x, da) = (operands[0], operands[1], results[0], tangents[0]);
     let (rows, cols) = (a.shape().rows, a.shape().cols);
     // R has the columns' lengths and angles, and so the same rank under the same cut-off.
@@ -182,7 +199,8 @@ fn of_least_squares<'t>(factoring: Factoring, Application { operands, results, t
         a.factor(factoring, &[a.identity(rows)])[0]
     };
     let of_range = da.map(|da| inverse.adjoint().matmul(da.adjoint().matmul(b - a.matmul(x))));
-    let within_rows = sum_of([residual_change(da, x, tangents[1]), of_range]).map(|change| inverse.matmul(change));
+    let within_rows =
+        sum_of([residual_change(da, x, tangents[1]), of_range]).map(|change| inverse.matmul(change));
     // With full column rank there is no null space, and the projection would give only its rounding errors.
     let has_null_space = results[1].lt(cols as f64);
     let of_null_space = da.map(|da| {

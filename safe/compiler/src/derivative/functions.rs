@@ -7,7 +7,12 @@ use crate::ops::Constant;
 use std::f64::consts::{FRAC_2_SQRT_PI, LOG2_E, LOG10_E, PI};
 
 /// The tangent of `result`, from those of the operands. It may need broadcasting.
-pub(super) fn tangent<'t>(function: Function, operands: &[Term<'t>], result: Term<'t>, tangents: &[Change<'t>]) -> Change<'t> {
+pub(super) fn tangent<'t>(
+    function: Function,
+    operands: &[Term<'t>],
+    result: Term<'t>,
+    tangents: &[Change<'t>],
+) -> Change<'t> {
     let (x, y) = (operands[0], operands[operands.len() - 1]);
     let (dx, dy) = (tangents[0], tangents[tangents.len() - 1]);
     let is_complex = x.dtype().is_complex();
@@ -53,7 +58,9 @@ pub(super) fn tangent<'t>(function: Function, operands: &[Term<'t>], result: Ter
 
         Add => sum_of([dx, dy]),
         Subtract => difference(dx, dy),
-        Multiply if x.value == y.value && dx.map(|own| own.value) == dy.map(|own| own.value) => gentle(&|| x + x),
+        Multiply if x.value == y.value && dx.map(|own| own.value) == dy.map(|own| own.value) => {
+            gentle(&|| x + x)
+        }
         Multiply => sum_of([dx.map(|dx| times(dx, y)), dy.map(|dy| times(dy, x))]),
         Scale => sum_of([dx.map(|dx| dx.scaled(y)), dy.map(|dy| dy.scaled(x))]),
         // A divisor that has overflowed, as in a sigmoid, leaves a quotient of 0 that does not change.
@@ -77,7 +84,9 @@ pub(super) fn tangent<'t>(function: Function, operands: &[Term<'t>], result: Ter
             let takes_x = if function == Min { x.lt(y) } else { y.lt(x) };
             Some(x.eq(y).select((dx + dy) * 0.5, takes_x.select(dx, dy)))
         }
-        FromParts => Some(dx.unwrap_or_else(|| x.literal(0.0)).with(FromParts, dy.unwrap_or_else(|| x.literal(0.0)))),
+        FromParts => {
+            Some(dx.unwrap_or_else(|| x.literal(0.0)).with(FromParts, dy.unwrap_or_else(|| x.literal(0.0))))
+        }
     }
 }
 
@@ -98,7 +107,8 @@ pub(super) fn recip_or_zero(x: Term<'_>) -> Term<'_> {
 fn digamma(x: Term<'_>) -> Term<'_> {
     const SHIFT: u32 = 10;
     /// B₂ₖ / 2k for the Bernoulli numbers B, the last first.
-    const SERIES: [f64; 7] = [1.0 / 12.0, -691.0 / 32760.0, 1.0 / 132.0, -1.0 / 240.0, 1.0 / 252.0, -1.0 / 120.0, 1.0 / 12.0];
+    const SERIES: [f64; 7] =
+        [1.0 / 12.0, -691.0 / 32760.0, 1.0 / 132.0, -1.0 / 240.0, 1.0 / 252.0, -1.0 / 120.0, 1.0 / 12.0];
     let is_reflected = x.lt(0.0);
     let positive = is_reflected.select(1.0 - x, x);
     let shifted = positive + f64::from(SHIFT);

@@ -1,8 +1,9 @@
-//! Adds derivatives to a recorded graph, as ordinary instructions. So they nest, and no backend knows of them.
+//! Adds derivatives to a recorded graph, as ordinary instructions. So they nest, and no backend knows of
+//! them.
 //!
-//! Each operation has one rule, which gives the tangents of its results. Forward mode applies the rules to real
-//! tangents. Reverse mode applies them to placeholders, and then transposes the few linear operations that they
-//! are made of. Only a loop has a second rule, since it cannot be reversed without checkpoints.
+//! Each operation has one rule, which gives the tangents of its results. Forward mode applies the rules to
+//! real tangents. Reverse mode applies them to placeholders, and then transposes the few linear operations
+//! that they are made of. Only a loop has a second rule, since it cannot be reversed without checkpoints.
 //!
 //! A complex number counts as two real ones. The inner product of a cotangent and a tangent is Re⟨w, v⟩.
 

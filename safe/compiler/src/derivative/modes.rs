@@ -13,8 +13,8 @@ use std::panic::Location;
 
 /// Up to this many directions, each has instructions of its own. More are the steps of a loop.
 const MOST_WRITTEN_OUT: usize = 16;
-/// One reversal takes about as long as this many directions in forward mode. A loop has to be run again for it,
-/// and needs memory.
+/// One reversal takes about as long as this many directions in forward mode. A loop has to be run again for
+/// it, and needs memory.
 const COST_OF_REVERSAL: usize = 2;
 const COST_OF_REVERSAL_WITH_LOOPS: usize = 4;
 
@@ -101,22 +101,30 @@ impl<'t> Differentiated<'_, 't> {
     }
 
     fn cost_of_reversal(self) -> usize {
-        if self.has(|graph, at| graph.repeat(at).is_some()) { COST_OF_REVERSAL_WITH_LOOPS } else { COST_OF_REVERSAL }
+        if self.has(|graph, at| graph.repeat(at).is_some()) {
+            COST_OF_REVERSAL_WITH_LOOPS
+        } else {
+            COST_OF_REVERSAL
+        }
     }
 
     /// Whether the inputs of one problem can reach the outputs of another.
     fn mixes_problems(self) -> bool {
-        self.inputs.iter().any(|&input| self.type_of(input).shape.batch > 1) && self.has(Graph::reaches_across_batch)
+        self.inputs.iter().any(|&input| self.type_of(input).shape.batch > 1)
+            && self.has(Graph::reaches_across_batch)
     }
 
     /// `direction` gives the tangent of the input with this number in each direction.
     fn forward(self, directions: usize, direction: impl Fn(usize, usize) -> Change<'t>) -> Vec<Dual<'t>> {
-        let of_input = |(number, &input): (usize, &Value)| (input, (0..directions).map(|own| direction(number, own)).collect());
+        let of_input = |(number, &input): (usize, &Value)| {
+            (input, (0..directions).map(|own| direction(number, own)).collect())
+        };
         Sweep::through(self.tape, self.inputs.iter().enumerate().map(of_input).collect(), self.outputs)
     }
 
     fn linearised(self) -> (Linearised<'t>, Vec<Term<'t>>) {
-        let varied: Vec<_> = self.inputs.iter().copied().filter(|&own| self.type_of(own).dtype.is_number()).collect();
+        let varied: Vec<_> =
+            self.inputs.iter().copied().filter(|&own| self.type_of(own).dtype.is_number()).collect();
         let instructions = between(self.tape, self.inputs, self.outputs);
         self.tape.has_choices.set(self.has(is_choice));
         let linearised = Linearised::new(Sweep::new(self.tape, 1), &varied, &instructions, write_loop);
@@ -124,15 +132,23 @@ impl<'t> Differentiated<'_, 't> {
         (linearised, values)
     }
 
-    fn reverse(self, (linearised, values): &(Linearised<'t>, Vec<Term<'t>>), weights: &[Term<'t>]) -> Vec<Term<'t>> {
+    fn reverse(
+        self,
+        (linearised, values): &(Linearised<'t>, Vec<Term<'t>>),
+        weights: &[Term<'t>],
+    ) -> Vec<Term<'t>> {
         // Where products pass over NaN, a value that is NaN must still spoil its cotangent.
-        let seed = |(&value, &weight): (&Term<'t>, &Term<'t>)| match self.tape.has_choices.get() && value.dtype().is_number() {
+        let seed = |(&value, &weight): (&Term<'t>, &Term<'t>)| match self.tape.has_choices.get()
+            && value.dtype().is_number()
+        {
             true => (value.map(Function::IsNan) & !weight.eq(0.0)).select(f64::NAN, weight),
             false => weight,
         };
         let seeds: Vec<_> = self.outputs.iter().copied().zip(values.iter().zip(weights).map(seed)).collect();
         let cotangents = linearised.transposed(&seeds, &[], Sums::AT_ONCE);
-        let of_input = |&input: &Value| self.or_zeros(cotangents.of(linearised.sweep.tangent(input, 0)), self.type_of(input));
+        let of_input = |&input: &Value| {
+            self.or_zeros(cotangents.of(linearised.sweep.tangent(input, 0)), self.type_of(input))
+        };
         self.inputs.iter().map(of_input).collect()
     }
 
@@ -141,11 +157,18 @@ impl<'t> Differentiated<'_, 't> {
             let (own, Type { dtype, shape }) = (directions[number], self.type_of(self.inputs[number]));
             (dtype.is_number() && !own.is(Constant::Zero)).then(|| own.broadcast(shape))
         };
-        self.forward(1, direction).into_iter().map(|dual| (dual.primal, self.or_zeros(dual.tangents[0], dual.primal.own_type()))).unzip()
+        self.forward(1, direction)
+            .into_iter()
+            .map(|dual| (dual.primal, self.or_zeros(dual.tangents[0], dual.primal.own_type())))
+            .unzip()
     }
 
     fn cotangents(self, weights: &[Term<'t>]) -> Results<'t> {
-        let weights: Vec<_> = weights.iter().zip(self.outputs).map(|(own, &output)| own.broadcast(self.type_of(output).shape)).collect();
+        let weights: Vec<_> = weights
+            .iter()
+            .zip(self.outputs)
+            .map(|(own, &output)| own.broadcast(self.type_of(output).shape))
+            .collect();
         let linearised = self.linearised();
         let cotangents = self.reverse(&linearised, &weights);
         (linearised.1, cotangents)
@@ -154,26 +177,43 @@ impl<'t> Differentiated<'_, 't> {
     /// The matrices of this type that have a 1 as their element with this number, and zeros elsewhere.
     fn unit(self, Type { dtype, shape }: Type, number: usize) -> Term<'t> {
         let one = self.tape.constant(Constant::One, Type::new(dtype, (shape.batch, 1, 1)));
-        one.padded(Axis::Rows, number % shape.rows, shape.rows).padded(Axis::Cols, number / shape.rows, shape.cols)
+        one.padded(Axis::Rows, number % shape.rows, shape.rows).padded(
+            Axis::Cols,
+            number / shape.rows,
+            shape.cols,
+        )
     }
 
     fn gradient(self) -> Results<'t> {
         let types: Vec<_> = self.inputs.iter().map(|&input| self.type_of(input)).collect();
         // Each direction moves one element of one input, in all problems at once.
-        let elements = |(number, own): (usize, &Type)| (0..own.shape.size() * usize::from(own.dtype.is_number())).map(move |at| (number, at));
-        let directions: Vec<_> = types.iter().enumerate().flat_map(elements).take(COST_OF_REVERSAL_WITH_LOOPS + 1).collect();
+        let elements = |(number, own): (usize, &Type)| {
+            (0..own.shape.size() * usize::from(own.dtype.is_number())).map(move |at| (number, at))
+        };
+        let directions: Vec<_> =
+            types.iter().enumerate().flat_map(elements).take(COST_OF_REVERSAL_WITH_LOOPS + 1).collect();
         let value = self.type_of(self.outputs[0]);
-        let suits_forward = |own: &Type| !own.dtype.is_complex() && !own.shape.is_empty() && [1, value.shape.batch].contains(&own.shape.batch);
-        if directions.len() > self.cost_of_reversal() || !types.iter().all(suits_forward) || self.mixes_problems() {
+        let suits_forward = |own: &Type| {
+            !own.dtype.is_complex()
+                && !own.shape.is_empty()
+                && [1, value.shape.batch].contains(&own.shape.batch)
+        };
+        if directions.len() > self.cost_of_reversal()
+            || !types.iter().all(suits_forward)
+            || self.mixes_problems()
+        {
             return self.cotangents(&[self.tape.constant(Constant::One, value)]);
         }
 
-        let direction = |number, own: usize| (directions[own].0 == number).then(|| self.unit(types[number], directions[own].1));
+        let direction = |number, own: usize| {
+            (directions[own].0 == number).then(|| self.unit(types[number], directions[own].1))
+        };
         let Dual { primal, tangents } = self.forward(directions.len(), direction).remove(0);
         let of_input = |(number, &own): (usize, &Type)| {
             let slopes = directions.iter().zip(&tangents).filter(|pair| pair.0.0 == number);
             let slopes: Vec<_> = slopes.map(|(_, &slope)| self.or_zeros(slope, value)).collect();
-            let assembled = (!slopes.is_empty()).then(|| Term::concat(Axis::Rows, &slopes).reshape((own.shape.rows, own.shape.cols)));
+            let assembled = (!slopes.is_empty())
+                .then(|| Term::concat(Axis::Rows, &slopes).reshape((own.shape.rows, own.shape.cols)));
             self.or_zeros(assembled.map(|slopes| Sums::AT_ONCE.fit(slopes.cast(own.dtype), own.shape)), own)
         };
         (vec![primal], types.iter().enumerate().map(of_input).collect())
@@ -183,10 +223,16 @@ impl<'t> Differentiated<'_, 't> {
         let (parameters, value) = (self.type_of(self.inputs[0]), self.type_of(self.outputs[0]));
         let (recorded, (m, n)) = (self.tape.term(self.outputs[0]), (value.shape.rows, parameters.shape.rows));
         if self.mixes_problems() {
-            self.tape.note(Mistake::Shape("a Jacobian is taken for each problem, but this function mixes the problems of its batch".into()));
+            self.tape.note(Mistake::Shape(
+                "a Jacobian is taken for each problem, but this function mixes the problems of its batch"
+                    .into(),
+            ));
         }
         if value.shape.is_empty() || parameters.shape.is_empty() {
-            return (vec![recorded], vec![self.tape.zeros(Type { shape: Shape { cols: n, ..value.shape }, ..value })]);
+            return (
+                vec![recorded],
+                vec![self.tape.zeros(Type { shape: Shape { cols: n, ..value.shape }, ..value })],
+            );
         }
         // A reversal would add up over the problems that share the parameters, and give only real slopes.
         let is_real = !parameters.dtype.is_complex() && !value.dtype.is_complex();
@@ -194,13 +240,19 @@ impl<'t> Differentiated<'_, 't> {
             let linearised = self.linearised();
             let row = |weights: Term<'t>| self.reverse(&linearised, &[weights])[0];
             let transposed = match m {
-                ..=MOST_WRITTEN_OUT => Term::concat(Axis::Cols, &(0..m).map(|own| row(self.unit(value, own))).collect::<Vec<_>>()),
+                ..=MOST_WRITTEN_OUT => Term::concat(
+                    Axis::Cols,
+                    &(0..m).map(|own| row(self.unit(value, own))).collect::<Vec<_>>(),
+                ),
                 _ => self.for_each_unit(value, row),
             };
             return (linearised.1, vec![transposed.t().cast(value.dtype)]);
         }
         if n > MOST_WRITTEN_OUT {
-            return (vec![recorded], vec![self.for_each_unit(parameters, |direction| self.tangents(&[direction]).1[0])]);
+            return (
+                vec![recorded],
+                vec![self.for_each_unit(parameters, |direction| self.tangents(&[direction]).1[0])],
+            );
         }
         let Dual { primal, tangents } = self.forward(n, |_, own| Some(self.unit(parameters, own))).remove(0);
         let columns: Vec<_> = tangents.into_iter().map(|own| self.or_zeros(own, value)).collect();
@@ -208,7 +260,11 @@ impl<'t> Differentiated<'_, 't> {
     }
 
     /// The results of `column` for each unit vector of this type, side by side.
-    fn for_each_unit(self, Type { dtype, shape }: Type, column: impl FnOnce(Term<'t>) -> Term<'t>) -> Term<'t> {
+    fn for_each_unit(
+        self,
+        Type { dtype, shape }: Type,
+        column: impl FnOnce(Term<'t>) -> Term<'t>,
+    ) -> Term<'t> {
         let count = u32::try_from(shape.rows).unwrap_or(u32::MAX);
         let [_, histories] = self.tape.repeat((Course::Forward, count), &[], |_, step| {
             let unit = step.positions(Axis::Rows, shape.rows).eq(step).cast(dtype);
@@ -224,6 +280,10 @@ fn is_choice(graph: &Graph, instruction: Instruction) -> bool {
     match operation {
         _ if !graph.result_type(instruction).dtype.is_number() => false,
         Operation::Select => operands[1] != operands[2],
-        _ => matches!(operation, Operation::Map(Function::Min | Function::Max) | Operation::Reduce(Fold::Value(_) | Fold::MaxAbs, _)),
+        _ => matches!(
+            operation,
+            Operation::Map(Function::Min | Function::Max)
+                | Operation::Reduce(Fold::Value(_) | Fold::MaxAbs, _)
+        ),
     }
 }

@@ -18,8 +18,9 @@ pub(super) trait Reversible<'t> {
 /// Writes a loop, and sets the primal values of its results in the sweep.
 pub(super) type WriteLoop<'t> = fn(&mut Sweep<'t>, Body) -> Box<dyn Reversible<'t> + 't>;
 
-/// When the cotangent of a shared value is summed over the batch. Within a loop, that would stop the loop from
-/// being one kernel. So each problem of this batch keeps its own part of a small one until the loop has ended.
+/// When the cotangent of a shared value is summed over the batch. Within a loop, that would stop the loop
+/// from being one kernel. So each problem of this batch keeps its own part of a small one until the loop has
+/// ended.
 #[derive(Clone, Copy)]
 pub(super) struct Sums {
     pub(super) deferred_batch: Option<usize>,
@@ -38,7 +39,8 @@ impl Sums {
     pub(super) fn fit<'t>(self, cotangent: Term<'t>, shape: Shape) -> Term<'t> {
         let is_deferred = cotangent.shape().batch == self.widest(shape).batch;
         let is_summed = |axis: &Axis| axis.extent(shape) == 1 && !(*axis == Axis::Batch && is_deferred);
-        let summed = [Axis::Rows, Axis::Cols, Axis::Batch].into_iter().filter(is_summed).fold(cotangent, Term::sum);
+        let summed =
+            [Axis::Rows, Axis::Cols, Axis::Batch].into_iter().filter(is_summed).fold(cotangent, Term::sum);
         summed.broadcast(if is_deferred { self.widest(shape) } else { shape })
     }
 }
@@ -66,8 +68,8 @@ struct ReversedLoop<'t> {
     reversible: Box<dyn Reversible<'t> + 't>,
 }
 
-/// A block with the tangents of its values as linear functions of placeholders. Those instructions stay in the
-/// graph, where nothing needs them.
+/// A block with the tangents of its values as linear functions of placeholders. Those instructions stay in
+/// the graph, where nothing needs them.
 pub(super) struct Linearised<'t> {
     pub(super) sweep: Sweep<'t>,
     /// The instructions that depend on a placeholder, in order.
@@ -82,9 +84,15 @@ fn placeholder(primal: Term<'_>) -> Term<'_> {
 
 impl<'t> Linearised<'t> {
     /// `sweep` has one direction, and the primal values of all that the `instructions` read.
-    pub(super) fn new(mut sweep: Sweep<'t>, inputs: &[Value], instructions: &[Instruction], write_loop: WriteLoop<'t>) -> Self {
+    pub(super) fn new(
+        mut sweep: Sweep<'t>,
+        inputs: &[Value],
+        instructions: &[Instruction],
+        write_loop: WriteLoop<'t>,
+    ) -> Self {
         let tape = sweep.tape;
-        let (first, mut tangents, mut loops) = (tape.graph().instructions().len(), FxHashSet::default(), Vec::new());
+        let (first, mut tangents, mut loops) =
+            (tape.graph().instructions().len(), FxHashSet::default(), Vec::new());
         let mut vary = |sweep: &mut Sweep<'t>, value: Value| {
             let (primal, tangent) = (sweep.primal(value), placeholder(sweep.primal(value)));
             sweep.set(value, primal, vec![Some(tangent)]);
@@ -95,7 +103,10 @@ impl<'t> Linearised<'t> {
         for &instruction in instructions {
             let changing_loop = Body::of(tape, instruction).map(|body| {
                 let changing = body.changing(&tape.graph(), |own| sweep.tangent(own, 0).is_some());
-                (body.results.iter().map(|own| changing.contains(own).then_some(*own)).collect::<Vec<_>>(), body)
+                (
+                    body.results.iter().map(|own| changing.contains(own).then_some(*own)).collect::<Vec<_>>(),
+                    body,
+                )
             });
             let Some((results, body)) = changing_loop.filter(|own| own.0.iter().any(Option::is_some)) else {
                 // The tangents of a loop's operands may lead nowhere, and then must not enter it.
@@ -105,10 +116,20 @@ impl<'t> Linearised<'t> {
                 }
                 continue;
             };
-            let operands = [&body.starts[..], &body.captures].concat().into_iter().map(|own| sweep.tangent(own, 0)).collect();
+            let operands = [&body.starts[..], &body.captures]
+                .concat()
+                .into_iter()
+                .map(|own| sweep.tangent(own, 0))
+                .collect();
             let reversible = write_loop(&mut sweep, body);
-            let results: Vec<_> = results.into_iter().map(|own| own.map(|own| vary(&mut sweep, own))).collect();
-            let mark = results.iter().flatten().map(|own| tape.graph().definition(own.value)).min().unwrap_or(instruction);
+            let results: Vec<_> =
+                results.into_iter().map(|own| own.map(|own| vary(&mut sweep, own))).collect();
+            let mark = results
+                .iter()
+                .flatten()
+                .map(|own| tape.graph().definition(own.value))
+                .min()
+                .unwrap_or(instruction);
             loops.push(ReversedLoop { mark, operands, results, reversible });
         }
 
@@ -124,17 +145,25 @@ impl<'t> Linearised<'t> {
 
     /// Transposes the block for these cotangents of its outputs. The cotangent of a take from one of the
     /// `tables` is left as it is, and not scattered.
-    pub(super) fn transposed(&self, seeds: &[(Value, Term<'t>)], tables: &[Value], sums: Sums) -> Cotangents<'t> {
+    pub(super) fn transposed(
+        &self,
+        seeds: &[(Value, Term<'t>)],
+        tables: &[Value],
+        sums: Sums,
+    ) -> Cotangents<'t> {
         let tape: &'t Tape = self.sweep.tape;
         let mut cotangents = Cotangents { of_tangents: FxHashMap::default(), sums };
         seeds.iter().for_each(|&(output, seed)| cotangents.add(self.sweep.tangent(output, 0), seed));
-        let tables: Vec<_> = tables.iter().filter_map(|&table| Some(self.sweep.tangent(table, 0)?.value)).collect();
+        let tables: Vec<_> =
+            tables.iter().filter_map(|&table| Some(self.sweep.tangent(table, 0)?.value)).collect();
 
         for &instruction in self.linear.iter().rev().take_while(|_| !tape.has_failed()) {
             if let Some(own) = self.loops.iter().find(|own| own.mark == instruction) {
                 let of_results: Vec<_> = own.results.iter().map(|&result| cotangents.of(result)).collect();
                 if of_results.iter().any(Option::is_some) {
-                    for (&tangent, cotangent) in own.operands.iter().zip(own.reversible.cotangents(&of_results, sums)) {
+                    for (&tangent, cotangent) in
+                        own.operands.iter().zip(own.reversible.cotangents(&of_results, sums))
+                    {
                         cotangent.inspect(|&cotangent| cotangents.add(tangent, cotangent));
                     }
                 }
@@ -148,7 +177,10 @@ impl<'t> Linearised<'t> {
             }
             for (position, &operand) in operands.iter().enumerate() {
                 if self.tangents.contains(&operand.value) && !operand.shape().is_empty() {
-                    cotangents.add(Some(operand), transposition::cotangent(operation, &operands, position, cotangent));
+                    cotangents.add(
+                        Some(operand),
+                        transposition::cotangent(operation, &operands, position, cotangent),
+                    );
                 }
             }
         }
@@ -168,7 +200,8 @@ impl<'t> Cotangents<'t> {
 
     fn add(&mut self, tangent: Change<'t>, cotangent: Term<'t>) {
         if let Some(own) = tangent {
-            self.of_tangents.insert(own.value, combined(self.of(tangent), self.sums.fit(cotangent, own.shape())));
+            self.of_tangents
+                .insert(own.value, combined(self.of(tangent), self.sums.fit(cotangent, own.shape())));
         }
     }
 }

@@ -14,14 +14,20 @@ pub(super) fn tangents<'t>(operation: Operation, application: Application<'_, 't
     let (x, dx, result) = (operands[0], tangents[0], results[0]);
     let or_zeros = |at: usize| tangents[at].unwrap_or_else(|| x.tape.zeros(operands[at].own_type()));
     let only = match operation {
-        Operation::Input(..) | Operation::Constant(..) | Operation::State(..) | Operation::Identity(_) => None,
-        Operation::Index(..) | Operation::Draw(..) | Operation::SearchSorted(_) | Operation::Require(_) => None,
+        Operation::Input(..) | Operation::Constant(..) | Operation::State(..) | Operation::Identity(_) => {
+            None
+        }
+        Operation::Index(..) | Operation::Draw(..) | Operation::SearchSorted(_) | Operation::Require(_) => {
+            None
+        }
         Operation::Hint(Hint::Detach | Hint::Tangent) => None,
         Operation::Repeat(_) | Operation::Hint(Hint::OfEigenvalues) => {
             unreachable!("`{operation}` has a function inside, for which a sweep calls itself")
         }
         Operation::Hint(hint @ Hint::PolarFactor) => spectral::of_singular_value_function(hint, application),
-        Operation::Hint(hint @ Hint::PseudoInverse) => spectral::of_singular_value_function(hint, application).map(Term::adjoint),
+        Operation::Hint(hint @ Hint::PseudoInverse) => {
+            spectral::of_singular_value_function(hint, application).map(Term::adjoint)
+        }
         Operation::Factoring(factoring) => return factorings::tangents(factoring, application),
         Operation::Map(function) => functions::tangent(function, operands, result, tangents),
         Operation::Select => Some(x.select(or_zeros(1), or_zeros(2))),
@@ -33,10 +39,13 @@ pub(super) fn tangents<'t>(operation: Operation, application: Application<'_, 't
         Operation::CumulativeSum(_) | Operation::Take(_) | Operation::Scatter(..) => {
             dx.map(|dx| dx.apply(operation, &operands[1..]))
         }
-        Operation::Concat(axis) => Some(Term::concat(axis, &(0..operands.len()).map(or_zeros).collect::<Vec<_>>())),
-        Operation::Product(_) => {
-            sum_of([dx.map(|dx| dx.apply(operation, &[operands[1]])), tangents[1].map(|dy| x.apply(operation, &[dy]))])
+        Operation::Concat(axis) => {
+            Some(Term::concat(axis, &(0..operands.len()).map(or_zeros).collect::<Vec<_>>()))
         }
+        Operation::Product(_) => sum_of([
+            dx.map(|dx| dx.apply(operation, &[operands[1]])),
+            tangents[1].map(|dy| x.apply(operation, &[dy])),
+        ]),
         Operation::Reduce(fold, over) => dx.and_then(|dx| of_reduction((fold, over), x, result, dx)),
     };
     vec![only]
@@ -83,7 +92,9 @@ fn of_reduction<'t>((fold, over): (Fold, Over), x: Term<'t>, result: Term<'t>, d
             sum(along(x * root * root))
         }
         // The reduction may round a complex magnitude otherwise than `abs` does.
-        Fold::MaxAbs => mean_of_ties(along(x.map(Function::Sign)), x.abs().eq(x.abs().fold(Fold::MaxAbs, over))),
+        Fold::MaxAbs => {
+            mean_of_ties(along(x.map(Function::Sign)), x.abs().eq(x.abs().fold(Fold::MaxAbs, over)))
+        }
         Fold::Value(_) => mean_of_ties(dx, x.eq(result)),
         Fold::Index(_) => return None,
     })

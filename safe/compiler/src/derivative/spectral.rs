@@ -1,5 +1,5 @@
-//! The tangents of eigenvalues, singular values, their vectors, and the functions of a matrix that are built on
-//! them.
+//! The tangents of eigenvalues, singular values, their vectors, and the functions of a matrix that are built
+//! on them.
 //!
 //! A gap between repeated values has an infinite reciprocal. That spoils only the tangents of those vectors,
 //! and only if the change couples them. The check at the end of a derivative reports it if they are used.
@@ -45,7 +45,8 @@ fn turns<'t>(vectors: Term<'t>, tangent: Term<'t>) -> Change<'t> {
     vectors.dtype().is_complex().then(|| {
         let largest = vectors.abs().fold(Fold::Value(Extreme::Greatest), Over::Axis(Axis::Rows));
         let is_large = (largest * LEADING_SHARE).le(vectors.abs());
-        let is_leading = vectors.places()[0].eq(is_large.fold(Fold::Index(Extreme::Greatest), Over::Axis(Axis::Rows)));
+        let is_leading =
+            vectors.places()[0].eq(is_large.fold(Fold::Index(Extreme::Greatest), Over::Axis(Axis::Rows)));
         let leading = |entries: Term<'t>| entries.only_where(is_leading).sum(Axis::Rows);
         -(leading(tangent).skew_part() / leading(vectors))
     })
@@ -57,7 +58,8 @@ fn turned<'t>(vectors: Term<'t>, tangent: Term<'t>, turns: Change<'t>) -> Term<'
 
 pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] {
     let moved = da.hermitian().matmul(vectors);
-    let of_vectors = vectors.matmul(vectors.adjoint().matmul(moved).scaled(inverse_gaps(values).cast(vectors.dtype())));
+    let of_vectors =
+        vectors.matmul(vectors.adjoint().matmul(moved).scaled(inverse_gaps(values).cast(vectors.dtype())));
     let of_values = (moved * vectors.conj()).real().sum(Axis::Rows).t();
     [turned(vectors, of_vectors, turns(vectors, of_vectors)), of_values]
 }
@@ -90,8 +92,11 @@ pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'
     let together = even.scaled(inverse_gaps(values).cast(u.dtype()));
     let apart = odd.scaled(inverse_sums(values, u.dtype()).cast(u.dtype()));
     let inverses = recip_if_resolved(values.t(), values).cast(u.dtype());
-    let with_rest = |within: Term<'t>, beyond: Change<'t>| beyond.map_or(within, |beyond| within + beyond.scaled(inverses));
-    let (du, dv) = (with_rest(u.matmul(together + apart), beyond_u), with_rest(v.matmul(together - apart), beyond_v));
+    let with_rest = |within: Term<'t>, beyond: Change<'t>| {
+        beyond.map_or(within, |beyond| within + beyond.scaled(inverses))
+    };
+    let (du, dv) =
+        (with_rest(u.matmul(together + apart), beyond_u), with_rest(v.matmul(together - apart), beyond_v));
     // The rule for phases holds in V, or in U if A is wide. Both turn alike.
     let turns = if beyond_v.is_some() { turns(u, du) } else { turns(v, dv) };
     let of_values = (da.matmul(v) * u.conj()).real().sum(Axis::Rows).t();
@@ -99,7 +104,10 @@ pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'
 }
 
 /// The tangent of the polar factor, or of the adjoint of the pseudo-inverse. It needs that of no vector.
-pub(super) fn of_singular_value_function<'t>(hint: Hint, Application { operands, tangents, .. }: Application<'_, 't>) -> Change<'t> {
+pub(super) fn of_singular_value_function<'t>(
+    hint: Hint,
+    Application { operands, tangents, .. }: Application<'_, 't>,
+) -> Change<'t> {
     let (u, v, values, da) = (operands[2], operands[3], operands[4], tangents[1]?);
     if hint == Hint::PolarFactor {
         return of_singular_values_replaced([u, v, values], None, da);
@@ -107,25 +115,39 @@ pub(super) fn of_singular_value_function<'t>(hint: Hint, Application { operands,
     // In these units, the products of two weights stay in range.
     let largest = operands[5].fold(Fold::MaxAbs, Over::EachMatrix).apply(Operation::Hint(Hint::Detach), &[]);
     let unit = largest.eq(0.0).select(1.0, largest);
-    let in_units = of_singular_values_replaced([u, v, values * unit], Some(operands[5] / unit), da * unit.cast(u.dtype()));
+    let in_units = of_singular_values_replaced(
+        [u, v, values * unit],
+        Some(operands[5] / unit),
+        da * unit.cast(u.dtype()),
+    );
     in_units.map(|change| change * unit.cast(u.dtype()))
 }
 
 /// The tangent of U · diag(g) · Vᴴ. Each of the `weights` g is 1/σ or 0; without them, each is 1.
-fn of_singular_values_replaced<'t>([u, v, values]: [Term<'t>; 3], weights: Change<'t>, da: Term<'t>) -> Change<'t> {
+fn of_singular_values_replaced<'t>(
+    [u, v, values]: [Term<'t>; 3],
+    weights: Change<'t>,
+    da: Term<'t>,
+) -> Change<'t> {
     let Reduced { even, odd, beyond_u, beyond_v } = Reduced::of(da, u, v);
     // These are (gᵢ − gⱼ) / (σᵢ − σⱼ), (gᵢ + gⱼ) / (σᵢ + σⱼ) and gⱼ / σⱼ.
     let (of_even, of_odd, of_beyond) = if let Some(weights) = weights {
         let are_alike = weights.eq(0.0).eq(weights.t().eq(0.0));
-        let of_even = are_alike.select(-(weights * weights.t()), (weights - weights.t()) / (values - values.t()));
+        let of_even =
+            are_alike.select(-(weights * weights.t()), (weights - weights.t()) / (values - values.t()));
         (Some(of_even), (weights + weights.t()) * recip_or_zero(values + values.t()), (weights * weights).t())
     } else {
         (None, inverse_sums(values, u.dtype()) * 2.0, recip_if_resolved(values.t(), values))
     };
     let dtype = u.dtype();
-    let within = sum_of([of_even.map(|own| even.scaled(own.cast(dtype))), Some(odd.scaled(of_odd.cast(dtype)))]);
-    let left = sum_of([within.map(|own| u.matmul(own)), beyond_u.map(|own| own.scaled(of_beyond.cast(dtype)))]);
-    sum_of([left.map(|own| own.matmul(v.adjoint())), beyond_v.map(|own| u.matmul(own.scaled(of_beyond.cast(dtype)).adjoint()))])
+    let within =
+        sum_of([of_even.map(|own| even.scaled(own.cast(dtype))), Some(odd.scaled(of_odd.cast(dtype)))]);
+    let left =
+        sum_of([within.map(|own| u.matmul(own)), beyond_u.map(|own| own.scaled(of_beyond.cast(dtype)))]);
+    sum_of([
+        left.map(|own| own.matmul(v.adjoint())),
+        beyond_v.map(|own| u.matmul(own.scaled(of_beyond.cast(dtype)).adjoint())),
+    ])
 }
 
 /// Daleckii and Krein's formula for V · diag(w) · Vᴴ. `slopes_along` gives the tangent of w for one of λ.
@@ -144,11 +166,16 @@ pub(super) fn of_eigenvalue_function<'t>(
 }
 
 /// (wᵢ − wⱼ) / (λᵢ − λⱼ). Where that cancels, it is the mean of the slopes at both ends.
-fn divided_differences<'t>(values: Term<'t>, weights: Term<'t>, slopes_along: impl Fn(Term<'t>) -> Term<'t>) -> Term<'t> {
+fn divided_differences<'t>(
+    values: Term<'t>,
+    weights: Term<'t>,
+    slopes_along: impl Fn(Term<'t>) -> Term<'t>,
+) -> Term<'t> {
     values.tape.has_gaps.set(true);
     // Each w may depend on all eigenvalues. These two directions give what is left of that in the limit.
     let ramp = values.places()[0].cast(values.dtype());
-    let [level, rising] = [values.literal(1.0), ramp].map(|direction| slopes_along(direction.broadcast(values.shape())));
+    let [level, rising] =
+        [values.literal(1.0), ramp].map(|direction| slopes_along(direction.broadcast(values.shape())));
     let limit = (rising - rising.t() - (level - level.t()) * (ramp + ramp.t()) * 0.5) / (ramp - ramp.t());
 
     let (gaps, rises, ulp) = (values - values.t(), weights - weights.t(), values.dtype().ulp());

@@ -38,14 +38,29 @@ impl Body {
         let repeat = graph.repeat(instruction)?;
         let [states, nexts, kept, starts, captures] =
             [repeat.states, repeat.nexts, repeat.kept, repeat.starts, repeat.captures].map(<[Value]>::to_vec);
-        let instructions = tape.cone(&Vec::from_iter(repeat.returned()), |graph, at| graph.scope(at) == Some(repeat.id));
-        let (course, count, results) = (repeat.course, tape.count_of(repeat.id), graph.results(instruction).collect());
-        Some(Self { instruction, course, count, states, nexts, kept, starts, captures, results, instructions })
+        let instructions =
+            tape.cone(&Vec::from_iter(repeat.returned()), |graph, at| graph.scope(at) == Some(repeat.id));
+        let (course, count, results) =
+            (repeat.course, tape.count_of(repeat.id), graph.results(instruction).collect());
+        Some(Self {
+            instruction,
+            course,
+            count,
+            states,
+            nexts,
+            kept,
+            starts,
+            captures,
+            results,
+            instructions,
+        })
     }
 
     /// The values in and around the loop that change at some step, if the operands that `is_changing` do.
     pub(super) fn changing(&self, graph: &Graph, is_changing: impl Fn(Value) -> bool) -> FxHashSet<Value> {
-        let mut changing = FxHashSet::from_iter(graph.operands(self.instruction).iter().copied().filter(|&own| is_changing(own)));
+        let mut changing = FxHashSet::from_iter(
+            graph.operands(self.instruction).iter().copied().filter(|&own| is_changing(own)),
+        );
         let mut instructions = graph.with_bodies(&[self.instruction]);
         instructions.sort_unstable();
         loop {
@@ -59,7 +74,9 @@ impl Body {
                 match graph.repeat(at) {
                     Some(repeat) => {
                         let sources = repeat.starts.iter().zip(repeat.nexts);
-                        sources.zip(repeat.states).for_each(|((&start, &next), &state)| flow(&[start, next], state));
+                        sources
+                            .zip(repeat.states)
+                            .for_each(|((&start, &next), &state)| flow(&[start, next], state));
                         let sources = repeat.states.iter().chain(repeat.kept);
                         sources.zip(graph.results(at)).for_each(|(&source, result)| flow(&[source], result));
                     }
@@ -88,7 +105,11 @@ impl<'t> Sweep<'t> {
     }
 
     /// The values that lead from `inputs` to `outputs`, and their tangents.
-    pub(super) fn through(tape: &'t Tape, inputs: Vec<(Value, Vec<Change<'t>>)>, outputs: &[Value]) -> Vec<Dual<'t>> {
+    pub(super) fn through(
+        tape: &'t Tape,
+        inputs: Vec<(Value, Vec<Change<'t>>)>,
+        outputs: &[Value],
+    ) -> Vec<Dual<'t>> {
         let mut sweep = Self::new(tape, inputs.first().map_or(0, |input| input.1.len()));
         let instructions = between(tape, &inputs.iter().map(|input| input.0).collect::<Vec<_>>(), outputs);
         for (value, tangents) in inputs {
@@ -116,13 +137,17 @@ impl<'t> Sweep<'t> {
     }
 
     fn dual(&self, value: Value) -> Dual<'t> {
-        Dual { primal: self.primal(value), tangents: (0..self.directions).map(|own| self.tangent(value, own)).collect() }
+        Dual {
+            primal: self.primal(value),
+            tangents: (0..self.directions).map(|own| self.tangent(value, own)).collect(),
+        }
     }
 
     /// From here on, the body's step is this one.
     pub(super) fn enter(&mut self, body: &Body, step: Term<'t>) {
         for &instruction in &body.instructions {
-            let (operation, value) = { (*self.tape.graph().operation(instruction), self.tape.graph().result(instruction)) };
+            let (operation, value) =
+                { (*self.tape.graph().operation(instruction), self.tape.graph().result(instruction)) };
             if let Operation::Constant(Constant::Step(_), _) = operation {
                 self.set(value, step, Vec::new());
             }
@@ -133,12 +158,17 @@ impl<'t> Sweep<'t> {
         let tape = self.tape;
         let (operation, recorded, recorded_results) = {
             let graph = tape.graph();
-            (*graph.operation(instruction), graph.operands(instruction).to_vec(), Vec::from_iter(graph.results(instruction)))
+            (
+                *graph.operation(instruction),
+                graph.operands(instruction).to_vec(),
+                Vec::from_iter(graph.results(instruction)),
+            )
         };
         let operands = self.primals(&recorded);
         let is_moved = operands.iter().zip(&recorded).any(|(new, &old)| new.value != old);
-        let tangents: Vec<Vec<_>> =
-            (0..self.directions).map(|direction| recorded.iter().map(|&own| self.tangent(own, direction)).collect()).collect();
+        let tangents: Vec<Vec<_>> = (0..self.directions)
+            .map(|direction| recorded.iter().map(|&own| self.tangent(own, direction)).collect())
+            .collect();
         let is_changing = tangents.iter().flatten().any(Option::is_some);
         if tape.has_failed() || (!is_moved && !is_changing) {
             return;
@@ -155,17 +185,23 @@ impl<'t> Sweep<'t> {
             None => recorded_results.iter().map(|&own| tape.term(own)).collect(),
         };
         let has_numbers = results.iter().any(|own| own.dtype().is_number() && !own.shape().is_empty());
-        let has_elements = operands.first().is_some_and(|own| !own.shape().is_empty()) || matches!(operation, Operation::Concat(_));
+        let has_elements = operands.first().is_some_and(|own| !own.shape().is_empty())
+            || matches!(operation, Operation::Concat(_));
         let of_direction = |(direction, tangents): (usize, &Vec<Change<'t>>)| {
             let application = Application { operands: &operands, results: &results, tangents };
             match (solved, self.tangent_of_factored(instruction, direction)) {
                 _ if !has_numbers || !has_elements || tangents.iter().all(Option::is_none) => Vec::new(),
                 (Some([x, inverse]), _) => {
-                    vec![factorings::residual_change(tangents[0], x, tangents[1]).map(|change| inverse.matmul(change))]
+                    vec![
+                        factorings::residual_change(tangents[0], x, tangents[1])
+                            .map(|change| inverse.matmul(change)),
+                    ]
                 }
                 (_, Some((factoring, da))) => vec![factorings::solve_again(factoring, application, da)],
                 _ if operation == Operation::Hint(Hint::OfEigenvalues) => {
-                    vec![spectral::of_eigenvalue_function(application, |direction| slopes(operands[3], direction, operands[4]))]
+                    vec![spectral::of_eigenvalue_function(application, |direction| {
+                        slopes(operands[3], direction, operands[4])
+                    })]
                 }
                 _ => match self.tangent_of_squared_length(instruction, direction) {
                     Some(tangent) => vec![Some(tangent)],
@@ -175,7 +211,9 @@ impl<'t> Sweep<'t> {
         };
         let by_direction: Vec<_> = tangents.iter().enumerate().map(of_direction).collect();
         for (position, (&value, &primal)) in recorded_results.iter().zip(&results).enumerate() {
-            let tangent = |all: &Vec<Change<'t>>| all.get(position).copied().flatten().map(|own| own.broadcast(primal.shape()));
+            let tangent = |all: &Vec<Change<'t>>| {
+                all.get(position).copied().flatten().map(|own| own.broadcast(primal.shape()))
+            };
             self.set(value, primal, by_direction.iter().map(tangent).collect());
         }
     }
@@ -183,24 +221,39 @@ impl<'t> Sweep<'t> {
     /// For a solve from factors, the tangent of the matrix that they come from. It saves finding theirs.
     fn tangent_of_factored(&self, solve: Instruction, direction: usize) -> Option<(Factoring, Term<'t>)> {
         let graph = self.tape.graph();
-        let (factoring, factors) = (graph.operation(solve).factoring()?, graph.definition(graph.operands(solve)[0]));
+        let (factoring, factors) =
+            (graph.operation(solve).factoring()?, graph.definition(graph.operands(solve)[0]));
         let pair = (factoring, graph.operation(factors).factoring()?);
-        let is_pair = matches!(pair, (Factoring::CholeskySolve, Factoring::Cholesky) | (Factoring::LuSolve, Factoring::Lu));
+        let is_pair = matches!(
+            pair,
+            (Factoring::CholeskySolve, Factoring::Cholesky) | (Factoring::LuSolve, Factoring::Lu)
+        );
         // Factors that are not in this sweep may have a tangent of their own.
-        let is_derived = self.tangent(graph.result(factors), direction).is_some() && graph.scope(factors) == graph.scope(solve);
-        Some((factoring, self.tangent(graph.operands(factors)[0], direction).filter(|_| is_pair && is_derived)?))
+        let is_derived = self.tangent(graph.result(factors), direction).is_some()
+            && graph.scope(factors) == graph.scope(solve);
+        Some((
+            factoring,
+            self.tangent(graph.operands(factors)[0], direction).filter(|_| is_pair && is_derived)?,
+        ))
     }
 
-    /// The square of a magnitude or a length is smooth at 0. Its second derivative would be lost in their kink.
+    /// The square of a magnitude or a length is smooth at 0. Its second derivative would be lost in their
+    /// kink.
     fn tangent_of_squared_length(&self, product: Instruction, direction: usize) -> Change<'t> {
         let (operation, recorded) = {
             let graph = self.tape.graph();
-            let (Operation::Map(Function::Multiply), &[length, other]) = (graph.operation(product), graph.operands(product)) else {
+            let (Operation::Map(Function::Multiply), &[length, other]) =
+                (graph.operation(product), graph.operands(product))
+            else {
                 return None;
             };
             let source = graph.definition(length);
-            let is_derived = self.tangent(length, direction).is_some() && graph.scope(source) == graph.scope(product);
-            (*graph.operation(source), *graph.operands(source).first().filter(|_| is_derived && length == other)?)
+            let is_derived =
+                self.tangent(length, direction).is_some() && graph.scope(source) == graph.scope(product);
+            (
+                *graph.operation(source),
+                *graph.operands(source).first().filter(|_| is_derived && length == other)?,
+            )
         };
         let (x, dx) = (self.primal(recorded), self.tangent(recorded, direction)?);
         let terms = || (dx * x.conj()).real() * 2.0;
@@ -219,7 +272,8 @@ impl<'t> Sweep<'t> {
             .map(|direction| body.changing(&tape.graph(), |own| self.tangent(own, direction).is_some()))
             .collect();
         let with_tangents = |values: &[Value]| -> Vec<(usize, usize)> {
-            let pairs = (0..values.len()).flat_map(|number| (0..changing.len()).map(move |direction| (number, direction)));
+            let pairs = (0..values.len())
+                .flat_map(|number| (0..changing.len()).map(move |direction| (number, direction)));
             pairs.filter(|&(number, direction)| changing[direction].contains(&values[number])).collect()
         };
         let (of_states, of_kept) = (with_tangents(&body.states), with_tangents(&body.kept));
@@ -239,7 +293,10 @@ impl<'t> Sweep<'t> {
     /// A sweep in so many directions, which has the primal values of all that a loop reads, and no tangents.
     pub(super) fn around(&self, body: &Body, directions: usize) -> Self {
         let mut sweep = Self::new(self.tape, directions);
-        body.starts.iter().chain(&body.captures).for_each(|&own| sweep.set(own, self.primal(own), Vec::new()));
+        body.starts
+            .iter()
+            .chain(&body.captures)
+            .for_each(|&own| sweep.set(own, self.primal(own), Vec::new()));
         sweep
     }
 
@@ -253,7 +310,8 @@ impl<'t> Sweep<'t> {
     /// The values, and then those of their tangents that are listed.
     fn flattened(&self, values: &[Value], listed: &[(usize, usize)]) -> Vec<Term<'t>> {
         let tangent = |&(number, direction): &(usize, usize)| {
-            self.tangent(values[number], direction).unwrap_or_else(|| self.tape.zeros(self.primal(values[number]).own_type()))
+            self.tangent(values[number], direction)
+                .unwrap_or_else(|| self.tape.zeros(self.primal(values[number]).own_type()))
         };
         self.primals(values).into_iter().chain(listed.iter().map(tangent)).collect()
     }
@@ -263,7 +321,11 @@ impl<'t> Sweep<'t> {
         for (&(number, direction), &tangent) in listed.iter().zip(&terms[values.len()..]) {
             tangents[number][direction] = Some(tangent);
         }
-        values.iter().zip(terms).zip(tangents).for_each(|((&value, &primal), tangents)| self.set(value, primal, tangents));
+        values
+            .iter()
+            .zip(terms)
+            .zip(tangents)
+            .for_each(|((&value, &primal), tangents)| self.set(value, primal, tangents));
     }
 }
 

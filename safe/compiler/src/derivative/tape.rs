@@ -57,10 +57,17 @@ impl Tape {
         self.mistake.borrow().is_some()
     }
 
-    /// The results of the instruction that `add` adds. After a mistake, they are `at_least` copies of any value.
-    fn results(&self, at_least: usize, add: impl FnOnce(&mut Graph) -> Result<Instruction, Mistake>) -> Vec<Term<'_>> {
+    /// The results of the instruction that `add` adds. After a mistake, they are `at_least` copies of any
+    /// value.
+    fn results(
+        &self,
+        at_least: usize,
+        add: impl FnOnce(&mut Graph) -> Result<Instruction, Mistake>,
+    ) -> Vec<Term<'_>> {
         if self.graph().instructions().len() > MOST_INSTRUCTIONS {
-            self.note(Mistake::Type(format!("this derivative needs more than {MOST_INSTRUCTIONS} operations")));
+            self.note(Mistake::Type(format!(
+                "this derivative needs more than {MOST_INSTRUCTIONS} operations"
+            )));
         }
         let graph = &mut *self.graph.borrow_mut();
         match (!self.has_failed()).then(|| add(graph).map_err(|mistake| self.note(mistake))) {
@@ -98,14 +105,21 @@ impl Tape {
     }
 
     /// Opens a loop whose states start with these values. Returns it with its states and its step.
-    pub(super) fn open<'t>(&'t self, course: Course, count: u32, starts: &[Term<'t>]) -> (OpenLoop<'t>, Vec<Term<'t>>, Term<'t>) {
+    pub(super) fn open<'t>(
+        &'t self,
+        course: Course,
+        count: u32,
+        starts: &[Term<'t>],
+    ) -> (OpenLoop<'t>, Vec<Term<'t>>, Term<'t>) {
         let id = Loop { step: self.slot_for(0), count: self.slot_for(count) };
-        let mut open = OpenLoop { tape: self, heading: (id, course, count), starts: Vec::new(), states: Vec::new() };
+        let mut open =
+            OpenLoop { tape: self, heading: (id, course, count), starts: Vec::new(), states: Vec::new() };
         let states = starts.iter().map(|&start| open.add_state(start)).collect();
         (open, states, self.constant(Constant::Step(id), Type::new(DType::Index, (1, 1))))
     }
 
-    /// Adds a loop. `body` gives the next states and the kept values. Returns the last states and the histories.
+    /// Adds a loop. `body` gives the next states and the kept values. Returns the last states and the
+    /// histories.
     pub(super) fn repeat<'t>(
         &'t self,
         (course, count): (Course, u32),
@@ -118,7 +132,11 @@ impl Tape {
     }
 
     /// The instructions that are `wanted`, and that lead to these values through such instructions, in order.
-    pub(super) fn cone(&self, values: &[Value], wanted: impl Fn(&Graph, Instruction) -> bool) -> Vec<Instruction> {
+    pub(super) fn cone(
+        &self,
+        values: &[Value],
+        wanted: impl Fn(&Graph, Instruction) -> bool,
+    ) -> Vec<Instruction> {
         let (graph, mut found, mut unread) = (self.graph(), BTreeSet::new(), values.to_vec());
         while let Some(instruction) = unread.pop().map(|value| graph.definition(value)) {
             if wanted(&graph, instruction) && found.insert(instruction) {
@@ -155,7 +173,9 @@ impl<'t> OpenLoop<'t> {
             return [Vec::new(), Vec::new()];
         }
         let [states, nexts, kept, starts] = [&self.states[..], nexts, kept, &self.starts].map(values_of);
-        let add = |graph: &mut Graph| graph.add_loop(self.heading, [&states, &nexts, &kept, &starts], self.tape.line);
+        let add = |graph: &mut Graph| {
+            graph.add_loop(self.heading, [&states, &nexts, &kept, &starts], self.tape.line)
+        };
         let mut ends = self.tape.results(states.len() + kept.len(), add);
         let histories = ends.split_off(states.len());
         [ends, histories]

@@ -168,7 +168,10 @@ impl<'t> Term<'t> {
     }
 
     pub(super) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
-        self.apply(Operation::Block { row: rows.start, col: cols.start, rows: rows.len(), cols: cols.len() }, &[])
+        self.apply(
+            Operation::Block { row: rows.start, col: cols.start, rows: rows.len(), cols: cols.len() },
+            &[],
+        )
     }
 
     pub(super) fn concat(axis: Axis, pieces: &[Self]) -> Self {
@@ -178,9 +181,13 @@ impl<'t> Term<'t> {
     /// This term from position `start` on along an axis of this extent, with zeros before and after.
     pub(super) fn padded(self, axis: Axis, start: usize, extent: usize) -> Self {
         let Type { dtype, shape } = self.own_type();
-        let zeros = |count| (count > 0).then(|| self.tape.zeros(Type::new(dtype, axis.resized(shape, count))));
+        let zeros =
+            |count| (count > 0).then(|| self.tape.zeros(Type::new(dtype, axis.resized(shape, count))));
         let after = extent.saturating_sub(start + axis.extent(shape));
-        Self::concat(axis, &[zeros(start), Some(self), zeros(after)].into_iter().flatten().collect::<Vec<_>>())
+        Self::concat(
+            axis,
+            &[zeros(start), Some(self), zeros(after)].into_iter().flatten().collect::<Vec<_>>(),
+        )
     }
 
     /// The positions along an axis of this extent.
@@ -212,7 +219,11 @@ impl<'t> Term<'t> {
     pub(super) fn hermitian(self) -> Self {
         let [row, col] = self.places();
         let mirrored = col.lt(row).select(self, self.adjoint());
-        if self.dtype().is_complex() { row.eq(col).select(self.real().cast(self.dtype()), mirrored) } else { mirrored }
+        if self.dtype().is_complex() {
+            row.eq(col).select(self.real().cast(self.dtype()), mirrored)
+        } else {
+            mirrored
+        }
     }
 
     pub(super) fn factor(self, factoring: Factoring, others: &[Self]) -> Vec<Self> {

@@ -9,9 +9,14 @@ use crate::types::{Axis, DType, Factoring, Fold, Shape, Triangle};
 /// A shared matrix with more elements than this gets no cotangent for each problem.
 pub(super) const LARGEST_DEFERRED: usize = 256;
 
-/// The cotangent of the operand at `position`, which is a tangent, from that of the result. The caller sums it
-/// over the extents along which that operand was broadcast. It may have a larger batch than the result.
-pub(super) fn cotangent<'t>(operation: Operation, operands: &[Term<'t>], position: usize, of_result: Term<'t>) -> Term<'t> {
+/// The cotangent of the operand at `position`, which is a tangent, from that of the result. The caller sums
+/// it over the extents along which that operand was broadcast. It may have a larger batch than the result.
+pub(super) fn cotangent<'t>(
+    operation: Operation,
+    operands: &[Term<'t>],
+    position: usize,
+    of_result: Term<'t>,
+) -> Term<'t> {
     let (own, g) = (operands[position].own_type(), of_result);
     // The operand's shape, for each problem that has a cotangent.
     let widened = Shape { batch: own.shape.batch.max(g.shape().batch), ..own.shape };
@@ -21,19 +26,27 @@ pub(super) fn cotangent<'t>(operation: Operation, operands: &[Term<'t>], positio
         Operation::Map(Function::Subtract) if position == 0 => g,
         Operation::Map(Function::Subtract | Function::Negate) => -g,
         Operation::Map(Function::Conjugate) => g.conj(),
-        Operation::Map(Function::ImaginaryPart) if own.dtype.is_complex() => g.literal(0.0).with(Function::FromParts, g),
+        Operation::Map(Function::ImaginaryPart) if own.dtype.is_complex() => {
+            g.literal(0.0).with(Function::FromParts, g)
+        }
         Operation::Map(Function::ImaginaryPart) => g.tape.zeros(own),
         Operation::Map(Function::FromParts) if position == 0 => g.real(),
         Operation::Map(Function::FromParts) => g.map(Function::ImaginaryPart),
-        Operation::Map(Function::Multiply) if g.tape.graph().constant(other().value).is_some() => g * other().conj(),
+        Operation::Map(Function::Multiply) if g.tape.graph().constant(other().value).is_some() => {
+            g * other().conj()
+        }
         // A cotangent of zero may meet the NaN of a side that was not taken.
         Operation::Map(Function::Multiply | Function::Scale) => g.scaled(other().conj()),
-        Operation::Map(Function::Divide) if g.tape.has_choices.get() => g / g.eq(0.0).select(1.0, other().conj()),
+        Operation::Map(Function::Divide) if g.tape.has_choices.get() => {
+            g / g.eq(0.0).select(1.0, other().conj())
+        }
         Operation::Map(Function::Divide) => g / other().conj(),
         Operation::Select => g.only_where(if position == 1 { operands[0] } else { !operands[0] }),
         Operation::Cast(_) => g.cast(own.dtype),
         Operation::Transpose => g.t(),
-        Operation::Block { row, col, .. } => g.padded(Axis::Rows, row, own.shape.rows).padded(Axis::Cols, col, own.shape.cols),
+        Operation::Block { row, col, .. } => {
+            g.padded(Axis::Rows, row, own.shape.rows).padded(Axis::Cols, col, own.shape.cols)
+        }
         Operation::Diagonal => {
             let on_diagonal = g.only_where(g.identity(g.shape().rows).cast(DType::Bool));
             on_diagonal.padded(Axis::Rows, 0, own.shape.rows).padded(Axis::Cols, 0, own.shape.cols)
@@ -52,11 +65,16 @@ pub(super) fn cotangent<'t>(operation: Operation, operands: &[Term<'t>], positio
         Operation::Take(axis) => g.scatter_add(axis, operands[1], axis.extent(own.shape)),
         Operation::Scatter(_, axis, count) => {
             let is_in_range = operands[1].lt(count as f64);
-            g.take(axis, operands[1]).only_where(if axis == Axis::Cols { is_in_range.t() } else { is_in_range })
+            g.take(axis, operands[1]).only_where(if axis == Axis::Cols {
+                is_in_range.t()
+            } else {
+                is_in_range
+            })
         }
         Operation::CumulativeSum(axis) => {
             let extent = axis.extent(own.shape);
-            let backwards = (extent - 1) as f64 - g.positions(if axis == Axis::Batch { axis } else { Axis::Rows }, extent);
+            let backwards = (extent - 1) as f64
+                - g.positions(if axis == Axis::Batch { axis } else { Axis::Rows }, extent);
             g.take(axis, backwards).apply(operation, &[]).take(axis, backwards)
         }
         Operation::Reduce(Fold::Sum, _) => g.broadcast(widened),
@@ -69,7 +87,9 @@ pub(super) fn cotangent<'t>(operation: Operation, operands: &[Term<'t>], positio
             outer_products(finite_part(other()).adjoint(), g.adjoint(), own.shape)
         }
         Operation::Product(_) => finite_part(other()).adjoint().matmul(g),
-        Operation::Factoring(Factoring::TriangularSolve(triangle, _)) => operands[0].adjoint().substitute(triangle.transposed(), g),
+        Operation::Factoring(Factoring::TriangularSolve(triangle, _)) => {
+            operands[0].adjoint().substitute(triangle.transposed(), g)
+        }
         Operation::Factoring(factoring @ Factoring::CholeskySolve) => operands[0].factor(factoring, &[g])[0],
         Operation::Factoring(Factoring::LuSolve) => {
             let adjoint = operands[0].adjoint();
@@ -84,8 +104,8 @@ fn is_large_and_shared(shape: Shape, cotangent: Term<'_>) -> bool {
     shape.batch < cotangent.shape().batch && shape.size() > LARGEST_DEFERRED
 }
 
-/// `left · rightᴴ` as the cotangent of a matrix with this shape. For a large shared one, the problems' columns
-/// go side by side, so that one product also sums over the batch.
+/// `left · rightᴴ` as the cotangent of a matrix with this shape. For a large shared one, the problems'
+/// columns go side by side, so that one product also sums over the batch.
 fn outer_products<'t>(left: Term<'t>, right: Term<'t>, shape: Shape) -> Term<'t> {
     let batch = left.shape().batch.max(right.shape().batch);
     if shape.batch == batch || shape.size() <= LARGEST_DEFERRED {
@@ -98,8 +118,8 @@ fn outer_products<'t>(left: Term<'t>, right: Term<'t>, shape: Shape) -> Term<'t>
     side_by_side(left).matmul(side_by_side(right).adjoint())
 }
 
-/// Zeros in place of NaN and infinity, if those can lie on a side that is not taken. If they are on one that is,
-/// the function's value is not finite, and `Reverse` spoils the cotangent for that reason.
+/// Zeros in place of NaN and infinity, if those can lie on a side that is not taken. If they are on one that
+/// is, the function's value is not finite, and `Reverse` spoils the cotangent for that reason.
 fn finite_part(factor: Term<'_>) -> Term<'_> {
     if factor.tape.has_choices.get() { factor.only_where(factor.map(Function::IsFinite)) } else { factor }
 }

@@ -35,7 +35,8 @@ pub fn function_table() -> String {
                 if let Primitive::Call(library) = primitive {
                     libraries.insert(library.name, operands.len());
                 }
-                let (own_type, formula) = (names.type_of(result), names.formula(result, primitive, &operands));
+                let (own_type, formula) =
+                    (names.type_of(result), names.formula(result, primitive, &operands));
                 _ = writeln!(switches, "        {own_type} {} = {formula};", names.of(result));
             }
             let (re, im) = (names.of(result.re), result.im.map_or("0", |im| names.of(im)));

@@ -45,7 +45,9 @@ pub fn cuda(kernel: &Kernel, launch: Launch) -> Cuda {
         Statement::Draw { .. } => Some("draws.cuh"),
         Statement::FetchPart { .. } | Statement::FlushPart { .. } => Some("windows.cuh"),
         Statement::Contribute { .. } => Some("batch_totals.cuh"),
-        Statement::Declare { .. } if matches!(kernel.schedule, Schedule::Elementwise { .. }) => Some("small.cuh"),
+        Statement::Declare { .. } if matches!(kernel.schedule, Schedule::Elementwise { .. }) => {
+            Some("small.cuh")
+        }
         _ => None,
     });
     let headers = BTreeSet::from_iter(of_factorings.chain(of_statements));
@@ -68,8 +70,10 @@ impl Printer<'_> {
         self.line(format!("Problem<{size}> problem(arguments.batch, thread_index());"));
         self.line(format!("char* memory = shared_memory + threadIdx.x / {size} * {bytes_per_problem};"));
         self.one_problem();
-        let takers = format!("// Each {size} threads take one problem, and keep its matrices in shared memory.");
-        let barriers = "// After a barrier, the matrices above it are complete, and those not read again are free.";
+        let takers =
+            format!("// Each {size} threads take one problem, and keep its matrices in shared memory.");
+        let barriers =
+            "// After a barrier, the matrices above it are complete, and those not read again are free.";
         format!("{takers}\n{barriers}\n#include \"in_shared_memory.cuh\"\n")
     }
 
@@ -81,7 +85,9 @@ impl Printer<'_> {
             self.with_batch_totals();
         }
         let takers = if size == 1 { "thread takes".to_owned() } else { format!("{size} lanes take") };
-        format!("// Each {takers} one problem, whose small matrices are in registers.\n#include \"in_registers.cuh\"\n")
+        format!(
+            "// Each {takers} one problem, whose small matrices are in registers.\n#include \"in_registers.cuh\"\n"
+        )
     }
 
     /// The kernel has one loop at its top level, which its problems may leave early.
@@ -156,9 +162,18 @@ impl Printer<'_> {
         }
         let declaration = |&Window { operand, is_input, part, offset }: &Window| {
             let (class, stem) = if is_input { ("InputWindow", "input") } else { ("OutputWindow", "output") };
-            format!("{class}{} window_{stem}{operand}(warp, {offset}, arguments.{stem}{operand});", template(part))
+            format!(
+                "{class}{} window_{stem}{operand}(warp, {offset}, arguments.{stem}{operand});",
+                template(part)
+            )
         };
-        self.memory.windows.iter().map(declaration).collect::<Vec<_>>().into_iter().for_each(|line| self.line(line));
+        self.memory
+            .windows
+            .iter()
+            .map(declaration)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|line| self.line(line));
         self.one_problem();
     }
 
@@ -170,23 +185,32 @@ impl Printer<'_> {
             let Bundle { total_type, dtype, members, terms, offset, partial_offset } = bundle;
             let class = format!("BatchTotals<{total_type}, {}, {terms}>", cuda_type(*dtype));
             let partials = format!("arguments.partials + u64(gridDim.x) * {partial_offset}");
-            declarations.push(format!("{class} totals{number}({}, {offset}, {partials});", self.memory.bytes));
+            declarations
+                .push(format!("{class} totals{number}({}, {offset}, {partials});", self.memory.bytes));
             additions.push(format!("totals{number}.add_terms(problem);"));
             publications.push(format!("totals{number}.publish();"));
             conclusions.push(format!("totals{number}.gather();"));
             for &Member { output, fold, first, terms } in members {
                 let results = self.kernel.outputs[output].shape.size();
-                let divisor =
-                    if fold == Fold::Mean { format!("arguments.batch * {}.0", terms / results) } else { "1".into() };
-                let finish = format!("[&](const {total_type}& total) {{ return total.{}; }}", total_member(fold, &divisor));
+                let divisor = if fold == Fold::Mean {
+                    format!("arguments.batch * {}.0", terms / results)
+                } else {
+                    "1".into()
+                };
+                let finish = format!(
+                    "[&](const {total_type}& total) {{ return total.{}; }}",
+                    total_member(fold, &divisor)
+                );
                 let range = format!("{first}, {results}, {}", terms / results);
-                conclusions.push(format!("totals{number}.write(arguments.output{output}, {range}, {finish});"));
+                conclusions
+                    .push(format!("totals{number}.write(arguments.output{output}, {range}, {finish});"));
             }
         }
 
         declarations.iter().for_each(|line| self.line(line));
         let has_problems = format!("thread - thread % 32 < arguments.batch * {size}");
-        let rounds = format!("NO_UNROLL for (u64 thread = thread_index(); {has_problems}; thread += grid_threads())");
+        let rounds =
+            format!("NO_UNROLL for (u64 thread = thread_index(); {has_problems}; thread += grid_threads())");
         self.block(&rounds, |printer| {
             printer.problems_of_warp("thread");
             additions.iter().for_each(|line| printer.line(line));

@@ -120,7 +120,9 @@ impl Printer<'_> {
                     self.line(format!("totals{bundle}.put({first}, {});", name(terms)));
                 }
             }
-            Statement::Draw { ref results, variate, counter } => self.draw(results, variate, counter.registers()),
+            Statement::Draw { ref results, variate, counter } => {
+                self.draw(results, variate, counter.registers())
+            }
             Statement::Require { condition, fault } => {
                 self.fail(format!("{} ? Code::Ok : Code::{fault:?}", self.names.of(condition)));
             }
@@ -130,7 +132,9 @@ impl Printer<'_> {
                 self.line(format!("{}.add({}{position});", self.entry(totals, at), self.names.element(term)));
             }
             Statement::Total { result, totals, at, divisor } => {
-                let Space::Totals(fold) = kernel.local(totals).space else { unreachable!("only totals have one") };
+                let Space::Totals(fold) = kernel.local(totals).space else {
+                    unreachable!("only totals have one")
+                };
                 let member = total_member(fold, self.names.of(divisor));
                 self.define(result, format!("{}.{member}", self.entry(totals, at)));
             }
@@ -156,7 +160,9 @@ impl Printer<'_> {
                 self.line(if is_shared { "group_of(problem).sync();" } else { "__syncwarp();" });
             }
             Statement::Loop { variable, count, kind, ref body } => self.for_each(variable, count, kind, body),
-            Statement::Repeat { variable, count, running, ref body } => self.repeat([variable, count], running, body),
+            Statement::Repeat { variable, count, running, ref body } => {
+                self.repeat([variable, count], running, body)
+            }
             Statement::If { condition, ref body } => {
                 self.block(&format!("if ({})", self.names.of(condition)), |printer| printer.statements(body));
             }
@@ -178,11 +184,16 @@ impl Printer<'_> {
         let (matrix, name) = (self.kernel.local(local), name(local));
         match matrix.space {
             Space::Shared(offset) => {
-                self.declare(&format!("Shared{}", template(matrix)), &format!("{name}(memory + {offset})"), None);
+                self.declare(
+                    &format!("Shared{}", template(matrix)),
+                    &format!("{name}(memory + {offset})"),
+                    None,
+                );
             }
             Space::Scratch(start) => {
                 let class = format!("Scratch<{}, {}>", routines::entry_type(matrix), self.group_size());
-                let arguments = format!("arguments.scratch, arguments.scratch_bytes, {}", self.names.of(start));
+                let arguments =
+                    format!("arguments.scratch, arguments.scratch_bytes, {}", self.names.of(start));
                 self.declare(&class, &format!("{name}({arguments})"), None);
             }
             Space::Registers | Space::Totals(_) => {
@@ -192,7 +203,8 @@ impl Printer<'_> {
         }
     }
 
-    /// An entry that is read. An index into registers that depends on data chooses among all that it may name.
+    /// An entry that is read. An index into registers that depends on data chooses among all that it may
+    /// name.
     fn loaded(&self, local: Local, at: [Register; 2]) -> String {
         let [any_row, any_col] = at.map(|index| self.kernel.depends_on_data[index.index()]);
         if self.kernel.local(local).space != Space::Registers || !(any_row || any_col) {
@@ -210,7 +222,11 @@ impl Printer<'_> {
             Variate::Uniform => format!("draw_uniform<{own_type}>"),
             Variate::Normal => format!("draw_normal<{own_type}>"),
         };
-        self.declare(&format!("Drawn<{own_type}>"), &block, Some(&format!("{routine}(words_for({counter}))")));
+        self.declare(
+            &format!("Drawn<{own_type}>"),
+            &block,
+            Some(&format!("{routine}(words_for({counter}))")),
+        );
         for (slot, &result) in results.iter().enumerate() {
             self.names.rename(result.into(), &format!("{block}.at[{slot}]"));
         }
@@ -218,7 +234,8 @@ impl Printer<'_> {
 
     /// Gives the problem this code, unless it has left a loop around this statement.
     fn fail(&mut self, code: String) {
-        let conditions: Vec<_> = self.running.iter().map(|&running| format!("{}(0, 0)", name(running))).collect();
+        let conditions: Vec<_> =
+            self.running.iter().map(|&running| format!("{}(0, 0)", name(running))).collect();
         match conditions[..] {
             [] => self.line(format!("fail(&code, {code});")),
             _ => self.line(format!("fail_if({}, &code, {code});", conditions.join(" && "))),
@@ -321,9 +338,7 @@ impl Printer<'_> {
             }
         });
         each_turn(self, &mut |printer| {
-            body.iter()
-                .filter(|own| !is_early(own))
-                .for_each(|own| printer.statement(own));
+            body.iter().filter(|own| !is_early(own)).for_each(|own| printer.statement(own));
         });
     }
 }
@@ -333,10 +348,14 @@ fn early_reads(body: &[Statement]) -> impl Fn(&Statement) -> bool + use<> {
     let mut late: FxHashSet<Register> = FxHashSet::default();
     for statement in body {
         match *statement {
-            Statement::Compute { result, ref operands, .. } if operands.iter().any(|own| late.contains(own)) => {
+            Statement::Compute { result, ref operands, .. }
+                if operands.iter().any(|own| late.contains(own)) =>
+            {
                 late.insert(result);
             }
-            Statement::Read { result, offset, guard, .. } if guard.iter().chain([&offset]).any(|own| late.contains(own)) => {
+            Statement::Read { result, offset, guard, .. }
+                if guard.iter().chain([&offset]).any(|own| late.contains(own)) =>
+            {
                 late.extend(result.parts());
             }
             Statement::Load { result, .. } => late.extend(result.parts()),

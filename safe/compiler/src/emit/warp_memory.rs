@@ -77,14 +77,22 @@ impl WarpMemory {
         if !matches!(kernel.schedule, Schedule::InRegisters { .. }) {
             return memory;
         }
-        let staged = |moves: &[(usize, Local)]| moves.iter().map(|own| staged_bytes(bytes_of(kernel.local(own.1)))).sum();
+        let staged = |moves: &[(usize, Local)]| {
+            moves.iter().map(|own| staged_bytes(bytes_of(kernel.local(own.1)))).sum()
+        };
         for statement in kernel.statements() {
             match *statement {
                 Statement::Fetch { local, input } => memory.fetches.push((input, local)),
                 Statement::Flush(ref moves) => memory.bytes = staged(moves),
-                Statement::FetchPart { local, input, .. } => memory.add_window(input, true, kernel.local(local)),
-                Statement::FlushPart { local, output, .. } => memory.add_window(output, false, kernel.local(local)),
-                Statement::Contribute { output, fold, terms } => memory.add_member(output, fold, kernel.local(terms)),
+                Statement::FetchPart { local, input, .. } => {
+                    memory.add_window(input, true, kernel.local(local))
+                }
+                Statement::FlushPart { local, output, .. } => {
+                    memory.add_window(output, false, kernel.local(local))
+                }
+                Statement::Contribute { output, fold, terms } => {
+                    memory.add_member(output, fold, kernel.local(terms))
+                }
                 _ => {}
             }
         }

@@ -264,7 +264,8 @@ impl Graph {
     /// The operand from which each problem may read the matrices of others, if the instruction has one. It
     /// must be in memory before the instruction's kernel starts.
     pub fn table(&self, instruction: Instruction) -> Option<Value> {
-        let (Operation::Take(Axis::Batch) | Operation::SearchSorted(Axis::Batch)) = self.operation(instruction)
+        let (Operation::Take(Axis::Batch) | Operation::SearchSorted(Axis::Batch)) =
+            self.operation(instruction)
         else {
             return None;
         };
@@ -274,7 +275,9 @@ impl Graph {
 
     /// Whether any result of one problem depends on the operands of another.
     pub(crate) fn reaches_across_batch(&self, instruction: Instruction) -> bool {
-        self.reduces_batch(instruction) || self.table(instruction).is_some() || self.moves_along_batch(instruction)
+        self.reduces_batch(instruction)
+            || self.table(instruction).is_some()
+            || self.moves_along_batch(instruction)
     }
 
     /// Whether the instruction works along the batch in a way that only an ordinary operation can.

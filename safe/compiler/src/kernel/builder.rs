@@ -160,7 +160,8 @@ impl Builder {
         let define = |builder: &mut Self| {
             let scope = builder.scope_for(operands.iter().copied());
             let result = builder.new_register(result_type, Origin::Statement, scope);
-            builder.depends_on_data[result.index()] = (result_type.is_address() && !operand_type.is_address())
+            builder.depends_on_data[result.index()] = (result_type.is_address()
+                && !operand_type.is_address())
                 || operands.iter().any(|operand| builder.depends_on_data[operand.index()]);
             let statement = Statement::Compute { result, primitive, operands: operands.into() };
             builder.push_to(scope, statement, primitive.cost(operand_type));
@@ -237,7 +238,9 @@ impl Builder {
             let [has_any_row, has_any_col] = at.map(|own| builder.depends_on_data[own.index()]);
             // Registers cannot be indexed at run time, so each candidate takes a selection.
             let cost = match space {
-                Space::Registers => (if has_any_row { rows } else { 1 }) * (if has_any_col { cols } else { 1 }) - 1,
+                Space::Registers => {
+                    (if has_any_row { rows } else { 1 }) * (if has_any_col { cols } else { 1 }) - 1
+                }
                 Space::Scratch(_) => 2,
                 Space::Shared(_) | Space::Totals(_) => 0,
             };

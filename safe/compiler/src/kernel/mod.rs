@@ -11,4 +11,6 @@ mod statement;
 
 pub(crate) use builder::Builder;
 pub use scalar::{Element, Library, Origin, Primitive, Register, ScalarType};
-pub use statement::{Counter, Kernel, Local, LocalMatrix, LoopKind, Part, Routine, Schedule, Space, Statement};
+pub use statement::{
+    Counter, Kernel, Local, LocalMatrix, LoopKind, Part, Routine, Schedule, Space, Statement,
+};

@@ -238,11 +238,21 @@ pub enum Routine {
 /// How the threads of a kernel share its work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Schedule {
-    Elementwise { elements_per_thread: usize },
-    InRegisters { lanes_per_problem: usize, registers: usize },
+    Elementwise {
+        elements_per_thread: usize,
+    },
+    InRegisters {
+        lanes_per_problem: usize,
+        registers: usize,
+    },
     /// In registers, where a thread that has finished a problem takes another.
-    InRegistersFromQueue { registers: usize },
-    InSharedMemory { threads_per_problem: usize, bytes_per_problem: usize },
+    InRegistersFromQueue {
+        registers: usize,
+    },
+    InSharedMemory {
+        threads_per_problem: usize,
+        bytes_per_problem: usize,
+    },
 }
 
 #[derive(Clone, Debug)]

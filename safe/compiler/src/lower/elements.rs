@@ -162,7 +162,11 @@ impl Lowering<'_> {
             Operation::Concat(axis) => self.concatenated_element(instruction, axis, position),
             Operation::Product(ops) => self.product_element(instruction, ops, position),
             Operation::Reduce(fold, _) => self.reduced_element(instruction, fold, position),
-            Operation::Input(..) | Operation::State(..) | Operation::Factoring(_) | Operation::Repeat(..) | Operation::CumulativeSum(_) => {
+            Operation::Input(..)
+            | Operation::State(..)
+            | Operation::Factoring(_)
+            | Operation::Repeat(..)
+            | Operation::CumulativeSum(_) => {
                 unreachable!("every schedule holds `{}`, or has it as an input", graph.describe(instruction))
             }
         }
@@ -249,7 +253,8 @@ impl Lowering<'_> {
             let mut best = self.term(instruction, position, self.zero);
             let mut place = self.literal(DType::Index, 0.0);
             for number in 1..terms {
-                let (own_place, number) = (self.literal(DType::Index, number as f64), self.builder.coordinate(number));
+                let (own_place, number) =
+                    (self.literal(DType::Index, number as f64), self.builder.coordinate(number));
                 let term = self.term(instruction, position, number);
                 let wins = self.compute(Primitive::Beats(extreme), &[term.re, best.re]);
                 best = select(&mut self.builder, wins, term, best);

@@ -26,7 +26,8 @@ pub(super) fn held_sources(
 /// The outputs that are written at the end. A history is written step by step, and a reduction over the batch
 /// by all problems together.
 pub(super) fn final_outputs(graph: &Graph, region: &Region) -> Vec<Value> {
-    let is_final = |&output: &Value| !graph.is_history(output) && !graph.reduces_batch(graph.definition(output));
+    let is_final =
+        |&output: &Value| !graph.is_history(output) && !graph.reduces_batch(graph.definition(output));
     region.outputs.iter().copied().filter(is_final).collect()
 }
 

@@ -4,7 +4,9 @@ use super::lowering::{Count, Lowering};
 use super::position::Position;
 use crate::functions::{Function, cast, select};
 use crate::ir::{Instruction, Value};
-use crate::kernel::{Element, Local, LocalMatrix, LoopKind, Primitive, Register, ScalarType, Space, Statement};
+use crate::kernel::{
+    Element, Local, LocalMatrix, LoopKind, Primitive, Register, ScalarType, Space, Statement,
+};
 use crate::ops::Operation;
 use crate::types::{Axis, Combination, DType};
 
@@ -30,7 +32,8 @@ impl Lowering<'_> {
 
     /// The element of a look-up's first operand at `index` along the axis, and otherwise at `position`.
     fn entry_at(&mut self, look_up: Instruction, axis: Axis, index: Register, position: Position) -> Element {
-        let (source, position) = (self.graph.operands(look_up)[0], self.moved_to_index(position, axis, index));
+        let (source, position) =
+            (self.graph.operands(look_up)[0], self.moved_to_index(position, axis, index));
         match self.graph.table(look_up).and_then(|table| self.region.input_index(table)) {
             // Whatever the schedule holds of a table is the problem's own matrix.
             Some(input) => {
@@ -60,7 +63,9 @@ impl Lowering<'_> {
     /// Announces the read that gives this element of a take from an input.
     pub(super) fn prefetch(&mut self, take: Instruction, position: Position) {
         let source = self.graph.operands(take)[0];
-        if let (Operation::Take(axis), Some(input)) = (*self.graph.operation(take), self.region.input_index(source)) {
+        if let (Operation::Take(axis), Some(input)) =
+            (*self.graph.operation(take), self.region.input_index(source))
+        {
             let index = self.taken_index(take, axis, position);
             let position = self.moved_to_index(position, axis, index);
             let offset = self.offset(source, position);
@@ -69,7 +74,12 @@ impl Lowering<'_> {
     }
 
     /// A binary search in which each round halves the entries that are still in question.
-    pub(super) fn searched_element(&mut self, search: Instruction, axis: Axis, position: Position) -> Element {
+    pub(super) fn searched_element(
+        &mut self,
+        search: Instruction,
+        axis: Axis,
+        position: Position,
+    ) -> Element {
         let (value, operands) = (self.graph.result(search), self.graph.operands(search));
         let (point, extent) = (self.element(operands[1], position).re, self.extent(operands[0], axis));
         let rounds = axis.extent(self.graph.shape(operands[0])).ilog2() as usize + 1;

@@ -26,7 +26,9 @@ pub(super) fn predictable_takes(graph: &Graph, repeat: Repeat<'_>) -> Vec<Instru
     let mut predictable = BTreeSet::new();
     for instruction in graph.block(Some(repeat.id)).filter(|&at| !graph.operation(at).is_heavy()) {
         let is_known = |&value: &Value| {
-            is_fixed(value) || graph.constant(value).is_some() || predictable.contains(&graph.definition(value))
+            is_fixed(value)
+                || graph.constant(value).is_some()
+                || predictable.contains(&graph.definition(value))
         };
         if graph.operands(instruction).iter().all(is_known) {
             predictable.insert(instruction);
@@ -49,8 +51,8 @@ impl Lowering<'_> {
         let (graph, region) = (self.graph, self.region);
         let begin = |(value, &kept): (Value, &Value)| {
             let output = region.output_index(value);
-            let is_read = output.is_none()
-                || region.instructions.iter().any(|&at| graph.operands(at).contains(&value));
+            let is_read =
+                output.is_none() || region.instructions.iter().any(|&at| graph.operands(at).contains(&value));
             if output.is_some() {
                 // The inputs are still being read when the first step is written.
                 self.can_overwrite.fill(false);
@@ -79,7 +81,8 @@ impl Lowering<'_> {
             self.store(scratch, at, element);
         }
         if let Some((output, writers)) = history.output.zip(writers) {
-            let (is_writer, offset) = (self.is_writer(history.value, writers), self.offset(history.value, position));
+            let (is_writer, offset) =
+                (self.is_writer(history.value, writers), self.offset(history.value, position));
             self.only_if(is_writer, |lowering| {
                 lowering.builder.push(Statement::Write { output, offset, value: element }, 4);
             });
@@ -95,8 +98,11 @@ impl Lowering<'_> {
         let (count, one) = (self.count_of(repeat), self.builder.literal(ScalarType::U32, 1.0));
         let last = self.compute(Primitive::Subtract, &[count, one]);
         let turn = self.compute(Primitive::Min, &[turn, last]);
-        let step =
-            if repeat.course == Course::Backward { self.compute(Primitive::Subtract, &[last, turn]) } else { turn };
+        let step = if repeat.course == Course::Backward {
+            self.compute(Primitive::Subtract, &[last, turn])
+        } else {
+            turn
+        };
         self.steps.insert(repeat.id, step);
         let graph = self.graph;
         self.elements.retain(|&(value, _), _| graph.scope_of(value) != Some(repeat.id));
@@ -116,7 +122,8 @@ impl Lowering<'_> {
     ) {
         let count = self.count_of(repeat);
         self.builder.open(1);
-        let (variable, one) = (self.builder.variable(ScalarType::U32), self.builder.literal(ScalarType::U32, 1.0));
+        let (variable, one) =
+            (self.builder.variable(ScalarType::U32), self.builder.literal(ScalarType::U32, 1.0));
         repeat.states.iter().zip(states).for_each(|(&state, &local)| self.hold(state, local));
         let next_turn = self.compute(Primitive::Add, &[variable, one]);
         self.go_to_turn(repeat, next_turn);

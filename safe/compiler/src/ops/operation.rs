@@ -65,20 +65,21 @@ pub enum Constant {
     Step(Loop),
 }
 
-/// What an instruction that only passes on its first operand says to differentiation. Simplification drops it.
+/// What an instruction that only passes on its first operand says to differentiation. Simplification drops
+/// it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Hint {
     /// The value counts as a constant.
     Detach,
     /// The value stands for a tangent, in instructions that are to be transposed.
     Tangent,
-    /// The value is V · diag(w) · Vᴴ, where w is a function of the eigenvalues λ of A. The further operands are
-    /// A, V, λ and w. Such a function is smooth where eigenvectors are not.
+    /// The value is V · diag(w) · Vᴴ, where w is a function of the eigenvalues λ of A. The further operands
+    /// are A, V, λ and w. Such a function is smooth where eigenvectors are not.
     OfEigenvalues,
     /// The value is U · Vᴴ. The further operands are A, U, V and the singular values, which may have signs.
     PolarFactor,
-    /// The value is V · diag(w) · Uᴴ, where each w is 0 or 1 over its singular value. The further operands are
-    /// A, U, V, the singular values and w.
+    /// The value is V · diag(w) · Uᴴ, where each w is 0 or 1 over its singular value. The further operands
+    /// are A, U, V, the singular values and w.
     PseudoInverse,
 }
 

@@ -21,7 +21,8 @@ fn has_output(graph: &Graph, region: &Region, instruction: Instruction) -> bool 
 /// A kernel has one batch. If the outputs have several, this returns what those with the least one need.
 pub(super) fn for_least_batch(graph: &Graph, region: &Region) -> Option<Vec<Instruction>> {
     let least = region.outputs.iter().map(|&output| graph.batch(graph.definition(output))).min()?;
-    // A loop would launch that part at each step. Among single numbers, one problem can write the shared ones.
+    // A loop would launch that part at each step. Among single numbers, one problem can write the shared
+    // ones.
     let is_single = |&at: &Instruction| graph.results(at).all(|result| graph.shape(result).size() == 1);
     let is_in_loop = graph.scope(region.instructions[0]).is_some();
     if is_in_loop && region.has_one_batch(graph) && region.instructions.iter().all(is_single) {
@@ -32,7 +33,11 @@ pub(super) fn for_least_batch(graph: &Graph, region: &Region) -> Option<Vec<Inst
 
 /// A kernel computes a broadcast value again for each of its uses, and every piece of a concatenation for
 /// each element. Returns such values if they are cheaper to store than to recompute.
-pub(super) fn for_repeated_work(graph: &Graph, region: &Region, launch_cost: usize) -> Option<Vec<Instruction>> {
+pub(super) fn for_repeated_work(
+    graph: &Graph,
+    region: &Region,
+    launch_cost: usize,
+) -> Option<Vec<Instruction>> {
     let (batch, out) = (region.batch(graph), graph.shape(region.outputs[0]));
     let read_in_full = region.inputs.iter().filter(|&&input| !region.only_looks_up(graph, input));
     let stored = read_in_full.chain(&region.outputs).map(|&value| graph.shape(value));

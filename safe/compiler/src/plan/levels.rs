@@ -77,9 +77,12 @@ impl Grouping<'_> {
         }
         // Any other runs as late as it can, beside its first user, so that it may not need storing.
         let last = levels.iter().copied().max().unwrap_or(0);
-        for at in (0..instructions.len()).rev().filter(|&at| !is_cut[at] && !graph.reduces_batch(instructions[at])) {
+        for at in
+            (0..instructions.len()).rev().filter(|&at| !is_cut[at] && !graph.reduces_batch(instructions[at]))
+        {
             let users = graph.results(instructions[at]).flat_map(|result| self.uses.users(result));
-            levels[at] = users.filter_map(position).map(|user| levels[user] - gap(at, user)).min().unwrap_or(last);
+            levels[at] =
+                users.filter_map(position).map(|user| levels[user] - gap(at, user)).min().unwrap_or(last);
         }
 
         let mut order: Vec<_> = (0..instructions.len()).collect();

@@ -68,8 +68,10 @@ impl<'a, K: StageKernel + ?Sized> Partition<'a, K> {
             (at != instruction && graph.reduces_batch(at))
                 || graph.table(at).is_some_and(|table| graph.scope_of(table) > graph.scope(instruction))
         };
-        let has_other_batch = |at| graph.results(at).any(|result| ![1, batch].contains(&graph.shape(result).batch));
-        let first = |is_obstacle: &dyn Fn(Instruction) -> bool| all.iter().copied().find(|&at| is_obstacle(at));
+        let has_other_batch =
+            |at| graph.results(at).any(|result| ![1, batch].contains(&graph.shape(result).batch));
+        let first =
+            |is_obstacle: &dyn Fn(Instruction) -> bool| all.iter().copied().find(|&at| is_obstacle(at));
         first(&|at| waits_for_others(at) || graph.moves_along_batch(at))
             .or_else(|| first(&has_other_batch))
             .map(Obstacle::AcrossProblems)

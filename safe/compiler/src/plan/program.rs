@@ -42,7 +42,8 @@ impl<K: StageKernel + ?Sized> Program<K> {
     }
 
     fn reason(&self, obstacle: Obstacle) -> String {
-        let name = |at| format!("{} ({})", self.graph.names([self.graph.result(at)]), self.graph.operation(at));
+        let name =
+            |at| format!("{} ({})", self.graph.names([self.graph.result(at)]), self.graph.operation(at));
         match obstacle {
             Obstacle::AcrossProblems(at) => format!("{} reaches across the batch", name(at)),
             Obstacle::Unfused(at) => format!("{} does not suit a fused kernel at this size", name(at)),

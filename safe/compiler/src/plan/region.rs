@@ -169,7 +169,10 @@ impl Region {
 fn users_among(graph: &Graph, instructions: &[Instruction]) -> FxHashMap<Value, Vec<Instruction>> {
     let mut users = FxHashMap::<_, Vec<_>>::default();
     for &instruction in instructions {
-        graph.operands(instruction).iter().for_each(|&operand| users.entry(operand).or_default().push(instruction));
+        graph
+            .operands(instruction)
+            .iter()
+            .for_each(|&operand| users.entry(operand).or_default().push(instruction));
     }
     users
 }

@@ -68,7 +68,8 @@ impl<K: ?Sized> Stage<K> {
         let failing = all.iter().filter(|&&at| graph.operation(at).can_fail()).map(|&at| graph.batch(at));
         // A shared matrix that fails in a loop fails only the problems that are still running.
         let running = all.iter().filter_map(|&at| graph.repeat(at)?.running());
-        let batch = failing.max().map(|batch| running.map(|own| graph.shape(own).batch).fold(batch, usize::max));
+        let batch =
+            failing.max().map(|batch| running.map(|own| graph.shape(own).batch).fold(batch, usize::max));
         // A kernel writes a code for each of its problems.
         let failing_batch =
             if let Work::Kernel(_) = work { batch.map(|_| region.batch(graph)) } else { batch };

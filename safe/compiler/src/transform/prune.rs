@@ -1,5 +1,5 @@
-//! Drops the instructions and the states and histories of loops that no output needs, and the vectors of a factorisation
-//! that nothing reads.
+//! Drops the instructions and the states and histories of loops that no output needs, and the vectors of a
+//! factorisation that nothing reads.
 
 use crate::ir::{Graph, Value};
 use crate::ops::Operation;
@@ -60,8 +60,8 @@ pub(super) fn prune(graph: &Graph) -> Result<Graph> {
                 let histories = results.split_off(repeat.states.len());
                 results = [live(&results, repeat.states), live(&histories, &histories)].concat();
                 let kept = rename(&live(repeat.kept, &histories));
-                let [states, nexts, starts] =
-                    [repeat.states, repeat.nexts, repeat.starts].map(|values| rename(&live(values, repeat.states)));
+                let [states, nexts, starts] = [repeat.states, repeat.nexts, repeat.starts]
+                    .map(|values| rename(&live(values, repeat.states)));
                 pruned.add_loop(heading, [&states, &nexts, &kept, &starts], line)?
             }
             None => pruned.add(operation, &rename(graph.operands(instruction)), line)?,

@@ -132,7 +132,8 @@ impl Pass<'_> {
         let mut filled_results = Vec::new();
         if !states.is_empty() || !kept.is_empty() {
             let [nexts, kept, starts] = [nexts, kept, starts].map(|values| interner.in_memory(&values));
-            let copy = interner.graph.add_loop(heading, [&states, &nexts?, &kept?, &starts?], interner.line)?;
+            let copy =
+                interner.graph.add_loop(heading, [&states, &nexts?, &kept?, &starts?], interner.line)?;
             filled_results.extend(interner.graph.results(copy));
         }
         let mut filled_results = filled_results.into_iter();

@@ -73,6 +73,8 @@ pub fn taken(whole: Shape, axis: Axis, indices: Shape) -> Result<Shape> {
 pub fn searched(sorted: Shape, axis: Axis, points: Shape) -> Result<Shape> {
     expect_indexable(axis.extent(sorted))?;
     axis.resized(sorted, 1).broadcast(points).ok_or_else(|| {
-        Mistake::Shape(format!("cannot search {sorted} along {axis:?} for {points}; the other extents differ"))
+        Mistake::Shape(format!(
+            "cannot search {sorted} along {axis:?} for {points}; the other extents differ"
+        ))
     })
 }

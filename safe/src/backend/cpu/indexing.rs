@@ -110,7 +110,8 @@ fn combine<T: Term>(
     let (indices, width) = (indices.host::<u32>(), along.stride);
     for_each_group((out, terms), (along, extent * width), |group, results: &mut [T], terms, totals| {
         let list = &indices[groups_per_list.map_or(0, |groups| group / groups) * along.len..];
-        for (slice, &index) in terms.chunks_exact(width).zip(list).filter(|pair| (*pair.1 as usize) < extent) {
+        for (slice, &index) in terms.chunks_exact(width).zip(list).filter(|pair| (*pair.1 as usize) < extent)
+        {
             let own_totals = totals[index as usize * width..].iter_mut();
             own_totals.zip(slice).for_each(|(total, &term)| *total = combined(term, *total));
         }

@@ -49,13 +49,18 @@ pub(crate) fn compute(
                 (ArrayOperand { array: stored(0)?, op: left }, ArrayOperand { array: stored(1)?, op: right });
             backend.product(out, Complex64::ONE, a, b, Complex64::ZERO)
         }
-        Operation::CumulativeSum(axis) => backend.cumulative_sum(out, stored(0)?, Lines::of(stored(0)?, axis)),
+        Operation::CumulativeSum(axis) => {
+            backend.cumulative_sum(out, stored(0)?, Lines::of(stored(0)?, axis))
+        }
         Operation::Scatter(combination, axis, extent) => {
             let (terms, indices) = (stored(0)?, stored(1)?);
             let along = Lines::of(terms, axis);
             let lists = indices.shape.len() / along.len;
             let groups_per_list = (lists > 1).then(|| along.groups / lists);
-            backend.scatter_terms(out, Scatter { terms, along, indices: &indices.span, groups_per_list, extent, combination })
+            backend.scatter_terms(
+                out,
+                Scatter { terms, along, indices: &indices.span, groups_per_list, extent, combination },
+            )
         }
         Operation::Factoring(factoring) => {
             let operands = (0..operands.len()).map(stored).collect::<Result<Vec<_>>>()?;
@@ -68,7 +73,9 @@ pub(crate) fn compute(
             Err(unplanned())
         }
         Operation::Cast(_) | Operation::Broadcast(_) | Operation::Draw(..) => Err(unplanned()),
-        Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) | Operation::Hint(_) => Err(unplanned()),
+        Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) | Operation::Hint(_) => {
+            Err(unplanned())
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use super::card::Card;
 use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
-    cholesky, determinant, elementwise, expression, indexing, input_check, least_squares, lu, mask, norm, product, qr,
-    random, reduce, spectral, strided, substitute, suspects, transpose, vendor,
+    cholesky, determinant, elementwise, expression, indexing, input_check, least_squares, lu, mask, norm,
+    product, qr, random, reduce, spectral, strided, substitute, suspects, transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
 use crate::types::DType;

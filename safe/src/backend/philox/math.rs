@@ -129,13 +129,17 @@ pub(crate) fn polynomials_in_cuda() -> String {
     let function = |name: &str, real: &str, storage: &str, terms: &[f64]| {
         let (array, list) = (format!("{name}_{real}_terms"), terms.iter().map(|term| format!("{term:e}")));
         let list = list.collect::<Vec<_>>().join(", ");
-        let sum = (1..terms.len()).fold(format!("{array}[0]"), |sum, at| format!("fma({sum}, x, {array}[{at}])"));
-        format!("{storage} {real} {array}[] = {{{list}}};\nINLINE {real} {name}_polynomial({real} x) {{ return {sum}; }}\n")
+        let sum =
+            (1..terms.len()).fold(format!("{array}[0]"), |sum, at| format!("fma({sum}, x, {array}[{at}])"));
+        format!(
+            "{storage} {real} {array}[] = {{{list}}};\nINLINE {real} {name}_polynomial({real} x) {{ return {sum}; }}\n"
+        )
     };
     let both = |(name, narrow, wide): (&str, &[f32], &[f64])| {
         let narrow: Vec<f64> = narrow.iter().map(|&term| term.into()).collect();
         // A double does not fit into an immediate operand, but its address in constant memory does.
-        function(name, "float", "__device__ constexpr", &narrow) + &function(name, "double", "__constant__", wide)
+        function(name, "float", "__device__ constexpr", &narrow)
+            + &function(name, "double", "__constant__", wide)
     };
     format!("#pragma once\n#include \"numbers.cuh\"\n{}", all.map(both).concat())
 }

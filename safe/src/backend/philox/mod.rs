@@ -8,9 +8,9 @@ mod samplers;
 mod words;
 
 pub(crate) use math::polynomials_in_cuda;
-pub(crate) use words::{block, one_block};
 #[cfg(feature = "cpu")]
 pub(super) use words::rounds;
+pub(crate) use words::{block, one_block};
 
 use crate::Result;
 use crate::storage::Span;

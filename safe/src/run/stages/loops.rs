@@ -20,8 +20,10 @@ impl Run<'_> {
         let repeat = graph.repeat(instruction).ok_or_else(|| lost(graph.result(instruction)))?;
         let is_outermost = self.spare.is_none();
         self.spare.get_or_insert_default();
-        let mut histories = graph.histories(instruction).map(|own| self.scratch(own)).collect::<Result<Arrays>>()?;
-        let mut states = repeat.starts.iter().map(|&start| self.copy_of(start)).collect::<Result<Arrays>>()?;
+        let mut histories =
+            graph.histories(instruction).map(|own| self.scratch(own)).collect::<Result<Arrays>>()?;
+        let mut states =
+            repeat.starts.iter().map(|&start| self.copy_of(start)).collect::<Result<Arrays>>()?;
 
         let (count, mut next_test) = (self.numbers[repeat.id.count as usize].re as u32, 0);
         for turn in 0..count {
@@ -100,7 +102,13 @@ impl Run<'_> {
             }
         };
         let states = repeat.nexts.iter().enumerate().map(next_state).collect();
-        repeat.states.iter().copied().chain(repeat.returned()).filter(is_own).for_each(|own| self.expire(own));
+        repeat
+            .states
+            .iter()
+            .copied()
+            .chain(repeat.returned())
+            .filter(is_own)
+            .for_each(|own| self.expire(own));
         states
     }
 }

@@ -81,8 +81,10 @@ impl<'a> Run<'a> {
         Stage { region, work, expiring, spent_input, failing_batch }: &Stage,
     ) -> Result<Option<Codes>> {
         let first = region.instructions[0];
-        let (graph, new_span) = (&self.program.graph, if let Work::Loop(..) = work { Span::zeros } else { Span::scratch });
-        let mut codes = failing_batch.map(|batch| Codes::holding(new_span(self.place, batch)?)).transpose()?;
+        let (graph, new_span) =
+            (&self.program.graph, if let Work::Loop(..) = work { Span::zeros } else { Span::scratch });
+        let mut codes =
+            failing_batch.map(|batch| Codes::holding(new_span(self.place, batch)?)).transpose()?;
         // An ordinary operation and a loop give all their results, also one that nothing needs.
         let needed = |results: Arrays| {
             let pairs = graph.results(first).zip(results);
@@ -100,9 +102,11 @@ impl<'a> Run<'a> {
                     None => self.memory_for(region.outputs.iter().copied())?,
                 };
                 let Needs { workspace_bytes, ticket } = kernel.needs();
-                let mut workspace = (workspace_bytes > 0).then(|| self.span_of(workspace_bytes)).transpose()?;
+                let mut workspace =
+                    (workspace_bytes > 0).then(|| self.span_of(workspace_bytes)).transpose()?;
                 let new_ticket = || Span::zeros(self.place, size_of::<u32>());
-                let mut ticket = ticket.then(|| self.ticket.take().map_or_else(new_ticket, Ok)).transpose()?;
+                let mut ticket =
+                    ticket.then(|| self.ticket.take().map_or_else(new_ticket, Ok)).transpose()?;
                 let inputs = region
                     .inputs
                     .iter()

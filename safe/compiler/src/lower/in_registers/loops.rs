@@ -71,7 +71,8 @@ impl Writer<'_> {
         let scratch = lowering.declare_scratch(value, self.layout.lanes_per_problem);
         self.visit(lowering, value, |lowering, at| {
             let position = lowering.in_problem(at);
-            let (element, at) = (lowering.element(value, position), lowering.place_in(scratch, value, position));
+            let (element, at) =
+                (lowering.element(value, position), lowering.place_in(scratch, value, position));
             lowering.store(scratch, at, element);
         });
         scratch
@@ -97,12 +98,17 @@ impl Writer<'_> {
     fn keep(self, lowering: &mut Lowering<'_>, history: History, repeat: Repeat<'_>) {
         let kept = self.graph.shape(history.kept);
         let is_small = self.extents.is_small(kept);
-        let flushed = history.output.filter(|_| is_small && self.has_parts(lowering, history.value, Axis::Cols));
+        let flushed =
+            history.output.filter(|_| is_small && self.has_parts(lowering, history.value, Axis::Cols));
         if let Some(output) = flushed {
             let count = lowering.number(repeat.id.count, DType::Index).re;
             let count = lowering.compute(Primitive::Convert(ScalarType::Coordinate), &[count]);
-            let (part, local) = (Part { number: lowering.step_as_coordinate(repeat), count }, self.next_of(lowering, history.kept));
-            let flush = Statement::FlushPart { local, output, part, is_backward: repeat.course == Course::Backward };
+            let (part, local) = (
+                Part { number: lowering.step_as_coordinate(repeat), count },
+                self.next_of(lowering, history.kept),
+            );
+            let flush =
+                Statement::FlushPart { local, output, part, is_backward: repeat.course == Course::Backward };
             lowering.builder.push(flush, kept.size() + INSTRUCTIONS_FOR_WINDOW);
         }
         if flushed.is_none() || history.scratch.is_some() {
@@ -114,12 +120,17 @@ impl Writer<'_> {
     }
 
     /// Starts the takes that are read a step ahead, and returns each with the matrix that it arrives in.
-    fn read_for_first_step(self, lowering: &mut Lowering<'_>, repeat: Repeat<'_>) -> Vec<(Instruction, Local)> {
+    fn read_for_first_step(
+        self,
+        lowering: &mut Lowering<'_>,
+        repeat: Repeat<'_>,
+    ) -> Vec<(Instruction, Local)> {
         let graph = self.graph;
         let mut takes = if self.layout.reads_ahead { predictable_takes(graph, repeat) } else { Vec::new() };
         takes.retain(|&take| {
             let source = lowering.held.get(&graph.operands(take)[0]);
-            self.extents.is_small(graph.result_type(take).shape) && source.is_none_or(|&own| lowering.is_scratch(own))
+            self.extents.is_small(graph.result_type(take).shape)
+                && source.is_none_or(|&own| lowering.is_scratch(own))
         });
         let first_turn = lowering.builder.literal(ScalarType::U32, 0.0);
         lowering.go_to_turn(repeat, first_turn);
@@ -172,7 +183,11 @@ impl Writer<'_> {
             lowering.builder.push(fetch, rows + INSTRUCTIONS_FOR_WINDOW / 4);
             lowering.unrolled(rows, |lowering, row| {
                 let element = lowering.builder.load_afresh(local, [row, lowering.zero]);
-                lowering.store(result, position.with(row, lowering.zero).moved_to(axis, slice).indices(), element);
+                lowering.store(
+                    result,
+                    position.with(row, lowering.zero).moved_to(axis, slice).indices(),
+                    element,
+                );
             });
         });
     }

@@ -13,9 +13,7 @@ pub use steps::Extents;
 use super::lowering::{Count, Lowering};
 use super::position::Position;
 use crate::ir::{Graph, Instruction, Value};
-use crate::kernel::{
-    Kernel, Local, LoopKind, Primitive, Register, Routine, Schedule, Space, Statement,
-};
+use crate::kernel::{Kernel, Local, LoopKind, Primitive, Register, Routine, Schedule, Space, Statement};
 use crate::ops::Operation;
 use crate::plan::Region;
 use crate::types::{Axis, Shape, Type};
@@ -147,7 +145,8 @@ impl Writer<'_> {
         let (graph, value) = (self.graph, self.graph.result(instruction));
         lowering.heading(&[instruction]);
         if let Operation::Reduce(fold, _) = *graph.operation(instruction)
-            && let Some(output) = lowering.region.output_index(value).filter(|_| graph.reduces_batch(instruction))
+            && let Some(output) =
+                lowering.region.output_index(value).filter(|_| graph.reduces_batch(instruction))
         {
             let terms = graph.operands(instruction)[0];
             let contribution = Statement::Contribute { output, fold, terms: lowering.held[&terms] };
@@ -193,7 +192,9 @@ impl Writer<'_> {
             }
             Operation::CumulativeSum(axis) => {
                 let lines = axis.resized(graph.shape(value), 1).size();
-                lowering.unrolled(lines, |lowering, line| lowering.sum_line((instruction, axis), results[0], line));
+                lowering.unrolled(lines, |lowering, line| {
+                    lowering.sum_line((instruction, axis), results[0], line)
+                });
             }
             Operation::Take(axis) => self.take(lowering, (instruction, axis), results[0]),
             Operation::Require(fault) => {
@@ -222,10 +223,17 @@ impl Writer<'_> {
     }
 
     /// Goes over the elements of `value`. The lanes share them if it is long, and otherwise each takes all.
-    fn visit(self, lowering: &mut Lowering<'_>, value: Value, body: impl FnOnce(&mut Lowering<'_>, [Register; 2])) {
+    fn visit(
+        self,
+        lowering: &mut Lowering<'_>,
+        value: Value,
+        body: impl FnOnce(&mut Lowering<'_>, [Register; 2]),
+    ) {
         let shape = self.graph.shape(value);
         match self.extents.long_extent(shape) {
-            Some(extent) => self.long_loop(lowering, value, extent, |lowering, k| self.across(lowering, shape, k, body)),
+            Some(extent) => {
+                self.long_loop(lowering, value, extent, |lowering, k| self.across(lowering, shape, k, body))
+            }
             None => lowering.unrolled_over([shape.rows, shape.cols], body),
         }
     }

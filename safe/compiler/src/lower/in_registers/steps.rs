@@ -205,8 +205,8 @@ fn held_values(graph: &Graph, region: &Region, extents: Extents<'_>, given: &[Va
     computed.chain(given.iter().copied()).filter(|&value| is_small(value)).collect()
 }
 
-/// The loops and the instructions with held results, in order. Sums over one long extent form a group where they can, to
-/// share a loop and the long values that they read.
+/// The loops and the instructions with held results, in order. Sums over one long extent form a group where
+/// they can, to share a loop and the long values that they read.
 fn in_rounds(
     graph: &Graph,
     region: &Region,

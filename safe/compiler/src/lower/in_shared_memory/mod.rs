@@ -52,7 +52,8 @@ impl<'a> InSharedMemory<'a> {
     /// The shapes of the matrices whose elements the threads share out.
     fn visited(&self) -> impl Iterator<Item = Shape> {
         let graph = self.graph;
-        let repeats = graph.with_bodies(&self.region.instructions).into_iter().filter_map(|at| graph.repeat(at));
+        let repeats =
+            graph.with_bodies(&self.region.instructions).into_iter().filter_map(|at| graph.repeat(at));
         let kept = repeats.flat_map(|repeat| repeat.kept).copied();
         let values = self.phases.all_held().into_iter().chain(final_outputs(graph, self.region)).chain(kept);
         values.map(|value| graph.shape(value))
@@ -71,7 +72,8 @@ impl<'a> InSharedMemory<'a> {
             false => self.visited().map(|shape| shape.rows.max(shape.cols)).max().unwrap_or(1),
         };
         let mut lowering = Lowering::new(self.graph, self.region, longest_literal, most_instructions);
-        let writer = Writer { graph: self.graph, phases: &self.phases, threads: threads_per_problem, start: 0 };
+        let writer =
+            Writer { graph: self.graph, phases: &self.phases, threads: threads_per_problem, start: 0 };
         writer.fetch_inputs(&mut lowering);
         writer.all_phases(&mut lowering);
         writer.outputs(&mut lowering);
@@ -146,9 +148,13 @@ impl Writer<'_> {
                 Operation::Reduce(fold, _) => self.reduction(lowering, instruction, fold, results[0]),
                 Operation::Factoring(factoring) => self.factoring(lowering, instruction, factoring, results),
                 Operation::CumulativeSum(axis) => {
-                    let lines = lowering.builder.coordinate(axis.resized(graph.result_type(instruction).shape, 1).size());
+                    let lines = lowering
+                        .builder
+                        .coordinate(axis.resized(graph.result_type(instruction).shape, 1).size());
                     let kind = LoopKind::Shared { threads: self.threads, unroll: 1 };
-                    lowering.for_each(lines, kind, |lowering, line| lowering.sum_line((instruction, axis), results[0], line));
+                    lowering.for_each(lines, kind, |lowering, line| {
+                        lowering.sum_line((instruction, axis), results[0], line)
+                    });
                 }
                 Operation::Require(fault) => {
                     lowering.require(instruction, fault);

@@ -103,7 +103,8 @@ impl Phases {
         {
             return None;
         }
-        let body_of = |&at: &Instruction| Some(Self::of_body(graph, graph.repeat(at)?, limits).map(|body| (at, body)));
+        let body_of =
+            |&at: &Instruction| Some(Self::of_body(graph, graph.repeat(at)?, limits).map(|body| (at, body)));
         let bodies: BTreeMap<_, _> = region.instructions.iter().filter_map(body_of).collect::<Option<_>>()?;
 
         // The inputs are fetched in phase 0.
@@ -121,9 +122,8 @@ impl Phases {
             phases.resize(phases.len().max(phase), Vec::new());
             phases[phase - 1].push(instruction);
         }
-        last_use.extend(
-            held_sources(graph, region, &held, written).into_iter().map(|value| (value, usize::MAX)),
-        );
+        last_use
+            .extend(held_sources(graph, region, &held, written).into_iter().map(|value| (value, usize::MAX)));
 
         let (mut memory, mut offsets, mut workspaces) = (Memory::default(), BTreeMap::new(), BTreeMap::new());
         let mut place = |memory: &mut Memory, value: Value| {

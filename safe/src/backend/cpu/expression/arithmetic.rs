@@ -84,7 +84,9 @@ impl Computation<'_> {
     fn index_to_address(self) {
         let Self { registers, result, operands } = self;
         let (indices, first) = (registers.of::<u32>(operands[0]), registers.first_word(operands[0]));
-        let differs = |frame: usize| indices.get(frame).0[..registers.working_lanes(frame)].iter().any(|&own| own != first);
+        let differs = |frame: usize| {
+            indices.get(frame).0[..registers.working_lanes(frame)].iter().any(|&own| own != first)
+        };
         let is_uniform = !(0..registers.frames).any(differs);
         registers.set_affine(result, is_uniform.then(|| Affine::uniform(first.into())));
         if !is_uniform {
@@ -117,8 +119,12 @@ impl Computation<'_> {
             Primitive::CopySign => self.binary(R::copysign),
             Primitive::Less => self.binary(|a: R, b| u32::from(a < b)),
             Primitive::LessOrEqual => self.binary(|a: R, b| u32::from(a <= b)),
-            Primitive::Beats(Extreme::Least) => self.binary(|a: R, b| u32::from((a < b) | (a.is_nan() & !b.is_nan()))),
-            Primitive::Beats(Extreme::Greatest) => self.binary(|a: R, b| u32::from((b < a) | (a.is_nan() & !b.is_nan()))),
+            Primitive::Beats(Extreme::Least) => {
+                self.binary(|a: R, b| u32::from((a < b) | (a.is_nan() & !b.is_nan())))
+            }
+            Primitive::Beats(Extreme::Greatest) => {
+                self.binary(|a: R, b| u32::from((b < a) | (a.is_nan() & !b.is_nan())))
+            }
             Primitive::Equal => self.binary(|a: R, b| u32::from(a == b)),
             Primitive::NotEqual => self.binary(|a: R, b| u32::from(a != b)),
             Primitive::Select => self.select::<R>(),
@@ -129,9 +135,11 @@ impl Computation<'_> {
                 |a: Lanes<R>| a.map(R::floor),
             ),
             Primitive::Call(library) => self.call(call(library)),
-            Primitive::Remainder | Primitive::Min | Primitive::ShiftRight | Primitive::And | Primitive::Or => {
-                self.misapplied(primitive)
-            }
+            Primitive::Remainder
+            | Primitive::Min
+            | Primitive::ShiftRight
+            | Primitive::And
+            | Primitive::Or => self.misapplied(primitive),
         }
     }
 
@@ -196,7 +204,9 @@ fn on_words(computation: Computation<'_>, primitive: Primitive) {
         // A lane without work may hold a divisor of 0.
         Primitive::Divide => computation.binary(|a: u32, b| a / b.max(1)),
         Primitive::Remainder => computation.binary(|a: u32, b| a % b.max(1)),
-        Primitive::Less | Primitive::Beats(Extreme::Least) => computation.binary(|a: u32, b| u32::from(a < b)),
+        Primitive::Less | Primitive::Beats(Extreme::Least) => {
+            computation.binary(|a: u32, b| u32::from(a < b))
+        }
         Primitive::Beats(Extreme::Greatest) => computation.binary(|a: u32, b| u32::from(b < a)),
         Primitive::LessOrEqual => computation.binary(|a: u32, b| u32::from(a <= b)),
         Primitive::Equal => computation.binary(|a: u32, b| u32::from(a == b)),

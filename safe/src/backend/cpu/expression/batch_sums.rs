@@ -1,5 +1,5 @@
-//! Sums and means over the batch at the end of a kernel. Each tile adds up its own problems, and the tiles' sums
-//! are added by a tree, so the result does not depend on which thread took which tile.
+//! Sums and means over the batch at the end of a kernel. Each tile adds up its own problems, and the tiles'
+//! sums are added by a tree, so the result does not depend on which thread took which tile.
 
 use super::layout::scalars;
 use super::memory::{Memory, Stored, with_stored_part};
@@ -76,7 +76,9 @@ pub(super) fn conclude(kernel: &Kernel, tiles: &[Vec<Sum>], outputs: &[Memory<'_
         let run = len / results;
         let divisor = if fold == Fold::Mean { (kernel.domain.batch * run) as f64 } else { 1.0 };
         let result = |at: usize| {
-            let sum = by_tree(0..tiles.len() * run, &|number| tiles[number / run][first + at + number % run * results]);
+            let sum = by_tree(0..tiles.len() * run, &|number| {
+                tiles[number / run][first + at + number % run * results]
+            });
             if sum.plain.is_finite() { sum.plain / divisor } else { sum.scaled / divisor / SCALE }
         };
         with_stored_part!(own.dtype, S => outputs[output].write(0..results, |out: &mut [S]| {

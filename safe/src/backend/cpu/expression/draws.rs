@@ -18,7 +18,8 @@ pub(super) fn draw(registers: &Registers<'_>, results: &[Register], variate: Var
     let (key, first_matrix) = (joined(counter.key), joined(counter.first_matrix));
     let step = u64::from(registers.first_word(counter.step));
     for frame in 0..registers.frames {
-        let problems = registers.addresses(counter.matrix, frame).map(|own| first_matrix.wrapping_add(own as u64));
+        let problems =
+            registers.addresses(counter.matrix, frame).map(|own| first_matrix.wrapping_add(own as u64));
         let numbers = registers.addresses(counter.block, frame).map(|own| own as u64);
         let mut blocks = [problems.0, problems.map(|own| own >> 32).0, numbers.0, [step; LANES]];
         rounds(&mut blocks, key);
@@ -53,7 +54,8 @@ fn set_reals<R: Real + Lane>(
         let mut values = [Lanes::<R>::default(); 2];
         if variate == Variate::Normal {
             for lane in 0..LANES {
-                let (length, angle) = (word_of::<R>(blocks, slot, lane), word_of::<R>(blocks, slot + 1, lane));
+                let (length, angle) =
+                    (word_of::<R>(blocks, slot, lane), word_of::<R>(blocks, slot + 1, lane));
                 (values[0].0[lane], values[1].0[lane]) = R::box_muller(length, angle);
             }
         } else {

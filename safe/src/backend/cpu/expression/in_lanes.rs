@@ -39,7 +39,14 @@ impl InLanes {
             results.iter().map(|own| unsafe { own.alias(0..own.shape.len(), own.shape) }).collect();
         self.0.run(
             operands[0].place(),
-            StageOperands { inputs: operands, outputs: &mut outputs, numbers: &[], codes: Some(codes), workspace: None, ticket: None },
+            StageOperands {
+                inputs: operands,
+                outputs: &mut outputs,
+                numbers: &[],
+                codes: Some(codes),
+                workspace: None,
+                ticket: None,
+            },
         )
     }
 }

@@ -5,7 +5,9 @@
 
 use super::totals;
 use crate::backend::cpu::lanes;
-use compiler::kernel::{Kernel, LocalMatrix, Origin, Register, Routine, ScalarType, Schedule, Space, Statement};
+use compiler::kernel::{
+    Kernel, LocalMatrix, Origin, Register, Routine, ScalarType, Schedule, Space, Statement,
+};
 
 /// The slot of each bank that holds zeros.
 pub(super) const ZEROS: usize = 0;
@@ -47,12 +49,14 @@ impl Layout {
             Space::Totals(fold) => {
                 allocate(ScalarType::F64, matrix.rows * matrix.cols * totals::slots(fold, matrix.dtype))
             }
-            Space::Registers | Space::Shared(_) | Space::Scratch(_) => allocate(ScalarType::of(matrix.dtype), scalars(matrix)),
+            Space::Registers | Space::Shared(_) | Space::Scratch(_) => {
+                allocate(ScalarType::of(matrix.dtype), scalars(matrix))
+            }
         };
         let local_slots = kernel.locals.iter().map(of_local).collect();
 
-        // A loaded register is an alias of the entry that it names, if all lanes name the same. An address needs a slot only if it can
-        // differ between the lanes in an irregular way.
+        // A loaded register is an alias of the entry that it names, if all lanes name the same. An address
+        // needs a slot only if it can differ between the lanes in an irregular way.
         let mut needs_slot = vec![true; kernel.registers.len()];
         let mut largest_factored = 0;
         for statement in kernel.statements() {
@@ -70,9 +74,14 @@ impl Layout {
         }
         let is_elementwise = matches!(kernel.schedule, Schedule::Elementwise { .. });
         let of_register = |(register, origin): (Register, Origin)| {
-            let may_differ = kernel.depends_on_data[register.index()] || (is_elementwise && origin == Origin::Statement);
+            let may_differ =
+                kernel.depends_on_data[register.index()] || (is_elementwise && origin == Origin::Statement);
             let is_regular = kernel.type_of(register).is_address() && !may_differ;
-            if needs_slot[register.index()] && !is_regular { allocate(kernel.type_of(register), 1) } else { ZEROS }
+            if needs_slot[register.index()] && !is_regular {
+                allocate(kernel.type_of(register), 1)
+            } else {
+                ZEROS
+            }
         };
         let register_slots = kernel.origins().map(of_register).collect();
         let workspace_len = if largest_factored == 0 { 0 } else { lanes::workspace_len(largest_factored) };

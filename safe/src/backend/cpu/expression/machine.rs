@@ -1,12 +1,12 @@
 //! Runs the statements of a kernel, for one tile of its elements or problems after another.
 
-use super::{arithmetic, draws, routines};
 use super::batch_sums::{self, Sum};
 use super::layout::{ZEROS, scalars};
 use super::memory::{self, Matrices, Memory};
 use super::registers::{Affine, Registers, with_lane_type};
 use super::statuses::Statuses;
 use super::totals::{self, Total};
+use super::{arithmetic, draws, routines};
 use crate::backend::cpu::lanes::{LANES, Lanes};
 use crate::{Complex64, Result};
 use compiler::kernel::{Element, Local, LoopKind, Origin, Part, Register, ScalarType, Space, Statement};
@@ -58,7 +58,13 @@ impl<'a> Machine<'a> {
                 Origin::IsInBatch | Origin::IsLeader => registers.set_uniform(register, 1.0),
             }
         }
-        Self { registers, operands, problem, tile: Tile { first: 0, len: 0, axis: Axis::All }, sums: RefCell::default() }
+        Self {
+            registers,
+            operands,
+            problem,
+            tile: Tile { first: 0, len: 0, axis: Axis::All },
+            sums: RefCell::default(),
+        }
     }
 
     /// The tile has no more elements or problems than the registers have lanes. Returns its sums.
@@ -93,7 +99,8 @@ impl<'a> Machine<'a> {
     }
 
     fn matrices(&self, memory: Memory<'a>, Type { dtype, shape }: Type, local: Local) -> Matrices<'a> {
-        let (len, first) = (scalars(self.registers.kernel.local(local)), (shape.batch > 1).then_some(self.tile.first));
+        let (len, first) =
+            (scalars(self.registers.kernel.local(local)), (shape.batch > 1).then_some(self.tile.first));
         Matrices { memory, dtype, len, offset: 0, stride: len, first }
     }
 
@@ -115,7 +122,9 @@ impl<'a> Machine<'a> {
                 // One thread has all of a problem's work.
                 Statement::Comment(_) | Statement::Barrier | Statement::MergeLanes { .. } => {}
                 Statement::Prefetch { .. } => {}
-                Statement::Contribute { terms, .. } => batch_sums::add_up_tile(registers, terms, &mut self.sums.borrow_mut()),
+                Statement::Contribute { terms, .. } => {
+                    batch_sums::add_up_tile(registers, terms, &mut self.sums.borrow_mut())
+                }
                 Statement::Compute { result, primitive, ref operands } => {
                     arithmetic::compute(registers, result, primitive, operands)
                 }
@@ -176,8 +185,12 @@ impl<'a> Machine<'a> {
                     let whole = self.matrices(outputs[output], kernel.outputs[output], local);
                     memory::flush(registers, self.part_of(whole, part), self.first_slot(local));
                 }
-                Statement::Draw { ref results, variate, counter } => draws::draw(registers, results, variate, counter),
-                Statement::Require { condition, fault } => self.statuses(running).require(registers, condition, fault),
+                Statement::Draw { ref results, variate, counter } => {
+                    draws::draw(registers, results, variate, counter)
+                }
+                Statement::Require { condition, fault } => {
+                    self.statuses(running).require(registers, condition, fault)
+                }
                 Statement::Accumulate { totals, at, term, position } => {
                     totals::accumulate(registers, self.total(totals, at), term, registers.uniform(position));
                 }
@@ -212,9 +225,7 @@ impl<'a> Machine<'a> {
             Space::Totals(fold) => {
                 (ScalarType::F64, matrix.rows * matrix.cols * totals::slots(fold, matrix.dtype))
             }
-            Space::Registers if is_zeroed => {
-                (ScalarType::of(matrix.dtype), scalars(matrix))
-            }
+            Space::Registers if is_zeroed => (ScalarType::of(matrix.dtype), scalars(matrix)),
             Space::Registers | Space::Shared(_) | Space::Scratch(_) => return,
         };
         with_lane_type!(scalar_type, T => for frame in 0..registers.frames {
@@ -242,7 +253,13 @@ impl<'a> Machine<'a> {
     }
 
     /// `own` says which problems are still in this loop, and `outer` the same of those around it.
-    fn repeat(&self, [variable, count]: [Register; 2], own: Option<Local>, outer: &[Local], body: &[Statement]) -> Result<()> {
+    fn repeat(
+        &self,
+        [variable, count]: [Register; 2],
+        own: Option<Local>,
+        outer: &[Local],
+        body: &[Statement],
+    ) -> Result<()> {
         let (registers, running) = (&self.registers, Vec::from_iter(outer.iter().copied().chain(own)));
         let is_running = |frame| self.statuses(&running).running_lanes(registers, frame).any();
         for turn in 0..registers.first_word(count) {

@@ -130,9 +130,14 @@ impl<'k> Registers<'k> {
     /// Memory for this many frames, all of which are in use.
     pub(super) fn new(kernel: &'k Kernel, layout: &'k Layout, frames: usize) -> Result<Self> {
         /// The histories of a long loop may not fit in memory.
-        fn bank<T: Lane>(layout: &Layout, frames: usize, workspace_len: usize) -> Result<Vec<Cell<Lanes<T>>>> {
+        fn bank<T: Lane>(
+            layout: &Layout,
+            frames: usize,
+            workspace_len: usize,
+        ) -> Result<Vec<Cell<Lanes<T>>>> {
             let (mut bank, len) = (Vec::new(), frames * layout.frame_lens[bank_of(T::TYPE)] + workspace_len);
-            bank.try_reserve_exact(len).map_err(|_| Error::host_is_full(len.saturating_mul(size_of::<Lanes<T>>())))?;
+            bank.try_reserve_exact(len)
+                .map_err(|_| Error::host_is_full(len.saturating_mul(size_of::<Lanes<T>>())))?;
             bank.resize(len, Cell::default());
             Ok(bank)
         }

@@ -100,22 +100,23 @@ impl FactorCall<'_> {
         let a = registers.kernel.local(operands[0]);
         // The scalar code needs the operand again, so one that the result replaces is left to that code
         // alone.
-        let is_hard =
-            if lanes::has_fast_path(factoring, a.dtype, (a.rows, a.cols).into()) && operands != results {
-                let is_pivots = |local: &&Local| registers.kernel.local(**local).dtype == DType::Index;
-                let pivots = operands.iter().chain(results).find(is_pivots);
-                let pivots = pivots.map_or(&[][..], |&local| registers.local(local).onwards(frame));
-                let matrices = |locals: &[Local]| {
-                    locals
-                        .iter()
-                        .filter(|local| !is_pivots(local))
-                        .map(|&local| part_of::<R>(registers, local, frame, 0))
-                        .collect::<SmallVec<[_; 3]>>()
-                };
-                lanes::factor(factoring, &matrices(operands), &matrices(results), pivots, registers.workspace())
-            } else {
-                Mask::splat(1)
+        let is_hard = if lanes::has_fast_path(factoring, a.dtype, (a.rows, a.cols).into())
+            && operands != results
+        {
+            let is_pivots = |local: &&Local| registers.kernel.local(**local).dtype == DType::Index;
+            let pivots = operands.iter().chain(results).find(is_pivots);
+            let pivots = pivots.map_or(&[][..], |&local| registers.local(local).onwards(frame));
+            let matrices = |locals: &[Local]| {
+                locals
+                    .iter()
+                    .filter(|local| !is_pivots(local))
+                    .map(|&local| part_of::<R>(registers, local, frame, 0))
+                    .collect::<SmallVec<[_; 3]>>()
             };
+            lanes::factor(factoring, &matrices(operands), &matrices(results), pivots, registers.workspace())
+        } else {
+            Mask::splat(1)
+        };
         if !is_hard.any() {
             return Ok(());
         }

@@ -20,7 +20,9 @@ impl Statuses<'_> {
     #[inline(always)]
     pub(super) fn running_lanes(self, registers: &Registers<'_>, frame: usize) -> Mask {
         let working = Lanes::from_fn(|lane| u32::from(frame * LANES + lane < registers.lanes));
-        self.running.iter().fold(working, |lanes, &running| lanes & registers.local::<u32>(running).get(frame))
+        self.running
+            .iter()
+            .fold(working, |lanes, &running| lanes & registers.local::<u32>(running).get(frame))
     }
 
     /// A problem keeps its first failure.
@@ -39,7 +41,9 @@ impl Statuses<'_> {
         for frame in 0..registers.frames {
             let failed = self.running_lanes(registers, frame) & !registers.of::<u32>(condition).get(frame);
             if failed.any() {
-                (0..LANES).filter(|&lane| failed.0[lane] != 0).for_each(|lane| self.fail(frame, lane, code as u8));
+                (0..LANES)
+                    .filter(|&lane| failed.0[lane] != 0)
+                    .for_each(|lane| self.fail(frame, lane, code as u8));
             }
         }
     }

@@ -42,8 +42,12 @@ impl Target<dyn FusedKernel> for CpuTarget {
             | Operation::State(..)
             | Operation::Identity(_) => true,
             Operation::Index(..) | Operation::Map(_) | Operation::Select | Operation::Cast(_) => true,
-            Operation::Broadcast(_) | Operation::Hint(_) | Operation::Block { .. } | Operation::Diagonal => true,
-            Operation::Draw(..) | Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => true,
+            Operation::Broadcast(_) | Operation::Hint(_) | Operation::Block { .. } | Operation::Diagonal => {
+                true
+            }
+            Operation::Draw(..) | Operation::Take(_) | Operation::SearchSorted(_) | Operation::Require(_) => {
+                true
+            }
             // `by_problems` looks at what its body reads and returns.
             Operation::Repeat(_) => true,
             Operation::Concat(_) => is_small || operands.len() <= MOST_PIECES,
@@ -89,14 +93,20 @@ fn whole_values(graph: &Graph, instruction: Instruction) -> Vec<Value> {
         return repeat.returned().collect();
     }
     let operands = &graph.operands(instruction)[usize::from(graph.operation(instruction).is_look_up())..];
-    operands.iter().copied().filter(|&own| graph.constant(own).is_none()).chain(graph.results(instruction)).collect()
+    operands
+        .iter()
+        .copied()
+        .filter(|&own| graph.constant(own).is_none())
+        .chain(graph.results(instruction))
+        .collect()
 }
 
 /// The schedule for registers, in which every such value counts as small.
 pub(super) fn by_problems(graph: &Graph, region: &Region) -> Option<Kernel> {
     let batch = region.batch(graph);
     let instructions = graph.with_bodies(&region.instructions).into_iter();
-    let types: Vec<_> = instructions.flat_map(|at| whole_values(graph, at)).map(|value| graph.type_of(value)).collect();
+    let types: Vec<_> =
+        instructions.flat_map(|at| whole_values(graph, at)).map(|value| graph.type_of(value)).collect();
     if !types.iter().all(|&own| suits_a_lane(own, batch)) {
         return None;
     }

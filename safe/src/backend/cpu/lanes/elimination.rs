@@ -1,4 +1,5 @@
-//! Solves, inverses, and LU and Cholesky factors. They have the method and the screen of `factor_in_registers.cuh`.
+//! Solves, inverses, and LU and Cholesky factors. They have the method and the screen of
+//! `factor_in_registers.cuh`.
 
 use super::matrix::LaneMatrix;
 use super::vector::{Lanes, Mask, Real};

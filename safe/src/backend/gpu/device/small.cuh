@@ -62,7 +62,8 @@ template <class T, int ROWS, int COLS> INLINE Small<T, ROWS, COLS> read_pieces(c
     return matrix;
 }
 
-template <class T, int ROWS, int COLS> INLINE void write_pieces(char* memory, const Small<T, ROWS, COLS>& matrix) {
+template <class T, int ROWS, int COLS>
+INLINE void write_pieces(char* memory, const Small<T, ROWS, COLS>& matrix) {
     typedef PieceOf<T, ROWS * COLS> Piece;
     UNROLL for (int at = 0; at < ROWS * COLS; at += Piece::ELEMENTS) {
         Piece piece;

@@ -59,7 +59,9 @@ template <class Total, class T, int SIZE> class BatchTotals {
     INLINE int lane() const { return threadIdx.x % 32; }
     INLINE int warps() const { return blockDim.x / 32; }
     INLINE char* memory_of(int warp) const { return shared_memory + warp * warp_bytes + offset; }
-    INLINE T* terms_of(int lane) const { return reinterpret_cast<T*>(memory_of(threadIdx.x / 32)) + lane * PITCH; }
+    INLINE T* terms_of(int lane) const {
+        return reinterpret_cast<T*>(memory_of(threadIdx.x / 32)) + lane * PITCH;
+    }
     INLINE Total* totals_of(int warp) const { return reinterpret_cast<Total*>(memory_of(warp)); }
 
     // The term that this lane adds up in a turn. A lane past the last one repeats that, and is not heard.
@@ -115,7 +117,8 @@ public:
     // The whole block calls this and the next.
     INLINE void publish() {
         share();
-        for (int at = threadIdx.x; at < SIZE; at += blockDim.x) partials[u64(blockIdx.x) * SIZE + at] = merged(at, 1);
+        for (int at = threadIdx.x; at < SIZE; at += blockDim.x)
+            partials[u64(blockIdx.x) * SIZE + at] = merged(at, 1);
     }
 
     // Adds up the totals that all blocks have published.
@@ -128,7 +131,8 @@ public:
             Total published[ROUND][TURNS];
             UNROLL for (int at = 0; at < ROUND; at++) {
                 u64 block = min(first + at * step, gridDim.x - 1);
-                UNROLL for (int turn = 0; turn < TURNS; turn++) published[at][turn] = partials[block * SIZE + own_term(turn)];
+                UNROLL for (int turn = 0; turn < TURNS; turn++) published[at][turn] =
+                    partials[block * SIZE + own_term(turn)];
             }
             UNROLL for (int at = 0; at < ROUND; at++) {
                 UNROLL for (int turn = 0; turn < TURNS; turn++) {
@@ -142,6 +146,7 @@ public:
     // Writes `results` elements, each of which takes the totals of `run` terms from `first` on.
     template <class Result, class Finish>
     INLINE void write(Result* out, int first, int results, int run, Finish finish) const {
-        NO_UNROLL for (int at = threadIdx.x; at < results; at += blockDim.x) out[at] = finish(merged(first + at * run, run));
+        NO_UNROLL for (int at = threadIdx.x; at < results; at += blockDim.x) out[at] =
+            finish(merged(first + at * run, run));
     }
 };

@@ -7,13 +7,16 @@ template <class T> struct Drawn {
     T at[16 / sizeof(T)];
 };
 
-INLINE Block words_for(u32 key_low, u32 key_high, u32 step, u64 matrix, u32 first_low, u32 first_high, u32 block) {
+INLINE Block words_for(u32 key_low, u32 key_high, u32 step, u64 matrix, u32 first_low, u32 first_high,
+                       u32 block) {
     u64 problem = matrix + (first_low | u64(first_high) << 32);
     // The first round multiplies the first and the third word, so a loop does not repeat that.
     return philox({u32(problem), u32(problem >> 32), block, step}, key_low, key_high);
 }
 
-INLINE Drawn<u32> draw_bits(Block block) { return {block.words[0], block.words[1], block.words[2], block.words[3]}; }
+INLINE Drawn<u32> draw_bits(Block block) {
+    return {block.words[0], block.words[1], block.words[2], block.words[3]};
+}
 
 template <class R> INLINE Drawn<R> draw_uniform(Block block) {
     Drawn<R> values;

@@ -62,8 +62,11 @@ impl Generated {
         // in memory on the usual path too.
         let is_screened =
             kernel.factorings().any(|(own, _)| matches!(own, Factoring::Solve | Factoring::Inverse));
-        let least_blocks =
-            if is_screened && !matches!(kernel.schedule, Schedule::InSharedMemory { .. }) { ", 1" } else { "" };
+        let least_blocks = if is_screened && !matches!(kernel.schedule, Schedule::InSharedMemory { .. }) {
+            ", 1"
+        } else {
+            ""
+        };
         let bounds = format!("__launch_bounds__({}{least_blocks})", launch.threads);
         Some(Self {
             schedule: kernel.schedule,

@@ -56,7 +56,9 @@ INLINE Code solve_from_lu(const Small<Scalar, N, N>& lu, const Small<u32, N, 1>&
     LocalCopy<N, N> factors(lu);
     LocalCopy<N, COLS> right_sides(b);
     LocalCopy<N, COLS> halfway(b);
-    auto triangle = [&](Uplo uplo) { return Factors{factors.values, N, N, Form::Triangular, uplo, Op::Plain, nullptr}; };
+    auto triangle = [&](Uplo uplo) {
+        return Factors{factors.values, N, N, Form::Triangular, uplo, Op::Plain, nullptr};
+    };
     Code code = substitute_alone(triangle(Uplo::StrictLower), halfway.columns(), right_sides.columns());
     fail(&code, substitute_alone(triangle(Uplo::Upper), right_sides.columns(), halfway.columns()));
     right_sides.copy_to(x);

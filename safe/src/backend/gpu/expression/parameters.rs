@@ -85,7 +85,9 @@ impl Parameters {
                     Filling::Extents(Extents::of(kernel.domain)),
                 );
             }
-            Schedule::InRegisters { .. } | Schedule::InRegistersFromQueue { .. } | Schedule::InSharedMemory { .. } => {
+            Schedule::InRegisters { .. }
+            | Schedule::InRegistersFromQueue { .. }
+            | Schedule::InSharedMemory { .. } => {
                 add("u64 batch".to_owned(), 8, Filling::Known(kernel.domain.batch as u64));
             }
         }
@@ -126,7 +128,9 @@ impl Parameters {
                 Filling::Output(index) => operands.outputs[index].span.address().into(),
                 Filling::Number(slot, dtype) => encode(dtype, operands.numbers[slot]),
                 Filling::Known(value) => value.into(),
-                Filling::Workspace(start) => (operands.workspace.as_deref().map_or(0, Span::address) + start as u64).into(),
+                Filling::Workspace(start) => {
+                    (operands.workspace.as_deref().map_or(0, Span::address) + start as u64).into()
+                }
                 Filling::Ticket => operands.ticket.as_deref().map_or(0, Span::address).into(),
                 Filling::Extents(extents) => {
                     extents.encode(field);

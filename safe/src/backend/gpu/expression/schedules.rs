@@ -224,15 +224,26 @@ impl<'a> Scheduling<'a> {
             true => card.reducing_block_threads(memory.bytes, schedule.registers()),
             false => card.fused_block_threads(memory.bytes),
         };
-        let warps = if queued.is_some() { batch.div_ceil(card.queue_length(*batch)) } else { (batch * lanes).div_ceil(32) };
+        let warps = if queued.is_some() {
+            batch.div_ceil(card.queue_length(*batch))
+        } else {
+            (batch * lanes).div_ceil(32)
+        };
         let is_spread = !self.loops.is_empty() && !has_totals && card.spreads_warps(warps);
         let threads = if is_spread { 32 } else { card.block_threads_for(warps, most_threads) };
-        let most_blocks = if has_totals { card.most_reducing_blocks(threads, memory.partial_bytes) } else { usize::MAX };
-        let grid = Grid { blocks: warps.div_ceil(threads / 32).min(most_blocks), threads, shared_bytes: threads / 32 * memory.bytes };
+        let most_blocks =
+            if has_totals { card.most_reducing_blocks(threads, memory.partial_bytes) } else { usize::MAX };
+        let grid = Grid {
+            blocks: warps.div_ceil(threads / 32).min(most_blocks),
+            threads,
+            shared_bytes: threads / 32 * memory.bytes,
+        };
         let all_work: usize = region.instructions.iter().map(|&at| graph.work(at)).sum();
         let patience = queued.map_or(0, |at| patience(graph.work(at), all_work - graph.work(at)));
         let fits = card.can_run(grid.shared_bytes) && memory.totals_per_lane() <= MOST_TOTALS_PER_LANE;
-        fits.then(|| self.for_problems(kernel, grid, Launch { threads: most_threads, is_wide: false, patience }, dtype))
+        fits.then(|| {
+            self.for_problems(kernel, grid, Launch { threads: most_threads, is_wide: false, patience }, dtype)
+        })
     }
 
     fn in_shared_memory(&self) -> Option<Lowered> {

@@ -16,7 +16,8 @@ use rustc_hash::FxHashSet;
 
 /// The most pieces of a concatenation that each element chooses among.
 const MOST_PIECES: usize = 16;
-/// In a kernel, each result of a scatter looks through all terms, and one thread takes a whole cumulative sum.
+/// In a kernel, each result of a scatter looks through all terms, and one thread takes a whole cumulative
+/// sum.
 const MOST_SCATTERED_TERMS: usize = 128;
 const MOST_CUMULATED_TERMS: usize = 512;
 
@@ -70,7 +71,9 @@ impl Target<dyn FusedKernel> for GpuTarget {
                 let terms = graph.operand_type(instruction).shape;
                 // A total knows only from which problem a term came.
                 let needs_positions = matches!(fold, Fold::Index(_)) && terms.size() > shape.size();
-                terms.rows.max(terms.cols) <= LONGEST_SHORT_EXTENT && terms.batch < u32::MAX as usize && !needs_positions
+                terms.rows.max(terms.cols) <= LONGEST_SHORT_EXTENT
+                    && terms.batch < u32::MAX as usize
+                    && !needs_positions
             }
             Operation::Scatter(..) if graph.terms(instruction) > MOST_SCATTERED_TERMS => false,
             Operation::Scatter(..) => card.suits_one_problem(shape, dtype.size(), shape.batch),

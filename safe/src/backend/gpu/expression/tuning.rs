@@ -58,7 +58,8 @@ impl Card {
         self.tuned(QueueLength, batch.div_ceil(16 * self.multiprocessors).clamp(64, 256))
     }
 
-    /// Whether each warp of a kernel with a loop is a block of its own, so that all multiprocessors get as many.
+    /// Whether each warp of a kernel with a loop is a block of its own, so that all multiprocessors get as
+    /// many.
     pub(super) fn spreads_warps(&self, warps: usize) -> bool {
         warps <= 32 * self.multiprocessors
     }

@@ -7,11 +7,15 @@
 #include "small.cuh"
 
 struct Fetch {
-    template <class Unit> INLINE void operator()(Unit* shared, const Unit* global) const { fetch(shared, global); }
+    template <class Unit> INLINE void operator()(Unit* shared, const Unit* global) const {
+        fetch(shared, global);
+    }
 };
 
 struct Flush {
-    template <class Unit> INLINE void operator()(const Unit* shared, Unit* global) const { *global = *shared; }
+    template <class Unit> INLINE void operator()(const Unit* shared, Unit* global) const {
+        *global = *shared;
+    }
 };
 
 template <class T, int SIZE> struct Windows {
@@ -27,7 +31,8 @@ template <class T, int SIZE> struct Windows {
 
     // Calls `move(shared, global)` on each `Unit` of one window of each problem.
     template <class Unit, int UNROLLED, class Move>
-    static INLINE void each_unit(const Warp& warp, char* memory, const T* matrices, u32 window, u32 parts, Move move) {
+    static INLINE void each_unit(const Warp& warp, char* memory, const T* matrices, u32 window, u32 parts,
+                                 Move move) {
         constexpr u32 UNITS_IN_PART = PART_BYTES / sizeof(Unit);
         constexpr u32 UNITS = PARTS * UNITS_IN_PART;
         u64 units_in_matrix = u64(parts) * UNITS_IN_PART;
@@ -38,13 +43,15 @@ template <class T, int SIZE> struct Windows {
             u32 problem = at / UNITS;
             u32 unit = at % UNITS;
             if (problem < warp.count && unit < length)
-                move(reinterpret_cast<Unit*>(memory + problem * PITCH) + unit, global + problem * units_in_matrix + unit);
+                move(reinterpret_cast<Unit*>(memory + problem * PITCH) + unit,
+                     global + problem * units_in_matrix + unit);
         }
     }
 
     // Matrices that are not aligned for their pieces move one element at a time.
     template <class Move>
-    static INLINE void move_window(const Warp& warp, char* memory, const T* matrices, u32 window, u32 parts, Move move) {
+    static INLINE void move_window(const Warp& warp, char* memory, const T* matrices, u32 window, u32 parts,
+                                   Move move) {
         if (sizeof(Piece) == sizeof(T) || reinterpret_cast<u64>(matrices) % sizeof(Piece) == 0) {
             each_unit<Piece, 8>(warp, memory, matrices, window, parts, move);
         } else {
@@ -68,7 +75,8 @@ template <class T, int ROWS, int COLS> class InputWindow {
     INLINE char* memory_of(u32 window) const { return memory + window % 2 * Layout::BYTES; }
 
     // A loop that takes several parts in a step has a call for each, so the code is not inlined.
-    static __device__ __noinline__ void start_fetching(Warp warp, char* memory, const T* matrices, u32 window, u32 parts) {
+    static __device__ __noinline__ void start_fetching(Warp warp, char* memory, const T* matrices, u32 window,
+                                                       u32 parts) {
         Layout::move_window(warp, memory, matrices, window, parts, Fetch());
     }
 
@@ -84,7 +92,8 @@ template <class T, int ROWS, int COLS> class InputWindow {
         bool goes_up = present == NONE ? window == 0 : window > present;
         present = window;
         arriving = goes_up ? window + 1 : window - 1;
-        if (arriving <= (parts - 1) / Layout::PARTS) start_fetching(warp, memory_of(arriving), matrices, arriving, parts);
+        if (arriving <= (parts - 1) / Layout::PARTS)
+            start_fetching(warp, memory_of(arriving), matrices, arriving, parts);
     }
 
 public:
@@ -96,7 +105,8 @@ public:
 
     INLINE Small<T, ROWS, COLS> take(u32 part, u32 parts) {
         if (part / Layout::PARTS != present) move_to(part / Layout::PARTS, parts);
-        return read_pieces<T, ROWS, COLS>(memory_of(present) + Layout::offset_of(min(warp.lane, warp.count - 1), part));
+        return read_pieces<T, ROWS, COLS>(memory_of(present) +
+                                          Layout::offset_of(min(warp.lane, warp.count - 1), part));
     }
 };
 

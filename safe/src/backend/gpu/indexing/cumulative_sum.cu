@@ -48,7 +48,8 @@ struct Share {
 
     // Whether the terms from number `first` on can move as one aligned piece.
     INLINE bool are_packed(const Term* terms, u64 first, u64 end) const {
-        return has_line() && arguments.stride == 1 && first + TERMS <= end && u64(terms) % alignof(Terms) == 0;
+        return has_line() && arguments.stride == 1 && first + TERMS <= end &&
+               u64(terms) % alignof(Terms) == 0;
     }
 
     // A term from number `end` on is 0.
@@ -56,7 +57,8 @@ struct Share {
         const Term* terms = static_cast<const Term*>(arguments.terms) + start + first * arguments.stride;
         if (are_packed(terms, first, end)) return *reinterpret_cast<const Terms*>(terms);
         Terms own;
-        UNROLL for (int at = 0; at < TERMS; at++) own.at[at] = has_line() && first + at < end ? terms[at * arguments.stride] : 0;
+        UNROLL for (int at = 0; at < TERMS; at++) own.at[at] =
+            has_line() && first + at < end ? terms[at * arguments.stride] : 0;
         return own;
     }
 
@@ -119,7 +121,8 @@ KERNEL void __launch_bounds__(THREADS) accumulate(LineArguments arguments) {
     if (!arguments.segment_sums) {
         carried = share.partial_sum(0, share.segment_start());
     } else if (share.has_line()) {
-        for (u32 at = share.part; at < share.segment; at += arguments.parts) carried += share.segment_sums()[at];
+        for (u32 at = share.part; at < share.segment; at += arguments.parts)
+            carried += share.segment_sums()[at];
     }
     if (share.segment > 0) share.scan(carried, carried);
 

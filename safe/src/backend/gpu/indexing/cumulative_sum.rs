@@ -45,7 +45,12 @@ pub(super) fn kernel(dtype: DType) -> Kernel {
 }
 
 impl Launcher<'_> {
-    pub(in crate::backend::gpu) fn cumulative_sum(self, out: &Array, terms: &Array, along: Lines) -> Result<()> {
+    pub(in crate::backend::gpu) fn cumulative_sum(
+        self,
+        out: &Array,
+        terms: &Array,
+        along: Lines,
+    ) -> Result<()> {
         let (lines, Lines { len, stride, .. }) = (along.count(), along);
         let adjacent_lines = stride.next_power_of_two();
         let parts = len.div_ceil(TERMS).next_power_of_two().min(THREADS / adjacent_lines.min(32));
@@ -70,7 +75,10 @@ impl Launcher<'_> {
         };
         let shape = LaunchShape::blocks(blocks * segments, THREADS as u32);
         let names = has_sums.then_some("sum_segments").into_iter().chain(["accumulate"]);
-        // SAFETY: the lines cover both arrays exactly, and the workspace has a sum for each of their segments.
-        names.into_iter().try_for_each(|name| unsafe { self.launch(kernel(out.dtype), name, shape, arguments) })
+        // SAFETY: the lines cover both arrays exactly, and the workspace has a sum for each of their
+        // segments.
+        names
+            .into_iter()
+            .try_for_each(|name| unsafe { self.launch(kernel(out.dtype), name, shape, arguments) })
     }
 }

@@ -49,10 +49,12 @@ template <class Visit> INLINE void with_own_term(const ScatterArguments& argumen
     if (at >= arguments.terms_shape.count) return;
     // As a matrix, each group has a column for each index, and a row for each element of a slice.
     Coordinates<Offset> place(at, arguments.terms_shape);
-    u64 first_index = arguments.groups_per_list ? place.matrix / arguments.groups_per_list * arguments.len : 0;
+    u64 first_index =
+        arguments.groups_per_list ? place.matrix / arguments.groups_per_list * arguments.len : 0;
     u32 index = arguments.indices[first_index + place.col];
     if (index >= arguments.extent) return;
-    visit(static_cast<const Term*>(arguments.terms)[at], (u64(place.matrix) * arguments.extent + index) * arguments.width + place.row);
+    visit(static_cast<const Term*>(arguments.terms)[at],
+          (u64(place.matrix) * arguments.extent + index) * arguments.width + place.row);
 }
 
 KERNEL void summarise(ScatterArguments arguments) {
@@ -95,7 +97,8 @@ KERNEL void conclude(ScatterArguments arguments) {
     Summary summary = static_cast<const Summary*>(arguments.summaries)[result];
     u64 limbs[LIMBS] = {};
     UNROLL_BY(8) for (u32 replica = 0; replica < arguments.replicas; replica++) {
-        UNROLL for (int limb = 0; limb < LIMBS; limb++) limbs[limb] += arguments.limbs[(replica * arguments.results + result) * LIMBS + limb];
+        UNROLL for (int limb = 0; limb < LIMBS; limb++) limbs[limb] +=
+            arguments.limbs[(replica * arguments.results + result) * LIMBS + limb];
     }
     Term* out = static_cast<Term*>(arguments.out) + result;
     if (IS_INDEX) {
@@ -108,6 +111,9 @@ KERNEL void conclude(ScatterArguments arguments) {
         sum = (sum + double(static_cast<long long>(limbs[limb]))) / double(u64(1) << arguments.limb_bits);
     }
     sum = ldexp(sum, bound_of(summary));
-    if (summary.infinities) sum = summary.infinities == 3 ? real_nan() : summary.infinities == 1 ? real_infinity() : -real_infinity();
+    if (summary.infinities)
+        sum = summary.infinities == 3   ? real_nan()
+              : summary.infinities == 1 ? real_infinity()
+                                        : -real_infinity();
     *out = sum;
 }

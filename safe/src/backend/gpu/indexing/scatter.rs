@@ -64,12 +64,15 @@ impl Launcher<'_> {
     pub(in crate::backend::gpu) fn scatter_terms(self, out: &Array, scatter: Scatter<'_>) -> Result<()> {
         let Scatter { terms, indices, along, extent, groups_per_list, combination } = scatter;
         let results = along.count() * extent;
-        let replicas = (along.len / extent / LEAST_TERMS_PER_REPLICA).min(AMPLE_SUMS / results).clamp(1, MOST_REPLICAS);
+        let replicas =
+            (along.len / extent / LEAST_TERMS_PER_REPLICA).min(AMPLE_SUMS / results).clamp(1, MOST_REPLICAS);
         // The first column has the summaries, which are as large as a limb. The limbs and the rest follow.
         let limb_columns = replicas * limbs(out.dtype);
-        let workspace = Launcher { dtype: DType::F64, ..self }.intermediate((results, 1 + limb_columns + replicas.div_ceil(2)).into())?;
+        let workspace = Launcher { dtype: DType::F64, ..self }
+            .intermediate((results, 1 + limb_columns + replicas.div_ceil(2)).into())?;
         self.clear(workspace.matrices())?;
-        let (summaries, terms_shape) = (workspace.matrices().address(), Extents::of((along.groups, along.stride, along.len).into()));
+        let (summaries, terms_shape) =
+            (workspace.matrices().address(), Extents::of((along.groups, along.stride, along.len).into()));
         let arguments = ScatterArguments {
             out: out.span.address().into(),
             terms: terms.span.address().into(),
@@ -95,7 +98,14 @@ impl Launcher<'_> {
         launches.into_iter().try_for_each(|(name, threads)| {
             // SAFETY: each group of terms has its indices, a term whose index is out of range is dropped, and
             // the workspace has a summary and the replicas for each element of `out`.
-            unsafe { self.launch(kernel(out.dtype, terms.shape.len()), name, LaunchShape::for_elements(threads), arguments) }
+            unsafe {
+                self.launch(
+                    kernel(out.dtype, terms.shape.len()),
+                    name,
+                    LaunchShape::for_elements(threads),
+                    arguments,
+                )
+            }
         })
     }
 }

@@ -49,7 +49,12 @@ impl Launcher<'_> {
         unsafe { self.launch_threads(&FILE, "mark_failures", count, arguments) }
     }
 
-    pub(super) fn keep_first_failures(self, first: &Codes, later: &Span, running: Option<&Span>) -> Result<()> {
+    pub(super) fn keep_first_failures(
+        self,
+        first: &Codes,
+        later: &Span,
+        running: Option<&Span>,
+    ) -> Result<()> {
         let (count, step) = count_and_step(&first.span, later);
         let (most, running_step) = running.map_or((count, 0), |running| count_and_step(&first.span, running));
         let count = count.min(most);
