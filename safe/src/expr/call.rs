@@ -25,8 +25,9 @@ use std::panic::Location;
 /// The closure's first mistake, with its line: [`Shape`](Error::Shape) or [`Expression`](Error::Expression).
 /// [`DeviceMismatch`](Error::DeviceMismatch) if the inputs are on different devices.
 /// [`Singular`](Error::Singular), [`NotFinite`](Error::NotFinite),
-/// [`NotPositiveDefinite`](Error::NotPositiveDefinite), [`NotConverged`](Error::NotConverged) or
-/// [`OutOfRange`](Error::OutOfRange) names the first problem that failed.
+/// [`NotPositiveDefinite`](Error::NotPositiveDefinite), [`NotConverged`](Error::NotConverged),
+/// [`OutOfRange`](Error::OutOfRange) or [`NoDerivative`](Error::NoDerivative) names the first problem that
+/// failed.
 /// [`Unsupported`](Error::Unsupported) for a generator with one of cuRAND's engines.
 ///
 /// ```
