@@ -119,12 +119,8 @@ mod at_any_size {
             x.map(|x| x.put(All, 5, 4.0).take(All, x.index(Rows) + 4))?.to_vec(Layout::ColMajor)?,
             [0.0, 4.0]
         );
-        assert_fails!(
-            x.map(|x| x.take(Cols, x.index(Cols))),
-            Shape,
-            "one column, not 1×3",
-            &format!("indexing.rs:{})", line!())
-        );
+        let (taken_by_a_row, line) = (x.map(|x| x.take(Cols, x.index(Cols))), line!());
+        assert_fails!(taken_by_a_row, Shape, "one column, not 1×3", &format!("indexing.rs:{line})"));
         assert_fails!(x.map(|x| x.take(Batch, x.index(Rows))), Shape, "a batch of 1×1");
         assert_fails!(x.map(|x| x.put(Rows, 0, x)), Shape, "2×3 does not fit into 1×3");
         assert_fails!(x.map(|x| x.scatter_add(Cols, x.index(Rows), 4)), Shape, "does not fit");

@@ -146,13 +146,8 @@ fn one_test_may_serve_the_whole_batch(device: &Device) -> Result<()> {
 
 fn mistakes(device: &Device) -> Result<()> {
     let a = Matrix::<f32>::zeros(device, (3, 2, 1))?;
-    let here = |line: u32| format!("loops_with_tests.rs:{line})");
-    assert_fails!(
-        a.map(|a| repeat_while(2, a, |x| x.gt(0.0), |x, _| x)),
-        Shape,
-        "use `any` or `all`",
-        &here(line!())
-    );
+    let (testing_each_row, line) = (a.map(|a| repeat_while(2, a, |x| x.gt(0.0), |x, _| x)), line!());
+    assert_fails!(testing_each_row, Shape, "use `any` or `all`", &format!("loops_with_tests.rs:{line})"));
     assert_fails!(
         a.map(|a| repeat_while(2, a, |x| x.gt(0.0).any(Rows), |x, _| x.t())),
         Shape,
