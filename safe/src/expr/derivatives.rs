@@ -30,7 +30,7 @@ use std::panic::Location;
 /// ```
 #[track_caller]
 pub fn gradient<S: State, R: Element<Real = R>>(x: S, function: impl FnOnce(S) -> Expr<R>) -> (Expr<R>, S) {
-    let x = copied(x, None);
+    let x = begin_function(x, None);
     let value = function(x);
     expect_shape(
         value.known_shape(),
@@ -61,7 +61,7 @@ pub fn jacobian<T: Element, U: Element>(
     function: impl FnOnce(Expr<T>) -> Expr<U>,
 ) -> (Expr<U>, Expr<U>) {
     expect_shape(x.known_shape(), |shape| shape.cols == 1, "a Jacobian needs its parameters in one column");
-    let x = copied(x, None);
+    let x = begin_function(x, None);
     let value = function(x);
     expect_shape(value.known_shape(), |shape| shape.cols == 1, "a Jacobian needs its values in one column");
     with_handles((value, value), &derive([&[x.handle], &[value.handle], &[]], |_| Derivative::Jacobian))
@@ -82,7 +82,7 @@ pub fn jacobian<T: Element, U: Element>(
 /// ```
 #[track_caller]
 pub fn jvp<S: State, V: State>(x: S, direction: S, function: impl FnOnce(S) -> V) -> (V, V) {
-    let x = copied(x, Some(direction));
+    let x = begin_function(x, Some(direction));
     let value = function(x);
     with_handles(
         (value, value),
@@ -107,7 +107,7 @@ pub fn jvp<S: State, V: State>(x: S, direction: S, function: impl FnOnce(S) -> V
 /// ```
 #[track_caller]
 pub fn vjp<S: State, V: State>(x: S, weights: V, function: impl FnOnce(S) -> V) -> (V, S) {
-    let x = copied(x, None);
+    let x = begin_function(x, None);
     let value = function(x);
     with_handles(
         (value, x),
@@ -145,10 +145,14 @@ fn expect_shape(shape: Shape, holds: impl FnOnce(Shape) -> bool, need: &str) {
     }
 }
 
-/// Copies that only the function reads, so that they differ from the same values where it captures those.
-/// Each is broadcast against its `partner`.
+/// Opens a derivative, which [`derive`] ends. Returns copies that only its function reads, so that they
+/// differ from the same values where it captures those. Each is broadcast against its `partner`.
 #[track_caller]
-fn copied<S: State>(x: S, partners: Option<S>) -> S {
+fn begin_function<S: State>(x: S, partners: Option<S>) -> S {
+    try_with_current(|recording| {
+        recording.open_derivatives += 1;
+        Ok(())
+    });
     let (shape_of, mut copies) = (|handle| Expr::<bool>::new(handle).known_shape(), Handles::new());
     for (handle, partner) in handles_of(x).into_iter().zip(handles_of(partners.unwrap_or(x))) {
         let shape = shape_of(handle).broadcast(shape_of(partner)).unwrap_or(shape_of(partner));
@@ -170,9 +174,10 @@ fn derive(handles: [&[Handle]; 3], wanted: impl FnOnce(&[ir::Value]) -> Derivati
         let results = differentiate(
             (&mut recording.graph, &mut numbers),
             [&inputs?, &outputs?],
-            wanted(&others?),
+            (wanted(&others?), recording.open_derivatives),
             line,
         )?;
+        recording.open_derivatives -= 1;
         recording.numbers.extend(numbers[recording.numbers.len()..].iter().map(Complex64::from));
         recording.uncounted += recording.graph.instructions().len() - known;
         Ok(results.into_iter().map(|value| recording.handle_of(value)).collect())

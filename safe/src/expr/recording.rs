@@ -35,6 +35,8 @@ pub(crate) struct Recording {
     inputs: usize,
     /// The instructions that derivatives have added, which have a limit of their own.
     pub(super) uncounted: usize,
+    /// The derivatives whose functions are being recorded.
+    pub(super) open_derivatives: usize,
     /// The loops whose bodies are being recorded.
     open_loops: Vec<OpenLoop>,
     /// The numbers of the values that were made in the bodies of loops that have ended, in order.
@@ -130,7 +132,7 @@ impl Recording {
             self.numbers.clear();
             self.expired.clear();
             self.draws.clear();
-            (self.inputs, self.uncounted) = (0, 0);
+            (self.inputs, self.uncounted, self.open_derivatives) = (0, 0, 0);
             _ = SPARE.try_with(|spare| spare.set(Some(self)));
         }
     }

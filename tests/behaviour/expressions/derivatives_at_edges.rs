@@ -87,6 +87,8 @@ fn smooth_functions_have_finite_slopes(device: &Device) -> Result<()> {
 fn a_kink_has_the_mean_of_its_slopes(device: &Device) -> Result<()> {
     check(device, &[[0.0, -1.0]], |x| x.abs().sum(All), &[[0.0, -1.0]])?;
     check(device, &[[0.0, 1.0]], |x| x.max(0.0).sum(All), &[[0.5, 1.0]])?;
+    check(device, &[[1.0, 0.0], [0.0, 1.0]], |a| a.eigvalsh().at(1, 0), &[[0.5, 0.0], [0.0, 0.5]])?;
+    check(device, &[[1.0, 0.0], [0.0, 0.0]], |a| a.singular_values().sum(Rows), &[[1.0, 0.0], [0.0, 0.0]])?;
     check(device, &[[2.0, 1.0, 2.0]], |x| x.max_over(All), &[[0.5, 0.0, 0.5]])
 }
 

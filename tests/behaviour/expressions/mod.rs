@@ -8,6 +8,7 @@ mod derivatives_in_pytorch;
 mod draws;
 mod factorings;
 mod functions;
+mod higher_derivatives;
 mod in_place;
 mod indexing;
 mod loops;

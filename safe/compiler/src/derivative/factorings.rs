@@ -3,7 +3,7 @@
 use super::spectral;
 use super::tape::Term;
 use super::term::{Application, Change, difference, sum_of};
-use crate::ops::{Operation, Over};
+use crate::ops::Over;
 use crate::types::{Axis, DType, Factoring, Fold, Triangle};
 
 /// Up to this order, the derivatives of a solve are products with the inverse.
@@ -122,29 +122,36 @@ fn cofactors(a: Term<'_>) -> Term<'_> {
         };
         return Term::concat(Axis::Cols, &all.iter().map(|&col| column(col)).collect::<Vec<_>>());
     }
-    let svd = a.factor(Factoring::Svd, &[]);
-    let values = svd[2];
-    // The inverse has derivatives of its own at repeated singular values, where the vectors have none.
-    let is_regular = (values.block(0..1, 0..1) * a.dtype().ulp().powf(0.25)).lt(values.block(n - 1..n, 0..1));
-    let regular = is_regular.select(a, a.identity(n));
-    let [inverse, determinant] =
-        [Factoring::Inverse, Factoring::Determinant].map(|own| regular.factor(own, &[])[0]);
-    is_regular.select(inverse.t() * determinant, cofactors_from_svd([svd[0], svd[1], values]))
+    // With constant unitary U and V, this holds for any change. Only the least singular values can be near 0.
+    let svd = a.detached().factor(Factoring::Svd, &[]);
+    let (u, v, values) = (svd[0], svd[1], svd[2]);
+    // If an inverted value is as good as 0, so are all that follow it, and the cofactors vanish with those.
+    let least_normal =
+        if values.dtype() == DType::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
+    let is_lifted = values.places()[0].lt((n - LARGEST_EXPANDED) as f64) & values.lt(least_normal.sqrt());
+    let diagonal = is_lifted.select(values.largest_or_one() * values.dtype().ulp(), values);
+    let reduced = diagonal.only_where(spectral::is_on_diagonal(values)).cast(a.dtype());
+    let phase = u.matmul(v.adjoint()).factor(Factoring::Determinant, &[])[0];
+    u.conj().matmul(cofactors_by_blocks(reduced, u.adjoint().matmul(a.change()).matmul(v))).matmul(v.t())
+        * phase
 }
 
-fn cofactors_from_svd([u, v, values]: [Term<'_>; 3]) -> Term<'_> {
-    let n = values.shape().rows;
-    // Column k gets the product of all singular values but its own, in pairs.
-    let mut factors = values.identity(n).cast(DType::Bool).select(1.0, values);
-    while let rows @ 2.. = factors.shape().rows {
-        let pairs = factors.block(0..rows / 2, 0..n) * factors.block(rows / 2..rows / 2 * 2, 0..n);
-        factors = Term::concat(Axis::Rows, &[pairs, factors.block(rows / 2 * 2..rows, 0..n)]);
-        if u.tape.has_failed() {
-            break;
-        }
-    }
-    let phase = u.matmul(v.adjoint()).apply(Operation::Factoring(Factoring::Determinant), &[]);
-    (u.conj() * factors.cast(u.dtype())).matmul(v.t()) * phase
+/// The cofactors of `diagonal` + `change`, by the Schur complement of all but the last few rows and columns.
+fn cofactors_by_blocks<'t>(diagonal: Term<'t>, change: Term<'t>) -> Term<'t> {
+    let n = diagonal.shape().rows;
+    let (first, last, whole) = (0..n - LARGEST_EXPANDED, n - LARGEST_EXPANDED..n, diagonal + change);
+    let [inverse, determinant] = [Factoring::Inverse, Factoring::Determinant]
+        .map(|own| whole.block(first.clone(), first.clone()).factor(own, &[])[0]);
+    let (below, beside) = (change.block(last.clone(), first.clone()), change.block(first, last.clone()));
+    let (left, right) = (below.matmul(inverse), inverse.matmul(beside));
+    let complement = whole.block(last.clone(), last) - left.matmul(beside);
+
+    let corner = cofactors(complement);
+    let of_complement = (complement * corner).block(0..LARGEST_EXPANDED, 0..1).sum(Axis::Rows);
+    let (upper_right, lower_left) = (-left.t().matmul(corner), -corner.matmul(right.t()));
+    let upper_left = inverse.t() * of_complement - upper_right.matmul(right.t());
+    let rows = [[upper_left, upper_right], [lower_left, corner]].map(|row| Term::concat(Axis::Cols, &row));
+    Term::concat(Axis::Rows, &rows) * determinant
 }
 
 fn without(lines: &[usize], position: usize) -> Vec<usize> {

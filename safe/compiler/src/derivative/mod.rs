@@ -8,11 +8,13 @@
 //! A complex number counts as two real ones. The inner product of a cotangent and a tangent is Re⟨w, v⟩.
 
 mod checkpoints;
+mod expansions;
 mod factorings;
 mod functions;
 mod modes;
 mod reverse;
 mod rules;
+mod smoothing;
 mod spectral;
 mod sweep;
 mod tape;

@@ -2,13 +2,15 @@
 
 use super::checkpoints::write_loop;
 use super::reverse::{Linearised, Sums};
+use super::smoothing::smoothed;
 use super::sweep::{Dual, Sweep, between};
 use super::tape::{Tape, Term, values_of};
 use super::term::Change;
 use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
 use crate::ops::{Constant, Course, Operation, Over};
-use crate::types::{Axis, Extreme, Fault, Fold, Mistake, Result, Shape, Type};
+use crate::types::{Axis, Extreme, Factoring, Fault, Fold, Mistake, Result, Shape, Type};
+use rustc_hash::FxHashSet;
 use std::panic::Location;
 
 /// Up to this many directions, each has instructions of its own. More are the steps of a loop.
@@ -32,15 +34,17 @@ pub enum Derivative<'a> {
 }
 
 /// Returns values that equal the outputs, and then the derivatives. `numbers` has the real part of the number
-/// in each slot, and gets those of new slots.
+/// in each slot, and gets those of new slots. `order` counts this derivative and those that enclose it.
 pub fn differentiate(
     (graph, numbers): (&mut Graph, &mut Vec<f64>),
     [inputs, outputs]: [&[Value]; 2],
-    wanted: Derivative<'_>,
+    (wanted, order): (Derivative<'_>, usize),
     line: &'static Location<'static>,
 ) -> Result<Vec<Value>> {
-    let tape = Tape::new(std::mem::take(graph), std::mem::take(numbers), line);
-    let function = Differentiated { tape: &tape, inputs, outputs };
+    let tape = Tape::new(std::mem::take(graph), std::mem::take(numbers), order, line);
+    let outputs = if order > 1 { smoothed(&tape, [inputs, outputs]) } else { outputs.to_vec() };
+    let function = Differentiated { tape: &tape, inputs, outputs: &outputs };
+    tape.shares_ties.set(order == 1 && !function.has_vectors());
     let terms = |values: &[Value]| values.iter().map(|&value| tape.term(value)).collect::<Vec<_>>();
     let (values, derivatives) = match wanted {
         Derivative::Tangents(directions) => function.tangents(&terms(directions)),
@@ -92,12 +96,22 @@ impl<'t> Differentiated<'_, 't> {
     /// Whether an instruction that the inputs lead to, at any depth of its loops, is such a one.
     fn has(self, is_wanted: impl Fn(&Graph, Instruction) -> bool) -> bool {
         let (instructions, graph) = (between(self.tape, self.inputs, self.outputs), self.tape.graph());
-        let mut reached: Vec<_> = self.inputs.to_vec();
+        let mut reached = FxHashSet::from_iter(self.inputs.iter().copied());
         instructions.into_iter().any(|at| {
             let is_reached = graph.operands(at).iter().any(|operand| reached.contains(operand));
             reached.extend(graph.results(at).filter(|_| is_reached));
             is_reached && graph.with_bodies(&[at]).into_iter().any(|own| is_wanted(&graph, own))
         })
+    }
+
+    /// Whether the function reads or returns eigenvectors or singular vectors.
+    fn has_vectors(self) -> bool {
+        let are_vectors = |graph: &Graph, value: Value| {
+            matches!(graph.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd))
+                && graph.results(graph.definition(value)).last() != Some(value)
+        };
+        self.outputs.iter().any(|&output| are_vectors(&self.tape.graph(), output))
+            || self.has(|graph, at| graph.all_operands(at).iter().any(|&own| are_vectors(graph, own)))
     }
 
     fn cost_of_reversal(self) -> usize {

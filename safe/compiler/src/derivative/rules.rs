@@ -21,6 +21,7 @@ pub(super) fn tangents<'t>(operation: Operation, application: Application<'_, 't
             None
         }
         Operation::Hint(Hint::Detach | Hint::Tangent) => None,
+        Operation::Hint(Hint::ChangingAs) => tangents[1],
         Operation::Repeat(_) | Operation::Hint(Hint::OfEigenvalues) => {
             unreachable!("`{operation}` has a function inside, for which a sweep calls itself")
         }

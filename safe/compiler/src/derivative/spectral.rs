@@ -7,24 +7,44 @@
 use super::functions::recip_or_zero;
 use super::tape::Term;
 use super::term::{Application, Change, sum_of};
-use crate::ops::{Hint, Operation, Over};
+use crate::functions::Function;
+use crate::ops::{Hint, Over};
 use crate::types::{Axis, DType, Extreme, Fold};
 
 /// The entry of a vector that is real and positive is the first with this share of the largest magnitude.
 const LEADING_SHARE: f64 = 0.9;
 
-/// Values that are closer than this differ only by their rounding errors.
-fn resolution(values: Term<'_>) -> Term<'_> {
-    let roundings = 8.0 * (values.shape().rows as f64).sqrt();
-    values.fold(Fold::MaxAbs, Over::EachMatrix) * (roundings * values.dtype().ulp())
+fn relative_rounding(values: Term<'_>) -> f64 {
+    8.0 * (values.shape().rows as f64).sqrt() * values.dtype().ulp()
 }
 
-fn is_on_diagonal(values: Term<'_>) -> Term<'_> {
+/// Values that are closer than this may differ only by their rounding errors.
+pub(super) fn resolution(values: Term<'_>) -> Term<'_> {
+    values.fold(Fold::MaxAbs, Over::EachMatrix) * relative_rounding(values)
+}
+
+/// Whether values i and j agree in all but their last digits. The small values of a graded matrix do not.
+pub(super) fn are_tied(values: Term<'_>) -> Term<'_> {
+    (values.t() - values)
+        .abs()
+        .le(values.abs().with(Function::Max, values.t().abs()) * relative_rounding(values))
+}
+
+/// Values that tie share their slopes equally, if nothing pairs them with their vectors.
+fn shared_among_ties<'t>(values: Term<'t>, tangent: Term<'t>) -> Term<'t> {
+    if !values.tape.shares_ties.get() {
+        return tangent;
+    }
+    let ties = are_tied(values).cast(values.dtype());
+    ties.matmul(tangent) / ties.sum(Axis::Cols)
+}
+
+pub(super) fn is_on_diagonal(values: Term<'_>) -> Term<'_> {
     values.identity(values.shape().rows).cast(DType::Bool)
 }
 
 /// 1 over each distance, which is infinite where rounding hides the distance.
-fn recip_if_resolved<'t>(distances: Term<'t>, values: Term<'t>) -> Term<'t> {
+pub(super) fn recip_if_resolved<'t>(distances: Term<'t>, values: Term<'t>) -> Term<'t> {
     values.tape.has_gaps.set(true);
     distances.abs().le(resolution(values)).select(f64::INFINITY, distances.recip())
 }
@@ -35,7 +55,7 @@ fn inverse_gaps(values: Term<'_>) -> Term<'_> {
 }
 
 /// 1 / (σᵢ + σⱼ), as a factor of a skew-Hermitian matrix. A real one has no diagonal, so one σ may be 0.
-fn inverse_sums(values: Term<'_>, dtype: DType) -> Term<'_> {
+pub(super) fn inverse_sums(values: Term<'_>, dtype: DType) -> Term<'_> {
     let inverses = recip_if_resolved(values.t() + values, values);
     if dtype.is_complex() { inverses } else { inverses.only_where(!is_on_diagonal(values)) }
 }
@@ -61,7 +81,7 @@ pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Te
     let of_vectors =
         vectors.matmul(vectors.adjoint().matmul(moved).scaled(inverse_gaps(values).cast(vectors.dtype())));
     let of_values = (moved * vectors.conj()).real().sum(Axis::Rows).t();
-    [turned(vectors, of_vectors, turns(vectors, of_vectors)), of_values]
+    [turned(vectors, of_vectors, turns(vectors, of_vectors)), shared_among_ties(values, of_values)]
 }
 
 /// A change of A in the bases of its SVD.
@@ -100,7 +120,10 @@ pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'
     // The rule for phases holds in V, or in U if A is wide. Both turn alike.
     let turns = if beyond_v.is_some() { turns(u, du) } else { turns(v, dv) };
     let of_values = (da.matmul(v) * u.conj()).real().sum(Axis::Rows).t();
-    [turned(u, du, turns), turned(v, dv, turns), of_values]
+    // A singular value of 0 has the kink of `abs`.
+    let of_values =
+        if values.tape.shares_ties.get() { of_values.only_where(!values.eq(0.0)) } else { of_values };
+    [turned(u, du, turns), turned(v, dv, turns), shared_among_ties(values, of_values)]
 }
 
 /// The tangent of the polar factor, or of the adjoint of the pseudo-inverse. It needs that of no vector.
@@ -113,8 +136,7 @@ pub(super) fn of_singular_value_function<'t>(
         return of_singular_values_replaced([u, v, values], None, da);
     }
     // In these units, the products of two weights stay in range.
-    let largest = operands[5].fold(Fold::MaxAbs, Over::EachMatrix).apply(Operation::Hint(Hint::Detach), &[]);
-    let unit = largest.eq(0.0).select(1.0, largest);
+    let unit = operands[5].largest_or_one().detached();
     let in_units = of_singular_values_replaced(
         [u, v, values * unit],
         Some(operands[5] / unit),

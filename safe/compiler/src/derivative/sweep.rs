@@ -337,7 +337,7 @@ pub(super) fn between(tape: &Tape, inputs: &[Value], outputs: &[Value]) -> Vec<I
 }
 
 /// The tangent of `output` when `input` moves in this direction.
-fn slopes<'t>(input: Term<'t>, direction: Term<'t>, output: Term<'t>) -> Term<'t> {
+pub(super) fn slopes<'t>(input: Term<'t>, direction: Term<'t>, output: Term<'t>) -> Term<'t> {
     let duals = Sweep::through(input.tape, vec![(input.value, vec![Some(direction)])], &[output.value]);
     duals[0].tangents[0].unwrap_or_else(|| output.tape.zeros(output.own_type()))
 }

@@ -15,12 +15,16 @@ pub(super) struct Tape {
     /// The real part of the number in each slot of the call. New loops add their own.
     numbers: RefCell<Vec<f64>>,
     line: &'static Location<'static>,
+    /// It counts this derivative and those that enclose it.
+    pub(super) order: usize,
     /// After the first one nothing is added, and the values mean nothing.
     mistake: RefCell<Option<Mistake>>,
     /// Whether a rule has divided by the gap between two eigenvalues or singular values.
     pub(super) has_gaps: Cell<bool>,
     /// Whether the function chooses between values, of which the one that is not taken may be NaN.
     pub(super) has_choices: Cell<bool>,
+    /// Whether this is a first derivative that needs no eigenvectors or singular vectors.
+    pub(super) shares_ties: Cell<bool>,
 }
 
 /// A value on a tape. `term.rs` has its arithmetic.
@@ -31,9 +35,15 @@ pub(super) struct Term<'t> {
 }
 
 impl Tape {
-    pub(super) fn new(graph: Graph, numbers: Vec<f64>, line: &'static Location<'static>) -> Self {
+    pub(super) fn new(
+        graph: Graph,
+        numbers: Vec<f64>,
+        order: usize,
+        line: &'static Location<'static>,
+    ) -> Self {
         let (graph, numbers) = (graph.into(), numbers.into());
-        Self { graph, numbers, line, mistake: None.into(), has_gaps: false.into(), has_choices: false.into() }
+        let [has_gaps, has_choices, shares_ties] = Default::default();
+        Self { graph, numbers, line, order, mistake: None.into(), has_gaps, has_choices, shares_ties }
     }
 
     pub(super) fn finish(self) -> (Graph, Vec<f64>, Option<Mistake>) {

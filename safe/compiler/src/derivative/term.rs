@@ -2,7 +2,7 @@
 
 use super::tape::Term;
 use crate::functions::Function;
-use crate::ops::{Constant, Operation, Over};
+use crate::ops::{Constant, Hint, Operation, Over};
 use crate::types::{Axis, Combination, DType, Extreme, Factoring, Fold, Op, Shape, Triangle, Type};
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Range, Sub};
 
@@ -73,6 +73,21 @@ impl<'t> Term<'t> {
     /// An identity of this term's element type.
     pub(super) fn identity(self, order: usize) -> Self {
         self.tape.add(Operation::Identity(Type::new(self.dtype(), (order, order))), &[])[0]
+    }
+
+    /// The same numbers, as a constant.
+    pub(super) fn detached(self) -> Self {
+        self.apply(Operation::Hint(Hint::Detach), &[])
+    }
+
+    /// The same numbers, with the derivatives of another term.
+    pub(super) fn changing_as(self, other: Self) -> Self {
+        self.apply(Operation::Hint(Hint::ChangingAs), &[other])
+    }
+
+    /// How far this term moves from its present numbers: a structural zero with its derivatives.
+    pub(super) fn change(self) -> Self {
+        self.tape.zeros(self.own_type()).changing_as(self)
     }
 
     pub(super) fn map(self, function: Function) -> Self {
@@ -146,6 +161,10 @@ impl<'t> Term<'t> {
         self.apply(Operation::Transpose, &[])
     }
 
+    pub(super) fn diagonal(self) -> Self {
+        self.apply(Operation::Diagonal, &[])
+    }
+
     pub(super) fn adjoint(self) -> Self {
         self.conj().t()
     }
@@ -160,6 +179,12 @@ impl<'t> Term<'t> {
 
     pub(super) fn sum(self, axis: Axis) -> Self {
         if axis.extent(self.shape()) == 1 { self } else { self.fold(Fold::Sum, Over::Axis(axis)) }
+    }
+
+    /// For each matrix, its largest magnitude, or 1 if all its elements are 0.
+    pub(super) fn largest_or_one(self) -> Self {
+        let largest = self.fold(Fold::MaxAbs, Over::EachMatrix);
+        largest.eq(0.0).select(1.0, largest)
     }
 
     /// For each matrix, whether all its elements are finite.

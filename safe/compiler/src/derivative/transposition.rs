@@ -4,7 +4,7 @@ use super::factorings::permutation;
 use super::tape::Term;
 use crate::functions::Function;
 use crate::ops::{Operation, Over};
-use crate::types::{Axis, DType, Factoring, Fold, Shape, Triangle};
+use crate::types::{Axis, DType, Extreme, Factoring, Fold, Shape, Triangle};
 
 /// A shared matrix with more elements than this gets no cotangent for each problem.
 pub(super) const LARGEST_DEFERRED: usize = 256;
@@ -38,7 +38,9 @@ pub(super) fn cotangent<'t>(
         // A cotangent of zero may meet the NaN of a side that was not taken.
         Operation::Map(Function::Multiply | Function::Scale) => g.scaled(other().conj()),
         Operation::Map(Function::Divide) if g.tape.has_choices.get() => {
-            g / g.eq(0.0).select(1.0, other().conj())
+            // The divisor of a zero must stay if it can, since that zero may have a derivative.
+            let is_passed_over = g.eq(0.0) & (other().eq(0.0) | other().map(Function::IsNan));
+            g / is_passed_over.select(1.0, other().conj())
         }
         Operation::Map(Function::Divide) => g / other().conj(),
         Operation::Select => g.only_where(if position == 1 { operands[0] } else { !operands[0] }),
@@ -82,11 +84,17 @@ pub(super) fn cotangent<'t>(
             let terms = if let Over::Axis(axis) = over { axis.extent(own.shape) } else { own.shape.size() };
             (g / terms as f64).broadcast(widened)
         }
-        Operation::Product(_) if position == 0 => outer_products(g, finite_part(other()), own.shape),
-        Operation::Product(_) if is_large_and_shared(own.shape, g) => {
-            outer_products(finite_part(other()).adjoint(), g.adjoint(), own.shape)
+        Operation::Product(_) if position == 0 => {
+            outer_products(g, past_unchosen_sides(other(), g, Axis::Rows), own.shape)
         }
-        Operation::Product(_) => finite_part(other()).adjoint().matmul(g),
+        Operation::Product(_) => {
+            let adjoint = past_unchosen_sides(other(), g, Axis::Cols).adjoint();
+            if is_large_and_shared(own.shape, g) {
+                outer_products(adjoint, g.adjoint(), own.shape)
+            } else {
+                adjoint.matmul(g)
+            }
+        }
         Operation::Factoring(Factoring::TriangularSolve(triangle, _)) => {
             operands[0].adjoint().substitute(triangle.transposed(), g)
         }
@@ -118,8 +126,20 @@ fn outer_products<'t>(left: Term<'t>, right: Term<'t>, shape: Shape) -> Term<'t>
     side_by_side(left).matmul(side_by_side(right).adjoint())
 }
 
-/// Zeros in place of NaN and infinity, if those can lie on a side that is not taken. If they are on one that
-/// is, the function's value is not finite, and `Reverse` spoils the cotangent for that reason.
-fn finite_part(factor: Term<'_>) -> Term<'_> {
-    if factor.tape.has_choices.get() { factor.only_where(factor.map(Function::IsFinite)) } else { factor }
+/// The other factor of a product, with zeros for NaN and infinity if those can lie on a side that is not
+/// taken. If they are on one that is, the function's value is not finite, and the seed is spoilt for that
+/// reason.
+///
+/// The factor's own slopes can be infinite there too. A second derivative does without them wherever the
+/// cotangent is zero all `along` that axis.
+fn past_unchosen_sides<'t>(factor: Term<'t>, cotangent: Term<'t>, along: Axis) -> Term<'t> {
+    if !factor.tape.has_choices.get() {
+        return factor;
+    }
+    let finite = factor.only_where(factor.map(Function::IsFinite));
+    if factor.tape.order != 2 || factor.shape().batch < cotangent.shape().batch {
+        return finite;
+    }
+    let is_unused = cotangent.eq(0.0).fold(Fold::Value(Extreme::Least), Over::Axis(along));
+    finite.changing_as(finite.only_where(!is_unused))
 }

@@ -71,6 +71,8 @@ pub enum Constant {
 pub enum Hint {
     /// The value counts as a constant.
     Detach,
+    /// The value has the derivatives of the second operand.
+    ChangingAs,
     /// The value stands for a tangent, in instructions that are to be transposed.
     Tangent,
     /// The value is V · diag(w) · Vᴴ, where w is a function of the eigenvalues λ of A. The further operands
