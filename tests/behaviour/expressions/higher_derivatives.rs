@@ -163,7 +163,7 @@ fn determinants_at_any_rank(device: &Device) -> Result<()> {
 
 fn smooth_functions_of_a_length_at_zero(device: &Device) -> Result<()> {
     fn points<T: Number>() -> Vec<Host> {
-        [[0.0; 3], [0.0, 0.0, 0.5], [0.3, -0.2, 0.5]].map(|row| from_rows(&[row])).into()
+        [[0.0; 3], [0.0, 0.0, 0.5], [0.3, -0.2, 0.5]].map(|row| rounded::<T>(&from_rows(&[row]))).into()
     }
     fn length<T: Number>(x: Expr<T>) -> Expr<T> {
         x.norm(Norm::Frobenius).cast()
@@ -174,6 +174,7 @@ fn smooth_functions_of_a_length_at_zero(device: &Device) -> Result<()> {
             length(x) * length(x).sin() + x.abs().cosh().cast();
             x.abs().matmul(x.abs().t()).cast::<T>().exp() + x.at(0, 0).hypot(x.at(0, 1)).cos().cast();
             repeat(3, x, |state, _| state * length(state).cos() + length(state).cosh() - 1.0);
+            repeat(2, [length(x), x.at(0, 0)], |[last, _], _| [length(x * 2.0), last.cos()])[1];
             {
                 let angle = length(x);
                 repeat(2, x.at(0, 0) + 1.0, |state, _| (state * angle).cos())

@@ -15,6 +15,8 @@ use std::panic::Location;
 
 /// Up to this many directions, each has instructions of its own. More are the steps of a loop.
 const MOST_WRITTEN_OUT: usize = 16;
+/// So are fewer, if they have more instructions than this in all, which would not fit in one kernel.
+const MOST_WRITTEN_INSTRUCTIONS: usize = 1200;
 /// One reversal takes about as long as this many directions in forward mode. A loop has to be run again for
 /// it, and needs memory.
 const COST_OF_REVERSAL: usize = 2;
@@ -120,6 +122,12 @@ impl<'t> Differentiated<'_, 't> {
         } else {
             COST_OF_REVERSAL
         }
+    }
+
+    fn writes_out(self, directions: usize) -> bool {
+        let instructions = between(self.tape, self.inputs, self.outputs).len();
+        directions == 1
+            || (directions <= MOST_WRITTEN_OUT && directions * instructions <= MOST_WRITTEN_INSTRUCTIONS)
     }
 
     /// Whether the inputs of one problem can reach the outputs of another.
@@ -253,16 +261,16 @@ impl<'t> Differentiated<'_, 't> {
         if is_real && parameters.shape.batch == value.shape.batch && n > m * self.cost_of_reversal() {
             let linearised = self.linearised();
             let row = |weights: Term<'t>| self.reverse(&linearised, &[weights])[0];
-            let transposed = match m {
-                ..=MOST_WRITTEN_OUT => Term::concat(
+            let transposed = match self.writes_out(m) {
+                true => Term::concat(
                     Axis::Cols,
                     &(0..m).map(|own| row(self.unit(value, own))).collect::<Vec<_>>(),
                 ),
-                _ => self.for_each_unit(value, row),
+                false => self.for_each_unit(value, row),
             };
             return (linearised.1, vec![transposed.t().cast(value.dtype)]);
         }
-        if n > MOST_WRITTEN_OUT {
+        if !self.writes_out(n) {
             return (
                 vec![recorded],
                 vec![self.for_each_unit(parameters, |direction| self.tangents(&[direction]).1[0])],

@@ -6,12 +6,14 @@
 //!    each such value keeps its numbers, and takes its derivatives from a smooth formula.
 
 use super::expansions::{Perturbed, Tall};
-use super::sweep::{Body, Sweep, between, slopes};
+use super::kinks::{Kinks, is_length, squared, under_smoothed_length};
+use super::scalar_function::ScalarFunction;
+use super::sweep::{Body, Sweep, between};
 use super::tape::{Tape, Term, values_of};
 use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
-use crate::ops::{Class, Constant, Hint, Operation, Over};
-use crate::types::{Axis, DType, Extreme, Factoring, Fault, Fold, Type};
+use crate::ops::{Hint, Operation, Over};
+use crate::types::{Axis, Extreme, Factoring, Fault, Fold};
 use rustc_hash::FxHashSet;
 
 /// Derivatives up to this order are right for a smooth function of a length at 0.
@@ -28,9 +30,9 @@ pub(super) fn smoothed(tape: &Tape, [inputs, outputs]: [&[Value]; 2]) -> Vec<Val
         let done: FxHashSet<_> = hints.map(|&at| graph.definition(graph.operands(at)[0])).collect();
         all.into_iter().filter(|at| !done.contains(at) && may_be_rough(&graph, *at)).collect()
     };
-    values_of(
-        &Smoothing { sweep: Sweep::new(tape, 0), rough, order: tape.order }.block(&instructions, outputs),
-    )
+    let mut smoothing = Smoothing { sweep: Sweep::new(tape, 0), rough, kinks: None };
+    let outputs = smoothing.block(&instructions, outputs);
+    values_of(&if let Some(kinks) = smoothing.kinks { kinks.corrected(outputs) } else { outputs })
 }
 
 fn may_be_rough(graph: &Graph, instruction: Instruction) -> bool {
@@ -45,55 +47,18 @@ fn may_be_rough(graph: &Graph, instruction: Instruction) -> bool {
     is_smoothable && operand.dtype.is_number() && !operand.shape.is_empty()
 }
 
-fn is_length(operation: Operation) -> bool {
-    matches!(operation, Operation::Map(Function::Abs | Function::Hypot) | Operation::Reduce(Fold::Hypot, _))
-}
-
 struct Smoothing<'t> {
     /// It has no directions, and only writes instructions again with their new operands.
     sweep: Sweep<'t>,
     rough: FxHashSet<Instruction>,
-    order: usize,
-}
-
-/// Two variables that are 0. One moves each length that is 0 by itself, and the other by its square.
-///
-/// A function that is smooth there has no odd part in the length r. It is F(0) + F″(0) · r² / 2 + …, and that
-/// second term is half of its mixed derivative in the two variables.
-#[derive(Clone, Copy)]
-struct Kinks<'t> {
-    linear: Term<'t>,
-    quadratic: Term<'t>,
-}
-
-impl<'t> Kinks<'t> {
-    fn new(tape: &'t Tape) -> Self {
-        let variable = || tape.zeros(Type::new(DType::F32, (1, 1))).detached();
-        Self { linear: variable(), quadratic: variable() }
-    }
-
-    /// The outputs, with that second term.
-    fn corrected(self, outputs: Vec<Term<'t>>) -> Vec<Term<'t>> {
-        let along = |variable: Term<'t>, values: &[Term<'t>]| {
-            let direction = vec![(variable.value, vec![Some(variable.literal(1.0))])];
-            Sweep::through(variable.tape, direction, &values_of(values))
-                .into_iter()
-                .map(|dual| dual.tangents[0])
-        };
-        let first: Vec<_> = along(self.quadratic, &outputs).collect();
-        let mut mixed = along(self.linear, &first.iter().copied().flatten().collect::<Vec<_>>());
-        let corrected = |(output, first): (Term<'t>, Option<_>)| match first.and_then(|_| mixed.next()?) {
-            Some(mixed) => output.changing_as(output + mixed * 0.5),
-            None => output,
-        };
-        outputs.into_iter().zip(first).map(corrected).collect()
-    }
+    /// They are made at the first length.
+    kinks: Option<Kinks<'t>>,
 }
 
 impl<'t> Smoothing<'t> {
     /// Writes a function or the body of a loop again, and returns its outputs.
     fn block(&mut self, instructions: &[Instruction], outputs: &[Value]) -> Vec<Term<'t>> {
-        let (tape, mut kinks) = (self.sweep.tape, None);
+        let tape = self.sweep.tape;
         for &instruction in instructions {
             let has_rough_parts = |_: &Body| {
                 tape.graph().with_bodies(&[instruction]).iter().any(|inner| self.rough.contains(inner))
@@ -107,9 +72,7 @@ impl<'t> Smoothing<'t> {
             let result = self.sweep.primal(recorded);
             let smooth = match self.rough.contains(&instruction) {
                 _ if tape.has_failed() => None,
-                true if is_length(result.source().0) => {
-                    Some(self.length(result, *kinks.get_or_insert_with(|| Kinks::new(tape))))
-                }
+                true if is_length(result.source().0) => Some(self.length(result)),
                 true => self.spectral(result),
                 false => self.square_of_length(result),
             };
@@ -117,8 +80,7 @@ impl<'t> Smoothing<'t> {
                 self.sweep.set(recorded, result.changing_as(smooth), Vec::new());
             }
         }
-        let outputs = self.sweep.primals(outputs);
-        if let Some(kinks) = kinks { kinks.corrected(outputs) } else { outputs }
+        self.sweep.primals(outputs)
     }
 
     fn repeat(&mut self, body: &Body) {
@@ -136,18 +98,18 @@ impl<'t> Smoothing<'t> {
             .for_each(|(&old, new)| self.sweep.set(old, new, Vec::new()));
     }
 
-    fn length(&self, length: Term<'t>, kinks: Kinks<'t>) -> Term<'t> {
+    fn length(&mut self, length: Term<'t>) -> Term<'t> {
         let (regular, square) = match self.spectral(squared(length, |own| own)) {
             Some(square) => (square.map(Function::Sqrt), square.change()),
             None => (length, squared(length, Term::change)),
         };
         let is_zero = length.eq(0.0);
-        if self.order > MOST_ORDERS_AT_KINKS {
+        if length.tape.order > MOST_ORDERS_AT_KINKS {
             let is_regular = (!is_zero).fold(Fold::Value(Extreme::Least), Over::EachMatrix);
             return is_regular.apply(Operation::Require(Fault::NoDerivative), &[]).select(regular, regular);
         }
-        let at_zero = kinks.linear.cast(length.dtype()) + square * kinks.quadratic.cast(length.dtype());
-        is_zero.select(at_zero, regular)
+        let kinks = *self.kinks.get_or_insert_with(|| Kinks::new(length.tape));
+        is_zero.select(kinks.length_at_zero(square), regular)
     }
 
     /// The product of a length with itself has no kink, at any order.
@@ -161,16 +123,16 @@ impl<'t> Smoothing<'t> {
 
     /// The Taylor polynomial of a function of a matrix, or of a sum over its eigenvalues or singular values.
     fn spectral(&self, result: Term<'t>) -> Option<Term<'t>> {
-        let (operation, operands) = result.source();
+        let ((operation, operands), order) = (result.source(), result.tape.order);
         let tall = || Tall::of_svd(operands[1], [operands[2], operands[3], operands[4]]);
         match operation {
-            Operation::Hint(Hint::PolarFactor) => Some(tall().polar_factor(self.order)),
-            Operation::Hint(Hint::PseudoInverse) => Some(tall().pseudo_inverse(operands[5], self.order)),
+            Operation::Hint(Hint::PolarFactor) => Some(tall().polar_factor(order)),
+            Operation::Hint(Hint::PseudoInverse) => Some(tall().pseudo_inverse(operands[5], order)),
             Operation::Hint(Hint::OfEigenvalues) => {
                 let (a, vectors) = (operands[1], operands[2].detached());
                 let function = ScalarFunction::of(operands[4]).filter(|own| own.is_of(Factoring::Eigh, a))?;
                 let matrix = Perturbed::of_eigh(a, [vectors, operands[3]]);
-                let reduced = matrix.function(&function.series(matrix.values, self.order), self.order);
+                let reduced = matrix.function(&function.series(matrix.values, order), order);
                 Some(vectors.matmul(reduced).matmul(vectors.adjoint()))
             }
             Operation::Reduce(
@@ -180,104 +142,10 @@ impl<'t> Smoothing<'t> {
                 let (terms, fold) =
                     if fold == Fold::SumAbs { (operands[0].abs(), Fold::Sum) } else { (operands[0], fold) };
                 let function = ScalarFunction::of(terms)?;
-                let matrix = function.matrix(self.order)?;
-                Some(
-                    matrix
-                        .trace_terms(&function.series(matrix.values, self.order), self.order)
-                        .fold(fold, over),
-                )
+                let matrix = function.matrix(order)?;
+                Some(matrix.trace_terms(&function.series(matrix.values, order), order).fold(fold, over))
             }
             _ => None,
         }
-    }
-}
-
-/// The sum of squares under a length, with `part` of each number in it. It looks through inner lengths.
-fn squared<'t>(length: Term<'t>, part: fn(Term<'t>) -> Term<'t>) -> Term<'t> {
-    let square_of = |operand: Term<'t>| {
-        let own = part(operand);
-        under_smoothed_length(operand).map_or_else(|| (own * own.conj()).real(), |inner| squared(inner, part))
-    };
-    let (operation, operands) = length.source();
-    let squares = operands[1..].iter().fold(square_of(operands[0]), |sum, &own| sum + square_of(own));
-    if let Operation::Reduce(_, over) = operation { squares.fold(Fold::Sum, over) } else { squares }
-}
-
-/// The length whose numbers this term has, if it has been smoothed.
-fn under_smoothed_length(term: Term<'_>) -> Option<Term<'_>> {
-    let (operation, operands) = term.source();
-    (operation == Operation::Hint(Hint::ChangingAs) && is_length(operands[0].source().0)).then(|| operands[0])
-}
-
-/// A real function that is applied to each eigenvalue or singular value by itself. Its parameters may be any
-/// single numbers, also ones that depend on all the values.
-struct ScalarFunction<'t> {
-    /// The values, from one or more decompositions of the same matrix.
-    arguments: Vec<Term<'t>>,
-    instructions: Vec<Instruction>,
-    result: Term<'t>,
-}
-
-impl<'t> ScalarFunction<'t> {
-    /// Finds the function that gives this column, if there is one.
-    fn of(result: Term<'t>) -> Option<Self> {
-        let (tape, shape) = (result.tape, result.shape());
-        let is_column =
-            |graph: &Graph, value| (graph.shape(value).rows, graph.shape(value).cols) == (shape.rows, 1);
-        if shape.rows < 2 || shape.cols != 1 || result.dtype().is_complex() {
-            return None;
-        }
-        let instructions = tape.cone(&[result.value], |graph, at| {
-            graph.operation(at).class() == Class::Pointwise && is_column(graph, graph.result(at))
-        });
-        let graph = tape.graph();
-        let is_argument = |&value: &Value| {
-            let is_given = matches!(graph.source(value), Operation::Input(..) | Operation::Constant(..));
-            let is_inside = instructions.binary_search(&graph.definition(value)).is_ok();
-            graph.shape(value).rows > 1 && graph.dtype(value).is_number() && !is_given && !is_inside
-        };
-        let read = instructions.iter().flat_map(|&at| graph.operands(at)).chain([&result.value]).copied();
-        let arguments: Vec<_> = read.filter(is_argument).map(|value| tape.term(value)).collect();
-        let is_values = |own: &Term<'t>| graph.results(graph.definition(own.value)).last() == Some(own.value);
-        (!arguments.is_empty() && arguments.iter().all(is_values)).then_some(Self {
-            arguments,
-            instructions,
-            result,
-        })
-    }
-
-    fn is_of(&self, factoring: Factoring, a: Term<'t>) -> bool {
-        self.arguments.iter().map(|own| own.source()).all(|(operation, operands)| {
-            operation == Operation::Factoring(factoring) && operands[0].value == a.value
-        })
-    }
-
-    /// The Hermitian matrix whose eigenvalues are the arguments.
-    fn matrix(&self, order: usize) -> Option<Perturbed<'t>> {
-        let (tape, a) = (self.result.tape, *self.arguments[0].source().1.first()?);
-        let results = tape.graph().results(tape.graph().definition(self.arguments[0].value));
-        match results.map(|value| tape.term(value)).collect::<Vec<_>>()[..] {
-            [vectors, values] if self.is_of(Factoring::Eigh, a) => {
-                Some(Perturbed::of_eigh(a, [vectors, values]))
-            }
-            [u, v, values] if self.is_of(Factoring::Svd, a) => {
-                Some(Tall::of_svd(a, [u, v, values]).hermitian_factor(order))
-            }
-            _ => None,
-        }
-    }
-
-    /// The Taylor coefficients at these values, up to one more than `order`.
-    fn series(&self, values: Term<'t>, order: usize) -> Vec<Term<'t>> {
-        let (tape, values) = (values.tape, values.detached());
-        let mut copy = Sweep::new(tape, 0);
-        self.arguments.iter().for_each(|argument| copy.set(argument.value, values, Vec::new()));
-        self.instructions.iter().for_each(|&instruction| copy.apply(instruction));
-        let ones = tape.constant(Constant::One, values.own_type());
-        let mut series = vec![copy.primal(self.result.value)];
-        for power in 1..=order + 1 {
-            series.push(slopes(values, ones, series[power - 1]) * (1.0 / power as f64));
-        }
-        series
     }
 }

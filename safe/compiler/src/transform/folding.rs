@@ -118,6 +118,7 @@ impl Interner<'_> {
             Function::Multiply | Function::Scale if self.is_zero(first) || self.is_zero(last) => {
                 self.constant(Constant::Zero, own)?
             }
+            Function::Scale if self.graph.constant(first) == Some(Constant::One) => last,
             Function::Multiply if self.is_identity(first) => self.on_diagonal(first, last)?,
             Function::Multiply if self.is_identity(last) => self.on_diagonal(last, first)?,
             Function::Conjugate if is_real || self.is_identity(first) => first,

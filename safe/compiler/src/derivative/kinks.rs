@@ -1,0 +1,67 @@
+//! The second derivatives of a smooth function of a magnitude or a length, where that is 0.
+
+use super::sweep::Sweep;
+use super::tape::{Tape, Term, values_of};
+use crate::functions::Function;
+use crate::ops::{Hint, Operation};
+use crate::types::{DType, Fold, Type};
+
+/// Two variables that are 0. One moves each length that is 0 by itself, and the other by its square.
+///
+/// A function that is smooth there has no odd part in the length r. It is F(0) + F″(0) · r² / 2 + …, and that
+/// second term is half of its mixed derivative in the two variables.
+#[derive(Clone, Copy)]
+pub(super) struct Kinks<'t> {
+    linear: Term<'t>,
+    quadratic: Term<'t>,
+}
+
+impl<'t> Kinks<'t> {
+    pub(super) fn new(tape: &'t Tape) -> Self {
+        let variable = || tape.zeros(Type::new(DType::F32, (1, 1))).detached();
+        Self { linear: variable(), quadratic: variable() }
+    }
+
+    /// What stands for a length that is 0, whose `square` has derivatives.
+    pub(super) fn length_at_zero(self, square: Term<'t>) -> Term<'t> {
+        self.linear.cast(square.dtype()) + square * self.quadratic.cast(square.dtype())
+    }
+
+    /// The outputs, with that second term.
+    pub(super) fn corrected(self, outputs: Vec<Term<'t>>) -> Vec<Term<'t>> {
+        let along = |variable: Term<'t>, values: &[Term<'t>]| {
+            let direction = vec![(variable.value, vec![Some(variable.literal(1.0))])];
+            Sweep::through(variable.tape, direction, &values_of(values))
+                .into_iter()
+                .map(|dual| dual.tangents[0])
+        };
+        let first: Vec<_> = along(self.quadratic, &outputs).collect();
+        let mut mixed = along(self.linear, &first.iter().copied().flatten().collect::<Vec<_>>());
+        let corrected = |(output, first): (Term<'t>, Option<_>)| match first.and_then(|_| mixed.next()?) {
+            Some(mixed) => output.changing_as(output + mixed * 0.5),
+            None => output,
+        };
+        outputs.into_iter().zip(first).map(corrected).collect()
+    }
+}
+
+pub(super) fn is_length(operation: Operation) -> bool {
+    matches!(operation, Operation::Map(Function::Abs | Function::Hypot) | Operation::Reduce(Fold::Hypot, _))
+}
+
+/// The sum of squares under a length, with `part` of each number in it. It looks through inner lengths.
+pub(super) fn squared<'t>(length: Term<'t>, part: fn(Term<'t>) -> Term<'t>) -> Term<'t> {
+    let square_of = |operand: Term<'t>| {
+        let own = part(operand);
+        under_smoothed_length(operand).map_or_else(|| (own * own.conj()).real(), |inner| squared(inner, part))
+    };
+    let (operation, operands) = length.source();
+    let squares = operands[1..].iter().fold(square_of(operands[0]), |sum, &own| sum + square_of(own));
+    if let Operation::Reduce(_, over) = operation { squares.fold(Fold::Sum, over) } else { squares }
+}
+
+/// The length whose numbers this term has, if it has been smoothed.
+pub(super) fn under_smoothed_length(term: Term<'_>) -> Option<Term<'_>> {
+    let (operation, operands) = term.source();
+    (operation == Operation::Hint(Hint::ChangingAs) && is_length(operands[0].source().0)).then(|| operands[0])
+}
