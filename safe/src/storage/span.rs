@@ -120,6 +120,17 @@ impl Span {
         span.write(data).map(|()| span)
     }
 
+    /// Sets every byte to zero.
+    pub(crate) fn clear(&mut self) -> Result<()> {
+        match self.home() {
+            _ if self.bytes == 0 => {}
+            // SAFETY: these are the span's own bytes, the borrow is exclusive, and the stream is their home.
+            Some(home) => home.enqueue(&[], |scope| unsafe { scope.clear(self.address(), self.bytes) })?,
+            None => self.host_mut().fill(0u8),
+        }
+        Ok(())
+    }
+
     pub(crate) fn write(&mut self, data: &[u8]) -> Result<()> {
         self.expect_bytes(data.len())?;
         match self.home() {

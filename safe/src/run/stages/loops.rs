@@ -85,6 +85,7 @@ impl Run<'_> {
                 let running = repeat.running().map(|own| self.value(own)).transpose()?;
                 let running = running.map(|own| &own.span).filter(|span| applies(span.bytes()));
                 self.place.backend().keep_first_failures(first, &later.span, running)?;
+                self.spare.get_or_insert_default().keep_codes(later);
             }
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! Runs the stages of a program.
 
 mod loops;
+mod spare;
 
 use super::{Arrays, Outcome};
 use crate::backend::expression::{FusedKernel, Needs, Program, StageOperands, ordinary, value_of};
@@ -12,6 +13,7 @@ use compiler::ops::Operation;
 use compiler::plan::{Accumulation, Addend, Work};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use spare::Spare;
 use std::borrow::Cow;
 
 type Stage = compiler::plan::Stage<dyn FusedKernel>;
@@ -24,8 +26,8 @@ pub(super) struct Run<'a> {
     numbers: Cow<'a, [Complex64]>,
     /// The computed values that are in memory now.
     stored: FxHashMap<Value, Array>,
-    /// Within a loop, the memory of expired values, which the next step takes again.
-    spare: Option<Vec<Span>>,
+    /// There is some only within a loop.
+    spare: Option<Spare>,
     /// The values that a stage may write straight into a history, with their places there.
     destinations: FxHashMap<Value, Array>,
     /// The counter that kernels with reductions over the batch use in turn.
@@ -81,10 +83,8 @@ impl<'a> Run<'a> {
         Stage { region, work, expiring, spent_input, failing_batch }: &Stage,
     ) -> Result<Option<Codes>> {
         let first = region.instructions[0];
-        let (graph, new_span) =
-            (&self.program.graph, if let Work::Loop(..) = work { Span::zeros } else { Span::scratch });
-        let mut codes =
-            failing_batch.map(|batch| Codes::holding(new_span(self.place, batch)?)).transpose()?;
+        let graph = &self.program.graph;
+        let mut codes = failing_batch.map(|batch| self.codes_for(work, batch)).transpose()?;
         // An ordinary operation and a loop give all their results, also one that nothing needs.
         let needed = |results: Arrays| {
             let pairs = graph.results(first).zip(results);
@@ -135,6 +135,19 @@ impl<'a> Run<'a> {
             self.stored.insert(output, values);
         }
         expiring.iter().for_each(|&value| self.expire(value));
+        Ok(codes)
+    }
+
+    /// A GPU's operations write every code. The CPU's and a loop write only the failures.
+    fn codes_for(&mut self, work: &Work<dyn FusedKernel>, batch: usize) -> Result<Codes> {
+        let spare = self.spare.as_mut().and_then(|spare| spare.take_codes(batch));
+        let Some(mut codes) = spare else {
+            let new_span = if let Work::Loop(..) = work { Span::zeros } else { Span::scratch };
+            return Codes::holding(new_span(self.place, batch)?);
+        };
+        if self.place.gpu().is_none() || matches!(work, Work::Loop(..)) {
+            codes.span.clear()?;
+        }
         Ok(codes)
     }
 
@@ -210,10 +223,13 @@ impl<'a> Run<'a> {
     }
 
     fn span_of(&mut self, bytes: usize) -> Result<Span> {
-        let take_fitting = |spare: &mut Vec<Span>| {
-            spare.iter().rposition(|span| span.bytes() == bytes).map(|position| spare.remove(position))
-        };
-        self.spare.as_mut().and_then(take_fitting).map_or_else(|| Span::scratch(self.place, bytes), Ok)
+        let spare = self.spare.as_mut().and_then(|spare| spare.take_span(bytes));
+        let mut span = spare.map_or_else(|| Span::scratch(self.place, bytes), Ok)?;
+        // New memory on the host is zero, which would hide from the tests an operation that relies on that.
+        if cfg!(all(debug_assertions, feature = "__internals")) {
+            span.host_mut().fill(u8::MAX);
+        }
+        Ok(span)
     }
 
     fn expire(&mut self, value: Value) {
@@ -221,10 +237,9 @@ impl<'a> Run<'a> {
         self.release(span);
     }
 
-    /// Memory that a reshape still shares is kept when that expires.
     fn release(&mut self, span: Option<Span>) {
-        if let Some(spare) = &mut self.spare {
-            spare.extend(span.filter(Span::is_unshared));
+        if let Some((spare, span)) = self.spare.as_mut().zip(span) {
+            spare.keep_span(span);
         }
     }
 
