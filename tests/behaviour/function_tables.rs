@@ -6,19 +6,7 @@ use cusafe_tests::data_path;
 use cusafe_tests::host::*;
 use std::collections::BTreeMap;
 
-#[test]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_cpu() -> Result<()> {
-    check_all(&Device::cpu()?)
-}
-
-#[test]
-#[cfg(feature = "gpu")]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_gpu() -> Result<()> {
-    check_all(&Device::cuda(0)?)?;
-    check_all(&Device::cuda(0)?.with_route(cusafe::settings::Route::Vendor))
-}
+cusafe_tests::on_each_backend_with_data!(check_all);
 
 struct Row {
     arguments: [Complex64; 2],

@@ -15,19 +15,7 @@ const SETS: [(&str, f64); 6] = [
     ("Wampler3", 9.1),
 ];
 
-#[test]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_cpu() -> Result<()> {
-    check(&Device::cpu()?)
-}
-
-#[test]
-#[cfg(feature = "gpu")]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_gpu() -> Result<()> {
-    check(&Device::cuda(0)?)?;
-    check(&Device::cuda(0)?.with_route(cusafe::settings::Route::Vendor))
-}
+cusafe_tests::on_each_backend_with_data!(check);
 
 /// The design matrix, the observations and the certified coefficients.
 fn read(name: &str) -> (Host, Host, Vec<f64>) {

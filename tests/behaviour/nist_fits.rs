@@ -33,18 +33,7 @@ const SETS: [(&str, Model); 12] = [
     ("Misra1a", |b, x| -b(1) * (-b(2) * x).exp_m1()),
 ];
 
-#[test]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_cpu() -> Result<()> {
-    check(&Device::cpu()?)
-}
-
-#[test]
-#[cfg(feature = "gpu")]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_gpu() -> Result<()> {
-    check(&Device::cuda(0)?)
-}
+cusafe_tests::on_each_backend_with_data!(check);
 
 /// The numbers on each line from `first` on, up to a line that has none.
 fn table(device: &Device, text: &str, first: usize) -> Result<Matrix<f64>> {

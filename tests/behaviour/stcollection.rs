@@ -9,25 +9,7 @@ use cusafe_tests::spectra::*;
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 
-#[test]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_cpu() -> Result<()> {
-    check_all(&Device::cpu()?)
-}
-
-#[test]
-#[cfg(feature = "gpu")]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_gpu() -> Result<()> {
-    check_all(&Device::cuda(0)?)
-}
-
-#[test]
-#[cfg(feature = "gpu")]
-#[ignore = "needs the folder CUSAFE_TEST_DATA"]
-fn on_the_vendors_route() -> Result<()> {
-    check_all(&Device::cuda(0)?.with_route(cusafe::settings::Route::Vendor))
-}
+cusafe_tests::on_each_backend_with_data!(check_all);
 
 /// The numbers of a file after its first, which is the order.
 fn read(path: &Path) -> Vec<f64> {

@@ -55,6 +55,32 @@ macro_rules! on_each_backend {
     };
 }
 
+/// [`on_each_backend`] for one function that reads files through [`data_path`].
+#[macro_export]
+macro_rules! on_each_backend_with_data {
+    ($check:ident) => {
+        #[test]
+        #[ignore = "needs the folder CUSAFE_TEST_DATA"]
+        fn on_the_cpu() -> cusafe::Result<()> {
+            $check(&cusafe::Device::cpu()?)
+        }
+
+        #[test]
+        #[cfg(feature = "gpu")]
+        #[ignore = "needs the folder CUSAFE_TEST_DATA"]
+        fn on_the_gpu() -> cusafe::Result<()> {
+            $check(&cusafe::Device::cuda(0)?)
+        }
+
+        #[test]
+        #[cfg(feature = "gpu")]
+        #[ignore = "needs the folder CUSAFE_TEST_DATA"]
+        fn on_the_vendors_route() -> cusafe::Result<()> {
+            $check(&cusafe::Device::cuda(0)?.with_route(cusafe::settings::Route::Vendor))
+        }
+    };
+}
+
 /// Repeats functions of a `&Device` as tests on the GPU, under one of the tunings in [`tuning`].
 #[macro_export]
 macro_rules! under_tuning {

@@ -8,7 +8,12 @@ use cusafe_tests::samples::Samples;
 use cusafe_tests::ways::computed;
 use cusafe_tests::{for_each_type, under_each_schedule};
 
-under_each_schedule!(each_reduction_matches_stored_terms, sums_neither_overflow_nor_vary, briefly);
+under_each_schedule!(
+    each_reduction_matches_stored_terms,
+    large_matrices_have_their_totals,
+    sums_neither_overflow_nor_vary,
+    briefly
+);
 
 /// The terms of each of the reductions below.
 fn terms<T: Number>(x: Expr<T>) -> [Expr<T>; 8] {
@@ -50,6 +55,32 @@ fn each_reduction_matches_stored_terms(device: &Device) -> Result<()> {
         .try_for_each(|shape| check::<f32>(device, shape))
 }
 
+fn large_matrices_have_their_totals(device: &Device) -> Result<()> {
+    fn reductions<T: Number>() -> [fn(Expr<T>) -> Expr<T>; 7] {
+        [
+            |x| x.mean(Batch),
+            |x| x.norm_over(Batch).cast(),
+            |x| x.real().argmin(Batch).cast(),
+            |x| x.sum(All),
+            |x| x.norm_over(All).cast(),
+            |x| x.real().max_over(All).cast(),
+            |x| x.real().argmax(All).cast(),
+        ]
+    }
+    fn check<T: Number>(device: &Device, shape: (usize, usize, usize)) -> Result<()> {
+        let x = upload::<T>(device, &Samples::new(1).batch::<T>(shape))?;
+        let terms = |x: Expr<T>| x * x.block(.., ..1) + x.index(Batch).cast::<T>() * 0.01 + 1.0;
+        let stored = x.map(terms)?;
+        let is_right = |reduce: fn(_) -> _| {
+            assert_close(&x.map(|x| reduce(terms(x)))?, &download(&stored.map(reduce)?)?, 20.0)
+        };
+        reductions().into_iter().try_for_each(is_right)
+    }
+    for_each_type!(check(device, (37, 45, 31)))?;
+    check::<f32>(device, (3, 2, 1500))?;
+    check::<f64>(device, (50, 4, 3))
+}
+
 fn briefly(device: &Device) -> Result<()> {
     check::<f32>(device, (20_001, 7, 1))?;
     check::<f32>(device, (99, 45, 3))
@@ -64,6 +95,19 @@ fn sums_neither_overflow_nor_vary(device: &Device) -> Result<()> {
             .to_vec(Layout::ColMajor)
     };
     assert_eq!(centred()?, centred()?);
+    Ok(())
+}
+
+#[test]
+fn the_cpu_stores_no_terms() -> Result<()> {
+    let cpu = Device::cpu()?;
+    let plan = cusafe::explain(&Matrix::<f32>::zeros(&cpu, (1000, 3, 1))?, all_reductions)?.to_string();
+    assert!(!plan.contains("stage 3") && !plan.contains("Ordinary"), "{plan}");
+    for axis in [Batch, All] {
+        let plan =
+            cusafe::explain(&Matrix::<f32>::zeros(&cpu, (10, 64, 64))?, |x| (x * x).sum(axis))?.to_string();
+        assert!(!plan.contains("stage 2") && !plan.contains("Ordinary"), "{plan}");
+    }
     Ok(())
 }
 

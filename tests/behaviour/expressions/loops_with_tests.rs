@@ -2,8 +2,8 @@
 
 use cusafe::Axis::{All, Batch, Cols, Rows};
 use cusafe::{
-    Device, Expr, Layout, Matrix, Reason, Result, Status, fuse, fuse_each, fuse_into, repeat, repeat_while,
-    scan,
+    Device, Draws, Expr, Generator, Layout, Matrix, Reason, Result, Status, fuse, fuse_each, fuse_into,
+    repeat, repeat_while, scan,
 };
 use cusafe_tests::{assert_fails, under_each_schedule};
 
@@ -12,6 +12,7 @@ under_each_schedule!(
     a_problem_that_runs_out_of_steps_keeps_its_state,
     a_problem_cannot_fail_once_it_has_left,
     loops_with_tests_nest,
+    stragglers_keep_their_draws_inputs_and_failures,
     one_test_may_serve_the_whole_batch,
     mistakes,
     briefly
@@ -134,6 +135,44 @@ fn loops_with_tests_nest(device: &Device) -> Result<()> {
         history.to_vec()?,
         (1..100).flat_map(|start| [0, 1, 2].map(|t| collatz_steps(start + t))).collect::<Vec<_>>()
     );
+    Ok(())
+}
+
+/// The CPU moves such problems to other lanes, and a GPU hands them out from a queue.
+fn stragglers_keep_their_draws_inputs_and_failures(device: &Device) -> Result<()> {
+    const MOST_STEPS: usize = 400;
+    let steps: Vec<_> = (0..1500)
+        .map(
+            |problem| {
+                if problem % 5 < 2 { [MOST_STEPS, 150, 2, 1, 0, 3, 1][problem % 7] as f64 } else { 1.0 }
+            },
+        )
+        .collect();
+    let steps = per_problem(device, &steps)?;
+    let run = |with_test: bool| {
+        fuse_each((&steps, &mut Generator::new(device, 1)?), |(steps, random): (Expr<f64>, Draws)| {
+            let (problem, zero) = (steps.index(Batch), Expr::<f64>::zeros(steps.shape()));
+            let step = |[sum, taken]: [Expr<f64>; 2], t: Expr<u32>| {
+                let neighbour = steps.take(Batch, (problem + t) % steps.batch() as u32);
+                let fails = taken.lt(steps) & t.eq(300) & (problem % 2).eq(0);
+                let term =
+                    fails.select(0.0, random.uniform::<f64>(steps.shape()) + neighbour + 1.0).inverse();
+                [taken.lt(steps).select(sum + term, sum), taken + 1.0]
+            };
+            match with_test {
+                true => repeat_while(MOST_STEPS, [zero; 2], |[_, taken]| taken.lt(steps), step)[0],
+                false => repeat(MOST_STEPS, [zero; 2], step)[0],
+            }
+        })
+    };
+    let ((found, found_status), (right, right_status)) = (run(true)?, run(false)?);
+    let bits = |x: Matrix<f64>| {
+        x.to_vec(Layout::ColMajor)
+            .map(|all| Vec::from_iter(all.iter().map(|x| (!x.is_nan()).then(|| x.to_bits()))))
+    };
+    assert_eq!(bits(found)?, bits(right)?);
+    assert_eq!(failures(&found_status)?, failures(&right_status)?);
+    assert_eq!(failures(&found_status)?[..2], [(0, Reason::Singular), (56, Reason::Singular)]);
     Ok(())
 }
 

@@ -179,44 +179,42 @@ impl Printer<'_> {
 
     /// Each warp goes round until the batch is done. The block that ends last adds up the totals of all.
     fn with_batch_totals(&mut self) {
-        let (size, mut lines) = (self.group_size(), [const { Vec::new() }; 4]);
-        let [declarations, additions, publications, conclusions] = &mut lines;
-        for (number, bundle) in self.memory.bundles.iter().enumerate() {
-            let Bundle { total_type, dtype, members, terms, offset, partial_offset } = bundle;
+        let bundles = self.memory.bundles.clone();
+        let numbers = 0..bundles.len();
+        for (number, Bundle { total_type, dtype, terms, offset, partial_offset, .. }) in
+            bundles.iter().enumerate()
+        {
             let class = format!("BatchTotals<{total_type}, {}, {terms}>", cuda_type(*dtype));
             let partials = format!("arguments.partials + u64(gridDim.x) * {partial_offset}");
-            declarations
-                .push(format!("{class} totals{number}({}, {offset}, {partials});", self.memory.bytes));
-            additions.push(format!("totals{number}.add_terms(problem);"));
-            publications.push(format!("totals{number}.publish();"));
-            conclusions.push(format!("totals{number}.gather();"));
-            for &Member { output, fold, first, terms } in members {
-                let results = self.kernel.outputs[output].shape.size();
-                let divisor = if fold == Fold::Mean {
-                    format!("arguments.batch * {}.0", terms / results)
-                } else {
-                    "1".into()
-                };
-                let finish = format!(
-                    "[&](const {total_type}& total) {{ return total.{}; }}",
-                    total_member(fold, &divisor)
-                );
-                let range = format!("{first}, {results}, {}", terms / results);
-                conclusions
-                    .push(format!("totals{number}.write(arguments.output{output}, {range}, {finish});"));
-            }
+            self.line(format!("{class} totals{number}({}, {offset}, {partials});", self.memory.bytes));
         }
-
-        declarations.iter().for_each(|line| self.line(line));
-        let has_problems = format!("thread - thread % 32 < arguments.batch * {size}");
+        let has_problems = format!("thread - thread % 32 < arguments.batch * {}", self.group_size());
         let rounds =
             format!("NO_UNROLL for (u64 thread = thread_index(); {has_problems}; thread += grid_threads())");
         self.block(&rounds, |printer| {
             printer.problems_of_warp("thread");
-            additions.iter().for_each(|line| printer.line(line));
+            numbers.clone().for_each(|number| printer.line(format!("totals{number}.add_terms(problem);")));
         });
-        publications.iter().for_each(|line| self.line(line));
+        numbers.for_each(|number| self.line(format!("totals{number}.publish();")));
         self.line("if (!is_last_block(arguments.ticket)) return;");
-        conclusions.iter().for_each(|line| self.line(line));
+        bundles.iter().enumerate().for_each(|(number, bundle)| self.write_totals(number, bundle));
+    }
+
+    fn write_totals(&mut self, number: usize, Bundle { total_type, members, .. }: &Bundle) {
+        self.line(format!("totals{number}.gather();"));
+        for &Member { output, fold, first, terms } in members {
+            let results = self.kernel.outputs[output].shape.size();
+            let divisor = if fold == Fold::Mean {
+                format!("arguments.batch * {}.0", terms / results)
+            } else {
+                "1".into()
+            };
+            let finish = format!(
+                "[&](const {total_type}& total) {{ return total.{}; }}",
+                total_member(fold, &divisor)
+            );
+            let range = format!("{first}, {results}, {}", terms / results);
+            self.line(format!("totals{number}.write(arguments.output{output}, {range}, {finish});"));
+        }
     }
 }

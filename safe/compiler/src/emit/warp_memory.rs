@@ -26,6 +26,7 @@ pub(super) struct Member {
 }
 
 /// All reductions over the batch that have one type of total, as in `batch_totals.cuh`.
+#[derive(Clone)]
 pub(super) struct Bundle {
     pub(super) total_type: String,
     pub(super) dtype: DType,

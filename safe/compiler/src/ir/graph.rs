@@ -67,6 +67,7 @@ pub struct Graph {
 pub struct Repeat<'g> {
     pub id: Loop,
     pub course: Course,
+    kept_steps: u32,
     /// The states at the start of a step, and their values for the next.
     pub states: &'g [Value],
     pub nexts: &'g [Value],
@@ -78,6 +79,11 @@ pub struct Repeat<'g> {
 }
 
 impl<'g> Repeat<'g> {
+    /// What [`Graph::add_loop`] needs to copy the loop.
+    pub(crate) fn heading(self) -> (Loop, Course, u32) {
+        (self.id, self.course, self.kept_steps)
+    }
+
     /// All that a step returns.
     pub fn returned(self) -> impl Iterator<Item = Value> + use<'g> {
         self.nexts.iter().chain(self.kept).copied()
@@ -183,12 +189,6 @@ impl Graph {
         self.add(Operation::Repeat(Looping { id, course, states, histories, kept_steps }), &operands, line)
     }
 
-    /// What [`Self::add_loop`] needs to copy a loop.
-    pub(crate) fn heading_of(&self, instruction: Instruction) -> Option<(Loop, Course, u32)> {
-        let Operation::Repeat(looping) = *self.operation(instruction) else { return None };
-        Some((looping.id, looping.course, looping.kept_steps))
-    }
-
     #[inline]
     pub fn instructions(&self) -> impl DoubleEndedIterator<Item = Instruction> + ExactSizeIterator + use<> {
         (0..self.stated.len() as u32).map(Instruction)
@@ -213,7 +213,12 @@ impl Graph {
         &self.all_operands(instruction)[inner_operands(self.operation(instruction))..]
     }
 
-    /// The same, with a loop's states, nexts and kept values in front.
+    /// The same without the first operand of a look-up, which reads only a part of that.
+    pub fn operands_read_whole(&self, instruction: Instruction) -> &[Value] {
+        &self.operands(instruction)[usize::from(self.operation(instruction).is_look_up())..]
+    }
+
+    /// The operands with a loop's states, nexts and kept values in front.
     pub(crate) fn all_operands(&self, instruction: Instruction) -> &[Value] {
         let Range { start, end } = self.stated[instruction.index()].operands;
         &self.operands[start as usize..end as usize]
@@ -242,7 +247,8 @@ impl Graph {
     pub fn repeat(&self, instruction: Instruction) -> Option<Repeat<'_>> {
         let Operation::Repeat(looping) = *self.operation(instruction) else { return None };
         let [states, nexts, kept, starts, captures] = looping.split(self.all_operands(instruction));
-        Some(Repeat { id: looping.id, course: looping.course, states, nexts, kept, starts, captures })
+        let Looping { id, course, kept_steps, .. } = looping;
+        Some(Repeat { id, course, kept_steps, states, nexts, kept, starts, captures })
     }
 
     /// The results of a loop that are histories. Any other instruction has none.

@@ -1,6 +1,7 @@
 //! Builds the statements of a kernel. A pure statement goes to the outermost scope in which its operands are
 //! known, and is written once there, so a loop repeats only what changes within it.
 
+use super::folding::{Folded, folded};
 use super::scalar::{Element, Origin, Primitive, Register, ScalarType};
 use super::statement::{Counter, Local, LocalMatrix, LoopKind, Space, Statement};
 use crate::types::{DType, Variate};
@@ -72,8 +73,7 @@ impl Builder {
 
     /// The register's value, if it is a literal.
     pub(crate) fn literal_value(&self, register: Register) -> Option<f64> {
-        let Origin::Literal(bits) = self.registers[register.index()].1 else { return None };
-        Some(f64::from_bits(bits))
+        self.registers[register.index()].1.literal()
     }
 
     /// Whether the scopes that define this element are still open.
@@ -117,6 +117,16 @@ impl Builder {
     /// Adds a statement to the innermost scope. `cost` is roughly its instructions.
     pub(crate) fn push(&mut self, statement: Statement, cost: usize) {
         self.push_to(self.innermost(), statement, cost);
+    }
+
+    /// The number of blocks that are open.
+    pub(super) fn depth(&self) -> usize {
+        self.innermost().depth
+    }
+
+    /// Adds a statement to the open scope at this depth, before the block that is open there.
+    pub(super) fn push_at_depth(&mut self, depth: usize, statement: Statement) {
+        self.push_to(self.scopes[depth].id, statement, 0);
     }
 
     fn once(&mut self, key: Key, define: impl FnOnce(&mut Self) -> Element) -> Element {
@@ -170,21 +180,16 @@ impl Builder {
         self.once(Key::Compute(primitive, operands.into()), define).re
     }
 
-    /// Simplifies address arithmetic. Numbers are left alone, since zeros and NaN have rules of their own.
+    /// Drops the address arithmetic that changes nothing. A GPU's compiler folds the rest, as unrolling does.
     fn folded(&mut self, primitive: Primitive, operands: &[Register]) -> Option<Register> {
-        if primitive == Primitive::Convert(self.type_of(operands[0])) {
-            return Some(operands[0]);
-        }
-        let &[a, b] = operands else { return None };
-        if !self.type_of(a).is_address() {
-            return None;
-        }
-        match (primitive, self.literal_value(a), self.literal_value(b)) {
-            (Primitive::Add, Some(0.0), _) => Some(b),
-            (Primitive::Add | Primitive::Subtract, _, Some(0.0)) => Some(a),
-            (Primitive::Multiply | Primitive::Divide, _, Some(1.0)) => Some(a),
-            (Primitive::Multiply | Primitive::Divide | Primitive::Remainder, Some(0.0), _) => Some(a),
-            (Primitive::Remainder, _, Some(1.0)) => Some(self.coordinate(0)),
+        let first_type = self.type_of(operands[0]);
+        let literals: SmallVec<[_; 3]> =
+            operands.iter().map(|&operand| self.literal_value(operand)).collect();
+        match folded(primitive, first_type, &literals)? {
+            Folded::Operand(position) if first_type.is_address() || operands.len() == 1 => {
+                Some(operands[position])
+            }
+            Folded::Literal(0.0) if primitive == Primitive::Remainder => Some(self.coordinate(0)),
             _ => None,
         }
     }
@@ -279,8 +284,13 @@ impl Builder {
 
     /// Ends the innermost block, and adds the statement that `enclose` makes of it.
     pub(crate) fn close(&mut self, enclose: impl FnOnce(Vec<Statement>) -> Statement) {
-        let body = self.scopes.pop().map(|scope| scope.statements).unwrap_or_default();
+        let body = self.end_block();
         self.push(enclose(body), 0);
+    }
+
+    /// Ends the innermost block, and returns its statements.
+    pub(super) fn end_block(&mut self) -> Vec<Statement> {
+        self.scopes.pop().map(|scope| scope.statements).unwrap_or_default()
     }
 
     /// How often the body of a loop appears in the machine code. An unrolled remainder adds a copy.

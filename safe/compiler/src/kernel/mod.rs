@@ -5,12 +5,17 @@
 //! [`Statement::MergeLanes`] and [`Statement::Barrier`]. One thread that takes every turn of each loop, and
 //! ignores the other two, computes the same. That is how the CPU runs a kernel.
 
+mod accesses;
 mod builder;
+mod folding;
 mod scalar;
 mod statement;
+mod unrolling;
 
+pub use accesses::Accesses;
 pub(crate) use builder::Builder;
 pub use scalar::{Element, Library, Origin, Primitive, Register, ScalarType};
 pub use statement::{
-    Counter, Kernel, Local, LocalMatrix, LoopKind, Part, Routine, Schedule, Space, Statement,
+    Counter, Kernel, Local, LocalMatrix, LoopKind, Part, Routine, Schedule, Space, Statement, nested,
 };
+pub use unrolling::unrolled;

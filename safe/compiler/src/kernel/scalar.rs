@@ -19,6 +19,7 @@ pub enum ScalarType {
 
 impl ScalarType {
     /// The type of each part of an element.
+    #[inline]
     pub fn of(dtype: DType) -> Self {
         match dtype {
             DType::F32 | DType::C32 => Self::F32,
@@ -28,6 +29,7 @@ impl ScalarType {
         }
     }
 
+    #[inline]
     pub fn is_address(self) -> bool {
         matches!(self, Self::Coordinate | Self::Offset)
     }
@@ -38,6 +40,7 @@ impl ScalarType {
 pub struct Register(pub(super) u32);
 
 impl Register {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -64,6 +67,12 @@ pub enum Origin {
     IsLeader,
 }
 
+impl Origin {
+    pub(super) fn literal(self) -> Option<f64> {
+        if let Self::Literal(bits) = self { Some(f64::from_bits(bits)) } else { None }
+    }
+}
+
 /// One element of a matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Element {
@@ -73,6 +82,7 @@ pub struct Element {
 }
 
 impl Element {
+    #[inline]
     pub fn parts(self) -> impl Iterator<Item = Register> {
         [self.re].into_iter().chain(self.im)
     }

@@ -5,10 +5,11 @@ use crate::types::{DType, Factoring, Fault, Fold, Op, Shape, Type, Variate};
 use smallvec::SmallVec;
 
 /// Names a matrix that belongs to one problem.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Local(pub(super) u32);
 
 impl Local {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -282,6 +283,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    #[inline]
     pub fn type_of(&self, register: Register) -> ScalarType {
         self.registers[register.index()].0
     }
@@ -290,24 +292,19 @@ impl Kernel {
         (0..).zip(&self.registers).map(|(index, &(_, origin))| (Register(index), origin))
     }
 
+    /// The register's value, if it is a literal.
+    pub fn literal(&self, register: Register) -> Option<f64> {
+        self.registers[register.index()].1.literal()
+    }
+
+    #[inline]
     pub fn local(&self, local: Local) -> LocalMatrix {
         self.locals[local.index()]
     }
 
     /// Each statement, also those that are nested in others.
     pub fn statements(&self) -> impl Iterator<Item = &Statement> {
-        let mut unread: Vec<_> = self.body.iter().rev().collect();
-        std::iter::from_fn(move || {
-            let next = unread.pop()?;
-            if let Statement::Loop { body, .. }
-            | Statement::Repeat { body, .. }
-            | Statement::If { body, .. }
-            | Statement::EachElement { body, .. } = next
-            {
-                unread.extend(body.iter().rev());
-            }
-            Some(next)
-        })
+        nested(&self.body)
     }
 
     /// Whether it gives each problem a code.
@@ -325,4 +322,23 @@ impl Kernel {
             _ => None,
         })
     }
+}
+
+/// Each of these statements, and those in their bodies.
+pub fn nested(statements: &[Statement]) -> impl Iterator<Item = &Statement> {
+    let mut unread = vec![statements.iter()];
+    std::iter::from_fn(move || {
+        while unread.last()?.len() == 0 {
+            unread.pop();
+        }
+        let next = unread.last_mut()?.next()?;
+        if let Statement::Loop { body, .. }
+        | Statement::Repeat { body, .. }
+        | Statement::If { body, .. }
+        | Statement::EachElement { body, .. } = next
+        {
+            unread.push(body.iter());
+        }
+        Some(next)
+    })
 }

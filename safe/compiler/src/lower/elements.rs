@@ -87,10 +87,22 @@ impl Lowering<'_> {
         let being_stored = self.storing.filter(is_same_element);
         // Another thread may be writing any other element by now.
         self.can_overwrite[input] &= self.storing.is_none() || being_stored.is_some();
-        let offset =
-            being_stored.and_then(|storing| storing.offset).unwrap_or_else(|| self.offset(value, position));
+        let at_hand =
+            being_stored.and_then(|storing| storing.offset).or_else(|| self.offset_in_batch(value, position));
+        let offset = at_hand.unwrap_or_else(|| self.offset(value, position));
         let guard = self.both(position.row.guard, position.col.guard);
         self.builder.read((input, self.graph.dtype(value)), offset, guard)
+    }
+
+    /// For a result that is one matrix, the offset of its present element in any matrix of a batch like it.
+    /// That needs no row and no column, so a tile of the interpreter may run over many columns.
+    fn offset_in_batch(&mut self, value: Value, position: Position) -> Option<Register> {
+        let (shape, Storing { shape: stored, position: own, offset }) =
+            (self.graph.shape(value), self.storing?);
+        let is_same_place = Position { matrix: position.matrix, ..own }.within(shape, self.zero) == position;
+        let within_matrix = offset.filter(|_| stored == Shape { batch: 1, ..shape } && is_same_place)?;
+        let start = self.offset(value, position.with(self.zero, self.zero));
+        Some(self.compute(Primitive::Add, &[start, within_matrix]))
     }
 
     fn computed_element(&mut self, instruction: Instruction, position: Position) -> Element {

@@ -148,7 +148,7 @@ impl Region {
     pub fn only_looks_up(&self, graph: &Graph, input: Value) -> bool {
         graph.with_bodies(&self.instructions).into_iter().all(|at| match graph.repeat(at) {
             Some(repeat) => !repeat.starts.contains(&input) && repeat.returned().all(|own| own != input),
-            None => !graph.operands(at)[usize::from(graph.operation(at).is_look_up())..].contains(&input),
+            None => !graph.operands_read_whole(at).contains(&input),
         })
     }
 

@@ -51,8 +51,8 @@ pub(super) fn prune(graph: &Graph) -> Result<Graph> {
         }
         let rename = |values: &[Value]| values.iter().map(|value| renamed[value.index()]).collect::<Vec<_>>();
         let line = graph.line(instruction);
-        let copy = match graph.repeat(instruction).zip(graph.heading_of(instruction)) {
-            Some((repeat, heading)) => {
+        let copy = match graph.repeat(instruction) {
+            Some(repeat) => {
                 let live = |values: &[Value], deciders: &[Value]| -> Vec<_> {
                     let pairs = values.iter().zip(deciders).filter(|(_, decider)| is_live[decider.index()]);
                     pairs.map(|(&value, _)| value).collect()
@@ -62,7 +62,7 @@ pub(super) fn prune(graph: &Graph) -> Result<Graph> {
                 let kept = rename(&live(repeat.kept, &histories));
                 let [states, nexts, starts] = [repeat.states, repeat.nexts, repeat.starts]
                     .map(|values| rename(&live(values, repeat.states)));
-                pruned.add_loop(heading, [&states, &nexts, &kept, &starts], line)?
+                pruned.add_loop(repeat.heading(), [&states, &nexts, &kept, &starts], line)?
             }
             None => pruned.add(operation, &rename(graph.operands(instruction)), line)?,
         };

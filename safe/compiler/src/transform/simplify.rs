@@ -3,7 +3,7 @@
 use super::interning::Interner;
 use super::prune::prune;
 use crate::ir::{Graph, Instruction, Repeat, Value};
-use crate::ops::{Constant, Course, Loop, Operation};
+use crate::ops::{Constant, Operation};
 use crate::types::Result;
 use rustc_hash::FxHashSet;
 
@@ -97,9 +97,9 @@ impl Pass<'_> {
     fn copy(&mut self, instruction: Instruction) -> Result<()> {
         let recorded = self.recorded;
         self.interner.line = recorded.line(instruction);
-        let results = match recorded.repeat(instruction).zip(recorded.heading_of(instruction)) {
+        let results = match recorded.repeat(instruction) {
             _ if self.is_absorbed[recorded.result(instruction).index()] => return Ok(()),
-            Some((repeat, heading)) => self.copy_loop(instruction, repeat, heading)?,
+            Some(repeat) => self.copy_loop(instruction, repeat)?,
             None => {
                 let operands = self.replaced(recorded.operands(instruction));
                 self.interner.simplest(*recorded.operation(instruction), &operands)?
@@ -112,12 +112,7 @@ impl Pass<'_> {
     }
 
     /// An empty state or history has become a constant, and is left out.
-    fn copy_loop(
-        &mut self,
-        instruction: Instruction,
-        repeat: Repeat<'_>,
-        heading: (Loop, Course, u32),
-    ) -> Result<Vec<Value>> {
+    fn copy_loop(&mut self, instruction: Instruction, repeat: Repeat<'_>) -> Result<Vec<Value>> {
         let recorded = self.recorded;
         let is_filled = |value: &Value| !recorded.shape(*value).is_empty();
         let [states, mut nexts, kept, starts] = [repeat.states, repeat.nexts, repeat.kept, repeat.starts]
@@ -132,8 +127,11 @@ impl Pass<'_> {
         let mut filled_results = Vec::new();
         if !states.is_empty() || !kept.is_empty() {
             let [nexts, kept, starts] = [nexts, kept, starts].map(|values| interner.in_memory(&values));
-            let copy =
-                interner.graph.add_loop(heading, [&states, &nexts?, &kept?, &starts?], interner.line)?;
+            let copy = interner.graph.add_loop(
+                repeat.heading(),
+                [&states, &nexts?, &kept?, &starts?],
+                interner.line,
+            )?;
             filled_results.extend(interner.graph.results(copy));
         }
         let mut filled_results = filled_results.into_iter();

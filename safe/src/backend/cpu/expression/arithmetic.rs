@@ -2,8 +2,9 @@
 
 use super::layout::{TRUTHS, ZEROS};
 use super::registers::{Affine, Lane, Registers, with_lane_type};
+use super::totals::beats;
 use crate::backend::cpu::lanes::{Lanes, Real, functions};
-use compiler::kernel::{Library, Primitive, Register, ScalarType};
+use compiler::kernel::{Library, Primitive, Register, ScalarType, Statement};
 use compiler::types::Extreme;
 
 /// One statement.
@@ -14,16 +15,22 @@ struct Computation<'a> {
     operands: &'a [Register],
 }
 
+/// Runs the `Compute` statements at the start of a list, and returns the others.
+#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+pub(super) fn compute_run<'s>(registers: &Registers<'_>, mut statements: &'s [Statement]) -> &'s [Statement] {
+    while let [Statement::Compute { result, primitive, operands }, rest @ ..] = statements {
+        compute(registers, *result, *primitive, operands);
+        statements = rest;
+    }
+    statements
+}
+
 #[inline(always)]
-pub(super) fn compute(
-    registers: &Registers<'_>,
-    result: Register,
-    primitive: Primitive,
-    operands: &[Register],
-) {
+fn compute(registers: &Registers<'_>, result: Register, primitive: Primitive, operands: &[Register]) {
     let computation = Computation { registers, result, operands };
     // A choice that is the same for all lanes needs no pass over them.
     if matches!(primitive, Primitive::Select)
+        && registers.layout.compares_addresses[operands[0].index()]
         && let Some(holds) = registers.uniform_truth(operands[0])
     {
         return registers.alias(result, registers.slot_of(operands[if holds { 1 } else { 2 }]));
@@ -119,11 +126,9 @@ impl Computation<'_> {
             Primitive::CopySign => self.binary(R::copysign),
             Primitive::Less => self.binary(|a: R, b| u32::from(a < b)),
             Primitive::LessOrEqual => self.binary(|a: R, b| u32::from(a <= b)),
-            Primitive::Beats(Extreme::Least) => {
-                self.binary(|a: R, b| u32::from((a < b) | (a.is_nan() & !b.is_nan())))
-            }
+            Primitive::Beats(Extreme::Least) => self.binary(|a: R, b| u32::from(beats(Extreme::Least, a, b))),
             Primitive::Beats(Extreme::Greatest) => {
-                self.binary(|a: R, b| u32::from((b < a) | (a.is_nan() & !b.is_nan())))
+                self.binary(|a: R, b| u32::from(beats(Extreme::Greatest, a, b)))
             }
             Primitive::Equal => self.binary(|a: R, b| u32::from(a == b)),
             Primitive::NotEqual => self.binary(|a: R, b| u32::from(a != b)),
@@ -163,7 +168,7 @@ impl Computation<'_> {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 #[allow(clippy::redundant_closure, reason = "only a closure can be marked to be inlined, and so use AVX2")]
 fn on_singles(computation: Computation<'_>, primitive: Primitive) {
     match primitive {
@@ -183,7 +188,7 @@ fn on_singles(computation: Computation<'_>, primitive: Primitive) {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 #[allow(clippy::redundant_closure, reason = "only a closure can be marked to be inlined, and so use AVX2")]
 fn on_doubles(computation: Computation<'_>, primitive: Primitive) {
     match primitive {
@@ -195,7 +200,7 @@ fn on_doubles(computation: Computation<'_>, primitive: Primitive) {
     }
 }
 
-#[multiversion::multiversion(targets("x86_64+avx2+fma"))]
+#[inline(always)]
 fn on_words(computation: Computation<'_>, primitive: Primitive) {
     match primitive {
         Primitive::Add => computation.binary(u32::wrapping_add),

@@ -1,6 +1,6 @@
 //! A kernel for the interpreter: how its work is cut into tiles, and spread over the cores.
 
-use super::batch_sums;
+use super::batch_totals;
 use super::layout::Layout;
 use super::machine::{Machine, Operands, Tile};
 use super::memory::Memory;
@@ -10,7 +10,7 @@ use crate::backend::cpu::lanes::LANES;
 use crate::backend::expression::{FusedKernel, StageOperands};
 use crate::storage::Place;
 use crate::{Error, Result};
-use compiler::kernel::{Kernel, Statement};
+use compiler::kernel::{Kernel, LoopKind, Statement};
 use compiler::plan::StageKernel;
 use compiler::types::Axis;
 use parking_lot::Mutex;
@@ -20,12 +20,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// About the memory of one thread's registers. More lanes spread the cost of each statement, but leave the
 /// caches.
-const REGISTER_BYTES: usize = 256 << 10;
+const REGISTER_BYTES: usize = 512 << 10;
 /// The same for the histories within a kernel, of which a step touches only a little.
 const SCRATCH_BYTES: usize = 8 << 20;
+/// Starting a statement takes about as long as this many frames of it do.
+const LEAST_FRAMES: usize = 8;
 const MOST_FRAMES: usize = 32;
-/// A small batch with sums over it is cut into this many tiles.
-const SHARERS_OF_SUM: usize = 8;
+/// A small batch with reductions over it is cut into this many tiles.
+const SHARERS_OF_TOTAL: usize = 8;
 /// A tile of this many lanes spreads the cost of each statement well enough.
 const LONG_LINE: usize = 4 * LANES;
 /// Waking a thread takes about as long as this many instructions, each for one lane.
@@ -41,14 +43,19 @@ pub(crate) struct Interpreted {
 }
 
 impl Interpreted {
-    pub(crate) fn new(kernel: Kernel) -> Self {
+    pub(crate) fn new(mut kernel: Kernel) -> Self {
         // The axis with the shortest stride is best for memory, if it is long enough to fill the lanes.
         let axes = [Axis::Batch, Axis::Cols, Axis::Rows];
         let best = axes.into_iter().max_by_key(|axis| axis.extent(kernel.domain).min(LONG_LINE));
         let axis = best.filter(|_| reads_positions(&kernel)).unwrap_or(Axis::All);
-        let is_repeat = |statement: &Statement| matches!(statement, Statement::Repeat { .. });
-        let work = (!kernel.statements().any(is_repeat)).then_some(kernel.instructions);
-        Self { layout: Layout::of(&kernel), kernel, axis, work }
+        let is_long_loop = |statement: &Statement| {
+            matches!(
+                statement,
+                Statement::Repeat { .. } | Statement::Loop { kind: LoopKind::Sequential { .. }, .. }
+            )
+        };
+        let work = (!kernel.statements().any(is_long_loop)).then_some(kernel.instructions);
+        Self { layout: Layout::of(&mut kernel), kernel, axis, work }
     }
 
     pub(super) fn goes_along_batch(&self) -> bool {
@@ -94,17 +101,17 @@ impl FusedKernel for Interpreted {
             self.work.map_or(len.div_ceil(LANES), |work| len.saturating_mul(work) / LEAST_WORK_FOR_THREAD);
         let threads = if worthwhile > 1 { worthwhile.min(rayon::current_num_threads()) } else { 1 };
         // The tiles decide the order of a sum's terms, which must not depend on the threads.
-        let has_sums = batch_sums::contributions(&self.kernel).next().is_some();
-        let sharers = if has_sums { SHARERS_OF_SUM } else { threads };
+        let has_totals = batch_totals::contributions(&self.kernel).next().is_some();
+        let sharers = if has_totals { SHARERS_OF_TOTAL } else { threads };
         let useful_frames = line.min(len.div_ceil(sharers)).div_ceil(LANES);
         let scratch_bytes = self.kernel.scratch_bytes * LANES;
         let register_bytes = self.layout.frame_bytes().saturating_sub(scratch_bytes).max(1);
-        let roomy_frames = (REGISTER_BYTES / register_bytes).min(SCRATCH_BYTES / scratch_bytes.max(1));
-        let frames = roomy_frames.clamp(1, MOST_FRAMES).min(useful_frames);
+        let roomy_frames = (REGISTER_BYTES / register_bytes).clamp(LEAST_FRAMES, MOST_FRAMES);
+        let frames = roomy_frames.min(SCRATCH_BYTES / scratch_bytes.max(1)).clamp(1, useful_frames);
         let tiles = len / line * line.div_ceil(frames * LANES);
 
         let (together, next) = ((tiles / (16 * threads)).max(1), AtomicUsize::new(0));
-        let sums = Mutex::new(vec![Vec::new(); if has_sums { tiles } else { 0 }]);
+        let totals = Mutex::new(vec![Vec::new(); if has_totals { tiles } else { 0 }]);
         on_threads(threads, &|| {
             let mut machine = Machine::new(Registers::new(&self.kernel, &self.layout, frames)?, operands);
             let firsts = std::iter::repeat_with(|| next.fetch_add(together, Relaxed))
@@ -112,13 +119,13 @@ impl FusedKernel for Interpreted {
             let mut own_tiles = firsts.flat_map(|first| first..tiles.min(first + together));
             own_tiles.try_for_each(|number| {
                 let of_tile = machine.run_tile(self.tile(number, frames * LANES))?;
-                if has_sums {
-                    sums.lock()[number] = of_tile;
+                if has_totals {
+                    totals.lock()[number] = of_tile;
                 }
                 Ok(())
             })
         })?;
-        batch_sums::conclude(&self.kernel, &sums.into_inner(), &outputs);
+        batch_totals::conclude(&self.kernel, &totals.into_inner(), &outputs);
         Ok(())
     }
 }

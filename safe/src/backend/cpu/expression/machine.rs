@@ -1,17 +1,17 @@
 //! Runs the statements of a kernel, for one tile of its elements or problems after another.
 
-use super::batch_sums::{self, Sum};
+use super::batch_totals::{self, Partial};
+use super::compaction::Compaction;
 use super::layout::{ZEROS, scalars};
 use super::memory::{self, Matrices, Memory};
 use super::registers::{Affine, Registers, with_lane_type};
 use super::statuses::Statuses;
 use super::totals::{self, Total};
 use super::{arithmetic, draws, routines};
-use crate::backend::cpu::lanes::{LANES, Lanes};
+use crate::backend::cpu::lanes::Lanes;
 use crate::{Complex64, Result};
 use compiler::kernel::{Element, Local, LoopKind, Origin, Part, Register, ScalarType, Space, Statement};
 use compiler::types::{Axis, Type};
-use std::cell::RefCell;
 
 /// The operands of a stage, as all its threads see them.
 pub(super) struct Operands<'a> {
@@ -36,8 +36,8 @@ pub(super) struct Machine<'a> {
     /// The register with each lane's problem, if the kernel has one.
     problem: Option<Register>,
     tile: Tile,
-    /// What the tile has contributed to sums over the batch.
-    sums: RefCell<Vec<Sum>>,
+    /// What the tile has contributed to reductions over the batch.
+    partials: Vec<Partial>,
 }
 
 impl<'a> Machine<'a> {
@@ -63,15 +63,16 @@ impl<'a> Machine<'a> {
             operands,
             problem,
             tile: Tile { first: 0, len: 0, axis: Axis::All },
-            sums: RefCell::default(),
+            partials: Vec::new(),
         }
     }
 
-    /// The tile has no more elements or problems than the registers have lanes. Returns its sums.
-    pub(super) fn run_tile(&mut self, tile: Tile) -> Result<Vec<Sum>> {
-        (self.tile, self.registers.lanes, self.registers.frames) = (tile, tile.len, tile.len.div_ceil(LANES));
+    /// The tile has no more elements or problems than the registers have lanes. Returns its totals.
+    pub(super) fn run_tile(&mut self, tile: Tile) -> Result<Vec<Partial>> {
+        self.tile = tile;
+        self.registers.use_lanes(tile.len);
         self.problem.inspect(|&problem| self.registers.set_affine(problem, Some(self.lane_numbers())));
-        self.run(&self.registers.kernel.body, &[]).map(|()| self.sums.take())
+        self.run(&self.registers.kernel.body, &[]).map(|()| std::mem::take(&mut self.partials))
     }
 
     fn lane_numbers(&self) -> Affine {
@@ -109,24 +110,25 @@ impl<'a> Machine<'a> {
         Matrices { offset, stride, ..whole }
     }
 
-    fn statuses<'s>(&'s self, running: &'s [Local]) -> Statuses<'s> {
+    fn statuses<'s>(&self, running: &'s [Local]) -> Statuses<'s>
+    where
+        'a: 's,
+    {
         Statuses { codes: self.operands.codes, first_problem: self.tile.first, running }
     }
 
     /// `running` is as in [`Statuses`].
-    fn run(&self, statements: &[Statement], running: &[Local]) -> Result<()> {
-        let (registers, kernel, Operands { inputs, outputs, .. }) =
-            (&self.registers, self.registers.kernel, self.operands);
-        for statement in statements {
+    fn run(&mut self, mut statements: &[Statement], running: &[Local]) -> Result<()> {
+        let (kernel, Operands { inputs, outputs, .. }) = (self.registers.kernel, self.operands);
+        while let [statement, rest @ ..] = statements {
+            let (registers, from_here) = (&self.registers, std::mem::replace(&mut statements, rest));
             match *statement {
+                Statement::Compute { .. } => statements = arithmetic::compute_run(registers, from_here),
                 // One thread has all of a problem's work.
                 Statement::Comment(_) | Statement::Barrier | Statement::MergeLanes { .. } => {}
                 Statement::Prefetch { .. } => {}
-                Statement::Contribute { terms, .. } => {
-                    batch_sums::add_up_tile(registers, terms, &mut self.sums.borrow_mut())
-                }
-                Statement::Compute { result, primitive, ref operands } => {
-                    arithmetic::compute(registers, result, primitive, operands)
+                Statement::Contribute { fold, terms, .. } => {
+                    batch_totals::reduce_tile(registers, (fold, terms), self.tile.first, &mut self.partials)
                 }
                 Statement::Read { result, input, offset, guard } => {
                     memory::read(
@@ -153,13 +155,19 @@ impl<'a> Machine<'a> {
                         } else {
                             ZEROS
                         };
-                        registers.alias(part, slot);
+                        if registers.layout.is_alias[part.index()] {
+                            registers.alias(part, slot);
+                        } else {
+                            copy(registers, kernel.type_of(part), [registers.slot_of(part), slot]);
+                        }
                     }
                 }
                 Statement::Store { local, at, value } => {
                     let first = self.first_slot(local)
                         + self.entry(local, at) * (1 + usize::from(value.im.is_some()));
-                    (first..).zip(value.parts()).for_each(|(slot, part)| store(registers, slot, part));
+                    for (slot, part) in (first..).zip(value.parts()) {
+                        copy(registers, kernel.type_of(part), [slot, registers.slot_of(part)]);
+                    }
                 }
                 Statement::Fetch { local, input } => {
                     memory::fetch(
@@ -234,18 +242,17 @@ impl<'a> Machine<'a> {
     }
 
     fn for_each(
-        &self,
+        &mut self,
         variable: Register,
         count: Register,
         kind: LoopKind,
         body: &[Statement],
     ) -> Result<()> {
-        let registers = &self.registers;
         if let LoopKind::InTeams { is_writer, .. } = kind {
-            registers.set_uniform(is_writer, 1.0);
+            self.registers.set_uniform(is_writer, 1.0);
         }
-        for turn in 0..registers.uniform(count) {
-            registers.set_affine(variable, Some(Affine::uniform(turn as i64)));
+        for turn in 0..self.registers.uniform(count) {
+            self.registers.set_affine(variable, Some(Affine::uniform(turn as i64)));
             // Nothing fails in a loop over elements.
             self.run(body, &[])?;
         }
@@ -254,21 +261,22 @@ impl<'a> Machine<'a> {
 
     /// `own` says which problems are still in this loop, and `outer` the same of those around it.
     fn repeat(
-        &self,
+        &mut self,
         [variable, count]: [Register; 2],
         own: Option<Local>,
         outer: &[Local],
         body: &[Statement],
     ) -> Result<()> {
-        let (registers, running) = (&self.registers, Vec::from_iter(outer.iter().copied().chain(own)));
-        let is_running = |frame| self.statuses(&running).running_lanes(registers, frame).any();
-        for turn in 0..registers.first_word(count) {
-            if own.is_some() && !(0..registers.frames).any(is_running) {
+        let running = Vec::from_iter(outer.iter().copied().chain(own));
+        let (statuses, mut compaction) = (self.statuses(&running), Compaction::new(&self.registers));
+        for turn in 0..self.registers.first_word(count) {
+            if own.is_some() && !compaction.goes_on(&mut self.registers, statuses, body) {
                 break;
             }
-            registers.set_uniform(variable, turn.into());
+            self.registers.set_uniform(variable, turn.into());
             self.run(body, &running)?;
         }
+        compaction.undo(&mut self.registers);
         Ok(())
     }
 
@@ -309,9 +317,9 @@ impl<'a> Machine<'a> {
 }
 
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
-fn store(registers: &Registers<'_>, slot: usize, value: Register) {
-    with_lane_type!(registers.kernel.type_of(value), T => {
-        let (to, from) = (registers.slot::<T>(slot), registers.of::<T>(value));
+fn copy(registers: &Registers<'_>, scalar_type: ScalarType, [to, from]: [usize; 2]) {
+    with_lane_type!(scalar_type, T => {
+        let (to, from) = (registers.slot::<T>(to), registers.slot::<T>(from));
         for frame in 0..registers.frames {
             to.set(frame, from.get(frame));
         }

@@ -100,7 +100,10 @@ impl<'a> Memory<'a> {
 #[inline(always)]
 fn contiguous(registers: &Registers<'_>, offset: Register, parts: usize) -> Option<Range<usize>> {
     // A read under a guard may start before its operand.
-    let start = usize::try_from(registers.affine(offset).filter(|affine| affine.step == 1)?.first).ok()?;
+    let start = usize::try_from(
+        registers.affine(offset).filter(|affine| affine.step == 1 && registers.are_in_order())?.first,
+    )
+    .ok()?;
     Some(start * parts..(start + registers.lanes / LANES * LANES) * parts)
 }
 

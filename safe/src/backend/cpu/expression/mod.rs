@@ -2,11 +2,13 @@
 //! each SIMD lane, so the cost of each statement's dispatch is spread over many.
 
 mod arithmetic;
-mod batch_sums;
+mod batch_totals;
+mod compaction;
 mod draws;
 mod in_lanes;
 mod interpreted;
 mod layout;
+mod lifetimes;
 mod machine;
 mod memory;
 mod registers;

@@ -1,7 +1,7 @@
 //! One thread's registers and local matrices.
 
 use super::layout::{Layout, TRUTHS, ZEROS, bank_of};
-use crate::backend::cpu::lanes::{LANES, Lanes};
+use crate::backend::cpu::lanes::{LANES, Lanes, Mask};
 use crate::{Error, Result};
 use compiler::kernel::{Kernel, Local, Register, ScalarType};
 use std::cell::Cell;
@@ -122,6 +122,10 @@ pub(super) struct Registers<'k> {
     slots: Vec<Cell<usize>>,
     /// An address that is not affine is in its slot.
     affines: Vec<Cell<Option<Affine>>>,
+    /// For each lane, the one whose problem it has now.
+    origins: Vec<usize>,
+    /// The exchanges of lanes that have not been undone.
+    swaps: usize,
     /// Where the workspace starts in each bank, which is after the last frame.
     capacity: usize,
 }
@@ -157,6 +161,8 @@ impl<'k> Registers<'k> {
             irregular_addresses: bank(layout, frames, 0)?,
             slots: layout.register_slots.iter().copied().map(Cell::new).collect(),
             affines: vec![Cell::new(None); kernel.registers.len()],
+            origins: (0..frames * LANES).collect(),
+            swaps: 0,
             capacity: frames,
         };
         (0..frames).for_each(|frame| registers.slot(TRUTHS).set(frame, Lanes::splat(1u32)));
@@ -169,9 +175,66 @@ impl<'k> Registers<'k> {
         LANES.min(self.lanes - frame * LANES)
     }
 
+    /// The same as a mask.
+    #[inline(always)]
+    pub(super) fn working(&self, frame: usize) -> Mask {
+        let working_lanes = self.working_lanes(frame) as u32;
+        Lanes::from_fn(|lane| u32::from((lane as u32) < working_lanes))
+    }
+
+    /// From here on, only so many of the first lanes have work.
+    pub(super) fn use_lanes(&mut self, lanes: usize) {
+        (self.lanes, self.frames) = (lanes, lanes.div_ceil(LANES));
+    }
+
+    /// Whether each problem is in its own lane, as an affine address assumes.
+    #[inline(always)]
+    pub(super) fn are_in_order(&self) -> bool {
+        self.swaps == 0
+    }
+
+    /// The place in the tile of a lane's problem.
+    #[inline(always)]
+    pub(super) fn origin(&self, frame: usize, lane: usize) -> usize {
+        self.origins[frame * LANES + lane]
+    }
+
+    pub(super) fn swap_lanes(&mut self, pair: [usize; 2]) {
+        self.exchange(pair);
+        self.swaps += 1;
+    }
+
+    /// Undoes the last swap, which was of this pair.
+    pub(super) fn swap_lanes_back(&mut self, pair: [usize; 2]) {
+        self.exchange(pair);
+        self.swaps -= 1;
+    }
+
+    /// The first lane is in an earlier frame than the second.
+    fn exchange(&mut self, [first, second]: [usize; 2]) {
+        fn in_bank<T>(bank: &mut [Cell<Lanes<T>>], frame_len: usize, [first, second]: [usize; 2]) {
+            let (earlier, later) = bank.split_at_mut(second / LANES * frame_len);
+            for (a, b) in earlier[first / LANES * frame_len..][..frame_len].iter_mut().zip(later) {
+                std::mem::swap(&mut a.get_mut().0[first % LANES], &mut b.get_mut().0[second % LANES]);
+            }
+        }
+        let [singles, doubles, words, addresses] = self.layout.frame_lens;
+        in_bank(&mut self.singles, singles, [first, second]);
+        in_bank(&mut self.doubles, doubles, [first, second]);
+        in_bank(&mut self.words, words, [first, second]);
+        in_bank(&mut self.irregular_addresses, addresses, [first, second]);
+        self.origins.swap(first, second);
+    }
+
     #[inline(always)]
     pub(super) fn slot<T: Lane>(&self, slot: usize) -> Slot<'_, T> {
-        Slot { entries: &T::bank(self)[slot..], frame_len: self.layout.frame_lens[bank_of(T::TYPE)] }
+        Slot { entries: &T::bank(self)[slot..], frame_len: self.frame_len::<T>() }
+    }
+
+    /// The distance from a slot's entry in one frame to that in the next.
+    #[inline(always)]
+    pub(super) fn frame_len<T: Lane>(&self) -> usize {
+        self.layout.frame_lens[bank_of(T::TYPE)]
     }
 
     /// For an address, this is valid only if it is not affine.
@@ -215,7 +278,8 @@ impl<'k> Registers<'k> {
     #[inline(always)]
     pub(super) fn addresses(&self, address: Register, frame: usize) -> Lanes<i64> {
         match self.affine(address) {
-            Some(affine) => Lanes::from_fn(|lane| affine.at(frame * LANES + lane)),
+            Some(affine) if self.are_in_order() => Lanes::from_fn(|lane| affine.at(frame * LANES + lane)),
+            Some(affine) => Lanes::from_fn(|lane| affine.at(self.origin(frame, lane))),
             None => self.of(address).get(frame),
         }
     }

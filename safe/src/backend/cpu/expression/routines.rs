@@ -31,26 +31,18 @@ pub(super) fn call(registers: &Registers<'_>, routine: &Routine, statuses: Statu
             product(sums, [left, right], [Op::Plain, Op::Transposed], true)
         }
         Routine::Factor { factoring, ref results, ref operands, .. } => {
-            for frame in 0..registers.frames {
-                let call = FactorCall { registers, frame, factoring, operands, results };
-                if is_single(operands[0]) { call.run::<f32>(statuses) } else { call.run::<f64>(statuses) }?;
-            }
+            let call = FactorCall { registers, factoring, operands, results };
+            if is_single(operands[0]) { call.run::<f32>(statuses) } else { call.run::<f64>(statuses) }?;
         }
     }
     Ok(())
 }
 
-/// The real part of a local matrix, or with `part` 1 the imaginary one.
-#[inline(always)]
-fn part_of<'r, R: Real + Lane>(
-    registers: &'r Registers<'_>,
-    local: Local,
-    frame: usize,
-    part: usize,
-) -> LaneMatrix<'r, R> {
+/// The real part of a local matrix in the first frame, or with `part` 1 the imaginary one.
+fn part_of<'r, R: Real + Lane>(registers: &'r Registers<'_>, local: Local, part: usize) -> LaneMatrix<'r, R> {
     let LocalMatrix { dtype, rows, cols, .. } = registers.kernel.local(local);
     LaneMatrix::new(
-        &registers.local(local).onwards(frame)[part..],
+        &registers.local(local).onwards(0)[part..],
         [rows, cols],
         1 + usize::from(dtype.is_complex()),
     )
@@ -64,31 +56,30 @@ fn multiply<R: Real + Lane>(
     accumulates: bool,
 ) {
     let [is_left_conjugated, is_right_conjugated] = ops.map(|op| op == Op::Adjoint);
-    for frame in 0..registers.frames {
-        let add = |parts: [usize; 2], is_negated, accumulates| {
-            let left = part_of::<R>(registers, operands[0], frame, parts[0]).through(ops[0]);
-            let right = part_of::<R>(registers, operands[1], frame, parts[1]).through(ops[1]);
+    let add = |parts: [usize; 2], is_negated, accumulates| {
+        let result = part_of::<R>(registers, c, parts[0] ^ parts[1]);
+        let factors =
+            [0, 1].map(|side| part_of::<R>(registers, operands[side], parts[side]).through(ops[side]));
+        for start in (0..registers.frames).map(|frame| frame * registers.frame_len::<R>()) {
             lanes::multiply(
-                part_of(registers, c, frame, parts[0] ^ parts[1]),
-                [left, right],
+                result.moved(start),
+                factors.map(|own| own.moved(start)),
                 is_negated,
                 accumulates,
             );
-        };
-        add([0, 0], false, accumulates);
-        if registers.kernel.local(c).dtype.is_complex() {
-            add([1, 1], is_left_conjugated == is_right_conjugated, true);
-            add([0, 1], is_right_conjugated, accumulates);
-            add([1, 0], is_left_conjugated, true);
         }
+    };
+    add([0, 0], false, accumulates);
+    if registers.kernel.local(c).dtype.is_complex() {
+        add([1, 1], is_left_conjugated == is_right_conjugated, true);
+        add([0, 1], is_right_conjugated, accumulates);
+        add([1, 0], is_left_conjugated, true);
     }
 }
 
-/// A factoring in one frame.
 #[derive(Clone, Copy)]
 struct FactorCall<'a> {
     registers: &'a Registers<'a>,
-    frame: usize,
     factoring: Factoring,
     operands: &'a [Local],
     results: &'a [Local],
@@ -96,38 +87,44 @@ struct FactorCall<'a> {
 
 impl FactorCall<'_> {
     fn run<R: Real + Lane>(self, statuses: Statuses<'_>) -> Result<()> {
-        let Self { registers, frame, factoring, operands, results } = self;
+        let Self { registers, factoring, operands, results } = self;
         let a = registers.kernel.local(operands[0]);
         // The scalar code needs the operand again, so one that the result replaces is left to that code
         // alone.
-        let is_hard = if lanes::has_fast_path(factoring, a.dtype, (a.rows, a.cols).into())
-            && operands != results
-        {
-            let is_pivots = |local: &&Local| registers.kernel.local(**local).dtype == DType::Index;
-            let pivots = operands.iter().chain(results).find(is_pivots);
-            let pivots = pivots.map_or(&[][..], |&local| registers.local(local).onwards(frame));
-            let matrices = |locals: &[Local]| {
-                locals
-                    .iter()
-                    .filter(|local| !is_pivots(local))
-                    .map(|&local| part_of::<R>(registers, local, frame, 0))
-                    .collect::<SmallVec<[_; 3]>>()
+        let has_fast_path =
+            lanes::has_fast_path(factoring, a.dtype, (a.rows, a.cols).into()) && operands != results;
+        let is_pivots = |local: &&Local| registers.kernel.local(**local).dtype == DType::Index;
+        let pivots = operands.iter().chain(results).find(is_pivots).map(|&local| registers.local(local));
+        let [mut operands, mut results] = [operands, results].map(|locals| {
+            let matrices = locals.iter().filter(|local| has_fast_path && !is_pivots(local));
+            matrices.map(|&local| part_of::<R>(registers, local, 0)).collect::<SmallVec<[_; 3]>>()
+        });
+        for frame in 0..registers.frames {
+            if frame > 0 {
+                operands
+                    .iter_mut()
+                    .chain(&mut results)
+                    .for_each(|own| *own = own.moved(registers.frame_len::<R>()));
+            }
+            let is_hard = if has_fast_path {
+                let pivots = pivots.map_or(&[][..], |own| own.onwards(frame));
+                lanes::factor(factoring, &operands, &results, pivots, registers.workspace())
+            } else {
+                Mask::splat(1)
             };
-            lanes::factor(factoring, &matrices(operands), &matrices(results), pivots, registers.workspace())
-        } else {
-            Mask::splat(1)
-        };
-        if !is_hard.any() {
-            return Ok(());
+            if is_hard.any() {
+                // Nothing reads the results of a problem that has left its loop.
+                let is_needed = is_hard & statuses.running_lanes(registers, frame);
+                let lanes: Vec<_> = (0..LANES).filter(|&lane| is_needed.0[lane] != 0).collect();
+                self.in_scalar_code(frame, &lanes, statuses)?;
+            }
         }
-        // Nothing reads the results of a problem that has left its loop.
-        let is_needed = is_hard & statuses.running_lanes(registers, frame);
-        self.in_scalar_code(&(0..LANES).filter(|&lane| is_needed.0[lane] != 0).collect::<Vec<_>>(), statuses)
+        Ok(())
     }
 
     /// Gives the matrices of some lanes to the ordinary operation.
-    fn in_scalar_code(self, lanes: &[usize], statuses: Statuses<'_>) -> Result<()> {
-        let Self { registers, frame, factoring, operands, results } = self;
+    fn in_scalar_code(self, frame: usize, lanes: &[usize], statuses: Statuses<'_>) -> Result<()> {
+        let Self { registers, factoring, operands, results } = self;
         if lanes.is_empty() {
             return Ok(());
         }
@@ -139,7 +136,7 @@ impl FactorCall<'_> {
         };
         let (mut inputs, mut outputs) = (arrays_for(operands)?, arrays_for(results)?);
         for (&local, input) in operands.iter().zip(&mut inputs) {
-            with_stored_part!(input.dtype, S => self.gather::<S>(local, lanes, input.span.host_mut()));
+            with_stored_part!(input.dtype, S => self.gather::<S>((local, frame), lanes, input.span.host_mut()));
         }
         let mut found = Codes::new(&Place::Host, lanes.len())?;
         ordinary::factor(
@@ -150,17 +147,18 @@ impl FactorCall<'_> {
             &mut found,
         )?;
         for (&local, output) in results.iter().zip(&outputs) {
-            with_stored_part!(output.dtype, S => self.scatter::<S>(local, lanes, output.span.host()));
+            with_stored_part!(output.dtype, S => self.scatter::<S>((local, frame), lanes, output.span.host()));
         }
-        lanes.iter().zip(found.span.host::<u8>()).for_each(|(&lane, &code)| statuses.fail(frame, lane, code));
+        lanes
+            .iter()
+            .zip(found.span.host::<u8>())
+            .for_each(|(&lane, &code)| statuses.fail(registers.origin(frame, lane), code));
         Ok(())
     }
 
-    fn gather<S: Stored>(self, local: Local, lanes: &[usize], matrices: &mut [S]) {
+    fn gather<S: Stored>(self, (local, frame): (Local, usize), lanes: &[usize], matrices: &mut [S]) {
         let len = matrices.len() / lanes.len();
-        for (at, entry) in
-            self.registers.local::<S::Lane>(local).onwards(self.frame)[..len].iter().enumerate()
-        {
+        for (at, entry) in self.registers.local::<S::Lane>(local).onwards(frame)[..len].iter().enumerate() {
             lanes
                 .iter()
                 .enumerate()
@@ -168,11 +166,9 @@ impl FactorCall<'_> {
         }
     }
 
-    fn scatter<S: Stored>(self, local: Local, lanes: &[usize], matrices: &[S]) {
+    fn scatter<S: Stored>(self, (local, frame): (Local, usize), lanes: &[usize], matrices: &[S]) {
         let len = matrices.len() / lanes.len();
-        for (at, entry) in
-            self.registers.local::<S::Lane>(local).onwards(self.frame)[..len].iter().enumerate()
-        {
+        for (at, entry) in self.registers.local::<S::Lane>(local).onwards(frame)[..len].iter().enumerate() {
             let mut values = entry.get();
             lanes
                 .iter()

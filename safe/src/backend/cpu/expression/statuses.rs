@@ -2,7 +2,7 @@
 
 use super::memory::Memory;
 use super::registers::Registers;
-use crate::backend::cpu::lanes::{LANES, Lanes, Mask};
+use crate::backend::cpu::lanes::{LANES, Mask};
 use crate::types::Code;
 use compiler::kernel::{Local, Register};
 use compiler::types::Fault;
@@ -19,15 +19,24 @@ impl Statuses<'_> {
     /// The lanes of a frame that have a problem, which has left no enclosing loop.
     #[inline(always)]
     pub(super) fn running_lanes(self, registers: &Registers<'_>, frame: usize) -> Mask {
-        let working = Lanes::from_fn(|lane| u32::from(frame * LANES + lane < registers.lanes));
-        self.running
-            .iter()
-            .fold(working, |lanes, &running| lanes & registers.local::<u32>(running).get(frame))
+        self.running.iter().fold(registers.working(frame), |lanes, &running| {
+            lanes & registers.local::<u32>(running).get(frame)
+        })
     }
 
-    /// A problem keeps its first failure.
-    pub(super) fn fail(self, frame: usize, lane: usize, code: u8) {
-        let problem = self.first_problem + frame * LANES + lane;
+    pub(super) fn count_running(self, registers: &Registers<'_>) -> usize {
+        let in_frame = |frame| self.running_lanes(registers, frame);
+        (0..registers.frames)
+            .map(in_frame)
+            .fold(Mask::splat(0), |counts, own| counts + own)
+            .0
+            .iter()
+            .sum::<u32>() as usize
+    }
+
+    /// A problem keeps its first failure. `origin` is its place in the tile.
+    pub(super) fn fail(self, origin: usize, code: u8) {
+        let problem = self.first_problem + origin;
         let keep_first = |own: &mut [u8]| own[0] = if own[0] == Code::Ok as u8 { code } else { own[0] };
         self.codes.inspect(|codes| codes.write(problem..problem + 1, keep_first));
     }
@@ -43,7 +52,7 @@ impl Statuses<'_> {
             if failed.any() {
                 (0..LANES)
                     .filter(|&lane| failed.0[lane] != 0)
-                    .for_each(|lane| self.fail(frame, lane, code as u8));
+                    .for_each(|lane| self.fail(registers.origin(frame, lane), code as u8));
             }
         }
     }

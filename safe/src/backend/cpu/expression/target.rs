@@ -1,14 +1,15 @@
 //! Decides what the CPU fuses, and which schedule a region gets.
 
+use super::batch_totals::has_totals_for;
 use super::interpreted::Interpreted;
 use crate::backend::cpu::lanes::{self, LANES};
 use crate::backend::expression::FusedKernel;
 use compiler::ir::{Graph, Instruction, Value};
-use compiler::kernel::Kernel;
+use compiler::kernel::{Kernel, unrolled};
 use compiler::lower::{self, Extents, InRegisters, RegisterLayout};
 use compiler::ops::{Class, Operation};
 use compiler::plan::{Region, Target};
-use compiler::types::{Fold, Type};
+use compiler::types::Type;
 
 /// The largest matrix that a lane holds. A few of them, for all lanes, fit the second-level cache.
 const LARGEST_MATRIX_BYTES: usize = 4096;
@@ -16,12 +17,16 @@ const LARGEST_MATRIX_BYTES: usize = 4096;
 const MOST_WORDS: usize = 4096;
 /// In a batch that leaves lanes empty, a larger matrix is quicker by the ordinary operations.
 const LARGEST_IN_SMALL_BATCH: usize = 64;
-/// A larger product leaves the first-level cache in the lanes, and is quicker as an ordinary one.
-const MOST_MULTIPLY_ADDS: usize = 2048;
+/// In the lanes, each result of a scatter looks through all terms.
+const MOST_COMPARISONS: usize = 2048;
 /// The most pieces of a concatenation, each of which an elementwise kernel computes for each element.
 const MOST_PIECES: usize = 16;
-/// Bounds the statements of a kernel, each of which has a register for every lane.
+/// Bounds the registers that an elementwise kernel has alive.
 const MOST_STATEMENTS: usize = 2000;
+/// Bounds the time for lowering any other.
+const MOST_STATEMENTS_BY_PROBLEMS: usize = 20_000;
+/// The statements of a longer kernel would leave the caches, so its loops stay as they are.
+const MOST_UNROLLED_SCALARS: usize = 200_000;
 
 pub(crate) struct CpuTarget;
 
@@ -56,15 +61,16 @@ impl Target<dyn FusedKernel> for CpuTarget {
             Operation::Factoring(factoring) => {
                 is_small && (operand.batch == batch || lanes::has_fast_path(factoring, dtype, operand))
             }
-            Operation::Product(_) | Operation::Scatter(..) => {
+            Operation::Scatter(..) => {
                 is_small
                     && graph.result_type(instruction).shape.size() * graph.terms(instruction)
-                        <= MOST_MULTIPLY_ADDS
+                        <= MOST_COMPARISONS
             }
-            Operation::Reduce(fold, _) if graph.reduces_batch(instruction) => {
-                is_small && matches!(fold, Fold::Sum | Fold::Mean)
-            }
-            Operation::Reshape(_) | Operation::Reduce(..) | Operation::CumulativeSum(_) => is_small,
+            Operation::Reduce(fold, _) if graph.reduces_batch(instruction) => has_totals_for(fold),
+            Operation::Product(_)
+            | Operation::Reshape(_)
+            | Operation::Reduce(..)
+            | Operation::CumulativeSum(_) => is_small,
         }
     }
 
@@ -77,11 +83,19 @@ impl Target<dyn FusedKernel> for CpuTarget {
         let by_elements = lower::elementwise(graph, region, 1, 100 * MOST_STATEMENTS)
             .filter(is_short)
             .map(Interpreted::new);
-        let by_problems = || by_problems(graph, region).filter(is_short).map(Interpreted::new);
+        let by_problems = || {
+            let kernel = by_problems(graph, region)
+                .filter(|kernel| kernel.statements().count() <= MOST_STATEMENTS_BY_PROBLEMS)?;
+            Some(Interpreted::new(unrolled(&kernel, MOST_UNROLLED_SCALARS).unwrap_or(kernel)))
+        };
         Some(Box::new(match by_elements {
             Some(kernel) if kernel.goes_along_batch() => by_problems().unwrap_or(kernel),
             Some(kernel) => kernel,
-            None => by_problems()?,
+            None => by_problems().or_else(|| {
+                lower::elementwise_reductions(graph, region, 100 * MOST_STATEMENTS)
+                    .filter(is_short)
+                    .map(Interpreted::new)
+            })?,
         }))
     }
 }
@@ -92,8 +106,8 @@ fn whole_values(graph: &Graph, instruction: Instruction) -> Vec<Value> {
     if let Some(repeat) = graph.repeat(instruction) {
         return repeat.returned().collect();
     }
-    let operands = &graph.operands(instruction)[usize::from(graph.operation(instruction).is_look_up())..];
-    operands
+    graph
+        .operands_read_whole(instruction)
         .iter()
         .copied()
         .filter(|&own| graph.constant(own).is_none())

@@ -4,7 +4,7 @@
 //! Double-precision terms go to one of three bins by their size, as in Blue's algorithm for the 2-norm.
 
 use super::registers::Registers;
-use crate::backend::cpu::lanes::{Lanes, Mask};
+use crate::backend::cpu::lanes::{Lanes, Mask, Real};
 use compiler::kernel::{Element, Register};
 use compiler::types::{DType, Extreme, Fold};
 use std::cell::Cell;
@@ -62,6 +62,12 @@ fn is_nan(value: Wide) -> Mask {
     !value.eq(value)
 }
 
+/// Whether the first number is more extreme than the second. NaN is more extreme than any other.
+#[inline(always)]
+pub(super) fn beats<R: Real>(extreme: Extreme, a: R, b: R) -> bool {
+    (if extreme == Extreme::Least { a < b } else { b < a }) | (a.is_nan() & !b.is_nan())
+}
+
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
 pub(super) fn accumulate(
     registers: &Registers<'_>,
@@ -114,9 +120,7 @@ pub(super) fn accumulate(
             Fold::Value(extreme) | Fold::Index(extreme) => {
                 let (best, best_rank, rank) =
                     (total[0].get(), total[1].get(), Wide::of(position as f64 + 1.0));
-                let beats = |a: Wide, b: Wide| {
-                    (if extreme == Extreme::Least { a.lt(b) } else { b.lt(a) }) | (is_nan(a) & !is_nan(b))
-                };
+                let beats = |a: Wide, b: Wide| a.zip(b, |a, b| u32::from(beats(extreme, a, b)));
                 let wins = best_rank.eq(zero) | beats(re, best) | (rank.lt(best_rank) & !beats(best, re));
                 total[0].set(wins.select(re, best));
                 total[1].set(wins.select(rank, best_rank));

@@ -31,6 +31,12 @@ impl<'a, R: Real> LaneMatrix<'a, R> {
         Self::new(own, [rows, cols], 1)
     }
 
+    /// The matrix of the same shape that starts this many entries later.
+    #[inline(always)]
+    pub(in crate::backend::cpu) fn moved(self, distance: usize) -> Self {
+        Self { entries: &self.entries[distance..], ..self }
+    }
+
     /// The matrix as it is read through `op`, without any conjugation.
     #[inline(always)]
     pub(in crate::backend::cpu) fn through(self, op: Op) -> Self {

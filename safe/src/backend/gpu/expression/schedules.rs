@@ -64,9 +64,10 @@ pub(super) fn lower(card: &Card, graph: &Graph, region: &Region) -> Option<Lower
 #[derive(Clone, Copy)]
 struct Grid {
     blocks: usize,
-    /// These two are for each block.
+    /// These are for each block.
     threads: usize,
     shared_bytes: usize,
+    partial_bytes: usize,
 }
 
 struct Scheduling<'a> {
@@ -145,11 +146,11 @@ impl<'a> Scheduling<'a> {
 
     fn for_problems(&self, mut kernel: Kernel, grid: Grid, launch: Launch, dtype: DType) -> Lowered {
         kernel.instructions += self.fixed_instructions();
-        let Grid { blocks, threads, shared_bytes } = grid;
+        let Grid { blocks, threads, shared_bytes, partial_bytes } = grid;
         let shape = LaunchShape::blocks(blocks, threads as u32).with_shared_memory(shared_bytes as u32);
         let workspace = Workspace {
             scratch_bytes: kernel.scratch_bytes.saturating_mul(blocks.saturating_mul(threads)),
-            partial_bytes: WarpMemory::of(&kernel).partial_bytes * blocks,
+            partial_bytes: partial_bytes * blocks,
         };
         Lowered { kernel, launch, shape, dtype, workspace }
     }
@@ -219,31 +220,37 @@ impl<'a> Scheduling<'a> {
         })?;
 
         let memory = WarpMemory::of(&kernel);
-        let has_totals = memory.partial_bytes > 0;
-        let most_threads = match has_totals {
-            true => card.reducing_block_threads(memory.bytes, schedule.registers()),
-            false => card.fused_block_threads(memory.bytes),
+        let most_threads = match memory.partial_bytes {
+            0 => card.fused_block_threads(memory.bytes),
+            _ => card.reducing_block_threads(memory.bytes, schedule.registers()),
         };
         let warps = if queued.is_some() {
             batch.div_ceil(card.queue_length(*batch))
         } else {
             (batch * lanes).div_ceil(32)
         };
-        let is_spread = !self.loops.is_empty() && !has_totals && card.spreads_warps(warps);
-        let threads = if is_spread { 32 } else { card.block_threads_for(warps, most_threads) };
-        let most_blocks =
-            if has_totals { card.most_reducing_blocks(threads, memory.partial_bytes) } else { usize::MAX };
-        let grid = Grid {
-            blocks: warps.div_ceil(threads / 32).min(most_blocks),
-            threads,
-            shared_bytes: threads / 32 * memory.bytes,
-        };
+        let grid = self.grid_of_warps(warps, most_threads, &memory);
         let all_work: usize = region.instructions.iter().map(|&at| graph.work(at)).sum();
         let patience = queued.map_or(0, |at| patience(graph.work(at), all_work - graph.work(at)));
         let fits = card.can_run(grid.shared_bytes) && memory.totals_per_lane() <= MOST_TOTALS_PER_LANE;
         fits.then(|| {
             self.for_problems(kernel, grid, Launch { threads: most_threads, is_wide: false, patience }, dtype)
         })
+    }
+
+    /// A kernel that ends in reductions over the batch may get fewer warps, which then go round.
+    fn grid_of_warps(&self, warps: usize, most_threads: usize, memory: &WarpMemory) -> Grid {
+        let (card, has_totals) = (self.card, memory.partial_bytes > 0);
+        let is_spread = !self.loops.is_empty() && !has_totals && card.spreads_warps(warps);
+        let threads = if is_spread { 32 } else { card.block_threads_for(warps, most_threads) };
+        let most_blocks =
+            if has_totals { card.most_reducing_blocks(threads, memory.partial_bytes) } else { usize::MAX };
+        Grid {
+            blocks: warps.div_ceil(threads / 32).min(most_blocks),
+            threads,
+            shared_bytes: threads / 32 * memory.bytes,
+            partial_bytes: memory.partial_bytes,
+        }
     }
 
     fn in_shared_memory(&self) -> Option<Lowered> {
@@ -274,7 +281,8 @@ impl<'a> Scheduling<'a> {
             bytes,
             MOST_INSTRUCTIONS_IN_SHARED_MEMORY - self.fixed_instructions(),
         )?;
-        let grid = Grid { blocks: (batch * group_size).div_ceil(threads), threads, shared_bytes };
+        let grid =
+            Grid { blocks: (batch * group_size).div_ceil(threads), threads, shared_bytes, partial_bytes: 0 };
         Some(self.for_problems(kernel, grid, Launch { threads, is_wide: false, patience: 0 }, dtype))
     }
 }
