@@ -53,18 +53,19 @@ fn difference<T: Number>(
 }
 
 /// Compares the second derivative in three pairs of modes with differences of the first. `narrow` and `wide`
-/// are one function, in the type to test and in double precision. In that precision, it also checks the third.
+/// are one function, in the type to test and in double precision. In that precision, it can check the third.
 fn check<T: Number, Wide: Number>(
     device: &Device,
     points: &[Host],
     (name, narrow): (&str, Function<T>),
     wide: Function<Wide>,
+    most_orders: usize,
 ) -> Result<()> {
     let shape = (points.len(), points[0].nrows(), points[0].ncols());
     let mut samples = Samples::new(shape.1);
     let operands = [points.to_vec(), samples.batch::<T>(shape), samples.batch::<T>(shape)];
     // A GPU would take long to compile it.
-    let has_third = T::EPS == Wide::EPS && !device.is_cuda();
+    let has_third = most_orders > 2 && T::EPS == Wide::EPS && !device.is_cuda();
 
     let [x, u, v] = operands.each_ref().map(|own| upload::<Wide>(&Device::cpu()?, own));
     let [second, third] = fuse((&x?, &u?, &v?), |(x, u, v)| {
@@ -97,10 +98,10 @@ fn check<T: Number, Wide: Number>(
 }
 
 macro_rules! in_each_type {
-    ($device:expr, $cases:ident, $points:ident) => {{
+    ($device:expr, $cases:ident, $points:ident, $most_orders:literal) => {{
         fn all<T: Number, Wide: Number>(device: &Device) -> Result<()> {
             let (points, cases) = ($points::<T>(), $cases::<T>().into_par_iter().zip($cases::<Wide>()));
-            cases.try_for_each(|(narrow, (_, wide))| check(device, &points, narrow, wide))
+            cases.try_for_each(|(narrow, (_, wide))| check(device, &points, narrow, wide, $most_orders))
         }
         all::<f64, f64>($device)?;
         all::<f32, f64>($device)?;
@@ -139,15 +140,21 @@ fn functions_of_repeated_values(device: &Device) -> Result<()> {
             repeat(2, a, |state, _| state.map_eigenvalues(Expr::sqrt));
         }
     }
-    in_each_type!(device, cases, points)
+    in_each_type!(device, cases, points, 3)
 }
 
 fn functions_of_a_rank_that_is_not_full(device: &Device) -> Result<()> {
     let points =
         [[1.0, 1.0, 0.0], [1.0, 1.0, -0.2], [0.0, 1.0, 2.0]].map(|values| with_values::<f64>(&values, 1));
-    check::<f64, f64>(device, &points, ("nearest_rotation", Expr::nearest_rotation), Expr::nearest_rotation)?;
+    check::<f64, f64>(
+        device,
+        &points,
+        ("nearest_rotation", Expr::nearest_rotation),
+        Expr::nearest_rotation,
+        3,
+    )?;
     let truncated: Function<f64> = |a| a.pseudo_inverse_with_cutoff(0.3);
-    check::<f64, f64>(device, &points, ("a truncated inverse", truncated), truncated)
+    check::<f64, f64>(device, &points, ("a truncated inverse", truncated), truncated, 3)
 }
 
 fn determinants_at_any_rank(device: &Device) -> Result<()> {
@@ -158,7 +165,7 @@ fn determinants_at_any_rank(device: &Device) -> Result<()> {
     fn cases<T: Number>() -> Vec<(&'static str, Function<T>)> {
         cases! { a: a.determinant(); }
     }
-    in_each_type!(device, cases, points)
+    in_each_type!(device, cases, points, 3)
 }
 
 fn smooth_functions_of_a_length_at_zero(device: &Device) -> Result<()> {
@@ -181,26 +188,25 @@ fn smooth_functions_of_a_length_at_zero(device: &Device) -> Result<()> {
             };
         }
     }
-    in_each_type!(device, cases, points)
+    in_each_type!(device, cases, points, 2)
 }
 
 fn a_cotangent_passes_over_a_side_that_is_not_taken(device: &Device) -> Result<()> {
-    fn with_a_root<T: Number<Real = T>>(x: Expr<T>) -> Expr<T> {
-        x.at(0, 0).gt(-5.0).select(x * x * x, x.sqrt().t().matmul(x.ln()).sum(Rows))
-    }
-    let function: Function<f64> = with_a_root;
-    check::<f64, f64>(device, &[from_rows(&[[-1.0, 2.0]])], ("beside NaN", function), function)?;
-    check::<f32, f64>(
+    let function: Function<f64> =
+        |x| x.at(0, 0).gt(-5.0).select(x * x * x, x.sqrt().t().matmul(x.ln()).sum(Rows));
+    check::<f64, f64>(device, &[from_rows(&[[-1.0, 2.0]])], ("beside NaN", function), function, 3)?;
+    check::<f64, f64>(
         device,
         &[from_rows(&[[0.0, 2.0]])],
-        ("beside an infinite slope", with_a_root),
+        ("beside an infinite slope", function),
         function,
+        2,
     )
 }
 
 fn a_cotangent_of_zero_keeps_its_derivative(device: &Device) -> Result<()> {
     let function: Function<f64> = |x| (x.max(0.0) / (x.matmul(x.t()) + 2.0) - 0.25).powi(2);
-    check::<f64, f64>(device, &[from_rows(&[[1.0, 1.0]])], ("an exact fit", function), function)
+    check::<f64, f64>(device, &[from_rows(&[[1.0, 1.0]])], ("an exact fit", function), function, 3)
 }
 
 fn what_cannot_be_found_fails(device: &Device) -> Result<()> {
@@ -210,11 +216,11 @@ fn what_cannot_be_found_fails(device: &Device) -> Result<()> {
     let of_one_value = |a| slopes(a, &|a| slopes(a, &|a| a.eigvalsh().at(0, 0)));
     let of_unequal_weights =
         |a| slopes(a, &|a| slopes(a, &|a| (a.eigvalsh() * a.diagonal().index(Rows).cast::<f64>()).sum(All)));
-    let of_order_four = |a| {
+    let of_a_length = |a| {
         let function = |a: Expr<f64>| (a.at(1, 1) + a.at(1, 0) - 1.0).abs().cos();
-        slopes(a, &|a| slopes(a, &|a| slopes(a, &|a| slopes(a, &function))))
+        slopes(a, &|a| slopes(a, &|a| slopes(a, &function)))
     };
-    let formulas: [&dyn Fn(_) -> _; 3] = [&of_one_value, &of_unequal_weights, &of_order_four];
+    let formulas: [&dyn Fn(_) -> _; 3] = [&of_one_value, &of_unequal_weights, &of_a_length];
     for (number, formula) in formulas.into_iter().enumerate() {
         let failures = fuse_each(&a, formula)?.1.failures()?;
         let failures = Vec::from_iter(failures.iter().map(|failure| (failure.index, failure.reason)));

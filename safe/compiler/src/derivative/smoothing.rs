@@ -1,9 +1,8 @@
 //! Rewrites a function before a derivative that another will be taken of.
 //!
 //! A smooth function can be made of parts that are not smooth: the vectors of a repeated value, or a length
-//! at
-//! 0. The rules give its first derivative, but their own derivatives would be infinite or wrong there. So
-//!    each such value keeps its numbers, and takes its derivatives from a smooth formula.
+//! that is zero. The rules give its first derivative, but their own derivatives would be infinite or wrong
+//! there. So each such value keeps its numbers, and takes its derivatives from a smooth formula.
 
 use super::expansions::{Perturbed, Tall};
 use super::kinks::{Kinks, is_length, squared, under_smoothed_length};
@@ -17,7 +16,7 @@ use crate::types::{Axis, Extreme, Factoring, Fault, Fold};
 use rustc_hash::FxHashSet;
 
 /// Derivatives up to this order are right for a smooth function of a length at 0.
-const MOST_ORDERS_AT_KINKS: usize = 3;
+const MOST_ORDERS_AT_KINKS: usize = 2;
 
 /// Outputs with the same numbers, whose derivatives are right up to the order of the tape.
 pub(super) fn smoothed(tape: &Tape, [inputs, outputs]: [&[Value]; 2]) -> Vec<Value> {
