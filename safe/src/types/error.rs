@@ -74,10 +74,9 @@ pub enum Error {
         /// The matrix's index in its batch.
         index: usize,
     },
-    /// A derivative needs that of an eigenvector or a singular vector whose value is repeated, and there is
-    /// none.
+    /// A derivative does not exist or cannot be found, as that of an eigenvector whose value is repeated.
     #[error(
-        "matrix {index} has no finite derivative, as the vectors of a repeated eigenvalue or singular value have none"
+        "matrix {index} has no finite derivative; look for a repeated eigenvalue or singular value, or a length of 0"
     )]
     #[non_exhaustive]
     NoDerivative {

@@ -46,8 +46,7 @@ pub enum Reason {
     NotConverged,
     /// An index in a formula is out of range.
     OutOfRange,
-    /// A derivative needs that of an eigenvector or a singular vector whose value is repeated, and there is
-    /// none.
+    /// A derivative does not exist or cannot be found, as that of an eigenvector whose value is repeated.
     NoDerivative,
 }
 

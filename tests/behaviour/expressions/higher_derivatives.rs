@@ -14,6 +14,8 @@ on_each_backend!(
     smooth_functions_of_a_length_at_zero,
     a_cotangent_passes_over_a_side_that_is_not_taken,
     a_cotangent_of_zero_keeps_its_derivative,
+    a_kink_that_is_not_chosen_does_no_harm,
+    small_values_keep_their_derivatives,
     what_cannot_be_found_fails
 );
 
@@ -134,6 +136,12 @@ fn functions_of_repeated_values(device: &Device) -> Result<()> {
             a.eigvalsh().ln().norm(Norm::Frobenius).powi(2).cast();
             (a.singular_values() - 1.0).powi(2).mean(Rows).exp().cast();
             a.block(.., 1..).singular_values().norm(Norm::Frobenius).cast();
+            a.map_eigenvalues(|values| (values - 1.0).powi(4) * (values - 3.0));
+            a.singular_values().cast::<f64>().ln().sum(Rows).cast();
+            (a.eigvalsh() - 1.0).abs().powi(2).sum(Rows).cast();
+            a.map_eigenvalues(|values| ((values - 1.02) * 8.0).tanh() * 0.1);
+            a.map_eigenvalues(|values| values - 1.0 - values.ln());
+            (a - Expr::identity((3, 3))).map_eigenvalues(|values| values.powi(4));
             a.nearest_orthogonal();
             a.block(1.., ..).nearest_orthogonal() + a.block(.., 1..).nearest_orthogonal().t();
             a.pseudo_inverse() + a.block(1.., ..).pseudo_inverse().sum(Cols);
@@ -178,6 +186,7 @@ fn smooth_functions_of_a_length_at_zero(device: &Device) -> Result<()> {
     fn cases<T: Number>() -> Vec<(&'static str, Function<T>)> {
         cases! { x:
             length(x).cos() * (x + 1.0);
+            length(x).sin() * length(x * 3.0) + (x.abs() + (x.at(0, 2) * 0.0).abs()).powi(2).cast();
             length(x) * length(x).sin() + x.abs().cosh().cast();
             x.abs().matmul(x.abs().t()).cast::<T>().exp() + x.at(0, 0).hypot(x.at(0, 1)).cos().cast();
             repeat(3, x, |state, _| state * length(state).cos() + length(state).cosh() - 1.0);
@@ -209,6 +218,26 @@ fn a_cotangent_of_zero_keeps_its_derivative(device: &Device) -> Result<()> {
     check::<f64, f64>(device, &[from_rows(&[[1.0, 1.0]])], ("an exact fit", function), function, 3)
 }
 
+fn a_kink_that_is_not_chosen_does_no_harm(device: &Device) -> Result<()> {
+    let potential: Function<f64> = |x| {
+        let distances = (x - x.t()).abs();
+        distances.gt(0.0).select(distances.recip(), 0.0)
+    };
+    check::<f64, f64>(device, &[from_rows(&[[1.0, 2.0, 4.0]])], ("a pair potential", potential), potential, 3)
+}
+
+fn small_values_keep_their_derivatives(device: &Device) -> Result<()> {
+    let a = upload::<f32>(
+        device,
+        &[3e-15, 1e-15, 1.00001e-15].map(|other| from_rows(&[[1e-15, 0.0], [0.0, other]])),
+    )?;
+    let curvatures = a.map(|a| {
+        let direction = Expr::full((1, 1), 1e-15);
+        jvp(a, direction, |a| jvp(a, direction, |a| a.eigvalsh().ln().sum(Rows)).1).1
+    })?;
+    assert_close(&curvatures, &[-16.0 / 9.0, -4.0, -4.0].map(|own| single(own.into())), 2000.0)
+}
+
 fn what_cannot_be_found_fails(device: &Device) -> Result<()> {
     let a =
         upload::<f64>(device, &[from_rows(&[[1.0, 0.0], [0.0, 2.0]]), from_rows(&[[1.0, 0.0], [0.0, 1.0]])])?;
@@ -217,10 +246,22 @@ fn what_cannot_be_found_fails(device: &Device) -> Result<()> {
     let of_unequal_weights =
         |a| slopes(a, &|a| slopes(a, &|a| (a.eigvalsh() * a.diagonal().index(Rows).cast::<f64>()).sum(All)));
     let of_a_length = |a| {
-        let function = |a: Expr<f64>| (a.at(1, 1) + a.at(1, 0) - 1.0).abs().cos();
+        let function = |a: Expr<f64>| (a.at(1, 1) + a.at(1, 0) - 1.0).abs().cos() * a.at(1, 0).exp();
         slopes(a, &|a| slopes(a, &|a| slopes(a, &function)))
     };
-    let formulas: [&dyn Fn(_) -> _; 3] = [&of_one_value, &of_unequal_weights, &of_a_length];
+    let of_unequal_curvatures = |a| {
+        let energy =
+            |a: Expr<f64>| ((a.eigvalsh() - 1.0).powi(2) * a.diagonal().index(Rows).cast::<f64>()).sum(Rows);
+        slopes(a, &|a| slopes(a, &energy))
+    };
+    // This one is smooth, and its first derivative in each value is 0.
+    let of_values_one_by_one = |a| {
+        let energy =
+            |a: Expr<f64>| (a.eigvalsh().at(0, 0) - 1.0).powi(2) + (a.eigvalsh().at(1, 0) - 1.0).powi(2);
+        slopes(a, &|a| slopes(a, &energy))
+    };
+    let formulas: [&dyn Fn(_) -> _; 5] =
+        [&of_values_one_by_one, &of_unequal_curvatures, &of_one_value, &of_unequal_weights, &of_a_length];
     for (number, formula) in formulas.into_iter().enumerate() {
         let failures = fuse_each(&a, formula)?.1.failures()?;
         let failures = Vec::from_iter(failures.iter().map(|failure| (failure.index, failure.reason)));

@@ -3,11 +3,10 @@
 //! The bases and the values are constants here, and only the matrix changes. So a polynomial has all
 //! derivatives up to its order, also at repeated values, where the vectors have none.
 
-use super::spectral::{are_tied, inverse_sums, is_on_diagonal, recip_if_resolved, resolution};
+use super::series::{are_close, derivative_of};
+use super::spectral::{are_tied, inverse_sums, is_on_diagonal, recip_if_resolved};
 use super::tape::Term;
-use crate::functions::Function;
-use crate::ops::Over;
-use crate::types::{Axis, Extreme, Fold};
+use crate::types::Axis;
 
 /// The Hermitian matrix diag(`values`) + `change`. The change is zero, but has derivatives.
 #[derive(Clone, Copy)]
@@ -34,7 +33,7 @@ impl<'t> Perturbed<'t> {
     /// A column whose sum is the trace of that function.
     pub(super) fn trace_terms(self, series: &[Term<'t>], order: usize) -> Term<'t> {
         // The gradient of tr f(A) is f′(A), whose differences lose fewer digits than those of f.
-        let of_slope: Vec<_> = (1..series.len()).map(|power| series[power] * power as f64).collect();
+        let of_slope = derivative_of(series);
         let linear = series[0] + self.change.diagonal().real().scaled(of_slope[0]);
         (2..).zip(self.terms(&of_slope, order - 1)).fold(linear, |sum, (degree, term)| {
             sum + (term * self.change.t()).real().sum(Axis::Cols) * (1.0 / f64::from(degree))
@@ -51,12 +50,15 @@ impl<'t> Perturbed<'t> {
         let Self { values, change } = self;
         values.tape.has_gaps.set(true);
         let (gaps, is_close, dtype) = (values.t() - values, are_close(values, series), change.dtype());
-        let inverse_gaps = are_tied(values).select(f64::INFINITY, gaps.recip()).only_where(!is_close);
+        // The function is not smooth at a tie that is not close, even if it has one value there.
+        let is_kink = are_tied(values) & !is_close;
+        let rises = is_kink.select(1.0, series[0].t() - series[0]);
+        let inverse_gaps = is_kink.select(f64::INFINITY, gaps.recip()).only_where(!is_close);
         let [if_close, close_gaps, inverse_gaps] =
             [is_close, gaps.only_where(is_close), inverse_gaps].map(|own| own.cast(dtype));
 
         // These hold for the terms of the degree before: Δ · G₀ − G₀ · Δ, and Gᵣ · Δ from r = 1 on.
-        let mut commutator = change.scaled((series[0].t() - series[0]).cast(dtype));
+        let mut commutator = change.scaled(rises.cast(dtype));
         let mut products: Vec<_> = series[1..].iter().map(|own| change.scaled(own.cast(dtype))).collect();
         let mut terms = Vec::new();
         for _ in 0..order {
@@ -64,40 +66,17 @@ impl<'t> Perturbed<'t> {
             for r in (1..of_close.len()).rev() {
                 of_close[r - 1] = of_close[r - 1] + of_close[r].scaled(close_gaps);
             }
-            let mut of_distant = commutator.scaled(inverse_gaps);
-            let term = of_close[0] + of_distant;
+            let mut of_distant = vec![commutator.scaled(inverse_gaps)];
+            for r in 1..of_close.len() {
+                of_distant.push((of_distant[r - 1] - products[r - 1]).scaled(inverse_gaps));
+            }
+            let term = of_close[0] + of_distant[0];
             commutator = change.matmul(term) - term.matmul(change);
-            let next_product = |(&product, &of_close): (&Term<'t>, &Term<'t>)| {
-                of_distant = (of_distant - product).scaled(inverse_gaps);
-                (of_close + of_distant).matmul(change)
-            };
-            products = products.iter().zip(&of_close[1..]).map(next_product).collect();
+            products = (1..of_close.len()).map(|r| (of_close[r] + of_distant[r]).matmul(change)).collect();
             terms.push(term);
         }
         terms
     }
-}
-
-/// Whether value j is so near to value i that the series around i is right there, to rounding.
-///
-/// Each other value at which the series misses the function gives an estimate of the next coefficient, and so
-/// bounds that distance. This also keeps the series clear of a kink between two values.
-fn are_close<'t>(values: Term<'t>, series: &[Term<'t>]) -> Term<'t> {
-    let (gaps, weights, ulp) = (values.t() - values, series[0], values.dtype().ulp());
-    let polynomial = |x: Term<'t>, coefficient: fn(Term<'t>) -> Term<'t>| {
-        series.iter().rev().fold(x.literal(0.0), |sum, &own| sum.scaled(x) + coefficient(own))
-    };
-    let size = polynomial(values.abs(), Term::abs);
-    let noise = (size + weights.t().abs()) * (4.0 * ulp);
-    let agrees = (polynomial(gaps, |own| own) - weights.t()).abs().le(noise);
-    let is_repeated = gaps.abs().le(resolution(values)) & (weights.t() - weights).abs().le(size * ulp.sqrt());
-
-    let next_coefficient = series.iter().fold(weights.t(), |difference, &own| (difference - own) / gaps);
-    let bounds = (noise / next_coefficient.abs()).with(Function::Pow, 1.0 / series.len() as f64);
-    let radius = (agrees | is_repeated | are_tied(values))
-        .select(f64::INFINITY, bounds)
-        .fold(Fold::Value(Extreme::Least), Over::Axis(Axis::Cols));
-    is_on_diagonal(values) | is_repeated | (agrees & gaps.abs().le(radius))
 }
 
 /// A matrix with no more columns than rows, in the basis of its right singular vectors.

@@ -2,14 +2,17 @@
 
 use super::sweep::Sweep;
 use super::tape::{Tape, Term, values_of};
+use super::term::Change;
 use crate::functions::Function;
 use crate::ops::{Hint, Operation};
 use crate::types::{DType, Fold, Type};
 
-/// Two variables that are 0. One moves each length that is 0 by itself, and the other by its square.
+/// Two variables that are 0. One moves each length that is 0 at some rate, and the other by its square over
+/// that rate.
 ///
 /// A function that is smooth there has no odd part in the length r. It is F(0) + F″(0) · r² / 2 + …, and that
-/// second term is half of its mixed derivative in the two variables.
+/// second term is half of its mixed derivative in the two variables. A product of two lengths is smooth only
+/// if they are proportional, and comes out right if their rates are in that proportion.
 #[derive(Clone, Copy)]
 pub(super) struct Kinks<'t> {
     linear: Term<'t>,
@@ -23,8 +26,12 @@ impl<'t> Kinks<'t> {
     }
 
     /// What stands for a length that is 0, whose `square` has derivatives.
-    pub(super) fn length_at_zero(self, square: Term<'t>) -> Term<'t> {
-        self.linear.cast(square.dtype()) + square * self.quadratic.cast(square.dtype())
+    pub(super) fn length_at_zero(self, square: Term<'t>, rate: Term<'t>) -> Term<'t> {
+        // A length that the probe does not move gets a rate that is negligible beside any other.
+        let least = if rate.dtype() == DType::F32 { 1e-15 } else { 1e-100 };
+        let is_usable = rate.map(Function::IsFinite) & !rate.lt(least);
+        let rate = (!is_usable).select(least, rate);
+        rate * self.linear.cast(rate.dtype()) + square * (self.quadratic.cast(rate.dtype()) / rate)
     }
 
     /// The outputs, with that second term.
@@ -45,6 +52,15 @@ impl<'t> Kinks<'t> {
     }
 }
 
+/// A direction for the input with this number, in which no two elements move alike.
+pub(super) fn probe(input: Term<'_>, number: usize) -> Change<'_> {
+    let Type { dtype, shape } = input.own_type();
+    dtype.is_number().then(|| {
+        let [row, col] = input.places().map(|own| own.cast(dtype.real()));
+        (row * 0.7 + col * 1.9 + (2.3 * number as f64 + 1.0)).map(Function::Sin).cast(dtype).broadcast(shape)
+    })
+}
+
 pub(super) fn is_length(operation: Operation) -> bool {
     matches!(operation, Operation::Map(Function::Abs | Function::Hypot) | Operation::Reduce(Fold::Hypot, _))
 }
@@ -58,6 +74,14 @@ pub(super) fn squared<'t>(length: Term<'t>, part: fn(Term<'t>) -> Term<'t>) -> T
     let (operation, operands) = length.source();
     let squares = operands[1..].iter().fold(square_of(operands[0]), |sum, &own| sum + square_of(own));
     if let Operation::Reduce(_, over) = operation { squares.fold(Fold::Sum, over) } else { squares }
+}
+
+/// A zero with the length's shape, whose derivative is NaN if any number under the length changes.
+pub(super) fn without_derivative<'t>(length: Term<'t>) -> Term<'t> {
+    let (operation, operands) = length.source();
+    let spoilt = |own: Term<'t>| own.change().scaled(own.literal(f64::NAN)).real();
+    let sum = operands[1..].iter().fold(spoilt(operands[0]), |sum, &own| sum + spoilt(own));
+    if let Operation::Reduce(_, over) = operation { sum.fold(Fold::Sum, over) } else { sum }
 }
 
 /// The length whose numbers this term has, if it has been smoothed.

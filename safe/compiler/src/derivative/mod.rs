@@ -16,6 +16,7 @@ mod modes;
 mod reverse;
 mod rules;
 mod scalar_function;
+mod series;
 mod smoothing;
 mod spectral;
 mod sweep;

@@ -47,6 +47,11 @@ pub fn differentiate(
     let outputs = if order > 1 { smoothed(&tape, [inputs, outputs]) } else { outputs.to_vec() };
     let function = Differentiated { tape: &tape, inputs, outputs: &outputs };
     tape.shares_ties.set(order == 1 && !function.has_vectors());
+    // What an inner derivative has checked may spoil only this one.
+    tape.has_gaps.set(
+        tape.has_gaps.get()
+            || function.has(|graph, at| *graph.operation(at) == Operation::Require(Fault::NoDerivative)),
+    );
     let terms = |values: &[Value]| values.iter().map(|&value| tape.term(value)).collect::<Vec<_>>();
     let (values, derivatives) = match wanted {
         Derivative::Tangents(directions) => function.tangents(&terms(directions)),
@@ -110,7 +115,7 @@ impl<'t> Differentiated<'_, 't> {
     fn has_vectors(self) -> bool {
         let are_vectors = |graph: &Graph, value: Value| {
             matches!(graph.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd))
-                && graph.results(graph.definition(value)).last() != Some(value)
+                && !graph.is_spectrum(value)
         };
         self.outputs.iter().any(|&output| are_vectors(&self.tape.graph(), output))
             || self.has(|graph, at| graph.all_operands(at).iter().any(|&own| are_vectors(graph, own)))

@@ -3,12 +3,13 @@
 use super::expansions::{Perturbed, Tall};
 use super::sweep::{Sweep, slopes};
 use super::tape::Term;
+use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
-use crate::ops::{Class, Constant, Operation};
+use crate::ops::{Class, Constant, Hint, Operation};
 use crate::types::Factoring;
 
 /// A real function that is applied to each eigenvalue or singular value by itself. Its parameters may be any
-/// single numbers, also ones that depend on all the values.
+/// single numbers, also ones that depend on all the values, and columns that depend on no spectrum.
 pub(super) struct ScalarFunction<'t> {
     /// The values, from one or more decompositions of the same matrix.
     arguments: Vec<Term<'t>>,
@@ -26,17 +27,24 @@ impl<'t> ScalarFunction<'t> {
             return None;
         }
         let instructions = tape.cone(&[result.value], |graph, at| {
-            graph.operation(at).class() == Class::Pointwise && is_column(graph, graph.result(at))
+            graph.operation(at).class() == Class::Pointwise
+                && !is_given(graph.operation(at))
+                && is_column(graph, graph.result(at))
         });
         let graph = tape.graph();
+        // Any other column that it reads might hide a spectrum, whose slopes the series would miss.
         let is_argument = |&value: &Value| {
-            let is_given = matches!(graph.source(value), Operation::Input(..) | Operation::Constant(..));
             let is_inside = instructions.binary_search(&graph.definition(value)).is_ok();
-            graph.shape(value).rows > 1 && graph.dtype(value).is_number() && !is_given && !is_inside
+            graph.shape(value).rows > 1
+                && graph.dtype(value).is_number()
+                && !is_given(graph.source(value))
+                && !is_inside
         };
         let read = instructions.iter().flat_map(|&at| graph.operands(at)).chain([&result.value]).copied();
         let arguments: Vec<_> = read.filter(is_argument).map(|value| tape.term(value)).collect();
-        let is_values = |own: &Term<'t>| graph.results(graph.definition(own.value)).last() == Some(own.value);
+        // The series must be as accurate as the values.
+        let is_values =
+            |own: &Term<'t>| graph.is_spectrum(own.value) && own.dtype().size() <= result.dtype().size();
         (!arguments.is_empty() && arguments.iter().all(is_values)).then_some(Self {
             arguments,
             instructions,
@@ -72,10 +80,18 @@ impl<'t> ScalarFunction<'t> {
         self.arguments.iter().for_each(|argument| copy.set(argument.value, values, Vec::new()));
         self.instructions.iter().for_each(|&instruction| copy.apply(instruction));
         let ones = tape.constant(Constant::One, values.own_type());
-        let mut series = vec![copy.primal(self.result.value)];
+        let mut series = vec![copy.primal(self.result.value).cast(values.dtype())];
         for power in 1..=order + 1 {
             series.push(slopes(values, ones, series[power - 1]) * (1.0 / power as f64));
         }
+        // The last one only adds digits, and is the first to overflow.
+        let last = series[order + 1];
+        series[order + 1] = last.only_where(last.map(Function::IsFinite));
         series
     }
+}
+
+/// Whether the operation's result is known not to change with any spectrum.
+fn is_given(operation: &Operation) -> bool {
+    matches!(operation, Operation::Input(..) | Operation::Constant(..) | Operation::Hint(Hint::Detach))
 }

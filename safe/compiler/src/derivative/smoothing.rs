@@ -5,9 +5,10 @@
 //! there. So each such value keeps its numbers, and takes its derivatives from a smooth formula.
 
 use super::expansions::{Perturbed, Tall};
-use super::kinks::{Kinks, is_length, squared, under_smoothed_length};
+use super::kinks::{Kinks, is_length, probe, squared, under_smoothed_length, without_derivative};
 use super::scalar_function::ScalarFunction;
-use super::sweep::{Body, Sweep, between};
+use super::spectral::are_repeated;
+use super::sweep::{Body, Dual, Sweep, between};
 use super::tape::{Tape, Term, values_of};
 use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
@@ -21,7 +22,7 @@ const MOST_ORDERS_AT_KINKS: usize = 2;
 /// Outputs with the same numbers, whose derivatives are right up to the order of the tape.
 pub(super) fn smoothed(tape: &Tape, [inputs, outputs]: [&[Value]; 2]) -> Vec<Value> {
     let instructions = between(tape, inputs, outputs);
-    let rough = {
+    let rough: FxHashSet<_> = {
         let graph = tape.graph();
         let all = graph.with_bodies(&instructions);
         // An inner derivative has dealt with these, to a higher order.
@@ -29,8 +30,13 @@ pub(super) fn smoothed(tape: &Tape, [inputs, outputs]: [&[Value]; 2]) -> Vec<Val
         let done: FxHashSet<_> = hints.map(|&at| graph.definition(graph.operands(at)[0])).collect();
         all.into_iter().filter(|at| !done.contains(at) && may_be_rough(&graph, *at)).collect()
     };
-    let mut smoothing = Smoothing { sweep: Sweep::new(tape, 0), rough, kinks: None };
-    let outputs = smoothing.block(&instructions, outputs);
+    let has_lengths = rough.iter().any(|&at| is_length(*tape.graph().operation(at)));
+    let mut smoothing = Smoothing { sweep: Sweep::new(tape, has_lengths.into()), rough, kinks: None };
+    for (number, &input) in inputs.iter().enumerate().filter(|_| has_lengths) {
+        smoothing.sweep.set(input, tape.term(input), vec![probe(tape.term(input), number)]);
+    }
+    smoothing.write(&instructions);
+    let outputs = smoothing.sweep.primals(outputs);
     values_of(&if let Some(kinks) = smoothing.kinks { kinks.corrected(outputs) } else { outputs })
 }
 
@@ -43,11 +49,25 @@ fn may_be_rough(graph: &Graph, instruction: Instruction) -> bool {
         )
         || matches!(operation, Operation::Reduce(Fold::Sum | Fold::Mean | Fold::SumAbs, _));
     let operand = graph.operand_type(instruction);
-    is_smoothable && operand.dtype.is_number() && !operand.shape.is_empty()
+    (is_smoothable || picks_values(graph, instruction))
+        && operand.dtype.is_number()
+        && !operand.shape.is_empty()
+}
+
+/// Whether the instruction takes a block of the eigenvalues or of the singular values.
+fn picks_values(graph: &Graph, instruction: Instruction) -> bool {
+    matches!(graph.operation(instruction), Operation::Block { .. })
+        && graph.is_spectrum(graph.operands(instruction)[0])
+}
+
+/// The same term, such that a use of it or of its derivatives fails a problem that has any such element.
+fn failing_where<'t>(is_rough: Term<'t>, term: Term<'t>) -> Term<'t> {
+    let is_smooth = (!is_rough).fold(Fold::Value(Extreme::Least), Over::EachMatrix);
+    is_smooth.apply(Operation::Require(Fault::NoDerivative), &[]).select(term, term)
 }
 
 struct Smoothing<'t> {
-    /// It has no directions, and only writes instructions again with their new operands.
+    /// It writes instructions again with their new operands. If there are lengths, its direction is a probe.
     sweep: Sweep<'t>,
     rough: FxHashSet<Instruction>,
     /// They are made at the first length.
@@ -55,60 +75,63 @@ struct Smoothing<'t> {
 }
 
 impl<'t> Smoothing<'t> {
-    /// Writes a function or the body of a loop again, and returns its outputs.
-    fn block(&mut self, instructions: &[Instruction], outputs: &[Value]) -> Vec<Term<'t>> {
+    /// Writes the instructions of a function or of a loop's body again.
+    fn write(&mut self, instructions: &[Instruction]) {
         let tape = self.sweep.tape;
         for &instruction in instructions {
             let has_rough_parts = |_: &Body| {
                 tape.graph().with_bodies(&[instruction]).iter().any(|inner| self.rough.contains(inner))
             };
             if let Some(body) = Body::of(tape, instruction).filter(has_rough_parts) {
-                self.repeat(&body);
+                Sweep::apply_loop(self, |smoothing| &mut smoothing.sweep, &body, Self::write);
                 continue;
             }
             self.sweep.apply(instruction);
             let recorded = tape.graph().result(instruction);
-            let result = self.sweep.primal(recorded);
+            let Dual { primal: result, mut tangents } = self.sweep.dual(recorded);
             let smooth = match self.rough.contains(&instruction) {
                 _ if tape.has_failed() => None,
-                true if is_length(result.source().0) => Some(self.length(result)),
+                // The derivatives that enclose this one deal with a length that only they change.
+                true if is_length(result.source().0) => tangents[0].map(|slope| {
+                    let rate = self.rate_of(instruction);
+                    tangents[0] = Some(result.eq(0.0).select(rate, slope));
+                    self.length(result, rate)
+                }),
                 true => self.spectral(result),
                 false => self.square_of_length(result),
             };
             if let Some(smooth) = smooth {
-                self.sweep.set(recorded, result.changing_as(smooth), Vec::new());
+                self.sweep.set(recorded, result.changing_as(smooth), tangents);
             }
         }
-        self.sweep.primals(outputs)
     }
 
-    fn repeat(&mut self, body: &Body) {
-        let starts = self.sweep.primals(&body.starts);
-        let results = self.sweep.tape.repeat((body.course, body.count), &starts, |states, step| {
-            body.states.iter().zip(states).for_each(|(&old, &new)| self.sweep.set(old, new, Vec::new()));
-            self.sweep.enter(body, step);
-            let mut nexts = self.block(&body.instructions, &[&body.nexts[..], &body.kept].concat());
-            let kept = nexts.split_off(states.len());
-            [nexts, kept]
-        });
-        body.results
-            .iter()
-            .zip(results.concat())
-            .for_each(|(&old, new)| self.sweep.set(old, new, Vec::new()));
-    }
-
-    fn length(&mut self, length: Term<'t>) -> Term<'t> {
-        let (regular, square) = match self.spectral(squared(length, |own| own)) {
-            Some(square) => (square.map(Function::Sqrt), square.change()),
-            None => (length, squared(length, Term::change)),
+    /// How fast a length grows from 0 along the probe.
+    fn rate_of(&self, length: Instruction) -> Term<'t> {
+        let tape = self.sweep.tape;
+        let (operation, operands) = (*tape.graph().operation(length), tape.graph().operands(length).to_vec());
+        let tangent = |&own: &Value| {
+            self.sweep.tangent(own, 0).unwrap_or_else(|| tape.zeros(tape.term(own).own_type()))
         };
-        let is_zero = length.eq(0.0);
-        if length.tape.order > MOST_ORDERS_AT_KINKS {
-            let is_regular = (!is_zero).fold(Fold::Value(Extreme::Least), Over::EachMatrix);
-            return is_regular.apply(Operation::Require(Fault::NoDerivative), &[]).select(regular, regular);
-        }
-        let kinks = *self.kinks.get_or_insert_with(|| Kinks::new(length.tape));
-        is_zero.select(kinks.length_at_zero(square), regular)
+        tape.add(operation, &operands.iter().map(tangent).collect::<Vec<_>>())[0].detached()
+    }
+
+    fn length(&mut self, length: Term<'t>, rate: Term<'t>) -> Term<'t> {
+        let (tape, of_spectrum) = (length.tape, self.spectral(squared(length, |own| own)));
+        let (is_zero, regular) =
+            (length.eq(0.0), of_spectrum.map_or(length, |square| square.map(Function::Sqrt)));
+        let at_zero = if tape.order <= MOST_ORDERS_AT_KINKS {
+            let square = of_spectrum.map_or_else(|| squared(length, Term::change), Term::change);
+            self.kinks.get_or_insert_with(|| Kinks::new(tape)).length_at_zero(square, rate)
+        } else if of_spectrum.is_some() {
+            // The values' own derivatives would spoil the other problems too.
+            failing_where(is_zero, regular)
+        } else {
+            // The check at the end of the derivative fails a problem whose result this reaches.
+            tape.has_gaps.set(true);
+            without_derivative(length)
+        };
+        is_zero.select(at_zero, regular)
     }
 
     /// The product of a length with itself has no kink, at any order.
@@ -125,6 +148,10 @@ impl<'t> Smoothing<'t> {
         let ((operation, operands), order) = (result.source(), result.tape.order);
         let tall = || Tall::of_svd(operands[1], [operands[2], operands[3], operands[4]]);
         match operation {
+            // Zeros would hide from the rules that a repeated value has no second derivative.
+            Operation::Block { .. } => {
+                Some(failing_where(are_repeated(operands[0]).apply(operation, &[]), result))
+            }
             Operation::Hint(Hint::PolarFactor) => Some(tall().polar_factor(order)),
             Operation::Hint(Hint::PseudoInverse) => Some(tall().pseudo_inverse(operands[5], order)),
             Operation::Hint(Hint::OfEigenvalues) => {
@@ -142,7 +169,12 @@ impl<'t> Smoothing<'t> {
                     if fold == Fold::SumAbs { (operands[0].abs(), Fold::Sum) } else { (operands[0], fold) };
                 let function = ScalarFunction::of(terms)?;
                 let matrix = function.matrix(order)?;
-                Some(matrix.trace_terms(&function.series(matrix.values, order), order).fold(fold, over))
+                Some(
+                    matrix
+                        .trace_terms(&function.series(matrix.values, order), order)
+                        .cast(terms.dtype())
+                        .fold(fold, over),
+                )
             }
             _ => None,
         }

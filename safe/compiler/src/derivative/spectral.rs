@@ -19,7 +19,7 @@ fn relative_rounding(values: Term<'_>) -> f64 {
 }
 
 /// Values that are closer than this may differ only by their rounding errors.
-pub(super) fn resolution(values: Term<'_>) -> Term<'_> {
+fn resolution(values: Term<'_>) -> Term<'_> {
     values.fold(Fold::MaxAbs, Over::EachMatrix) * relative_rounding(values)
 }
 
@@ -30,8 +30,20 @@ pub(super) fn are_tied(values: Term<'_>) -> Term<'_> {
         .le(values.abs().with(Function::Max, values.t().abs()) * relative_rounding(values))
 }
 
-/// Values that tie share their slopes equally, if nothing pairs them with their vectors.
-fn shared_among_ties<'t>(values: Term<'t>, tangent: Term<'t>) -> Term<'t> {
+/// For each value, whether rounding hides its distance from another.
+pub(super) fn are_repeated(values: Term<'_>) -> Term<'_> {
+    let is_unresolved = (values.t() - values).abs().le(resolution(values)) & !is_on_diagonal(values);
+    is_unresolved.fold(Fold::Value(Extreme::Greatest), Over::Axis(Axis::Cols))
+}
+
+/// The tangent of values that may be repeated.
+///
+/// They share their slopes equally, if nothing pairs them with their vectors. In a higher derivative they
+/// have none, since a slope of zero would hide that their vectors' are infinite.
+fn at_ties<'t>(values: Term<'t>, tangent: Term<'t>) -> Term<'t> {
+    if values.tape.order > 1 {
+        return tangent.scaled(are_repeated(values).select(f64::NAN, values.literal(1.0)));
+    }
     if !values.tape.shares_ties.get() {
         return tangent;
     }
@@ -81,7 +93,7 @@ pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Te
     let of_vectors =
         vectors.matmul(vectors.adjoint().matmul(moved).scaled(inverse_gaps(values).cast(vectors.dtype())));
     let of_values = (moved * vectors.conj()).real().sum(Axis::Rows).t();
-    [turned(vectors, of_vectors, turns(vectors, of_vectors)), shared_among_ties(values, of_values)]
+    [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, of_values)]
 }
 
 /// A change of A in the bases of its SVD.
@@ -123,7 +135,7 @@ pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'
     // A singular value of 0 has the kink of `abs`.
     let of_values =
         if values.tape.shares_ties.get() { of_values.only_where(!values.eq(0.0)) } else { of_values };
-    [turned(u, du, turns), turned(v, dv, turns), shared_among_ties(values, of_values)]
+    [turned(u, du, turns), turned(v, dv, turns), at_ties(values, of_values)]
 }
 
 /// The tangent of the polar factor, or of the adjoint of the pseudo-inverse. It needs that of no vector.

@@ -136,7 +136,7 @@ impl<'t> Sweep<'t> {
         self.duals.get(&value)?.tangents[direction]
     }
 
-    fn dual(&self, value: Value) -> Dual<'t> {
+    pub(super) fn dual(&self, value: Value) -> Dual<'t> {
         Dual {
             primal: self.primal(value),
             tangents: (0..self.directions).map(|own| self.tangent(value, own)).collect(),
@@ -174,7 +174,12 @@ impl<'t> Sweep<'t> {
             return;
         }
         if let Some(body) = Body::of(tape, instruction) {
-            return self.apply_loop(&body);
+            return Self::apply_loop(
+                self,
+                |sweep| sweep,
+                &body,
+                |sweep, all| all.iter().for_each(|&own| sweep.apply(own)),
+            );
         }
 
         let is_solve = is_changing && operation == Operation::Factoring(Factoring::Solve);
@@ -264,12 +269,19 @@ impl<'t> Sweep<'t> {
         }
     }
 
-    /// One loop carries the states and their tangents in all directions, and so stores nothing.
-    fn apply_loop(&mut self, body: &Body) {
-        let tape = self.tape;
+    /// One loop carries the states and their tangents in all directions, and so stores nothing. `write` gets
+    /// the `owner` of the sweep, and the instructions of the body.
+    pub(super) fn apply_loop<O>(
+        owner: &mut O,
+        sweep_of: fn(&mut O) -> &mut Self,
+        body: &Body,
+        write: fn(&mut O, &[Instruction]),
+    ) {
+        let sweep = sweep_of(owner);
+        let tape = sweep.tape;
         // The number and the direction of each of these values that has a tangent.
-        let changing: Vec<_> = (0..self.directions)
-            .map(|direction| body.changing(&tape.graph(), |own| self.tangent(own, direction).is_some()))
+        let changing: Vec<_> = (0..sweep.directions)
+            .map(|direction| body.changing(&tape.graph(), |own| sweep.tangent(own, direction).is_some()))
             .collect();
         let with_tangents = |values: &[Value]| -> Vec<(usize, usize)> {
             let pairs = (0..values.len())
@@ -278,16 +290,17 @@ impl<'t> Sweep<'t> {
         };
         let (of_states, of_kept) = (with_tangents(&body.states), with_tangents(&body.kept));
 
-        let starts = self.flattened(&body.starts, &of_states);
-        let [ends, histories] = tape.repeat((body.course, body.count), &starts, |states, step| {
-            self.unflatten(&body.states, &of_states, states);
-            self.enter(body, step);
-            body.instructions.iter().for_each(|&instruction| self.apply(instruction));
-            [self.flattened(&body.nexts, &of_states), self.flattened(&body.kept, &of_kept)]
-        });
+        let (open, states, step) =
+            tape.open(body.course, body.count, &sweep.flattened(&body.starts, &of_states));
+        sweep.unflatten(&body.states, &of_states, &states);
+        sweep.enter(body, step);
+        write(owner, &body.instructions);
+        let sweep = sweep_of(owner);
+        let [ends, histories] =
+            open.close(&sweep.flattened(&body.nexts, &of_states), &sweep.flattened(&body.kept, &of_kept));
         let (recorded_ends, recorded_histories) = body.results.split_at(body.states.len());
-        self.unflatten(recorded_ends, &of_states, &ends);
-        self.unflatten(recorded_histories, &of_kept, &histories);
+        sweep.unflatten(recorded_ends, &of_states, &ends);
+        sweep.unflatten(recorded_histories, &of_kept, &histories);
     }
 
     /// A sweep in so many directions, which has the primal values of all that a loop reads, and no tangents.

@@ -19,7 +19,7 @@ pub(super) struct Tape {
     pub(super) order: usize,
     /// After the first one nothing is added, and the values mean nothing.
     mistake: RefCell<Option<Mistake>>,
-    /// Whether a rule has divided by the gap between two eigenvalues or singular values.
+    /// Whether a rule has divided by the gap between two values, or has marked a derivative as missing.
     pub(super) has_gaps: Cell<bool>,
     /// Whether the function chooses between values, of which the one that is not taken may be NaN.
     pub(super) has_choices: Cell<bool>,

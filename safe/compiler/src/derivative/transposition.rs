@@ -131,13 +131,14 @@ fn outer_products<'t>(left: Term<'t>, right: Term<'t>, shape: Shape) -> Term<'t>
 /// reason.
 ///
 /// The factor's own slopes can be infinite there too. A second derivative does without them wherever the
-/// cotangent is zero all `along` that axis.
+/// cotangent is zero all `along` that axis, unless it may need them to notice a repeated value.
 fn past_unchosen_sides<'t>(factor: Term<'t>, cotangent: Term<'t>, along: Axis) -> Term<'t> {
     if !factor.tape.has_choices.get() {
         return factor;
     }
     let finite = factor.only_where(factor.map(Function::IsFinite));
-    if factor.tape.order != 2 || factor.shape().batch < cotangent.shape().batch {
+    if factor.tape.order != 2 || factor.tape.has_gaps.get() || factor.shape().batch < cotangent.shape().batch
+    {
         return finite;
     }
     let is_unused = cotangent.eq(0.0).fold(Fold::Value(Extreme::Least), Over::Axis(along));

@@ -1,7 +1,7 @@
 //! A graph, and the one way to add to it.
 
 use crate::ops::{Constant, Course, Loop, Looping, Operation};
-use crate::types::{Axis, DType, Mistake, Result, Shape, Type};
+use crate::types::{Axis, DType, Factoring, Mistake, Result, Shape, Type};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::hash::{Hash, Hasher};
@@ -259,6 +259,12 @@ impl Graph {
 
     pub fn is_history(&self, value: Value) -> bool {
         self.histories(self.definition(value)).any(|history| history == value)
+    }
+
+    /// Whether the value is the eigenvalues or the singular values of a recorded decomposition.
+    pub(crate) fn is_spectrum(&self, value: Value) -> bool {
+        matches!(self.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd))
+            && self.results(self.definition(value)).last() == Some(value)
     }
 
     /// Whether the instruction is a reduction that takes its terms from several problems.

@@ -148,7 +148,7 @@ impl Unrolling<'_> {
                             let parts = result.parts().zip([re].into_iter().chain(im));
                             parts.for_each(|(old, new)| self.of_registers[old.index()] = new)
                         }
-                        None => self.copy(statement)?,
+                        None => self.keep(statement)?,
                     }
                 }
                 Statement::Store { local, at, value } => {
@@ -159,7 +159,7 @@ impl Unrolling<'_> {
                     let pending_store = Some(self.builder.depth());
                     match self.entry(local, at) {
                         Some(entry) => *entry = Entry { re, im, pending_store },
-                        None => self.copy(statement)?,
+                        None => self.keep(statement)?,
                     }
                 }
                 Statement::Call(Routine::Copy { to, from }) if self.is_copied_by_entries([to, from]) => {
@@ -185,7 +185,7 @@ impl Unrolling<'_> {
                 Statement::If { condition, ref mut body } if self.known(condition) == Some(1.0) => {
                     self.statements(body)?
                 }
-                _ => self.copy(statement)?,
+                _ => self.keep(statement)?,
             }
         }
         Some(())
@@ -290,8 +290,11 @@ impl Unrolling<'_> {
         }
     }
 
-    /// Writes a statement as it is, with the new names.
-    fn copy(&mut self, old: &mut Statement) -> Option<()> {
+    /// Writes a statement as it is, with the new names. It works on memory, so the matrices that it touches
+    /// are stored before it, and those that it changes are loaded again after it. So it is for each turn of a
+    /// body.
+    fn keep(&mut self, old: &mut Statement) -> Option<()> {
+        // The old body is lent to its rewriting, so that the clone has none.
         let mut old_body = old.accesses().body.map(std::mem::take);
         let mut new = old.clone();
         let Accesses { operands, results, mut read, mut written, body } = new.accesses();
@@ -302,7 +305,9 @@ impl Unrolling<'_> {
         self.store(&read.into_iter().map(|local| *local).chain(changed.iter().copied()).collect::<Vec<_>>());
         operands.into_iter().for_each(|operand| *operand = self.written(self.of_registers[operand.index()]));
 
-        body.is_some().then(|| self.builder.open(1));
+        if body.is_some() {
+            self.builder.open(1);
+        }
         for result in results {
             let variable = self.builder.variable(self.types[result.index()]);
             self.of_registers[result.index()] = self.add(Definition::Written(variable));

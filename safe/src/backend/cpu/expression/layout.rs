@@ -53,21 +53,28 @@ struct Run {
 
 /// Gives each run its first slot. It takes the slots that were freed last, which are still in the cache.
 fn allocate(runs: &[(Run, Lifetime)], works_in_place: &[bool], frame_lens: &mut [usize; 4]) -> Vec<usize> {
-    // A statement first frees its last operands if it works in place, then allocates, and then frees the
-    // rest.
+    /// What happens to a run at one statement, in this order.
+    #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+    enum Event {
+        /// The statement's result may replace it.
+        FreedBefore,
+        Allocated,
+        FreedAfter,
+    }
     let mut events = Vec::new();
     for (number, &(run, lifetime)) in runs.iter().enumerate() {
         let Some([start, end]) = lifetime.filter(|_| run.len > 0) else { continue };
         let is_freed_early = start < end && works_in_place.get(end) == Some(&true);
-        events.extend([(start, 1, number), (end, if is_freed_early { 0 } else { 2 }, number)]);
+        let freed = if is_freed_early { Event::FreedBefore } else { Event::FreedAfter };
+        events.extend([(start, Event::Allocated, number), (end, freed, number)]);
     }
     events.sort_unstable();
 
     let (mut slots, mut free) = (vec![ZEROS; runs.len()], FxHashMap::<Run, Vec<usize>>::default());
-    for (_, phase, number) in events {
+    for (_, event, number) in events {
         let run = runs[number].0;
         let free = free.entry(run).or_default();
-        if phase != 1 {
+        if event != Event::Allocated {
             free.push(slots[number]);
         } else if let Some(slot) = free.pop() {
             slots[number] = slot;
