@@ -304,8 +304,9 @@ impl<'k> Registers<'k> {
     /// Sets each frame of a register.
     #[inline(always)]
     pub(super) fn define<T: Lane>(&self, register: Register, value: impl Fn(usize) -> Lanes<T>) {
-        self.alias(register, self.layout.register_slots[register.index()]);
-        let slot = self.of(register);
+        let own = self.layout.register_slots[register.index()];
+        self.alias(register, own);
+        let slot = self.slot(own);
         for frame in 0..self.frames {
             slot.set(frame, value(frame));
         }

@@ -126,15 +126,12 @@ impl Mask {
     pub(in crate::backend::cpu) fn select<T: Copy + Default>(
         self,
         if_true: Lanes<T>,
-        if_false: Lanes<T>,
+        mut if_false: Lanes<T>,
     ) -> Lanes<T> {
-        Lanes::from_fn(
-            #[inline(always)]
-            |lane| {
-                let (if_true, if_false) = (if_true.0[lane], if_false.0[lane]);
-                if self.0[lane] != 0 { if_true } else { if_false }
-            },
-        )
+        for lane in 0..LANES {
+            if_false.0[lane] = std::hint::select_unpredictable(self.0[lane] != 0, if_true.0[lane], if_false.0[lane]);
+        }
+        if_false
     }
 
     #[inline(always)]
