@@ -4,8 +4,8 @@ use crate::TOOLKITS;
 use cusafe::__internals::plan_for;
 use cusafe::cuda::Architecture;
 use cusafe::{
-    Axis, Complex32, Complex64, Device, Draws, Expr, Generator, Matrix, Result, Triangle, repeat,
-    repeat_while, scan, scan_back,
+    Axis, Complex32, Complex64, Device, Draws, Expr, Generator, Matrix, Result, Triangle, gradient, jacobian,
+    repeat, repeat_while, scan, scan_back,
 };
 use cusafe_tests::child::in_children;
 use cusafe_tests::formulas::{Formula, LARGE, MEDIUM, NARROW, TINY};
@@ -106,6 +106,18 @@ fn compile_loops<T: Number>(card: Architecture) -> Result<()> {
     Ok(())
 }
 
+/// The directions of a long Hessian are the steps of a loop, so that it stays fused.
+fn compile_hessian(card: Architecture) -> Result<()> {
+    let entries = Matrix::<f32>::zeros(&Device::cpu()?, (99, 9, 1))?;
+    let energy = |entries: Expr<f32>| {
+        let deformation = entries.reshape((entries.batch(), 3, 3));
+        (deformation - deformation.nearest_rotation()).powi(2).sum(Axis::Rows).sum(Axis::Cols)
+    };
+    let (plan, sources) = plan_for(card, &entries, |x| jacobian(x, |x| gradient(x, energy).1))?;
+    assert!(!plan.contains("stage 4") && !plan.contains("HostLoop"), "{plan}");
+    sources.iter().try_for_each(|source| source.compile(card).map(drop))
+}
+
 #[test]
 fn generated_kernels_compile() {
     let variables = TOOLKITS.map(|root| [("CUSAFE_CUDA_ROOT", root), ("CUSAFE_MAX_DISK_CACHE", "0")]);
@@ -116,6 +128,7 @@ fn generated_kernels_compile() {
         compile_reflectors::<Complex64>(newer)?;
         compile_eliminations::<f32>(older)?;
         compile_eliminations::<Complex64>(newer)?;
+        compile_hessian(newer)?;
         compile_loops::<f32>(older)?;
         compile_loops::<Complex64>(newer)?;
         compile_spectral::<f32>(older)?;

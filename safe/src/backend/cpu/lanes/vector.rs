@@ -129,7 +129,8 @@ impl Mask {
         mut if_false: Lanes<T>,
     ) -> Lanes<T> {
         for lane in 0..LANES {
-            if_false.0[lane] = std::hint::select_unpredictable(self.0[lane] != 0, if_true.0[lane], if_false.0[lane]);
+            if_false.0[lane] =
+                std::hint::select_unpredictable(self.0[lane] != 0, if_true.0[lane], if_false.0[lane]);
         }
         if_false
     }
