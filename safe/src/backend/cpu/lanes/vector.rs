@@ -64,8 +64,12 @@ impl<T: Copy + Default> Lanes<T> {
     #[inline(always)]
     pub(in crate::backend::cpu) fn from_fn(value: impl Fn(usize) -> T) -> Self {
         let mut lanes = [T::default(); LANES];
-        for (lane, own) in lanes.iter_mut().enumerate() {
-            *own = value(lane);
+        #[allow(
+            clippy::needless_range_loop,
+            reason = "with an iterator, the last lanes are loaded one by one"
+        )]
+        for lane in 0..LANES {
+            lanes[lane] = value(lane);
         }
         Self(lanes)
     }
@@ -126,13 +130,12 @@ impl Mask {
     pub(in crate::backend::cpu) fn select<T: Copy + Default>(
         self,
         if_true: Lanes<T>,
-        mut if_false: Lanes<T>,
+        if_false: Lanes<T>,
     ) -> Lanes<T> {
-        for lane in 0..LANES {
-            if_false.0[lane] =
-                std::hint::select_unpredictable(self.0[lane] != 0, if_true.0[lane], if_false.0[lane]);
-        }
-        if_false
+        Lanes::from_fn(
+            #[inline(always)]
+            |lane| std::hint::select_unpredictable(self.0[lane] != 0, if_true.0[lane], if_false.0[lane]),
+        )
     }
 
     #[inline(always)]
