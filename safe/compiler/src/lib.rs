@@ -27,6 +27,7 @@ pub mod functions;
 pub mod ir;
 pub mod kernel;
 pub mod lower;
+mod operators;
 pub mod ops;
 pub mod plan;
 #[cfg(test)]

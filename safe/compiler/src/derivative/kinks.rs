@@ -65,23 +65,24 @@ pub(super) fn is_length(operation: Operation) -> bool {
     matches!(operation, Operation::Map(Function::Abs | Function::Hypot) | Operation::Reduce(Fold::Hypot, _))
 }
 
+/// The sum that a length would be the root of, with `term` of each operand in place of its squares.
+fn sum_under<'t>(length: Term<'t>, term: impl Fn(Term<'t>) -> Term<'t>) -> Term<'t> {
+    let (operation, operands) = length.source();
+    let sum = operands[1..].iter().fold(term(operands[0]), |sum, &own| sum + term(own));
+    if let Operation::Reduce(_, over) = operation { sum.fold(Fold::Sum, over) } else { sum }
+}
+
 /// The sum of squares under a length, with `part` of each number in it. It looks through inner lengths.
 pub(super) fn squared<'t>(length: Term<'t>, part: fn(Term<'t>) -> Term<'t>) -> Term<'t> {
-    let square_of = |operand: Term<'t>| {
+    sum_under(length, |operand| {
         let own = part(operand);
         under_smoothed_length(operand).map_or_else(|| (own * own.conj()).real(), |inner| squared(inner, part))
-    };
-    let (operation, operands) = length.source();
-    let squares = operands[1..].iter().fold(square_of(operands[0]), |sum, &own| sum + square_of(own));
-    if let Operation::Reduce(_, over) = operation { squares.fold(Fold::Sum, over) } else { squares }
+    })
 }
 
 /// A zero with the length's shape, whose derivative is NaN if any number under the length changes.
-pub(super) fn without_derivative<'t>(length: Term<'t>) -> Term<'t> {
-    let (operation, operands) = length.source();
-    let spoilt = |own: Term<'t>| own.change().scaled(own.literal(f64::NAN)).real();
-    let sum = operands[1..].iter().fold(spoilt(operands[0]), |sum, &own| sum + spoilt(own));
-    if let Operation::Reduce(_, over) = operation { sum.fold(Fold::Sum, over) } else { sum }
+pub(super) fn without_derivative(length: Term<'_>) -> Term<'_> {
+    sum_under(length, |own| own.change().scaled(own.literal(f64::NAN)).real())
 }
 
 /// The length whose numbers this term has, if it has been smoothed.

@@ -9,7 +9,7 @@ use super::term::Change;
 use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
 use crate::ops::{Constant, Course, Operation, Over};
-use crate::types::{Axis, Extreme, Factoring, Fault, Fold, Mistake, Result, Shape, Type};
+use crate::types::{Axis, Factoring, Fault, Fold, Mistake, Result, Shape, Type};
 use rustc_hash::FxHashSet;
 use std::panic::Location;
 
@@ -74,7 +74,7 @@ fn checked<'t>(derivative: Term<'t>, values: &[Term<'t>]) -> Term<'t> {
     let is_spoilt = |value: &Term<'t>| {
         let is_finite = value.is_all_finite();
         let is_own = is_finite.shape().batch == derivative.shape().batch;
-        !if is_own { is_finite } else { is_finite.fold(Fold::Value(Extreme::Least), Over::Axis(Axis::Batch)) }
+        !if is_own { is_finite } else { is_finite.all(Over::Axis(Axis::Batch)) }
     };
     let excuses = values.iter().filter(|value| value.dtype().is_number()).map(is_spoilt);
     let holds = excuses.fold(derivative.is_all_finite(), |holds, excuse| holds | excuse);
@@ -102,7 +102,12 @@ impl<'t> Differentiated<'_, 't> {
 
     /// Whether an instruction that the inputs lead to, at any depth of its loops, is such a one.
     fn has(self, is_wanted: impl Fn(&Graph, Instruction) -> bool) -> bool {
-        let (instructions, graph) = (between(self.tape, self.inputs, self.outputs), self.tape.graph());
+        let graph = self.tape.graph();
+        // Each call records its derivatives again, and most formulas have no such instruction anywhere.
+        if !graph.instructions().any(|at| is_wanted(&graph, at)) {
+            return false;
+        }
+        let instructions = between(self.tape, self.inputs, self.outputs);
         let mut reached = FxHashSet::from_iter(self.inputs.iter().copied());
         instructions.into_iter().any(|at| {
             let is_reached = graph.operands(at).iter().any(|operand| reached.contains(operand));

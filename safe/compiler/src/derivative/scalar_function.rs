@@ -3,7 +3,6 @@
 use super::expansions::{Perturbed, Tall};
 use super::sweep::{Sweep, slopes};
 use super::tape::Term;
-use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
 use crate::ops::{Class, Constant, Hint, Operation};
 use crate::types::Factoring;
@@ -85,8 +84,7 @@ impl<'t> ScalarFunction<'t> {
             series.push(slopes(values, ones, series[power - 1]) * (1.0 / power as f64));
         }
         // The last one only adds digits, and is the first to overflow.
-        let last = series[order + 1];
-        series[order + 1] = last.only_where(last.map(Function::IsFinite));
+        series[order + 1] = series[order + 1].finite_part();
         series
     }
 }

@@ -33,7 +33,7 @@ fn misses_of<'t>(series: &[Term<'t>], values: Term<'t>) -> Term<'t> {
 }
 
 fn largest(terms: Term<'_>) -> Term<'_> {
-    terms.only_where(terms.map(Function::IsFinite)).fold(Fold::MaxAbs, Over::EachMatrix)
+    terms.finite_part().fold(Fold::MaxAbs, Over::EachMatrix)
 }
 
 fn both_ways(holds: Term<'_>) -> Term<'_> {

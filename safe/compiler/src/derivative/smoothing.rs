@@ -13,7 +13,7 @@ use super::tape::{Tape, Term, values_of};
 use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
 use crate::ops::{Hint, Operation, Over};
-use crate::types::{Axis, Extreme, Factoring, Fault, Fold};
+use crate::types::{Axis, Factoring, Fault, Fold};
 use rustc_hash::FxHashSet;
 
 /// Derivatives up to this order are right for a smooth function of a length at 0.
@@ -62,7 +62,7 @@ fn picks_values(graph: &Graph, instruction: Instruction) -> bool {
 
 /// The same term, such that a use of it or of its derivatives fails a problem that has any such element.
 fn failing_where<'t>(is_rough: Term<'t>, term: Term<'t>) -> Term<'t> {
-    let is_smooth = (!is_rough).fold(Fold::Value(Extreme::Least), Over::EachMatrix);
+    let is_smooth = (!is_rough).all(Over::EachMatrix);
     is_smooth.apply(Operation::Require(Fault::NoDerivative), &[]).select(term, term)
 }
 
@@ -110,9 +110,7 @@ impl<'t> Smoothing<'t> {
     fn rate_of(&self, length: Instruction) -> Term<'t> {
         let tape = self.sweep.tape;
         let (operation, operands) = (*tape.graph().operation(length), tape.graph().operands(length).to_vec());
-        let tangent = |&own: &Value| {
-            self.sweep.tangent(own, 0).unwrap_or_else(|| tape.zeros(tape.term(own).own_type()))
-        };
+        let tangent = |&own: &Value| self.sweep.tangent_or_zeros(own, 0);
         tape.add(operation, &operands.iter().map(tangent).collect::<Vec<_>>())[0].detached()
     }
 
@@ -124,7 +122,7 @@ impl<'t> Smoothing<'t> {
             let square = of_spectrum.map_or_else(|| squared(length, Term::change), Term::change);
             self.kinks.get_or_insert_with(|| Kinks::new(tape)).length_at_zero(square, rate)
         } else if of_spectrum.is_some() {
-            // The values' own derivatives would spoil the other problems too.
+            // A NaN slope would need the vectors' derivatives, which repeated values lack at any length.
             failing_where(is_zero, regular)
         } else {
             // The check at the end of the derivative fails a problem whose result this reaches.

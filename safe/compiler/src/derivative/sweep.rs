@@ -136,6 +136,10 @@ impl<'t> Sweep<'t> {
         self.duals.get(&value)?.tangents[direction]
     }
 
+    pub(super) fn tangent_or_zeros(&self, value: Value, direction: usize) -> Term<'t> {
+        self.tangent(value, direction).unwrap_or_else(|| self.tape.zeros(self.primal(value).own_type()))
+    }
+
     pub(super) fn dual(&self, value: Value) -> Dual<'t> {
         Dual {
             primal: self.primal(value),
@@ -322,10 +326,8 @@ impl<'t> Sweep<'t> {
 
     /// The values, and then those of their tangents that are listed.
     fn flattened(&self, values: &[Value], listed: &[(usize, usize)]) -> Vec<Term<'t>> {
-        let tangent = |&(number, direction): &(usize, usize)| {
-            self.tangent(values[number], direction)
-                .unwrap_or_else(|| self.tape.zeros(self.primal(values[number]).own_type()))
-        };
+        let tangent =
+            |&(number, direction): &(usize, usize)| self.tangent_or_zeros(values[number], direction);
         self.primals(values).into_iter().chain(listed.iter().map(tangent)).collect()
     }
 

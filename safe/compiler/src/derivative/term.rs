@@ -2,6 +2,7 @@
 
 use super::tape::Term;
 use crate::functions::Function;
+use crate::operators::operators;
 use crate::ops::{Constant, Hint, Operation, Over};
 use crate::types::{Axis, Combination, DType, Extreme, Factoring, Fold, Op, Shape, Triangle, Type};
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Range, Sub};
@@ -187,9 +188,19 @@ impl<'t> Term<'t> {
         largest.eq(0.0).select(1.0, largest)
     }
 
+    /// Whether all these truth values hold.
+    pub(super) fn all(self, over: Over) -> Self {
+        self.fold(Fold::Value(Extreme::Least), over)
+    }
+
+    /// This term, with zeros for NaN and infinity.
+    pub(super) fn finite_part(self) -> Self {
+        self.only_where(self.map(Function::IsFinite))
+    }
+
     /// For each matrix, whether all its elements are finite.
     pub(super) fn is_all_finite(self) -> Self {
-        self.map(Function::IsFinite).fold(Fold::Value(Extreme::Least), Over::EachMatrix)
+        self.map(Function::IsFinite).all(Over::EachMatrix)
     }
 
     pub(super) fn block(self, rows: Range<usize>, cols: Range<usize>) -> Self {
@@ -266,33 +277,14 @@ impl<'t> Term<'t> {
     }
 }
 
-macro_rules! operators {
-    ($($trait:ident $method:ident: $function:ident,)*) => {$(
-        impl<'t, R: Operand<'t>> $trait<R> for Term<'t> {
-            type Output = Self;
-
-            fn $method(self, rhs: R) -> Self {
-                self.with(Function::$function, rhs)
-            }
-        }
-
-        impl<'t> $trait<Term<'t>> for f64 {
-            type Output = Term<'t>;
-
-            fn $method(self, rhs: Term<'t>) -> Term<'t> {
-                rhs.literal(self).$method(rhs)
-            }
-        }
-    )*};
-}
-
 operators! {
-    Add add: Add,
-    Sub sub: Subtract,
-    Mul mul: Multiply,
-    Div div: Divide,
-    BitAnd bitand: Min,
-    BitOr bitor: Max,
+    Term::with,
+    Add add: Function::Add,
+    Sub sub: Function::Subtract,
+    Mul mul: Function::Multiply,
+    Div div: Function::Divide,
+    BitAnd bitand: Function::Min,
+    BitOr bitor: Function::Max,
 }
 
 impl Neg for Term<'_> {

@@ -4,7 +4,7 @@ use super::factorings::permutation;
 use super::tape::Term;
 use crate::functions::Function;
 use crate::ops::{Operation, Over};
-use crate::types::{Axis, DType, Extreme, Factoring, Fold, Shape, Triangle};
+use crate::types::{Axis, DType, Factoring, Fold, Shape, Triangle};
 
 /// A shared matrix with more elements than this gets no cotangent for each problem.
 pub(super) const LARGEST_DEFERRED: usize = 256;
@@ -136,11 +136,11 @@ fn past_unchosen_sides<'t>(factor: Term<'t>, cotangent: Term<'t>, along: Axis) -
     if !factor.tape.has_choices.get() {
         return factor;
     }
-    let finite = factor.only_where(factor.map(Function::IsFinite));
+    let finite = factor.finite_part();
     if factor.tape.order != 2 || factor.tape.has_gaps.get() || factor.shape().batch < cotangent.shape().batch
     {
         return finite;
     }
-    let is_unused = cotangent.eq(0.0).fold(Fold::Value(Extreme::Least), Over::Axis(along));
+    let is_unused = cotangent.eq(0.0).all(Over::Axis(along));
     finite.changing_as(finite.only_where(!is_unused))
 }

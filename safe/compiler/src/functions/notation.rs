@@ -2,6 +2,7 @@
 
 use super::library;
 use crate::kernel::{Builder, Element, Library, Primitive, Register, ScalarType};
+use crate::operators::operators;
 use crate::types::{DType, Extreme};
 use std::cell::RefCell;
 use std::ops::{Add, BitAnd, BitOr, Div, Mul, Neg, Not, Rem, Sub};
@@ -168,39 +169,24 @@ impl<'b> Scalar<'b> {
         other.with(Primitive::Beats(Extreme::Greatest), [self]).select(other, self)
     }
 
+    fn binary(self, primitive: Primitive, other: impl Operand<'b>) -> Self {
+        self.with(primitive, [other.beside(self)])
+    }
+
     pub(super) fn convert(self, target: ScalarType) -> Self {
         self.with(Primitive::Convert(target), [])
     }
 }
 
-macro_rules! operators {
-    ($($trait:ident $method:ident: $primitive:ident,)*) => {$(
-        impl<'b, R: Operand<'b>> $trait<R> for Scalar<'b> {
-            type Output = Self;
-
-            fn $method(self, rhs: R) -> Self {
-                self.with(Primitive::$primitive, [rhs.beside(self)])
-            }
-        }
-
-        impl<'b> $trait<Scalar<'b>> for f64 {
-            type Output = Scalar<'b>;
-
-            fn $method(self, rhs: Scalar<'b>) -> Scalar<'b> {
-                rhs.literal(self).$method(rhs)
-            }
-        }
-    )*};
-}
-
 operators! {
-    Add add: Add,
-    Sub sub: Subtract,
-    Mul mul: Multiply,
-    Div div: Divide,
-    Rem rem: Remainder,
-    BitAnd bitand: And,
-    BitOr bitor: Or,
+    Scalar::binary,
+    Add add: Primitive::Add,
+    Sub sub: Primitive::Subtract,
+    Mul mul: Primitive::Multiply,
+    Div div: Primitive::Divide,
+    Rem rem: Primitive::Remainder,
+    BitAnd bitand: Primitive::And,
+    BitOr bitor: Primitive::Or,
 }
 
 impl Neg for Scalar<'_> {

@@ -7,17 +7,16 @@ use compiler::kernel::{Statement, nested};
 
 /// The lanes of one run of a loop that its problems may leave early.
 pub(super) struct Compaction {
-    /// Those at the start of the loop.
+    /// The lanes with work at the start of the loop, and the swaps that enclosing loops had made by then.
     lanes: usize,
-    /// The pairs of lanes that have changed places, in order.
-    swaps: Vec<[usize; 2]>,
+    earlier_swaps: usize,
     /// The steps since the last move that frames would have been spared by another.
     idle_steps: usize,
 }
 
 impl Compaction {
     pub(super) fn new(registers: &Registers<'_>) -> Self {
-        Self { lanes: registers.lanes, swaps: Vec::new(), idle_steps: 0 }
+        Self { lanes: registers.lanes, earlier_swaps: registers.swap_count(), idle_steps: 0 }
     }
 
     /// Returns whether any problem takes the next step. Lanes are moved once idling has cost what that does.
@@ -36,28 +35,25 @@ impl Compaction {
         if running > 0 && idle_frames > 0 && self.idle_steps * body.len() >= cost {
             self.idle_steps = 0;
             if !nested(body).any(needs_lanes_in_order) {
-                self.compact(registers, statuses, needed_frames * LANES);
+                Self::compact(registers, statuses, needed_frames * LANES);
             }
         }
         running > 0
     }
 
-    fn compact(&mut self, registers: &mut Registers<'_>, statuses: Statuses<'_>, kept_lanes: usize) {
+    fn compact(registers: &mut Registers<'_>, statuses: Statuses<'_>, kept_lanes: usize) {
         let is_running: Vec<_> =
             (0..registers.frames).flat_map(|frame| statuses.running_lanes(registers, frame).0).collect();
         let finished = (0..kept_lanes).filter(|&lane| is_running[lane] == 0);
         let stragglers = (kept_lanes..registers.lanes).filter(|&lane| is_running[lane] != 0);
-        for pair in finished.zip(stragglers).map(<[usize; 2]>::from) {
-            registers.swap_lanes(pair);
-            self.swaps.push(pair);
-        }
+        finished.zip(stragglers).for_each(|pair| registers.swap_lanes(pair.into()));
         registers.use_lanes(kept_lanes);
     }
 
     /// Puts each problem back in its own lane.
     pub(super) fn undo(self, registers: &mut Registers<'_>) {
         registers.use_lanes(self.lanes);
-        self.swaps.into_iter().rev().for_each(|pair| registers.swap_lanes_back(pair));
+        registers.undo_swaps_after(self.earlier_swaps);
     }
 }
 

@@ -124,8 +124,8 @@ pub(super) struct Registers<'k> {
     affines: Vec<Cell<Option<Affine>>>,
     /// For each lane, the one whose problem it has now.
     origins: Vec<usize>,
-    /// The exchanges of lanes that have not been undone.
-    swaps: usize,
+    /// The pairs of lanes that have changed places, in order.
+    swaps: Vec<[usize; 2]>,
     /// Where the workspace starts in each bank, which is after the last frame.
     capacity: usize,
 }
@@ -162,7 +162,7 @@ impl<'k> Registers<'k> {
             slots: layout.register_slots.iter().copied().map(Cell::new).collect(),
             affines: vec![Cell::new(None); kernel.registers.len()],
             origins: (0..frames * LANES).collect(),
-            swaps: 0,
+            swaps: Vec::new(),
             capacity: frames,
         };
         (0..frames).for_each(|frame| registers.slot(TRUTHS).set(frame, Lanes::splat(1u32)));
@@ -190,7 +190,7 @@ impl<'k> Registers<'k> {
     /// Whether each problem is in its own lane, as an affine address assumes.
     #[inline(always)]
     pub(super) fn are_in_order(&self) -> bool {
-        self.swaps == 0
+        self.swaps.is_empty()
     }
 
     /// The place in the tile of a lane's problem.
@@ -201,13 +201,16 @@ impl<'k> Registers<'k> {
 
     pub(super) fn swap_lanes(&mut self, pair: [usize; 2]) {
         self.exchange(pair);
-        self.swaps += 1;
+        self.swaps.push(pair);
     }
 
-    /// Undoes the last swap, which was of this pair.
-    pub(super) fn swap_lanes_back(&mut self, pair: [usize; 2]) {
-        self.exchange(pair);
-        self.swaps -= 1;
+    pub(super) fn swap_count(&self) -> usize {
+        self.swaps.len()
+    }
+
+    /// Undoes all but the first `count` swaps.
+    pub(super) fn undo_swaps_after(&mut self, count: usize) {
+        self.swaps.split_off(count).into_iter().rev().for_each(|pair| self.exchange(pair));
     }
 
     /// The first lane is in an earlier frame than the second.
