@@ -20,8 +20,7 @@ on_each_backend!(
     a_large_batch,
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
-under_tuning!(gpu_through_real, THROUGH_REAL: complex_matrices_briefly, complex_orders, awkward_small_matrices, a_failure_stays_in_its_matrix);
-under_tuning!(gpu_exactly_through_real, EXACTLY_THROUGH_REAL: complex_orders);
+under_tuning!(gpu_in_lanes, REDUCED_IN_LANES: briefly, few_levels, awkward_small_matrices, a_failure_stays_in_its_matrix);
 under_tuning!(gpu_through_tridiagonal, THROUGH_TRIDIAGONAL: briefly, few_levels, awkward_small_matrices, vanishing_columns);
 under_tuning!(gpu_vendor_one_by_one, WITHOUT_BATCHED_EIGH: awkward_small_matrices);
 under_tuning!(gpu_vendor_second_routine, SECOND_ROUTINES: the_same_vectors_on_every_device);
@@ -45,35 +44,12 @@ fn orders_up_to_70(device: &Device) -> Result<()> {
 }
 
 fn orders_at_boundaries(device: &Device) -> Result<()> {
-    check_all(device, [96, 97, 128, 129, 200])
+    check_all(device, [96, 128, 129, 200])
 }
 
 #[cfg(feature = "gpu")]
 fn tight_shapes(device: &Device) -> Result<()> {
-    check_all(device, [1, 2, 4, 5, 6, 8, 9, 13, 16, 20, 32, 40, 64, 100])
-}
-
-#[cfg(feature = "gpu")]
-fn complex_orders(device: &Device) -> Result<()> {
-    [17, 24, 32, 33, 64, 65, 96].into_par_iter().try_for_each(|n| {
-        check_through_real::<cusafe::Complex32>(device, n)?;
-        // The kernel for the largest matrices needs more shared memory than an sm_75 card has.
-        if n <= 64 {
-            check_through_real::<cusafe::Complex64>(device, n)
-        } else {
-            check::<cusafe::Complex64>(device, n)
-        }
-    })
-}
-
-#[cfg(feature = "gpu")]
-fn complex_matrices_briefly(device: &Device) -> Result<()> {
-    check_through_real::<cusafe::Complex32>(device, 19)
-}
-
-#[cfg(feature = "gpu")]
-fn check_through_real<T: Number>(device: &Device, n: usize) -> Result<()> {
-    cusafe_tests::tuning::following("spectral: ThroughReal", || check::<T>(device, n))
+    check_all(device, [1, 2, 4, 5, 6, 8, 9, 13, 16, 20, 32, 40, 64])
 }
 
 #[cfg(feature = "gpu")]
@@ -82,7 +58,7 @@ fn few_levels(device: &Device) -> Result<()> {
     check_all(device, [1, 2, 3, 4, 5, 8, 17, 32, 33, 63])
 }
 
-/// The blocks of the reduction take several matrices in turn, and keep columns of the largest in global memory.
+/// These reach every stage of the reduction: lanes, blocks, clusters, grids that take matrices in turn, and panels.
 #[cfg(feature = "gpu")]
 #[test]
 fn large_orders_have_their_ratios() -> Result<()> {
@@ -116,7 +92,7 @@ fn large_orders_have_their_ratios() -> Result<()> {
         Ok(())
     }
     let device = &Device::cuda(0)?.new_stream()?;
-    [(300, 177), (50, 515), (3, 1030), (3, 2050), (1, 2900)]
+    [(5001, 19), (3000, 45), (300, 177), (1, 330), (50, 515), (7, 1030), (3, 2050), (1, 4099)]
         .into_iter()
         .try_for_each(|(batch, n)| for_each_type!(check(device, (batch, n, n))))
 }

@@ -11,6 +11,7 @@ on_each_backend!(
     matrices_of_ones,
     an_intercept_beside_all_indicators,
     wide_systems_in_any_units,
+    a_very_wide_system_with_dependent_rows,
     subnormal_columns,
     qr_refuses_dependent_columns,
     qr_refuses_a_dependence_among_all_columns,
@@ -96,6 +97,24 @@ fn check_wide<T: Number>(device: &Device) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// On a GPU, the whole grid takes each row of the first, and a block each row of the second.
+fn a_very_wide_system_with_dependent_rows(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, rank: usize, cols: usize) -> Result<()> {
+        let distinct = Samples::new(rank).random::<T>(rank, cols);
+        let a =
+            upload::<T>(device, &[Host::from_fn(rank + 2, cols, |row, col| distinct[(row % rank, col)])])?;
+        let fit = a.least_squares(&filled::<T>(device, (1, rank + 2, 1), Complex64::ONE)?)?;
+        assert_eq!(fit.ranks()?, [rank]);
+        // The repeated equations change nothing.
+        let ones = filled::<T>(device, (1, rank, 1), Complex64::ONE)?;
+        let shortest = upload::<T>(device, &[distinct])?.least_squares(&ones)?;
+        assert_close(fit.solution(), &download(shortest.solution())?, 2000.0)
+    }
+    [(3, 30_001), (20, 9000)]
+        .into_iter()
+        .try_for_each(|(rank, cols)| for_each_type!(check(device, rank, cols)))
 }
 
 fn subnormal_columns(device: &Device) -> Result<()> {

@@ -78,7 +78,7 @@ fn oblong_shapes(device: &Device) -> Result<()> {
 }
 
 fn orders_at_boundaries(device: &Device) -> Result<()> {
-    check_all(device, &[128, 129, 257].map(|n| (n, n)))?;
+    check_all(device, &[96, 128, 129, 257].map(|n| (n, n)))?;
     [256, 513].into_par_iter().try_for_each(|n| check_svd::<f32>(device, &kinds::<f32>(n, n)[..7]).map(drop))
 }
 
@@ -97,7 +97,7 @@ fn briefly(device: &Device) -> Result<()> {
     [(3, 3), (5, 11), (35, 35), (200, 3)].into_iter().try_for_each(|shape| check::<f32>(device, shape))
 }
 
-/// On a GPU, a few matrices of order 70 get a cluster each, and thin ones as long must not.
+/// On a GPU, a matrix of order 66 goes through Gram matrices, and thin ones as long must not.
 fn a_few_matrices_briefly(device: &Device) -> Result<()> {
     [(70, 66), (100, 1), (4, 100)]
         .into_iter()

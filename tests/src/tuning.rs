@@ -34,19 +34,24 @@ pub const IN_WIDE_PANELS: Tuning =
     &[(Tunable::LargestQrTree, 0), (Tunable::VendorQrWidth, 72), (Tunable::MultipliesPieces, 1)];
 /// Applies reflectors on the tensor cores, however few the columns are.
 pub const IN_BLOCKS: Tuning = &[(Tunable::LeastBlockColumns, 0), (Tunable::LeastBlockElements, 0)];
-/// Gives eigenproblems of any order divide and conquer, with several blocks, levels and runs of reflectors.
+/// Gives eigenproblems of any order divide and conquer, with several stages, levels and runs of reflectors. The
+/// reduction starts in global memory, and goes through a grid and clusters to one block.
 pub const THROUGH_TRIDIAGONAL: Tuning = &[
     (Tunable::LeastReducedOrder, 1),
     (Tunable::MostSpectralBytes, 0),
+    (Tunable::LargestHeldOrder, 28),
+    (Tunable::ReductionPanelWidth, 4),
+    (Tunable::LeastSpreadKibibytes, 1),
+    (Tunable::MostClusterKibibytes, 1),
+    (Tunable::LargestReducingCluster, 2),
     (Tunable::ReducedColumns, 5),
+    (Tunable::ShortestStage, 2),
     (Tunable::LargestLeaf, 4),
     (Tunable::ReflectorsAtOnce, 24),
 ];
-/// Reduces complex eigenproblems to real ones, however few they are.
-pub const THROUGH_REAL: Tuning = &[(Tunable::LeastRealWork, 0), (Tunable::LeastRealOrder, 17)];
-/// The same, with the kernels for exact sizes.
-pub const EXACTLY_THROUGH_REAL: Tuning =
-    &[(Tunable::LeastRealWork, 0), (Tunable::LeastRealOrder, 17), (Tunable::LeastExactElements, 0)];
+/// Reduces small eigenproblems in a few lanes each, however few they are.
+pub const REDUCED_IN_LANES: Tuning =
+    &[(Tunable::LeastReducedOrder, 1), (Tunable::MostSpectralBytes, 0), (Tunable::LeastBusyBatch, 0)];
 /// Gives Jacobi's method one sweep in each of its attempts, and tiny matrices a thread each.
 pub const TWO_SWEEPS: Tuning = &[(Tunable::MostSweeps, 1), (Tunable::LeastExactElements, 0)];
 /// These send eigenvalues to the cuSOLVER routines that stand in for others.
@@ -56,7 +61,8 @@ pub const SECOND_ROUTINES: Tuning = &[(Tunable::LargestOwnSpectral, 0), (Tunable
 /// Lets cuSOLVER underflow, so that its wrong results must be caught.
 pub const UNGUARDED: Tuning = &[(Tunable::LargestOwnSpectral, 0), (Tunable::GuardsVendorEigh, 0)];
 /// Finds singular values from Gram matrices at any order.
-pub const THROUGH_GRAM: Tuning = &[(Tunable::LargestJacobiSvd, 0), (Tunable::MostSpectralBytes, 0)];
+pub const THROUGH_GRAM: Tuning =
+    &[(Tunable::LargestJacobiSvd, 0), (Tunable::MostSpectralBytes, 0), (Tunable::LeastRoundElements, 4000)];
 /// The same, with one sweep in each attempt at their eigenvalues.
 pub const THROUGH_GRAM_IN_TWO_SWEEPS: Tuning = &[(Tunable::LargestJacobiSvd, 0), (Tunable::MostSweeps, 1)];
 

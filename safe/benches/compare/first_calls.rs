@@ -1,57 +1,76 @@
 //! The time of a program's first calls, while the kernels that they need are compiled or read from disk.
 
-use crate::common::random;
+use crate::common::case::Case;
 use crate::common::steps::Fits;
+use crate::common::work::prepare;
 use crate::expressions::{Filters, PROBLEMS};
 use crate::problem::Problem;
 use crate::table::{OURS, Table};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cusafe::{Axis, Complex64, Device, Generator};
+use cusafe::{Axis, Device, Generator};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-const SPECTRAL_BATCH: usize = 1000;
+/// The single operations that have the most to compile.
+const CASES: [&str; 12] = [
+    "eigh f64 1000x32",
+    "eigh c64 34x33",
+    "eigh c64 100000x16",
+    "eigh c64 1x2048",
+    "svd f32 400x176x176",
+    "svd c64 300x90x90",
+    "svd c64 1000x128x128",
+    "svd c32 4096x64x64",
+    "svd c64 1x100000x100",
+    "qr c32 100x128x128",
+    "solve c32 100x128x1",
+    "least-squares c64 1x5000x300x1",
+];
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Program {
-    /// An inverse, a product, a solve, and a Cholesky factor with a solve from it, at each of 20 orders from 5 to 119.
+    /// An inverse, a product, a solve, and a Cholesky factor with a solve from it, at each of 20 orders from
+    /// 5 to 119.
     TwentySizes,
     Readme,
     LargeInverse,
     KalmanStep,
     FitStep,
-    SmallEigh,
-    /// Its kernels are among the longest to compile.
-    ComplexSvd,
     /// Fills the cache.
     Warming,
 }
 
 /// Each program runs in a process of its own, without the driver's and NVRTC's own caches.
 pub(crate) fn run(table: &mut Table) -> Result<()> {
-    let mut time = |name: &str, program: Program, cache: &Path| -> Result<()> {
+    let mut time_with = |name: &str, option: String, cache: &Path| -> Result<()> {
         let output = Command::new(std::env::current_exe()?)
-            .arg(format!(
-                "--first-calls-of={}",
-                program.to_possible_value().expect("none is hidden").get_name()
-            ))
+            .arg(&option)
             .env("CUDA_CACHE_DISABLE", "1")
             .env("CUSAFE_CACHE_DIR", cache)
             .stderr(Stdio::inherit())
             .output()?;
-        ensure!(output.status.success(), "{program:?} failed");
+        ensure!(output.status.success(), "{option} failed");
         table.row(name, "f64", 1, 1).record(OURS, serde_json::from_slice(&output.stdout)?);
         Ok(())
+    };
+    for case in CASES {
+        time_with(
+            &format!("first case {case}"),
+            format!("--first-call-of={case}"),
+            tempfile::tempdir()?.path(),
+        )?;
+    }
+    let mut time = |name: &str, program: Program, cache: &Path| {
+        let program = program.to_possible_value().expect("none is hidden");
+        time_with(name, format!("--first-calls-of={}", program.get_name()), cache)
     };
     time("first calls at 20 sizes", Program::TwentySizes, tempfile::tempdir()?.path())?;
     time("first run of the README", Program::Readme, tempfile::tempdir()?.path())?;
     time("first inverse of order 1000", Program::LargeInverse, tempfile::tempdir()?.path())?;
     time("first kalman step", Program::KalmanStep, tempfile::tempdir()?.path())?;
     time("first fit step", Program::FitStep, tempfile::tempdir()?.path())?;
-    time("first eigh of order 32", Program::SmallEigh, tempfile::tempdir()?.path())?;
-    time("first complex svd of order 128", Program::ComplexSvd, tempfile::tempdir()?.path())?;
     let warm = tempfile::tempdir()?;
     time("warming the cache", Program::Warming, warm.path())?;
     time("first calls at 20 sizes, warmed", Program::TwentySizes, warm.path())
@@ -91,21 +110,23 @@ pub(crate) fn time_in_this_process(program: Program) -> Result<()> {
             let fits = Fits::new(&Device::cpu()?, PROBLEMS)?.to_device(device)?;
             Box::new(move || Ok(fits.next().map(drop)?))
         }
-        Program::SmallEigh => {
-            let a = random::<f64>(&Device::cpu()?, (SPECTRAL_BATCH, 32, 32))?.to_device(device)?;
-            Box::new(move || Ok(a.eigh().map(drop)?))
-        }
-        Program::ComplexSvd => {
-            let a = random::<Complex64>(&Device::cpu()?, (SPECTRAL_BATCH, 128, 128))?.to_device(device)?;
-            Box::new(move || Ok(a.svd().map(drop)?))
-        }
         Program::Warming => {
             let architecture = device.stream()?.context().properties().architecture;
             Box::new(move || Ok(cusafe::warm_kernel_cache(architecture, |_, _| {}).map(drop)?))
         }
     };
-    device.synchronize()?;
+    print_milliseconds(device, work)
+}
 
+/// The same for one operation.
+pub(crate) fn time_case_in_this_process(case: Case) -> Result<()> {
+    let device = &Device::cuda(0)?;
+    let mut work = prepare(device, case)?;
+    print_milliseconds(device, || work.run())
+}
+
+fn print_milliseconds(device: &Device, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    device.synchronize()?;
     let start = Instant::now();
     work()?;
     device.synchronize()?;

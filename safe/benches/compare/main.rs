@@ -84,6 +84,9 @@ struct Options {
     /// The group of first calls passes this to each of its processes
     #[arg(long, hide = true)]
     first_calls_of: Option<first_calls::Program>,
+    /// Prints the milliseconds of the first call of a case, such as "svd f32 400x176x176"
+    #[arg(long)]
+    first_call_of: Option<common::case::Case>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -104,6 +107,9 @@ fn run_typed<T: common::Number>(
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(case) = options.first_call_of {
+        return first_calls::time_case_in_this_process(case);
+    }
     if let Some(program) = options.first_calls_of {
         return first_calls::time_in_this_process(program);
     }

@@ -1,5 +1,5 @@
-//! Eigenvalues and singular values with their vectors, through the public API with the status checked, and through
-//! cuSOLVER directly.
+//! Eigenvalues and singular values with their vectors, through the public API with the status checked, and
+//! through cuSOLVER directly.
 
 use crate::common::{Number, seeded};
 use crate::raw::call;
@@ -12,6 +12,9 @@ use std::cell::Cell;
 use std::ptr::null_mut;
 
 const BATCHED_ORDERS: [usize; 12] = [3, 4, 5, 8, 13, 16, 20, 32, 40, 64, 100, 128];
+/// Optimisers and tight-binding codes have such batches.
+const LARGE_BATCHES: [(usize, usize); 6] =
+    [(400, 176), (256, 256), (40, 352), (160, 512), (60, 1024), (8, 2048)];
 const SINGLE_ORDERS: [usize; 8] = [32, 64, 128, 256, 512, 1024, 2048, 4096];
 /// The time of a large SVD depends on its spectrum.
 const OTHER_SPECTRA_ORDERS: [usize; 2] = [512, 2048];
@@ -21,14 +24,17 @@ const MOST_IN_A_CALL: usize = 1 << 15;
 
 pub(crate) fn run<T: Number>(device: &Device, table: &mut Table) -> Result<()> {
     let batched = BATCHED_ORDERS.map(|n| (((1 << 24) / (n * n)).min(1 << 20), n, n));
-    let squares = [&batched[..], &SINGLE_ORDERS.map(|n| (1, n, n))].concat();
+    let large = LARGE_BATCHES.map(|(batch, n)| (batch, n, n));
+    let squares = [&batched[..], &large, &SINGLE_ORDERS.map(|n| (1, n, n))].concat();
     // Compiling takes far longer than timing, so all cores do that first.
-    squares.par_iter().with_max_len(1).try_for_each(|&shape| -> Result<()> {
-        let a = seeded::<T>(device, shape, 1)?;
-        let (with_vectors, alone) =
-            rayon::join(|| a.eigh().and(a.svd()), || a.eigvalsh().and(a.singular_values()));
-        Ok(with_vectors.and(alone).map(drop)?)
-    })?;
+    squares.par_iter().with_max_len(1).filter(|shape| shape.1 <= 512).try_for_each(
+        |&shape| -> Result<()> {
+            let a = seeded::<T>(device, shape, 1)?;
+            let (with_vectors, alone) =
+                rayon::join(|| a.eigh().and(a.svd()), || a.eigvalsh().and(a.singular_values()));
+            Ok(with_vectors.and(alone).map(drop)?)
+        },
+    )?;
     for shape @ (batch, rows, cols) in squares.into_iter().chain(TALL.map(|(rows, cols)| (1, rows, cols))) {
         let a = seeded::<T>(device, shape, 1)?;
         if rows == cols {
@@ -39,6 +45,9 @@ pub(crate) fn run<T: Number>(device: &Device, table: &mut Table) -> Result<()> {
             if batch > 1 && rows <= 32 {
                 row.time("syevjBatched", device, || raw.syevj_batched(&a))?;
             }
+        }
+        if large.contains(&shape) {
+            continue;
         }
         let row = table.row(&format!("svd with {rows} rows"), T::NAME, cols, batch);
         row.time(OURS, device, || Ok(a.svd()?))?.time(VALUES_ALONE, device, || Ok(a.singular_values()?))?;
@@ -66,8 +75,8 @@ fn ill_conditioned<T: Number>(device: &Device, n: usize) -> Result<Matrix<T>> {
     Ok(unitary(1)?.matmul(&values)?.matmul(&unitary(2)?)?)
 }
 
-/// Xgesvdp gives the SVD of another matrix if this one is ill-conditioned for its precision. The fastest right way is then
-/// the same routine in double precision. The conversions are not timed.
+/// Xgesvdp gives the SVD of another matrix if this one is ill-conditioned for its precision. The fastest
+/// right way is then the same routine in double precision. The conversions are not timed.
 fn time_polar_svd<T: Number>(row: &mut Row, a: &Matrix<T>) -> Result<()> {
     fn time<U: Number>(row: &mut Row, who: &str, a: &Matrix<U>) -> Result<()> {
         let mut raw = Raw::new(a)?;
@@ -120,8 +129,8 @@ impl<T: Number> Raw<T> {
         })
     }
 
-    /// `routine` gets the addresses of A, U, V, the values, the info and both workspaces, and the sizes of those. It gives
-    /// the sizes that it needs, and does its work only if it has them.
+    /// `routine` gets the addresses of A, U, V, the values, the info and both workspaces, and the sizes of
+    /// those. It gives the sizes that it needs, and does its work only if it has them.
     fn run(
         &mut self,
         a: &Matrix<T>,

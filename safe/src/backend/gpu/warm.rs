@@ -104,9 +104,10 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
 }
 
 /// The shapes that reach every spectral kernel. The columns decide whether a tile fits shared memory. The
-/// batch decides whether a matrix gets a cluster, and whether it is reduced to a real one.
+/// order and the batch decide what holds a matrix in its reduction.
 fn spectral_shapes() -> impl Iterator<Item = Shape> {
-    let extents = (1..=256usize).flat_map(|rows| [rows, rows.div_ceil(2), 1].map(|cols| (rows, cols)));
+    let extents = (1..=130usize).flat_map(|rows| [rows, rows.div_ceil(2), 1].map(|cols| (rows, cols)));
+    let extents = extents.chain([256, 512, 1024, 2048, 4096].map(|n| (n, n)));
     extents.flat_map(|(rows, cols)| [1, 4, 32, 1 << 10, 1 << 20].map(|batch| (batch, rows, cols).into()))
 }
 

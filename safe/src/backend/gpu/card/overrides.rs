@@ -103,22 +103,42 @@ tunables! {
     MostSweeps,
     /// The most bytes of a matrix and its square factor that one thread decomposes.
     MostSpectralBytes,
-    /// The most rows or columns of a matrix whose eigenvalues or singular values are found in a tile.
+    /// The largest order whose eigenvalues are not left to cuSOLVER.
     LargestOwnSpectral,
-    /// The least order whose eigenvalues are found by divide and conquer.
+    /// The least order whose eigenvalues are found from a tridiagonal matrix.
     LeastReducedOrder,
-    /// The columns of each block in a reduction to tridiagonal form, if the card has blocks to spare.
+    /// The fewest small eigenproblems that fill the card.
+    LeastBusyBatch,
+    /// The largest order that a few lanes reduce to tridiagonal form.
+    LargestReducedInLanes,
+    /// The least size of a matrix that several blocks reduce, if the card has them to spare.
+    LeastSpreadKibibytes,
+    /// The most that each block of a cluster then holds.
+    MostClusterKibibytes,
+    /// The most blocks of such a cluster.
+    LargestReducingCluster,
+    /// The columns of each block beyond that.
     ReducedColumns,
-    /// The warps of such a block, up to 16.
+    /// The warps of a reduction on each multiprocessor.
     ReducingWarps,
+    /// The least part of a column for each lane.
+    ReducedLaneBytes,
+    /// The fewest steps of a stage of the reduction, at least 2.
+    ShortestStage,
+    /// A new stage starts once it has only this share of the waves.
+    StagePercentage,
+    /// The largest order that is reduced in shared memory.
+    LargestHeldOrder,
+    /// The steps of each stage before that.
+    ReductionPanelWidth,
     /// The largest order of a leaf of divide and conquer, up to 32.
     LargestLeaf,
-    /// The reflectors of a reduction that are applied together.
+    /// The most poles that each lane has in the search for a root.
+    PolesForLane,
+    /// The reflectors of a reduction that products apply together, or 0 for the kernels of QR.
     ReflectorsAtOnce,
-    /// The least order at which a complex eigenproblem is reduced to a real one.
-    LeastRealOrder,
-    /// The least batch × order³ at which a complex eigenproblem is reduced to a real one.
-    LeastRealWork,
+    /// The fewest elements of the matrices that a later round of the Gram method takes together.
+    LeastRoundElements,
     /// The most rows or columns of a matrix whose SVD does not go through Gram matrices.
     LargestJacobiSvd,
     /// The fewest matrices that go to cuSOLVER's batched routine for eigenvalues.

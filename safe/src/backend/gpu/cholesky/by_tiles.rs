@@ -9,7 +9,7 @@ use crate::backend::gpu::product::Structure;
 use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
 use crate::types::{DType, Op};
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 use std::ops::Range;
 
 /// These four must match `cholesky_by_tiles.cu`.
@@ -61,16 +61,12 @@ impl Plan {
         let middle = cols.start + (cols.len() / 2).next_multiple_of(2 * TILE);
         self.factor_columns(launcher, l, cols.start..middle)?;
         let finished = l.submatrix(middle, cols.start);
-        let update = Gemm {
-            c: l.submatrix(middle, middle),
-            a: finished,
-            b: finished.read_as(Op::Adjoint),
-            extents: [n - middle, cols.end - middle, middle - cols.start],
+        let update = Gemm::subtraction(
+            l.submatrix(middle, middle),
+            [finished, finished.read_as(Op::Adjoint)],
+            [n - middle, cols.end - middle, middle - cols.start],
             batch,
-            alpha: -Complex64::ONE,
-            beta: Complex64::ONE,
-            tf32: false,
-        };
+        );
         // SAFETY: these are rows and columns of `l`, and the finished columns are not among the updated ones.
         unsafe {
             launcher.multiply_submatrices(update, Structure { wanted: Uplo::Lower, ..Structure::DENSE })

@@ -13,19 +13,14 @@
 #include "arguments.cuh"
 #include "progress.cuh"
 #include "submatrix.cuh"
+#include "vector.cuh"
 
 constexpr int TILE = 64;
 constexpr int PANEL = 16;
 constexpr int PANELS = TILE / PANEL;
 constexpr int THREADS = 256;
-// The entries that a thread loads from shared memory at once.
-constexpr int VECTOR = 16 / sizeof(Scalar);
 // Each counter has a line of the cache, since many blocks poll it.
 constexpr int COUNTER_PITCH = 32;
-
-struct alignas(16) Vector {
-    Scalar at[VECTOR];
-};
 
 // A panel's part in the rows of one tile. A thread reads four entries of each column.
 struct Panel {

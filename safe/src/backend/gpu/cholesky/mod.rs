@@ -103,33 +103,32 @@ pub(super) fn factor(
         }
         Plan::ByTiles(plan) => {
             launcher.load_all(kernels(&launcher.card(), launcher.dtype, a.shape))?;
-            with_input_check(launcher, l, a, statuses, |info| {
-                launcher.clear(info)?;
-                plan.factor(launcher, l)
-            })
+            with_input_check(launcher, l, a, statuses, None, || plan.factor(launcher, l))
         }
         Plan::Vendor => {
             launcher
                 .load_all([&input_check::FILE, &vendor::ADAPTERS].map(|file| file.kernel(launcher.dtype)))?;
-            with_input_check(launcher, l, a, statuses, |info| launcher.potrf(l, info))
+            let info = launcher.workspace(statuses.codes.shape, size_of::<i32>())?;
+            let info = info.matrices();
+            with_input_check(launcher, l, a, statuses, Some(info), || launcher.potrf(l, info))
         }
     }
 }
 
-/// Copies `a` to `l`, and runs `factor_in_place` between the checks and the scaling. That writes potrf's
-/// `info`.
+/// Copies `a` to `l`, and runs `factor_in_place` between the checks and the scaling. If that is potrf, it
+/// writes `info`.
 fn with_input_check(
     launcher: Launcher<'_>,
     l: Matrices<'_>,
     a: Matrices<'_>,
     statuses: Statuses<'_>,
-    factor_in_place: impl FnOnce(Matrices<'_>) -> Result<()>,
+    info: Option<Matrices<'_>>,
+    factor_in_place: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let shifts = launcher.shifts_for(a)?;
-    let info = launcher.workspace(statuses.codes.shape, size_of::<i32>())?;
     launcher.check_and_equilibrate(l, a, Purpose::Cholesky, shifts.matrices(), statuses)?;
-    factor_in_place(info.matrices())?;
-    launcher.check_cholesky(l, info.matrices(), statuses.codes)?;
+    factor_in_place()?;
+    launcher.check_cholesky(l, info, statuses.codes)?;
     launcher.finish_factoring(l, Purpose::Cholesky, shifts.matrices(), None, statuses)
 }
 

@@ -33,7 +33,7 @@ struct Basis {
         Real length = norm_of(workers.lanes, column(col), rows);
         // Every team has read the whole column.
         workers.sync();
-        for (int row = workers.thread; row < rows && length > 0; row += workers.group_size)
+        NO_UNROLL for (int row = workers.thread; row < rows && length > 0; row += workers.group_size)
             column(col)[row] = column(col)[row] / length;
         // The next step reads other threads' rows.
         workers.sync();
@@ -43,20 +43,21 @@ struct Basis {
     // Orthogonalises a column against the finished ones and normalises it. Returns the length in between.
     template <class Workers> INLINE Real orthonormalise(const Workers& workers, int col) const {
         Scalar* x = column(col);
-        for (int other = workers.team; other < cols; other += workers.teams) {
+        NO_UNROLL for (int other = workers.team; other < cols; other += workers.teams) {
             bool is_finished = other < col || lengths[other] > negligible;
             Scalar sum = scalar(0);
-            for (int row = workers.lanes.lane; row < rows && is_finished; row += workers.lanes.count)
-                sum = plus_product(sum, conjugated(column(other)[row]), x[row]);
+            NO_UNROLL for (int row = workers.lanes.lane; row < rows && is_finished;
+                           row += workers.lanes.count) sum =
+                plus_product(sum, conjugated(column(other)[row]), x[row]);
             sum = workers.lanes.sum(sum);
             if (workers.lanes.lane == 0) overlaps[other] = sum;
         }
         // Each thread needs all the overlaps.
         workers.sync();
-        for (int row = workers.thread; row < rows; row += workers.group_size) {
+        NO_UNROLL for (int row = workers.thread; row < rows; row += workers.group_size) {
             Scalar entry = x[row];
-            for (int other = 0; other < cols; other++)
-                entry = minus_product(entry, column(other)[row], overlaps[other]);
+            NO_UNROLL for (int other = 0; other < cols; other++) entry =
+                minus_product(entry, column(other)[row], overlaps[other]);
             x[row] = entry;
         }
         // Each team reads the whole column.
@@ -78,7 +79,7 @@ template <class Workers> __device__ __noinline__ void complete(Workers workers, 
             Real left = basis.orthonormalise(workers, col);
             bool is_enough = 2 * basis.rows * left * left >= 1;
             if (is_enough || axis == basis.rows) break;
-            for (int row = workers.thread; row < basis.rows; row += workers.group_size)
+            NO_UNROLL for (int row = workers.thread; row < basis.rows; row += workers.group_size)
                 basis.column(col)[row] = scalar(row == axis);
             axis++;
             // Each team reads the whole column.

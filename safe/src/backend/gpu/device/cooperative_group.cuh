@@ -17,34 +17,23 @@ struct alignas(32) Offer {
     }
 };
 
-// The threads that take the rows of a column in turn: some lanes of a warp, or a whole block.
+class CooperativeGroup;
+
+// The threads that take the rows of a column in turn: some lanes of a warp, a whole block, or the grid.
 struct ColumnThreads {
     Lanes in_warp;
     int count;
     // This thread's position among them.
     int lane;
-    // For a block, shared memory with room for a sum from each warp.
-    Scalar* warp_sums;
+    // For a block or more, shared memory with room for a sum from each warp.
+    Scalar* warp_sums = nullptr;
+    // For the grid, its group.
+    CooperativeGroup* grid = nullptr;
 
-    INLINE void sync() const {
-        if (count <= 32) return in_warp.sync();
-        __syncthreads();
-    }
+    INLINE void sync() const;
 
     // The sum of all their values, which each of them gets.
-    INLINE Scalar sum(Scalar value) const {
-        value = in_warp.sum(value);
-        if (count <= 32) return value;
-        if (in_warp.lane == 0) warp_sums[lane / 32] = value;
-        // Each thread reads the sums of all warps.
-        __syncthreads();
-        Scalar total = scalar(0);
-        for (int warp = 0; warp < count / 32; warp++)
-            total = total + warp_sums[warp];
-        // The next sum overwrites them.
-        __syncthreads();
-        return total;
-    }
+    INLINE Scalar sum(Scalar value) const;
 };
 
 // Some threads of a group that take one column at a time: the columns `index`, `index + count` and so on.
@@ -105,17 +94,41 @@ public:
     // Synchronises, and gives every thread the best of their offers.
     INLINE Offer best(Offer own) {
         Offer best = best_of_warp(own);
+        if (size <= 32) {
+            sync();
+            return best;
+        }
+        u32 in_block = blockDim.x / 32;
         Offer* round = offers + rounds++ % 2 * warps;
-        if (size > 32 && warp.lane == 0) round[thread / 32] = best;
+        Offer* of_block = round + thread / blockDim.x * in_block;
+        if (warp.lane == 0) of_block[threadIdx.x / 32] = best;
+        // One warp reads the offers of its block, and replaces the first by the best.
+        __syncthreads();
+        if (threadIdx.x < 32) best = best_of_warp(warp.lane < in_block ? of_block[warp.lane] : best);
+        if (threadIdx.x == 0) *of_block = best;
         sync();
-        if (size <= 32) return best;
-        for (u32 at = warp.lane; at < warps; at += 32)
+        UNROLL_BY(4)
+        for (u32 at = warp.lane * in_block; at < warps; at += 32 * in_block)
             best.consider(round[at]);
         return best_of_warp(best);
     }
 
+    // Synchronises the grid, and gives every thread the sum of a term from each block.
+    __device__ __noinline__ Scalar sum_over_blocks(Scalar term) {
+        Scalar* terms = reinterpret_cast<Scalar*>(offers + rounds++ % 2 * warps);
+        if (threadIdx.x == 0) terms[blockIdx.x] = term;
+        sync();
+        Scalar total = scalar(0);
+        UNROLL_BY(4) for (u32 block = warp.lane; block < gridDim.x; block += 32) total = total + terms[block];
+        return warp.sum(total);
+    }
+
     // This thread's team for work on a `rows` × `cols` matrix.
-    INLINE Team team_for(u64 rows, u64 cols) const {
+    INLINE Team team_for(u64 rows, u64 cols) {
+        // A barrier of the grid takes about as long as a block does for so many rows.
+        constexpr u64 ROWS_FOR_BARRIER = 8192;
+        if (arrivals && rows >= ROWS_FOR_BARRIER * cols)
+            return {{warp, int(size), int(thread), warp_sums, this}, 0, 1};
         // A few long columns would leave most warps idle.
         if (rows >= 1024 && 2 * cols <= warps)
             return {
@@ -126,6 +139,26 @@ public:
         while (count < warp.count && 4 * count < rows && (16 * count < rows || 2 * count * cols <= size))
             count *= 2;
         Lanes lanes(count);
-        return {{lanes, count, lanes.lane, nullptr}, thread / count, size / count};
+        return {{lanes, count, lanes.lane}, thread / count, size / count};
     }
 };
+
+INLINE void ColumnThreads::sync() const {
+    if (count <= 32) return in_warp.sync();
+    // A sum is a barrier too, and its code is there only once.
+    if (grid) grid->sum_over_blocks(scalar(0));
+    __syncthreads();
+}
+
+INLINE Scalar ColumnThreads::sum(Scalar value) const {
+    value = in_warp.sum(value);
+    if (count <= 32) return value;
+    if (in_warp.lane == 0) warp_sums[threadIdx.x / 32] = value;
+    // Each thread reads the sums of all warps.
+    __syncthreads();
+    Scalar total = scalar(0);
+    NO_UNROLL for (int warp = 0; warp < blockDim.x / 32; warp++) total = total + warp_sums[warp];
+    // The next sum overwrites them.
+    __syncthreads();
+    return grid ? grid->sum_over_blocks(total) : total;
+}

@@ -34,9 +34,9 @@ struct Lanes {
         return __shfl_xor_sync(callers, value, distance);
     }
 
-    // The same for a `Real` or a `Scalar`.
+    // The same for a real or a complex number.
     template <class T> INLINE T scalar_across(T value, int distance) const {
-        Real re = across(real_part(value), distance);
+        RealOf<T> re = across(real_part(value), distance);
         return from_parts<T>(re, IS_COMPLEX<T> ? across(imaginary_part(value), distance) : 0);
     }
 

@@ -32,16 +32,16 @@ INLINE Scalar phase_of(Scalar value) {
 
 // This and `quick_reciprocal_root` are accurate to a few roundings for a number far from both ends of the
 // range. Unlike a division or `sqrt`, they have no branch, so that they overlap with other work.
-INLINE Real quick_reciprocal(Real value) {
-    Real guess;
-#if DOUBLE
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
-#else
-    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(value));
-#endif
+template <class R> INLINE R quick_reciprocal(R value) {
+    R guess;
+    if constexpr (IS_DOUBLE<R>) {
+        asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(guess) : "d"(value));
+    } else {
+        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(value));
+    }
     // The guess has about 20 bits. A Newton step doubles that, and one more term of the series triples it.
-    Real error = fma(-value, guess, Real(1));
-    return fma(guess, DOUBLE ? fma(error, error, error) : error, guess);
+    R error = fma(-value, guess, R(1));
+    return fma(guess, IS_DOUBLE<R> ? fma(error, error, error) : error, guess);
 }
 
 INLINE Real quick_reciprocal_root(Real value) {

@@ -48,7 +48,8 @@ KERNEL void fail_non_finite(FailNonFiniteArguments arguments) {
 KERNEL void check_cholesky(CheckCholeskyArguments arguments) {
     u64 size = arguments.elements.n * arguments.elements.n;
     inspect_elements(arguments.elements, [&](u64 at, Scalar value, bool is_root) {
-        bool is_bad_root = is_root && (equals(value, 0) || arguments.info[at / size] != 0);
+        bool is_bad_root =
+            is_root && (equals(value, 0) || (arguments.info && arguments.info[at / size] != 0));
         if (is_bad_root || !is_finite(value)) fail(arguments.codes + at / size, Code::NotPositiveDefinite);
     });
 }

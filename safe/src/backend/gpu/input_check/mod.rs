@@ -107,12 +107,12 @@ impl Launcher<'_> {
     pub(super) fn check_cholesky(
         self,
         l: Matrices<'_>,
-        info: Matrices<'_>,
+        info: Option<Matrices<'_>>,
         codes: Matrices<'_>,
     ) -> Result<()> {
         let elements = Elements::new(Some(l), l, Uplo::Hermitian);
         let arguments = CheckCholeskyArguments { elements, info: info.into(), codes: codes.into() };
-        // SAFETY: the elements are those of square matrices, each of which has an `info` and a code.
+        // SAFETY: the elements are those of square matrices, each of which has a code and any `info`.
         unsafe { self.launch_threads(&FILE, "check_cholesky", elements.threads(), arguments) }
     }
 

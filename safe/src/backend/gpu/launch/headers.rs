@@ -44,6 +44,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "substitution.cuh",
         "tensor_core.cuh",
         "tile.cuh",
+        "vector.cuh",
         "wide_coordinates.cuh",
         "wide_substitution.cuh",
     ],
@@ -69,6 +70,8 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
     "spectral": [
         "gram_round.cuh",
         "jacobi_sweep.cuh",
+        "reduction_columns.cuh",
+        "reduction_exchange.cuh",
         "scaled_entry.cuh",
         "secular.cuh",
         "spectral_tile.cuh",

@@ -124,6 +124,16 @@ impl<'a> Launcher<'a> {
         Ok(elements)
     }
 
+    /// A workspace with these elements, each of which is a matrix of its own.
+    pub(super) fn upload<T: bytemuck::Pod>(self, elements: &[T]) -> Result<Workspace> {
+        let workspace = self.workspace((elements.len(), 1, 1), size_of::<T>())?;
+        // SAFETY: the workspace is new, and has these bytes.
+        unsafe {
+            self.scope.running().upload(workspace.matrices().address(), bytemuck::cast_slice(elements))
+        }?;
+        Ok(workspace)
+    }
+
     /// Launches the function `name` of `kernel`. Each of our kernels takes one struct.
     ///
     /// # Safety

@@ -9,7 +9,8 @@
 
 constexpr int THREADS = 256;
 
-KERNEL void __launch_bounds__(THREADS) pivoted(PivotedArguments arguments) {
+// pivoted.rs counts on two blocks for each multiprocessor.
+KERNEL void __launch_bounds__(THREADS, 2) pivoted(PivotedArguments arguments) {
     extern __shared__ Offer block_memory[];
     __shared__ Scalar warp_sums[THREADS / 32];
     u64 rows = arguments.rows;

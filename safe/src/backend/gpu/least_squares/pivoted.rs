@@ -75,8 +75,9 @@ impl Launcher<'_> {
         let (rows, cols, rhs_count) = (reduced.rows, x.rows, x.cols * (x.batch / batch));
         let size = group_size(batch, cols * (rows + rhs_count));
         let is_grid = size.is_none();
-        let size = size.unwrap_or(card.multiprocessors * THREADS);
-        let most_groups = if is_grid { 1 } else { 2 * card.multiprocessors * THREADS / size };
+        let all_threads = 2 * card.multiprocessors * THREADS;
+        let size = size.unwrap_or(all_threads);
+        let most_groups = all_threads / size;
         let per_group = batch.div_ceil(most_groups);
         let groups = batch.div_ceil(per_group);
 

@@ -40,6 +40,38 @@ pub(super) fn kernel_for(card: &Card, dtype: DType, pass: Pass, batch: usize, co
     in_blocks.map_or_else(|| parameters(card, pass, batch, cols).kernel(dtype), |plan| plan.kernel)
 }
 
+/// The columns of an identity that are left of a panel are still zero in its rows.
+fn changed_cols(placed: &PlacedPass, out: Shape, application: Application) -> Range<usize> {
+    match application {
+        Application::Forming => placed.first..out.cols,
+        Application::Plain | Application::Adjoint => 0..out.cols,
+    }
+}
+
+fn kernels_of(
+    card: &Card,
+    dtype: DType,
+    passes: &[PlacedPass],
+    out: Shape,
+    application: Application,
+) -> Vec<Kernel> {
+    let kernel = |placed: &PlacedPass| {
+        kernel_for(card, dtype, placed.pass, out.batch, changed_cols(placed, out, application).len())
+    };
+    passes.iter().map(kernel).collect()
+}
+
+/// The kernels that apply the Q of factors of this shape to matrices of the same shape.
+pub(in crate::backend::gpu) fn applying_kernels(
+    card: &Card,
+    dtype: DType,
+    tiling: Tiling,
+    a: Shape,
+    application: Application,
+) -> Vec<Kernel> {
+    kernels_of(card, dtype, &tiling.passes(a), a, application)
+}
+
 fn parameters(card: &Card, pass: Pass, batch: usize, cols: usize) -> Parameters {
     let [lanes, rows, cols] = card.apply_shape(pass.height(), cols, batch * pass.tiles, pass.is_stack());
     Parameters { lanes, rows, cols, is_stack: pass.is_stack() }
@@ -88,21 +120,14 @@ impl Factorisation<'_> {
         if op == Op::Plain {
             passes.reverse();
         }
-        // The columns of an identity that are left of a panel are still zero in its rows.
-        let cols_of = |placed: &PlacedPass| match application {
-            Application::Forming => placed.first..out.shape.cols,
-            Application::Plain | Application::Adjoint => 0..out.shape.cols,
-        };
         if let Plan::InRegisters = plan {
-            let kernel = |placed: &PlacedPass| {
-                kernel_for(&card, launcher.dtype, placed.pass, out.shape.batch, cols_of(placed).len())
-            };
-            launcher.load_all(passes.iter().map(kernel))?;
+            launcher.load_all(kernels_of(&card, launcher.dtype, &passes, out.shape, application))?;
         }
         // Only the adjoint may have a separate source, and its first pass reads all the rows.
         let sources = std::iter::once(source).chain(std::iter::repeat(out));
         passes.iter().zip(sources).try_for_each(|(placed, source)| {
-            self.apply_pass(launcher, &card, plan, *placed, Update { out, source, cols: cols_of(placed), op })
+            let cols = changed_cols(placed, out.shape, application);
+            self.apply_pass(launcher, &card, plan, *placed, Update { out, source, cols, op })
         })
     }
 

@@ -8,7 +8,7 @@ use crate::backend::gpu::product::Structure;
 use crate::backend::gpu::substitute;
 use crate::backend::gpu::vendor::Gemm;
 use crate::types::Op;
-use crate::{Complex64, Result, Shape, Triangle};
+use crate::{Result, Shape, Triangle};
 
 #[derive(Clone, Copy)]
 pub(in crate::backend::gpu) struct BlockReflector<'a> {
@@ -37,23 +37,12 @@ impl BlockReflector<'_> {
         let Self { v, u, shape: Shape { batch, rows, cols: width }, op } = self;
         let (u_adjoint, gram, y) = (u.read_as(Op::Adjoint), room.submatrix(0, 0), room.submatrix(0, width));
         let triangle = if op == Op::Plain { Triangle::UnitUpper } else { Triangle::UnitLower };
-        let product = |c, a, b, extents| Gemm {
-            c,
-            a,
-            b,
-            extents,
-            batch,
-            alpha: Complex64::ONE,
-            beta: Complex64::ZERO,
-            tf32: false,
-        };
-        let subtraction =
-            Gemm { alpha: -Complex64::ONE, beta: Complex64::ONE, ..product(c, v, y, [rows, cols, width]) };
+        let overlaps = |out, other, cols| Gemm::product(out, [u_adjoint, other], [width, cols, rows], batch);
+        let subtraction = Gemm::subtraction(c, [v, y], [rows, cols, width], batch);
         // SAFETY: as the caller promises.
         unsafe {
-            launcher
-                .multiply_submatrices(product(gram, u_adjoint, v, [width, width, rows]), Structure::DENSE)?;
-            launcher.multiply_submatrices(product(y, u_adjoint, c, [width, cols, rows]), Structure::DENSE)?;
+            launcher.multiply_submatrices(overlaps(gram, v, width), Structure::DENSE)?;
+            launcher.multiply_submatrices(overlaps(y, c, cols), Structure::DENSE)?;
             substitute::solve_unit_triangle(launcher, [y, gram], (batch, width, cols).into(), triangle)?;
             launcher.multiply_submatrices(subtraction, Structure::DENSE)
         }

@@ -14,6 +14,7 @@ mod tuning;
 mod unblocked_qr;
 mod wide_panels;
 
+pub(super) use apply::applying_kernels;
 pub(super) use block_reflector::BlockReflector;
 pub(super) use copy_top::{FILE as COPY_TOP, Part};
 pub(super) use factorisation::Factorisation;
@@ -25,7 +26,7 @@ pub(super) use tuning::TileUse;
 use super::card::{Card, logged};
 use super::launch::{Kernel, KernelFile, Launcher, Matrices, Statuses};
 use super::{reduce, vendor};
-use crate::backend::{Reduction, Tiling};
+use crate::backend::{Application, Reduction, Tiling};
 use crate::types::DType;
 use crate::{Error, Result, Shape};
 use factorisation::MOST_VENDOR_ELEMENTS;
@@ -158,6 +159,30 @@ impl Launcher<'_> {
     }
 }
 
+/// The kernels that factor matrices of this shape, and if there is an `application`, apply Q to as many
+/// columns.
+pub(super) fn needed_kernels(
+    card: &Card,
+    dtype: DType,
+    a: Shape,
+    application: Option<Application>,
+) -> Vec<Kernel> {
+    let plan = Plan::new(card, dtype, a);
+    let factoring = match plan {
+        Plan::InRegisters(tile) => vec![tile.kernel],
+        Plan::Tree { .. } => plan
+            .tiling()
+            .passes(a)
+            .into_iter()
+            .flat_map(|placed| panels::kernels(card, dtype, a, placed))
+            .collect(),
+        Plan::Vendor => return wide_panel_kernels(card, dtype, a),
+    };
+    let applying =
+        application.map(|application| applying_kernels(card, dtype, plan.tiling(), a, application));
+    [factoring, applying.unwrap_or_default()].concat()
+}
+
 /// The kernels for factoring matrices of this shape, and for multiplying one and many columns by their Q.
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let plan = Plan::new(card, dtype, a);
@@ -167,17 +192,11 @@ pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let applying = |placed: &PlacedPass| {
         widths.map(|(batch, cols)| apply::kernel_for(card, dtype, placed.pass, batch, cols))
     };
-    match plan {
-        Plan::InRegisters(tile) => {
-            [tile.kernel].into_iter().chain(passes.iter().flat_map(applying)).collect()
-        }
-        Plan::Tree { .. } => {
-            let of_pass =
-                |placed: &PlacedPass| panels::kernels(card, dtype, a, *placed).chain(applying(placed));
-            passes.iter().flat_map(of_pass).collect()
-        }
-        Plan::Vendor => wide_panel_kernels(card, dtype, a),
+    let mut kernels = needed_kernels(card, dtype, a, None);
+    if !matches!(plan, Plan::Vendor) {
+        kernels.extend(passes.iter().flat_map(applying));
     }
+    kernels
 }
 
 fn wide_panel_kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {

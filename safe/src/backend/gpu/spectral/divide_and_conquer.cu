@@ -43,13 +43,15 @@ struct Merge {
     Root* roots;
     Row* rows;
     Deflated* deflated;
+    // Its first row, counted through the whole batch.
+    u32 first;
     u32 matrix;
     // The entry between the halves.
     double coupling = 0;
 
     INLINE Merge(const MergeArguments& arguments, u32 number)
-        : order(arguments.order), count(arguments.counts[number]) {
-        u64 all = u64(arguments.batch) * arguments.padded, first = u64(number) * order;
+        : order(arguments.order), count(arguments.counts[number]), first(number * order) {
+        u64 all = arguments.batch * arguments.padded;
         double* state = static_cast<double*>(arguments.state);
         static_assert(8 + sizeof(Pole) + sizeof(Root) + sizeof(Row) + sizeof(Deflated) == 88,
                       "the host's size");
@@ -72,72 +74,103 @@ INLINE Real tolerance_of(const MergeArguments& arguments, u32 matrix) {
     return ULP / 2 * arguments.bounds[matrix];
 }
 
-// A warp solves each leaf by the implicit QL method. Lane i has row i of the vectors, and entry i of both
-// diagonals.
-KERNEL void __launch_bounds__(THREADS) solve_leaves(MergeArguments arguments) {
-    constexpr int MOST_SWEEPS = 30 * 32;
-    __shared__ Real all_vectors[THREADS / 32][32][32];
-    u32 leaf = thread_index() / 32, n = arguments.n;
-    int order = arguments.order, lane = threadIdx.x % 32;
-    if (u64(leaf) * order >= u64(arguments.batch) * arguments.padded) return;
-    u32 matrix = u64(leaf) * order / arguments.padded, row = u64(leaf) * order % arguments.padded + lane;
-    const Real* entries = arguments.tridiagonal + 2 * u64(matrix) * n;
-    Real d = row < n ? entries[2 * row] : 2 * arguments.bounds[matrix] + 1;
-    Real e = row + 1 < n ? entries[2 * row + 1] : 0;
-    // Tearing takes the magnitude of each coupling from the two diagonal entries beside it.
-    if (lane == 0 && row > 0 && row < n) d -= fabs(entries[2 * row - 1]);
-    if (lane == order - 1) d -= fabs(e);
-    if (lane >= order - 1) e = 0;
-    auto vector = [&](int col) -> Real& { return all_vectors[threadIdx.x / 32][col][lane]; };
-    auto of_row = [](Real value, int at) { return __shfl_sync(WHOLE_WARP, value, at); };
-    for (int col = 0; col < order; col++)
-        vector(col) = col == lane;
+// The rows of a leaf's vectors that one thread has. divide_and_conquer.rs has the same.
+constexpr int LEAF_ROWS = 4;
 
-    Real tolerance = tolerance_of(arguments, matrix) / 4;
-    int sweeps = 0;
-    NO_UNROLL for (u32 coupled;
-                   (coupled = __ballot_sync(WHOLE_WARP, fabs(e) > tolerance)) && sweeps < MOST_SWEEPS;
-                   sweeps++) {
-        // The sweep takes the first unreduced block, with Wilkinson's shift from its top.
-        int top = __ffs(coupled) - 1, bottom = top + __ffs(~(coupled >> top)) - 1;
-        Real top_e = of_row(e, top), g = (of_row(d, top + 1) - of_row(d, top)) / (2 * top_e);
-        Real below = of_row(d, bottom);
-        g = below - of_row(d, top) + top_e / (g + copysign(sqrt(fma(g, g, Real(1))), g));
+// One thread's memory for a leaf: both diagonals, and its rows of the vectors. A warp's lanes are
+// interleaved.
+struct LeafShare {
+    Real* memory;
+
+    INLINE Real& d(int k) const { return memory[32 * (LEAF_ROWS + 2) * k]; }
+    INLINE Real& e(int k) const { return memory[32 * ((LEAF_ROWS + 2) * k + 1)]; }
+    INLINE Real& vector(int row, int k) const { return memory[32 * ((LEAF_ROWS + 2) * k + 2 + row)]; }
+
+    // One sweep of the implicit QL method over an unreduced block, with Wilkinson's shift from its top.
+    // Returns a bit for each of the block's couplings that is still above the tolerance.
+    INLINE u32 sweep(int top, int bottom, Real tolerance) const {
+        Real g = (d(top + 1) - d(top)) / (2 * e(top)), below = d(bottom);
+        g = below - d(top) + e(top) / (g + copysign(sqrt(fma(g, g, Real(1))), g));
         // This is the recurrence of EISPACK's imtql2, whose p, f and b are `change`, `bulge` and `beside`.
-        Real sine = 1, cosine = 1, change = 0, right = vector(bottom);
-        Real new_d = d, new_e = e;
-        UNROLL_BY(2) for (int i = bottom - 1; i >= top; i--) {
-            Real own_e = of_row(e, i), own_d = of_row(d, i), left = vector(i);
-            Real bulge = sine * own_e, beside = cosine * own_e, squares = fma(bulge, bulge, g * g);
+        Real sine = 1, cosine = 1, change = 0, right[LEAF_ROWS], next_d = d(bottom - 1),
+             next_e = e(bottom - 1);
+        UNROLL for (int row = 0; row < LEAF_ROWS; row++) right[row] = vector(row, bottom);
+        u32 coupled = 0;
+        NO_UNROLL for (int i = bottom - 1; i >= top; i--) {
+            // The loads come first, so that the recurrence never waits for one.
+            Real own_d = next_d, bulge = sine * next_e, beside = cosine * next_e, left[LEAF_ROWS];
+            next_d = d(max(i - 1, 0));
+            next_e = e(max(i - 1, 0));
+            UNROLL for (int row = 0; row < LEAF_ROWS; row++) left[row] = vector(row, i);
             // A bulge that has all but vanished ends the rotations.
+            Real squares = fma(bulge, bulge, g * g);
             bool is_rotated = squares > LEAST_SQUARES;
-            Real scale = rsqrt(is_rotated ? squares : 1);
+            Real scale = quick_reciprocal_root(squares);
             if (!DOUBLE) scale = fma(fma(-squares * scale, scale, Real(1)), scale / 2, scale);
             sine = is_rotated ? bulge * scale : 0;
             cosine = is_rotated ? g * scale : 1;
+            Real coupling = is_rotated ? squares * scale : 0;
             g = below - change;
             Real mixed = fma(own_d - g, sine, 2 * cosine * beside);
             change = sine * mixed;
-            if (lane == i + 1) new_d = g + change, new_e = is_rotated ? squares * scale : 0;
+            d(i + 1) = g + change;
+            e(i + 1) = coupling;
+            coupled |= u32(coupling > tolerance) << (i + 1);
             g = fma(cosine, mixed, -beside);
-            vector(i + 1) = fma(sine, left, cosine * right);
-            right = fma(cosine, left, -sine * right);
+            UNROLL for (int row = 0; row < LEAF_ROWS; row++) {
+                vector(row, i + 1) = fma(sine, left[row], cosine * right[row]);
+                right[row] = fma(cosine, left[row], -sine * right[row]);
+            }
             below = own_d;
         }
-        vector(top) = right;
-        d = lane == top ? d - change : new_d;
-        e = lane == top ? g : lane == bottom ? 0 : new_e;
+        UNROLL for (int row = 0; row < LEAF_ROWS; row++) vector(row, top) = right[row];
+        d(top) -= change;
+        e(top) = g;
+        return coupled & ~(1u << bottom) | u32(fabs(g) > tolerance) << top;
     }
-    if (sweeps == MOST_SWEEPS) arguments.rejections[matrix] = 1;
+};
+
+// A few threads solve each leaf, in blocks of one warp. Each repeats the sweeps for its own rows, and so
+// needs nothing from the others.
+KERNEL void solve_leaves(MergeArguments arguments) {
+    constexpr int MOST_SWEEPS = 30 * 32;
+    extern __shared__ Real shares[];
+    LeafShare own = {shares + threadIdx.x};
+    int order = arguments.order, n = arguments.n, threads = (order + LEAF_ROWS - 1) / LEAF_ROWS;
+    u64 first = thread_index() / threads * order;
+    if (first >= u64(arguments.batch) * arguments.padded) return;
+    int matrix = first / arguments.padded, start = first % arguments.padded;
+    int first_row = thread_index() % threads * LEAF_ROWS;
+    const Real* entries = arguments.tridiagonal + 2 * u64(matrix) * n;
+    Real tolerance = tolerance_of(arguments, matrix) / 4, padding = 2 * arguments.bounds[matrix] + 1;
+    u32 coupled = 0;
+    UNROLL_BY(4) for (int k = 0; k < order; k++) {
+        own.d(k) = start + k < n ? entries[2 * (start + k)] : padding;
+        own.e(k) = start + k < n ? entries[2 * (start + k) + 1] : 0;
+        coupled |= u32(k + 1 < order && fabs(own.e(k)) > tolerance) << k;
+        UNROLL for (int row = 0; row < LEAF_ROWS; row++) own.vector(row, k) = first_row + row == k;
+    }
+    // Tearing takes the magnitude of each coupling from the two diagonal entries beside it.
+    if (start > 0 && start < n) own.d(0) -= fabs(entries[2 * start - 1]);
+    own.d(order - 1) -= fabs(own.e(order - 1));
+
+    NO_UNROLL for (int sweeps = 0; coupled != 0 && sweeps < MOST_SWEEPS; sweeps++) {
+        int top = __ffs(coupled) - 1, bottom = top + __ffs(~(coupled >> top)) - 1;
+        coupled = coupled >> bottom << bottom | own.sweep(top, bottom, tolerance);
+    }
+    if (coupled != 0) arguments.rejections[matrix] = 1;
 
     // The values and their vectors are written in rising order.
-    NO_UNROLL for (int col = 0; col < order; col++) {
-        Real value = of_row(d, col);
-        u64 place =
-            u64(leaf) * order +
-            __popc(__ballot_sync(WHOLE_WARP, lane < order && (d < value || (d == value && lane < col))));
-        if (lane == 0) static_cast<double*>(arguments.state)[place] = value;
-        if (lane < order) arguments.out[place * order + lane] = vector(col);
+    NO_UNROLL for (int k = 0; k < order; k++) {
+        Real value = own.d(k);
+        u64 place = first;
+        UNROLL_BY(4) for (int other = 0; other < order; other++) {
+            place += own.d(other) < value || (own.d(other) == value && other < k);
+        }
+        if (first_row == 0) static_cast<double*>(arguments.state)[place] = value;
+        UNROLL for (int row = 0; row < LEAF_ROWS; row++) {
+            if (first_row + row < order) arguments.out[place * order + first_row + row] = own.vector(row, k);
+        }
     }
 }
 
@@ -237,9 +270,9 @@ KERNEL void __launch_bounds__(THREADS) deflate(MergeArguments arguments) {
 // A few lanes take each number below the order of each merge.
 template <class Work> INLINE void for_own_number(const MergeArguments& arguments, Work work) {
     Lanes lanes(arguments.lanes);
-    u64 at = thread_index() / lanes.count;
-    if (at < u64(arguments.batch) * arguments.padded)
-        work(lanes, Merge(arguments, at / arguments.order), at % arguments.order);
+    u32 at = thread_index() >> (__ffs(lanes.count) - 1), number = at / arguments.order;
+    if (at < arguments.batch * arguments.padded)
+        work(lanes, Merge(arguments, number), at - number * arguments.order);
 }
 
 KERNEL void __launch_bounds__(THREADS) find_roots(MergeArguments arguments) {
@@ -261,7 +294,7 @@ KERNEL void __launch_bounds__(THREADS) correct_weights(MergeArguments arguments)
         double own = merge.poles[i].value, product = 1;
         UNROLL_BY(4) for (int j = lanes.lane; j < count; j += lanes.count) {
             double beyond = j == count - 1 ? -merge.rho() : own - merge.poles[j + (j >= i)].value;
-            product *= merge.roots[j].distance_to(own) / beyond;
+            product *= merge.roots[j].distance_to(own) * quick_reciprocal(beyond);
         }
         for (int distance = 1; distance < lanes.count; distance *= 2)
             product *= lanes.across(product, distance);
@@ -279,14 +312,15 @@ KERNEL void __launch_bounds__(THREADS) form_vectors(MergeArguments arguments) {
             double other = merge.roots[i].value();
             earlier_roots += other < root.value() || (other == root.value() && i < j);
             if (i >= count || j >= count) continue;
-            double entry = merge.poles[i].exact_weight / root.distance_to(merge.poles[i].value);
+            double entry =
+                merge.poles[i].exact_weight * quick_reciprocal(root.distance_to(merge.poles[i].value));
             squares = fma(entry, entry, squares);
         }
-        int place = sum_across(lanes, earlier_roots);
-        double scale = rsqrt(sum_across(lanes, squares));
+        int place = lanes.sum(earlier_roots);
+        double scale = rsqrt(lanes.sum(squares));
         if (lanes.lane == 0) merge.values[place] = root.value();
 
-        Real* column = arguments.out + (thread_index() / lanes.count - j + place) * merge.order;
+        Real* column = arguments.out + u64(merge.first + place) * merge.order;
         UNROLL_BY(4) for (int at = lanes.lane; at < merge.order; at += lanes.count) {
             Row row = merge.rows[at];
             double entry = 0;
@@ -296,19 +330,22 @@ KERNEL void __launch_bounds__(THREADS) form_vectors(MergeArguments arguments) {
                 if (row.place == vector.place) entry = vector.own;
             } else if (row.pole >= 0) {
                 Pole pole = merge.poles[row.pole];
-                entry = row.z * scale * pole.exact_weight / (pole.weight * root.distance_to(pole.value));
+                entry = row.z * scale * pole.exact_weight *
+                        quick_reciprocal(pole.weight * root.distance_to(pole.value));
             }
             column[at] = entry;
         }
     });
 }
 
-// Drops the padding. A thread takes each entry of the vectors, or each value if those are not wanted.
+// Drops the padding. A few lanes take each eigenvalue and its vector.
 KERNEL void __launch_bounds__(THREADS) collect(CollectArguments arguments) {
-    u64 at = thread_index(), n = arguments.n, padded = arguments.padded, rows = arguments.out ? n : 1;
-    u64 row = at % rows, col = at / rows % n, matrix = at / rows / n;
-    if (matrix >= arguments.batch) return;
-    if (row == 0)
-        arguments.values[at / rows] = static_cast<const double*>(arguments.state)[matrix * padded + col];
-    if (arguments.out) arguments.out[at] = scalar(arguments.vectors[(matrix * padded + col) * padded + row]);
+    Lanes lanes(arguments.lanes);
+    u32 number = thread_index() >> (__ffs(lanes.count) - 1), n = arguments.n, padded = arguments.padded;
+    if (number >= arguments.batch * n) return;
+    u64 source = number / n * padded + number % n;
+    if (lanes.lane == 0) arguments.values[number] = static_cast<const double*>(arguments.state)[source];
+    UNROLL_BY(4) for (u32 row = lanes.lane; row < n; row += lanes.count) {
+        arguments.out[u64(number) * n + row] = scalar(__ldg(arguments.vectors + source * padded + row));
+    }
 }

@@ -4,18 +4,20 @@
 use super::reduction::Tridiagonal;
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
-    In, Kernel, Launcher, Matrices, Out, Real, Scalar, Void, cuda_struct, kernel_file,
+    In, Kernel, Launcher, Matrices, Out, Real, Scalar, Void, cuda_struct, kernel_file, lanes_for,
 };
 use crate::backend::gpu::product::Structure;
 use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
 use crate::types::DType;
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 
 const THREADS: usize = 128;
 /// The bytes of a merge's state and of an `Entry` for each row, as in `divide_and_conquer.cu`.
 const STATE_BYTES: usize = 88;
 const ENTRY_BYTES: usize = 24;
+/// The rows of a leaf's vectors that one thread has there.
+const LEAF_ROWS: usize = 4;
 
 kernel_file! {
     struct MergeParameters for "divide_and_conquer.cu" declares [MergeArguments, CollectArguments] {
@@ -46,13 +48,13 @@ cuda_struct! {
 
     struct CollectArguments {
         values: Out<Real>,
-        /// This is null if the vectors are not wanted.
         out: Out<Scalar>,
         state: In<Void>,
         vectors: In<Real>,
         batch: u32,
         n: u32,
         padded: u32,
+        lanes: u32,
     }
 }
 
@@ -64,8 +66,8 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, dtype: DType, n: usize) -> Option<Self> {
-        let leaves = n.div_ceil(card.largest_leaf()).next_power_of_two();
+    pub(super) fn new(card: &Card, dtype: DType, a @ Shape { rows: n, .. }: Shape) -> Option<Self> {
+        let leaves = n.div_ceil(card.largest_leaf(a)).next_power_of_two();
         let plan = Self {
             kernel: MergeParameters { threads: THREADS }.kernel(dtype),
             leaf_order: n.div_ceil(leaves),
@@ -83,8 +85,8 @@ impl Plan {
         3 * self.padded().pow(2) * dtype.real().size()
     }
 
-    /// Writes the rising `values` and any `vectors`, which have the operation's element type. A matrix that
-    /// does not converge gets a 1 in `rejections`.
+    /// Writes the rising `values` and their `vectors`, which have the operation's element type. `rejections`
+    /// gets a 1 for each matrix that does not converge, and 0 for the others.
     ///
     /// # Safety
     /// The plan is for the order of these matrices, which all outputs fit.
@@ -93,7 +95,7 @@ impl Plan {
         launcher: Launcher<'_>,
         t: Tridiagonal<'_>,
         [values, rejections]: [Matrices<'_>; 2],
-        vectors: Option<Matrices<'_>>,
+        vectors: Matrices<'_>,
     ) -> Result<()> {
         let (Shape { batch, rows: n, .. }, padded, real) = (values.shape, self.padded(), launcher.real());
         let rows = batch * padded;
@@ -118,46 +120,44 @@ impl Plan {
             n: n as u32,
             padded: padded as u32,
             order: self.leaf_order as u32,
-            lanes: 32,
+            lanes: 1,
         };
-        // SAFETY: as the caller promises. Each leaf has a warp, and no more rows than that has lanes.
-        unsafe {
-            launcher.launch(self.kernel, "solve_leaves", threads(32 * rows / self.leaf_order), of_leaves)
-        }?;
+        let leaf_threads = rows / self.leaf_order * self.leaf_order.div_ceil(LEAF_ROWS);
+        let solving = LaunchShape::blocks(leaf_threads.div_ceil(32), 32)
+            .with_shared_memory((32 * (LEAF_ROWS + 2) * self.leaf_order * real.dtype.size()) as u32);
+        launcher.clear(rejections)?;
+        // SAFETY: as the caller promises, and each thread has its share of a leaf.
+        unsafe { launcher.launch(self.kernel, "solve_leaves", solving, of_leaves) }?;
 
         for level in 1..=self.levels as usize {
             let (order, half) = (self.leaf_order << level, self.leaf_order << (level - 1));
             let (halves, s, merged) = (part((level - 1) % 2, half), part(2, order), part(level % 2, order));
             let (merges, lanes) = (rows / order, launcher.card().lanes_for_root(rows, order));
-            let arguments = MergeArguments {
-                vectors: halves.into(),
-                out: s.into(),
-                order: order as u32,
-                lanes: lanes as u32,
-                ..of_leaves
-            };
+            let arguments =
+                MergeArguments { vectors: halves.into(), out: s.into(), order: order as u32, ..of_leaves };
+            // The lanes of a column write whole sectors.
+            let writing_lanes = lanes.max(32 / real.dtype.size());
             let deflating = threads(merges * THREADS).with_shared_memory((order * ENTRY_BYTES) as u32);
-            let product = |first: usize| Gemm {
-                c: merged.submatrix(first, 0),
-                a: halves.reshaped((merges, half, order)).submatrix(0, first),
-                b: s.submatrix(first, 0),
-                extents: [half, order, half],
-                batch: merges,
-                alpha: Complex64::ONE,
-                beta: Complex64::ZERO,
-                tf32: false,
+            let product = |first: usize| {
+                Gemm::product(
+                    merged.submatrix(first, 0),
+                    [halves.reshaped((merges, half, order)).submatrix(0, first), s.submatrix(first, 0)],
+                    [half, order, half],
+                    merges,
+                )
             };
-            let is_needed = vectors.is_some() || level < self.levels as usize;
             // SAFETY: the three parts of the memory are disjoint, and each has the shape that its kernels
             // take.
             unsafe {
                 launcher.launch(self.kernel, "deflate", deflating, arguments)?;
-                for name in ["find_roots", "correct_weights", "form_vectors"] {
+                for (name, lanes) in
+                    [("find_roots", lanes), ("correct_weights", lanes), ("form_vectors", writing_lanes)]
+                {
+                    let arguments = MergeArguments { lanes: lanes as u32, ..arguments };
                     launcher.launch(self.kernel, name, threads(rows * lanes), arguments)?;
                 }
                 [0, half]
                     .into_iter()
-                    .filter(|_| is_needed)
                     .try_for_each(|first| real.multiply_submatrices(product(first), Structure::DENSE))?;
             }
         }
@@ -170,10 +170,9 @@ impl Plan {
             batch: batch as u32,
             n: n as u32,
             padded: padded as u32,
+            lanes: lanes_for(n) as u32,
         };
         // SAFETY: as the caller promises.
-        unsafe {
-            launcher.launch(self.kernel, "collect", threads(vectors.unwrap_or(values).len()), arguments)
-        }
+        unsafe { launcher.launch(self.kernel, "collect", threads(values.len() * lanes_for(n)), arguments) }
     }
 }

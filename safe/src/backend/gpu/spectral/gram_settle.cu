@@ -4,12 +4,6 @@
 #include "arguments.cuh"
 #include "gram_round.cuh"
 
-// A thread takes one matrix.
-KERNEL void open_all_columns(OpenAllArguments arguments) {
-    u64 matrix = thread_index();
-    if (matrix < arguments.batch) arguments.open[matrix] = arguments.order;
-}
-
 // The least length of a column that a round settles. `longest` is that of the round's longest column,
 // `largest` is the largest singular value, and `norm` is the Frobenius norm of the matrix.
 //
@@ -30,18 +24,20 @@ INLINE Real least_settled(Real longest, Real largest, Real norm) {
 }
 
 // The Gram matrix was negated, so each eigenvalue is minus the squared length of an open column. This stores
-// the lengths as singular values, and counts the columns that stay open. A group of lanes takes each matrix.
+// the lengths as singular values, and counts the columns that stay open. A group of lanes takes each window.
 KERNEL void settle_columns(SettleArguments arguments) {
     Lanes lanes(arguments.lanes);
-    u64 matrix = thread_index() / lanes.count;
-    if (matrix >= arguments.batch) return;
+    u64 window = thread_index() / lanes.count;
+    if (window >= arguments.windows) return;
     const Round& round = arguments.round;
-    int open = open_columns(round, matrix);
+    int open = open_columns(round, window);
+    if (open == 0) return;
     int settled = round.order - open;
+    u64 matrix = member_of(round, window);
     Real* values = arguments.values + matrix * round.order;
-    const Real* eigenvalues = arguments.eigenvalues + matrix * round.width;
+    const Real* eigenvalues = arguments.eigenvalues + window * round.width;
     // A failed eigenproblem settles nothing.
-    if (open == 0 || !is_finite(eigenvalues[0])) return;
+    bool has_failed = !is_finite(eigenvalues[0]);
 
     auto length = [&](int position) {
         Real square = -eigenvalues[position];
@@ -59,7 +55,7 @@ KERNEL void settle_columns(SettleArguments arguments) {
     int still_open = 0;
     for (int position = lanes.lane; position < open; position += lanes.count) {
         values[settled + position] = fmin(length(position), most);
-        still_open += length(position) < least;
+        still_open += has_failed || length(position) < least;
     }
     for (int distance = 1; distance < lanes.count; distance *= 2)
         still_open += lanes.across(still_open, distance);

@@ -6,45 +6,52 @@
 #include "gram_round.cuh"
 #include "wide_coordinates.cuh"
 
-// Moves the open columns to the window. They leave zeros behind, to which a product adds them again.
-KERNEL void take_open_columns(TakeArguments arguments) {
+// Calls `visit` with this thread's entry of a window, and with the same entry of its member, or with null in
+// the padding.
+template <class Visit> INLINE void visit_entry(const MoveArguments& arguments, Visit visit) {
     u64 at = thread_index();
     if (at >= arguments.extents.count) return;
-    auto [matrix, row, col] = coordinates_of(at, arguments.extents);
+    auto [window, row, col] = coordinates_of(at, arguments.extents);
     const Round& round = arguments.round;
-    u64 whole_col = round.order - round.width + col;
-    Scalar& entry = arguments.whole[(matrix * round.order + whole_col) * round.order + row];
-    bool is_open = col >= padding(round, matrix);
-    arguments.window[at] = is_open ? entry : scalar(0);
-    if (is_open) entry = scalar(0);
+    u64 whole_col = u64(member_of(round, window)) * round.order + round.order - round.width + col;
+    visit(arguments.window[at],
+          col >= padding(round, window) ? arguments.whole + whole_col * round.order + row : nullptr);
 }
 
-// Divides the inner products with each settled column by that column's squared length, and zeroes the other
-// inner products.
-KERNEL void divide_by_squares(WeighArguments arguments) {
+KERNEL void take_open_columns(MoveArguments arguments) {
+    visit_entry(arguments,
+                [](Scalar& entry, const Scalar* of_whole) { entry = of_whole ? *of_whole : scalar(0); });
+}
+
+KERNEL void put_open_columns(MoveArguments arguments) {
+    visit_entry(arguments, [](Scalar entry, Scalar* of_whole) {
+        if (of_whole) *of_whole = entry;
+    });
+}
+
+// Copies the settled columns of each member at length 1, and zeros for the others.
+KERNEL void take_directions(DirectionsArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.extents.count) return;
-    auto [matrix, row, col] = coordinates_of(at, arguments.extents);
+    auto [window, row, col] = coordinates_of(at, arguments.extents);
     const Round& round = arguments.round;
-    int open = open_columns(round, matrix);
-    Scalar weight = scalar(0);
-    if (open > 0 && row < round.order - open) {
-        Real length = arguments.reals[matrix * round.order + row];
-        weight = arguments.matrices[at] / (length * length);
-    }
-    arguments.matrices[at] = weight;
+    int open = open_columns(round, window);
+    u64 whole_col = u64(member_of(round, window)) * round.order + col;
+    bool is_settled = open > 0 && col < round.order - open;
+    arguments.directions[at] =
+        is_settled ? arguments.whole[whole_col * round.order + row] / arguments.values[whole_col] : scalar(0);
 }
 
 // Gives the padding a positive eigenvalue, so that its vectors come last and mix with no others. The
 // eigenvalue is no larger than the matrix's own entries, and so costs no accuracy. A thread takes one entry
 // of a diagonal.
-KERNEL void pad_gram(WeighArguments arguments) {
+KERNEL void pad_gram(PadArguments arguments) {
     u64 at = thread_index();
     if (at >= arguments.extents.count) return;
     auto [matrix, row, unused] = coordinates_of(at, arguments.extents);
     if (row >= padding(arguments.round, matrix)) return;
-    Real largest = arguments.reals[matrix];
-    arguments.matrices[at * arguments.round.width + row] = scalar(largest > 0 ? largest : 1);
+    Real largest = arguments.largest[matrix];
+    arguments.gram[at * arguments.round.width + row] = scalar(largest > 0 ? largest : 1);
 }
 
 // The eigenvectors of the open columns come first, but those columns come last in the window. So this moves

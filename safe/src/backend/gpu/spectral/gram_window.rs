@@ -1,38 +1,45 @@
 //! Prepares a round's window of columns for its products and its eigenproblem.
 //!
-//! Each kernel takes the matrices of one batch, with the order and the width of its round.
+//! Each kernel takes a round's windows, with its order and its width.
 
 use crate::backend::gpu::launch::{
     Extents, In, Launcher, Matrices, Out, Real, Scalar, cuda_struct, precompiled_file,
 };
 use crate::{Result, Shape};
-use std::ops::RangeInclusive;
 
-precompiled_file!(FILE for "gram_window" declares [Round, TakeArguments, WeighArguments, ArrangeArguments]);
+precompiled_file!(FILE for "gram_window" declares [Round, MoveArguments, DirectionsArguments, PadArguments, ArrangeArguments]);
 
 cuda_struct! {
-    /// A round works on the last `width` columns, which are its window.
+    /// A round works on the last `width` columns of its members, which are their windows.
     pub(super) struct Round {
-        /// The open columns of each matrix.
+        /// The open columns of each matrix of the batch.
         open: Out<i32>,
+        /// The matrix of each window, or -1. It is null in the first round, which has all columns of all
+        /// matrices.
+        members: In<i32>,
         order: i32,
-        /// A matrix takes part if its number of open columns is in `least_open..=width`.
-        least_open: i32,
         width: i32,
     }
 
-    struct TakeArguments {
+    struct MoveArguments {
         window: Out<Scalar>,
         whole: Out<Scalar>,
-        /// The extents of the window.
+        /// The extents of the windows.
         extents: Extents,
         round: Round,
     }
 
-    /// The arguments of `divide_by_squares` and `pad_gram`.
-    struct WeighArguments {
-        matrices: Out<Scalar>,
-        reals: In<Real>,
+    struct DirectionsArguments {
+        directions: Out<Scalar>,
+        whole: In<Scalar>,
+        values: In<Real>,
+        extents: Extents,
+        round: Round,
+    }
+
+    struct PadArguments {
+        gram: Out<Scalar>,
+        largest: In<Real>,
         extents: Extents,
         round: Round,
     }
@@ -43,14 +50,12 @@ cuda_struct! {
         extents: Extents,
         round: Round,
     }
-
 }
 
 impl Round {
-    /// The round for the matrices whose count in `open` is one of `counts`.
-    pub(super) fn new(open: Matrices<'_>, order: usize, counts: RangeInclusive<usize>) -> Self {
-        let (least_open, width) = (*counts.start() as i32, *counts.end() as i32);
-        Self { open: open.into(), order: order as i32, least_open, width }
+    /// No member has more than `width` open columns, and none is listed twice.
+    pub(super) fn new(open: Matrices<'_>, members: Option<Matrices<'_>>, [order, width]: [usize; 2]) -> Self {
+        Self { open: open.into(), members: members.into(), order: order as i32, width: width as i32 }
     }
 
     pub(super) fn width(self) -> usize {
@@ -59,35 +64,43 @@ impl Round {
 }
 
 impl Launcher<'_> {
-    pub(super) fn take_open_columns(
+    /// Runs the kernel `name`, which copies the open columns to the windows or back.
+    pub(super) fn move_columns(
         self,
-        window: Matrices<'_>,
-        whole: Matrices<'_>,
+        name: &str,
+        [window, whole]: [Matrices<'_>; 2],
         round: Round,
     ) -> Result<()> {
         let extents = Extents::of(window.shape);
-        let arguments = TakeArguments { window: window.into(), whole: whole.into(), extents, round };
-        // SAFETY: the window has the rows of the whole matrices, and no more columns.
-        unsafe { self.launch_threads(&FILE, "take_open_columns", window.len(), arguments) }
+        let arguments = MoveArguments { window: window.into(), whole: whole.into(), extents, round };
+        // SAFETY: the windows have the rows of the whole matrices, and no more columns.
+        unsafe { self.launch_threads(&FILE, name, window.len(), arguments) }
     }
 
-    pub(super) fn divide_by_squares(
+    pub(super) fn take_directions(
         self,
-        products: Matrices<'_>,
-        values: Matrices<'_>,
+        directions: Matrices<'_>,
+        [whole, values]: [Matrices<'_>; 2],
         round: Round,
     ) -> Result<()> {
-        let extents = Extents::of(products.shape);
-        let arguments = WeighArguments { matrices: products.into(), reals: values.into(), extents, round };
-        // SAFETY: each row has a value.
-        unsafe { self.launch_threads(&FILE, "divide_by_squares", products.len(), arguments) }
+        let extents = Extents::of(directions.shape);
+        let arguments = DirectionsArguments {
+            directions: directions.into(),
+            whole: whole.into(),
+            values: values.into(),
+            extents,
+            round,
+        };
+        // SAFETY: there is a square of directions for each window, and each column of the whole matrices has
+        // a value.
+        unsafe { self.launch_threads(&FILE, "take_directions", directions.len(), arguments) }
     }
 
     /// `largest` has the largest magnitude in each matrix.
     pub(super) fn pad_gram(self, gram: Matrices<'_>, largest: Matrices<'_>, round: Round) -> Result<()> {
         let diagonals = Shape { cols: 1, ..gram.shape };
         let extents = Extents::of(diagonals);
-        let arguments = WeighArguments { matrices: gram.into(), reals: largest.into(), extents, round };
+        let arguments = PadArguments { gram: gram.into(), largest: largest.into(), extents, round };
         // SAFETY: the matrices are square, with the round's width.
         unsafe { self.launch_threads(&FILE, "pad_gram", diagonals.len(), arguments) }
     }

@@ -28,15 +28,15 @@ INLINE void make_positive_definite(const Neighbours& neighbours) {
     const Workers& workers = neighbours.workers;
     Real shift = UNIT / 4 + neighbours.largest_over_columns([&](int col) {
         Real sum = 0;
-        for (int row = workers.lanes.lane; row < tile.rows; row += LANES) {
+        UNROLL_IF_TINY for (int row = workers.lanes.lane; row < tile.rows; row += LANES) {
             Scalar entry = tile.column(col)[row];
             Real size = COMPLEX ? sqrt(squared_magnitude(entry)) : magnitude(entry);
             sum += row == col ? -real_part(entry) : size;
         }
         return real_part(workers.lanes.sum(scalar(sum)));
     });
-    for (int col = workers.thread; col < tile.cols; col += GROUP_SIZE)
-        tile.column(col)[col] = tile.column(col)[col] + scalar(shift);
+    UNROLL_IF_TINY for (int col = workers.thread; col < tile.cols; col += GROUP_SIZE) tile.column(col)[col] =
+        tile.column(col)[col] + scalar(shift);
 }
 
 // Stores the columns' lengths in `tile.values()`. If the vectors are wanted, the first `rows` rows of the
@@ -45,26 +45,26 @@ INLINE void normalise(const Neighbours& neighbours, int rows, Real negligible) {
     const Tile& tile = neighbours.tile;
     const Workers& workers = neighbours.workers;
     const Lanes& lanes = workers.lanes;
-    for (int col = workers.team; col < tile.cols; col += workers.teams) {
+    UNROLL_IF_TINY for (int col = workers.team; col < tile.cols; col += workers.teams) {
         Scalar* column = tile.column(col);
         Real length = norm_of(lanes, column, rows);
         Real factor = length > negligible ? 1 / length : 1;
-        for (int row = lanes.lane; row < rows; row += LANES)
-            column[row] = column[row] * factor;
+        UNROLL_IF_TINY for (int row = lanes.lane; row < rows; row += LANES) column[row] =
+            column[row] * factor;
         if (lanes.lane == 0) tile.values()[col] = length;
     }
     // The next steps give the columns to other teams.
     workers.sync();
-    if (neighbours.is_hermitian || !neighbours.arguments.square || !neighbours.is_usable()) return;
+    if (IS_HERMITIAN || !neighbours.arguments.square || !neighbours.is_usable()) return;
     bool is_any_negligible = false;
-    for (int col = lanes.lane; col < tile.cols; col += LANES)
-        is_any_negligible |= tile.values()[col] <= negligible;
+    UNROLL_IF_TINY for (int col = lanes.lane; col < tile.cols; col += LANES) is_any_negligible |=
+        tile.values()[col] <= negligible;
     if (lanes.any(is_any_negligible))
         complete(workers, {tile.entries, PITCH, rows, tile.cols, tile.values(), negligible, tile.scratch()});
 }
 
 // Short columns leave registers to read several at once, which overlaps their latencies.
-constexpr int COLUMNS_READ_AHEAD = ROWS <= 2 ? 8 : 2;
+constexpr int COLUMNS_READ_AHEAD = ROWS <= 2 ? 4 : 1;
 
 // The matrix as the tile first had it, read again from the input. A failed matrix reads as zero.
 struct Original {
@@ -82,7 +82,7 @@ struct Original {
     }
 };
 
-// Stores each unit column's Rayleigh quotient in `tile.values()`. All threads of the block or cluster call
+// Stores each unit column's Rayleigh quotient in `tile.values()`. All threads of the block call
 // this.
 INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
@@ -113,10 +113,10 @@ INLINE void find_rayleigh_quotients(const Neighbours& neighbours) {
         }
     });
     // The next steps give the columns to other teams.
-    sync_sharers();
+    sync_block();
 }
 
-// Replaces U by Aᴴ U, with zeros under it. All threads of the block or cluster call this.
+// Replaces U by Aᴴ U, with zeros under it. All threads of the block call this.
 INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
     int n = tile.cols;
@@ -147,23 +147,23 @@ INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
             }
         }
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
-            for (int row = n + lane; row < tile.rows && visit.positions[c] < n; row += LANES)
+            UNROLL_IF_TINY for (int row = n + lane; row < tile.rows && visit.positions[c] < n; row += LANES)
                 tile.column(visit.positions[c])[row] = scalar(0);
         }
     });
     // The sweeps give the columns to other teams.
-    sync_sharers();
+    sync_block();
 }
 
 // Applies the phase convention of spectral.cuh to the square factor, and leaves each column's phase in the
 // scratch.
 INLINE void fix_phases(const Workers& workers, const Tile& tile) {
     const Lanes& lanes = workers.lanes;
-    for (int col = workers.team; col < tile.cols; col += workers.teams) {
+    UNROLL_IF_TINY for (int col = workers.team; col < tile.cols; col += workers.teams) {
         Scalar* column = tile.column(col);
         LeadingEntry leading(lanes, column, tile.cols);
-        for (int row = lanes.lane; row < tile.cols; row += LANES)
-            column[row] = leading.turned(column[row], row);
+        UNROLL_IF_TINY for (int row = lanes.lane; row < tile.cols; row += LANES) column[row] =
+            leading.turned(column[row], row);
         if (lanes.lane == 0) tile.scratch()[col] = leading.phase;
     }
 }
@@ -176,36 +176,39 @@ INLINE void follow_phases(const Neighbours& neighbours) {
     });
 }
 
-KERNEL void __launch_bounds__(SHARERS / BLOCKS) jacobi(TileArguments arguments) {
+KERNEL void __launch_bounds__(BLOCK_THREADS) jacobi(TileArguments arguments) {
+    extern __shared__ uint4 tiles[];
     const SpectralArguments& spectral = arguments.spectral;
-    for_each_neighbours(arguments, [&](Neighbours& neighbours) {
-        bool has_two_factors = !neighbours.is_hermitian && spectral.tall;
+    Neighbours neighbours = {spectral, arguments.stride, reinterpret_cast<Scalar*>(tiles),
+                             u64(blockIdx.x) * NEIGHBOURS};
+    neighbours.load();
+    neighbours.prepare();
+    bool has_two_factors = !IS_HERMITIAN && spectral.tall;
 
-        // Phase 1: make the columns orthogonal.
-        if (neighbours.is_hermitian) make_positive_definite(neighbours);
-        // The sweeps give the columns to other teams.
-        sync_sharers();
-        normalise(neighbours, neighbours.rows, orthogonalise<Rotating>(neighbours));
+    // Phase 1: make the columns orthogonal.
+    if (IS_HERMITIAN) make_positive_definite(neighbours);
+    // The sweeps give the columns to other teams.
+    sync_block();
+    normalise(neighbours, neighbours.rows, orthogonalise<Rotating>(neighbours));
 
-        // Phase 2: find the values.
-        if (neighbours.is_hermitian) find_rayleigh_quotients(neighbours);
-        neighbours.sort_values();
+    // Phase 2: find the values.
+    if (IS_HERMITIAN) find_rayleigh_quotients(neighbours);
+    neighbours.sort_values();
 
-        // Phase 3: store U, and find V in its place.
-        if (has_two_factors) {
-            // Each thread stores parts of all the block's matrices.
-            sync_sharers();
-            neighbours.store_vectors(spectral.tall, neighbours.rows);
-            // All of U is stored before it is replaced.
-            sync_sharers();
-            multiply_by_adjoint(neighbours);
-            normalise(neighbours, neighbours.cols, orthogonalise<Projecting>(neighbours));
-        }
+    // Phase 3: store U, and find V in its place.
+    if (has_two_factors) {
+        // Each thread stores parts of all the block's matrices.
+        sync_block();
+        neighbours.store_vectors(spectral.tall, neighbours.rows);
+        // All of U is stored before it is replaced.
+        sync_block();
+        multiply_by_adjoint(neighbours);
+        normalise(neighbours, neighbours.cols, orthogonalise<Projecting>(neighbours));
+    }
 
-        // Phase 4: store the other results.
-        if (spectral.square) fix_phases(neighbours.workers, neighbours.tile);
-        neighbours.conclude();
-        if (spectral.square) neighbours.store_vectors(spectral.square, neighbours.cols);
-        if (has_two_factors) follow_phases(neighbours);
-    });
+    // Phase 4: store the other results.
+    if (spectral.square) fix_phases(neighbours.workers, neighbours.tile);
+    neighbours.conclude();
+    if (spectral.square) neighbours.store_vectors(spectral.square, neighbours.cols);
+    if (has_two_factors) follow_phases(neighbours);
 }

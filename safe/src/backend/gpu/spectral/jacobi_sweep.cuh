@@ -211,20 +211,13 @@ template <class Work> INLINE void for_each_visit(const Workers& workers, const T
     }
 }
 
-// Whether `holds` is true in any thread of the matrix. All threads of the block or cluster call this.
-INLINE bool holds_for_any(const Workers& workers, const Tile& tile, bool holds) {
-    if constexpr (GROUP_SIZE <= 32) return Lanes::in_step(min(GROUP_SIZE, 32)).any(holds);
-    if constexpr (BLOCKS == 1) return __syncthreads_or(holds);
-    bool holds_in_block = __syncthreads_or(holds);
-    int* flags = reinterpret_cast<int*>(tile.scratch());
-    if (threadIdx.x == 0) flags[blockIdx.x % BLOCKS] = holds_in_block;
-    // Each block reads what the others have found. The next sweep has a barrier before they write again.
-    sync_sharers();
-    return __any_sync(WHOLE_WARP, flags[threadIdx.x % BLOCKS]);
+// Whether `holds` is true in any thread of the matrix. All threads of the block call this.
+INLINE bool holds_for_any(bool holds) {
+    return GROUP_SIZE <= 32 ? Lanes::in_step(min(GROUP_SIZE, 32)).any(holds) : __syncthreads_or(holds);
 }
 
 // Makes the tile's columns orthogonal, and gives the length up to which a column was left alone. All threads
-// of the block or cluster call this. A matrix that has converged is not changed while the others in its warp
+// of the block call this. A matrix that has converged is not changed while the others in its warp
 // go on.
 template <class Step> INLINE Real orthogonalise(Neighbours& neighbours) {
     const Tile& tile = neighbours.tile;
@@ -259,12 +252,10 @@ template <class Step> INLINE Real orthogonalise(Neighbours& neighbours) {
                 if (is_rough) visit.store_squares(tile);
             });
             // The column blocks go to other teams in the next round.
-            sync_sharers();
+            sync_block();
         }
-        has_converged = !holds_for_any(workers, tile, needs_another_sweep);
+        has_converged = !holds_for_any(needs_another_sweep);
     }
-    // The scratch may be overwritten once every block has read the flags.
-    if (BLOCKS > 1) sync_sharers();
     if (!has_converged) fail(&neighbours.code, Code::NotConverged);
     // A column that was left alone may be a rounding longer when it is measured again.
     return 2 * Tolerance::of_attempt(attempt).negligible;

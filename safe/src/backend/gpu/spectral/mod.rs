@@ -1,5 +1,6 @@
 //! Eigenvalues of Hermitian matrices, and singular values, with or without their vectors.
 
+mod bisection;
 mod divide_and_conquer;
 mod gram_settle;
 mod gram_window;
@@ -7,9 +8,10 @@ mod in_threads;
 mod problem;
 mod reduction;
 mod scaled_copy;
+mod stage;
+mod stage_tuning;
 mod through_gram;
 mod through_qr;
-mod through_real;
 mod through_tridiagonal;
 mod tile;
 mod tuning;
@@ -35,11 +37,9 @@ const LARGEST_ORDER: usize = 32_767;
 enum Plan {
     /// Each thread holds a matrix in its registers.
     InThreads(in_threads::Plan),
-    /// Some threads work on each matrix in shared or global memory.
+    /// Some threads work on each matrix in shared memory.
     InTiles(tile::Plan),
-    /// A complex Hermitian matrix is reduced to a real one first.
-    ThroughReal(through_real::Plan),
-    /// A large Hermitian matrix is reduced to a tridiagonal one first.
+    /// A Hermitian matrix is reduced to a tridiagonal one first.
     ThroughTridiagonal(through_tridiagonal::Plan),
     /// An oblong matrix is reduced to its R first.
     ThroughQr,
@@ -52,7 +52,6 @@ impl Plan {
     fn new(card: &Card, problem: Problem) -> Self {
         let own = in_threads::Plan::new(card, problem).map(Self::InThreads);
         let own = own.or_else(|| through_tridiagonal::Plan::new(card, problem).map(Self::ThroughTridiagonal));
-        let own = own.or_else(|| through_real::Plan::new(card, problem).map(Self::ThroughReal));
         let own = own.or_else(|| tile::Plan::new(card, problem).map(Self::InTiles));
         own.unwrap_or(match problem.spectral {
             Spectral::Eigen => Self::Vendor,
@@ -66,7 +65,6 @@ impl Plan {
         match self {
             Self::InThreads(plan) => vec![plan.kernel],
             Self::InTiles(plan) => vec![plan.kernel],
-            Self::ThroughReal(plan) => vec![plan.kernel],
             Self::ThroughTridiagonal(plan) => plan.kernels(card, problem),
             Self::ThroughQr | Self::ThroughGram | Self::Vendor => Vec::new(),
         }
@@ -83,7 +81,9 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     }
     let plan = loop {
         match Plan::new(&card, problem) {
-            Plan::InTiles(plan) if !plan.can_be_placed(launcher)? => card = card.with_smaller_clusters(),
+            Plan::ThroughTridiagonal(plan) if !plan.can_be_placed(launcher, problem)? => {
+                card = card.with_smaller_clusters()
+            }
             plan => break plan,
         }
     };
@@ -93,8 +93,6 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         // SAFETY: as above.
         Plan::InTiles(plan) => unsafe { plan.launch(launcher, task.arguments(card.most_sweeps())) },
         // SAFETY: as above.
-        Plan::ThroughReal(plan) => unsafe { plan.decompose(launcher, task) },
-        // SAFETY: as above.
         Plan::ThroughTridiagonal(plan) => unsafe { plan.decompose(launcher, task) },
         Plan::ThroughQr => through_qr::decompose(launcher, task),
         Plan::ThroughGram => through_gram::decompose(launcher, task),
@@ -103,7 +101,7 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
 }
 
 /// The kernels for eigenvalues and singular values of this shape, with and without vectors. They exclude the
-/// kernels of an inner QR or real eigenproblem.
+/// kernels of an inner QR or eigenproblem.
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let spectrals =
         [Spectral::Singular, Spectral::Eigen].into_iter().take(if a.rows == a.cols { 2 } else { 1 });
@@ -126,22 +124,19 @@ mod tests {
         let cases = [
             (Spectral::Eigen, (1 << 20, 3, 3), "InThreads"),
             (Spectral::Eigen, (100, 3, 3), "InTiles"),
-            (Spectral::Eigen, (1, 96, 96), "InTiles"),
+            (Spectral::Eigen, (1, 32, 32), "InTiles"),
             (Spectral::Eigen, (1, 97, 97), "ThroughTridiagonal"),
-            (Spectral::Eigen, (1, 8192, 8192), "Vendor"),
+            (Spectral::Eigen, (1, 20_000, 20_000), "Vendor"),
             (Spectral::Singular, (1 << 20, 32, 3), "InThreads"),
             (Spectral::Singular, (1, 3, 2000), "ThroughQr"),
             (Spectral::Singular, (1, 512, 512), "ThroughGram"),
-            (Spectral::Singular, (16, 256, 256), "InTiles"),
+            (Spectral::Singular, (16, 64, 64), "InTiles"),
             (Spectral::Singular, (100, 256, 256), "ThroughGram"),
         ];
         for (spectral, a, expected) in cases {
             let plan = plan_of(Card::h100(), spectral, a);
             assert!(plan.starts_with(expected), "{spectral:?} of {a:?}: {plan}");
         }
-        let a = (1000, 90, 90).into();
-        let complex = Problem { dtype: DType::C64, spectral: Spectral::Eigen, a, has_vectors: true };
-        assert!(matches!(Plan::new(&Card::h100(), complex), Plan::ThroughReal(_)));
         let without_compiler = Card { allows_own_kernels: false, ..Card::h100() };
         assert_eq!(plan_of(without_compiler, Spectral::Eigen, (1 << 20, 3, 3)), "Vendor");
     }

@@ -20,7 +20,6 @@ cuda_struct! {
         cols: i32,
         /// The sweeps of each attempt.
         most_sweeps: i32,
-        is_hermitian: bool,
     }
 }
 
@@ -56,7 +55,6 @@ impl Task<'_> {
             rows: self.a.shape.rows as i32,
             cols: self.a.shape.cols as i32,
             most_sweeps: most_sweeps as i32,
-            is_hermitian: self.spectral == Spectral::Eigen,
         }
     }
 }

@@ -1,289 +1,201 @@
-// Reduces large Hermitian matrices to real tridiagonal ones by Householder's method, in one launch. Each
-// matrix is scaled first.
+// One stage of Householder's reduction of Hermitian matrices to real tridiagonal ones. The first stage scales
+// each matrix.
 //
-// A group of blocks takes a matrix, and the blocks own its whole columns in turn. They keep as many in shared
-// memory as fit. In each step, one pass over a column applies the last reflector and multiplies by the
-// present one. The blocks then exchange those products and the next column, and each makes the next reflector
-// for itself.
+// A group of threads takes a matrix, and if it has several blocks, they own the whole columns in turn. In
+// each step, a pass multiplies the columns by x, the column that is to be reflected. The owners exchange
+// those products and the next column. Meanwhile each block makes the reflector I − τ v vᴴ for itself, where v
+// is a multiple of x below its 1. That gives A v, the update, and the next x.
 //
-// The blocks of a group wait for each other, so the launch is cooperative unless a group is one block.
-//
-//   THREADS  The threads of a block.
+//   HOLDER  What holds a matrix; see stage.rs.
 //
 // `ReductionArguments` is defined in reduction.rs.
-#include "arguments.cuh"
-#include "spectral.cuh"
+#include "reduction_columns.cuh"
 
-constexpr int VECTOR = 16 / sizeof(Scalar);
+// stage.rs has the same.
+constexpr int MOST_WARPS = 16;
 // A column shorter than this counts as zero, where the largest entry of the matrix is about 1.
 constexpr Real NEGLIGIBLE = ULP * ULP;
 
-struct alignas(16) Vector {
-    Scalar at[VECTOR];
+template <Holder> struct Methods {
+    typedef HeldColumns Columns;
+    typedef WithinBlock Exchange;
 };
 
-extern __shared__ Vector memory[];
+template <> struct Methods<Holder::Cluster> : Methods<Holder::Block> {
+    typedef WithinCluster Exchange;
+};
 
-// What the owner of column j sends to all blocks in a step: entry j of τ A v, and that of the next column.
-struct Message {
+template <> struct Methods<Holder::Grid> : Methods<Holder::Block> {
+    typedef WithinGrid Exchange;
+};
+
+template <> struct Methods<Holder::GlobalMemory> : Methods<Holder::Grid> {
+    typedef StreamedColumns Columns;
+};
+
+// A term from each warp for the two sums of a step, so that each sum needs one barrier.
+__shared__ __align__(16) Real terms_of_warps[2][MOST_WARPS];
+
+// What one thread finds in a step for all others of its group.
+struct Corner {
+    // The entry of the reflected column in the row of the reflector's 1.
+    Scalar alpha;
+    // That row of τ A v.
     Scalar product;
-    Scalar entry;
 };
 
-// A message on its way. Each 64-bit word has 32 bits of it beside the step's tag, and is written at
-// once. So a reader sees from the words themselves that they have arrived, and neither side needs a fence.
-struct Envelope {
-    static constexpr int WORDS = sizeof(Message) / sizeof(u32);
-    u64 words[WORDS];
-
-    static INLINE void send(Envelope* slot, Message message, u32 tag) {
-        u32 halves[WORDS];
-        memcpy(halves, &message, sizeof(Message));
-        UNROLL for (int at = 0; at < WORDS; at += 2) {
-            asm volatile("st.relaxed.gpu.v2.u64 [%0], {%1, %2};" ::"l"(slot->words + at),
-                         "l"(u64(tag) << 32 | halves[at]), "l"(u64(tag) << 32 | halves[at + 1]));
-        }
-    }
-
-    INLINE void read(const Envelope* slot) {
-        UNROLL for (int at = 0; at < WORDS; at += 2) {
-            asm volatile("ld.relaxed.gpu.v2.u64 {%0, %1}, [%2];"
-                         : "=l"(words[at]), "=l"(words[at + 1])
-                         : "l"(slot->words + at));
-        }
-    }
-
-    INLINE bool has(u32 tag) const {
-        bool has_all = true;
-        UNROLL for (int at = 0; at < WORDS; at++) has_all &= words[at] >> 32 == tag;
-        return has_all;
-    }
-
-    INLINE Message opened() const {
-        u32 halves[WORDS];
-        UNROLL for (int at = 0; at < WORDS; at++) halves[at] = words[at];
-        Message message;
-        memcpy(&message, halves, sizeof(Message));
-        return message;
-    }
-};
-
-// Gives each thread that `has_rows` the sum of their terms. The two sums of a step have different numbers, so
-// that each needs one barrier.
-template <int NUMBER> INLINE Real sum_over_block(Real term, bool has_rows) {
-    __shared__ __align__(16) Real of_warps[THREADS / 32];
-    if (has_rows) term = Lanes::in_step(32).sum(term);
-    if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = term;
-    __syncthreads();
-    if (!has_rows) return 0;
-    Real sums[4] = {};
-    UNROLL for (int warp = 0; warp < THREADS / 32; warp++) sums[warp % 4] += of_warps[warp];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-// The τ of the present reflector.
-__shared__ Scalar tau;
+__shared__ Corner corners[32 / GROUP_LANES];
 
 class Reduction {
     const ReductionArguments& arguments;
-    u64 matrix;
-    // The matrices that this group has reduced before.
-    u32 turn;
-    int n = arguments.n;
-    int pitch = (n + VECTOR - 1) / VECTOR * VECTOR;
-    int blocks = arguments.blocks;
-    int block = blockIdx.x % blocks;
-    int own_cols = (n - block + blocks - 1) / blocks;
-    // The last step's update is A − last_v wᴴ − w last_vᴴ. The present reflector is I − τ v vᴴ.
-    Scalar* last_v = memory->at;
-    Scalar* w = last_v + pitch;
-    Scalar* v = w + pitch;
-    // Gershgorin's bound for the rows so far, and the last entry beside the diagonal.
-    Real bound = 0;
-    Real last_beta = 0;
+    Share share;
+    // One block of a group stores its results. Lanes past the end of the batch repeat the last matrix.
+    bool writes;
+    Methods<HOLDER>::Exchange exchange = {arguments, share.matrix, share.x + share.length};
+    Methods<HOLDER>::Columns columns = {share, share.v + arguments.columns_offset};
+    Corner& corner = corners[threadIdx.x % 32 / GROUP_LANES];
+    Real* tridiagonal = arguments.tridiagonal + 2 * share.matrix * arguments.n;
 
-    // The first columns stay in global memory, since they are the first to drop out.
-    INLINE Scalar* column(int own) const {
-        int spilled = arguments.spilled_cols;
-        return own < spilled ? arguments.spilled + (u64(blockIdx.x) * spilled + own) * pitch
-                             : memory->at + (3 + own - spilled) * pitch;
+    // A warp without rows only keeps to the barriers, and so leaves the others its time.
+    INLINE bool has_rows(int top) const { return top + share.warps.own * GROUP_LANES < share.order; }
+
+    // Synchronises the group, and gives the sum of its terms to the warps that have rows from `top` on. No
+    // warp has a term unless it had rows a step earlier.
+    template <int NUMBER> INLINE Real sum_over_group(Real term, int top) const {
+        if (has_rows(top - 1)) term = share.lanes.sum(term);
+        if (share.warps.count > 1 && share.lanes.lane == 0) terms_of_warps[NUMBER][share.warps.own] = term;
+        __syncthreads();
+        if (share.warps.count == 1 || !has_rows(top)) return term;
+        Real sums[4] = {};
+        UNROLL for (int first = 0; first < MOST_WARPS; first += 4) {
+            if (first >= share.warps.count) break;
+            UNROLL for (int at = 0; at < 4; at++) sums[at] += terms_of_warps[NUMBER][first + at];
+        }
+        return (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
 
-    // A block can be a step ahead of another, or at the start of the next matrix. So there are four sets of
-    // slots. A block by itself needs one, which follows its columns in shared memory.
-    Envelope* first_slots = blocks == 1 ? reinterpret_cast<Envelope*>(column(own_cols))
-                                        : static_cast<Envelope*>(arguments.slots) +
-                                              (u64(blockIdx.x / blocks) * 4 + turn % 2 * 2) * n;
-
-    INLINE Envelope* slots(int top) const { return first_slots + (blocks == 1 ? 0 : top % 2 * n); }
-
-    INLINE u32 tag(int top) const { return turn * n + top + 1; }
-
-    // A matrix that is not finite becomes zero.
     INLINE void load() const {
-        const Scalar* a = arguments.a + matrix * n * n;
-        Real largest = arguments.largest[matrix];
-        PowerOfTwo power = PowerOfTwo::bringing(largest, 0);
-        for (int at = threadIdx.x; at < 3 * pitch; at += THREADS)
-            last_v[at] = scalar(0);
-        UNROLL_BY(4) for (int at = threadIdx.x; at < own_cols * pitch; at += THREADS) {
-            int row = at % pitch, col = at / pitch * blocks + block;
-            Scalar entry = row < n && is_finite(largest)
-                               ? power.applied(a[u64(min(row, col)) * n + max(row, col)])
-                               : scalar(0);
-            column(at / pitch)[row] = row == col  ? scalar(real_part(entry))
-                                      : row < col ? conjugated(entry)
-                                                  : entry;
+        NO_UNROLL for (int at = share.threads.own; at < 3 * share.length; at += share.threads.count)
+            share.v[at] = scalar(0);
+        if (threadIdx.x < 2 * MOST_WARPS) terms_of_warps[threadIdx.x % 2][threadIdx.x / 2] = 0;
+        if (share.threads.own == 0) corner.alpha = scalar(0);
+        if (arguments.first > 0) return columns.load_trailing();
+        Real largest = 0;
+        UNROLL_BY(4) for (int col = share.lanes.lane; col < share.order; col += GROUP_LANES) {
+            largest = larger(largest, arguments.largest_in_columns[share.matrix * share.order + col]);
         }
+        largest = largest_across(share.lanes, largest);
+        if (writes && share.threads.own == 0) arguments.largest[share.matrix] = largest;
+        columns.load_input({largest});
     }
 
-    // Each team of LANES lanes updates some of the block's columns from `first` on, and sends their messages.
-    template <int LANES> INLINE void pass_in_teams(int first, int top) const {
-        // All loads of a round come before its stores, which might overlap them for all that the compiler
-        // knows.
-        constexpr int ROUND = 4;
-        Lanes team = Lanes::in_step(LANES);
-        int in_warp = threadIdx.x % 32 / LANES;
-        NO_UNROLL for (int next = first + threadIdx.x / LANES; next - in_warp < own_cols;
-                       next += THREADS / LANES) {
-            // A team without a column takes part only for the sake of the shuffles.
-            int own = min(next, own_cols - 1), col = own * blocks + block,
-                end = next == own ? pitch / VECTOR : 0;
-            Vector* vectors = reinterpret_cast<Vector*>(column(own));
-            Scalar weight_of_v = conjugated(w[col]), weight_of_w = conjugated(last_v[col]), sums[VECTOR] = {};
-            auto update = [&](Vector& entries, int place) {
-                auto part_of = [&](const Scalar* whole) {
-                    return reinterpret_cast<const Vector*>(whole)[place];
-                };
-                Vector of_last_v = part_of(last_v), of_w = part_of(w), of_v = part_of(v);
-                UNROLL for (int i = 0; i < VECTOR; i++) {
-                    Scalar& entry = entries.at[i];
-                    entry = minus_product(minus_product(entry, of_last_v.at[i], weight_of_v), of_w.at[i],
-                                          weight_of_w);
-                    sums[i] = plus_product(sums[i], conjugated(entry), of_v.at[i]);
-                }
-            };
-            int place = top / VECTOR + team.lane;
-            NO_UNROLL for (; place + (ROUND - 1) * LANES < end; place += ROUND * LANES) {
-                Vector entries[ROUND];
-                UNROLL for (int r = 0; r < ROUND; r++) entries[r] = vectors[place + r * LANES];
-                UNROLL for (int r = 0; r < ROUND; r++) update(entries[r], place + r * LANES);
-                UNROLL for (int r = 0; r < ROUND; r++) vectors[place + r * LANES] = entries[r];
-            }
-            NO_UNROLL for (; place < end; place += LANES) {
-                Vector entries = vectors[place];
-                update(entries, place);
-                vectors[place] = entries;
-            }
-            // The first lane has itself written the row `top`, which mirrors the next column.
-            bool sends = team.lane == 0 && next == own;
-            Scalar entry = sends ? conjugated(reinterpret_cast<Scalar*>(vectors)[top]) : scalar(0);
-            UNROLL for (int i = 1; i < VECTOR; i++) sums[0] = sums[0] + sums[i];
-            Scalar product = tau * team.sum(sums[0]);
-            if (sends) Envelope::send(slots(top) + col, {product, entry}, tag(top));
+    // Makes the reflector whose 1 is in row `top`. It leaves p = τ A v in `w` and the next column in `x`, and
+    // returns this thread's share of τ pᴴ v.
+    INLINE Real reflect(int top, Real squares) const {
+        Reflector reflector(corner.alpha, squares > NEGLIGIBLE * NEGLIGIBLE ? squares : 0);
+        // A stage starts with the identity, since the last one has made the reflector of that row.
+        bool stores = writes && (top > 0 || arguments.first == 0);
+        u64 number = share.matrix * arguments.n + arguments.first + top,
+            first_entry = number * arguments.n + arguments.first;
+        if (stores && share.threads.own == 0) {
+            if (top > 0) tridiagonal[2 * (arguments.first + top) - 1] = reflector.beta;
+            if (arguments.taus) arguments.taus[number] = reflector.tau;
         }
-    }
-
-    // The teams of a warp share their reads of the vectors, so they are as small as the columns allow.
-    INLINE void pass(int first, int top) const {
-        if (own_cols - first > THREADS / 16) return pass_in_teams<8>(first, top);
-        if (own_cols - first > THREADS / 32) return pass_in_teams<16>(first, top);
-        pass_in_teams<32>(first, top);
-    }
-
-    // Puts the products in `w` and the next column in `last_v`. Returns this thread's share of their overlap
-    // with v.
-    INLINE Scalar receive(int top, Scalar& top_product) const {
-        constexpr int AT_ONCE = sizeof(Scalar) == 16 ? 2 : 4;
         Scalar overlap = scalar(0);
-        NO_UNROLL for (int first = top + threadIdx.x; first < n; first += AT_ONCE * THREADS) {
-            Envelope envelopes[AT_ONCE];
-            UNROLL for (int at = 0, row = first; at < AT_ONCE; at++, row += THREADS) {
-                if (row < n) envelopes[at].read(slots(top) + row);
-            }
-            UNROLL for (int at = 0, row = first; at < AT_ONCE; at++, row += THREADS) {
-                if (row >= n) break;
-                while (!envelopes[at].has(tag(top)))
-                    envelopes[at].read(slots(top) + row);
-                Message message = envelopes[at].opened();
-                w[row] = message.product;
-                last_v[row] = message.entry;
-                if (row == top) top_product = message.product;
-                overlap = plus_product(overlap, conjugated(message.product), v[row]);
-            }
-        }
-        return overlap;
+        exchange.receive(top, top, share.order, share.threads, [&](int row, Message message) {
+            Scalar v = row == top ? scalar(1) : share.x[row] * reflector.scale;
+            Scalar p = reflector.tau * plus_product(message.entry, reflector.scale, message.product);
+            share.v[row] = v;
+            share.w[row] = p;
+            share.x[row] = message.entry;
+            if (row == top) corner.product = p;
+            overlap = plus_product(overlap, conjugated(p), v);
+            if (stores && arguments.v) arguments.v[first_entry + row] = v;
+            if (stores && arguments.u) arguments.u[first_entry + row] = v * conjugated(reflector.tau);
+        });
+        return real_part(reflector.tau * overlap);
     }
 
-    // Makes w = p − ½ τ (pᴴ v) v from the products p, as LAPACK's hetd2 does, and with it the column `top`
-    // and its reflector. The block that `writes` stores the results.
-    INLINE void make_reflector(int top, bool writes) {
-        __shared__ Scalar top_product, alpha;
-        // A warp without rows only keeps to the barriers, and so leaves the others its time.
-        bool has_rows = top + threadIdx.x / 32 * 32 < n;
-        Real correction =
-            sum_over_block<0>(has_rows ? real_part(tau * receive(top, top_product)) : 0, has_rows) / 2;
-        Scalar weight_of_v = conjugated(top_product - scalar(correction));
-        Scalar* x = last_v;
+    // Makes w = p − ½ τ (pᴴ v) v, as LAPACK's hetd2 does, and updates the next column. Returns this thread's
+    // share of its squares under the diagonal.
+    INLINE Real update_next_column(int top, Real correction) const {
+        Scalar weight_of_v = conjugated(corner.product - scalar(correction));
         Real squares = 0;
-        NO_UNROLL for (int row = top + threadIdx.x; row < n; row += THREADS) {
-            w[row] = w[row] - v[row] * correction;
-            x[row] = minus_product(x[row] - w[row], v[row], weight_of_v);
-            if (row > top) squares = plus_square(squares, x[row]);
-            if (row == min(top + 1, n - 1)) alpha = x[row];
+        NO_UNROLL for (int row = top + share.threads.own; row < share.order; row += share.threads.count) {
+            Scalar v = share.v[row], w = share.w[row] - v * correction;
+            Scalar entry = minus_product(share.x[row] - w, v, weight_of_v);
+            share.w[row] = w;
+            share.x[row] = row > top + 1 ? entry : scalar(0);
+            if (row > top) squares = plus_square(squares, entry);
+            if (row == top + 1) corner.alpha = entry;
+            if (row == top && writes) tridiagonal[2 * (arguments.first + top)] = real_part(entry);
         }
-        squares = sum_over_block<1>(squares, has_rows);
-        last_v = v;
-        v = x;
-        if (!has_rows) return;
-        Reflector reflector(alpha, squares > NEGLIGIBLE * NEGLIGIBLE ? squares : 0);
-        if (writes && threadIdx.x == 0) {
-            arguments.tridiagonal[2 * (matrix * n + top)] = real_part(x[top]);
-            arguments.tridiagonal[2 * (matrix * n + top) + 1] = reflector.beta;
-            bound = fmax(bound, fabs(last_beta) + fabs(real_part(x[top])) + fabs(reflector.beta));
-            last_beta = reflector.beta;
+        return squares;
+    }
+
+    // Bounds the eigenvalues by Gershgorin's theorem. One warp calls this.
+    INLINE void conclude() const {
+        int n = arguments.n;
+        Real bound = 0;
+        UNROLL_BY(2) for (int row = share.lanes.lane; row < n && writes; row += GROUP_LANES) {
+            Real above = row > 0 ? tridiagonal[2 * row - 1] : 0,
+                 below = row + 1 < n ? tridiagonal[2 * row + 1] : 0;
+            bound = fmax(bound, fabs(above) + fabs(tridiagonal[2 * row]) + fabs(below));
         }
-        if (threadIdx.x == 0) tau = reflector.tau;
-        // The next pass may start a few rows higher, where v has zeros.
-        if (threadIdx.x == 0 && top > 0) x[top - 1] = scalar(0);
-        NO_UNROLL for (int row = top + threadIdx.x; row < n; row += THREADS) {
-            Scalar entry = row > top + 1 ? x[row] * reflector.scale : scalar(row > top);
-            x[row] = entry;
-            if (!writes || !arguments.v || row == top) continue;
-            u64 at = (matrix * n + top + 1) * n + row;
-            arguments.v[at] = entry;
-            arguments.u[at] = entry * conjugated(reflector.tau);
-        }
+        bound = share.lanes.greatest(bound);
+        if (!writes || share.lanes.lane != 0) return;
+        arguments.bounds[share.matrix] = bound;
+        tridiagonal[2 * n - 1] = 0;
     }
 
 public:
-    INLINE Reduction(const ReductionArguments& arguments, u64 matrix, u32 turn)
-        : arguments(arguments), matrix(matrix), turn(turn) {}
+    INLINE Reduction(const ReductionArguments& arguments, u64 matrix, Scalar* memory)
+        : arguments(arguments), share{arguments, min(matrix, arguments.batch - 1), memory},
+          writes(matrix < arguments.batch && share.block == 0) {}
 
-    INLINE void reduce() {
-        // The owner of the last column sees every step, and any other block leaves after its own last column.
-        int last_col = (own_cols - 1) * blocks + block;
-        bool writes = last_col == n - 1;
+    INLINE void reduce() const {
         load();
-        if (threadIdx.x == 0) tau = scalar(0);
-        NO_UNROLL for (int top = 0, first = 0; top <= last_col; top++) {
-            first += first * blocks + block < top;
-            // The pass reads the whole of each vector, and the next step overwrites them.
+        Real squares = 0;
+        // The first own column that has not dropped out.
+        int first = 0;
+        NO_UNROLL for (int top = 0; top <= arguments.steps; top++) {
+            first += share.col(first) < top;
+            // The pass reads the whole of each vector.
             __syncthreads();
-            pass(first, top);
-            __syncthreads();
-            if (writes || top < last_col) make_reflector(top, writes);
+            columns.pass(exchange, first, top);
+            squares = sum_over_group<0>(squares, top);
+            Real correction = sum_over_group<1>(has_rows(top) ? reflect(top, squares) : 0, top) / 2;
+            squares = has_rows(top) ? update_next_column(top, correction) : 0;
         }
-        if (writes && threadIdx.x == 0) arguments.bounds[matrix] = bound;
-        // The next matrix overwrites the vectors.
+        // Both endings read what other threads have written in the last step.
         __syncthreads();
+        if (!HAS_ONE_BLOCK || arguments.steps + 1 < share.order) {
+            if (share.block > 0 || writes) columns.store(first, arguments.steps);
+        } else if (share.warps.own == 0) {
+            conclude();
+        }
+        exchange.close();
     }
 };
 
-KERNEL void __launch_bounds__(THREADS) reduce_to_tridiagonal(ReductionArguments arguments) {
-    u32 groups = gridDim.x / arguments.blocks;
-    u32 matrix = blockIdx.x / arguments.blocks;
-    NO_UNROLL for (u32 turn = 0; matrix < arguments.batch; matrix += groups, turn++) {
-        Reduction(arguments, matrix, turn).reduce();
+// Where several blocks have a multiprocessor, they fill each other's waits.
+constexpr int RESIDENT_BLOCKS = HOLDER == Holder::Block && sizeof(Scalar) < 16 ? 2 : 1;
+
+KERNEL void __launch_bounds__(32 * MOST_WARPS, RESIDENT_BLOCKS)
+    reduce_to_tridiagonal(ReductionArguments arguments) {
+    extern __shared__ Vector memory[];
+    if constexpr (HOLDER == Holder::Lanes) {
+        int group = threadIdx.x / GROUP_LANES;
+        Reduction(arguments, thread_index() / GROUP_LANES, memory->at + group * arguments.stride).reduce();
+    } else if constexpr (HOLDER == Holder::Block || HOLDER == Holder::Cluster) {
+        Reduction(arguments, blockIdx.x / arguments.blocks, memory->at).reduce();
+    } else {
+        u32 groups = gridDim.x / arguments.blocks;
+        NO_UNROLL for (u64 matrix = blockIdx.x / arguments.blocks; matrix < arguments.batch;
+                       matrix += groups) {
+            Reduction(arguments, matrix, memory->at).reduce();
+            // The next matrix overwrites the shared memory.
+            __syncthreads();
+        }
     }
 }

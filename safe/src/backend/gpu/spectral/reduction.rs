@@ -1,43 +1,58 @@
-//! Householder's reduction of large Hermitian matrices to real tridiagonal ones.
+//! Householder's reduction of Hermitian matrices to real tridiagonal ones.
 
+use super::stage::{Holder, MOST_THREADS, Stage, padded_rows, stages};
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
-    In, Kernel, Launcher, Matrices, Out, Real, Scalar, Void, cuda_struct, kernel_file,
+    In, Kernel, Launcher, Matrices, Out, Real, Scalar, Void, cuda_struct, distinct, kernel_file,
 };
+use crate::backend::gpu::product::Structure;
+use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
-use crate::types::DType;
+use crate::types::{DType, Op};
 use crate::{Result, Shape};
 
-/// Beside its columns a block holds vectors, and if it is a group by itself, slots for its messages.
-const VECTORS: usize = 3;
-const SLOT_VECTORS: usize = 4;
-/// The kernel's static shared memory.
-const FIXED_BYTES: usize = 512;
+const NAME: &str = "reduce_to_tridiagonal";
+/// Between stages, each column starts a line of the cache.
+const LINE_BYTES: usize = 128;
 
 kernel_file! {
-    struct ReductionParameters for "reduction.cu" declares [ReductionArguments] {
-        threads: usize,
+    struct ReductionParameters for "reduction.cu" declares [Holder, ReductionArguments] {
+        holder: Holder,
     }
 }
 
 cuda_struct! {
     struct ReductionArguments {
         a: In<Scalar>,
-        largest: In<Real>,
+        largest_in_columns: In<Real>,
+        largest: Out<Real>,
         tridiagonal: Out<Real>,
         bounds: Out<Real>,
-        /// These two are null if they are not wanted.
+        /// Each of these three is null if it is not wanted.
         v: Out<Scalar>,
         u: Out<Scalar>,
-        /// For the messages of each group of blocks. All are 0 at first.
+        taus: Out<Scalar>,
+        /// The matrices between stages.
+        trailing: Out<Scalar>,
+        /// Two sets of `slot_count` messages for each matrix, and the factors of its panel. All are 0 at
+        /// first.
         slots: Out<Void>,
-        /// The first `spilled_cols` columns of each block.
-        spilled: Out<Scalar>,
-        spilled_cols: i32,
-        batch: u32,
+        left: Out<Scalar>,
+        right: Out<Scalar>,
+        batch: usize,
         n: i32,
-        /// The blocks of a group.
+        trailing_pitch: i32,
+        slot_count: i32,
+        /// The rows and columns that earlier stages have finished.
+        first: i32,
+        /// The rest are those of `Stage` and its layout.
+        steps: i32,
+        order: i32,
         blocks: i32,
+        team_bits: i32,
+        columns_offset: i32,
+        pitch: i32,
+        stride: i32,
     }
 }
 
@@ -50,86 +65,119 @@ pub(super) struct Tridiagonal<'a> {
     pub(super) bounds: Matrices<'a>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Plan {
-    pub(super) kernel: Kernel,
-    /// The groups of blocks, each of which takes one matrix after another, and the blocks of each.
-    groups: usize,
-    blocks: usize,
-    threads: usize,
-    /// The columns of a block that are in shared memory, and those that are not.
-    held_cols: usize,
-    spilled_cols: usize,
+/// The parts of Q that are wanted. Column k of V has its 1 in row k, and the rows above that are not written.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Reflectors<'a> {
+    pub(super) v: Option<Matrices<'a>>,
+    /// V · diag(τ̄).
+    pub(super) u: Option<Matrices<'a>>,
+    pub(super) taus: Option<Matrices<'a>>,
 }
 
-/// The entries from one of a block's columns to the next.
-fn pitch(dtype: DType, n: usize) -> usize {
-    n.next_multiple_of(16 / dtype.size())
+#[derive(Debug)]
+pub(super) struct Plan {
+    stages: Vec<Stage>,
+}
+
+fn kernel_for(dtype: DType, holder: Holder) -> Kernel {
+    ReductionParameters { holder }.kernel(dtype)
 }
 
 impl Plan {
-    pub(super) fn new(card: &Card, dtype: DType, Shape { batch, rows: n, .. }: Shape) -> Option<Self> {
-        let room =
-            ((card.shared_bytes - FIXED_BYTES) / (pitch(dtype, n) * dtype.size())).checked_sub(VECTORS)?;
-        let holding = if n + SLOT_VECTORS <= room { 1 } else { n.div_ceil(room.max(1)).max(2) };
-        let [groups, blocks, threads] = card.reduction_groups(batch, n, holding);
-        let room = room.checked_sub(if blocks == 1 { SLOT_VECTORS } else { 0 })?;
-        let cols = n.div_ceil(blocks);
-        let kernel = ReductionParameters { threads }.kernel(dtype);
-        card.has_acquiring_loads.then_some(Self {
-            kernel,
-            groups,
-            blocks,
-            threads,
-            held_cols: cols.min(room),
-            spilled_cols: cols.saturating_sub(room),
-        })
+    pub(super) fn new(card: &Card, dtype: DType, a: Shape) -> Option<Self> {
+        stages(card, dtype, a).map(|stages| Self { stages })
     }
 
-    /// Reduces each matrix of `a`, scaled by the power of two that brings its `largest` entry near 1. The
-    /// `reflectors` are V and V · diag(τ̄), in which column k has its 1 in row k. Their zeros are there
-    /// already.
+    pub(super) fn kernels(&self, dtype: DType) -> Vec<Kernel> {
+        distinct(self.stages.iter().map(|stage| kernel_for(dtype, stage.layout.holder)))
+    }
+
+    /// Whether the driver can place the plan's clusters, for which a partitioned card may have no room.
+    pub(super) fn can_be_placed(&self, launcher: Launcher<'_>) -> Result<bool> {
+        let clusters = self.stages.iter().filter(|stage| stage.layout.holder == Holder::Cluster);
+        let Some(blocks) = clusters.map(|stage| stage.layout.blocks).max() else { return Ok(true) };
+        let function =
+            kernel_for(launcher.dtype, Holder::Cluster).load(launcher.context())?.function(NAME)?;
+        // The question is for blocks that each fill a multiprocessor.
+        let shared_bytes = 3 * launcher.card().shared_bytes / 4;
+        Ok(function.largest_cluster(MOST_THREADS as u32, shared_bytes as u32)? >= blocks)
+    }
+
+    /// Reduces each matrix of `a`, scaled by the power of two that brings its `largest` entry near 1. It
+    /// writes that entry too.
     ///
     /// # Safety
-    /// The plan is for the shape of `a`, which all others fit.
+    /// The plan is for the order of `a` and at least its batch. All others fit it.
     pub(super) unsafe fn reduce(
-        self,
+        &self,
         launcher: Launcher<'_>,
         [a, largest]: [Matrices<'_>; 2],
         out: Tridiagonal<'_>,
-        reflectors: Option<[Matrices<'_>; 2]>,
+        reflectors: Reflectors<'_>,
     ) -> Result<()> {
         let (dtype, Shape { batch, rows: n, .. }) = (launcher.dtype, a.shape);
-        let (pitch, all_blocks) = (pitch(dtype, n), self.groups * self.blocks);
-        let slots =
-            launcher.workspace((self.groups, n, if self.blocks == 1 { 0 } else { 4 }), 4 * dtype.size())?;
-        if self.blocks > 1 {
-            launcher.clear(slots.matrices())?;
+        let largest_in_columns = launcher.real().matrices((batch, n, 1))?;
+        launcher.find_largest_in_columns(largest_in_columns.matrices(), a)?;
+        let trailing_pitch =
+            if self.stages.len() > 1 { n.next_multiple_of(LINE_BYTES / dtype.size()) } else { 0 };
+        let trailing = launcher.intermediate((batch, trailing_pitch, n).into())?;
+        let trailing = trailing.matrices();
+
+        for &Stage { layout, steps } in &self.stages {
+            let (first, order, rows) = (n - layout.order, layout.order, padded_rows(dtype, layout.order));
+            let width = if layout.holder == Holder::GlobalMemory { 2 * steps } else { 0 };
+            let slot_count = if layout.is_cooperative() { order + width } else { 0 };
+            let lens = [4 * slot_count, width * rows, width * order].map(|len| batch * len);
+            let memory = launcher.intermediate((lens.iter().sum(), 1, 1).into())?;
+            let memory = memory.matrices();
+            if layout.is_cooperative() {
+                launcher.clear(memory)?;
+            }
+            let right = memory.slice(lens[0]..lens[0] + lens[1]).reshaped((batch, rows, width));
+            let left = memory.slice(lens[0] + lens[1]..memory.len()).reshaped((batch, width, order));
+            let arguments = ReductionArguments {
+                a: a.into(),
+                largest_in_columns: largest_in_columns.matrices().into(),
+                largest: largest.into(),
+                tridiagonal: out.entries.into(),
+                bounds: out.bounds.into(),
+                v: reflectors.v.into(),
+                u: reflectors.u.into(),
+                taus: reflectors.taus.into(),
+                trailing: trailing.into(),
+                slots: memory.into(),
+                left: left.into(),
+                right: right.into(),
+                batch,
+                n: n as i32,
+                trailing_pitch: trailing_pitch as i32,
+                slot_count: slot_count as i32,
+                first: first as i32,
+                steps: steps as i32,
+                order: order as i32,
+                blocks: layout.blocks as i32,
+                team_bits: layout.teams.ilog2() as i32,
+                columns_offset: layout.columns_offset as i32,
+                pitch: layout.pitch as i32,
+                stride: layout.stride as i32,
+            };
+            let shape = LaunchShape::blocks(layout.all_blocks(batch), layout.threads as u32)
+                .with_shared_memory(layout.shared_bytes as u32)
+                .with_cluster(if layout.holder == Holder::Cluster { layout.blocks as u32 } else { 1 })
+                .cooperating(layout.is_cooperative());
+            // SAFETY: as the caller promises. Each block has a column until the stage ends, and room for all
+            // of its own. Blocks that wait for each other are resident together.
+            unsafe { launcher.launch(kernel_for(dtype, layout.holder), NAME, shape, arguments) }?;
+
+            if width > 0 {
+                let panel = [left.submatrix(0, steps), right.submatrix(steps, 0)]
+                    .map(|factor| factor.read_as(Op::Adjoint));
+                let rest = trailing.submatrix(first + steps, first + steps);
+                let update = Gemm::subtraction(rest, panel, [order - steps, order - steps, width], batch);
+                // SAFETY: these are the rows and columns after the stage's, and the panel has its own memory.
+                unsafe { launcher.multiply_submatrices(update, Structure::DENSE) }?;
+            }
         }
-        let spilled = launcher.intermediate((all_blocks, pitch, self.spilled_cols).into())?;
-        let arguments = ReductionArguments {
-            a: a.into(),
-            largest: largest.into(),
-            tridiagonal: out.entries.into(),
-            bounds: out.bounds.into(),
-            v: reflectors.map(|[v, _]| v).into(),
-            u: reflectors.map(|[_, u]| u).into(),
-            slots: slots.matrices().into(),
-            spilled: spilled.matrices().into(),
-            spilled_cols: self.spilled_cols as i32,
-            batch: batch as u32,
-            n: n as i32,
-            blocks: self.blocks as i32,
-        };
-        let shape = LaunchShape::blocks(all_blocks, self.threads as u32)
-            .with_shared_memory(
-                ((VECTORS + if self.blocks == 1 { SLOT_VECTORS } else { 0 } + self.held_cols)
-                    * pitch
-                    * dtype.size()) as u32,
-            )
-            .cooperating(self.blocks > 1);
-        // SAFETY: as the caller promises. Each block has a column, and room for all of its own. Blocks that
-        // wait for each other are resident together.
-        unsafe { launcher.launch(self.kernel, "reduce_to_tridiagonal", shape, arguments) }
+        Ok(())
     }
 }

@@ -21,9 +21,20 @@ KERNEL void scale(PrepareArguments arguments) {
     arguments.out[at] = scaled_entry(arguments, at, coordinates_of(at, arguments.extents));
 }
 
-KERNEL void copy_real(CopyRealArguments arguments) {
-    u64 at = thread_index();
-    if (at < arguments.len) arguments.out[at] = scalar(arguments.a[at]);
+// Measures each column of a Hermitian matrix from the diagonal down. A group of lanes takes each.
+KERNEL void find_largest_in_columns(LargestArguments arguments) {
+    Lanes lanes(arguments.lanes);
+    u64 column = thread_index() / lanes.count;
+    if (column >= arguments.columns.count) return;
+    auto [matrix, col, unused] = coordinates_of(column, arguments.columns);
+    int n = arguments.columns.rows.value;
+    Real largest = 0;
+    UNROLL_BY(4) for (int row = col + lanes.lane; row < n; row += lanes.count) {
+        Scalar entry = arguments.a[column * n + row];
+        largest = larger(largest, size_of(row == col ? scalar(real_part(entry)) : entry));
+    }
+    largest = largest_across(lanes, largest);
+    if (lanes.lane == 0) arguments.largest[column] = largest;
 }
 
 // Undoes the scaling, applies the phase convention of spectral.cuh, and reports each matrix's status. A group

@@ -6,7 +6,7 @@ use crate::backend::gpu::launch::{
     Extents, In, Launcher, Matrices, Out, Outcomes, Real, Scalar, cuda_struct, lanes_for, precompiled_file,
 };
 
-precompiled_file!(FILE for "scaled_copy" declares [PrepareArguments, CopyRealArguments, FinishArguments]);
+precompiled_file!(FILE for "scaled_copy" declares [PrepareArguments, LargestArguments, FinishArguments]);
 
 cuda_struct! {
     pub(super) struct PrepareArguments {
@@ -18,10 +18,12 @@ cuda_struct! {
         extents: Extents,
     }
 
-    struct CopyRealArguments {
-        out: Out<Scalar>,
-        a: In<Real>,
-        len: usize,
+    struct LargestArguments {
+        largest: Out<Real>,
+        a: In<Scalar>,
+        /// The shape of `largest`, which has one element for each column.
+        columns: Extents,
+        lanes: i32,
     }
 
     struct FinishArguments {
@@ -69,11 +71,18 @@ impl Launcher<'_> {
         unsafe { self.launch_threads(&FILE, name, a.len(), arguments) }
     }
 
-    /// Writes the real `a` to `out`, which has the same shape.
-    pub(super) fn copy_real(self, out: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
-        let arguments = CopyRealArguments { out: out.into(), a: a.into(), len: a.len() };
-        // SAFETY: both have `len` elements.
-        unsafe { self.launch_threads(&FILE, "copy_real", a.len(), arguments) }
+    /// Writes the largest real or imaginary part in each column of the lower triangles, or NaN if there is
+    /// any.
+    pub(super) fn find_largest_in_columns(self, largest: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
+        let lanes = lanes_for(a.shape.rows);
+        let arguments = LargestArguments {
+            largest: largest.into(),
+            a: a.into(),
+            columns: Extents::of(largest.shape),
+            lanes: lanes as i32,
+        };
+        // SAFETY: the matrices are square, and `largest` has an element for each column.
+        unsafe { self.launch_threads(&FILE, "find_largest_in_columns", largest.len() * lanes, arguments) }
     }
 
     /// Turns the results for the scaled matrices into the task's. Any vectors are square, and in their places

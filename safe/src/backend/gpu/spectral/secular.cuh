@@ -1,6 +1,7 @@
 // The roots of the secular equation 1/ρ + Σ zᵢ² / (dᵢ − λ) = 0, which are the eigenvalues of D + ρ z zᵀ.
 #pragma once
 #include "group.cuh"
+#include "reflector.cuh"
 
 struct Pole {
     double value;
@@ -20,12 +21,6 @@ struct Root {
     INLINE double distance_to(double pole) const { return (pole - origin) - offset; }
 };
 
-INLINE double sum_across(const Lanes& lanes, double term) {
-    for (int distance = 1; distance < lanes.count; distance *= 2)
-        term += lanes.across(term, distance);
-    return term;
-}
-
 // The lanes share the poles, which rise strictly.
 struct SecularEquation {
     const Lanes& lanes;
@@ -44,7 +39,7 @@ struct SecularEquation {
         UNROLL for (int side = 0; side < 2; side++) {
             int end = side == 0 ? last_below + 1 : count;
             UNROLL_BY(4) for (int i = side * (last_below + 1) + lanes.lane; i < end; i += lanes.count) {
-                double ratio = poles[i].weight / root.distance_to(poles[i].value);
+                double ratio = poles[i].weight * quick_reciprocal(root.distance_to(poles[i].value));
                 sums.terms[side] = fma(poles[i].weight, ratio, sums.terms[side]);
                 sums.slopes[side] = fma(ratio, ratio, sums.slopes[side]);
             }
@@ -63,13 +58,15 @@ struct SecularEquation {
     // (Li's middle way).
     INLINE bool solve(int j, Root& root) const {
         constexpr int MOST_STEPS = 200;
-        constexpr double ROUNDING = 0x1p-53;
+        // The corrected weights make up for the error of a root, which need only be far below the type's own.
+        constexpr double ROUNDING = DOUBLE ? 0x1p-53 : 0x1p-32;
+        double constant = 1 / rho;
         // z is no longer than 1, so the last root is at most ρ above its pole.
         bool is_last = j == count - 1;
         double gap = is_last ? 4 * rho : poles[j + 1].value - poles[j].value;
         root = {poles[j].value, gap / 2};
         Sums sums = at(root, j);
-        bool is_above_middle = !is_last && 1 / rho + sums.terms[0] + sums.terms[1] < 0;
+        bool is_above_middle = !is_last && constant + sums.terms[0] + sums.terms[1] < 0;
         if (is_above_middle) {
             gap = -gap;
             root = {poles[j + 1].value, gap / 2};
@@ -77,8 +74,8 @@ struct SecularEquation {
         // The offset lies between these shares of the gap.
         double share = 0.5, low = 0, high = 0.5;
         NO_UNROLL for (int step = 0; step < MOST_STEPS; step++) {
-            double value = 1 / rho + sums.terms[0] + sums.terms[1];
-            double noise = 1 / rho - sums.terms[0] + sums.terms[1] +
+            double value = constant + sums.terms[0] + sums.terms[1];
+            double noise = constant - sums.terms[0] + sums.terms[1] +
                            fabs(root.offset) * (sums.slopes[0] + sums.slopes[1]);
             if (fabs(value) <= 4 * ROUNDING * noise) return true;
             ((value > 0) != is_above_middle ? high : low) = share;
@@ -93,8 +90,8 @@ struct SecularEquation {
             double quadratic = (value - near_slope * to_near - far_slope * to_far) * gap;
             double linear = quadratic + near_weight + far_weight;
             double spread = sqrt(fabs(linear * linear - 4 * quadratic * near_weight));
-            double next =
-                linear > 0 ? 2 * near_weight / (linear + spread) : (linear - spread) / (2 * quadratic);
+            double next = (linear > 0 ? 2 * near_weight : linear - spread) /
+                          (linear > 0 ? linear + spread : 2 * quadratic);
             if (fabs(next - share) <= 2 * ROUNDING * share) return true;
             share = next > low && next < high ? next : (low + high) / 2;
             root.offset = share * gap;

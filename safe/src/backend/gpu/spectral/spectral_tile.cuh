@@ -1,36 +1,34 @@
-// One matrix in shared or global memory, while some threads find its eigenvalues or singular values: how it
-// is loaded and scaled, and how the results are sorted and stored. A kernel that includes this has these
-// parameters:
+// One matrix in shared memory, while some threads find its eigenvalues or singular values: how it is loaded
+// and scaled, and how the results are sorted and stored. A kernel that includes this has these parameters:
 //
-//   GROUP_SIZE          The threads of one matrix: a power of two up to 32, or some whole warps.
-//   LANES               The lanes of a team, which takes one column at a time: a power of two up to 32.
-//   PITCH               The elements from one column to the next.
-//   IS_SHARED           Whether the tiles are in shared memory, and not in global memory.
-//   BLOCKS              The blocks of a cluster that the threads are spread over.
-//   EXACT_ROWS          The rows of the matrices, or 0 to take the extents from the arguments.
-//   EXACT_COLS          Their columns. Exact extents unroll the short loops.
-//   IS_EXACT_HERMITIAN  With exact extents, whether the matrices are Hermitian.
+//   GROUP_SIZE    The threads of one matrix: a power of two up to 32, or some whole warps.
+//   LANES         The lanes of a team, which takes one column at a time: a power of two up to 32.
+//   PITCH         The elements from one column to the next.
+//   EXACT_ROWS    The rows of the matrices, or 0 to take the extents from the arguments.
+//   EXACT_COLS    Their columns.
+//   IS_HERMITIAN  Whether eigenvalues are wanted, and not singular values.
 //
 // If GROUP_SIZE is under 32, a block is one warp, and holds several matrices, the "neighbours".
 // `TileArguments` is defined in tile.rs.
 #pragma once
 #include "arguments.cuh"
 #include "async_copy.cuh"
-#include "cluster.cuh"
 #include "division.cuh"
 #include "spectral.cuh"
 #include "status.cuh"
 
 constexpr int NEIGHBOURS = GROUP_SIZE < 32 ? 32 / GROUP_SIZE : 1;
-// The threads of a block, or of a cluster if there is one.
-constexpr int SHARERS = NEIGHBOURS * GROUP_SIZE;
+constexpr int BLOCK_THREADS = NEIGHBOURS * GROUP_SIZE;
 
-INLINE int sharer() { return blockIdx.x % BLOCKS * (SHARERS / BLOCKS) + threadIdx.x; }
+// For a loop outside the sweeps. Only in a tiny matrix does unrolling repay its time of compiling.
+#if EXACT_ROWS > 0 && EXACT_ROWS <= 20 && EXACT_COLS <= 20
+#define UNROLL_IF_TINY
+#else
+#define UNROLL_IF_TINY NO_UNROLL
+#endif
 
-INLINE void sync_sharers() {
-    if constexpr (BLOCKS > 1) {
-        sync_cluster();
-    } else if constexpr (SHARERS > 32) {
+INLINE void sync_block() {
+    if constexpr (BLOCK_THREADS > 32) {
         __syncthreads();
     } else {
         __syncwarp();
@@ -40,14 +38,14 @@ INLINE void sync_sharers() {
 // The threads of one matrix.
 struct Workers {
     Lanes lanes = Lanes(LANES);
-    int thread = sharer() % GROUP_SIZE;
+    int thread = threadIdx.x % GROUP_SIZE;
     int team = thread / LANES;
     static constexpr int teams = GROUP_SIZE / LANES;
     static constexpr int group_size = GROUP_SIZE;
 
     INLINE void sync() const {
         if (GROUP_SIZE < 32) return Lanes(min(GROUP_SIZE, 32)).sync();
-        sync_sharers();
+        sync_block();
     }
 };
 
@@ -65,14 +63,13 @@ struct Tile {
     // The values in order and in the original units, and the column that each belongs to.
     INLINE Real* sorted() const { return reinterpret_cast<Real*>(column(cols + 1) + cols); }
     INLINE int* order() const { return reinterpret_cast<int*>(column(cols + 1) + 2 * cols); }
-    // The scratch also has room for a flag from each block.
     INLINE Scalar* scratch() const { return column(cols + 1) + 3 * cols; }
 };
 
 // The size of the tiles of all neighbours, in words of 16 bytes.
 INLINE int words_of_tiles(int stride) { return (NEIGHBOURS * stride * sizeof(Scalar) + 15) / 16; }
 
-// The matrices that a block or cluster holds at one time, and the one that this thread works on.
+// The matrices that a block holds, and the one that this thread works on.
 struct Neighbours {
     const SpectralArguments& arguments;
     int stride;
@@ -81,13 +78,12 @@ struct Neighbours {
     u64 first_matrix;
     Workers workers;
     int a_rows = EXACT_ROWS > 0 ? EXACT_ROWS : arguments.rows;
-    int a_cols = EXACT_ROWS > 0 ? EXACT_COLS : arguments.cols;
-    bool is_hermitian = EXACT_ROWS > 0 ? IS_EXACT_HERMITIAN : arguments.is_hermitian;
+    int a_cols = IS_HERMITIAN ? a_rows : EXACT_ROWS > 0 ? EXACT_COLS : arguments.cols;
     // The extents of the tile.
     int rows = max(a_rows, a_cols);
     int cols = min(a_rows, a_cols);
     int existing = min(arguments.batch - first_matrix, u64(NEIGHBOURS));
-    int own = sharer() / GROUP_SIZE;
+    int own = threadIdx.x / GROUP_SIZE;
     Tile tile = tile_of(own);
     Code code = Code::Ok;
     PowerOfTwo scale = PowerOfTwo(0);
@@ -99,7 +95,7 @@ struct Neighbours {
     template <class Visit> INLINE void for_each_entry(int height, int width, Visit visit) const {
         SmallDivisor by_height(height);
         SmallDivisor by_width(width);
-        UNROLL_BY(4) for (int at = sharer(); at < existing * height * width; at += SHARERS) {
+        UNROLL_BY(2) for (int at = threadIdx.x; at < existing * height * width; at += BLOCK_THREADS) {
             int line = EXACT_ROWS > 0 ? u32(at) / height : by_height.quotient(at);
             int neighbour = NEIGHBOURS == 1  ? 0
                             : EXACT_ROWS > 0 ? u32(line) / width
@@ -110,38 +106,33 @@ struct Neighbours {
 
     // Loads the matrices, padded with zeros. A tile past the end of the batch is all zeros.
     INLINE void load() const {
-        for (int at = sharer(); at < words_of_tiles(stride); at += SHARERS)
-            reinterpret_cast<uint4*>(memory)[at] = {};
+        UNROLL_IF_TINY for (int at = threadIdx.x; at < words_of_tiles(stride);
+                            at += BLOCK_THREADS) reinterpret_cast<uint4*>(memory)[at] = {};
         // Other threads write the entries.
-        sync_sharers();
+        sync_block();
         const Scalar* a = arguments.a + first_matrix * rows * cols;
         for_each_entry(a_rows, a_cols, [&](int at, Tile tile, int row, int col) {
             Scalar* target = a_rows < a_cols ? tile.column(row) + col : tile.column(col) + row;
-            bool is_read = !is_hermitian || row >= col;
-            if (IS_SHARED) {
-                fetch_if(is_read, target, a + at);
-            } else if (is_read) {
-                *target = a[at];
-            }
+            fetch_if(!IS_HERMITIAN || row >= col, target, a + at);
         });
         await_fetches();
         // From here on, each matrix belongs to its own workers.
-        sync_sharers();
+        sync_block();
     }
 
     // The largest of what `measure` gives for each column, or NaN if any is. The lanes of a team may each
     // give a different number.
     template <class Measure> INLINE Real largest_over_columns(Measure measure) const {
         const Lanes& lanes = workers.lanes;
-        for (int col = workers.team; col < cols; col += workers.teams) {
+        UNROLL_IF_TINY for (int col = workers.team; col < cols; col += workers.teams) {
             Real size = largest_across(lanes, measure(col));
             if (lanes.lane == 0) tile.values()[col] = size;
         }
         // Each team reads the maxima of all columns.
         workers.sync();
         Real largest = -real_infinity();
-        for (int col = lanes.lane; col < cols; col += LANES)
-            largest = larger(largest, tile.values()[col]);
+        UNROLL_IF_TINY for (int col = lanes.lane; col < cols; col += LANES) largest =
+            larger(largest, tile.values()[col]);
         // The maxima may be overwritten after this barrier.
         workers.sync();
         return largest_across(lanes, largest);
@@ -152,22 +143,23 @@ struct Neighbours {
     INLINE void prepare() {
         auto entry = [&](int row, int col) {
             Scalar stored = tile.column(col)[row];
-            if (is_hermitian && row == col) return scalar(real_part(stored));
+            if (IS_HERMITIAN && row == col) return scalar(real_part(stored));
             return a_rows < a_cols ? conjugated(stored) : stored;
         };
         Real largest = largest_over_columns([&](int col) {
             Real largest = 0;
-            for (int row = workers.lanes.lane; row < rows; row += LANES)
-                largest = larger(largest, size_of(entry(row, col)));
+            UNROLL_IF_TINY for (int row = workers.lanes.lane; row < rows; row += LANES) largest =
+                larger(largest, size_of(entry(row, col)));
             return largest;
         });
         if (!is_finite(largest)) code = Code::NotFinite;
         scale = PowerOfTwo::bringing(largest, UNIT_EXPONENT);
-        for (int col = workers.team; col < cols; col += workers.teams) {
-            for (int row = (is_hermitian ? col : 0) + workers.lanes.lane; row < rows; row += LANES) {
+        UNROLL_IF_TINY for (int col = workers.team; col < cols; col += workers.teams) {
+            UNROLL_IF_TINY for (int row = (IS_HERMITIAN ? col : 0) + workers.lanes.lane; row < rows;
+                                row += LANES) {
                 Scalar scaled = code == Code::Ok ? scale.applied(entry(row, col)) : scalar(0);
                 tile.column(col)[row] = scaled;
-                if (is_hermitian && row > col) tile.column(row)[col] = conjugated(scaled);
+                if (IS_HERMITIAN && row > col) tile.column(row)[col] = conjugated(scaled);
             }
         }
         // Other teams take these columns next.
@@ -178,10 +170,10 @@ struct Neighbours {
     INLINE void sort_values() {
         Real* values = tile.values();
         Real* sorted = tile.sorted();
-        for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
+        UNROLL_IF_TINY for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
             int position = 0;
-            for (int other = 0; other < cols; other++) {
-                bool is_before = is_hermitian ? values[other] < values[col] : values[other] > values[col];
+            UNROLL_BY(4) for (int other = 0; other < cols; other++) {
+                bool is_before = IS_HERMITIAN ? values[other] < values[col] : values[other] > values[col];
                 position += is_before || (values[other] == values[col] && other < col);
             }
             tile.order()[position] = col;
@@ -199,15 +191,15 @@ struct Neighbours {
         if (__builtin_expect(code != Code::Ok, 0)) {
             // The other threads are done with the tile.
             workers.sync();
-            for (int at = workers.thread; at < cols * PITCH; at += GROUP_SIZE)
+            UNROLL_IF_TINY for (int at = workers.thread; at < cols * PITCH; at += GROUP_SIZE)
                 tile.entries[at] = not_a_number();
-            for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
+            UNROLL_IF_TINY for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
                 tile.sorted()[col] = real_nan();
                 tile.scratch()[col] = not_a_number();
             }
         }
         // Each thread stores parts of all the block's matrices.
-        sync_sharers();
+        sync_block();
         Real* values = arguments.values + first_matrix * cols;
         for_each_entry(cols, 1, [&](int at, Tile tile, int row, int) { values[at] = tile.sorted()[row]; });
     }
@@ -220,22 +212,3 @@ struct Neighbours {
         });
     }
 };
-
-// Calls `work` with each group of neighbours that this block takes, once those are loaded and scaled.
-template <class Work> INLINE void for_each_neighbours(const TileArguments& arguments, Work work) {
-    extern __shared__ uint4 shared_tiles[];
-    u64 index = blockIdx.x / BLOCKS;
-    uint4* words = IS_SHARED
-                       ? shared_tiles
-                       : static_cast<uint4*>(arguments.tiles) + index * words_of_tiles(arguments.stride);
-    Scalar* memory = reinterpret_cast<Scalar*>(words);
-    u64 step = gridDim.x / BLOCKS * NEIGHBOURS;
-    NO_UNROLL for (u64 first = index * NEIGHBOURS; first < arguments.spectral.batch; first += step) {
-        Neighbours neighbours = {arguments.spectral, arguments.stride, memory, first};
-        neighbours.load();
-        neighbours.prepare();
-        work(neighbours);
-        // The next matrices overwrite the memory.
-        sync_sharers();
-    }
-}

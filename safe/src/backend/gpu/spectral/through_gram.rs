@@ -13,7 +13,9 @@ use super::gram_settle;
 use super::gram_window::{self, Round};
 use super::problem::{Problem, Task};
 use super::scaled_copy::{self, Findings};
-use crate::backend::gpu::launch::{Launcher, Matrices, Statuses, Submatrix, Workspace, runs};
+use crate::backend::gpu::card::Card;
+use crate::backend::gpu::launch::{Kernel, Launcher, Matrices, Statuses, Workspace, runs};
+use crate::backend::gpu::product::Structure;
 use crate::backend::gpu::vendor::Gemm;
 use crate::backend::gpu::{qr, reduce};
 use crate::backend::{Application, PhaseStep, Reduction, RightHandSides, Spectral, Spectrum};
@@ -28,17 +30,29 @@ const MOST_ELEMENTS: usize = 1 << 26;
 /// A narrower round would be no faster.
 const LEAST_WIDTH: usize = 8;
 
+/// The matrices that are decomposed together.
+fn first_part(a: Shape) -> Shape {
+    Shape { batch: (MOST_ELEMENTS / a.size()).min(a.batch).max(1), ..a }
+}
+
+/// The kernels of the first round, of the narrow ones that almost any matrix needs, and of U.
+pub(super) fn kernels(card: &Card, Problem { dtype, a, has_vectors, .. }: Problem) -> Vec<Kernel> {
+    let a = first_part(a);
+    let narrow = widths(a.rows).into_iter().filter(|&width| width <= (a.rows / 4).clamp(2 * LEAST_WIDTH, 64));
+    let grams = [a].into_iter().chain(narrow.map(|width| (card.round_batch(a), width, width).into()));
+    let of_grams = grams.flat_map(|a| {
+        let gram = Problem { dtype, spectral: Spectral::Eigen, a, has_vectors: true };
+        super::Plan::new(card, gram).kernels(card, gram)
+    });
+    let files = [&scaled_copy::FILE, &gram_window::FILE, &gram_settle::FILE, &qr::COPY_TOP, &reduce::FILE];
+    let for_u = has_vectors.then(|| qr::needed_kernels(card, dtype, a, Some(Application::Forming)));
+    for_u.into_iter().flatten().chain(of_grams).chain(files.map(|file| file.kernel(dtype))).collect()
+}
+
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let (dtype, a) = (launcher.dtype, task.a.shape);
-    let most = (MOST_ELEMENTS / a.size()).min(a.batch).max(1);
-    let first_gram =
-        Problem { dtype, spectral: Spectral::Eigen, a: Shape { batch: most, ..a }, has_vectors: true };
-    let files = [&scaled_copy::FILE, &gram_window::FILE, &gram_settle::FILE, &qr::COPY_TOP, &reduce::FILE]
-        .map(|file| file.kernel(dtype));
-    let card = launcher.card();
-    launcher
-        .load_all(files.into_iter().chain(super::Plan::new(&card, first_gram).kernels(&card, first_gram)))?;
-    runs(a.batch, most).try_for_each(|run| decompose_together(launcher, task.slice(run)))
+    launcher.load_all(kernels(&launcher.card(), task.problem(launcher.dtype)))?;
+    runs(task.a.shape.batch, first_part(task.a.shape).batch)
+        .try_for_each(|run| decompose_together(launcher, task.slice(run)))
 }
 
 fn decompose_together(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
@@ -48,10 +62,14 @@ fn decompose_together(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     let findings = Findings { largest: largest.matrices(), values: values.matrices() };
     let (w, open) = (launcher.intermediate(a.shape)?, launcher.workspace(one_each, size_of::<i32>())?);
     let (w, open) = (w.matrices(), open.matrices());
+    let columns = Columns { w, v: out.square, values: findings.values, open, statuses };
 
     launcher.reduce(findings.largest, a, a.shape.size(), 1, Reduction::MaxAbs)?;
-    launcher.prepare("scale", w, a, findings)?;
-    Columns { w, v: out.square, values: findings.values, open, statuses }.orthogonalise(launcher)?;
+    let scaled = launcher.intermediate(a.shape)?;
+    launcher.prepare("scale", scaled.matrices(), a, findings)?;
+    columns.run_first_round(launcher, scaled.matrices())?;
+    drop(scaled);
+    columns.run_later_rounds(launcher)?;
     if let Some(u) = out.tall {
         orthonormalise(launcher, u, w)?;
     }
@@ -86,132 +104,140 @@ struct Columns<'a> {
 }
 
 impl Columns<'_> {
-    fn orthogonalise(self, launcher: Launcher<'_>) -> Result<()> {
-        let Shape { batch, cols: order, .. } = self.w.shape;
-        let widths = widths(order);
-        let mut open = vec![order as i32];
-        let mut is_first = true;
-        launcher.open_all_columns(self.open, order)?;
+    /// Makes W and V from the scaled matrices.
+    fn run_first_round(self, launcher: Launcher<'_>, scaled: Matrices<'_>) -> Result<()> {
+        let round = Round::new(self.open, None, [scaled.shape.cols; 2]);
+        let own_memory;
+        let v = match self.v {
+            Some(v) => v,
+            None => {
+                own_memory = launcher.intermediate(scaled.shape)?;
+                own_memory.matrices()
+            }
+        };
+        let gram = negated_gram(launcher, scaled)?;
+        let eigenvalues = self.decompose_gram(launcher, gram.matrices(), v)?;
+        multiply(launcher, self.w, [scaled, v])?;
+        launcher.settle_columns(self.values, eigenvalues.matrices(), round)
+    }
+
+    fn run_later_rounds(self, launcher: Launcher<'_>) -> Result<()> {
+        let (widths, at_once) = (widths(self.w.shape.cols), launcher.card().round_batch(self.w.shape));
+        let mut open = launcher.download::<i32>(self.open)?;
         for (index, &width) in widths.iter().enumerate() {
             let least_open = widths.get(index + 1).map_or(1, |narrower| narrower + 1);
-            for _ in 0..MOST_ROUNDS {
-                let mut counts = open.iter().map(|&count| count as usize);
-                let Some(count) = counts.find(|count| (least_open..=width).contains(count)) else { break };
-                // A single matrix shares its width with no others, so the window can fit its open columns
-                // exactly.
-                let width = if batch == 1 { count } else { width };
-                self.run(launcher, Round::new(self.open, order, least_open..=width), is_first)?;
+            for _ in 1..MOST_ROUNDS {
+                let takes_part = |&matrix: &usize| (least_open..=width).contains(&(open[matrix] as usize));
+                let mut members =
+                    Vec::from_iter((0..open.len()).filter(takes_part).map(|matrix| matrix as i32));
+                if members.is_empty() {
+                    break;
+                }
+                members.resize(members.len().next_multiple_of(at_once), -1);
+                let members = launcher.upload(&members)?;
+                // A single matrix shares its width with no others, so the window can fit its open columns.
+                let width = if open.len() == 1 { open[0] as usize } else { width };
+                runs(members.matrices().len(), at_once)
+                    .try_for_each(|run| self.run_round(launcher, members.matrices().slice(run), width))?;
                 open = launcher.download(self.open)?;
-                is_first = false;
             }
         }
         Ok(())
     }
 
-    /// Rotates the open columns of the round's matrices, and settles the longest.
-    fn run(self, launcher: Launcher<'_>, round: Round, is_first: bool) -> Result<()> {
-        let (Shape { batch, cols: order, .. }, width) = (self.w.shape, round.width());
-        let window = launcher.intermediate((batch, order, width).into())?;
-        let window = window.matrices();
-        launcher.take_open_columns(window, self.w, round)?;
-        if !is_first {
-            self.project(launcher, window, round)?;
+    /// Rotates the open columns of the members, and settles the longest.
+    fn run_round(self, launcher: Launcher<'_>, members: Matrices<'_>, width: usize) -> Result<()> {
+        let (batch, order) = (members.len(), self.w.shape.cols);
+        let round = Round::new(self.open, Some(members), [order, width]);
+        let [window, rotated, eigenvectors] =
+            [order, order, width].map(|rows| launcher.intermediate((batch, rows, width).into()));
+        let (window, rotated, eigenvectors) = (window?, rotated?, eigenvectors?);
+        let (window, rotated, eigenvectors) =
+            (window.matrices(), rotated.matrices(), eigenvectors.matrices());
+        launcher.move_columns("take_open_columns", [window, self.w], round)?;
+        self.project(launcher, [window, rotated], round)?;
+
+        let gram = negated_gram(launcher, window)?;
+        let gram = gram.matrices();
+        if self.w.shape.batch > 1 {
+            let largest = launcher.real().intermediate((batch, 1, 1).into())?;
+            launcher.reduce(largest.matrices(), gram, gram.shape.size(), 1, Reduction::MaxAbs)?;
+            launcher.pad_gram(gram, largest.matrices(), round)?;
         }
+        let eigenvalues = self.decompose_gram(launcher, gram, eigenvectors)?;
+        let rotation = gram;
+        launcher.arrange_rotation(rotation, eigenvectors, round)?;
 
-        let eigenvalues = launcher.real().intermediate((batch, width, 1).into())?;
-        let eigenvectors = self.decompose_gram(launcher, eigenvalues.matrices(), window, round)?;
-        // V starts as the identity, so the first rotation is V itself.
-        let own_memory;
-        let rotation = match self.v {
-            Some(v) if is_first => v,
-            _ => {
-                own_memory = launcher.intermediate((batch, width, width).into())?;
-                own_memory.matrices()
-            }
-        };
-        launcher.arrange_rotation(rotation, eigenvectors.matrices(), round)?;
-
-        let put_back = |whole: Matrices<'_>| {
-            multiply(launcher, whole.submatrix(0, order - width), [window, rotation], Update::Added)
+        let put_back = |whole| {
+            multiply(launcher, rotated, [window, rotation])?;
+            launcher.move_columns("put_open_columns", [rotated, whole], round)
         };
         put_back(self.w)?;
-        if let Some(v) = self.v.filter(|_| !is_first) {
-            launcher.take_open_columns(window, v, round)?;
+        if let Some(v) = self.v {
+            launcher.move_columns("take_open_columns", [window, v], round)?;
             put_back(v)?;
         }
         launcher.settle_columns(self.values, eigenvalues.matrices(), round)
     }
 
     /// Projects the settled columns out of the open ones. The removed components are only errors of earlier
-    /// rounds, but would lift a zero singular value above ulp × σ₁.
-    fn project(self, launcher: Launcher<'_>, window: Matrices<'_>, round: Round) -> Result<()> {
-        let weights = launcher.intermediate(window.shape)?;
-        let weights = weights.matrices();
-        multiply(launcher, weights.submatrix(0, 0), [self.w, window], Update::NegatedInnerProducts)?;
-        launcher.divide_by_squares(weights, self.values, round)?;
-        multiply(launcher, window.submatrix(0, 0), [self.w, weights], Update::Added)
+    /// rounds, but would lift a zero singular value above ulp × σ₁. `room` has the shape of the windows.
+    fn project(self, launcher: Launcher<'_>, [window, room]: [Matrices<'_>; 2], round: Round) -> Result<()> {
+        let Shape { batch, rows: order, cols: width } = window.shape;
+        let directions = launcher.intermediate((batch, order, order).into())?;
+        launcher.take_directions(directions.matrices(), [self.w, self.values], round)?;
+        let [directions, window, weights] =
+            [directions.matrices(), window, room].map(|whole| whole.submatrix(0, 0));
+        let overlaps =
+            Gemm::product(weights, [directions.read_as(Op::Adjoint), window], [order, width, order], batch);
+        let subtraction = Gemm::subtraction(window, [directions, weights], [order, width, order], batch);
+        // SAFETY: these are three separate batches of these extents.
+        [overlaps, subtraction].into_iter().try_for_each(|gemm| unsafe { launcher.gemm(gemm) })
     }
 
-    /// Writes the eigenvalues of the window's Gram matrices, and gives their eigenvectors. The matrices are
-    /// negated, so that the longest columns come first.
+    /// Writes the eigenvectors, and gives the eigenvalues.
     fn decompose_gram(
         self,
         launcher: Launcher<'_>,
-        eigenvalues: Matrices<'_>,
-        window: Matrices<'_>,
-        round: Round,
+        gram: Matrices<'_>,
+        eigenvectors: Matrices<'_>,
     ) -> Result<Workspace> {
-        let shape = Shape { rows: window.shape.cols, ..window.shape };
-        let (gram, eigenvectors) = (launcher.intermediate(shape)?, launcher.intermediate(shape)?);
-        let gram = gram.matrices();
-        multiply(launcher, gram.submatrix(0, 0), [window, window], Update::NegatedInnerProducts)?;
-        if shape.batch > 1 {
-            let largest = launcher.real().intermediate(self.open.shape)?;
-            launcher.reduce(largest.matrices(), gram, shape.size(), 1, Reduction::MaxAbs)?;
-            launcher.pad_gram(gram, largest.matrices(), round)?;
-        }
-        let out = Spectrum { values: eigenvalues, tall: None, square: Some(eigenvectors.matrices()) };
-        super::decompose(
-            launcher,
-            Task { spectral: Spectral::Eigen, a: gram, out, statuses: self.statuses },
-        )?;
-        Ok(eigenvectors)
+        let eigenvalues = launcher.real().intermediate(Shape { cols: 1, ..gram.shape })?;
+        let out = Spectrum { values: eigenvalues.matrices(), tall: None, square: Some(eigenvectors) };
+        // A failure shows in the eigenvalues, and the codes are all written again at the end.
+        let statuses = Statuses { codes: self.statuses.codes.slice(0..gram.shape.batch), ..self.statuses };
+        super::decompose(launcher, Task { spectral: Spectral::Eigen, a: gram, out, statuses })?;
+        Ok(eigenvalues)
     }
 }
 
-/// What becomes of the product of two matrices.
-#[derive(Clone, Copy)]
-enum Update {
-    Added,
-    /// The first is read as its adjoint, and the negated product replaces the result.
-    NegatedInnerProducts,
+/// The Gram matrices are negated, so that the longest columns come first.
+fn negated_gram(launcher: Launcher<'_>, window: Matrices<'_>) -> Result<Workspace> {
+    let Shape { batch, rows, cols: width } = window.shape;
+    let (gram, window) = (launcher.intermediate((batch, width, width).into())?, window.submatrix(0, 0));
+    let product = Gemm::product(
+        gram.matrices().submatrix(0, 0),
+        [window.read_as(Op::Adjoint), window],
+        [width, width, rows],
+        batch,
+    );
+    // SAFETY: the extents are those of the windows, and the result has its own memory.
+    unsafe { launcher.multiply_submatrices(Gemm { alpha: -Complex64::ONE, ..product }, Structure::DENSE) }?;
+    Ok(gram)
 }
 
-/// Multiplies `a` and `b` into `out`. Their extents must agree, and `out` must overlap neither operand. It
-/// never uses TF32, which would lower the precision.
-fn multiply(
-    launcher: Launcher<'_>,
-    out: Submatrix<'_>,
-    [a, b]: [Matrices<'_>; 2],
-    update: Update,
-) -> Result<()> {
-    let adjoint = Op::Adjoint.for_dtype(launcher.dtype);
-    let (op, rows, alpha, beta) = match update {
-        Update::Added => (Op::Plain, a.shape.rows, Complex64::ONE, Complex64::ONE),
-        Update::NegatedInnerProducts => (adjoint, a.shape.cols, -Complex64::ONE, Complex64::ZERO),
-    };
-    let gemm = Gemm {
-        c: out,
-        a: a.submatrix(0, 0).read_as(op),
-        b: b.submatrix(0, 0),
-        extents: [rows, b.shape.cols, b.shape.rows],
-        batch: b.shape.batch,
-        alpha,
-        beta,
-        tf32: false,
-    };
-    // SAFETY: each caller above passes separate memory whose shapes come from one order and one width.
-    unsafe { launcher.gemm(gemm) }
+/// Writes the product of the windows and their rotations to `out`, which is separate and has the shape of the
+/// windows.
+fn multiply(launcher: Launcher<'_>, out: Matrices<'_>, operands: [Matrices<'_>; 2]) -> Result<()> {
+    let Shape { batch, rows, cols } = out.shape;
+    let product = Gemm::product(
+        out.submatrix(0, 0),
+        operands.map(|whole| whole.submatrix(0, 0)),
+        [rows, cols, cols],
+        batch,
+    );
+    // SAFETY: both callers pass separate memory whose shapes come from one order and one width.
+    unsafe { launcher.multiply_submatrices(product, Structure::DENSE) }
 }
 
 #[cfg(test)]

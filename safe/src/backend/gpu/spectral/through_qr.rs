@@ -1,14 +1,31 @@
 //! The SVD of an oblong matrix. If it or its adjoint is Q R, and R is U Σ Vᴴ, then Q U is the tall factor and
 //! V the square one.
 
-use super::problem::Task;
-use super::scaled_copy::Findings;
+use super::problem::{Problem, Task};
+use super::scaled_copy::{self, Findings};
 use crate::Result;
-use crate::backend::gpu::launch::{Launcher, Workspace};
-use crate::backend::gpu::qr::Part;
+use crate::backend::gpu::card::Card;
+use crate::backend::gpu::launch::{Kernel, Launcher, Workspace};
+use crate::backend::gpu::qr::{self, Part};
+use crate::backend::gpu::reduce;
 use crate::backend::{Application, Reduction, Spectrum};
 
+pub(super) fn kernels(card: &Card, problem @ Problem { dtype, a, has_vectors, .. }: Problem) -> Vec<Kernel> {
+    let [height, order] = problem.extents();
+    let of_r = Problem { a: (a.batch, order, order).into(), ..problem };
+    let mut kernels = super::Plan::new(card, of_r).kernels(card, of_r);
+    kernels.extend(qr::needed_kernels(
+        card,
+        dtype,
+        (a.batch, height, order).into(),
+        has_vectors.then_some(Application::Plain),
+    ));
+    kernels.extend([&reduce::FILE, &scaled_copy::FILE, &qr::COPY_TOP].map(|file| file.kernel(dtype)));
+    kernels
+}
+
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
+    launcher.load_all(kernels(&launcher.card(), task.problem(launcher.dtype)))?;
     let (Task { a, out, statuses, .. }, real_bytes) = (task, launcher.dtype.real().size());
     let is_wide = a.shape.rows < a.shape.cols;
     let factors = launcher.intermediate(if is_wide { a.shape.transposed() } else { a.shape })?;

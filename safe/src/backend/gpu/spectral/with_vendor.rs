@@ -11,7 +11,7 @@ use crate::backend::gpu::vendor::{Eigenproblems, Gemm, Routine};
 use crate::backend::gpu::{elementwise, norm, reduce};
 use crate::backend::{Line, Reduction, Spectral};
 use crate::types::Op;
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     let (dtype, Shape { batch, rows: n, .. }) = (launcher.dtype, task.a.shape);
@@ -96,16 +96,12 @@ impl Chunk<'_> {
         launcher.identity(difference)?;
         for cols in runs(n, BLOCK_WIDTH) {
             let from_block = v.submatrix(0, cols.start);
-            let gemm = Gemm {
-                c: difference.submatrix(cols.start, cols.start),
-                a: from_block.read_as(Op::Adjoint.for_dtype(dtype)),
-                b: from_block,
-                extents: [n - cols.start, cols.len(), n],
+            let gemm = Gemm::subtraction(
+                difference.submatrix(cols.start, cols.start),
+                [from_block.read_as(Op::Adjoint.for_dtype(dtype)), from_block],
+                [n - cols.start, cols.len(), n],
                 batch,
-                alpha: -Complex64::ONE,
-                beta: Complex64::ONE,
-                tf32: false,
-            };
+            );
             // SAFETY: the blocks lie within two separate batches of this order.
             unsafe { launcher.gemm(gemm) }?;
         }

@@ -10,7 +10,7 @@ use crate::backend::gpu::product::Structure;
 use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
 use crate::types::{DType, Op};
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 
 const TILE: usize = 32;
 
@@ -43,16 +43,7 @@ pub(super) fn invert(
     let Shape { batch, rows: n, .. } = x.shape;
     plan.solve(launcher, forward.for_identity())?;
     let y = forward.x;
-    let gram = Gemm {
-        c: upper.submatrix(0, 0),
-        a: y.read_as(Op::Adjoint),
-        b: y,
-        extents: [n; 3],
-        batch,
-        alpha: Complex64::ONE,
-        beta: Complex64::ZERO,
-        tf32: false,
-    };
+    let gram = Gemm::product(upper.submatrix(0, 0), [y.read_as(Op::Adjoint), y], [n; 3], batch);
     // SAFETY: all are whole square matrices, and the result has its own memory.
     unsafe { launcher.multiply_submatrices(gram, Structure { wanted: Uplo::Upper, full_cols: 0 }) }?;
 

@@ -9,7 +9,7 @@ use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{Direction, Form, Kernel, Launcher};
 use crate::backend::gpu::vendor::Gemm;
 use crate::types::DType;
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 use std::ops::Range;
 
 /// What solves the diagonal blocks at which the halving ends.
@@ -78,16 +78,12 @@ fn halve(
     };
     halve(launcher, solve, earlier.clone(), leaf_order, solve_leaf)?;
     let TriangularSolve { x, a, op, .. } = solve;
-    let subtraction = Gemm {
-        c: x.shifted(later.start, 0),
-        a: a.read_as(op).shifted_as_read(later.start, earlier.start),
-        b: x.shifted(earlier.start, 0),
-        extents: [later.len(), solve.cols_in(earlier.clone()), earlier.len()],
-        batch: solve.shape.batch,
-        alpha: -Complex64::ONE,
-        beta: Complex64::ONE,
-        tf32: false,
-    };
+    let subtraction = Gemm::subtraction(
+        x.shifted(later.start, 0),
+        [a.read_as(op).shifted_as_read(later.start, earlier.start), x.shifted(earlier.start, 0)],
+        [later.len(), solve.cols_in(earlier.clone()), earlier.len()],
+        solve.shape.batch,
+    );
     // SAFETY: both ranges are rows of `x` and of `a`, and they are disjoint.
     unsafe { launcher.multiply_submatrices(subtraction, solve.structure_of(earlier)) }?;
     halve(launcher, solve, later, leaf_order, solve_leaf)

@@ -9,7 +9,7 @@ use crate::backend::gpu::substitute;
 use crate::backend::gpu::vendor::Gemm;
 use crate::cuda::LaunchShape;
 use crate::types::{Code, DType, shared_enum};
-use crate::{Complex64, Result, Shape, Triangle};
+use crate::{Result, Shape, Triangle};
 use std::ops::Range;
 
 shared_enum! {
@@ -301,16 +301,12 @@ impl<'a> BlockElimination<'a> {
         }
         let wanted = [first_col..unwanted.start, unwanted.end.max(first_col)..columns.len()];
         wanted.into_iter().filter(|cols| !cols.is_empty()).try_for_each(|cols| {
-            let gemm = Gemm {
-                c: x.shifted(first_row, cols.start),
-                a: multipliers.shifted(first_row, 0),
-                b: solved_rows.shifted(0, cols.start),
-                extents: [n - first_row, cols.len(), width],
+            let gemm = Gemm::subtraction(
+                x.shifted(first_row, cols.start),
+                [multipliers.shifted(first_row, 0), solved_rows.shifted(0, cols.start)],
+                [n - first_row, cols.len(), width],
                 batch,
-                alpha: -Complex64::ONE,
-                beta: Complex64::ONE,
-                tf32: false,
-            };
+            );
             // SAFETY: the extents fit the submatrices, and the three are disjoint.
             unsafe { launcher.multiply_submatrices(gemm, Structure::DENSE) }
         })
