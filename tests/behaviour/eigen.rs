@@ -58,7 +58,7 @@ fn few_levels(device: &Device) -> Result<()> {
     check_all(device, [1, 2, 3, 4, 5, 8, 17, 32, 33, 63])
 }
 
-/// These reach every stage of the reduction: lanes, blocks, clusters, grids that take matrices in turn, and panels.
+/// These reach every stage of the reduction: lanes, blocks, grids that take matrices in turn, and panels.
 #[cfg(feature = "gpu")]
 #[test]
 fn large_orders_have_their_ratios() -> Result<()> {

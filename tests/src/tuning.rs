@@ -35,15 +35,13 @@ pub const IN_WIDE_PANELS: Tuning =
 /// Applies reflectors on the tensor cores, however few the columns are.
 pub const IN_BLOCKS: Tuning = &[(Tunable::LeastBlockColumns, 0), (Tunable::LeastBlockElements, 0)];
 /// Gives eigenproblems of any order divide and conquer, with several stages, levels and runs of reflectors. The
-/// reduction starts in global memory, and goes through a grid and clusters to one block.
+/// reduction starts in global memory, and goes through a grid to one block.
 pub const THROUGH_TRIDIAGONAL: Tuning = &[
     (Tunable::LeastReducedOrder, 1),
     (Tunable::MostSpectralBytes, 0),
     (Tunable::LargestHeldOrder, 28),
     (Tunable::ReductionPanelWidth, 4),
     (Tunable::LeastSpreadKibibytes, 1),
-    (Tunable::MostClusterKibibytes, 1),
-    (Tunable::LargestReducingCluster, 2),
     (Tunable::ReducedColumns, 5),
     (Tunable::ShortestStage, 2),
     (Tunable::LargestLeaf, 4),

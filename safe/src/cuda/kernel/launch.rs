@@ -155,9 +155,9 @@ impl Function {
             .at_caller()
     }
 
-    /// The largest cluster of this kernel that the card runs, in blocks. The result is cached, so the block
+    /// The largest cluster of this kernel that the card runs, in blocks. The result is cached, so `threads`
     /// must be the same in every call. The context must be current.
-    pub(crate) fn largest_cluster(&self, threads: u32, shared_bytes: u32) -> Result<usize> {
+    pub(crate) fn largest_cluster(&self, threads: u32) -> Result<usize> {
         if let Some(&blocks) = self.entry.largest_cluster.get() {
             return Ok(blocks);
         }
@@ -167,7 +167,7 @@ impl Function {
             cuda_sys::cuOccupancyMaxPotentialClusterSize(
                 &mut blocks,
                 self.entry.raw,
-                &LaunchShape::blocks(16, threads).with_shared_memory(shared_bytes).config(null_mut()),
+                &LaunchShape::blocks(16, threads).config(null_mut()),
             )?;
         }
         Ok(*self.entry.largest_cluster.get_or_init(|| blocks as usize))

@@ -19,7 +19,7 @@ use std::fmt::Debug;
 /// The largest cluster of any card.
 const MOST_BLOCKS_IN_CLUSTER: usize = 16;
 /// The largest cluster that every card with clusters can run.
-pub(super) const PORTABLE_CLUSTER: usize = 8;
+const PORTABLE_CLUSTER: usize = 8;
 
 /// The 32-bit registers that one element takes.
 pub(super) fn words(dtype: DType) -> usize {

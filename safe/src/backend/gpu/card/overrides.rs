@@ -109,32 +109,20 @@ tunables! {
     LeastReducedOrder,
     /// The fewest small eigenproblems that fill the card.
     LeastBusyBatch,
-    /// The largest order that a few lanes reduce to tridiagonal form.
-    LargestReducedInLanes,
     /// The least size of a matrix that several blocks reduce, if the card has them to spare.
     LeastSpreadKibibytes,
-    /// The most that each block of a cluster then holds.
-    MostClusterKibibytes,
-    /// The most blocks of such a cluster.
-    LargestReducingCluster,
-    /// The columns of each block beyond that.
+    /// The columns of each of those blocks.
     ReducedColumns,
     /// The warps of a reduction on each multiprocessor.
     ReducingWarps,
-    /// The least part of a column for each lane.
-    ReducedLaneBytes,
     /// The fewest steps of a stage of the reduction, at least 2.
     ShortestStage,
-    /// A new stage starts once it has only this share of the waves.
-    StagePercentage,
     /// The largest order that is reduced in shared memory.
     LargestHeldOrder,
     /// The steps of each stage before that.
     ReductionPanelWidth,
     /// The largest order of a leaf of divide and conquer, up to 32.
     LargestLeaf,
-    /// The most poles that each lane has in the search for a root.
-    PolesForLane,
     /// The reflectors of a reduction that products apply together, or 0 for the kernels of QR.
     ReflectorsAtOnce,
     /// The fewest elements of the matrices that a later round of the Gram method takes together.

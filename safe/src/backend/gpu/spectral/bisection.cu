@@ -1,5 +1,5 @@
-// The eigenvalues of real tridiagonal matrices, without their vectors. A thread finds each by bisection, as
-// in LAPACK's stebz, so nothing can fail to converge.
+// The eigenvalues of real tridiagonal matrices, without their vectors. Each is found by bisection, as in
+// LAPACK's stebz, so nothing can fail to converge. On an idle card, several lanes try a point each.
 //
 //   THREADS  The threads of a block.
 //
@@ -86,20 +86,24 @@ INLINE Real nearest_within(const Row* rows, int n, Real value, Real distance) {
 }
 
 KERNEL void __launch_bounds__(THREADS) bisect(BisectionArguments arguments) {
-    constexpr int HALVINGS = DOUBLE ? 55 : 26;
-    u64 at = thread_index(), matrix = at / arguments.n;
+    Lanes lanes(arguments.lanes);
+    u32 at = thread_index() / lanes.count, matrix = at / arguments.n;
     if (matrix >= arguments.batch) return;
     int n = arguments.n, number = at % n;
-    const Row* rows = reinterpret_cast<const Row*>(arguments.tridiagonal) + matrix * n;
+    const Row* rows = reinterpret_cast<const Row*>(arguments.tridiagonal) + u64(matrix) * n;
     Real bound = arguments.bounds[matrix] * (1 + 8 * ULP) + 2 * LEAST_COUPLING;
-    // All threads of a matrix halve the same intervals until they part, so their values are in order.
-    Real low = -bound, high = bound;
-    NO_UNROLL for (int halving = 0; halving < HALVINGS; halving++) {
-        Real middle = (low + high) / 2;
-        bool is_above = SturmCount(middle).of(rows, n) > number;
-        high = is_above ? middle : high;
-        low = is_above ? low : middle;
+    // All lanes of a matrix cut the same intervals until they part, so their values are in order.
+    Real low = -bound, high = bound, share = Real(1) / (lanes.count + 1);
+    NO_UNROLL for (Real width = 1; width > ULP / 8; width *= share) {
+        Real start = low, section = (high - low) * share;
+        auto point = [&](int lane) { return fmin(fma(section, Real(lane + 1), start), high); };
+        bool is_above = SturmCount(point(lanes.lane)).of(rows, n) > number;
+        u32 above = (__ballot_sync(lanes.callers, is_above) & lanes.mask) >> (threadIdx.x % 32 - lanes.lane);
+        int first_above = above ? __ffs(above) - 1 : lanes.count;
+        low = point(first_above - 1);
+        if (first_above < lanes.count) high = point(first_above);
     }
+    if (lanes.lane != 0) return;
     Real middle = (low + high) / 2;
     arguments.values[at] =
         nearest_within(rows, n, middle, ULP * (fabs(middle) + bound / 4) + 2 * LEAST_COUPLING);

@@ -23,6 +23,7 @@ cuda_struct! {
         rejections: Out<i32>,
         batch: usize,
         n: u32,
+        lanes: i32,
     }
 }
 
@@ -39,6 +40,7 @@ pub(super) unsafe fn solve(
     t: Tridiagonal<'_>,
     [values, rejections]: [Matrices<'_>; 2],
 ) -> Result<()> {
+    let lanes = launcher.card().lanes_for_bisection(values.len());
     let arguments = BisectionArguments {
         tridiagonal: t.entries.into(),
         bounds: t.bounds.into(),
@@ -46,8 +48,9 @@ pub(super) unsafe fn solve(
         rejections: rejections.into(),
         batch: values.shape.batch,
         n: values.shape.rows as u32,
+        lanes: lanes as i32,
     };
-    let shape = LaunchShape::blocks(values.len().div_ceil(THREADS), THREADS as u32);
+    let shape = LaunchShape::blocks((values.len() * lanes).div_ceil(THREADS), THREADS as u32);
     // SAFETY: as the caller promises.
     unsafe { launcher.launch(kernel(launcher.dtype), "bisect", shape, arguments) }
 }

@@ -1,6 +1,7 @@
 //! The eigenvalues and eigenvectors of real tridiagonal matrices. Deflation changes no shape, so nothing
 //! waits for the device.
 
+use super::leaves;
 use super::reduction::Tridiagonal;
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
@@ -16,8 +17,6 @@ const THREADS: usize = 128;
 /// The bytes of a merge's state and of an `Entry` for each row, as in `divide_and_conquer.cu`.
 const STATE_BYTES: usize = 88;
 const ENTRY_BYTES: usize = 24;
-/// The rows of a leaf's vectors that one thread has there.
-const LEAF_ROWS: usize = 4;
 
 kernel_file! {
     struct MergeParameters for "divide_and_conquer.cu" declares [MergeArguments, CollectArguments] {
@@ -31,7 +30,7 @@ cuda_struct! {
         bounds: In<Real>,
         /// The eigenvectors of the halves.
         vectors: In<Real>,
-        /// The eigenvectors of the leaves, or S.
+        /// S.
         out: Out<Real>,
         /// It starts with the eigenvalues.
         state: Out<Void>,
@@ -41,7 +40,7 @@ cuda_struct! {
         batch: u32,
         n: u32,
         padded: u32,
-        /// The order of a leaf, or of two halves together.
+        /// The order of two halves together.
         order: u32,
         lanes: u32,
     }
@@ -67,7 +66,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(card: &Card, dtype: DType, a @ Shape { rows: n, .. }: Shape) -> Option<Self> {
-        let leaves = n.div_ceil(card.largest_leaf(a)).next_power_of_two();
+        let leaves = n.div_ceil(card.largest_leaf(dtype, a)).next_power_of_two();
         let plan = Self {
             kernel: MergeParameters { threads: THREADS }.kernel(dtype),
             leaf_order: n.div_ceil(leaves),
@@ -108,33 +107,29 @@ impl Plan {
             memory.matrices().slice(start..start + rows * order).reshaped((rows / order, order, order))
         };
         let threads = |count: usize| LaunchShape::blocks(count.div_ceil(THREADS), THREADS as u32);
-        let of_leaves = MergeArguments {
-            tridiagonal: t.entries.into(),
-            bounds: t.bounds.into(),
-            vectors: None.into(),
-            out: part(0, self.leaf_order).into(),
-            state: state.matrices().into(),
-            counts: counts.matrices().into(),
-            rejections: rejections.into(),
-            batch: batch as u32,
-            n: n as u32,
-            padded: padded as u32,
-            order: self.leaf_order as u32,
-            lanes: 1,
-        };
-        let leaf_threads = rows / self.leaf_order * self.leaf_order.div_ceil(LEAF_ROWS);
-        let solving = LaunchShape::blocks(leaf_threads.div_ceil(32), 32)
-            .with_shared_memory((32 * (LEAF_ROWS + 2) * self.leaf_order * real.dtype.size()) as u32);
-        launcher.clear(rejections)?;
-        // SAFETY: as the caller promises, and each thread has its share of a leaf.
-        unsafe { launcher.launch(self.kernel, "solve_leaves", solving, of_leaves) }?;
+        // SAFETY: as the caller promises. The state starts with room for the values.
+        unsafe {
+            leaves::solve(launcher, t, [state.matrices(), rejections], Some(part(0, self.leaf_order)))
+        }?;
 
         for level in 1..=self.levels as usize {
             let (order, half) = (self.leaf_order << level, self.leaf_order << (level - 1));
             let (halves, s, merged) = (part((level - 1) % 2, half), part(2, order), part(level % 2, order));
             let (merges, lanes) = (rows / order, launcher.card().lanes_for_root(rows, order));
-            let arguments =
-                MergeArguments { vectors: halves.into(), out: s.into(), order: order as u32, ..of_leaves };
+            let arguments = MergeArguments {
+                tridiagonal: t.entries.into(),
+                bounds: t.bounds.into(),
+                vectors: halves.into(),
+                out: s.into(),
+                state: state.matrices().into(),
+                counts: counts.matrices().into(),
+                rejections: rejections.into(),
+                batch: batch as u32,
+                n: n as u32,
+                padded: padded as u32,
+                order: order as u32,
+                lanes: lanes as u32,
+            };
             // The lanes of a column write whole sectors.
             let writing_lanes = lanes.max(32 / real.dtype.size());
             let deflating = threads(merges * THREADS).with_shared_memory((order * ENTRY_BYTES) as u32);

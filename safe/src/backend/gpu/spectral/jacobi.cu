@@ -28,14 +28,14 @@ INLINE void make_positive_definite(const Neighbours& neighbours) {
     const Workers& workers = neighbours.workers;
     Real shift = UNIT / 4 + neighbours.largest_over_columns([&](int col) {
         Real sum = 0;
-        UNROLL_IF_TINY for (int row = workers.lanes.lane; row < tile.rows; row += LANES) {
+        UNROLL_IF_CHEAP for (int row = workers.lanes.lane; row < tile.rows; row += LANES) {
             Scalar entry = tile.column(col)[row];
             Real size = COMPLEX ? sqrt(squared_magnitude(entry)) : magnitude(entry);
             sum += row == col ? -real_part(entry) : size;
         }
         return real_part(workers.lanes.sum(scalar(sum)));
     });
-    UNROLL_IF_TINY for (int col = workers.thread; col < tile.cols; col += GROUP_SIZE) tile.column(col)[col] =
+    UNROLL_IF_CHEAP for (int col = workers.thread; col < tile.cols; col += GROUP_SIZE) tile.column(col)[col] =
         tile.column(col)[col] + scalar(shift);
 }
 
@@ -45,11 +45,11 @@ INLINE void normalise(const Neighbours& neighbours, int rows, Real negligible) {
     const Tile& tile = neighbours.tile;
     const Workers& workers = neighbours.workers;
     const Lanes& lanes = workers.lanes;
-    UNROLL_IF_TINY for (int col = workers.team; col < tile.cols; col += workers.teams) {
+    UNROLL_IF_CHEAP for (int col = workers.team; col < tile.cols; col += workers.teams) {
         Scalar* column = tile.column(col);
         Real length = norm_of(lanes, column, rows);
         Real factor = length > negligible ? 1 / length : 1;
-        UNROLL_IF_TINY for (int row = lanes.lane; row < rows; row += LANES) column[row] =
+        UNROLL_IF_CHEAP for (int row = lanes.lane; row < rows; row += LANES) column[row] =
             column[row] * factor;
         if (lanes.lane == 0) tile.values()[col] = length;
     }
@@ -57,14 +57,14 @@ INLINE void normalise(const Neighbours& neighbours, int rows, Real negligible) {
     workers.sync();
     if (IS_HERMITIAN || !neighbours.arguments.square || !neighbours.is_usable()) return;
     bool is_any_negligible = false;
-    UNROLL_IF_TINY for (int col = lanes.lane; col < tile.cols; col += LANES) is_any_negligible |=
+    UNROLL_IF_CHEAP for (int col = lanes.lane; col < tile.cols; col += LANES) is_any_negligible |=
         tile.values()[col] <= negligible;
     if (lanes.any(is_any_negligible))
         complete(workers, {tile.entries, PITCH, rows, tile.cols, tile.values(), negligible, tile.scratch()});
 }
 
 // Short columns leave registers to read several at once, which overlaps their latencies.
-constexpr int COLUMNS_READ_AHEAD = ROWS <= 2 ? 4 : 1;
+constexpr int COLUMNS_READ_AHEAD = (ROWS <= 2 ? 4 : 1) * (IS_HERMITIAN ? 2 : 1);
 
 // The matrix as the tile first had it, read again from the input. A failed matrix reads as zero.
 struct Original {
@@ -147,7 +147,7 @@ INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
             }
         }
         UNROLL for (int c = 0; c < 2 * WIDTH; c++) {
-            UNROLL_IF_TINY for (int row = n + lane; row < tile.rows && visit.positions[c] < n; row += LANES)
+            UNROLL_IF_CHEAP for (int row = n + lane; row < tile.rows && visit.positions[c] < n; row += LANES)
                 tile.column(visit.positions[c])[row] = scalar(0);
         }
     });
@@ -159,10 +159,10 @@ INLINE void multiply_by_adjoint(const Neighbours& neighbours) {
 // scratch.
 INLINE void fix_phases(const Workers& workers, const Tile& tile) {
     const Lanes& lanes = workers.lanes;
-    UNROLL_IF_TINY for (int col = workers.team; col < tile.cols; col += workers.teams) {
+    UNROLL_IF_CHEAP for (int col = workers.team; col < tile.cols; col += workers.teams) {
         Scalar* column = tile.column(col);
         LeadingEntry leading(lanes, column, tile.cols);
-        UNROLL_IF_TINY for (int row = lanes.lane; row < tile.cols; row += LANES) column[row] =
+        UNROLL_IF_CHEAP for (int row = lanes.lane; row < tile.cols; row += LANES) column[row] =
             leading.turned(column[row], row);
         if (lanes.lane == 0) tile.scratch()[col] = leading.phase;
     }

@@ -5,6 +5,7 @@ mod divide_and_conquer;
 mod gram_settle;
 mod gram_window;
 mod in_threads;
+mod leaves;
 mod problem;
 mod reduction;
 mod scaled_copy;
@@ -72,22 +73,14 @@ impl Plan {
 }
 
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
-    let mut card = launcher.card();
+    let card = launcher.card();
     let problem = task.problem(launcher.dtype);
     let [_, order] = problem.extents();
     if order > LARGEST_ORDER {
         let message = format!("eigenvalues and the SVD go up to order {LARGEST_ORDER} on a GPU, not {order}");
         return Err(Error::unsupported(message));
     }
-    let plan = loop {
-        match Plan::new(&card, problem) {
-            Plan::ThroughTridiagonal(plan) if !plan.can_be_placed(launcher, problem)? => {
-                card = card.with_smaller_clusters()
-            }
-            plan => break plan,
-        }
-    };
-    match logged("spectral", plan) {
+    match logged("spectral", Plan::new(&card, problem)) {
         // SAFETY: the plan is for this task.
         Plan::InThreads(plan) => unsafe { plan.launch(launcher, task.arguments(card.most_sweeps())) },
         // SAFETY: as above.

@@ -21,10 +21,6 @@ template <Holder> struct Methods {
     typedef WithinBlock Exchange;
 };
 
-template <> struct Methods<Holder::Cluster> : Methods<Holder::Block> {
-    typedef WithinCluster Exchange;
-};
-
 template <> struct Methods<Holder::Grid> : Methods<Holder::Block> {
     typedef WithinGrid Exchange;
 };
@@ -33,18 +29,16 @@ template <> struct Methods<Holder::GlobalMemory> : Methods<Holder::Grid> {
     typedef StreamedColumns Columns;
 };
 
-// A term from each warp for the two sums of a step, so that each sum needs one barrier.
-__shared__ __align__(16) Real terms_of_warps[2][MOST_WARPS];
-
-// What one thread finds in a step for all others of its group.
-struct Corner {
+// What one thread finds in a step for all others of its group. It comes first in the group's memory, and
+// stage.rs has its size.
+struct alignas(16) Findings {
     // The entry of the reflected column in the row of the reflector's 1.
     Scalar alpha;
     // That row of τ A v.
     Scalar product;
+    // A term from each warp for the two sums of a step, so that each sum needs one barrier.
+    alignas(16) Real terms[2][HOLDER == Holder::Lanes ? 2 : MOST_WARPS];
 };
-
-__shared__ Corner corners[32 / GROUP_LANES];
 
 class Reduction {
     const ReductionArguments& arguments;
@@ -53,7 +47,7 @@ class Reduction {
     bool writes;
     Methods<HOLDER>::Exchange exchange = {arguments, share.matrix, share.x + share.length};
     Methods<HOLDER>::Columns columns = {share, share.v + arguments.columns_offset};
-    Corner& corner = corners[threadIdx.x % 32 / GROUP_LANES];
+    Findings& findings = reinterpret_cast<Findings*>(share.v)[-1];
     Real* tridiagonal = arguments.tridiagonal + 2 * share.matrix * arguments.n;
 
     // A warp without rows only keeps to the barriers, and so leaves the others its time.
@@ -63,13 +57,14 @@ class Reduction {
     // warp has a term unless it had rows a step earlier.
     template <int NUMBER> INLINE Real sum_over_group(Real term, int top) const {
         if (has_rows(top - 1)) term = share.lanes.sum(term);
-        if (share.warps.count > 1 && share.lanes.lane == 0) terms_of_warps[NUMBER][share.warps.own] = term;
+        if (share.warps.count > 1 && (share.threads.own & 31) == 0)
+            findings.terms[NUMBER][share.warps.own] = term;
         __syncthreads();
         if (share.warps.count == 1 || !has_rows(top)) return term;
         Real sums[4] = {};
         UNROLL for (int first = 0; first < MOST_WARPS; first += 4) {
             if (first >= share.warps.count) break;
-            UNROLL for (int at = 0; at < 4; at++) sums[at] += terms_of_warps[NUMBER][first + at];
+            UNROLL for (int at = 0; at < 4; at++) sums[at] += findings.terms[NUMBER][first + at];
         }
         return (sums[0] + sums[1]) + (sums[2] + sums[3]);
     }
@@ -77,8 +72,9 @@ class Reduction {
     INLINE void load() const {
         NO_UNROLL for (int at = share.threads.own; at < 3 * share.length; at += share.threads.count)
             share.v[at] = scalar(0);
-        if (threadIdx.x < 2 * MOST_WARPS) terms_of_warps[threadIdx.x % 2][threadIdx.x / 2] = 0;
-        if (share.threads.own == 0) corner.alpha = scalar(0);
+        if (HOLDER != Holder::Lanes && threadIdx.x < 2 * MOST_WARPS)
+            findings.terms[threadIdx.x % 2][threadIdx.x / 2] = 0;
+        if (share.threads.own == 0) findings.alpha = scalar(0);
         if (arguments.first > 0) return columns.load_trailing();
         Real largest = 0;
         UNROLL_BY(4) for (int col = share.lanes.lane; col < share.order; col += GROUP_LANES) {
@@ -92,7 +88,7 @@ class Reduction {
     // Makes the reflector whose 1 is in row `top`. It leaves p = τ A v in `w` and the next column in `x`, and
     // returns this thread's share of τ pᴴ v.
     INLINE Real reflect(int top, Real squares) const {
-        Reflector reflector(corner.alpha, squares > NEGLIGIBLE * NEGLIGIBLE ? squares : 0);
+        Reflector reflector(findings.alpha, squares > NEGLIGIBLE * NEGLIGIBLE ? squares : 0);
         // A stage starts with the identity, since the last one has made the reflector of that row.
         bool stores = writes && (top > 0 || arguments.first == 0);
         u64 number = share.matrix * arguments.n + arguments.first + top,
@@ -102,16 +98,18 @@ class Reduction {
             if (arguments.taus) arguments.taus[number] = reflector.tau;
         }
         Scalar overlap = scalar(0);
+        Scalar* stored_v = stores && arguments.v ? arguments.v + first_entry : nullptr;
+        Scalar* stored_u = stores && arguments.u ? arguments.u + first_entry : nullptr;
         exchange.receive(top, top, share.order, share.threads, [&](int row, Message message) {
             Scalar v = row == top ? scalar(1) : share.x[row] * reflector.scale;
             Scalar p = reflector.tau * plus_product(message.entry, reflector.scale, message.product);
             share.v[row] = v;
             share.w[row] = p;
             share.x[row] = message.entry;
-            if (row == top) corner.product = p;
+            if (row == top) findings.product = p;
             overlap = plus_product(overlap, conjugated(p), v);
-            if (stores && arguments.v) arguments.v[first_entry + row] = v;
-            if (stores && arguments.u) arguments.u[first_entry + row] = v * conjugated(reflector.tau);
+            if (stored_v) stored_v[row] = v;
+            if (stored_u) stored_u[row] = v * conjugated(reflector.tau);
         });
         return real_part(reflector.tau * overlap);
     }
@@ -119,7 +117,7 @@ class Reduction {
     // Makes w = p − ½ τ (pᴴ v) v, as LAPACK's hetd2 does, and updates the next column. Returns this thread's
     // share of its squares under the diagonal.
     INLINE Real update_next_column(int top, Real correction) const {
-        Scalar weight_of_v = conjugated(corner.product - scalar(correction));
+        Scalar weight_of_v = conjugated(findings.product - scalar(correction));
         Real squares = 0;
         NO_UNROLL for (int row = top + share.threads.own; row < share.order; row += share.threads.count) {
             Scalar v = share.v[row], w = share.w[row] - v * correction;
@@ -127,7 +125,7 @@ class Reduction {
             share.w[row] = w;
             share.x[row] = row > top + 1 ? entry : scalar(0);
             if (row > top) squares = plus_square(squares, entry);
-            if (row == top + 1) corner.alpha = entry;
+            if (row == top + 1) findings.alpha = entry;
             if (row == top && writes) tridiagonal[2 * (arguments.first + top)] = real_part(entry);
         }
         return squares;
@@ -149,8 +147,9 @@ class Reduction {
     }
 
 public:
-    INLINE Reduction(const ReductionArguments& arguments, u64 matrix, Scalar* memory)
-        : arguments(arguments), share{arguments, min(matrix, arguments.batch - 1), memory},
+    INLINE Reduction(const ReductionArguments& arguments, u64 matrix, const Scalar* memory)
+        : arguments(arguments), share{arguments, min(matrix, arguments.batch - 1),
+                                      reinterpret_cast<Scalar*>(pinned(memory) + sizeof(Findings))},
           writes(matrix < arguments.batch && share.block == 0) {}
 
     INLINE void reduce() const {
@@ -174,7 +173,6 @@ public:
         } else if (share.warps.own == 0) {
             conclude();
         }
-        exchange.close();
     }
 };
 
@@ -187,8 +185,8 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, RESIDENT_BLOCKS)
     if constexpr (HOLDER == Holder::Lanes) {
         int group = threadIdx.x / GROUP_LANES;
         Reduction(arguments, thread_index() / GROUP_LANES, memory->at + group * arguments.stride).reduce();
-    } else if constexpr (HOLDER == Holder::Block || HOLDER == Holder::Cluster) {
-        Reduction(arguments, blockIdx.x / arguments.blocks, memory->at).reduce();
+    } else if constexpr (HOLDER == Holder::Block) {
+        Reduction(arguments, blockIdx.x, memory->at).reduce();
     } else {
         u32 groups = gridDim.x / arguments.blocks;
         NO_UNROLL for (u64 matrix = blockIdx.x / arguments.blocks; matrix < arguments.batch;

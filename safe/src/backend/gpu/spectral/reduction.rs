@@ -1,6 +1,6 @@
 //! Householder's reduction of Hermitian matrices to real tridiagonal ones.
 
-use super::stage::{Holder, MOST_THREADS, Stage, padded_rows, stages};
+use super::stage::{Holder, Stage, padded_rows, stages};
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Real, Scalar, Void, cuda_struct, distinct, kernel_file,
@@ -11,7 +11,6 @@ use crate::cuda::LaunchShape;
 use crate::types::{DType, Op};
 use crate::{Result, Shape};
 
-const NAME: &str = "reduce_to_tridiagonal";
 /// Between stages, each column starts a line of the cache.
 const LINE_BYTES: usize = 128;
 
@@ -92,17 +91,6 @@ impl Plan {
         distinct(self.stages.iter().map(|stage| kernel_for(dtype, stage.layout.holder)))
     }
 
-    /// Whether the driver can place the plan's clusters, for which a partitioned card may have no room.
-    pub(super) fn can_be_placed(&self, launcher: Launcher<'_>) -> Result<bool> {
-        let clusters = self.stages.iter().filter(|stage| stage.layout.holder == Holder::Cluster);
-        let Some(blocks) = clusters.map(|stage| stage.layout.blocks).max() else { return Ok(true) };
-        let function =
-            kernel_for(launcher.dtype, Holder::Cluster).load(launcher.context())?.function(NAME)?;
-        // The question is for blocks that each fill a multiprocessor.
-        let shared_bytes = 3 * launcher.card().shared_bytes / 4;
-        Ok(function.largest_cluster(MOST_THREADS as u32, shared_bytes as u32)? >= blocks)
-    }
-
     /// Reduces each matrix of `a`, scaled by the power of two that brings its `largest` entry near 1. It
     /// writes that entry too.
     ///
@@ -163,11 +151,12 @@ impl Plan {
             };
             let shape = LaunchShape::blocks(layout.all_blocks(batch), layout.threads as u32)
                 .with_shared_memory(layout.shared_bytes as u32)
-                .with_cluster(if layout.holder == Holder::Cluster { layout.blocks as u32 } else { 1 })
                 .cooperating(layout.is_cooperative());
             // SAFETY: as the caller promises. Each block has a column until the stage ends, and room for all
             // of its own. Blocks that wait for each other are resident together.
-            unsafe { launcher.launch(kernel_for(dtype, layout.holder), NAME, shape, arguments) }?;
+            unsafe {
+                launcher.launch(kernel_for(dtype, layout.holder), "reduce_to_tridiagonal", shape, arguments)
+            }?;
 
             if width > 0 {
                 let panel = [left.submatrix(0, steps), right.submatrix(steps, 0)]

@@ -9,6 +9,17 @@
 constexpr int GROUP_LANES = HOLDER == Holder::Lanes ? 8 : 32;
 constexpr bool HAS_ONE_BLOCK = HOLDER == Holder::Lanes || HOLDER == Holder::Block;
 
+// These keep a value in a register. The compiler would otherwise read it from a special register at each use,
+// which takes as long as a load.
+INLINE int pinned(int value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+INLINE char* pinned(const void* shared) {
+    return static_cast<char*>(__cvta_shared_to_generic(u32(pinned(int(__cvta_generic_to_shared(shared))))));
+}
+
 // A block's share of the part of one matrix that earlier stages have left. Rows and columns are counted from
 // that part's corner.
 struct Share {
@@ -27,7 +38,7 @@ struct Share {
     int own_cols = (order - block + blocks - 1) / blocks;
     Lanes lanes = Lanes::in_step(GROUP_LANES);
     Threads threads = HOLDER == Holder::Lanes ? Threads{lanes.lane, GROUP_LANES}
-                                              : Threads{int(threadIdx.x), int(blockDim.x)};
+                                              : Threads{pinned(threadIdx.x), int(blockDim.x)};
     Threads warps = {threads.own / GROUP_LANES, threads.count / GROUP_LANES};
 
     INLINE int col(int own) const { return own * blocks + block; }
@@ -103,11 +114,12 @@ public:
         // knows.
         constexpr int ROUND = HAS_ONE_BLOCK ? 2 : 4;
         int team_bits = HOLDER == Holder::Lanes ? 3 : share.arguments.team_bits, teams = 1 << team_bits;
-        Threads team = {share.lanes.lane >> team_bits, GROUP_LANES >> team_bits};
+        int lane = share.threads.own & (GROUP_LANES - 1);
+        Threads team = {lane >> team_bits, GROUP_LANES >> team_bits};
         NO_UNROLL for (int start = first + share.warps.own * teams; start < share.own_cols;
                        start += share.warps.count * teams) {
             // A team without a column takes part only for the sake of the shuffles.
-            int wanted = start + (share.lanes.lane & (teams - 1)), own = min(wanted, share.own_cols - 1);
+            int wanted = start + (lane & (teams - 1)), own = min(wanted, share.own_cols - 1);
             int col = share.col(own), end = own == wanted ? share.length / VECTOR : 0;
             Vector* vectors = reinterpret_cast<Vector*>(column(own));
             Scalar weight_of_v = conjugated(share.w[col]), weight_of_w = conjugated(share.v[col]);

@@ -1,10 +1,6 @@
 // How the owners of the columns send their results to all who share a matrix in reduction.cu.
-//
-// Each block owns a column in every step, and so is never two steps behind another. Two sets of slots
-// therefore suffice, for the even and the odd steps.
 #pragma once
 #include "arguments.cuh"
-#include "cluster.cuh"
 
 // What the owner of column j sends in a step: entry j of A x, and that of the next column.
 struct Message {
@@ -33,56 +29,10 @@ public:
     INLINE void receive(int step, int first, int end, Threads threads, Take take) const {
         NO_UNROLL for (int row = first + threads.own; row < end; row += threads.count) take(row, slots[row]);
     }
-
-    INLINE void close() const {}
 };
 
-// A sender writes to the shared memory of each block.
-class WithinCluster {
-    static constexpr int WORDS = (sizeof(Message) + 15) / 16;
-
-    union Slot {
-        Message message;
-        uint4 words[WORDS];
-    };
-
-    Mailbox* mailboxes;
-    Slot* slots;
-    int order;
-    int blocks;
-
-public:
-    INLINE WithinCluster(const ReductionArguments& arguments, u64, void* memory)
-        : slots(static_cast<Slot*>(memory)), order(arguments.order), blocks(arguments.blocks) {
-        __shared__ Mailbox of_parity[2];
-        mailboxes = of_parity;
-        if (threadIdx.x < 2) mailboxes[threadIdx.x].open();
-        sync_cluster();
-    }
-
-    INLINE void send(int step, int row, Message message, Threads team) const {
-        Slot own = {message};
-        uint4* target = slots[step % 2 * order + row].words;
-        NO_UNROLL for (int receiver = team.own; receiver < blocks; receiver += team.count) {
-            UNROLL for (int at = 0; at < WORDS; at++) mailboxes[step % 2].send(receiver, target + at,
-                                                                               own.words[at]);
-        }
-    }
-
-    template <class Take>
-    INLINE void receive(int step, int first, int end, Threads threads, Take take) const {
-        if (threads.own == 0) mailboxes[step % 2].expect((end - first) * sizeof(Slot));
-        mailboxes[step % 2].wait(step / 2);
-        NO_UNROLL for (int row = first + threads.own; row < end; row += threads.count) {
-            take(row, slots[step % 2 * order + row].message);
-        }
-    }
-
-    // No block may end while a message is on its way.
-    INLINE void close() const { sync_cluster(); }
-};
-
-// The receivers poll global memory, so the launch is cooperative.
+// The receivers poll global memory, so the launch is cooperative. Each block owns a column in every step, and
+// so is never two steps behind another. Two sets of slots therefore suffice, for the even and the odd steps.
 //
 // A 64-bit word is written at once, and each has a bit that flips whenever its slot is used. So a reader sees
 // from the words themselves that they have arrived, and neither side needs a fence. That bit is the highest
@@ -168,6 +118,4 @@ public:
             }
         }
     }
-
-    INLINE void close() const {}
 };

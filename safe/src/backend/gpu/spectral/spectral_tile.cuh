@@ -20,11 +20,12 @@
 constexpr int NEIGHBOURS = GROUP_SIZE < 32 ? 32 / GROUP_SIZE : 1;
 constexpr int BLOCK_THREADS = NEIGHBOURS * GROUP_SIZE;
 
-// For a loop outside the sweeps. Only in a tiny matrix does unrolling repay its time of compiling.
-#if EXACT_ROWS > 0 && EXACT_ROWS <= 20 && EXACT_COLS <= 20
-#define UNROLL_IF_TINY
+// For a loop outside the sweeps. Unrolling those makes a kernel a tenth faster, but compiling it twice as
+// slow.
+#if EXACT_ROWS > 0 && (IS_HERMITIAN || (EXACT_ROWS <= 20 && EXACT_COLS <= 20))
+#define UNROLL_IF_CHEAP
 #else
-#define UNROLL_IF_TINY NO_UNROLL
+#define UNROLL_IF_CHEAP NO_UNROLL
 #endif
 
 INLINE void sync_block() {
@@ -106,8 +107,8 @@ struct Neighbours {
 
     // Loads the matrices, padded with zeros. A tile past the end of the batch is all zeros.
     INLINE void load() const {
-        UNROLL_IF_TINY for (int at = threadIdx.x; at < words_of_tiles(stride);
-                            at += BLOCK_THREADS) reinterpret_cast<uint4*>(memory)[at] = {};
+        UNROLL_IF_CHEAP for (int at = threadIdx.x; at < words_of_tiles(stride);
+                             at += BLOCK_THREADS) reinterpret_cast<uint4*>(memory)[at] = {};
         // Other threads write the entries.
         sync_block();
         const Scalar* a = arguments.a + first_matrix * rows * cols;
@@ -124,14 +125,14 @@ struct Neighbours {
     // give a different number.
     template <class Measure> INLINE Real largest_over_columns(Measure measure) const {
         const Lanes& lanes = workers.lanes;
-        UNROLL_IF_TINY for (int col = workers.team; col < cols; col += workers.teams) {
+        UNROLL_IF_CHEAP for (int col = workers.team; col < cols; col += workers.teams) {
             Real size = largest_across(lanes, measure(col));
             if (lanes.lane == 0) tile.values()[col] = size;
         }
         // Each team reads the maxima of all columns.
         workers.sync();
         Real largest = -real_infinity();
-        UNROLL_IF_TINY for (int col = lanes.lane; col < cols; col += LANES) largest =
+        UNROLL_IF_CHEAP for (int col = lanes.lane; col < cols; col += LANES) largest =
             larger(largest, tile.values()[col]);
         // The maxima may be overwritten after this barrier.
         workers.sync();
@@ -148,15 +149,15 @@ struct Neighbours {
         };
         Real largest = largest_over_columns([&](int col) {
             Real largest = 0;
-            UNROLL_IF_TINY for (int row = workers.lanes.lane; row < rows; row += LANES) largest =
+            UNROLL_IF_CHEAP for (int row = workers.lanes.lane; row < rows; row += LANES) largest =
                 larger(largest, size_of(entry(row, col)));
             return largest;
         });
         if (!is_finite(largest)) code = Code::NotFinite;
         scale = PowerOfTwo::bringing(largest, UNIT_EXPONENT);
-        UNROLL_IF_TINY for (int col = workers.team; col < cols; col += workers.teams) {
-            UNROLL_IF_TINY for (int row = (IS_HERMITIAN ? col : 0) + workers.lanes.lane; row < rows;
-                                row += LANES) {
+        UNROLL_IF_CHEAP for (int col = workers.team; col < cols; col += workers.teams) {
+            UNROLL_IF_CHEAP for (int row = (IS_HERMITIAN ? col : 0) + workers.lanes.lane; row < rows;
+                                 row += LANES) {
                 Scalar scaled = code == Code::Ok ? scale.applied(entry(row, col)) : scalar(0);
                 tile.column(col)[row] = scaled;
                 if (IS_HERMITIAN && row > col) tile.column(row)[col] = conjugated(scaled);
@@ -170,7 +171,7 @@ struct Neighbours {
     INLINE void sort_values() {
         Real* values = tile.values();
         Real* sorted = tile.sorted();
-        UNROLL_IF_TINY for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
+        UNROLL_IF_CHEAP for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
             int position = 0;
             UNROLL_BY(4) for (int other = 0; other < cols; other++) {
                 bool is_before = IS_HERMITIAN ? values[other] < values[col] : values[other] > values[col];
@@ -191,9 +192,9 @@ struct Neighbours {
         if (__builtin_expect(code != Code::Ok, 0)) {
             // The other threads are done with the tile.
             workers.sync();
-            UNROLL_IF_TINY for (int at = workers.thread; at < cols * PITCH; at += GROUP_SIZE)
+            UNROLL_IF_CHEAP for (int at = workers.thread; at < cols * PITCH; at += GROUP_SIZE)
                 tile.entries[at] = not_a_number();
-            UNROLL_IF_TINY for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
+            UNROLL_IF_CHEAP for (int col = workers.thread; col < cols; col += GROUP_SIZE) {
                 tile.sorted()[col] = real_nan();
                 tile.scratch()[col] = not_a_number();
             }

@@ -1,5 +1,5 @@
 //! The stages of a reduction to tridiagonal form. What is left of a matrix shrinks with each step. So each
-//! stage is a launch that packs it anew, onto fewer blocks that can talk faster.
+//! stage is a launch that packs it anew, onto fewer blocks.
 
 use crate::Shape;
 use crate::backend::gpu::card::{Card, even_part};
@@ -9,8 +9,6 @@ use crate::types::{DType, shared_enum};
 pub(super) const MOST_THREADS: usize = 512;
 const GROUP_LANES: usize = 8;
 const PIECE_VECTORS: usize = 256;
-/// The kernel's static shared memory is below this.
-const FIXED_BYTES: usize = 512;
 /// The bytes of a `Vector`.
 const VECTOR_BYTES: usize = 16;
 /// Shared memory serves so many vectors at once.
@@ -22,7 +20,6 @@ shared_enum! {
         /// The shared memory of a few lanes.
         Lanes,
         Block,
-        Cluster,
         /// The shared memory of some blocks of a cooperative launch.
         Grid,
         /// All blocks of a cooperative launch read the matrix in each step.
@@ -43,8 +40,8 @@ pub(super) struct Layout {
     pub(super) threads: usize,
     /// The columns that a warp takes at once.
     pub(super) teams: usize,
-    /// In shared memory: the elements before a matrix's columns, from column to column, and of the whole
-    /// matrix.
+    /// In shared memory: the elements from a matrix's vectors to its columns, from column to column, and of
+    /// the whole matrix.
     pub(super) columns_offset: usize,
     pub(super) pitch: usize,
     pub(super) stride: usize,
@@ -62,6 +59,12 @@ pub(super) fn padded_rows(dtype: DType, order: usize) -> usize {
     order.next_multiple_of(VECTOR_BYTES / dtype.size())
 }
 
+/// The elements that the kernel's `Findings` take.
+fn findings_len(dtype: DType, holder: Holder) -> usize {
+    let warps = if holder == Holder::Lanes { 2 } else { MOST_THREADS / 32 };
+    ((2 * dtype.size()).max(VECTOR_BYTES) + 2 * warps * dtype.real().size()) / dtype.size()
+}
+
 impl Layout {
     fn on_chip(card: &Card, dtype: DType, a: Shape) -> Option<Self> {
         let least = card.reducing_blocks(dtype, a).max((a.size() * dtype.size()).div_ceil(card.shared_bytes));
@@ -77,7 +80,7 @@ impl Layout {
     ) -> Option<Self> {
         let holder = card.reduction_holder(a, blocks);
         let (blocks, groups) = match holder {
-            Holder::Lanes | Holder::Block | Holder::Cluster => (blocks, batch),
+            Holder::Lanes | Holder::Block => (blocks, batch),
             Holder::Grid | Holder::GlobalMemory => {
                 // Groups that take several matrices in turn get equal shares of the batch and of the card.
                 let groups = even_part(batch, card.multiprocessors / blocks);
@@ -88,14 +91,13 @@ impl Layout {
         let [threads, teams] =
             if holder == Holder::Lanes { [32, GROUP_LANES] } else { card.reducing_threads(dtype, a, blocks) };
         let (in_vector, rows) = (VECTOR_BYTES / dtype.size(), padded_rows(dtype, order));
-        let for_messages = match holder {
-            Holder::Lanes | Holder::Block => 2 * rows,
-            Holder::Cluster => 2 * in_vector.max(2) * rows,
-            Holder::Grid | Holder::GlobalMemory => 0,
-        };
+        let for_messages = if blocks == 1 { 2 * rows } else { 0 };
         let columns_offset = 3 * rows + for_messages;
         let pitch = odd_multiple(rows, BANK_VECTORS.div_ceil(teams) * in_vector);
-        let stride = odd_multiple(columns_offset + order.div_ceil(blocks) * pitch, GROUP_LANES);
+        let stride = odd_multiple(
+            findings_len(dtype, holder) + columns_offset + order.div_ceil(blocks) * pitch,
+            GROUP_LANES,
+        );
         let shared_bytes = stride * dtype.size() * if holder == Holder::Lanes { 32 / GROUP_LANES } else { 1 };
         let layout = Self {
             holder,
@@ -117,7 +119,7 @@ impl Layout {
             (card.multiprocessors.min(order.checked_sub(steps)?).max(1), padded_rows(dtype, order));
         let own_cols = order.div_ceil(blocks) + (2 * steps).div_ceil(blocks);
         let pieces = (rows * dtype.size()).div_ceil(PIECE_VECTORS * VECTOR_BYTES);
-        let stride = 3 * rows + 4 * steps + own_cols * pieces;
+        let stride = findings_len(dtype, Holder::GlobalMemory) + 3 * rows + 4 * steps + own_cols * pieces;
         let layout = Self {
             holder: Holder::GlobalMemory,
             order,
@@ -147,7 +149,7 @@ impl Layout {
     }
 
     fn can_run(self, card: &Card) -> bool {
-        card.can_run(self.shared_bytes + FIXED_BYTES) && (card.has_acquiring_loads || !self.is_cooperative())
+        card.can_run(self.shared_bytes) && (card.has_acquiring_loads || !self.is_cooperative())
     }
 
     /// How many matrices take their turn on each part of the card.

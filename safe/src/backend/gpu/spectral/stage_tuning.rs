@@ -2,8 +2,8 @@
 
 use super::stage::{Holder, MOST_THREADS};
 use crate::Shape;
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::card::Tunable::*;
-use crate::backend::gpu::card::{Card, PORTABLE_CLUSTER};
 use crate::types::DType;
 
 impl Card {
@@ -13,19 +13,12 @@ impl Card {
     }
 
     /// The blocks that finish each of these matrices soonest, if they can hold it. More blocks shorten each
-    /// pass, but a cluster waits longer for its messages than a block, and a grid longer still.
+    /// pass, but wait for each other's messages.
     pub(super) fn reducing_blocks(&self, dtype: DType, a: Shape) -> usize {
-        let kibibytes = (a.size() * dtype.size()) >> 10;
-        let has_clusters = self.largest_cluster > 1;
-        let wanted = if kibibytes < self.tuned(LeastSpreadKibibytes, if has_clusters { 32 } else { 96 }) {
-            1
-        } else if has_clusters
-            && kibibytes < self.tuned(MostClusterKibibytes, 96) * self.largest_reducing_cluster(a)
-        {
-            self.largest_reducing_cluster(a)
-        } else {
-            a.rows.div_ceil(self.tuned(ReducedColumns, 8))
-        };
+        if a.size() * dtype.size() < self.tuned(LeastSpreadKibibytes, 64) << 10 {
+            return 1;
+        }
+        let wanted = a.rows.div_ceil(self.tuned(ReducedColumns, 8));
         wanted.min(self.multiprocessors / a.batch).clamp(1, self.most_sharing_blocks(a.rows))
     }
 
@@ -34,28 +27,18 @@ impl Card {
         (order / 2).clamp(1, self.multiprocessors)
     }
 
-    /// A large cluster fills a whole part of the chip, and leaves what is over of that part idle.
-    fn largest_reducing_cluster(&self, a: Shape) -> usize {
-        let is_few = 2 * a.batch * self.largest_cluster <= self.multiprocessors;
-        self.largest_cluster
-            .min(self.tuned(LargestReducingCluster, if is_few { usize::MAX } else { PORTABLE_CLUSTER }))
-    }
-
     pub(super) fn reduction_holder(&self, a: Shape, blocks: usize) -> Holder {
         match blocks {
-            1 if a.rows <= self.tuned(LargestReducedInLanes, 24) && self.is_busy_with(a.batch) => {
-                Holder::Lanes
-            }
+            1 if a.rows <= 24 && self.is_busy_with(a.batch) => Holder::Lanes,
             1 => Holder::Block,
-            _ if blocks <= self.largest_reducing_cluster(a) => Holder::Cluster,
             _ => Holder::Grid,
         }
     }
 
     /// The blocks with this much shared memory that a multiprocessor has at once.
     pub(super) fn resident_reducing_blocks(&self, shared_bytes: usize) -> usize {
-        /// The driver takes 1 KiB for each block, and the kernel has some static memory.
-        const OVERHEAD: usize = 1536;
+        /// The driver takes 1 KiB for each block.
+        const OVERHEAD: usize = 1024;
         (self.shared_bytes / (shared_bytes + OVERHEAD)).clamp(1, 32)
     }
 
@@ -65,9 +48,9 @@ impl Card {
         let neighbours = self
             .resident_reducing_blocks(cols * column_bytes)
             .min((a.batch * blocks).div_ceil(self.multiprocessors));
-        let most_threads = self.tuned(ReducingWarps, 16) * 32 / neighbours;
+        let most_threads = self.tuned(ReducingWarps, 32) * 32 / neighbours;
         // A lane should have a few vectors of its column, to repay the sum over the lanes.
-        let most_lanes = (column_bytes / self.tuned(ReducedLaneBytes, 64)).min(16);
+        let most_lanes = (column_bytes / 64).min(16);
         let lanes: usize = 1 << (most_threads.min(MOST_THREADS) / cols).min(most_lanes).max(1).ilog2();
         [(cols * lanes).max(a.rows).next_multiple_of(32).min(MOST_THREADS), 32 / lanes]
     }
@@ -79,7 +62,7 @@ impl Card {
 
     /// Whether it pays to start a stage that has `fewer` waves.
     pub(super) fn repays_stage(&self, waves: usize, fewer: usize) -> bool {
-        100 * fewer <= self.tuned(StagePercentage, 75) * waves
+        4 * fewer <= 3 * waves
     }
 
     /// Whether a matrix that fits the chip is held there.

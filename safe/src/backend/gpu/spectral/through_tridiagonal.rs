@@ -4,7 +4,7 @@
 use super::problem::{Problem, Task};
 use super::reduction::{Reflectors, Tridiagonal};
 use super::scaled_copy::{self, Findings};
-use super::{bisection, divide_and_conquer, reduction};
+use super::{bisection, divide_and_conquer, leaves, reduction};
 use crate::backend::gpu::card::{Card, even_part};
 use crate::backend::gpu::launch::{Kernel, Launcher, Matrices, runs};
 use crate::backend::gpu::qr::{self, BlockReflector, Factorisation};
@@ -22,6 +22,8 @@ pub(super) struct Plan {
     at_once: usize,
     reduction: reduction::Plan,
     vectors: Option<VectorsPlan>,
+    /// Whether values alone are found by bisection, and not by the QL method.
+    bisects: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +45,12 @@ impl Plan {
             true => Some(VectorsPlan { solver: divide_and_conquer::Plan::new(card, dtype, a)?, width }),
             false => None,
         };
-        Some(Self { at_once, reduction: reduction::Plan::new(card, dtype, a)?, vectors })
+        Some(Self {
+            at_once,
+            reduction: reduction::Plan::new(card, dtype, a)?,
+            vectors,
+            bisects: card.prefers_bisection(a),
+        })
     }
 
     pub(super) fn kernels(&self, card: &Card, Problem { dtype, a, .. }: Problem) -> Vec<Kernel> {
@@ -52,9 +59,13 @@ impl Plan {
         kernels.push(scaled_copy::FILE.kernel(dtype));
         kernels.extend(product::update_kernel(card, dtype, a));
         let Some(VectorsPlan { solver, width }) = self.vectors else {
-            return [kernels, vec![bisection::kernel(dtype)]].concat();
+            return [
+                kernels,
+                vec![if self.bisects { bisection::kernel(dtype) } else { leaves::kernel(dtype) }],
+            ]
+            .concat();
         };
-        kernels.push(solver.kernel);
+        kernels.extend([solver.kernel, leaves::kernel(dtype)]);
         kernels.extend(product::update_kernel(card, dtype.real(), a));
         kernels.extend(match width {
             Some(rows) => substitute::unit_triangle_kernels(card, dtype, Shape { rows, ..a }),
@@ -63,15 +74,10 @@ impl Plan {
         kernels
     }
 
-    /// Loads the kernels, and tells whether the card can run the plan's clusters.
-    pub(super) fn can_be_placed(&self, launcher: Launcher<'_>, problem: Problem) -> Result<bool> {
-        launcher.load_all(self.kernels(&launcher.card(), problem))?;
-        self.reduction.can_be_placed(launcher)
-    }
-
     /// # Safety
     /// The plan is for this task.
     pub(super) unsafe fn decompose(self, launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
+        launcher.load_all(self.kernels(&launcher.card(), task.problem(launcher.dtype)))?;
         let at_once = self.fitting_batch(launcher, task.a.shape.rows)?;
         // SAFETY: as the caller promises, and the plans serve any smaller batch too.
         runs(task.a.shape.batch, at_once)
@@ -140,7 +146,8 @@ impl Plan {
             // SAFETY: as above.
             unsafe {
                 self.reduction.reduce(launcher, inputs, tridiagonal, Reflectors::default())?;
-                bisection::solve(launcher, tridiagonal, results)?;
+                let solve = if self.bisects { bisection::solve } else { leaves::find_values };
+                solve(launcher, tridiagonal, results)?;
             }
         }
         launcher.finish_spectrum(task, findings, Some(rejections.matrices()))

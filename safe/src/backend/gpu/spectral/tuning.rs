@@ -78,8 +78,10 @@ impl Card {
         let is_busy = self.is_busy_with(a.batch);
         let least = match dtype {
             _ if !has_vectors => 9,
-            DType::C32 | DType::C64 if is_busy => 17,
-            DType::F64 if is_busy => 33,
+            DType::C64 if is_busy => 13,
+            DType::C32 if is_busy => 17,
+            DType::C32 | DType::C64 => 33,
+            DType::F64 => 41,
             _ => LARGEST_JACOBI + 1,
         };
         // Each step reads both triangles, where cuSOLVER reads one. That tells once little of them is in the
@@ -90,14 +92,28 @@ impl Card {
     }
 
     /// The largest order of a leaf of divide and conquer.
-    pub(super) fn largest_leaf(&self, a: Shape) -> usize {
-        self.tuned(LargestLeaf, if a.rows <= 24 { 24 } else { 16 })
+    pub(super) fn largest_leaf(&self, dtype: DType, a: Shape) -> usize {
+        // The QL method is serial, so a large leaf needs a busy card, and room for many of them in shared
+        // memory.
+        let is_busy = a.batch * a.rows >= 512 * self.multiprocessors;
+        let largest = if dtype.real() == DType::F32 { 32 } else { 24 };
+        self.tuned(LargestLeaf, if is_busy { largest } else { 16 })
+    }
+
+    /// The QL method does a tenth of the work of bisection, but one thread does all of it for a matrix.
+    pub(super) fn prefers_bisection(&self, a: Shape) -> bool {
+        a.rows > 32 || !self.is_busy_with(a.batch)
+    }
+
+    /// The lanes that seek each of so many eigenvalues.
+    pub(super) fn lanes_for_bisection(&self, values: usize) -> usize {
+        1 << (512 * self.multiprocessors / values).clamp(1, 32).ilog2()
     }
 
     /// The lanes that share a root of merges of this order, which have so many `rows` in all.
     pub(super) fn lanes_for_root(&self, rows: usize, order: usize) -> usize {
         let filling = 1024 * self.multiprocessors / rows;
-        filling.max(order / self.tuned(PolesForLane, 64)).next_power_of_two().min(32)
+        filling.max(order / 16).next_power_of_two().min(32)
     }
 
     /// The reflectors of a reduction that products apply together, unless the kernels of QR are faster.

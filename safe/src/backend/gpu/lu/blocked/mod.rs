@@ -111,7 +111,7 @@ fn cluster_fits(launcher: Launcher<'_>, blocking: Blocking, method: Method) -> R
         return Ok(true);
     }
     let panel = panel_kernel(launcher.dtype, blocking, method).load(launcher.context())?.function("panel")?;
-    Ok(panel.largest_cluster(blocking.threads as u32, 0)? >= blocking.most_blocks)
+    Ok(panel.largest_cluster(blocking.threads as u32)? >= blocking.most_blocks)
 }
 
 /// Factors the finite matrices `lu` in place.
