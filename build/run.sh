@@ -50,7 +50,7 @@ quick() {
 }
 
 examples() {
-    for program in cusafe-doctor invert basket_option kalman gaussian_process mimo eigenvalues \
+    for program in cusafe-doctor invert basket_option kalman gaussian_process mimo inertia \
         point_clouds curve_fit regression ensemble_filter stiff_ensemble; do
         "$programs/$program" || return
     done

@@ -46,15 +46,15 @@ pub use cuda_sys::add_search_folder;
 pub use device::Device;
 pub use device::registry::{Provider, register_provider};
 pub use expr::{
-    CholeskyExpr, Draws, EighExpr, Expr, Inputs, IntoExpr, IsExpr, LeastSquaresExpr, LuExpr, Outputs, QrExpr,
-    State, SvdExpr, Targets, TriangularExpr,
+    CholeskyExpr, Draws, EigExpr, EighExpr, Expr, Inputs, IntoExpr, IsExpr, LeastSquaresExpr, LuExpr,
+    Outputs, QrExpr, State, SvdExpr, Targets, TriangularExpr,
 };
 pub use expr::{
     explain, fuse, fuse_each, fuse_into, fuse_into_each, gradient, jacobian, jvp, repeat, repeat_while, scan,
     scan_back, vjp,
 };
 pub use indices::Indices;
-pub use linalg::{Cholesky, Eigh, LeastSquares, Lu, Qr, Svd, Triangular};
+pub use linalg::{Cholesky, Eig, Eigh, LeastSquares, Lu, Qr, Svd, Triangular};
 pub use mask::Mask;
 pub use matrix::{Matrix, MatrixView, MatrixViewMut, Operand};
 pub use num_complex::{Complex32, Complex64};

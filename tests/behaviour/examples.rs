@@ -6,12 +6,12 @@
 pub mod basket_option;
 #[path = "../../safe/examples/curve_fit.rs"]
 pub mod curve_fit;
-#[path = "../../safe/examples/eigenvalues.rs"]
-mod eigenvalues;
 #[path = "../../safe/examples/ensemble_filter.rs"]
 mod ensemble_filter;
 #[path = "../../safe/examples/gaussian_process.rs"]
 mod gaussian_process;
+#[path = "../../safe/examples/inertia.rs"]
+mod inertia;
 #[path = "../../safe/examples/kalman.rs"]
 mod kalman;
 #[path = "../../safe/examples/mimo.rs"]
@@ -39,7 +39,7 @@ fn workloads(device: &Device) -> Result<()> {
     regression::run(device, 10_000).unwrap();
     stiff_ensemble::run(device, 100).unwrap();
     if device.is_cuda() {
-        eigenvalues::run(device, 50).unwrap();
+        inertia::run(device, 50).unwrap();
     }
     Ok(())
 }

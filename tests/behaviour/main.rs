@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod arithmetic;
+mod banded;
 #[cfg(feature = "gpu")]
 mod blocked;
 #[cfg(feature = "gpu")]
@@ -11,8 +12,10 @@ mod curand;
 mod determinants;
 mod digits;
 mod dlpack;
+mod eig;
 mod eigen;
 mod examples;
+mod exponential;
 mod expressions;
 mod failures;
 mod function_tables;

@@ -19,6 +19,7 @@ on_each_backend!(
     heavy_rows_over_a_cluster,
     a_failure_stays_in_its_matrix,
     empty_matrices,
+    full_factors_are_square,
     a_large_batch,
 );
 under_tuning!(gpu_exact, EXACT: briefly, tight_shapes, awkward_small_matrices, a_failure_stays_in_its_matrix);
@@ -91,6 +92,46 @@ fn gram_matrices_briefly(device: &Device) -> Result<()> {
 fn tight_shapes(device: &Device) -> Result<()> {
     let squares = [1, 2, 4, 6, 9, 11, 13, 16, 20, 27, 32, 40, 64, 100].map(|n| (n, n));
     check_all(device, &[&squares[..], &[(2, 5), (32, 3), (30, 17), (9, 16)]].concat())
+}
+
+fn full_factors_are_square(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, (rows, cols): (usize, usize)) -> Result<()> {
+        let mut kinds = kinds::<T>(rows, cols);
+        // The top square of these vectors is zero, and that of the next is a shift.
+        for offset in [rows.abs_diff(cols), 1] {
+            kinds.push((
+                "a shifted identity".into(),
+                Host::from_fn(rows, cols, |row, col| {
+                    f64::from(row.abs_diff(col) == offset && (row > col) == (rows > cols)).into()
+                }),
+            ));
+        }
+        let a = upload::<T>(device, &Vec::from_iter(kinds.iter().map(|(_, a)| a.clone())))?;
+        let (f, k) = (a.full_svd()?, rows.min(cols));
+        assert_eq!(
+            [f.u().shape(), f.values().shape(), f.v().shape()],
+            [(rows, rows), (k, 1), (cols, cols)].map(|(rows, cols)| (a.batch(), rows, cols))
+        );
+        let (u, values, v) = (download(f.u())?, download_values::<T>(f.values())?, download(f.v())?);
+        for (at, (name, own)) in kinds.iter().enumerate() {
+            let [thin_u, thin_v] = [&u[at], &v[at]].map(|whole| whole.subcols(0, k).to_owned());
+            assert_decomposes::<T>(
+                own,
+                (&thin_u, &values[at], &thin_v),
+                SVD_LIMIT,
+                &format!("{a:?}, {name}"),
+            );
+            let ratio =
+                cusafe_tests::accuracy::orthonormal::<T>(if rows > cols { &u[at] } else { &v[at] }) / 2.0;
+            assert!(ratio < SVD_LIMIT, "{a:?}, {name}: {ratio}");
+        }
+        Ok(())
+    }
+    [(2, 3), (8, 9), (5, 1), (4, 4), (40, 7), (70, 150)]
+        .into_par_iter()
+        .try_for_each(|shape| for_each_type!(check(device, shape)))?;
+    let without_rows = Matrix::<f32>::zeros(device, (2, 0, 3))?.full_svd()?;
+    assert_close(without_rows.v(), &vec![Host::identity(3, 3); 2], 0.0)
 }
 
 fn briefly(device: &Device) -> Result<()> {

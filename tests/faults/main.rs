@@ -18,7 +18,7 @@ use std::thread;
 /// A scenario gets a device, another queue on the same GPU, and a second GPU.
 type Scenario = fn(&[Device; 3]) -> Result<()>;
 
-const SCENARIOS: [Scenario; 22] = [
+const SCENARIOS: [Scenario; 25] = [
     copies,
     pinned,
     kernel,
@@ -39,6 +39,13 @@ const SCENARIOS: [Scenario; 22] = [
     |devices| spectral(devices, (3, 4, 4)),
     |devices| spectral(devices, (1, 600, 600)),
     |devices| spectral(devices, (1, 3, 200)),
+    |devices| general(devices, 4),
+    |devices| general(devices, 70),
+    |[main, side, _]| {
+        Matrix::<f32>::zeros(main, (5000, 3))?
+            .solve_banded_each(1, 1, &Matrix::zeros(side, (5000, 1))?)
+            .map(drop)
+    },
     |[main, ..]| Matrix::<cusafe::Complex32>::zeros(main, (600, 40, 40))?.eigh().map(drop),
     |[main, ..]| Matrix::<f32>::zeros(main, (3, 9, 9))?.map_eigenvalues(|values| values.sqrt()).map(drop),
 ];
@@ -175,6 +182,14 @@ fn spectral([main, ..]: &[Device; 3], shape: (usize, usize, usize)) -> Result<()
         a.eigh()?;
     }
     a.pseudo_inverse().map(drop)
+}
+
+fn general([main, side, _]: &[Device; 3], n: usize) -> Result<()> {
+    let (a, b) = (Matrix::<f32>::zeros(main, (n, n))?, Matrix::<f32>::zeros(side, (n, 1))?);
+    a.eig()?;
+    a.expm()?;
+    a.block(.., ..3)?.solve_banded_each(1, 1, &b)?;
+    a.block(..2, ..)?.full_svd().map(drop)
 }
 
 fn open_devices() -> Result<[Device; 3]> {

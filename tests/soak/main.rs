@@ -1,7 +1,10 @@
 //! Many threads with streams of their own share operands under a tight memory limit, and check every result.
 
 use cusafe::settings::{Route, Size};
-use cusafe::{Axis, Buffer, Device, Error, Generator, Layout, Matrix, Result, Settings, Status, fuse_each};
+use cusafe::{
+    Axis, Buffer, Device, Error, Expr, Generator, Layout, Matrix, Result, Settings, Status, fuse_each,
+    gradient, repeat,
+};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::tuning::{Tunable, Tuning, tuned};
@@ -18,7 +21,7 @@ const SHAPES: [(usize, usize); 8] =
 const LOOK_AHEAD_ORDER: usize = 1281;
 /// These settings give smaller inverses that stream too, so that it runs thousands of times.
 const EARLY_LOOK_AHEAD: Tuning = &[(Tunable::OuterWidth, 64), (Tunable::LargestOwnUpdate, 0)];
-const OPERATIONS: usize = 11;
+const OPERATIONS: usize = 15;
 /// Those after so many operations take far longer, and are drawn less often.
 const QUICK_OPERATIONS: usize = 7;
 
@@ -49,7 +52,18 @@ fn apply(operation: usize, first: &Matrix<f64>, [a, b]: &[Matrix<f64>; 2]) -> Re
         7 => with_status(first.qr_each().and_then(|(qr, status)| Ok((qr.r()?, status))))?,
         8 => with_status(first.least_squares_each(b).map(|(fit, status)| (fit.into_solution(), status)))?,
         9 => with_status(first.map_eigenvalues_each(|values| values.sqrt()))?,
-        _ => with_status(first.pseudo_inverse_each())?,
+        10 => with_status(first.pseudo_inverse_each())?,
+        11 => with_status(first.expm_each())?,
+        12 => with_status(fuse_each(first, |first| first.eigvals().real()))?,
+        13 => with_status(fuse_each((first, b), |(first, b)| {
+            let bands =
+                Expr::concat(Axis::Cols, &[b.block(.., ..1) * 0.3, first.diagonal(), b.block(.., 1..) * 0.3]);
+            repeat(3, b, |x, _| bands.solve_banded(1, 1, x))
+        }))?,
+        _ => with_status(fuse_each((first, b), |(first, b)| {
+            gradient(b, |b| repeat(5, b, |x, _| first.matmul(x).sin() * 0.5).sum(Axis::Rows).sum(Axis::Cols))
+                .1
+        }))?,
     };
     let failed = status.map_or(Ok(Vec::new()), |status| status.failures())?;
     Ok(Answer {

@@ -38,7 +38,7 @@ pub fn assert_same_values<T: Number>(found: &[f64], right: &[f64], a: &Host, cas
 }
 
 /// The first entry within 0.9 of the largest is real and positive. Rounding may move an entry across that bound.
-fn follows_the_rule_for_phases(vector: &[Complex64]) -> bool {
+pub fn follows_the_rule_for_phases(vector: &[Complex64]) -> bool {
     let bound = 0.9 * vector.iter().map(|entry| entry.norm()).fold(0.0, f64::max);
     let last_candidate = vector.iter().position(|entry| entry.norm() >= 1.001 * bound).unwrap_or(0);
     vector[..=last_candidate].iter().any(|entry| entry.re >= 0.999 * bound && entry.im == 0.0)

@@ -64,6 +64,14 @@ pub const THROUGH_GRAM: Tuning =
 /// The same, with one sweep in each attempt at their eigenvalues.
 pub const THROUGH_GRAM_IN_TWO_SWEEPS: Tuning = &[(Tunable::LargestJacobiSvd, 0), (Tunable::MostSweeps, 1)];
 
+/// Gives a general eigenproblem the few lanes that it has in a large batch.
+pub const IN_FEW_LANES: Tuning = &[(Tunable::GroupLanes, 2)];
+/// Finds exponentials of any order by ordinary products.
+pub const BY_PRODUCTS: Tuning = &[(Tunable::LargestTiledExponential, 0)];
+/// Solves every banded system row after row, on the GPU.
+pub const BANDED_IN_ORDER: Tuning =
+    &[(Tunable::WidestBandInParts, 0), (Tunable::LeastBandedRowsForHost, u32::MAX)];
+
 /// Sends every problem of an expression to shared memory.
 pub const IN_SHARED_MEMORY: Tuning = &[(Tunable::MostFusedRegisters, 0), (Tunable::LargestFusedOrder, 24)];
 /// The same, with the few threads for each problem that a large batch gets.

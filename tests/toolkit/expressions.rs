@@ -56,12 +56,17 @@ fn compile_eliminations<T: Number>(card: Architecture) -> Result<()> {
     })
 }
 
-/// Both decompositions stay in one kernel up to order 4.
+/// The decompositions, exponentials and banded solves of small matrices stay in one kernel.
 fn compile_spectral<T: Number>(card: Architecture) -> Result<()> {
     let a = Matrix::<T>::zeros(&Device::cpu()?, (9, 4, 4))?;
     let plans = [
         plan_for(card, &a, |a| (a.exp().eigh().vectors(), a.block(..2, ..).singular_values()))?,
         plan_for(card, &a, |a| (a.exp().nearest_orthogonal(), a.block(..2, ..2).eigvalsh()))?,
+        plan_for(card, &a, |a| {
+            (a.exp().eig().vectors(), a.block(..3, ..3).expm(), a.block(..2, ..2).eigvals())
+        })?,
+        plan_for(card, &a, |a| a.block(.., ..3).solve_banded(1, 1, a.diagonal().exp()))?,
+        plan_for(card, &a, |a| a.block(..2, ..3).full_svd().v())?,
     ];
     plans.iter().try_for_each(|(plan, sources)| {
         assert!(!plan.contains("Ordinary") && sources.len() == 1, "{plan}");

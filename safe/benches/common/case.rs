@@ -49,6 +49,13 @@ pub(crate) enum Operation {
     Svd,
     SingularValues,
     PseudoInverse,
+    FullSvd,
+    Eig,
+    Eigvals,
+    /// The matrices have 1-norms near 1.
+    Expm,
+    /// The columns are the diagonals, of which the middle one is the main one and dominates.
+    Banded,
 }
 
 /// What an operation's extents mean.
@@ -75,8 +82,8 @@ impl Operation {
             Inverse | Lu | Cholesky | LuInverse | CholeskyInverse | Determinant | LogDeterminant | Rcond => {
                 Family::Square
             }
-            Eigh | Eigvalsh => Family::Square,
-            Svd | SingularValues | PseudoInverse => Family::Oblong,
+            Eigh | Eigvalsh | Eig | Eigvals | Expm => Family::Square,
+            Svd | SingularValues | PseudoInverse | FullSvd | Banded => Family::Oblong,
             Solve | LuSolve | CholeskySolve | TriangularSolve => Family::System,
             Qr | FormQ | ApplyQ | LeastSquares | DeficientFit => Family::Oblong,
             Product | Gemm => Family::Product,
@@ -89,7 +96,10 @@ impl Operation {
 
     pub(crate) fn has_two_operands(self) -> bool {
         matches!(self.family(), Family::System | Family::Product)
-            || matches!(self, Self::Add | Self::ApplyQ | Self::LeastSquares | Self::DeficientFit)
+            || matches!(
+                self,
+                Self::Add | Self::ApplyQ | Self::LeastSquares | Self::DeficientFit | Self::Banded
+            )
     }
 }
 

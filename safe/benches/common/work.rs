@@ -47,6 +47,7 @@ enum Factors<T> {
 enum Outcome<T: Number> {
     Elements(Matrix<T>),
     Reals(Matrix<T::Real>),
+    Complexes(Matrix<T::Complex>),
     OnHost(Vec<T::Real>),
     Factored(Factors<T>),
     /// The result is in the operands' `out`.
@@ -84,6 +85,13 @@ impl<T: Number> Operands<T> {
             let distinct = a.block(1.., 1..)?;
             let taller = Matrix::concat(Axis::Rows, &[&distinct, &distinct.block(..1, ..)?])?;
             a = Matrix::concat(Axis::Cols, &[&taller, &taller.block(.., ..1)?])?;
+        }
+        if case.operation == Expm {
+            a = a.scaled(T::of(1.0 / case.rows as f32))?;
+        }
+        if case.operation == Banded {
+            let (middle, weight) = (case.cols as u32 / 2, 3.0 * case.cols as f64);
+            a = a.map(|a| a + a.index(Axis::Cols).eq(middle).select::<T>(weight, 0.0))?;
         }
         let factors = match case.operation {
             LuSolve | LuInverse | Rcond => Factors::Lu(a.lu_each()?.0),
@@ -126,6 +134,11 @@ impl<T: Number> Operands<T> {
             (Svd, _) => Elements(read(a.svd_each()?)?.into_parts().0),
             (SingularValues, _) => Reals(read(a.singular_values_each()?)?),
             (PseudoInverse, _) => Elements(read(a.pseudo_inverse_each()?)?),
+            (FullSvd, _) => Reals(read(a.full_svd_each()?)?.into_parts().1),
+            (Eig, _) => Complexes(read(a.eig_each()?)?.into_parts().0),
+            (Eigvals, _) => Complexes(read(a.eigvals_each()?)?),
+            (Expm, _) => Elements(read(a.expm_each()?)?),
+            (Banded, _) => Elements(read(a.solve_banded_each(case.cols / 2, (case.cols - 1) / 2, &*b)?)?),
             (TriangularSolve, _) => Elements(read(left.triangular(Triangle::Lower).solve_each(&*b)?)?),
             (Determinant, _) => Elements(read(a.determinant_each()?)?),
             (LogDeterminant, _) => Reals(read(a.log_determinant_each()?)?.1),
@@ -162,6 +175,7 @@ impl<T: Number> Work for Operands<T> {
             }
             Outcome::Elements(result) => sample_of(&result),
             Outcome::Reals(result) => sample_of(&result),
+            Outcome::Complexes(result) => sample_of(&result),
             Outcome::OnHost(values) => Ok(values.into_iter().map(Into::into).collect()),
             // Near-ties may give two routes different pivots, but not different determinants.
             Outcome::Factored(Factors::Lu(lu)) => sample_of(&lu.log_determinant()?.1),

@@ -14,7 +14,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 /// The single operations that have the most to compile.
-const CASES: [&str; 12] = [
+const CASES: [&str; 16] = [
     "eigh f64 1000x32",
     "eigh c64 34x33",
     "eigh c64 100000x16",
@@ -24,6 +24,10 @@ const CASES: [&str; 12] = [
     "svd c64 1000x128x128",
     "svd c32 4096x64x64",
     "svd c64 1x100000x100",
+    "full-svd c64 1000x8x9",
+    "eig c64 1000x32",
+    "expm c64 1000x32",
+    "banded c64 1000x256x5x1",
     "qr c32 100x128x128",
     "solve c32 100x128x1",
     "least-squares c64 1x5000x300x1",

@@ -6,6 +6,7 @@ mod common;
 mod cpu;
 mod expressions;
 mod first_calls;
+mod general;
 mod linalg;
 mod oblong;
 mod problem;
@@ -35,6 +36,8 @@ enum Group {
     Oblong,
     /// Eigenvalues and singular values
     Spectral,
+    /// General eigenvalues, the matrix exponential and tridiagonal solves
+    General,
     Random,
     /// Launches, allocation, transfers and the kernel cache
     Runtime,
@@ -101,6 +104,7 @@ fn run_typed<T: common::Number>(
     match group {
         Group::Oblong => oblong::run::<T>(device, table),
         Group::Spectral => spectral::run::<T>(device, table),
+        Group::General => general::run::<T>(device, table),
         _ => linalg::run::<T>(device, group, options, table),
     }
 }
@@ -154,6 +158,7 @@ fn main() -> Result<()> {
         (has_other_peers, include_str!("peers.py")),
         (is_wanted(&Group::Oblong), include_str!("oblong.py")),
         (is_wanted(&Group::Spectral), include_str!("spectral.py")),
+        (is_wanted(&Group::General), include_str!("general.py")),
         (is_wanted(&Group::Workloads), include_str!("workloads.py")),
         (is_wanted(&Group::Expressions), include_str!("expressions.py")),
         (is_wanted(&Group::Programs) || is_wanted(&Group::CpuPrograms), include_str!("programs/programs.py")),

@@ -68,6 +68,11 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
             return lambda: out.addmm_(a, b, beta=0.5, alpha=2)
         left, right = a.expand(batch, -1, -1), b.expand(batch, -1, -1)
         return lambda: out.baddbmm_(left, right, beta=0.5, alpha=2)
+    if operation == "expm":
+        a = a / case["rows"]
+    if operation == "banded":
+        # PyTorch has only the dense solve.
+        a = torch.diag_embed(a[..., 0]) + 3 * case["cols"] * torch.eye(case["rows"], device="cuda")
     if operation == "solve":
         # With a batch axis, a square right-hand side cannot be mistaken for a batch of vectors.
         b = b.expand(batch, -1, -1) if batch > 1 else b
@@ -89,6 +94,11 @@ def prepare(case: dict[str, Any], shapes: list[list[int]]) -> Run:
         "svd": lambda: linalg.svd(a, full_matrices=False),
         "singular-values": lambda: linalg.svdvals(a),
         "pseudo-inverse": lambda: linalg.pinv(a),
+        "full-svd": lambda: linalg.svd(a),
+        "eig": lambda: linalg.eig(a),
+        "eigvals": lambda: linalg.eigvals(a),
+        "expm": lambda: linalg.matrix_exp(a),
+        "banded": lambda: linalg.solve_ex(a, b),
         "product": lambda: a @ b,
         "add": lambda: a + b,
         "scaled": lambda: 2 * a,

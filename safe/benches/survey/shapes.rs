@@ -45,6 +45,8 @@ pub(crate) fn random(seed: u64, count: usize) -> Vec<Case> {
     let turns = |operation: Operation| match operation.family() {
         // Its peer is an SVD of one matrix after another, which would take minutes at most shapes.
         _ if operation == Operation::DeficientFit => 0,
+        // PyTorch has no banded solve, and a random shape would have a huge square factor.
+        _ if matches!(operation, Operation::Banded | Operation::FullSvd) => 0,
         Family::Product => 6,
         Family::System => 4,
         Family::Square | Family::Oblong => 2,
@@ -125,6 +127,8 @@ fn most_batch(case: Case) -> usize {
         Operation::Svd | Operation::SingularValues | Operation::PseudoInverse if order <= 1200 => {
             if rows.max(cols) <= 32 { 1 << 16 } else { (2048 / order).min(16) }
         }
+        Operation::Eig | Operation::Eigvals if order <= 400 => (800 / order).min(64),
+        Operation::Eig | Operation::Eigvals => 0,
         Operation::Eigh
         | Operation::Eigvalsh
         | Operation::Svd

@@ -12,6 +12,7 @@ mod planner;
 pub(crate) mod screen;
 
 pub(crate) use compiler::types::Extreme;
+pub(crate) use operands::exponential::taylor_degree;
 pub(crate) use operands::factors::{Determinand, Factor, Form, Notation, RightHandSides, shift_count};
 pub(crate) use operands::input::{ArrayOperand, Input, ScaledArray};
 pub(crate) use operands::lines::{Lines, Scatter};
@@ -90,6 +91,26 @@ pub(crate) trait Backend: Send + Sync {
         spectral: Spectral,
         out: Spectrum<&mut Array>,
         a: &Array,
+        codes: &mut Codes,
+    ) -> Result<()>;
+    /// The eigenvalues of general matrices and any vectors, both complex, with the order and the phases of
+    /// [`Eig`](crate::Eig).
+    fn eig(
+        &self,
+        values: &mut Array,
+        vectors: Option<&mut Array>,
+        a: &Array,
+        codes: &mut Codes,
+    ) -> Result<()>;
+    fn exponential(&self, out: &mut Array, a: &Array, codes: &mut Codes) -> Result<()>;
+    /// `bands` has a column for each diagonal, of which the first `below` lie under the main one. It refuses
+    /// what `solve` does.
+    fn solve_banded(
+        &self,
+        x: &mut Array,
+        bands: &Array,
+        below: usize,
+        b: &Array,
         codes: &mut Codes,
     ) -> Result<()>;
 

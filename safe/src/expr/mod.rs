@@ -5,6 +5,7 @@ mod call;
 mod derivatives;
 mod draws;
 mod functions;
+mod general;
 mod index_ranges;
 mod indexing;
 #[cfg(feature = "__internals")]
@@ -24,6 +25,7 @@ mod state;
 pub use call::{explain, fuse, fuse_each, fuse_into, fuse_into_each};
 pub use derivatives::{gradient, jacobian, jvp, vjp};
 pub use draws::Draws;
+pub use general::EigExpr;
 pub use linear_algebra::{CholeskyExpr, LuExpr, TriangularExpr};
 pub use loops::{repeat, repeat_while, scan, scan_back};
 pub use operands::{Inputs, Outputs, Targets};

@@ -81,6 +81,37 @@ impl<T: Element> Expr<T> {
         SvdExpr { u: Self::new(u), values: Expr::new(values), v: Self::new(v) }
     }
 
+    /// The SVD whose U and V are square.
+    #[track_caller]
+    pub fn full_svd(self) -> SvdExpr<T> {
+        let SvdExpr { u, values, v } = self.svd();
+        SvdExpr { u: u.completed(), values, v: v.completed() }
+    }
+
+    /// Appends columns to these orthonormal ones, until they are a square.
+    ///
+    /// If their top square is W · R by QR, then one block reflector with the vectors Y = U + [W; 0] takes
+    /// them into the first rows. Its other columns are those that are wanted. They depend only on the span of
+    /// U.
+    #[track_caller]
+    fn completed(self) -> Self {
+        let (rows, cols) = (self.known_shape().rows, self.known_shape().cols);
+        if rows == cols {
+            return self;
+        }
+        let (top, bottom) = (self.block(..cols, ..), self.block(cols.., ..));
+        let qr = top.qr();
+        let weights = (qr.r() + Self::identity((cols, cols)))
+            .triangular(Triangle::Upper)
+            .adjoint()
+            .solve(bottom.adjoint());
+        let appended = [
+            -(top + qr.q()).matmul(weights),
+            Self::identity((rows - cols, rows - cols)) - bottom.matmul(weights),
+        ];
+        Self::concat(Axis::Cols, &[self, Self::concat(Axis::Rows, &appended)])
+    }
+
     /// The singular values in descending order, as one column for each matrix.
     #[track_caller]
     pub fn singular_values(self) -> Expr<T::Real> {

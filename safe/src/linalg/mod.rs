@@ -3,9 +3,12 @@
 #![forbid(unsafe_code)]
 
 mod arithmetic;
+mod banded;
 mod cholesky;
 mod determinant;
+mod eig;
 mod eigen;
+mod exponential;
 mod factor;
 mod indexing;
 mod least_squares;
@@ -20,6 +23,7 @@ mod transposed;
 mod triangular;
 
 pub use cholesky::Cholesky;
+pub use eig::Eig;
 pub use eigen::Eigh;
 pub use least_squares::LeastSquares;
 pub use lu::Lu;

@@ -31,7 +31,8 @@ pub struct Svd<T: Element> {
 }
 
 impl<T: Element> Svd<T> {
-    /// The left singular vectors, in the columns of an m×k matrix.
+    /// The left singular vectors, in the columns of an m×k matrix, or an m×m one from
+    /// [`full_svd`](Matrix::full_svd).
     pub fn u(&self) -> &Matrix<T> {
         &self.u
     }
@@ -41,7 +42,8 @@ impl<T: Element> Svd<T> {
         &self.values
     }
 
-    /// The right singular vectors, in the columns of an n×k matrix. This is V, and not its adjoint.
+    /// The right singular vectors, in the columns of an n×k matrix, or an n×n one from
+    /// [`full_svd`](Matrix::full_svd). This is V, and not its adjoint.
     pub fn v(&self) -> &Matrix<T> {
         &self.v
     }
@@ -84,6 +86,39 @@ impl<T: Element> Matrix<T> {
         let factors = tall_and_square(&mut u, &mut v);
         let (values, status) = decompose(&self.array, Spectral::Singular, factors).at_caller()?;
         Ok((Svd { u: Matrix::wrap(u), values: Matrix::wrap(values), v: Matrix::wrap(v) }, status))
+    }
+
+    /// The SVD whose U and V are square. Their first k columns are those of [`svd`](Self::svd). The others of
+    /// V lie in the null space of a wide matrix, and those of U in that of a tall one's adjoint. It waits for
+    /// the device.
+    ///
+    /// # Errors
+    /// As for [`svd`](Self::svd).
+    ///
+    /// ```
+    /// use cusafe::{Device, Layout, Matrix};
+    ///
+    /// let plane = Matrix::from_slice(&Device::best()?, (2, 3), Layout::RowMajor, &[1.0f64, 2.0, 0.0, 3.0, 1.0, 0.0])?;
+    /// let normal = plane.full_svd()?.v().block(.., 2..)?;
+    /// assert!((normal.get(0, 2, 0)?.abs() - 1.0).abs() < 1e-14);
+    /// # Ok::<(), cusafe::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn full_svd(&self) -> Result<Svd<T>> {
+        checked(self.full_svd_each())
+    }
+
+    /// [`full_svd`](Self::full_svd), with a status as from [`svd_each`](Self::svd_each).
+    ///
+    /// # Errors
+    /// As for [`svd_each`](Self::svd_each).
+    #[track_caller]
+    pub fn full_svd_each(&self) -> Result<(Svd<T>, Status)> {
+        let ((u, values, v), status) = as_operation(self, |a| {
+            let f = a.full_svd();
+            (f.u(), f.values(), f.v())
+        })?;
+        Ok((Svd { u, values, v }, status))
     }
 
     /// The singular values alone, which costs less. They may differ from those of [`svd`](Self::svd) by

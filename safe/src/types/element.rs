@@ -22,6 +22,8 @@ use std::fmt::{Debug, Display};
 pub trait Element: sealed::Element + bytemuck::Pod + PartialEq + Debug + Display + Send + Sync {
     /// The type of magnitudes: `f32` or `f64`.
     type Real: Element<Real = Self::Real> + PartialOrd + Into<f64>;
+    /// The complex type with the same precision: [`Complex32`] or [`Complex64`].
+    type Complex: Element<Real = Self::Real, Complex = Self::Complex>;
 }
 
 pub(crate) mod sealed {
@@ -38,6 +40,7 @@ macro_rules! elements {
     ($($type:ty: $dtype:ident, $real:ty, $narrow:expr;)*) => {$(
         impl Element for $type {
             type Real = $real;
+            type Complex = num_complex::Complex<$real>;
         }
 
         impl sealed::Element for $type {

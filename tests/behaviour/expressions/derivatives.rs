@@ -16,6 +16,7 @@ on_each_backend!(
     arrangements_in_each_type,
     factorings_in_each_type,
     spectra_in_each_type,
+    general_matrices_in_each_type,
     loops_in_each_type,
     larger_orders,
     second_derivatives,
@@ -97,6 +98,27 @@ fn spectra<T: Number>() -> Cases<T> {
         definite(x).generalised_eigh(definite(x.t()) * 0.05 + Expr::identity((x.rows(), x.rows()))).values().cast();
         tall(x).svd().u().matmul(tall(x).svd().v().adjoint() * tall(x).singular_values().ln().cast());
         tall(x).pseudo_inverse() + tall(x).t().nearest_orthogonal();
+    }
+}
+
+/// Three diagonals, of which the middle one dominates.
+fn bands<T: Number>(x: Expr<T>) -> Expr<T> {
+    let three = x.block(.., ..3);
+    three + three.index(Cols).eq(1).select::<T>(5.0, 0.0)
+}
+
+/// Its first two eigenvalues are complex, also in a real type. Their real parts are far from any other's.
+fn turning<T: Number>(x: Expr<T>) -> Expr<T> {
+    let (row, col) = (x.index(Rows), x.index(Cols));
+    definite(x) + (row + col).eq(1).select::<T>(row.cast::<T>() * 2.0 - 1.0, 0.0)
+}
+
+fn general_matrices<T: Number>() -> Cases<T> {
+    cases! { x:
+        (x * (2.0 / x.rows() as f64)).expm();
+        bands(x).solve_banded(1, 1, x) + bands(x).block(.., 1..).solve_banded(0, 1, x.diagonal());
+        (turning(x).eigvals().powi(2).imag() + turning(x).eig().vectors().real() - turning(x).eig().vectors().imag()).cast();
+        definite(x).block(.., ..2).full_svd().u().block(.., 2..);
     }
 }
 
@@ -200,13 +222,14 @@ in_each_type! {
     arrangements_in_each_type: arrangements;
     factorings_in_each_type: factorings;
     spectra_in_each_type: spectra;
+    general_matrices_in_each_type: general_matrices;
     loops_in_each_type: loops;
 }
 
 /// These are beyond registers, and then beyond one kernel.
 fn larger_orders(device: &Device) -> Result<()> {
     for size in [(2, 18), (2, 140)] {
-        for cases in [factorings, spectra, loops] {
+        for cases in [factorings, spectra, general_matrices, loops] {
             check_all::<f64, f64>(device, size, cases(), cases())?;
         }
     }
@@ -214,8 +237,9 @@ fn larger_orders(device: &Device) -> Result<()> {
 }
 
 fn second_derivatives(device: &Device) -> Result<()> {
-    for (name, function) in
-        [functions::<f64>, arrangements, factorings, spectra, loops].into_iter().flat_map(|cases| cases())
+    for (name, function) in [functions::<f64>, arrangements, factorings, spectra, general_matrices, loops]
+        .into_iter()
+        .flat_map(|cases| cases())
     {
         let slopes = |x| pulled_back(x, function);
         check(device, (2, 3), name, slopes, slopes)?;

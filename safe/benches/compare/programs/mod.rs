@@ -58,6 +58,10 @@ pub(crate) fn run(device: &Device, filters: &[String], table: &mut Table) -> Res
         let costs = seeded(device, (count, 32, 32), 1)?;
         timer.time("sinkhorn", "f32", (32, count), || control::sinkhorn(&costs))?;
     }
+    for count in timer.sizes("crank nicolson", &[1 << 16], 1024) {
+        let (start, rates) = (seeded(device, (count, 256, 1), 1)?, seeded(device, (count, 1, 1), 2)?);
+        timer.time("crank nicolson", "f32", (256, count), || simulation::crank_nicolson(&start, &rates))?;
+    }
     for (count, sums) in timer
         .sizes("scatter", &[1 << 24], 1 << 22)
         .into_iter()

@@ -122,6 +122,23 @@ def heston_slopes(dates: int, paths: int) -> Program:
     return forward_slopes(prices), arguments
 
 
+def crank_nicolson(n: int, count: int) -> Program:
+    def evolve(start: Any, rate: Any) -> Any:
+        half_step = jnp.broadcast_to(jnp.exp(rate) / 4, start.shape)
+        lower, upper = (-half_step).at[:, 0].set(0), (-half_step).at[:, -1].set(0)
+
+        def step(_: Any, u: Any) -> Any:
+            padded = jnp.pad(u, ((0, 0), (1, 1)))
+            explicit = u + (padded[:, :-2] + padded[:, 2:] - 2 * u) * half_step
+            return lax.linalg.tridiagonal_solve(
+                lower, 1 + 2 * half_step, upper, explicit[..., None]
+            )[..., 0]
+
+        return lax.fori_loop(0, 20, step, start)
+
+    return evolve, [normal(1, count, n), normal(2, count, 1)]
+
+
 def robertson(_: int, count: int) -> Program:
     def integrate(rates: Any) -> Any:
         def slope(y: Any) -> Any:
@@ -376,6 +393,7 @@ PROGRAMS = [
     hamiltonian,
     viterbi,
     sinkhorn,
+    crank_nicolson,
 ]
 PROGRAMS += [
     likelihood,

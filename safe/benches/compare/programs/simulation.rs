@@ -1,6 +1,6 @@
 //! Monte Carlo programs.
 
-use cusafe::Axis::{Batch, Rows};
+use cusafe::Axis::{Batch, Cols, Rows};
 use cusafe::{Draws, Expr, Generator, Matrix, Result, fuse, gradient, jacobian, repeat};
 
 pub(super) const DATES: usize = 252;
@@ -38,6 +38,21 @@ pub(super) fn heston_slopes(generator: &mut Generator, paths: usize) -> Result<[
     fuse(generator, |random: Draws| {
         let (payoffs, slopes) = jacobian(today(), |start| payoffs(start, random, paths));
         [payoffs.mean(Batch), slopes.mean(Batch)]
+    })
+}
+
+/// 20 steps of Crank and Nicolson's method for the heat equation, on rods with cold ends that each have their
+/// own diffusivity.
+pub(super) fn crank_nicolson(start: &Matrix<f32>, rates: &Matrix<f32>) -> Result<Matrix<f32>> {
+    fuse((start, rates), |(start, rate)| {
+        let (n, half_step) = (start.rows(), rate.exp() * 0.25);
+        let implicit = Expr::concat(Cols, &[-half_step, half_step * 2.0 + 1.0, -half_step]);
+        let (bands, end) = (Expr::full((start.batch(), n, 3), implicit), Expr::zeros((1, 1)));
+        repeat(20, start, |u, _| {
+            let neighbours = Expr::concat(Rows, &[end, u.block(..n - 1, ..)])
+                + Expr::concat(Rows, &[u.block(1.., ..), end]);
+            bands.solve_banded(1, 1, u + (neighbours - u * 2.0) * half_step)
+        })
     })
 }
 

@@ -1,8 +1,8 @@
 //! The tangents of solves, determinants and triangular factors.
 
-use super::spectral;
 use super::tape::Term;
 use super::term::{Application, Change, difference, sum_of};
+use super::{banded, spectral};
 use crate::ops::Over;
 use crate::types::{Axis, DType, Factoring, Fold, Triangle};
 
@@ -101,11 +101,35 @@ pub(super) fn tangents<'t>(factoring: Factoring, application: Application<'_, 't
             return da
                 .map_or(Vec::new(), |da| spectral::of_svd([x, results[1], results[2]], da).map(Some).into());
         }
-        Factoring::R | Factoring::Eigenvalues | Factoring::SingularValues => {
+        Factoring::Eig => {
+            return da.map_or(Vec::new(), |da| spectral::of_eig([x, results[1]], da).map(Some).into());
+        }
+        Factoring::Exponential => da.map(|da| a.factor(Factoring::ExponentialSlope, &[da])[0]),
+        Factoring::ExponentialSlope => sum_of([
+            db.map(|de| a.factor(factoring, &[de])[0]),
+            da.map(|da| second_slope(a, operands[1], da)),
+        ]),
+        Factoring::BandedSolve(below) => difference(db, da.map(|da| banded::product(da, below, x)))
+            .map(|change| a.factor(factoring, &[change])[0]),
+        Factoring::R | Factoring::Eigenvalues | Factoring::SingularValues | Factoring::GeneralEigenvalues => {
             unreachable!("only simplification, which comes later, drops the vectors")
         }
     };
     vec![only]
+}
+
+/// The second derivative of exp(A). The first along E is a block of the exponential of [A E; 0 A], and this
+/// is the same block of that matrix's derivative.
+fn second_slope<'t>(a: Term<'t>, e: Term<'t>, da: Term<'t>) -> Term<'t> {
+    let n = a.shape().rows;
+    let doubled = |diagonal: Term<'t>, corner: Term<'t>| {
+        Term::concat(
+            Axis::Rows,
+            &[Term::concat(Axis::Cols, &[diagonal, corner]), diagonal.padded(Axis::Cols, n, 2 * n)],
+        )
+    };
+    let change = doubled(da, da.tape.zeros(da.own_type()));
+    doubled(a, e).factor(Factoring::ExponentialSlope, &[change])[0].block(0..n, n..2 * n)
 }
 
 /// The transposed adjugate. Unlike the determinant times the inverse, it is right at any rank.

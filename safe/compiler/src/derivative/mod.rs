@@ -7,6 +7,7 @@
 //!
 //! A complex number counts as two real ones. The inner product of a cotangent and a tangent is Re⟨w, v⟩.
 
+mod banded;
 mod checkpoints;
 mod expansions;
 mod factorings;

@@ -119,7 +119,7 @@ impl<'t> Differentiated<'_, 't> {
     /// Whether the function reads or returns eigenvectors or singular vectors.
     fn has_vectors(self) -> bool {
         let are_vectors = |graph: &Graph, value: Value| {
-            matches!(graph.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd))
+            matches!(graph.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd | Factoring::Eig))
                 && !graph.is_spectrum(value)
         };
         self.outputs.iter().any(|&output| are_vectors(&self.tape.graph(), output))

@@ -9,7 +9,7 @@ use super::tape::Term;
 use super::term::{Application, Change, sum_of};
 use crate::functions::Function;
 use crate::ops::{Hint, Over};
-use crate::types::{Axis, DType, Extreme, Fold};
+use crate::types::{Axis, DType, Extreme, Factoring, Fold};
 
 /// The entry of a vector that is real and positive is the first with this share of the largest magnitude.
 const LEADING_SHARE: f64 = 0.9;
@@ -94,6 +94,17 @@ pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Te
         vectors.matmul(vectors.adjoint().matmul(moved).scaled(inverse_gaps(values).cast(vectors.dtype())));
     let of_values = (moved * vectors.conj()).real().sum(Axis::Rows).t();
     [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, of_values)]
+}
+
+/// The vectors of a general matrix are not orthogonal, so the change within them has a part along each vector
+/// itself. That is taken out, to keep its length.
+pub(super) fn of_eig<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] {
+    let moved = da.cast(vectors.dtype()).matmul(vectors);
+    let reduced = vectors.factor(Factoring::Inverse, &[])[0].matmul(moved);
+    let within = vectors.matmul(reduced.scaled(inverse_gaps(values)));
+    let of_vectors =
+        within - vectors * (within * vectors.conj()).real().sum(Axis::Rows).cast(vectors.dtype());
+    [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, reduced.diagonal())]
 }
 
 /// A change of A in the bases of its SVD.

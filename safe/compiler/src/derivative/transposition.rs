@@ -1,5 +1,6 @@
 //! The transposes of the linear operations that the rules apply to tangents.
 
+use super::banded;
 use super::factorings::permutation;
 use super::tape::Term;
 use crate::functions::Function;
@@ -103,6 +104,13 @@ pub(super) fn cotangent<'t>(
             let adjoint = operands[0].adjoint();
             let swapped = adjoint.substitute(Triangle::UnitUpper, adjoint.substitute(Triangle::Lower, g));
             swapped.scatter_add(Axis::Rows, permutation(operands[0], operands[1]), own.shape.rows)
+        }
+        Operation::Factoring(factoring @ Factoring::ExponentialSlope) => {
+            operands[0].adjoint().factor(factoring, &[g])[0]
+        }
+        Operation::Factoring(Factoring::BandedSolve(below)) => {
+            let above = operands[0].shape().cols - 1 - below;
+            banded::adjoint(operands[0], below).factor(Factoring::BandedSolve(above), &[g])[0]
         }
         _ => unreachable!("no rule applies `{operation}` to a tangent"),
     }

@@ -46,6 +46,9 @@ pub(super) fn header_for(method: Method, is_in_shared_memory: bool) -> &'static 
         Method::Lu => "lu_in_registers.cuh",
         Method::Householder => "qr_in_registers.cuh",
         Method::Jacobi => "small_spectral.cuh",
+        Method::Schur => "eig_in_registers.cuh",
+        Method::Squaring => "exponential_in_registers.cuh",
+        Method::Banded => unreachable!("no GPU's kernel has a banded solve"),
     }
 }
 
@@ -105,6 +108,12 @@ fn routine_for(factoring: Factoring) -> String {
         Factoring::Eigenvalues => "find_eigenvalues",
         Factoring::Svd => "find_svd<true>",
         Factoring::SingularValues => "find_singular_values",
+        Factoring::Eig => "find_general_eigenpairs<true>",
+        Factoring::GeneralEigenvalues => "find_general_eigenvalues",
+        Factoring::Exponential => "find_exponential",
+        Factoring::ExponentialSlope | Factoring::BandedSolve(_) => {
+            unreachable!("no GPU's kernel has {factoring:?}")
+        }
     };
     name.to_owned()
 }

@@ -263,7 +263,7 @@ impl Graph {
 
     /// Whether the value is the eigenvalues or the singular values of a recorded decomposition.
     pub(crate) fn is_spectrum(&self, value: Value) -> bool {
-        matches!(self.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd))
+        matches!(self.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd | Factoring::Eig))
             && self.results(self.definition(value)).last() == Some(value)
     }
 

@@ -43,6 +43,11 @@ impl Operation {
                 Method::Householder => (2 * a.size()).saturating_mul(steps + result.cols + 10),
                 // This is one sweep, which is all of the code.
                 Method::Jacobi => a.size().saturating_mul(2 * steps + 10),
+                // This is the call, and the copies for it.
+                Method::Schur => a.size().saturating_mul(20),
+                // The code has four products, of which two are in loops.
+                Method::Squaring => a.size().saturating_mul(4 * steps + 20),
+                Method::Banded => a.size().saturating_mul(a.cols + 2 * result.cols + 10),
                 Method::ScreenedElimination | Method::Lu | Method::Cholesky | Method::Substitution => {
                     a.size().saturating_mul(terms + 2 * result.cols).saturating_add(size.saturating_mul(10))
                 }

@@ -154,6 +154,7 @@ impl Operation {
         let square = |name| shapes::expect_square(a, name).map(|()| matrices(a.rows, a.rows));
         let solution = || shapes::solution(a, last.shape).map(|shape| Type::new(dtype, shape));
         let pivots = Type::new(DType::Index, (a.batch, a.rows, 1));
+        let complex = |cols| square("eig").map(|_| Type::new(dtype.as_complex(), (a.batch, a.rows, cols)));
         let (arity, results): (_, Types) = match factoring {
             Factoring::Solve | Factoring::CholeskySolve | Factoring::TriangularSolve(..) => {
                 (2, smallvec![solution()?])
@@ -179,6 +180,14 @@ impl Operation {
             Factoring::Eigenvalues => (1, square("eigh").map(|_| smallvec![reals(steps)])?),
             Factoring::Svd => (1, smallvec![matrices(a.rows, steps), matrices(a.cols, steps), reals(steps)]),
             Factoring::SingularValues => (1, smallvec![reals(steps)]),
+            Factoring::Eig => (1, smallvec![complex(a.rows)?, complex(1)?]),
+            Factoring::GeneralEigenvalues => (1, smallvec![complex(1)?]),
+            Factoring::Exponential => (1, smallvec![square("expm")?]),
+            Factoring::ExponentialSlope => (2, smallvec![solution()?]),
+            Factoring::BandedSolve(below) => {
+                let above = a.cols.saturating_sub(below).saturating_sub(1);
+                (2, smallvec![Type::new(dtype, shapes::banded_solution(a, [below, above], last.shape)?)])
+            }
         };
         if operands.len() == arity { Ok(results) } else { Err(self.miscounted(arity, operands)) }
     }

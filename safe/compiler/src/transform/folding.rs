@@ -22,6 +22,9 @@ impl Interner<'_> {
             };
             return types.iter().enumerate().map(constant).collect();
         }
+        if operation == Operation::Factoring(Factoring::ExponentialSlope) {
+            return self.exponential_slope(operands[0], operands[1], types[0]).map(|slope| vec![slope]);
+        }
         if let Some(folded) = self.folded(operation, operands, types[0])? {
             return Ok(vec![self.broadcast(folded, types[0].shape)?]);
         }
@@ -32,6 +35,19 @@ impl Interner<'_> {
             operands = self.in_memory(&operands)?;
         }
         self.instruction(operation, &operands).map(|instruction| self.graph.results(instruction).collect())
+    }
+
+    /// The derivative of exp(A) along E is the upper right block of the exponential of [A E; 0 A].
+    fn exponential_slope(&mut self, a: Value, e: Value, own: Type) -> Result<Value> {
+        let (zeros, n) = (self.constant(Constant::Zero, own)?, own.shape.rows);
+        if self.is_zero(e) {
+            return Ok(zeros);
+        }
+        let upper = self.simple(Operation::Concat(Axis::Cols), &[a, e])?;
+        let lower = self.simple(Operation::Concat(Axis::Cols), &[zeros, a])?;
+        let whole = self.simple(Operation::Concat(Axis::Rows), &[upper, lower])?;
+        let exponential = self.simple(Operation::Factoring(Factoring::Exponential), &[whole])?;
+        self.simple(Operation::Block { row: 0, col: n, rows: n, cols: n }, &[exponential])
     }
 
     /// Replaces each constant by a copy, which an ordinary operation can read from memory.

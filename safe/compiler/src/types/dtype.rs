@@ -55,6 +55,11 @@ impl DType {
         [Self::C32, Self::C64].into_iter().find(|complex| complex.real() == self)
     }
 
+    /// The complex type with the precision of this type of number.
+    pub fn as_complex(self) -> Self {
+        self.real().complex().unwrap_or(self)
+    }
+
     /// The type's name in Rust.
     pub fn name(self) -> &'static str {
         match self {

@@ -31,6 +31,14 @@ pub enum Factoring {
     /// Gives U, V and the singular values.
     Svd,
     SingularValues,
+    /// Gives the complex eigenvectors and eigenvalues of a general matrix.
+    Eig,
+    GeneralEigenvalues,
+    Exponential,
+    /// The derivative of `Exponential` at the first operand along the second. Simplification replaces it.
+    ExponentialSlope,
+    /// The first operand has a column for each diagonal. The field counts those under the main one.
+    BandedSolve(usize),
 }
 
 /// The algorithm behind a factoring, which decides where it can run.
@@ -46,6 +54,12 @@ pub enum Method {
     Householder,
     /// An iteration to eigenvalues or singular values.
     Jacobi,
+    /// The QR algorithm for a general matrix.
+    Schur,
+    /// Scaling and squaring.
+    Squaring,
+    /// Gaussian elimination within a band. Only the CPU has it in a kernel.
+    Banded,
 }
 
 impl Factoring {
@@ -59,13 +73,20 @@ impl Factoring {
             Self::CholeskySolve | Self::TriangularSolve(..) => Method::Substitution,
             Self::Qr | Self::R | Self::LeastSquares(_) => Method::Householder,
             Self::Eigh | Self::Eigenvalues | Self::Svd | Self::SingularValues => Method::Jacobi,
+            Self::Eig | Self::GeneralEigenvalues => Method::Schur,
+            Self::Exponential | Self::ExponentialSlope => Method::Squaring,
+            Self::BandedSolve(_) => Method::Banded,
         }
     }
 
     /// The factoring that gives only this one's last result, if that is less work.
     pub(crate) fn for_last_result(self) -> Option<Self> {
-        let cheaper =
-            [(Self::Qr, Self::R), (Self::Eigh, Self::Eigenvalues), (Self::Svd, Self::SingularValues)];
+        let cheaper = [
+            (Self::Qr, Self::R),
+            (Self::Eigh, Self::Eigenvalues),
+            (Self::Svd, Self::SingularValues),
+            (Self::Eig, Self::GeneralEigenvalues),
+        ];
         cheaper.into_iter().find(|pair| pair.0 == self).map(|pair| pair.1)
     }
 }

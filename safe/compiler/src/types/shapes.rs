@@ -48,6 +48,16 @@ pub fn least_squares(a: Shape, b: Shape) -> Result<Shape> {
     Ok(Shape { batch: common_batch(a, b)?, rows: a.cols, cols: b.cols })
 }
 
+/// The shape of the solutions, for matrices with so many diagonals under and over the main one.
+pub fn banded_solution(bands: Shape, [below, above]: [usize; 2], b: Shape) -> Result<Shape> {
+    if below.checked_add(above).and_then(|beside| beside.checked_add(1)) != Some(bands.cols) {
+        return Err(Mistake::Shape(format!(
+            "solve_banded needs a column for the main diagonal, {below} below it and {above} above it, not {bands}"
+        )));
+    }
+    least_squares(bands, b).map(|x| Shape { rows: bands.rows, ..x })
+}
+
 /// The order of the matrices that have these diagonals.
 pub fn diagonal_order(diagonal: Shape) -> Result<usize> {
     match (diagonal.rows, diagonal.cols) {

@@ -1,11 +1,14 @@
 //! The CPU backend: faer for large matrices, plain loops for small ones, and rayon over a batch.
 
+mod banded;
 mod batch;
 mod careful;
 mod determinant;
+mod eig;
 mod elementwise;
 mod eliminate;
 mod equilibrate;
+mod exponential;
 pub(super) mod expression;
 mod extremes;
 mod factor;
@@ -163,6 +166,31 @@ impl Backend for CpuBackend {
             return unsafe { kernel.run(&[a], &results, codes) };
         }
         typed!(a.dtype, spectral::decompose(spectral, out, a, codes))
+    }
+
+    fn eig(
+        &self,
+        values: &mut Array,
+        vectors: Option<&mut Array>,
+        a: &Array,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        eig::decompose(values, vectors, a, codes)
+    }
+
+    fn exponential(&self, out: &mut Array, a: &Array, codes: &mut Codes) -> Result<()> {
+        typed!(a.dtype, exponential::exponentiate(out, a, codes))
+    }
+
+    fn solve_banded(
+        &self,
+        x: &mut Array,
+        bands: &Array,
+        below: usize,
+        b: &Array,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        typed!(x.dtype, banded::solve(x, bands, below, b, codes))
     }
 
     fn product(

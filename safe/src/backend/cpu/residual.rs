@@ -26,21 +26,40 @@ impl PreciseSum {
     }
 }
 
-/// Subtracts A x from the real and imaginary `sums` of each row, and adds |A| |x| to `sizes`. It is also
-/// compiled for FMA, since each `mul_add` is a library call otherwise.
+/// One row of b − A x, in its real and imaginary parts.
+#[derive(Clone, Copy)]
+pub(super) struct RowResidual([PreciseSum; 2]);
+
+impl RowResidual {
+    pub(super) fn starting_at(b: Complex64) -> Self {
+        Self([b.re, b.im].map(|sum| PreciseSum { sum, errors: 0.0 }))
+    }
+
+    #[inline(always)]
+    pub(super) fn subtract<T: Scalar>(&mut self, entry: T, unknown: T) {
+        let (Self([re, im]), entry, factor) = (self, entry.widen(), -unknown.widen());
+        re.add_product::<T>(entry.re, factor.re);
+        if T::DTYPE.is_complex() {
+            re.add_product::<T>(-entry.im, factor.im);
+            im.add_product::<T>(entry.re, factor.im);
+            im.add_product::<T>(entry.im, factor.re);
+        }
+    }
+
+    pub(super) fn value<T: Scalar>(self) -> T {
+        let [re, im] = self.0.map(|part| part.sum + part.errors);
+        T::narrow(Complex64::new(re, im))
+    }
+}
+
+/// Subtracts A x from the `sums` of the rows, and adds |A| |x| to `sizes`. It is also compiled for FMA, since
+/// each `mul_add` is a library call otherwise.
 #[multiversion::multiversion(targets("x86_64+avx2+fma"))]
-fn subtract_product<T: Scalar>(sums: &mut [[PreciseSum; 2]], sizes: &mut [f64], a: &[T], x: &[T]) {
+fn subtract_product<T: Scalar>(sums: &mut [RowResidual], sizes: &mut [f64], a: &[T], x: &[T]) {
     for (column, &unknown) in a.chunks_exact(x.len()).zip(x) {
-        let (factor, factor_size) = (-unknown.widen(), unknown.size());
-        for (([re, im], size), &entry) in sums.iter_mut().zip(&mut *sizes).zip(column) {
-            *size += entry.size() * factor_size;
-            let entry = entry.widen();
-            re.add_product::<T>(entry.re, factor.re);
-            if T::DTYPE.is_complex() {
-                re.add_product::<T>(-entry.im, factor.im);
-                im.add_product::<T>(entry.re, factor.im);
-                im.add_product::<T>(entry.im, factor.re);
-            }
+        for ((sum, size), &entry) in sums.iter_mut().zip(&mut *sizes).zip(column) {
+            *size += entry.size() * unknown.size();
+            sum.subtract(entry, unknown);
         }
     }
 }
@@ -56,17 +75,10 @@ impl<T: Scalar> Residual<T> {
     /// Without `b`, the right-hand side is zero.
     pub(super) fn of(a: &[T], x: &[T], b: Option<&[T]>) -> Self {
         let n = x.len();
-        let start = |row: usize| {
-            let entry = b.map_or(Complex64::ZERO, |b| b[row].widen());
-            [entry.re, entry.im].map(|sum| PreciseSum { sum, errors: 0.0 })
-        };
+        let start = |row: usize| RowResidual::starting_at(b.map_or(Complex64::ZERO, |b| b[row].widen()));
         let (mut sums, mut sizes) = (Vec::from_iter((0..n).map(start)), vec![0.0; n]);
         subtract_product(&mut sums, &mut sizes, a, x);
-        let rounded = |parts: [PreciseSum; 2]| {
-            let [re, im] = parts.map(|part| part.sum + part.errors);
-            T::narrow(Complex64::new(re, im))
-        };
-        Self { values: sums.into_iter().map(rounded).collect(), sizes }
+        Self { values: sums.into_iter().map(RowResidual::value).collect(), sizes }
     }
 
     /// The largest ratio, over the rows, of this |A| |x| to that of `other`. Scaling the rows or the columns

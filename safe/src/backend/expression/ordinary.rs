@@ -150,6 +150,13 @@ pub(crate) fn factor(
             decompose(Spectral::Singular, &mut values[0], tall_and_square(first, &mut v[0]), codes)
         }
         Factoring::SingularValues => decompose(Spectral::Singular, first, [None, None], codes),
+        Factoring::Eig => backend.eig(&mut others[0], Some(first), a, codes),
+        Factoring::GeneralEigenvalues => backend.eig(first, None, a, codes),
+        Factoring::Exponential => backend.exponential(first, a, codes),
+        Factoring::ExponentialSlope => {
+            Err(Error::unsupported("simplification leaves no slope of an exponential"))
+        }
+        Factoring::BandedSolve(below) => backend.solve_banded(first, a, below, b, codes),
     }
 }
 

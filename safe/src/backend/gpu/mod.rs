@@ -1,10 +1,13 @@
 //! The GPU backend. It fences the operands and hands each operation to its folder, which holds that
 //! operation's plan, its launches and its kernels.
 
+mod banded;
 mod card;
 mod cholesky;
 mod determinant;
+mod eig;
 mod elementwise;
+mod exponential;
 pub(super) mod expression;
 mod first_call;
 mod indexing;
@@ -16,6 +19,7 @@ mod least_squares;
 mod lu;
 mod mask;
 mod norm;
+mod on_host;
 mod product;
 mod qr;
 mod random;
@@ -43,6 +47,7 @@ use super::{Extreme, Lines, Scatter, Selection, StridedInput, Strides, Wanted};
 use crate::cuda::FailureFlag;
 use crate::storage::{Array, Codes, Gpu, Span};
 use crate::{Complex64, Result, Shape, Triangle};
+use compiler::types::Factoring;
 use launch::{Factors, Matrices, Statuses};
 use product::Product;
 use substitute::Substitution;
@@ -244,6 +249,50 @@ impl Backend for Gpu {
         self.enqueue(a.dtype, [Some(a), Some(out.values), out.tall, out.square], false, |launcher| {
             spectral::decompose(launcher, task)
         })
+    }
+
+    fn eig(
+        &self,
+        values: &mut Array,
+        vectors: Option<&mut Array>,
+        a: &Array,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let task = eig::Task {
+            a: Matrices::of(a),
+            values: Matrices::of(values),
+            vectors: vectors.as_deref().map(Matrices::of),
+            statuses: Statuses::of(codes),
+        };
+        let left = self.enqueue(a.dtype, [Some(a), Some(values), vectors.as_deref()], false, |launcher| {
+            eig::solve(launcher, task)
+        })?;
+        match vectors {
+            Some(vectors) => on_host::factor(Factoring::Eig, &left, &[a], &mut [vectors, values], codes),
+            None => on_host::factor(Factoring::GeneralEigenvalues, &left, &[a], &mut [values], codes),
+        }
+    }
+
+    fn exponential(&self, out: &mut Array, a: &Array, codes: &mut Codes) -> Result<()> {
+        self.enqueue(a.dtype, [Some(out), Some(a)], false, |launcher| {
+            exponential::exponentiate(launcher, Matrices::of(out), Matrices::of(a), Statuses::of(codes))
+        })
+    }
+
+    fn solve_banded(
+        &self,
+        x: &mut Array,
+        bands: &Array,
+        below: usize,
+        b: &Array,
+        codes: &mut Codes,
+    ) -> Result<()> {
+        let systems =
+            banded::Systems { x: Matrices::of(x), bands: Matrices::of(bands), b: Matrices::of(b), below };
+        let left = self.enqueue(x.dtype, [Some(x), Some(bands), Some(b)], false, |launcher| {
+            banded::solve(launcher, systems, Statuses::of(codes))
+        })?;
+        on_host::factor(Factoring::BandedSolve(below), &left, &[bands, b], &mut [x], codes)
     }
 
     fn product(

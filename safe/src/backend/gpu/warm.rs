@@ -3,8 +3,9 @@
 use super::card::Card;
 use super::launch::{Kernel, UNTYPED, distinct, on_all_cores};
 use super::{
-    cholesky, determinant, elementwise, expression, indexing, input_check, least_squares, lu, mask, norm,
-    product, qr, random, reduce, spectral, strided, substitute, suspects, transpose, vendor,
+    banded, cholesky, determinant, eig, elementwise, exponential, expression, indexing, input_check,
+    least_squares, lu, mask, norm, product, qr, random, reduce, spectral, strided, substitute, suspects,
+    transpose, vendor,
 };
 use crate::cuda::{Architecture, compiler_version, writable_cache_folder};
 use crate::types::DType;
@@ -98,7 +99,7 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
         let planned =
             planned.chain(spectral_shapes().flat_map(move |shape| spectral::kernels(&card, dtype, shape)));
         let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, dtype, shape)));
-        planned.chain(precompiled_kernels(dtype))
+        planned.chain(banded::kernels(&card, dtype)).chain(precompiled_kernels(dtype))
     };
     distinct(NUMBER_TYPES.into_iter().flat_map(of_dtype).chain(random::kernels()).chain(indexing::kernels()))
 }
@@ -114,7 +115,14 @@ fn spectral_shapes() -> impl Iterator<Item = Shape> {
 /// The kernels that the operations use on square matrices of this shape, and on a few narrow ones beside
 /// them.
 pub(super) fn kernels_for(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
-    let planners = [lu::kernels, cholesky::kernels, substitute::kernels, product::kernels];
+    let planners = [
+        lu::kernels,
+        cholesky::kernels,
+        substitute::kernels,
+        product::kernels,
+        eig::kernels,
+        exponential::kernels,
+    ];
     planners.into_iter().flat_map(|kernels| kernels(card, dtype, a)).collect()
 }
 
@@ -126,7 +134,10 @@ pub(super) fn oblong_kernels_for(card: &Card, dtype: DType, a: Shape) -> Vec<Ker
 
 pub(super) fn precompiled_kernels(dtype: DType) -> impl Iterator<Item = Kernel> {
     let files = [
+        &banded::IN_ORDER,
         &determinant::FILE,
+        &eig::ARRANGE,
+        &exponential::BY_PRODUCTS,
         &elementwise::FILE,
         &least_squares::FULL_RANK,
         &least_squares::PIVOTED,
@@ -181,8 +192,9 @@ mod tests {
 
     fn factoring_kernels(card: &Card, dtype: DType, rng: &mut StdRng) -> Vec<Kernel> {
         let a = square_batch(rng);
-        [lu::kernels(card, dtype, a), cholesky::kernels(card, dtype, a), spectral::kernels(card, dtype, a)]
-            .concat()
+        let planners =
+            [lu::kernels, cholesky::kernels, spectral::kernels, eig::kernels, exponential::kernels];
+        planners.map(|kernels| kernels(card, dtype, a)).concat()
     }
 
     fn substitution_kernels(card: &Card, dtype: DType, rng: &mut StdRng) -> Vec<Kernel> {

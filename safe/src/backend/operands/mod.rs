@@ -1,5 +1,6 @@
 //! What the backends' operations take, beside plain arrays.
 
+pub(super) mod exponential;
 pub(super) mod factors;
 pub(super) mod input;
 pub(super) mod lines;

@@ -64,7 +64,14 @@ fn workspace_bytes(
         Some(Method::ScreenedElimination) => {
             Some(Some(shared_bytes(dtype, n, n) + (limits.slow_path_bytes)(dtype, n)))
         }
-        Some(Method::Lu | Method::Householder | Method::Jacobi) => None,
+        Some(
+            Method::Lu
+            | Method::Householder
+            | Method::Jacobi
+            | Method::Schur
+            | Method::Squaring
+            | Method::Banded,
+        ) => None,
     }
 }
 

@@ -37,6 +37,8 @@ pub(super) fn has_fast_path(factoring: Factoring, dtype: DType, a: Shape) -> boo
             Factoring::Lu | Factoring::LuSolve => longer <= LARGEST_ELIMINATED,
             Factoring::Determinant | Factoring::LogDeterminant => false,
             Factoring::Qr | Factoring::R | Factoring::LeastSquares(_) => false,
+            Factoring::Eig | Factoring::GeneralEigenvalues | Factoring::BandedSolve(_) => false,
+            Factoring::Exponential | Factoring::ExponentialSlope => false,
         }
 }
 
@@ -75,5 +77,7 @@ pub(super) fn factor<R: Real>(
         Factoring::LuSolve => elimination::solve_from_lu(a, pivots, b, first),
         Factoring::Determinant | Factoring::LogDeterminant => Mask::splat(1),
         Factoring::Qr | Factoring::R | Factoring::LeastSquares(_) => Mask::splat(1),
+        Factoring::Eig | Factoring::GeneralEigenvalues | Factoring::BandedSolve(_) => Mask::splat(1),
+        Factoring::Exponential | Factoring::ExponentialSlope => Mask::splat(1),
     }
 }

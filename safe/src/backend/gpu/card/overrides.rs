@@ -135,6 +135,16 @@ tunables! {
     ForcesSyevj,
     /// Whether matrices are guarded against underflow before cuSOLVER finds their eigenvalues.
     GuardsVendorEigh,
+    /// The largest order of a general eigenproblem that is not left to cuSOLVER.
+    LargestOwnEig,
+    /// The largest order whose exponential is one kernel, up to 64.
+    LargestTiledExponential,
+    /// The most diagonals beside the main one with which a system is solved in parallel along its rows.
+    WidestBandInParts,
+    /// The rows of each lane there, which are more than 6.
+    BandedRows,
+    /// The fewest rows at which the CPU takes the other banded systems of a small batch.
+    LeastBandedRowsForHost,
     /// The most registers that the values of an expression may take in a thread.
     MostFusedRegisters,
     /// The lanes that share the long extents of a problem in registers.

@@ -103,6 +103,9 @@ impl Target<dyn FusedKernel> for GpuTarget {
                     a.rows.max(a.cols) <= LONGEST_SHORT_EXTENT
                         && card.decomposes_in_threads(spectral, a, dtype.size())
                 }
+                Method::Schur => card.fuses_eig(graph.operand_type(instruction).shape, dtype.size()),
+                Method::Squaring => card.fuses_exponential(shape, dtype.size()),
+                Method::Banded => false,
                 Method::ScreenedElimination | Method::Lu | Method::Cholesky | Method::Substitution => {
                     card.fuses_factoring(factoring, graph.terms(instruction), shape, dtype.size())
                 }

@@ -161,6 +161,16 @@ impl Card {
         order <= self.tuned(LargestFusedOrder, largest) && result.size() <= 1024
     }
 
+    /// Whether one thread's registers take the complex eigenvectors of such a matrix.
+    pub(super) fn fuses_eig(&self, a: Shape, complex_bytes: usize) -> bool {
+        a.size() * complex_bytes <= 288
+    }
+
+    /// Whether they take the five matrices of an exponential.
+    pub(super) fn fuses_exponential(&self, a: Shape, element_bytes: usize) -> bool {
+        a.size() * element_bytes <= 144
+    }
+
     /// Whether one thread's registers take the QR factorisation of these operands, side by side.
     pub(super) fn fuses_reflectors(
         &self,

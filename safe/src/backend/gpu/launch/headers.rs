@@ -9,9 +9,13 @@ macro_rules! headers {
 
 /// The name and the text of each header.
 pub(super) const HEADERS: &[(&str, &str)] = headers! {
+    "banded": [
+        "banded.cuh",
+    ],
     "device": [
         "accumulators.cuh",
         "async_copy.cuh",
+        "balance.cuh",
         "careful.cuh",
         "careful_matrix.cuh",
         "cluster.cuh",
@@ -21,7 +25,10 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "coordinates.cuh",
         "division.cuh",
         "early_launch.cuh",
+        "eig.cuh",
+        "eigenpairs.cuh",
         "equilibrate.cuh",
+        "exponential.cuh",
         "extremum.cuh",
         "group.cuh",
         "magnitude.cuh",
@@ -35,6 +42,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "reflector.cuh",
         "rotation.cuh",
         "scalar.cuh",
+        "schur.cuh",
         "screen.cuh",
         "small.cuh",
         "small_spectral.cuh",

@@ -1,0 +1,346 @@
+// Solves narrow banded systems in parallel, by Gaussian elimination with row pivoting in the order of nested
+// dissection.
+//
+// Any run of rows has unknowns that appear in no other row. Eliminating those leaves its "summary": WIDTH
+// equations in the WIDTH unknowns at its left end and the WIDTH at its right end. A lane summarises ROWS
+// rows, and the lanes of a group then merge neighbouring summaries in a tree. The last summary gives the
+// ends, and substitution goes down the tree again. A system that is longer than a group has further levels:
+// one launch writes each group's summary, others solve for their ends, and a last one repeats the elimination
+// and substitutes.
+//
+// Each right-hand side is a system of its own, beside the probe of banded.cuh. A block is one warp.
+//
+//   WIDTH  At least the diagonals beside the main one. Zeros pad those above it.
+//   ROWS   The rows of a lane, which are more than WIDTH.
+//
+// `PartsArguments` is defined in in_parts.rs.
+#include "arguments.cuh"
+#include "async_copy.cuh"
+#include "banded.cuh"
+
+// The right-hand side and the probe.
+constexpr int SIDES = 2;
+
+// An equation in COUNT unknowns, followed by its right-hand sides. Once it is a pivot's, it has that pivot's
+// reciprocal.
+template <int COUNT> struct Equation {
+    Scalar at[COUNT + SIDES];
+};
+
+// The unknowns of the right end come first.
+struct Summary {
+    Equation<2 * WIDTH> rows[WIDTH];
+};
+
+struct Unknown {
+    Scalar at[SIDES];
+};
+
+// The unknowns in the order of a summary.
+struct Ends {
+    Unknown at[2 * WIDTH];
+};
+
+class Elimination {
+    Real largest_inverse = 0;
+    Real largest_entry = 0;
+
+public:
+    // Eliminates unknown `k` from the equations after the k-th, and makes that one the pivot's.
+    template <int EQUATIONS, int COUNT> INLINE void eliminate(Equation<COUNT> (&rows)[EQUATIONS], int k) {
+        Equation<COUNT>& pivot = rows[k];
+        UNROLL for (int other = k + 1; other < EQUATIONS; other++) {
+            bool swaps = abs1(rows[other].at[k]) > abs1(pivot.at[k]);
+            UNROLL for (int col = k; col < COUNT + SIDES; col++) {
+                Scalar old = pivot.at[col];
+                pivot.at[col] = swaps ? rows[other].at[col] : old;
+                rows[other].at[col] = swaps ? old : rows[other].at[col];
+            }
+        }
+        Scalar entry = pivot.at[k];
+        pivot.at[k] = COMPLEX ? conjugated(entry) * quick_reciprocal(squared_magnitude(entry))
+                              : scalar(quick_reciprocal(real_part(entry)));
+        largest_inverse = fmax(largest_inverse, abs1(pivot.at[k]));
+        UNROLL for (int other = k + 1; other < EQUATIONS; other++) {
+            Scalar multiplier = rows[other].at[k] * pivot.at[k];
+            UNROLL for (int col = k + 1; col < COUNT + SIDES; col++) {
+                rows[other].at[col] = minus_product(rows[other].at[col], multiplier, pivot.at[col]);
+            }
+        }
+    }
+
+    INLINE void watch(const Summary& summary) {
+        UNROLL for (int at = 0; at < 2 * WIDTH * WIDTH; at++) {
+            largest_entry = fmax(largest_entry, abs1(summary.rows[at % WIDTH].at[at / WIDTH]));
+        }
+    }
+
+    // A pivot of zero or NaN shows in the probe.
+    INLINE bool is_suspect() const {
+        return largest_inverse > MOST_INVERSE_PIVOT || largest_entry > MOST_GROWTH;
+    }
+};
+
+// Solves a pivot's equation for unknown `k`. `later` gives each unknown after it.
+template <int COUNT, class Later>
+INLINE Unknown substituted(const Equation<COUNT>& pivot, int k, Later later) {
+    Unknown unknown;
+    UNROLL for (int side = 0; side < SIDES; side++) {
+        Scalar sum = pivot.at[COUNT + side];
+        UNROLL for (int col = COUNT - 1; col > k; col--) sum =
+            minus_product(sum, pivot.at[col], later(col).at[side]);
+        unknown.at[side] = sum * pivot.at[k];
+    }
+    return unknown;
+}
+
+// The lanes that have some neighbouring rows or summaries of one system.
+struct Tree {
+    const PartsArguments& arguments;
+    Lanes lanes = Lanes::in_step(arguments.lanes);
+    // Lanes past the end repeat the last group, and write nothing.
+    bool writes = thread_index() / lanes.count < arguments.groups;
+    u32 group = min(thread_index() / lanes.count, arguments.groups - 1);
+    u32 system = group / arguments.groups_in_system;
+    // The run of rows or the summary that this lane has, counted within its system.
+    u32 part = group % arguments.groups_in_system * lanes.count + lanes.lane;
+    Elimination elimination;
+
+    // Every lane of two neighbouring runs merges them. The first lane of the second run keeps the pivots'
+    // equations.
+    INLINE void merge(Summary& summary, Equation<3 * WIDTH> (&kept)[WIDTH], int distance) {
+        // The unknowns between the runs come first.
+        Equation<3 * WIDTH> rows[2 * WIDTH] = {};
+        UNROLL for (int row = 0; row < WIDTH; row++) {
+            UNROLL for (int col = 0; col < 2 * WIDTH + SIDES; col++) {
+                Scalar own = summary.rows[row].at[col];
+                rows[row].at[col < WIDTH ? col : WIDTH + col] = lanes.value_of(own, lanes.lane & ~distance);
+                int of_second = col < WIDTH || col >= 2 * WIDTH ? WIDTH + col : col - WIDTH;
+                rows[WIDTH + row].at[of_second] = lanes.value_of(own, lanes.lane | distance);
+            }
+        }
+        UNROLL for (int k = 0; k < WIDTH; k++) elimination.eliminate(rows, k);
+        UNROLL for (int row = 0; row < WIDTH; row++) {
+            if ((lanes.lane & (2 * distance - 1)) == distance) kept[row] = rows[row];
+            UNROLL for (int col = 0; col < 2 * WIDTH + SIDES; col++) summary.rows[row].at[col] =
+                rows[WIDTH + row].at[WIDTH + col];
+        }
+        elimination.watch(summary);
+    }
+
+    // At each position of the two ends of a whole system, one unknown lies outside it and has no
+    // coefficients. So both can count as one.
+    INLINE Ends solve_whole(const Summary& summary) {
+        Equation<WIDTH> rows[WIDTH];
+        UNROLL for (int row = 0; row < WIDTH; row++) {
+            UNROLL for (int col = 0; col < WIDTH + SIDES; col++) {
+                rows[row].at[col] =
+                    summary.rows[row].at[WIDTH + col] + (col < WIDTH ? summary.rows[row].at[col] : scalar(0));
+            }
+        }
+        UNROLL for (int k = 0; k < WIDTH; k++) elimination.eliminate(rows, k);
+        Ends ends;
+        UNROLL for (int k = WIDTH - 1; k >= 0; k--) {
+            ends.at[WIDTH + k] = ends.at[k] = substituted(rows[k], k, [&](int col) { return ends.at[col]; });
+        }
+        return ends;
+    }
+
+    // Takes the ends of two merged runs to those of this lane's.
+    INLINE void part_ends(Ends& ends, const Equation<3 * WIDTH> (&kept)[WIDTH], int distance) const {
+        Unknown middle[WIDTH];
+        UNROLL for (int k = WIDTH - 1; k >= 0; k--) {
+            middle[k] = substituted(
+                kept[k], k, [&](int col) { return col < WIDTH ? middle[col] : ends.at[col - WIDTH]; });
+        }
+        UNROLL for (int at = 0; at < WIDTH * SIDES; at++) {
+            int k = at / SIDES, side = at % SIDES;
+            Scalar value = lanes.value_of(middle[k].at[side], lanes.lane & -2 * distance | distance);
+            if (lanes.lane & distance) {
+                ends.at[WIDTH + k].at[side] = value;
+            } else {
+                ends.at[k].at[side] = value;
+            }
+        }
+    }
+
+    // Finds the ends of this lane's run, unless the launch only writes summaries.
+    INLINE bool find_ends(Summary summary, Ends& ends) {
+        Equation<3 * WIDTH> kept[WIDTH] = {};
+        elimination.watch(summary);
+        NO_UNROLL for (int distance = 1; distance < lanes.count; distance *= 2)
+            merge(summary, kept, distance);
+        if (arguments.summaries) {
+            if (writes && lanes.lane == 0) static_cast<Summary*>(arguments.summaries)[group] = summary;
+            return false;
+        }
+        ends = arguments.ends ? static_cast<const Ends*>(arguments.ends)[group] : solve_whole(summary);
+        NO_UNROLL for (int distance = lanes.count / 2; distance > 0; distance /= 2)
+            part_ends(ends, kept, distance);
+        return true;
+    }
+
+    INLINE void judge(bool is_suspect) const {
+        if (is_suspect || elimination.is_suspect()) arguments.suspects[system / arguments.rhs_count] = 1;
+    }
+};
+
+// The warp's rows in shared memory: each diagonal, and then the right-hand side. The rows past the end are
+// the identity's.
+class StagedRows {
+    static constexpr int PITCH = ROWS + 1;
+    const Tree& tree;
+    const PartsArguments& arguments = tree.arguments;
+    Scalar* of_group;
+    u64 group_start = u64(tree.part - tree.lanes.lane) * ROWS;
+
+    // Calls `visit` with this lane's turns among the group's rows, which are neighbours in global memory.
+    template <class Visit> INLINE void for_each_row(Visit visit) const {
+        UNROLL_BY(4) for (u32 turn = 0, row = tree.lanes.lane; turn < ROWS; turn++, row += tree.lanes.count) {
+            visit(of_group + row + row / ROWS, group_start + row);
+        }
+    }
+
+public:
+    INLINE StagedRows(const Tree& tree, Scalar* memory)
+        : tree(tree), of_group(memory + (threadIdx.x - tree.lanes.lane) * PITCH) {}
+
+    INLINE Scalar& own(int row, int column) const {
+        return of_group[(32 * column + tree.lanes.lane) * PITCH + row];
+    }
+
+    INLINE void load() const {
+        u64 n = arguments.n, matrix = tree.system / arguments.rhs_count;
+        const Scalar* bands = arguments.bands + matrix * arguments.bands_stride;
+        const Scalar* b = arguments.b + matrix * arguments.b_stride + tree.system % arguments.rhs_count * n;
+        int below = arguments.below, above = arguments.above;
+        for_each_row([&](Scalar* staged, u64 row) {
+            UNROLL for (int column = 0; column <= WIDTH + 1; column++) {
+                bool is_stored = row < n && (column <= below + above || column > WIDTH);
+                fetch_if(is_stored, staged + 32 * PITCH * column,
+                         column > WIDTH ? b + row : bands + column * n + row);
+                if (!is_stored) staged[32 * PITCH * column] = scalar(column == below);
+            }
+        });
+        await_fetches();
+        __syncwarp();
+        // The corners lie outside the matrix.
+        u64 start = u64(tree.part) * ROWS;
+        NO_UNROLL for (int row = 0; row < below && start == 0; row++) {
+            NO_UNROLL for (int column = 0; column < below - row; column++) own(row, column) = scalar(0);
+        }
+        NO_UNROLL for (u64 row = max(start, n - min(n, u64(above))); row < min(start + ROWS, n); row++) {
+            NO_UNROLL for (int column = below + (n - row); column <= below + above; column++)
+                own(row - start, column) = scalar(0);
+        }
+    }
+
+    // One of this lane's rows, scaled by the power of two that brings its largest entry near 1.
+    INLINE Equation<WIDTH + 1> equation(int row) const {
+        constexpr u32 EXPONENT_BITS = DOUBLE ? 0x7ff00000 : 0x7f800000;
+        constexpr u32 BITS_OF_PRODUCT = DOUBLE ? 2 * 1023u << 20 : 2 * 127u << 23;
+        Equation<WIDTH + 1> equation;
+        u32 exponent = 0;
+        UNROLL for (int column = 0; column <= WIDTH + 1; column++) equation.at[column] = own(row, column);
+        UNROLL for (int column = 0; column <= WIDTH; column++) {
+            Real size = abs1(equation.at[column]);
+            exponent = max(exponent, DOUBLE ? u32(__double2hiint(size)) : __float_as_uint(size));
+        }
+        u32 bits = BITS_OF_PRODUCT - (exponent & EXPONENT_BITS);
+        Real factor = DOUBLE ? __hiloint2double(bits, 0) : __uint_as_float(bits);
+        UNROLL for (int column = 0; column <= WIDTH + 1; column++) equation.at[column] =
+            equation.at[column] * factor;
+        equation.at[WIDTH + 2] = scalar(probe_entry(tree.part * ROWS + row));
+        return equation;
+    }
+
+    // Stores the first column as the solution.
+    INLINE void store() const {
+        __syncwarp();
+        Scalar* x = arguments.x + tree.system * arguments.n;
+        for_each_row([&](const Scalar* staged, u64 row) {
+            if (tree.writes && row < arguments.n) x[row] = *staged;
+        });
+    }
+};
+
+// A lane counts its unknowns from the first column of its first row. Its left end is the first WIDTH of them.
+KERNEL void __launch_bounds__(32) solve_rows(PartsArguments arguments) {
+    extern __shared__ Scalar memory[];
+    Tree tree = {arguments};
+    StagedRows staged(tree, memory);
+    staged.load();
+
+    // Phase 1: the first rows are a summary as they are, and each further row moves its right end on by one.
+    Summary summary = {};
+    UNROLL for (int row = 0; row < WIDTH; row++) {
+        Equation<WIDTH + 1> own = staged.equation(row);
+        UNROLL for (int at = 0; at <= WIDTH; at++) summary.rows[row].at[(row + at + WIDTH) % (2 * WIDTH)] =
+            own.at[at];
+        UNROLL for (int side = 0; side < SIDES; side++) summary.rows[row].at[2 * WIDTH + side] =
+            own.at[WIDTH + 1 + side];
+    }
+    // These have the right end, the unknown after it, and the left end.
+    Equation<2 * WIDTH + 1> pivots[ROWS - WIDTH];
+    UNROLL for (int row = WIDTH; row < ROWS; row++) {
+        Equation<WIDTH + 1> own = staged.equation(row);
+        Equation<2 * WIDTH + 1> rows[WIDTH + 1] = {};
+        UNROLL for (int at = 0; at <= WIDTH + SIDES; at++) rows[0].at[at <= WIDTH ? at : WIDTH + at] =
+            own.at[at];
+        UNROLL for (int at = 0; at < WIDTH * (2 * WIDTH + SIDES); at++) {
+            int col = at / WIDTH;
+            rows[1 + at % WIDTH].at[col + (col >= WIDTH)] = summary.rows[at % WIDTH].at[col];
+        }
+        tree.elimination.eliminate(rows, 0);
+        pivots[row - WIDTH] = rows[0];
+        UNROLL for (int at = 0; at < WIDTH * (2 * WIDTH + SIDES); at++) {
+            summary.rows[at % WIDTH].at[at / WIDTH] = rows[1 + at % WIDTH].at[1 + at / WIDTH];
+        }
+    }
+
+    // Phase 2: find the ends, and substitute for the unknowns between them.
+    Ends ends;
+    if (!tree.find_ends(summary, ends)) return;
+    Unknown unknowns[ROWS + WIDTH];
+    UNROLL for (int k = 0; k < WIDTH; k++) {
+        unknowns[ROWS + k] = ends.at[k];
+        unknowns[k] = ends.at[WIDTH + k];
+    }
+    UNROLL for (int row = ROWS - 1; row >= WIDTH; row--) {
+        unknowns[row] = substituted(pivots[row - WIDTH], 0, [&](int col) {
+            return unknowns[col <= WIDTH ? row + col : col - WIDTH - 1];
+        });
+    }
+
+    // Phase 3: judge and store them.
+    Real taint = 0, largest = 0;
+    UNROLL for (int k = 0; k < ROWS + WIDTH; k++) {
+        taint = tainted(tainted(taint, unknowns[k].at[0]), unknowns[k].at[1]);
+        largest = fmax(largest, abs1(unknowns[k].at[1]));
+        int row = k - arguments.below;
+        if (row >= 0 && row < ROWS) staged.own(row, 0) = unknowns[k].at[0];
+    }
+    tree.judge(taint != 0 || largest > MOST_OF_PROBE);
+    staged.store();
+}
+
+// A lane takes a summary that an earlier launch has written, and gives it its ends.
+KERNEL void __launch_bounds__(32) solve_summaries(PartsArguments arguments) {
+    Tree tree = {arguments};
+    u64 own = u64(tree.system) * arguments.n + tree.part;
+    bool exists = tree.part < arguments.n;
+    Summary summary = {};
+    if (exists) {
+        summary = static_cast<const Summary*>(arguments.own_summaries)[own];
+    } else {
+        // Rows of the identity have only the unknowns that lie within their run.
+        UNROLL for (int k = 0; k < WIDTH; k++) {
+            summary.rows[k].at[k] = scalar(k < arguments.below);
+            summary.rows[k].at[WIDTH + k] = scalar(k >= arguments.below);
+        }
+    }
+    Ends ends;
+    if (!tree.find_ends(summary, ends)) return;
+    tree.judge(false);
+    if (exists && tree.writes) static_cast<Ends*>(arguments.own_ends)[own] = ends;
+}

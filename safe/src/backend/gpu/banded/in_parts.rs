@@ -1,0 +1,162 @@
+//! Solves narrow banded systems in parallel along their rows, and marks the suspects.
+
+use super::systems::Systems;
+use crate::Result;
+use crate::backend::gpu::card::{Card, Tunable, words};
+use crate::backend::gpu::launch::{
+    In, Kernel, Launcher, Matrices, Out, Scalar, Void, cuda_struct, kernel_file,
+};
+use crate::cuda::LaunchShape;
+use crate::types::DType;
+
+/// The right-hand side and the probe.
+const SIDES: usize = 2;
+
+kernel_file! {
+    struct Parameters for "banded_in_parts.cu" declares [PartsArguments] {
+        width: usize,
+        rows: usize,
+    }
+}
+
+cuda_struct! {
+    struct PartsArguments {
+        bands: In<Scalar>,
+        b: In<Scalar>,
+        x: Out<Scalar>,
+        /// For `solve_summaries`: one for each lane.
+        own_summaries: In<Void>,
+        own_ends: Out<Void>,
+        /// One for each group. A launch either writes the first or reads the second, unless a group has a
+        /// whole system.
+        summaries: Out<Void>,
+        ends: In<Void>,
+        /// A byte for each matrix.
+        suspects: Out<u8>,
+        bands_stride: usize,
+        b_stride: usize,
+        /// The rows or the summaries of each system.
+        n: usize,
+        groups: usize,
+        groups_in_system: u32,
+        rhs_count: u32,
+        lanes: i32,
+        below: i32,
+        above: i32,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plan {
+    pub(super) kernel: Kernel,
+    width: usize,
+    rows: usize,
+}
+
+impl Plan {
+    /// `beside` counts the diagonals beside the main one.
+    pub(super) fn new(card: &Card, dtype: DType, beside: usize) -> Option<Self> {
+        // The code of a merge grows with the cube of the width.
+        let widest = card.tuned(Tunable::WidestBandInParts, if dtype.is_complex() { 4 } else { 6 });
+        let width = beside.max(1).next_multiple_of(2);
+        // More rows make the tree cheaper for each, but a lane keeps an equation for each in its registers.
+        let rows = card.tuned(Tunable::BandedRows, if width * words(dtype) <= 2 { 16 } else { 8 });
+        let plan =
+            (width <= widest).then(|| Self { kernel: Parameters { width, rows }.kernel(dtype), width, rows });
+        plan.filter(|plan| card.can_run(plan.shared_bytes(dtype)))
+    }
+
+    fn shared_bytes(self, dtype: DType) -> usize {
+        32 * (self.rows + 1) * (self.width + 2) * dtype.size()
+    }
+
+    /// Sets the byte in `suspects` of each matrix whose solutions cannot be trusted.
+    ///
+    /// # Safety
+    /// The plan is for the width of these systems, which have fewer than 2³² elements in their solutions.
+    pub(super) unsafe fn solve(
+        self,
+        launcher: Launcher<'_>,
+        systems: Systems<'_>,
+        suspects: Matrices<'_>,
+    ) -> Result<()> {
+        let arguments = PartsArguments {
+            bands: systems.bands.into(),
+            b: systems.b.into(),
+            x: systems.x.into(),
+            own_summaries: None.into(),
+            own_ends: None.into(),
+            summaries: None.into(),
+            ends: None.into(),
+            suspects: suspects.into(),
+            bands_stride: systems.bands.stride(),
+            b_stride: systems.b.stride(),
+            n: systems.x.shape.rows,
+            groups: 0,
+            groups_in_system: 0,
+            rhs_count: systems.x.shape.cols as u32,
+            lanes: 0,
+            below: systems.below as i32,
+            above: systems.above() as i32,
+        };
+        let level = Level {
+            name: "solve_rows",
+            parts: systems.x.shape.rows.div_ceil(self.rows),
+            shared_bytes: self.shared_bytes(launcher.dtype),
+        };
+        // SAFETY: as the caller promises.
+        unsafe { self.solve_level(launcher, level, systems.x.shape.batch * systems.x.shape.cols, arguments) }
+    }
+
+    /// # Safety
+    /// The arguments have the inputs and outputs of this level, for `count` systems.
+    unsafe fn solve_level(
+        self,
+        launcher: Launcher<'_>,
+        level: Level,
+        count: usize,
+        arguments: PartsArguments,
+    ) -> Result<()> {
+        let lanes = level.parts.next_power_of_two().min(32);
+        let in_system = level.parts.div_ceil(lanes);
+        let groups = count * in_system;
+        let arguments =
+            PartsArguments { groups, groups_in_system: in_system as u32, lanes: lanes as i32, ..arguments };
+        let shape = LaunchShape::blocks((groups * lanes).div_ceil(32), 32)
+            .with_shared_memory(level.shared_bytes as u32);
+        // SAFETY: as the caller promises, and each group has the summary or the ends that it is given.
+        let launch =
+            |arguments: PartsArguments| unsafe { launcher.launch(self.kernel, level.name, shape, arguments) };
+        if in_system == 1 {
+            return launch(arguments);
+        }
+        let summaries = launcher.intermediate((groups, self.width, 2 * self.width + SIDES).into())?;
+        let ends = launcher.intermediate((groups, 2 * self.width, SIDES).into())?;
+        let (summaries, ends) = (summaries.matrices(), ends.matrices());
+        launch(PartsArguments { summaries: summaries.into(), ..arguments })?;
+        let of_next = PartsArguments {
+            own_summaries: summaries.into(),
+            own_ends: ends.into(),
+            n: in_system,
+            ..arguments
+        };
+        // SAFETY: those are this level's summaries, with room for their ends.
+        unsafe {
+            self.solve_level(
+                launcher,
+                Level { name: "solve_summaries", parts: in_system, shared_bytes: 0 },
+                count,
+                of_next,
+            )
+        }?;
+        launch(PartsArguments { ends: ends.into(), ..arguments })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Level {
+    name: &'static str,
+    /// The runs of rows or the summaries of each system, of which a lane takes one.
+    parts: usize,
+    shared_bytes: usize,
+}

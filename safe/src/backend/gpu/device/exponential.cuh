@@ -1,0 +1,143 @@
+// The matrix exponential by scaling and squaring. The CPU has the same in exponential.rs, which describes the
+// method.
+#pragma once
+#include "small.cuh"
+#include "spectral.cuh"
+
+// Taylor's polynomial has this degree, and is a polynomial in X³ with this many coefficients.
+constexpr int DEGREE = DOUBLE ? 18 : 12;
+constexpr int BLOCKS = DEGREE / 3;
+
+// 1 / k!.
+__constant__ const double TAYLOR[19] = {
+    1.0,
+    1.0,
+    1.0 / 2,
+    1.0 / 6,
+    1.0 / 24,
+    1.0 / 120,
+    1.0 / 720,
+    1.0 / 5040,
+    1.0 / 40320,
+    1.0 / 362880,
+    1.0 / 3628800,
+    1.0 / 39916800,
+    1.0 / 479001600,
+    1.0 / 6227020800,
+    1.0 / 87178291200,
+    1.0 / 1307674368000,
+    1.0 / 20922789888000,
+    1.0 / 355687428096000,
+    1.0 / 6402373705728000,
+};
+
+// The halvings that keep the squares of the entries of X³ in range.
+INLINE int first_halvings(Real largest) {
+    constexpr int MOST_EXPONENT = DOUBLE ? 100 : 12;
+    return largest > 0 && is_finite(largest) ? max(ilogb(largest) - MOST_EXPONENT, 0) : 0;
+}
+
+// The further halvings for the Frobenius norms of X, X² and X³.
+INLINE int further_halvings(const Real (&norms)[3]) {
+    // The binary logarithm of the largest norm at which the remainder of the series is a rounding.
+    constexpr float MOST_LOG = DOUBLE ? 0.12f : 0.54f;
+    float logs[3];
+    UNROLL for (int k = 0; k < 3; k++) {
+        // Single precision is enough, but for its range.
+        int exponent;
+        logs[k] = __log2f(float(frexp(norms[k], &exponent))) + exponent;
+    }
+    float by_cubes = fmaxf(logs[2] / 3, (DEGREE * logs[2] / 3 + logs[1] - logs[0]) / (DEGREE + 1));
+    float excess = fminf(logs[1] / 2, by_cubes) - MOST_LOG;
+    return excess > 0 && is_finite(excess) ? int(ceilf(excess)) : 0;
+}
+
+// One step of Horner's rule for the polynomial less its constant 1: a block of three terms, plus what the
+// later blocks have given times X³. `power` is the further halving of X, which the operands do not have.
+struct HornerStep {
+    Real weights[4];
+
+    // At the first step, `later` is X³ itself.
+    INLINE HornerStep(int block, int halvings) {
+        Real power = PowerOfTwo(-halvings).applied(Real(1));
+        weights[0] = block == 0 ? 0 : TAYLOR[3 * block];
+        weights[1] = Real(TAYLOR[3 * block + 1]) * power;
+        weights[2] = Real(TAYLOR[3 * block + 2]) * power * power;
+        weights[3] = Real(block == BLOCKS - 1 ? TAYLOR[DEGREE] : 1) * power * power * power;
+    }
+
+    INLINE Scalar entry(bool is_diagonal, Scalar x, Scalar square, Scalar later) const {
+        return later * weights[3] + square * weights[2] + x * weights[1] +
+               scalar(is_diagonal ? weights[0] : 0);
+    }
+};
+
+// Whether a diagonal entry 1 + e is still better held as e.
+INLINE bool is_near_one(Scalar e) { return abs1(e) <= Real(0.5); }
+
+// Calls `visit` with the row and the column of each entry of a tile.
+template <int N, class Visit> INLINE void for_each_entry(Visit visit) {
+    UNROLL for (int at = 0; at < N * N; at++) visit(at % N, at / N);
+}
+
+// Each thread of a `Team` has a tile of N×N entries, and replaces that of A by that of its exponential. The
+// team has:
+//
+//   is_diagonal(row, col)      whether this entry of the tile is on the matrix's diagonal
+//   largest(size), sum(terms)  over its threads
+//   keep_as_left(tile)         sets the left operand of the next products
+//   times(right)               its tile of such a product
+//   share(ones, rows, cols)    what the threads on the diagonal have for its rows and columns
+//   any(holds)                 over all threads that keep in step with it
+template <class Team, int N> INLINE void exponentiate(Team& team, Small<Scalar, N, N>& x) {
+    typedef Small<Scalar, N, N> Tile;
+
+    // Phase 1: choose the scaling from the first powers.
+    Real largest = 0, norms[3] = {};
+    for_each_entry<N>([&](int row, int col) { largest = fmax(largest, size_of(x(row, col))); });
+    int squarings = first_halvings(team.largest(largest));
+    for_each_entry<N>([&](int row, int col) { x(row, col) = PowerOfTwo(-squarings).applied(x(row, col)); });
+    team.keep_as_left(x);
+    Tile square = team.times(x), e = team.times(square);
+    for_each_entry<N>([&](int row, int col) {
+        norms[0] = plus_square(norms[0], x(row, col));
+        norms[1] = plus_square(norms[1], square(row, col));
+        norms[2] = plus_square(norms[2], e(row, col));
+    });
+    team.sum(norms);
+    UNROLL for (int k = 0; k < 3; k++) norms[k] = sqrt(norms[k]);
+    int halvings = further_halvings(norms);
+    squarings += halvings;
+
+    // Phase 2: sum the series.
+    team.keep_as_left(e);
+    NO_UNROLL for (int block = BLOCKS - 1;; block--) {
+        HornerStep step(block, halvings);
+        for_each_entry<N>([&](int row, int col) {
+            e(row, col) = step.entry(team.is_diagonal(row, col), x(row, col), square(row, col), e(row, col));
+        });
+        if (block == 0) break;
+        e = team.times(e);
+    }
+
+    // Phase 3: square D + E, where D has the ones that the diagonal has not taken in yet.
+    Real ones[N];
+    UNROLL for (int k = 0; k < N; k++) ones[k] = 1;
+    NO_UNROLL for (int done = 0;; done++) {
+        UNROLL for (int k = 0; k < N; k++) {
+            if (!team.is_diagonal(k, k) || (is_near_one(e(k, k)) && done < squarings)) continue;
+            e(k, k) = e(k, k) + scalar(ones[k]);
+            ones[k] = 0;
+        }
+        if (!team.any(done < squarings)) break;
+        Real of_rows[N], of_cols[N];
+        team.share(ones, of_rows, of_cols);
+        team.keep_as_left(e);
+        Tile product = team.times(e);
+        for_each_entry<N>([&](int row, int col) {
+            if (done < squarings)
+                e(row, col) = product(row, col) + e(row, col) * (of_rows[row] + of_cols[col]);
+        });
+    }
+    x = e;
+}

@@ -1,0 +1,131 @@
+//! The matrix exponential agrees with mpmath on hard matrices, and with closed forms at every order.
+
+use cusafe::{Complex64, Device, Matrix, Reason, Result, fuse};
+use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
+use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
+use rayon::prelude::*;
+use serde::Deserialize;
+
+on_each_backend!(
+    hard_matrices,
+    normal_matrices_of_any_order,
+    briefly,
+    each_as_if_alone,
+    a_failure_stays_in_its_matrix,
+    empty_and_oblong_matrices
+);
+under_tuning!(gpu_by_products, BY_PRODUCTS: briefly);
+
+/// `exponentials.py` writes these.
+#[derive(Deserialize)]
+struct Case {
+    name: String,
+    measure: Measure,
+    roundings: f64,
+    a: Vec<Vec<f64>>,
+    exponential: Vec<Vec<f64>>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Measure {
+    Entry,
+    Norm,
+}
+
+fn hard_matrices(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, case: &Case) -> Result<()> {
+        let n = case.a.len();
+        let a = upload::<T>(device, &[Host::from_fn(n, n, |row, col| case.a[row][col].into())])?;
+        let right = Host::from_fn(n, n, |row, col| case.exponential[row][col].into());
+        for found in [a.expm()?, fuse(&a, |a| (a * 2.0 - a).expm())?] {
+            for (found, entry) in elements(&download(&found)?[0]).zip(elements(&right)) {
+                let unit = if case.measure == Measure::Entry { entry.norm() } else { right.norm_max() };
+                let roundings = (found - entry).norm() / (T::EPS * unit + T::LEAST_NORMAL);
+                assert!(
+                    roundings <= case.roundings,
+                    "{}, {a:?}: {found:e} for {entry:e}, {roundings}",
+                    case.name
+                );
+            }
+        }
+        Ok(())
+    }
+    let cases: Vec<Case> = serde_json::from_str(include_str!("exponentials.json")).unwrap();
+    cases.par_iter().try_for_each(|case| for_each_type!(check(device, case)))
+}
+
+/// The norms in the batch need from no squarings to several.
+fn check_normal<T: Number>(device: &Device, n: usize) -> Result<()> {
+    let mut samples = Samples::new(n);
+    let (q, values) = (samples.unitary::<T>(n), samples.random::<T>(n, 1));
+    let with = |value: &dyn Fn(Complex64) -> Complex64| {
+        product(&Host::from_fn(n, n, |row, col| q[(row, col)] * value(values[(col, 0)])), &adjoint(&q))
+    };
+    let norms = [0.0, 0.01, 1.0, 20.0, 3.0];
+    let found = download(&upload::<T>(device, &norms.map(|norm| with(&|value| value * norm)))?.expm()?)?;
+    for (found, norm) in found.iter().zip(norms) {
+        let right = with(&|value| (value * norm).exp());
+        let ratio =
+            one_norm(&(found - &right)) / one_norm(&right) / (T::EPS * (n as f64).sqrt() * (1.0 + norm));
+        assert!(ratio < 30.0, "{} of order {n} at norm {norm}: {ratio}", std::any::type_name::<T>());
+    }
+    Ok(())
+}
+
+fn normal_matrices_of_any_order(device: &Device) -> Result<()> {
+    let orders: Vec<_> = (1..=21).chain([31, 32, 33, 47, 60, 63, 64, 65, 130]).collect();
+    orders.into_par_iter().try_for_each(|n| for_each_type!(check_normal(device, n)))
+}
+
+fn briefly(device: &Device) -> Result<()> {
+    [3, 10, 35].into_iter().try_for_each(|n| check_normal::<f32>(device, n))
+}
+
+/// A matrix must not get the scaling of its neighbour.
+fn each_as_if_alone(device: &Device) -> Result<()> {
+    [2, 7, 20, 70].into_iter().try_for_each(|n| {
+        let a = Samples::new(n).random::<f64>(n, n);
+        let with_neighbour =
+            |factor: f64| download(&upload::<f64>(device, &[scaled(&a, factor), a.clone()])?.expm()?);
+        assert!(with_neighbour(0.001)?[1] == with_neighbour(30.0)?[1], "order {n}");
+        Ok(())
+    })
+}
+
+fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let mut a = Samples::new(n).batch::<T>((6, n, n));
+        let right = download(&upload::<T>(device, &a)?.expm()?)?;
+        a[1][(n - 1, 0)] = f64::NAN.into();
+        a[3][(0, 0)] = f64::NEG_INFINITY.into();
+        a[4][(0, 0)] = 1000.0.into();
+        let a = upload::<T>(device, &a)?;
+        let (found, status) = a.expm_each()?;
+        let failures =
+            Vec::from_iter(status.failures()?.iter().map(|failure| (failure.index, failure.reason)));
+        assert_eq!(failures, [1, 3, 4].map(|index| (index, Reason::NotFinite)), "{a:?}");
+        for (index, (found, right)) in download(&found)?.iter().zip(right).enumerate() {
+            assert!(
+                if [1, 3, 4].contains(&index) { is_all_nan(found) } else { *found == right },
+                "{a:?}, {index}"
+            );
+        }
+        assert_fails!(a.expm(), NotFinite, "matrix 1");
+        assert_fails!(a.map(|a| (-a).t().expm()), NotFinite, "matrix 1");
+        Ok(())
+    }
+    [1, 3, 9, 70].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+fn empty_and_oblong_matrices(device: &Device) -> Result<()> {
+    for shape in [(0, 3, 3), (2, 0, 0)] {
+        let a = Matrix::<f32>::zeros(device, shape)?;
+        assert_eq!([a.expm()?.shape(), a.map(|a| a.expm())?.shape()], [shape; 2]);
+    }
+    let oblong = Matrix::<f32>::zeros(device, (3, 2))?;
+    assert_fails!(oblong.expm(), Shape, "expm", file!());
+    assert_fails!(oblong.map(|a| a.expm()), Shape, "expm", file!());
+    Ok(())
+}
