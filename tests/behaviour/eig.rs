@@ -101,10 +101,9 @@ fn assert_eigenpairs<T: Number>(a: &Host, values: &[Complex64], vectors: &Host, 
     assert_in_order::<T>(values, case);
     for (k, value) in values.iter().enumerate() {
         let vector = vectors.col_as_slice(k);
-        assert!(
-            (vectors.col(k).norm_l2() - 1.0).abs() < 20.0 * T::EPS && follows_the_rule_for_phases(vector),
-            "{case}, {k}"
-        );
+        let excess = vectors.col(k).norm_l2() - 1.0;
+        assert!(excess.abs() < 20.0 * T::EPS, "{case}, {k}: {excess:e}");
+        assert!(follows_the_rule_for_phases(vector), "{case}, {k}");
         if !T::COMPLEX && value.im <= 0.0 {
             let partner = vectors.col_as_slice(k + usize::from(value.im < 0.0));
             assert!(vector.iter().zip(partner).all(|(own, other)| *own == other.conj()), "{case}, {k}");

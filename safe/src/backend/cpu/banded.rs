@@ -226,8 +226,9 @@ impl<T: Scalar> Factors<T> {
         };
         let size_in =
             |row: usize, x: &[T]| scaled(row).map(|(col, entry)| entry.size() * x[col].size()).sum::<f64>();
-        let mut error = 1.0;
+        let (mut error, mut previous) = (f64::INFINITY, 0.0);
         for _ in 0..MOST_REFINEMENTS {
+            previous = error;
             self.solve(correction, |row| {
                 let mut residual = RowResidual::starting_at(right_side(row).widen());
                 scaled(row).for_each(|(col, entry)| residual.subtract(entry, x[col]));
@@ -242,10 +243,11 @@ impl<T: Scalar> Factors<T> {
                 .map(|row| size_in(row, correction) / (size_in(row, x) + least))
                 .fold(0.0, f64::max);
             x.iter_mut().zip(&*correction).for_each(|(entry, &change)| *entry += change);
-            if error <= CONVERGED_ERROR {
-                break;
+            if error * error <= T::DTYPE.ulp() {
+                return true;
             }
         }
-        error <= MOST_ERROR
+        // The error that is left is the sum of all further corrections, which shrink by the last ratio.
+        error <= CONVERGED_ERROR || error <= MOST_ERROR * (1.0 - error / previous)
     }
 }

@@ -219,7 +219,8 @@ fn normalise(vector: &mut [Complex64]) {
     scale(vector);
     let least = LEADING_SQUARE * vector.iter().map(Complex64::norm_sqr).fold(0.0, f64::max);
     let row = vector.iter().position(|entry| entry.norm_sqr() >= least).unwrap_or(0);
-    let squares: f64 = vector.iter().map(Complex64::norm_sqr).sum();
+    // The roundings of one long sum of equal terms would add up.
+    let squares: f64 = vector.chunks(16).map(|run| run.iter().map(Complex64::norm_sqr).sum::<f64>()).sum();
     let factor = vector[row].conj() / (vector[row].norm_sqr() * squares).sqrt();
     vector.iter_mut().for_each(|entry| *entry *= factor);
     vector[row].im = 0.0;

@@ -142,8 +142,9 @@ class BandedSystem {
     // Improves a solution from its residuals in twice the precision, and returns whether it is then accurate.
     INLINE bool refine(u64 side) const {
         Strided x = solution(side);
-        Real error = 1;
-        NO_UNROLL for (int step = 0; step < MOST_REFINEMENTS && error > CONVERGED_ERROR; step++) {
+        Real error = 1, previous = 1;
+        NO_UNROLL for (int step = 0; step < MOST_REFINEMENTS; step++) {
+            previous = error;
             Real largest = 0;
             NO_UNROLL for (long long row = 0; row < n; row++) {
                 RowResidual residual;
@@ -166,8 +167,10 @@ class BandedSystem {
                 if (of_correction > 0) error = larger(error, of_correction / of_solution);
             }
             NO_UNROLL for (long long row = 0; row < n; row++) x[row] = x[row] + correction[row];
+            if (error * error <= ULP) return true;
         }
-        return error <= MOST_ERROR;
+        // The error that is left is the sum of all further corrections, which shrink by the last ratio.
+        return error <= CONVERGED_ERROR || error <= MOST_ERROR * (1 - error / previous);
     }
 
     INLINE Code attempt(bool is_weighted) const {
