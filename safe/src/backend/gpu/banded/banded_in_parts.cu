@@ -8,7 +8,8 @@
 // one launch writes each group's summary, others solve for their ends, and a last one repeats the elimination
 // and substitutes.
 //
-// Each right-hand side is a system of its own, beside the probe of banded.cuh. A block is one warp.
+// Each right-hand side is a system of its own, beside the probe of banded.cuh. A group is part of a warp or a
+// whole block.
 //
 //   WIDTH  At least the diagonals beside the main one. Zeros pad those above it.
 //   ROWS   The rows of a lane, which are more than WIDTH.
@@ -20,6 +21,7 @@
 
 // The right-hand side and the probe.
 constexpr int SIDES = 2;
+constexpr int MOST_WARPS = 4;
 
 // An equation in COUNT unknowns, followed by its right-hand sides. Once it is a pivot's, it has that pivot's
 // reciprocal.
@@ -97,31 +99,49 @@ INLINE Unknown substituted(const Equation<COUNT>& pivot, int k, Later later) {
 // The lanes that have some neighbouring rows or summaries of one system.
 struct Tree {
     const PartsArguments& arguments;
-    Lanes lanes = Lanes::in_step(arguments.lanes);
+    u32 lanes = arguments.lanes;
+    u32 lane = threadIdx.x & (lanes - 1);
     // Lanes past the end repeat the last group, and write nothing.
-    bool writes = thread_index() / lanes.count < arguments.groups;
-    u32 group = min(thread_index() / lanes.count, arguments.groups - 1);
+    bool writes = thread_index() / lanes < arguments.groups;
+    u32 group = min(thread_index() / lanes, arguments.groups - 1);
     u32 system = group / arguments.groups_in_system;
     // The run of rows or the summary that this lane has, counted within its system.
-    u32 part = group % arguments.groups_in_system * lanes.count + lanes.lane;
+    u32 part = group % arguments.groups_in_system * lanes + lane;
     Elimination elimination;
+
+    // What lane `source` of the group has. For runs of whole warps, that is the first lane of a warp.
+    template <class Value> INLINE Value value_of(Value own, u32 source, int distance) const {
+        __shared__ Value of_warps[MOST_WARPS];
+        if (distance < 32) {
+            Scalar* numbers = reinterpret_cast<Scalar*>(&own);
+            UNROLL for (int at = 0; at < sizeof(Value) / sizeof(Scalar); at++) numbers[at] =
+                Lanes::in_step(32).value_of(numbers[at], (threadIdx.x - lane + source) % 32);
+            return own;
+        }
+        if (lane % 32 == 0) of_warps[lane / 32] = own;
+        __syncthreads();
+        own = of_warps[source / 32];
+        __syncthreads();
+        return own;
+    }
 
     // Every lane of two neighbouring runs merges them. The first lane of the second run keeps the pivots'
     // equations.
     INLINE void merge(Summary& summary, Equation<3 * WIDTH> (&kept)[WIDTH], int distance) {
         // The unknowns between the runs come first.
         Equation<3 * WIDTH> rows[2 * WIDTH] = {};
+        Summary first = value_of(summary, lane & ~distance, distance);
+        Summary second = value_of(summary, lane | distance, distance);
         UNROLL for (int row = 0; row < WIDTH; row++) {
             UNROLL for (int col = 0; col < 2 * WIDTH + SIDES; col++) {
-                Scalar own = summary.rows[row].at[col];
-                rows[row].at[col < WIDTH ? col : WIDTH + col] = lanes.value_of(own, lanes.lane & ~distance);
+                rows[row].at[col < WIDTH ? col : WIDTH + col] = first.rows[row].at[col];
                 int of_second = col < WIDTH || col >= 2 * WIDTH ? WIDTH + col : col - WIDTH;
-                rows[WIDTH + row].at[of_second] = lanes.value_of(own, lanes.lane | distance);
+                rows[WIDTH + row].at[of_second] = second.rows[row].at[col];
             }
         }
         UNROLL for (int k = 0; k < WIDTH; k++) elimination.eliminate(rows, k);
         UNROLL for (int row = 0; row < WIDTH; row++) {
-            if ((lanes.lane & (2 * distance - 1)) == distance) kept[row] = rows[row];
+            if ((lane & (2 * distance - 1)) == distance) kept[row] = rows[row];
             UNROLL for (int col = 0; col < 2 * WIDTH + SIDES; col++) summary.rows[row].at[col] =
                 rows[WIDTH + row].at[WIDTH + col];
         }
@@ -153,13 +173,12 @@ struct Tree {
             middle[k] = substituted(
                 kept[k], k, [&](int col) { return col < WIDTH ? middle[col] : ends.at[col - WIDTH]; });
         }
-        UNROLL for (int at = 0; at < WIDTH * SIDES; at++) {
-            int k = at / SIDES, side = at % SIDES;
-            Scalar value = lanes.value_of(middle[k].at[side], lanes.lane & -2 * distance | distance);
-            if (lanes.lane & distance) {
-                ends.at[WIDTH + k].at[side] = value;
+        UNROLL for (int k = 0; k < WIDTH; k++) {
+            Unknown value = value_of(middle[k], lane & -2 * distance | distance, distance);
+            if (lane & distance) {
+                ends.at[WIDTH + k] = value;
             } else {
-                ends.at[k].at[side] = value;
+                ends.at[k] = value;
             }
         }
     }
@@ -168,15 +187,13 @@ struct Tree {
     INLINE bool find_ends(Summary summary, Ends& ends) {
         Equation<3 * WIDTH> kept[WIDTH] = {};
         elimination.watch(summary);
-        NO_UNROLL for (int distance = 1; distance < lanes.count; distance *= 2)
-            merge(summary, kept, distance);
+        NO_UNROLL for (int distance = 1; distance < lanes; distance *= 2) merge(summary, kept, distance);
         if (arguments.summaries) {
-            if (writes && lanes.lane == 0) static_cast<Summary*>(arguments.summaries)[group] = summary;
+            if (writes && lane == 0) static_cast<Summary*>(arguments.summaries)[group] = summary;
             return false;
         }
         ends = arguments.ends ? static_cast<const Ends*>(arguments.ends)[group] : solve_whole(summary);
-        NO_UNROLL for (int distance = lanes.count / 2; distance > 0; distance /= 2)
-            part_ends(ends, kept, distance);
+        NO_UNROLL for (int distance = lanes / 2; distance > 0; distance /= 2) part_ends(ends, kept, distance);
         return true;
     }
 
@@ -185,28 +202,28 @@ struct Tree {
     }
 };
 
-// The warp's rows in shared memory: each diagonal, and then the right-hand side. The rows past the end are
+// The block's rows in shared memory: each diagonal, and then the right-hand side. The rows past the end are
 // the identity's.
 class StagedRows {
     static constexpr int PITCH = ROWS + 1;
     const Tree& tree;
     const PartsArguments& arguments = tree.arguments;
     Scalar* of_group;
-    u64 group_start = u64(tree.part - tree.lanes.lane) * ROWS;
+    u64 group_start = u64(tree.part - tree.lane) * ROWS;
 
     // Calls `visit` with this lane's turns among the group's rows, which are neighbours in global memory.
     template <class Visit> INLINE void for_each_row(Visit visit) const {
-        UNROLL_BY(4) for (u32 turn = 0, row = tree.lanes.lane; turn < ROWS; turn++, row += tree.lanes.count) {
+        UNROLL_BY(4) for (u32 turn = 0, row = tree.lane; turn < ROWS; turn++, row += tree.lanes) {
             visit(of_group + row + row / ROWS, group_start + row);
         }
     }
 
 public:
     INLINE StagedRows(const Tree& tree, Scalar* memory)
-        : tree(tree), of_group(memory + (threadIdx.x - tree.lanes.lane) * PITCH) {}
+        : tree(tree), of_group(memory + (threadIdx.x - tree.lane) * PITCH) {}
 
     INLINE Scalar& own(int row, int column) const {
-        return of_group[(32 * column + tree.lanes.lane) * PITCH + row];
+        return of_group[(blockDim.x * column + tree.lane) * PITCH + row];
     }
 
     INLINE void load() const {
@@ -217,13 +234,13 @@ public:
         for_each_row([&](Scalar* staged, u64 row) {
             UNROLL for (int column = 0; column <= WIDTH + 1; column++) {
                 bool is_stored = row < n && (column <= below + above || column > WIDTH);
-                fetch_if(is_stored, staged + 32 * PITCH * column,
+                fetch_if(is_stored, staged + blockDim.x * PITCH * column,
                          column > WIDTH ? b + row : bands + column * n + row);
-                if (!is_stored) staged[32 * PITCH * column] = scalar(column == below);
+                if (!is_stored) staged[blockDim.x * PITCH * column] = scalar(column == below);
             }
         });
         await_fetches();
-        __syncwarp();
+        __syncthreads();
         // The corners lie outside the matrix.
         u64 start = u64(tree.part) * ROWS;
         NO_UNROLL for (int row = 0; row < below && start == 0; row++) {
@@ -256,7 +273,7 @@ public:
 
     // Stores the first column as the solution.
     INLINE void store() const {
-        __syncwarp();
+        __syncthreads();
         Scalar* x = arguments.x + tree.system * arguments.n;
         for_each_row([&](const Scalar* staged, u64 row) {
             if (tree.writes && row < arguments.n) x[row] = *staged;
@@ -265,7 +282,7 @@ public:
 };
 
 // A lane counts its unknowns from the first column of its first row. Its left end is the first WIDTH of them.
-KERNEL void __launch_bounds__(32) solve_rows(PartsArguments arguments) {
+KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_rows(PartsArguments arguments) {
     extern __shared__ Scalar memory[];
     Tree tree = {arguments};
     StagedRows staged(tree, memory);
@@ -325,7 +342,7 @@ KERNEL void __launch_bounds__(32) solve_rows(PartsArguments arguments) {
 }
 
 // A lane takes a summary that an earlier launch has written, and gives it its ends.
-KERNEL void __launch_bounds__(32) solve_summaries(PartsArguments arguments) {
+KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_summaries(PartsArguments arguments) {
     Tree tree = {arguments};
     u64 own = u64(tree.system) * arguments.n + tree.part;
     bool exists = tree.part < arguments.n;

@@ -2,7 +2,7 @@
 
 use super::systems::Systems;
 use crate::Result;
-use crate::backend::gpu::card::{Card, Tunable, words};
+use crate::backend::gpu::card::{Card, Tunable};
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, Void, cuda_struct, kernel_file,
 };
@@ -11,6 +11,10 @@ use crate::types::DType;
 
 /// The right-hand side and the probe.
 const SIDES: usize = 2;
+/// The kernel's `MOST_WARPS`, in threads.
+const MOST_LANES: usize = 128;
+/// An upper bound on the kernel's static shared memory.
+const STATIC_SHARED_BYTES: usize = 4096;
 
 kernel_file! {
     struct Parameters for "banded_in_parts.cu" declares [PartsArguments] {
@@ -56,18 +60,23 @@ pub(super) struct Plan {
 impl Plan {
     /// `beside` counts the diagonals beside the main one.
     pub(super) fn new(card: &Card, dtype: DType, beside: usize) -> Option<Self> {
-        // The code of a merge grows with the cube of the width.
-        let widest = card.tuned(Tunable::WidestBandInParts, if dtype.is_complex() { 4 } else { 6 });
+        // The registers of a merge grow with the square of the width, and its code with the cube.
+        let most = match dtype {
+            DType::F32 => 6,
+            DType::C64 => 2,
+            _ => 4,
+        };
+        let widest = card.tuned(Tunable::WidestBandInParts, most);
         let width = beside.max(1).next_multiple_of(2);
         // More rows make the tree cheaper for each, but a lane keeps an equation for each in its registers.
-        let rows = card.tuned(Tunable::BandedRows, if width * words(dtype) <= 2 { 16 } else { 8 });
+        let rows = card.tuned(Tunable::BandedRows, if width <= 4 && !dtype.is_complex() { 16 } else { 8 });
         let plan =
             (width <= widest).then(|| Self { kernel: Parameters { width, rows }.kernel(dtype), width, rows });
-        plan.filter(|plan| card.can_run(plan.shared_bytes(dtype)))
+        plan.filter(|plan| card.can_run(32 * plan.lane_bytes(dtype) + STATIC_SHARED_BYTES))
     }
 
-    fn shared_bytes(self, dtype: DType) -> usize {
-        32 * (self.rows + 1) * (self.width + 2) * dtype.size()
+    fn lane_bytes(self, dtype: DType) -> usize {
+        (self.rows + 1) * (self.width + 2) * dtype.size()
     }
 
     /// Sets the byte in `suspects` of each matrix whose solutions cannot be trusted.
@@ -102,7 +111,7 @@ impl Plan {
         let level = Level {
             name: "solve_rows",
             parts: systems.x.shape.rows.div_ceil(self.rows),
-            shared_bytes: self.shared_bytes(launcher.dtype),
+            lane_bytes: self.lane_bytes(launcher.dtype),
         };
         // SAFETY: as the caller promises.
         unsafe { self.solve_level(launcher, level, systems.x.shape.batch * systems.x.shape.cols, arguments) }
@@ -117,13 +126,18 @@ impl Plan {
         count: usize,
         arguments: PartsArguments,
     ) -> Result<()> {
-        let lanes = level.parts.next_power_of_two().min(32);
+        // Several warps wait for each other, which pays only if it saves a level.
+        let whole = level.parts.next_power_of_two();
+        let fits =
+            whole <= MOST_LANES && launcher.card().can_run(whole * level.lane_bytes + STATIC_SHARED_BYTES);
+        let lanes = if fits { whole } else { 32 };
         let in_system = level.parts.div_ceil(lanes);
         let groups = count * in_system;
         let arguments =
             PartsArguments { groups, groups_in_system: in_system as u32, lanes: lanes as i32, ..arguments };
-        let shape = LaunchShape::blocks((groups * lanes).div_ceil(32), 32)
-            .with_shared_memory(level.shared_bytes as u32);
+        let threads = lanes.max(32);
+        let shape = LaunchShape::blocks((groups * lanes).div_ceil(threads), threads as u32)
+            .with_shared_memory((threads * level.lane_bytes) as u32);
         // SAFETY: as the caller promises, and each group has the summary or the ends that it is given.
         let launch =
             |arguments: PartsArguments| unsafe { launcher.launch(self.kernel, level.name, shape, arguments) };
@@ -144,7 +158,7 @@ impl Plan {
         unsafe {
             self.solve_level(
                 launcher,
-                Level { name: "solve_summaries", parts: in_system, shared_bytes: 0 },
+                Level { name: "solve_summaries", parts: in_system, lane_bytes: 0 },
                 count,
                 of_next,
             )
@@ -158,5 +172,6 @@ struct Level {
     name: &'static str,
     /// The runs of rows or the summaries of each system, of which a lane takes one.
     parts: usize,
-    shared_bytes: usize,
+    /// The shared memory of a lane.
+    lane_bytes: usize,
 }

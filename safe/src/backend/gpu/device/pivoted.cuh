@@ -79,8 +79,16 @@ struct Mirror {
 
     // Reflects `column`, and returns the sum of the squares of its entries below the first.
     INLINE Real reflect(const ColumnThreads& lanes, Scalar* column) const {
-        // A lane reads several rows before it uses any, so that their latencies overlap.
-        constexpr int AT_ONCE = 4;
+        return reflect_by<4>(lanes, column);
+    }
+
+    // The same for a column that gives each lane many rows.
+    __device__ __noinline__ Real reflect_long(const ColumnThreads& lanes, Scalar* column) const {
+        return reflect_by < COMPLEX && DOUBLE ? 6 : 12 > (lanes, column);
+    }
+
+    // A lane reads AT_ONCE rows before it uses any, so that their latencies overlap.
+    template <int AT_ONCE> INLINE Real reflect_by(const ColumnThreads& lanes, Scalar* column) const {
         Scalar vector[AT_ONCE];
         Scalar entries[AT_ONCE];
         auto read = [&](u64 first) {
@@ -153,7 +161,8 @@ struct SolverMemory {
     static __device__ constexpr u64 index_count(u64 rows, u64 cols) { return rows + 2 * cols; }
 };
 
-struct PivotedSolver {
+// The code for long columns would only slow the compiling of a formula.
+template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
     const ReducedProblem& problem;
     CooperativeGroup& group;
     Cutoff cutoff;
@@ -242,12 +251,15 @@ struct PivotedSolver {
             Offer pivot = group.best(own);
             if (pivot.key < 0) return k;
             Mirror mirror(matrix[pivot.col] + k, matrix.rows - k, sqrt(pivot.squares));
+            bool is_long = HAS_LONG_COLUMNS && mirror.rows > 8 * team.lanes.count;
             own = Offer::none();
             for (u64 col = team.index; col < matrix.count + rhs_count; col += team.count) {
                 if (col >= matrix.count) {
                     mirror.reflect(team.lanes, right_sides[col - matrix.count] + k);
                 } else if (col != pivot.col && steps[col] == NO_STEP) {
-                    Real squares = mirror.reflect(team.lanes, matrix[col] + k);
+                    Scalar* column = matrix[col] + k;
+                    Real squares = is_long ? Mirror(mirror).reflect_long(ColumnThreads(team.lanes), column)
+                                           : mirror.reflect(team.lanes, column);
                     own.consider(offer(team.lanes, matrix, col, k + 1, squares, pivoting));
                 } else if (col == pivot.col && team.lanes.lane == 0) {
                     steps[col] = k;
@@ -395,7 +407,8 @@ struct PivotedSolver {
         u64 rank = a.rows;
         if (rank == cols && problem.proof == Proof::Solved) return rank;
 
-        keep_independent_rows(Pivoting::ByDistance);
+        // Columns of like lengths are in a good order already.
+        if (cols < 8 * rows || !is_balanced()) keep_independent_rows(Pivoting::ByDistance);
         finish_residuals();
         form_adjoint();
         PackedColumns factors = {adjoint, cols, cols, a.rows};

@@ -36,6 +36,13 @@ struct TwoByTwo {
     INLINE bool is_pair() const { return !COMPLEX && offsets[0].im != 0; }
 };
 
+// The entries of one row or column that a step of the QR method changes.
+struct Three {
+    Scalar first;
+    Scalar second;
+    Scalar third;
+};
+
 class Schur {
     // The steps for one eigenvalue: until a coupling is compared with the whole matrix, and in all.
     static constexpr int PATIENT_STEPS = 30;
@@ -65,21 +72,38 @@ class Schur {
         }
         Reflector reflector(x[0], squares);
         Scalar v1 = x[1] * reflector.scale, v2 = x[2] * reflector.scale;
-        // The three entries become y − τ v (vᴴ y).
-        auto apply = [&](Scalar* y, int step, Scalar tau, Scalar v1, Scalar v2) {
-            Scalar y0 = y[0], y1 = y[step], y2 = has_third ? y[2 * step] : scalar(0);
-            Scalar weight = tau * plus_product(plus_product(y0, conjugated(v1), y1), conjugated(v2), y2);
-            y[0] = y0 - weight;
-            y[step] = minus_product(y1, v1, weight);
-            if (has_third) y[2 * step] = minus_product(y2, v2, weight);
+        // Three entries y become y − τ v (vᴴ y).
+        auto reflected = [](Three y, Scalar tau, Scalar v1, Scalar v2) -> Three {
+            Scalar weight =
+                tau * plus_product(plus_product(y.first, conjugated(v1), y.second), conjugated(v2), y.third);
+            return {y.first - weight, minus_product(y.second, v1, weight),
+                    minus_product(y.third, v2, weight)};
         };
-        auto from_right = [&](Scalar* y) {
-            apply(y, matrix.pitch, reflector.tau, conjugated(v1), conjugated(v2));
+        auto from_left = [&](Three y) { return reflected(y, conjugated(reflector.tau), v1, v2); };
+        auto from_right = [&](Three y) {
+            return reflected(y, reflector.tau, conjugated(v1), conjugated(v2));
+        };
+        auto load = [&](const Scalar* y, int step) -> Three {
+            return {y[0], y[step], has_third ? y[2 * step] : scalar(0)};
+        };
+        auto store = [&](Scalar* y, int step, Three entries) {
+            y[0] = entries.first;
+            y[step] = entries.second;
+            if (has_third) y[2 * step] = entries.third;
         };
         // All lanes have read what x was made of.
         if (!is_bulge) matrix.lanes.sync();
-        matrix.share(k, has_vectors ? matrix.n : bottom + 1,
-                     [&](int col) { apply(&t(k, col), 1, conjugated(reflector.tau), v1, v2); });
+        if (has_vectors) {
+            // A row of Z goes with each column of T, so that their latencies overlap.
+            matrix.share(0, matrix.n, [&](int at) {
+                Three of_z = load(&matrix.z(at, k), matrix.pitch), of_t = load(&t(k, at), 1);
+                store(&matrix.z(at, k), matrix.pitch, from_right(of_z));
+                if (at >= k) store(&t(k, at), 1, from_left(of_t));
+            });
+        } else {
+            matrix.share(k, bottom + 1,
+                         [&](int col) { store(&t(k, col), 1, from_left(load(&t(k, col), 1))); });
+        }
         // The lanes go from columns to rows, and all have read the bulge.
         matrix.lanes.sync();
         if (is_bulge && matrix.lanes.lane == 0) {
@@ -87,8 +111,9 @@ class Schur {
             t(k + 1, k - 1) = scalar(0);
             if (has_third) t(k + 2, k - 1) = scalar(0);
         }
-        matrix.share(has_vectors ? 0 : top, min(k + 3, bottom) + 1, [&](int row) { from_right(&t(row, k)); });
-        if (has_vectors) matrix.share(0, matrix.n, [&](int row) { from_right(&matrix.z(row, k)); });
+        matrix.share(has_vectors ? 0 : top, min(k + 3, bottom) + 1, [&](int row) {
+            store(&t(row, k), matrix.pitch, from_right(load(&t(row, k), matrix.pitch)));
+        });
         matrix.lanes.sync();
     }
 

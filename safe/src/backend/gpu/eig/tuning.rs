@@ -17,7 +17,7 @@ impl Card {
         let is_busy = a.batch >= 16 * self.multiprocessors;
         let wanted = if is_busy && a.rows <= 4 {
             1
-        } else if is_busy {
+        } else if is_busy && a.rows <= 12 {
             a.rows / 2
         } else {
             a.rows

@@ -39,7 +39,7 @@ KERNEL void __launch_bounds__(THREADS, 2) pivoted(PivotedArguments arguments) {
                                       arguments.x + matrix * rhs_count * cols,
                                       arguments.residuals + matrix * rhs_count,
                                       proof};
-            rank = PivotedSolver(problem, group, memory, rows, cols, rhs_count, cutoff).run();
+            rank = PivotedSolver<true>(problem, group, memory, rows, cols, rhs_count, cutoff).run();
             // The next problem overwrites the memory.
             group.sync();
         }

@@ -76,13 +76,15 @@ public:
 // An eigenvalue that is indistinguishable from a diagonal entry is replaced by that entry, so a diagonal
 // matrix gets exact eigenvalues.
 INLINE Real nearest_within(const Row* rows, int n, Real value, Real distance) {
-    Real best = value;
+    // Distances round, so only the neighbours on either side are compared. That keeps the values in order.
+    Real under = value - 2 * distance, over = value + 2 * distance;
     UNROLL_BY(4) for (int k = 0; k < n; k++) {
-        if (fabs(rows[k].diagonal - value) > distance) continue;
-        best = rows[k].diagonal;
-        distance = fabs(best - value);
+        Real entry = rows[k].diagonal;
+        if (entry <= value) under = fmax(under, entry);
+        if (entry >= value) over = fmin(over, entry);
     }
-    return best;
+    if (fmin(value - under, over - value) > distance) return value;
+    return value - under <= over - value ? under : over;
 }
 
 KERNEL void __launch_bounds__(THREADS) bisect(BisectionArguments arguments) {
