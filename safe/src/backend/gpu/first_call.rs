@@ -4,8 +4,9 @@ use super::card::Card;
 use super::expression::{ANY_MAP, load_generated};
 use super::launch::{Form, Kernel, Launcher, SIZE_CLASSES, UNTYPED, Uplo, distinct, on_all_cores};
 use super::suspects::CAREFUL;
-use super::{cholesky, indexing, lu, substitute};
+use super::{cholesky, eig, exponential, indexing, least_squares, lu, qr, spectral, substitute};
 use crate::backend::expression::Program;
+use crate::backend::{Application, Spectral};
 use crate::cuda::Source;
 use crate::storage::Gpu;
 use crate::types::{DType, Op};
@@ -98,9 +99,9 @@ fn slow_builtins(card: &Card, program: &Program) -> Vec<Kernel> {
         let Type { dtype, shape } = program.graph.operand_type(first);
         match (work, program.graph.operation(first).factoring()) {
             (Work::Kernel(kernel), _) if kernel.takes_any_function() => kernels.push(ANY_MAP.kernel(UNTYPED)),
-            (Work::Ordinary, Some(Factoring::Inverse | Factoring::Solve)) => {
-                kernels.push(CAREFUL.kernel(dtype));
-                kernels.extend(lu::tile_kernels(card, dtype, shape));
+            (Work::Ordinary, Some(factoring)) => {
+                let result = program.graph.result_type(first).shape;
+                kernels.extend(factoring_kernels(card, factoring, Type { dtype, shape }, result));
             }
             (Work::Ordinary, None) => {
                 kernels.extend(indexing::kernel_for(*program.graph.operation(first), Type { dtype, shape }));
@@ -109,4 +110,42 @@ fn slow_builtins(card: &Card, program: &Program) -> Vec<Kernel> {
         }
     }
     kernels
+}
+
+/// The slowest kernels of a factoring of `a`, whose first result has the shape `x`.
+fn factoring_kernels(
+    card: &Card,
+    factoring: Factoring,
+    Type { dtype, shape: a }: Type,
+    x: Shape,
+) -> Vec<Kernel> {
+    let decomposing = |spectral, has_vectors| {
+        spectral::needed_kernels(card, spectral::Problem { dtype, spectral, a, has_vectors })
+    };
+    let substituting = |form, uplo, op| {
+        let is_shared = a.batch < x.batch;
+        substitute::kernels_of(card, substitute::Problem { dtype, x, is_shared, reading: (form, uplo, op) })
+    };
+    // An empty operand never reaches a plan.
+    if a.len() == 0 || x.len() == 0 {
+        return Vec::new();
+    }
+    match factoring {
+        Factoring::Inverse | Factoring::Solve => {
+            [vec![CAREFUL.kernel(dtype)], lu::tile_kernels(card, dtype, a)].concat()
+        }
+        Factoring::Cholesky => cholesky::kernels(card, dtype, a),
+        Factoring::CholeskySolve => substituting(Form::Cholesky, Uplo::Lower, Op::Plain),
+        Factoring::TriangularSolve(triangle, op) => substituting(Form::Triangular, triangle.into(), op),
+        Factoring::Qr => qr::needed_kernels(card, dtype, a, Some(Application::Forming)),
+        Factoring::R => qr::needed_kernels(card, dtype, a, None),
+        Factoring::LeastSquares(_) => least_squares::needed_kernels(card, dtype, a, x),
+        Factoring::Eigh => decomposing(Spectral::Eigen, true),
+        Factoring::Eigenvalues => decomposing(Spectral::Eigen, false),
+        Factoring::Svd => decomposing(Spectral::Singular, true),
+        Factoring::SingularValues => decomposing(Spectral::Singular, false),
+        Factoring::Eig | Factoring::GeneralEigenvalues => eig::kernels(card, dtype, a),
+        Factoring::Exponential => exponential::kernels(card, dtype, a),
+        _ => Vec::new(),
+    }
 }

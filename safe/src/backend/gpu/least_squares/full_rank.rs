@@ -2,14 +2,17 @@
 
 use super::pivoted::Reduced;
 use super::problem::{Findings, Problems};
+use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
-    Extents, Factors, In, Launcher, Matrices, Out, Real, Scalar, Statuses, cuda_struct, precompiled_file,
+    Extents, Factors, In, Kernel, Launcher, Matrices, Out, Real, Scalar, Statuses, cuda_struct,
+    precompiled_file,
 };
-use crate::backend::gpu::qr::Part;
+use crate::backend::gpu::qr::{self, Part};
 use crate::backend::gpu::substitute::{self, Substitution};
+use crate::backend::gpu::{reduce, transpose};
 use crate::backend::{Application, Reduction, RightHandSides};
 use crate::cuda::LaunchShape;
-use crate::types::Op;
+use crate::types::{DType, Op};
 use crate::{Result, Shape, Triangle};
 
 precompiled_file!(FILE for "full_rank" declares [SolveTriangleArguments, DivideColumnsArguments]);
@@ -36,6 +39,24 @@ cuda_struct! {
         /// Each column counts as a matrix.
         extents: Extents,
     }
+}
+
+/// The kernels that [`solve_tall`] or [`solve_wide`] needs from other operations.
+pub(super) fn kernels(card: &Card, dtype: DType, a: Shape, x: Shape) -> Vec<Kernel> {
+    let is_wide = a.rows < a.cols;
+    let (tall, op) = if is_wide { (a.transposed(), Op::Adjoint) } else { (a, Op::Plain) };
+    let substituting = |x: Shape, op: Op| {
+        let reading = Factors::Triangular(Triangle::Upper, op.for_dtype(dtype)).reading();
+        substitute::kernels_of(card, substitute::Problem { dtype, x, is_shared: a.batch < x.batch, reading })
+    };
+    [
+        qr::kernels_with(card, dtype, tall, x),
+        substituting(Shape { rows: tall.cols, ..x }, op),
+        substituting(Shape { rows: tall.cols, ..tall }, Op::Plain),
+        vec![reduce::FILE.kernel(dtype)],
+        Vec::from_iter(is_wide.then(|| transpose::FILE.kernel(dtype))),
+    ]
+    .concat()
 }
 
 pub(super) fn solve_tall(

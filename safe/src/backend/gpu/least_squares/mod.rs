@@ -38,6 +38,16 @@ impl Plan {
         let narrow = narrow::Plan::new(card, dtype, a, x.cols).filter(|_| a.batch == x.batch);
         narrow.map_or(Self::Tall, Self::Narrow)
     }
+
+    /// The slowest to compile comes first.
+    fn kernels(&self, card: &Card, dtype: DType, a: Shape, x: Shape) -> Vec<Kernel> {
+        let files = [&PIVOTED, &FULL_RANK, &qr::COPY_TOP, &qr::NON_FINITE].map(|file| file.kernel(dtype));
+        let own = match self {
+            Self::Narrow(plan) => plan.kernels().collect(),
+            Self::Tall | Self::Wide => full_rank::kernels(card, dtype, a, x),
+        };
+        files.into_iter().chain(own).collect()
+    }
 }
 
 /// `ranks` has a `u32` for each problem.
@@ -49,9 +59,7 @@ pub(super) fn solve(
 ) -> Result<()> {
     let (Problems { x, residuals, a, .. }, dtype) = (problems, launcher.dtype);
     let plan = logged("least_squares", Plan::new(&launcher.card(), dtype, a.shape, x.shape));
-    let own_kernels = if let Plan::Narrow(plan) = &plan { plan.kernels().collect() } else { Vec::new() };
-    let files = [&FULL_RANK, &PIVOTED, &qr::COPY_TOP, &qr::NON_FINITE].map(|file| file.kernel(dtype));
-    launcher.load_all(own_kernels.into_iter().chain(files))?;
+    launcher.load_all(plan.kernels(&launcher.card(), dtype, a.shape, x.shape))?;
 
     let bounds = launcher.workspace((a.shape.batch, 1, 1), dtype.real().size())?;
     let found_ranks = launcher.workspace((a.shape.batch, 1, 1), size_of::<u32>())?;
@@ -63,6 +71,11 @@ pub(super) fn solve(
     }?;
     let details = FitDetails { residuals, ranks, found_ranks: findings.ranks };
     launcher.conclude(x, x.shape.rows, Some(details), statuses)
+}
+
+/// The kernels of one fit.
+pub(super) fn needed_kernels(card: &Card, dtype: DType, a: Shape, x: Shape) -> Vec<Kernel> {
+    Plan::new(card, dtype, a, x).kernels(card, dtype, a, x)
 }
 
 /// The kernels beyond those of QR, for matrices of this shape with one right-hand side each.

@@ -40,7 +40,9 @@ constexpr int SHARERS = NEIGHBOURS * GROUP_SIZE;
 
 // The steps run as several loops of this many. Each loop leaves out the rows and columns that are finished,
 // and knows which of a team's columns it factors.
-constexpr int LONGEST_STAGE = LANES > 4 ? LANES : 4;
+// The largest complex tile has fewer loops, since each takes long to compile.
+constexpr int SHORTEST_STAGE = COMPLEX && MOST_STEPS > 64 ? 16 : 4;
+constexpr int LONGEST_STAGE = LANES > SHORTEST_STAGE ? LANES : SHORTEST_STAGE;
 constexpr int STAGE = TEAMS < LONGEST_STAGE ? TEAMS : LONGEST_STAGE;
 
 // With these odd factors, the lanes of a warp find their entries in different banks.

@@ -183,6 +183,17 @@ pub(super) fn needed_kernels(
     [factoring, applying.unwrap_or_default()].concat()
 }
 
+/// The kernels that factor matrices of this shape, and multiply `b` by their Q or its adjoint.
+pub(super) fn kernels_with(card: &Card, dtype: DType, a: Shape, b: Shape) -> Vec<Kernel> {
+    let mut kernels = needed_kernels(card, dtype, a, None);
+    let plan = Plan::new(card, dtype, a);
+    if !matches!(plan, Plan::Vendor) {
+        let applying = |placed: PlacedPass| apply::kernel_for(card, dtype, placed.pass, b.batch, b.cols);
+        kernels.extend(plan.tiling().passes(a).into_iter().map(applying));
+    }
+    kernels
+}
+
 /// The kernels for factoring matrices of this shape, and for multiplying one and many columns by their Q.
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let plan = Plan::new(card, dtype, a);

@@ -26,7 +26,7 @@ use super::launch::{Kernel, KernelFile, Launcher};
 use crate::backend::Spectral;
 use crate::types::DType;
 use crate::{Error, Result, Shape};
-use problem::Problem;
+pub(super) use problem::Problem;
 
 pub(super) static PRECOMPILED: [&KernelFile; 4] =
     [&gram_settle::FILE, &gram_window::FILE, &scaled_copy::FILE, &vendor_guard::FILE];
@@ -90,6 +90,15 @@ pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
         Plan::ThroughQr => through_qr::decompose(launcher, task),
         Plan::ThroughGram => through_gram::decompose(launcher, task),
         Plan::Vendor => with_vendor::decompose(launcher, task),
+    }
+}
+
+/// The kernels of one decomposition, with those of its inner steps.
+pub(super) fn needed_kernels(card: &Card, problem: Problem) -> Vec<Kernel> {
+    match Plan::new(card, problem) {
+        Plan::ThroughQr => through_qr::kernels(card, problem),
+        Plan::ThroughGram => through_gram::kernels(card, problem),
+        plan => plan.kernels(card, problem),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::backend::{Application, Reduction, Spectrum};
 pub(super) fn kernels(card: &Card, problem @ Problem { dtype, a, has_vectors, .. }: Problem) -> Vec<Kernel> {
     let [height, order] = problem.extents();
     let of_r = Problem { a: (a.batch, order, order).into(), ..problem };
-    let mut kernels = super::Plan::new(card, of_r).kernels(card, of_r);
+    let mut kernels = super::needed_kernels(card, of_r);
     kernels.extend(qr::needed_kernels(
         card,
         dtype,
