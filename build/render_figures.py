@@ -97,6 +97,21 @@ def other_spectra() -> str:
     return by_element("One `svd`", labelled)
 
 
+def general() -> str:
+    labels = {
+        "eig": "`eig` of {batch:,} of order {n}",
+        "expm": "`expm` of {batch:,} of order {n}",
+        "tridiagonal": "Tridiagonal solves, {batch:,} of order {n:,}",
+    }
+    labelled = (
+        (label.format(batch=row.batch, n=row.n), row)
+        for operation, label in labels.items()
+        for row in ROWS
+        if row.operation == operation
+    )
+    return by_element("Work", labelled)
+
+
 def values_alone() -> str:
     def cells(name: str, operation: str) -> list[str]:
         shares = [row.milliseconds["values alone"] / row.ours for row in of_any_height(operation)]
@@ -278,11 +293,11 @@ def first_calls() -> str:
         "Five operations at 20 orders": "first calls at 20 sizes",
         "The fused Kalman step": "first kalman step",
         "The fused Levenberg-Marquardt step": "first fit step",
-        "`eigh` of 1000 matrices of order 32": "first eigh of order 32",
-        "The SVD of 1000 complex matrices of order 128": "first complex svd of order 128",
         "Warming the cache": "warming the cache",
         "The 20 orders, after warming": "first calls at 20 sizes, warmed",
     }
+    cases = (row.operation for row in ROWS if row.operation.startswith("first case "))
+    programs |= {f"`{name.removeprefix('first case ')}`": name for name in cases}
     lines = ([label, number(only(name).ours / 1000)] for label, name in programs.items())
     return table(["Program", "Seconds"], lines)
 
@@ -320,6 +335,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "svd": lambda: oblong("svd"),
     "other spectra": other_spectra,
     "values alone": values_alone,
+    "general": general,
     "least squares": lambda: oblong("least squares"),
     "survey": survey,
     "slow shapes": slow_shapes,

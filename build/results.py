@@ -122,6 +122,7 @@ PROGRAMS = {
     "viterbi": "Viterbi, 8 states, {n:,} steps",
     "sinkhorn": "Sinkhorn, {n}×{n}",
     "scatter": "`scatter_add` into {n:,} sums",
+    "crank nicolson": "Crank-Nicolson, {n} points, 20 steps",
     "likelihood": "Kalman log-likelihood and gradient, {n:,} steps",
     "heston slopes": "Heston paths with their slopes",
     "spots": "Fit of a spot on {n}×{n} pixels, 10 steps",
@@ -139,6 +140,7 @@ SURVEY_GROUPS = {
     "QR and least squares": "qr form-q apply-q least-squares",
     "Least squares on dependent columns, against `pinv`": "deficient-fit",
     "Eigenvalues and the SVD": "eigh eigvalsh svd singular-values pseudo-inverse",
+    "General and banded matrices": "eig eigvals expm banded full-svd",
     "Products": "product gemm",
     "Sums and means": "sum-all sum-rows sum-cols mean-batch",
     "Norms": "norm-one norm-infinity norm-frobenius norm-max",
@@ -160,10 +162,11 @@ def of_any_height(operation: str) -> list[Row]:
 
 
 def survey_groups() -> dict[str, list[SurveyRow]]:
-    return {
+    groups = {
         label: [row for row in SURVEY_ROWS if row.operation in operations.split()]
         for label, operations in SURVEY_GROUPS.items()
     }
+    return {label: rows for label, rows in groups.items() if rows}
 
 
 def only(

@@ -11,6 +11,7 @@ pages! {
     readme: "../../README.md",
     exchange: "../../docs/guide/exchange.md",
     factoring: "../../docs/guide/factoring.md",
+    general_matrices: "../../docs/guide/general-matrices.md",
     formulas: "../../docs/guide/formulas.md",
     handles_and_raw_calls: "../../docs/guide/handles-and-raw-calls.md",
     kernels: "../../docs/guide/kernels.md",

@@ -211,10 +211,20 @@ class StagedRows {
     Scalar* of_group;
     u64 group_start = u64(tree.part - tree.lane) * ROWS;
 
-    // Calls `visit` with this lane's turns among the group's rows, which are neighbours in global memory.
+    // Up to ROWS lanes take their rows in turn, so that they move neighbours in global memory. `visit` gets
+    // the place of a row, its number, and whether it exists.
     template <class Visit> INLINE void for_each_row(Visit visit) const {
-        UNROLL_BY(4) for (u32 turn = 0, row = tree.lane; turn < ROWS; turn++, row += tree.lanes) {
-            visit(of_group + row + row / ROWS, group_start + row);
+        u32 sharers = min(tree.lanes, ROWS), position = tree.lane & (sharers - 1);
+        u32 first = (tree.lane - position) * ROWS + position;
+        if (sharers == ROWS && group_start + (first - position) + ROWS * ROWS <= arguments.n) {
+            // Here all offsets are constants, which saves a quarter of the kernel's instructions.
+            Scalar* staged = of_group + first + first / ROWS;
+            UNROLL for (int turn = 0; turn < ROWS; turn++)
+                visit(staged + turn * PITCH, group_start + first + turn * ROWS, true);
+            return;
+        }
+        UNROLL_BY(4) for (u32 turn = 0, row = first; turn < ROWS; turn++, row += sharers) {
+            visit(of_group + row + row / ROWS, group_start + row, group_start + row < arguments.n);
         }
     }
 
@@ -231,18 +241,24 @@ public:
         const Scalar* bands = arguments.bands + matrix * arguments.bands_stride;
         const Scalar* b = arguments.b + matrix * arguments.b_stride + tree.system % arguments.rhs_count * n;
         int below = arguments.below, above = arguments.above;
-        for_each_row([&](Scalar* staged, u64 row) {
+        auto is_stored = [&](int column) { return column <= below + above || column > WIDTH; };
+        for_each_row([&](Scalar* staged, u64 row, bool exists) {
             UNROLL for (int column = 0; column <= WIDTH + 1; column++) {
-                bool is_stored = row < n && (column <= below + above || column > WIDTH);
-                fetch_if(is_stored, staged + blockDim.x * PITCH * column,
-                         column > WIDTH ? b + row : bands + column * n + row);
-                if (!is_stored) staged[blockDim.x * PITCH * column] = scalar(column == below);
+                fetch_if(exists && is_stored(column), staged + blockDim.x * PITCH * column,
+                         (column > WIDTH ? b : bands + column * n) + row);
             }
         });
+        // Each lane fills what is not fetched of its own rows.
+        u64 start = u64(tree.part) * ROWS;
+        bool is_padded = below + above < WIDTH || start + ROWS > n;
+        NO_UNROLL for (int row = 0; row < ROWS && is_padded; row++) {
+            UNROLL for (int column = 0; column <= WIDTH + 1; column++) {
+                if (start + row >= n || !is_stored(column)) own(row, column) = scalar(column == below);
+            }
+        }
         await_fetches();
         __syncthreads();
         // The corners lie outside the matrix.
-        u64 start = u64(tree.part) * ROWS;
         NO_UNROLL for (int row = 0; row < below && start == 0; row++) {
             NO_UNROLL for (int column = 0; column < below - row; column++) own(row, column) = scalar(0);
         }
@@ -275,8 +291,8 @@ public:
     INLINE void store() const {
         __syncthreads();
         Scalar* x = arguments.x + tree.system * arguments.n;
-        for_each_row([&](const Scalar* staged, u64 row) {
-            if (tree.writes && row < arguments.n) x[row] = *staged;
+        for_each_row([&](const Scalar* staged, u64 row, bool exists) {
+            if (tree.writes && exists) x[row] = *staged;
         });
     }
 };

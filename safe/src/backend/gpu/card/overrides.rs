@@ -141,6 +141,7 @@ tunables! {
     LargestTiledExponential,
     /// The most diagonals beside the main one with which a system is solved in parallel along its rows.
     WidestBandInParts,
+    WidestJacobiBlock,
     /// The rows of each lane there, which are more than 6.
     BandedRows,
     /// The fewest rows at which the CPU takes the other banded systems of a small batch.

@@ -40,8 +40,8 @@ constexpr int SHARERS = NEIGHBOURS * GROUP_SIZE;
 
 // The steps run as several loops of this many. Each loop leaves out the rows and columns that are finished,
 // and knows which of a team's columns it factors.
-// The largest complex tile has fewer loops, since each takes long to compile.
-constexpr int SHORTEST_STAGE = COMPLEX && MOST_STEPS > 64 ? 16 : 4;
+// A large tile has longer loops, since each takes long to compile.
+constexpr int SHORTEST_STAGE = COMPLEX && MOST_STEPS > 64 ? 16 : MOST_STEPS > 40 ? 8 : 4;
 constexpr int LONGEST_STAGE = LANES > SHORTEST_STAGE ? LANES : SHORTEST_STAGE;
 constexpr int STAGE = TEAMS < LONGEST_STAGE ? TEAMS : LONGEST_STAGE;
 

@@ -197,7 +197,14 @@ impl Card {
                 .find(fits);
         }
         let lanes = (0..6).map(|power| 1 << power);
-        let shapes = lanes.flat_map(|lanes| (1..=8).map(move |width| shape(lanes, width)));
+        // The time of compiling grows with the square of the width.
+        let widest = match (problem.spectral, problem.dtype.is_complex()) {
+            (Spectral::Eigen, false) => 4,
+            (Spectral::Singular, true) => 2,
+            _ => 3,
+        };
+        let widest = self.tuned(WidestJacobiBlock, widest);
+        let shapes = lanes.flat_map(|lanes| (1..=widest).map(move |width| shape(lanes, width)));
         let cost = |shape: &JacobiShape| shape.sweep_cost(problem);
         shapes.filter(fits).min_by(|one, other| cost(one).total_cmp(&cost(other)))
     }
