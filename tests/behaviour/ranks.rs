@@ -1,6 +1,6 @@
 //! Dependent columns are found whatever their entries, and fits are right whatever their units.
 
-use cusafe::{Complex64, Device, Matrix, Reason, Result, fuse, fuse_each};
+use cusafe::{Complex64, Device, Layout, Matrix, Reason, Result, fuse, fuse_each};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::ways::computed;
@@ -12,6 +12,7 @@ on_each_backend!(
     an_intercept_beside_all_indicators,
     wide_systems_in_any_units,
     a_very_wide_system_with_dependent_rows,
+    very_wide_systems_of_each_kind,
     subnormal_columns,
     qr_refuses_dependent_columns,
     qr_refuses_a_dependence_among_all_columns,
@@ -24,6 +25,7 @@ on_each_backend!(
 
 fn briefly(device: &Device) -> Result<()> {
     check_wide::<f32>(device)?;
+    check_very_wide::<f32>(device, 8, 1100)?;
     check_subnormal::<f32>(device)
 }
 
@@ -115,6 +117,46 @@ fn a_very_wide_system_with_dependent_rows(device: &Device) -> Result<()> {
     [(3, 30_001), (20, 9000)]
         .into_iter()
         .try_for_each(|(rank, cols)| for_each_type!(check(device, rank, cols)))
+}
+
+fn very_wide_systems_of_each_kind(device: &Device) -> Result<()> {
+    [(8, 1100), (40, 300), (70, 3000)]
+        .into_par_iter()
+        .try_for_each(|(rows, cols)| for_each_type!(check_very_wide(device, rows, cols)))
+}
+
+/// A GPU solves some of this batch from their triangles, and must leave the others.
+fn check_very_wide<T: Number>(device: &Device, rows: usize, cols: usize) -> Result<()> {
+    let mut samples = Samples::new(rows);
+    let (random, b) = (samples.random::<T>(rows, cols), samples.random::<T>(rows, 2));
+    let repeated = |rank: usize| Host::from_fn(rows, cols, |row, col| random[(row % rank, col)]);
+    let mut with_zeros = repeated(3);
+    with_zeros.subcols_mut(0, 10).fill(Complex64::ZERO);
+    let mut with_a_short_column = repeated(3);
+    with_a_short_column.subcols_mut(5, 1).copy_from(scaled(&random.subcols(0, 1).to_owned(), T::EPS));
+    // One column leaves the others' span by a few times the cut-off, which is lost in the norm of the whole matrix.
+    let mut with_a_stray = repeated(3);
+    let cutoff = 8.0 * T::EPS * ((rows as f64).sqrt() + (cols as f64).log2());
+    let step = 2.5 * cutoff * with_a_stray.col(7).norm_l2();
+    with_a_stray[(0, 7)] += step;
+    with_a_stray[(3, 7)] -= step;
+    let all =
+        [repeated(rows), repeated(rows - 1), repeated(1), with_zeros, with_a_short_column, with_a_stray];
+    let (a, b) = (upload::<T>(device, &all)?, upload::<T>(device, &[b])?);
+
+    let fit = a.least_squares(&b)?;
+    assert_eq!(fit.ranks()?, [rows, rows - 1, 1, 3, 4, 4], "{a:?}");
+    let (a, x) = (a.view(..4)?, fit.solution().view(..4)?);
+    assert_close(&x, &download(&a.pseudo_inverse()?.matmul(&b)?)?, 2000.0)?;
+    let (residuals, b) = (fit.residual_norms().to_vec(Layout::ColMajor)?, download(&b)?.remove(0));
+    for (at, x) in download(&x)?.iter().enumerate() {
+        let left = product(&all[at], x) - &b;
+        for side in 0..2 {
+            let found: f64 = residuals[2 * at + side].into();
+            assert!((found - left.col(side).norm_l2()).abs() < 2000.0 * T::EPS, "{a:?}, {at}");
+        }
+    }
+    Ok(())
 }
 
 fn subnormal_columns(device: &Device) -> Result<()> {

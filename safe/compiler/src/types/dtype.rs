@@ -19,6 +19,7 @@ shared_enum! {
 }
 
 impl DType {
+    #[inline]
     pub fn size(self) -> usize {
         match self {
             Self::Bool => 1,
@@ -28,15 +29,18 @@ impl DType {
         }
     }
 
+    #[inline]
     pub fn is_number(self) -> bool {
         !matches!(self, Self::Bool | Self::Index)
     }
 
+    #[inline]
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::C32 | Self::C64)
     }
 
     /// The type of a complex number's parts. Any other type is its own real type.
+    #[inline]
     pub fn real(self) -> Self {
         match self {
             Self::C32 => Self::F32,
@@ -46,6 +50,7 @@ impl DType {
     }
 
     /// The distance from 1 to the next number.
+    #[inline]
     pub fn ulp(self) -> f64 {
         if self.real() == Self::F32 { f32::EPSILON.into() } else { f64::EPSILON }
     }
@@ -56,6 +61,7 @@ impl DType {
     }
 
     /// The complex type with the precision of this type of number.
+    #[inline]
     pub fn as_complex(self) -> Self {
         self.real().complex().unwrap_or(self)
     }

@@ -16,7 +16,7 @@ use super::screen::probe_entry;
 use crate::backend::screen::{CONVERGED_ERROR, MOST_ERROR};
 use crate::storage::{Array, Codes, zeroed_vec};
 use crate::types::{Code, DType};
-use crate::{Result, Shape};
+use crate::{Complex64, Result, Shape};
 
 const MOST_REFINEMENTS: usize = 8;
 
@@ -106,18 +106,34 @@ impl<T: Scalar> Solver<T> {
         Ok(Self { factors, probe: zeroed_vec(n)?, correction: zeroed_vec(n)? })
     }
 
-    fn attempt(&mut self, x: &mut [T], [bands, b]: [&[T]; 2], is_weighted: bool) -> Code {
+    fn attempt(&mut self, x: &mut [T], operands: [&[T]; 2], is_weighted: bool) -> Code {
+        // The usual widths get code of their own, in which the short loops are unrolled.
+        match self.factors.band {
+            band @ Band { below: 1, above: 1, .. } => {
+                self.attempt_for(Band { below: 1, above: 1, ..band }, x, operands, is_weighted)
+            }
+            band @ Band { below: 2, above: 2, .. } => {
+                self.attempt_for(Band { below: 2, above: 2, ..band }, x, operands, is_weighted)
+            }
+            band => self.attempt_for(band, x, operands, is_weighted),
+        }
+    }
+
+    #[inline(always)]
+    fn attempt_for(&mut self, band: Band, x: &mut [T], [bands, b]: [&[T]; 2], is_weighted: bool) -> Code {
         let Self { factors, probe, correction } = self;
         let n = probe.len();
-        if !factors.load(bands, is_weighted.then_some(probe)) {
+        if !factors.load(band, bands, is_weighted.then_some(probe)) {
             return Code::NotFinite;
         }
-        let (is_singular, is_suspect) = factors.eliminate();
+        let (is_singular, is_suspect) = factors.eliminate(band);
         let factors = &*factors;
         let right_side = |side: usize| move |row: usize| shifted(b[side * n + row], factors.shifts[row]);
         let probe_side = |row: usize| T::of(probe_entry(row));
-        factors.solve(probe, probe_side);
-        x.chunks_exact_mut(n).enumerate().for_each(|(side, x)| factors.solve(x, right_side(side)));
+        factors.solve(band, probe, probe_side);
+        for (side, x) in x.chunks_exact_mut(n).enumerate() {
+            factors.solve(band, x, right_side(side));
+        }
         if is_singular || !all_finite(probe) {
             return Code::Singular;
         }
@@ -138,13 +154,16 @@ impl<T: Scalar> Solver<T> {
 impl<T: Scalar> Factors<T> {
     /// Scales each row by its largest entry, or by its share of |A| |`weights`|. Gives whether all are
     /// finite.
-    fn load(&mut self, bands: &[T], weights: Option<&[T]>) -> bool {
-        let band = self.band;
+    #[inline(always)]
+    fn load(&mut self, band: Band, bands: &[T], weights: Option<&[T]>) -> bool {
         let most_shift = if T::DTYPE.real() == DType::F32 { 48 } else { 448 };
         self.entries.fill(T::of(0.0));
         for row in 0..band.n {
-            let parts = band.entries(bands, row).map(|(_, entry)| entry.widen());
-            let largest = parts.fold(0.0, |most: f64, entry| most.max(entry.re.abs()).max(entry.im.abs()));
+            let mut largest = 0.0f64;
+            for (_, entry) in band.entries(bands, row) {
+                let Complex64 { re, im } = entry.widen();
+                largest = largest.max(re.abs()).max(im.abs());
+            }
             let mut shift = if largest > 0.0 && largest.is_finite() { -libm::ilogb(largest) } else { 0 };
             let share = |weights: &[T]| {
                 band.entries(bands, row)
@@ -165,16 +184,20 @@ impl<T: Scalar> Factors<T> {
 
     /// Gives whether a pivot is zero, and whether the system is suspect. Such a pivot is replaced, so that
     /// the probe can show better weights.
-    fn eliminate(&mut self) -> (bool, bool) {
-        let (band @ Band { n, below, above }, limits) = (self.band, limits_for(T::DTYPE));
+    #[inline(always)]
+    fn eliminate(&mut self, band @ Band { n, below, above }: Band) -> (bool, bool) {
+        let limits = limits_for(T::DTYPE);
         let (mut is_singular, mut is_suspect) = (false, false);
         for k in 0..n {
-            let (rows, len) = (k + 1..n.min(k + below + 1), (below + above + 1).min(n - k));
+            // The factors have zeros for the columns past the last.
+            let (rows, len) = (k + 1..n.min(k + below + 1), below + above + 1);
             let size = |row: usize| self.entries[band.position(row, k)].size();
             let pivot_row = rows.clone().fold(k, |best, row| if size(row) > size(best) { row } else { best });
             self.pivots[k] = pivot_row;
-            (k..k + len)
-                .for_each(|col| self.entries.swap(band.position(k, col), band.position(pivot_row, col)));
+            if pivot_row != k {
+                (k..k + len)
+                    .for_each(|col| self.entries.swap(band.position(k, col), band.position(pivot_row, col)));
+            }
 
             let (upper, lower) = self.entries.split_at_mut((k + 1) * band.row_len());
             let own = &mut upper[band.position(k, k)..][..len];
@@ -196,8 +219,8 @@ impl<T: Scalar> Factors<T> {
     }
 
     /// `right_side` gives each row, already scaled.
-    fn solve(&self, x: &mut [T], right_side: impl Fn(usize) -> T) {
-        let band @ Band { n, below, above } = self.band;
+    #[inline(always)]
+    fn solve(&self, band @ Band { n, below, above }: Band, x: &mut [T], right_side: impl Fn(usize) -> T) {
         x.iter_mut().enumerate().for_each(|(row, entry)| *entry = right_side(row));
         for k in 0..n {
             x.swap(k, self.pivots[k]);
@@ -229,7 +252,7 @@ impl<T: Scalar> Factors<T> {
         let (mut error, mut previous) = (f64::INFINITY, 0.0);
         for _ in 0..MOST_REFINEMENTS {
             previous = error;
-            self.solve(correction, |row| {
+            self.solve(self.band, correction, |row| {
                 let mut residual = RowResidual::starting_at(right_side(row).widen());
                 scaled(row).for_each(|(col, entry)| residual.subtract(entry, x[col]));
                 residual.value()

@@ -60,8 +60,12 @@ pub(super) fn exponent_of<T: Scalar>(value: T) -> Option<i32> {
 }
 
 /// The value times 2^`shift`.
+#[inline]
 pub(super) fn shifted<T: Scalar>(value: T, shift: i32) -> T {
     let value = value.widen();
+    if shift.abs() < f64::MAX_EXP - 1 {
+        return T::narrow(value * f64::from_bits(((shift + f64::MAX_EXP - 1) as u64) << 52));
+    }
     T::narrow(Complex64::new(libm::scalbn(value.re, shift), libm::scalbn(value.im, shift)))
 }
 

@@ -95,7 +95,7 @@ pub(super) fn class_kernels(card: Card) -> Vec<Kernel> {
         let planned = shapes.iter().flat_map(move |&shape| kernels_for(&card, dtype, shape));
         let heights = (0..14).map(|power| 1 << power);
         let oblong = heights.flat_map(|rows| [1, 8, 32, 64, 128, 160].map(|cols| (rows, cols).into()));
-        let oblong = oblong.chain([(1 << 14, 1 << 14).into()]);
+        let oblong = oblong.chain([(1 << 14, 1 << 14).into(), (1, 1 << 14).into()]);
         let planned =
             planned.chain(spectral_shapes().flat_map(move |shape| spectral::kernels(&card, dtype, shape)));
         let planned = planned.chain(oblong.flat_map(move |shape| oblong_kernels_for(&card, dtype, shape)));

@@ -135,13 +135,14 @@ tunables! {
     ForcesSyevj,
     /// Whether matrices are guarded against underflow before cuSOLVER finds their eigenvalues.
     GuardsVendorEigh,
+    /// The most columns of a block in Jacobi's method, in a kernel for one exact size.
+    WidestJacobiBlock,
     /// The largest order of a general eigenproblem that is not left to cuSOLVER.
     LargestOwnEig,
     /// The largest order whose exponential is one kernel, up to 64.
     LargestTiledExponential,
     /// The most diagonals beside the main one with which a system is solved in parallel along its rows.
     WidestBandInParts,
-    WidestJacobiBlock,
     /// The rows of each lane there, which are more than 6.
     BandedRows,
     /// The fewest rows at which the CPU takes the other banded systems of a small batch.

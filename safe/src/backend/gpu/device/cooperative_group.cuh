@@ -136,8 +136,7 @@ public:
         // Shuffles dominate a short sum. So a team gets more lanes only if they would otherwise be idle, or
         // to coalesce its reads.
         int count = 1;
-        while (count < warp.count && 4 * count < rows &&
-               ((16 * count < rows && (count < 8 || cols < size / 8)) || 2 * count * cols <= size))
+        while (count < warp.count && 4 * count < rows && (16 * count < rows || 2 * count * cols <= size))
             count *= 2;
         Lanes lanes(count);
         return {{lanes, count, lanes.lane}, thread / count, size / count};

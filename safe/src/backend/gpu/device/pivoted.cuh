@@ -79,16 +79,8 @@ struct Mirror {
 
     // Reflects `column`, and returns the sum of the squares of its entries below the first.
     INLINE Real reflect(const ColumnThreads& lanes, Scalar* column) const {
-        return reflect_by<4>(lanes, column);
-    }
-
-    // The same for a column that gives each lane many rows.
-    __device__ __noinline__ Real reflect_long(const ColumnThreads& lanes, Scalar* column) const {
-        return reflect_by < COMPLEX && DOUBLE ? 6 : 12 > (lanes, column);
-    }
-
-    // A lane reads AT_ONCE rows before it uses any, so that their latencies overlap.
-    template <int AT_ONCE> INLINE Real reflect_by(const ColumnThreads& lanes, Scalar* column) const {
+        // A lane reads several rows before it uses any, so that their latencies overlap.
+        constexpr int AT_ONCE = 4;
         Scalar vector[AT_ONCE];
         Scalar entries[AT_ONCE];
         auto read = [&](u64 first) {
@@ -161,8 +153,13 @@ struct SolverMemory {
     static __device__ constexpr u64 index_count(u64 rows, u64 cols) { return rows + 2 * cols; }
 };
 
-// The code for long columns would only slow the compiling of a formula.
-template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
+struct RankFinding {
+    u64 rank;
+    // Whether the solver has kept the independent rows, to solve them.
+    bool needs_solving;
+};
+
+struct PivotedSolver {
     const ReducedProblem& problem;
     CooperativeGroup& group;
     Cutoff cutoff;
@@ -203,20 +200,24 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
     INLINE bool load() {
         Team team = group.team_for(rows, cols);
         Offer complaint = Offer::none();
-        for (u64 col = team.index; col < cols; col += team.count) {
+        NO_UNROLL for (u64 col = team.index; col < cols; col += team.count) {
             const Scalar* column = problem.a + col * problem.a_pitch;
             u64 height = problem.is_triangle ? col + 1 : rows;
             Real length = norm_of(team.lanes, column, height);
-            for (u64 row = team.lanes.lane; row < rows; row += team.lanes.count) {
+            NO_UNROLL for (u64 row = team.lanes.lane; row < rows; row += team.lanes.count) {
                 a[col][row] = row < height && length > 0 ? column[row] / length : scalar(0);
             }
             if (team.lanes.lane == 0) lengths[col] = length;
             if (!is_finite(length)) complaint.key = 0;
         }
-        for (u64 at = group.thread; at < rows * right_sides.count; at += group.size) {
+        load_right_sides();
+        return group.best(complaint).key < 0;
+    }
+
+    INLINE void load_right_sides() {
+        NO_UNROLL for (u64 at = group.thread; at < rows * right_sides.count; at += group.size) {
             right_sides[at / rows][at % rows] = problem.b[at / rows * problem.b_pitch + at % rows];
         }
-        return group.best(complaint).key < 0;
     }
 
     // Offers a column as the pivot of step k. `squares` is the sum over its rows from k on.
@@ -231,8 +232,8 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
         Real weight = pivoting == Pivoting::ByAngle ? cutoff.relative / least : lengths[col];
         if (distance > least) return {distance * weight, squares, col};
         if (pivoting == Pivoting::ByDistance) {
-            for (u64 row = lanes.lane; row < matrix.rows - k; row += lanes.count)
-                unfinished[row] = scalar(0);
+            NO_UNROLL for (u64 row = lanes.lane; row < matrix.rows - k; row += lanes.count) unfinished[row] =
+                scalar(0);
         }
         return Offer::none();
     }
@@ -242,24 +243,21 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
     __device__ __noinline__ u64 factor(PackedColumns matrix, u64 rhs_count, Pivoting pivoting) {
         Team team = group.team_for(matrix.rows, matrix.count + rhs_count);
         Offer own = Offer::none();
-        for (u64 col = team.index; col < matrix.count; col += team.count) {
+        NO_UNROLL for (u64 col = team.index; col < matrix.count; col += team.count) {
             if (team.lanes.lane == 0) steps[col] = NO_STEP;
             Real squares = sum_of_squares(team.lanes, matrix[col], matrix.rows);
             own.consider(offer(team.lanes, matrix, col, 0, squares, pivoting));
         }
-        for (u64 k = 0;; k++) {
+        NO_UNROLL for (u64 k = 0;; k++) {
             Offer pivot = group.best(own);
             if (pivot.key < 0) return k;
             Mirror mirror(matrix[pivot.col] + k, matrix.rows - k, sqrt(pivot.squares));
-            bool is_long = HAS_LONG_COLUMNS && mirror.rows > 8 * team.lanes.count;
             own = Offer::none();
-            for (u64 col = team.index; col < matrix.count + rhs_count; col += team.count) {
+            NO_UNROLL for (u64 col = team.index; col < matrix.count + rhs_count; col += team.count) {
                 if (col >= matrix.count) {
                     mirror.reflect(team.lanes, right_sides[col - matrix.count] + k);
                 } else if (col != pivot.col && steps[col] == NO_STEP) {
-                    Scalar* column = matrix[col] + k;
-                    Real squares = is_long ? Mirror(mirror).reflect_long(ColumnThreads(team.lanes), column)
-                                           : mirror.reflect(team.lanes, column);
+                    Real squares = mirror.reflect(team.lanes, matrix[col] + k);
                     own.consider(offer(team.lanes, matrix, col, k + 1, squares, pivoting));
                 } else if (col == pivot.col && team.lanes.lane == 0) {
                     steps[col] = k;
@@ -272,8 +270,13 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
 
     // Factors the first rows of `a`, leaves its triangle there, and keeps the rows that are independent.
     INLINE void keep_independent_rows(Pivoting pivoting) {
-        a.rows = factor(a, right_sides.count, pivoting);
-        for (u64 at = group.thread; at < a.rows * a.rows; at += group.size) {
+        keep_rows(factor(a, right_sides.count, pivoting));
+    }
+
+    // Reflects the pivot columns of a factorisation with this rank, which ends its mirrors.
+    INLINE void keep_rows(u64 rank) {
+        a.rows = rank;
+        NO_UNROLL for (u64 at = group.thread; at < a.rows * a.rows; at += group.size) {
             u64 k = at / a.rows;
             u64 row = at % a.rows;
             if (row >= k) a[pivots[k]][row] = row == k ? diagonal[k] : scalar(0);
@@ -285,7 +288,7 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
     // Adds the norm of each right-hand side's dependent rows to its residual.
     INLINE void finish_residuals() {
         Team team = group.team_for(rows, right_sides.count);
-        for (u64 rhs = team.index; rhs < right_sides.count; rhs += team.count) {
+        NO_UNROLL for (u64 rhs = team.index; rhs < right_sides.count; rhs += team.count) {
             Real left = norm_of(team.lanes, right_sides[rhs] + a.rows, rows - a.rows);
             Real& residual = problem.residuals[rhs];
             if (team.lanes.lane == 0) residual = hypot(residual, left);
@@ -296,7 +299,7 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
     // its pivot, which is its largest entry.
     INLINE void form_adjoint() {
         u64 rank = a.rows;
-        for (u64 col = group.thread; col < cols; col += group.size) {
+        NO_UNROLL for (u64 col = group.thread; col < cols; col += group.size) {
             // The pivot columns come first. A column that a pivot displaces moves to that pivot's old
             // position.
             u64 position = col;
@@ -306,10 +309,10 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
         }
         // Each entry needs its column's position, and the residuals no longer need the dependent rows.
         group.sync();
-        for (u64 at = group.thread; at < cols * right_sides.count; at += group.size) {
+        NO_UNROLL for (u64 at = group.thread; at < cols * right_sides.count; at += group.size) {
             if (at % cols >= rank) right_sides.entries[at] = scalar(0);
         }
-        for (u64 at = group.thread; at < rank * (cols + right_sides.count); at += group.size) {
+        NO_UNROLL for (u64 at = group.thread; at < rank * (cols + right_sides.count); at += group.size) {
             u64 k = at % rank;
             u64 col = at / rank;
             Scalar entry = col < cols ? a[col][k] : right_sides[col - cols][k];
@@ -331,11 +334,11 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
     INLINE void solve(PackedColumns factors) {
         Team team = group.team_for(cols, right_sides.count);
         const ColumnThreads& lanes = team.lanes;
-        for (u64 rhs = team.index; rhs < right_sides.count; rhs += team.count) {
+        NO_UNROLL for (u64 rhs = team.index; rhs < right_sides.count; rhs += team.count) {
             Scalar* y = right_sides[rhs];
-            for (u64 k = 0; k < factors.count; k++) {
+            NO_UNROLL for (u64 k = 0; k < factors.count; k++) {
                 Scalar sum = scalar(0);
-                for (u64 row = lanes.lane; row < k; row += lanes.count) {
+                NO_UNROLL for (u64 row = lanes.lane; row < k; row += lanes.count) {
                     sum = plus_product(sum, conjugated(factors[k][row]), y[row]);
                 }
                 sum = lanes.sum(sum);
@@ -343,7 +346,7 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
                 // Another lane reads this unknown next.
                 lanes.sync();
             }
-            for (u64 k = factors.count; k-- > 0;) {
+            NO_UNROLL for (u64 k = factors.count; k-- > 0;) {
                 Mirror(factors[k] + k, cols - k, magnitude(diagonal[k])).reflect(lanes, y + k);
             }
         }
@@ -355,17 +358,17 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
     // columns. Then it stores the solutions.
     INLINE void substitute_and_store() {
         u64 rank = a.rows;
-        for (u64 col = group.thread; col < cols; col += group.size) {
+        NO_UNROLL for (u64 col = group.thread; col < cols; col += group.size) {
             if (positions[col] < rank) pivots[positions[col]] = col;
         }
         group.sync();
         Team team = group.team_for(cols, right_sides.count);
         const ColumnThreads& lanes = team.lanes;
-        for (u64 rhs = team.index; rhs < right_sides.count; rhs += team.count) {
+        NO_UNROLL for (u64 rhs = team.index; rhs < right_sides.count; rhs += team.count) {
             Scalar* y = right_sides[rhs];
-            for (u64 k = rank; k-- > 0;) {
+            NO_UNROLL for (u64 k = rank; k-- > 0;) {
                 Scalar sum = scalar(0);
-                for (u64 col = lanes.lane; col < cols; col += lanes.count) {
+                NO_UNROLL for (u64 col = lanes.lane; col < cols; col += lanes.count) {
                     if (positions[col] > k)
                         sum = plus_product(sum, a[col][k], y[positions[col]] * lengths[col]);
                 }
@@ -377,44 +380,52 @@ template <bool HAS_LONG_COLUMNS> struct PivotedSolver {
         }
         // All threads put the unknowns back in their order.
         group.sync();
-        for (u64 at = group.thread; at < cols * right_sides.count; at += group.size)
-            problem.x[at] = right_sides[at / cols][positions[at % cols]];
+        NO_UNROLL for (u64 at = group.thread; at < cols * right_sides.count; at += group.size) problem.x[at] =
+            right_sides[at / cols][positions[at % cols]];
     }
 
     // Whether the columns that are not zero have about the same length.
     INLINE bool is_balanced() {
         Offer longest = Offer::none();
-        for (u64 col = group.thread; col < cols; col += group.size)
+        NO_UNROLL for (u64 col = group.thread; col < cols; col += group.size)
             longest.consider({lengths[col], 0, col});
         Real least = group.best(longest).key / MOST_IMBALANCE;
         Offer complaint = Offer::none();
-        for (u64 col = group.thread; col < cols; col += group.size) {
+        NO_UNROLL for (u64 col = group.thread; col < cols; col += group.size) {
             if (lengths[col] > 0 && lengths[col] < least) complaint.key = 0;
         }
         return group.best(complaint).key < 0;
     }
 
-    // Gives the rank. A matrix that is not finite gets residuals of NaN, which fail it later.
-    INLINE u64 run() {
+    // A matrix that is not finite gets residuals of NaN, which fail it later.
+    INLINE RankFinding find_rank() {
         if (!load()) {
-            for (u64 rhs = group.thread; rhs < right_sides.count; rhs += group.size) {
+            NO_UNROLL for (u64 rhs = group.thread; rhs < right_sides.count; rhs += group.size) {
                 problem.residuals[rhs] = real_nan();
             }
-            return 0;
+            return {0, false};
         }
-        if (problem.proof == Proof::Rank && is_balanced()) return rows;
+        if (problem.proof == Proof::Rank && is_balanced()) return {rows, false};
         keep_independent_rows(Pivoting::ByAngle);
         u64 rank = a.rows;
-        if (rank == cols && problem.proof == Proof::Solved) return rank;
+        if (rank == cols && problem.proof == Proof::Solved) return {rank, false};
+        keep_independent_rows(Pivoting::ByDistance);
+        return {rank, true};
+    }
 
-        // Columns of like lengths are in a good order already.
-        if (cols < 8 * rows || !is_balanced()) keep_independent_rows(Pivoting::ByDistance);
+    INLINE void solve_independent_rows() {
         finish_residuals();
         form_adjoint();
         PackedColumns factors = {adjoint, cols, cols, a.rows};
         factor(factors, 0, Pivoting::None);
         solve(factors);
         substitute_and_store();
-        return rank;
+    }
+
+    // Gives the rank.
+    INLINE u64 run() {
+        RankFinding finding = find_rank();
+        if (finding.needs_solving) solve_independent_rows();
+        return finding.rank;
     }
 };

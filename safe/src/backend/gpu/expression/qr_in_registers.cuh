@@ -113,7 +113,7 @@ template <int N> INLINE Real condition_bound(const Small<Scalar, N, N>& r, bool 
 __device__ __noinline__ u32 solve_pivoted_alone(ReducedProblem problem, SolverMemory memory, int rows,
                                                 int cols, int rhs_count, Cutoff cutoff) {
     CooperativeGroup group(1);
-    return PivotedSolver<false>(problem, group, memory, rows, cols, rhs_count, cutoff).run();
+    return PivotedSolver(problem, group, memory, rows, cols, rhs_count, cutoff).run();
 }
 
 // Gives the rank of `a`, which is finite and has no more rows than columns.

@@ -59,6 +59,9 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
     "expression": [
         "mapping.cuh",
     ],
+    "least_squares": [
+        "unproven.cuh",
+    ],
     "lu": [
         "confirm_in_tile.cuh",
         "elimination.cuh",

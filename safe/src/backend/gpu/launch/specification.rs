@@ -73,17 +73,17 @@ macro_rules! kernel_file {
 
         impl $name {
             $visibility fn kernel(self, dtype: $crate::types::DType) -> $crate::backend::gpu::launch::Kernel {
-                use $crate::backend::gpu::launch::{Declared, KernelFile, Parameter};
+                use $crate::backend::gpu::launch::{Declared, KernelFile};
 
                 static FILE: KernelFile = KernelFile {
                     name: $file,
                     code: include_str!($file),
-                    macros: &[$((stringify!($field), <$type as Parameter>::text)),*],
+                    macros: &[$((stringify!($field), <$type as $crate::backend::gpu::launch::Parameter>::text)),*],
                     declarations: &[$(<$declared as Declared>::declaration),*],
                     adjustments: &[$($adjust)?],
                     precompiled: None,
                 };
-                FILE.specialised(dtype, &[$(Parameter::number(self.$field)),*])
+                FILE.specialised(dtype, &[$($crate::backend::gpu::launch::Parameter::number(self.$field)),*])
             }
         }
     };

@@ -1,6 +1,6 @@
 //! Solves from an unpivoted QR factorisation, and bounds the condition of each matrix.
 
-use super::pivoted::Reduced;
+use super::pivoted::{Reduced, very_wide_kernel};
 use super::problem::{Findings, Problems};
 use crate::backend::gpu::card::Card;
 use crate::backend::gpu::launch::{
@@ -50,6 +50,7 @@ pub(super) fn kernels(card: &Card, dtype: DType, a: Shape, x: Shape) -> Vec<Kern
         substitute::kernels_of(card, substitute::Problem { dtype, x, is_shared: a.batch < x.batch, reading })
     };
     [
+        Vec::from_iter(very_wide_kernel(card, dtype, a)),
         qr::kernels_with(card, dtype, tall, x),
         substituting(Shape { rows: tall.cols, ..x }, op),
         substituting(Shape { rows: tall.cols, ..tall }, Op::Plain),
@@ -93,17 +94,21 @@ pub(super) fn solve_wide(
     let m = a.shape.rows;
     let factors = launcher.intermediate(a.shape.transposed())?;
     launcher.transpose(factors.matrices(), a, launcher.dtype.is_complex())?;
+    launcher.clear(residuals)?;
     launcher.with_factorisation_and_r(factors.matrices(), factors.matrices(), |factorisation, r| {
         let top = launcher.intermediate(Shape { rows: m, ..x.shape })?;
         launcher.solve_upper(top.matrices(), r, Op::Adjoint, RightHandSides::Columns(b))?;
-        launcher.copy_top(x, Part::Whole, top.matrices(), None)?;
-        factorisation.apply(launcher, x, x, Application::Plain)?;
         // Here R is scaled as a whole. A matrix that has full rank by the cut-off relative to its norm also
         // has it by the cut-off relative to each column. So the plain condition number is a valid bound.
-        launcher.bound_condition(findings.bounds, r.reshaped((a.shape.batch, m * m, 1)), r)
+        launcher.bound_condition(findings.bounds, r.reshaped((a.shape.batch, m * m, 1)), r)?;
+        if very_wide_kernel(&launcher.card(), launcher.dtype, a.shape).is_some() {
+            let reduced = Reduced { a: factors.matrices().submatrix(0, 0), b: b.submatrix(0, 0), rows: m };
+            launcher.solve_unproven(Problems { x: top.matrices(), ..problems }, reduced, findings)?;
+        }
+        launcher.copy_top(x, Part::Whole, top.matrices(), None)?;
+        factorisation.apply(launcher, x, x, Application::Plain)
     })?;
     drop(factors);
-    launcher.clear(residuals)?;
     launcher.solve_unproven(
         problems,
         Reduced { a: a.submatrix(0, 0), b: b.submatrix(0, 0), rows: m },

@@ -82,6 +82,6 @@ pub(super) fn needed_kernels(card: &Card, dtype: DType, a: Shape, x: Shape) -> V
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     match Plan::new(card, dtype, a, (a.batch, a.cols, 1).into()) {
         Plan::Narrow(plan) => plan.kernels().collect(),
-        Plan::Tall | Plan::Wide => Vec::new(),
+        Plan::Tall | Plan::Wide => Vec::from_iter(pivoted::very_wide_kernel(card, dtype, a)),
     }
 }

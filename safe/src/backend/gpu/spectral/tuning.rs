@@ -198,9 +198,10 @@ impl Card {
         }
         let lanes = (0..6).map(|power| 1 << power);
         // The time of compiling grows with the square of the width.
-        let widest = match (problem.spectral, problem.dtype.is_complex()) {
-            (Spectral::Eigen, false) => 4,
-            (Spectral::Singular, true) => 2,
+        let widest = match (problem.spectral, problem.dtype) {
+            (Spectral::Eigen, DType::F32 | DType::F64) => 5,
+            (Spectral::Singular, DType::F32 | DType::F64) => 4,
+            (Spectral::Singular, DType::C64) => 2,
             _ => 3,
         };
         let widest = self.tuned(WidestJacobiBlock, widest);
