@@ -127,7 +127,7 @@ fn factoring_kernels(
         substitute::kernels_of(card, substitute::Problem { dtype, x, is_shared, reading: (form, uplo, op) })
     };
     // An empty operand never reaches a plan.
-    if a.len() == 0 || x.len() == 0 {
+    if a.is_empty() || x.is_empty() {
         return Vec::new();
     }
     match factoring {

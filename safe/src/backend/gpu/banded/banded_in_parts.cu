@@ -22,6 +22,8 @@
 // The right-hand side and the probe.
 constexpr int SIDES = 2;
 constexpr int MOST_WARPS = 4;
+// Of a symmetric band's summary, this many equations come from each end of its run.
+constexpr int HALF = WIDTH / 2;
 
 // An equation in COUNT unknowns, followed by its right-hand sides. Once it is a pivot's, it has that pivot's
 // reciprocal.
@@ -51,12 +53,18 @@ public:
     // Eliminates unknown `k` from the equations after the k-th, and makes that one the pivot's.
     template <int EQUATIONS, int COUNT> INLINE void eliminate(Equation<COUNT> (&rows)[EQUATIONS], int k) {
         Equation<COUNT>& pivot = rows[k];
-        UNROLL for (int other = k + 1; other < EQUATIONS; other++) {
-            bool swaps = abs1(rows[other].at[k]) > abs1(pivot.at[k]);
-            UNROLL for (int col = k; col < COUNT + SIDES; col++) {
-                Scalar old = pivot.at[col];
-                pivot.at[col] = swaps ? rows[other].at[col] : old;
-                rows[other].at[col] = swaps ? old : rows[other].at[col];
+        bool is_beaten = false;
+        UNROLL for (int other = k + 1; other < EQUATIONS; other++) is_beaten |=
+            abs1(rows[other].at[k]) > abs1(pivot.at[k]);
+        // The callers put the diagonal's equation first, so a dominant diagonal needs no swaps.
+        if (__any_sync(WHOLE_WARP, is_beaten)) {
+            UNROLL for (int other = k + 1; other < EQUATIONS; other++) {
+                bool swaps = abs1(rows[other].at[k]) > abs1(pivot.at[k]);
+                UNROLL for (int col = k; col < COUNT + SIDES; col++) {
+                    Scalar old = pivot.at[col];
+                    pivot.at[col] = swaps ? rows[other].at[col] : old;
+                    rows[other].at[col] = swaps ? old : rows[other].at[col];
+                }
             }
         }
         Scalar entry = pivot.at[k];
@@ -133,10 +141,13 @@ struct Tree {
         Summary first = value_of(summary, lane & ~distance, distance);
         Summary second = value_of(summary, lane | distance, distance);
         UNROLL for (int row = 0; row < WIDTH; row++) {
+            // The equations from the joint between the runs come first too.
+            int first_at = row < HALF ? WIDTH + row : row - HALF,
+                second_at = row < HALF ? HALF + row : WIDTH + row;
             UNROLL for (int col = 0; col < 2 * WIDTH + SIDES; col++) {
-                rows[row].at[col < WIDTH ? col : WIDTH + col] = first.rows[row].at[col];
+                rows[first_at].at[col < WIDTH ? col : WIDTH + col] = first.rows[row].at[col];
                 int of_second = col < WIDTH || col >= 2 * WIDTH ? WIDTH + col : col - WIDTH;
-                rows[WIDTH + row].at[of_second] = second.rows[row].at[col];
+                rows[second_at].at[of_second] = second.rows[row].at[col];
             }
         }
         UNROLL for (int k = 0; k < WIDTH; k++) elimination.eliminate(rows, k);
@@ -318,11 +329,12 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_rows(PartsArguments argu
     UNROLL for (int row = WIDTH; row < ROWS; row++) {
         Equation<WIDTH + 1> own = staged.equation(row);
         Equation<2 * WIDTH + 1> rows[WIDTH + 1] = {};
-        UNROLL for (int at = 0; at <= WIDTH + SIDES; at++) rows[0].at[at <= WIDTH ? at : WIDTH + at] =
+        UNROLL for (int at = 0; at <= WIDTH + SIDES; at++) rows[WIDTH].at[at <= WIDTH ? at : WIDTH + at] =
             own.at[at];
         UNROLL for (int at = 0; at < WIDTH * (2 * WIDTH + SIDES); at++) {
-            int col = at / WIDTH;
-            rows[1 + at % WIDTH].at[col + (col >= WIDTH)] = summary.rows[at % WIDTH].at[col];
+            int from = at % WIDTH, col = at / WIDTH;
+            int to = from == HALF ? 0 : from + (from < HALF);
+            rows[to].at[col + (col >= WIDTH)] = summary.rows[from].at[col];
         }
         tree.elimination.eliminate(rows, 0);
         pivots[row - WIDTH] = rows[0];
