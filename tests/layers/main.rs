@@ -57,8 +57,7 @@ fn no_module_imports_from_a_higher_layer() {
 #[test]
 fn the_gpu_backend_has_no_circle_but_recursion() {
     // These plans reduce their problem to a simpler one of the same operation, which is planned afresh.
-    let recursive =
-        ["product::rearranged", "spectral::through_gram", "spectral::through_qr", "spectral::through_real"];
+    let recursive = ["product::rearranged", "spectral::through_gram", "spectral::through_qr"];
     let mut imports = library();
     for plan in recursive {
         let module: ItemPath = format!("backend::gpu::{plan}").split("::").map(String::from).collect();

@@ -56,8 +56,9 @@ fn apply(operation: usize, first: &Matrix<f64>, [a, b]: &[Matrix<f64>; 2]) -> Re
         11 => with_status(first.expm_each())?,
         12 => with_status(fuse_each(first, |first| first.eigvals().real()))?,
         13 => with_status(fuse_each((first, b), |(first, b)| {
-            let bands =
-                Expr::concat(Axis::Cols, &[b.block(.., ..1) * 0.3, first.diagonal(), b.block(.., 1..) * 0.3]);
+            // The diagonal is dominant for a matrix of zeros too, so that both devices find the same digits.
+            let (beside, diagonal) = (b * 0.3, first.diagonal() + 2.0);
+            let bands = Expr::concat(Axis::Cols, &[beside.block(.., ..1), diagonal, beside.block(.., 1..)]);
             repeat(3, b, |x, _| bands.solve_banded(1, 1, x))
         }))?,
         _ => with_status(fuse_each((first, b), |(first, b)| {
