@@ -11,6 +11,7 @@ on_each_backend!(
     smooth_functions_have_finite_slopes,
     a_kink_has_the_mean_of_its_slopes,
     a_vector_of_a_repeated_value_fails_alone,
+    a_defective_matrix_has_no_derivative,
     shared_parameters_have_one_gradient_and_many_jacobians,
     a_detached_solution_has_its_implicit_derivative,
     mistakes_are_named
@@ -103,6 +104,34 @@ fn a_vector_of_a_repeated_value_fails_alone(device: &Device) -> Result<()> {
         [(1, Reason::NoDerivative)]
     );
     assert!((slopes.get(0, 1, 0)? + 2.0).abs() < 1e-14);
+    Ok(())
+}
+
+fn a_defective_matrix_has_no_derivative(device: &Device) -> Result<()> {
+    // This is the trace of A², whose gradient is twice the transpose.
+    let squares = |a: Expr<f64>| a.eigvals().powi(2).real().sum(Rows);
+    let defective = [
+        [[1.0, 1.0], [0.0, 1.0]],
+        [[3.0, 1.0], [-1.0, 1.0]],
+        [[0.0, 1.0], [0.0, 0.0]],
+        [[0.3, 0.9], [-0.1, -0.3]],
+    ];
+    let a = upload::<f64>(device, &defective.map(|rows| from_rows(&rows)))?;
+    let reverse = fuse_each(&a, |a| gradient(a, squares).1)?.1;
+    let forward = fuse_each(&a, |a| jvp(a, a.t(), squares).1)?.1;
+    for status in [reverse, forward] {
+        let reasons = Vec::from_iter(status.failures()?.iter().map(|failure| failure.reason));
+        assert_eq!(reasons.len(), 4);
+        // Vectors that come out parallel have no inverse.
+        assert!(
+            reasons.iter().all(|reason| matches!(reason, Reason::NoDerivative | Reason::Singular)),
+            "{reasons:?}"
+        );
+    }
+    // Neither a repeated value nor mixed units make a matrix defective.
+    check(device, &[[2.0, 0.0], [0.0, 2.0]], squares, &[[4.0, 0.0], [0.0, 4.0]])?;
+    let in_mixed_units = upload::<f64>(device, &[from_rows(&[[1.0, 1e12], [1e-12, 3.0]])])?;
+    assert!((in_mixed_units.map(|a| gradient(a, squares).1)?.get(0, 1, 1)? - 6.0).abs() < 1e-10);
     Ok(())
 }
 

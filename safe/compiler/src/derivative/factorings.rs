@@ -102,7 +102,7 @@ pub(super) fn tangents<'t>(factoring: Factoring, application: Application<'_, 't
                 .map_or(Vec::new(), |da| spectral::of_svd([x, results[1], results[2]], da).map(Some).into());
         }
         Factoring::Eig => {
-            return da.map_or(Vec::new(), |da| spectral::of_eig([x, results[1]], da).map(Some).into());
+            return da.map_or(Vec::new(), |da| spectral::of_eig(a, [x, results[1]], da).map(Some).into());
         }
         Factoring::Exponential => da.map(|da| a.factor(Factoring::ExponentialSlope, &[da])[0]),
         Factoring::ExponentialSlope => sum_of([

@@ -96,11 +96,26 @@ pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Te
     [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, of_values)]
 }
 
+/// Whether rounding cannot tell a matrix from a defective one: some value is ill-conditioned, and may be as
+/// near to another as its own error. `left` is the inverse of the vectors, which have length 1.
+fn is_defective<'t>(a: Term<'t>, [left, vectors, values]: [Term<'t>; 3]) -> Term<'t> {
+    let (left, any) = (left.abs(), Fold::Value(Extreme::Greatest));
+    // This bound on each value's error does not depend on the units of the rows and columns.
+    let errors = (left.matmul(a.abs()) * vectors.abs().t()).sum(Axis::Cols) * relative_rounding(values);
+    let is_unresolved = (values.t() - values).abs().le(errors + errors.t()) & !is_on_diagonal(values);
+    // A repeated value that has independent vectors is well conditioned.
+    let is_ill_conditioned = !left.sum(Axis::Cols).le(values.dtype().ulp().powf(-0.25));
+    (is_unresolved & is_ill_conditioned).fold(any, Over::EachMatrix)
+}
+
 /// The vectors of a general matrix are not orthogonal, so the change within them has a part along each vector
-/// itself. That is taken out, to keep its length.
-pub(super) fn of_eig<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] {
+/// itself. That is taken out, to keep its length. A defective matrix has no derivative.
+pub(super) fn of_eig<'t>(a: Term<'t>, [vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] {
     let moved = da.cast(vectors.dtype()).matmul(vectors);
-    let reduced = vectors.factor(Factoring::Inverse, &[])[0].matmul(moved);
+    let left = vectors.factor(Factoring::Inverse, &[])[0];
+    let existence = is_defective(a, [left, vectors, values]).select(f64::NAN, values.literal(1.0));
+    // Even a weight of zero does not hide this NaN, since the true slope there is infinite.
+    let reduced = left.matmul(moved) * existence;
     let within = vectors.matmul(reduced.scaled(inverse_gaps(values)));
     let of_vectors =
         within - vectors * (within * vectors.conj()).real().sum(Axis::Rows).cast(vectors.dtype());
