@@ -8,8 +8,8 @@ use super::functions::recip_or_zero;
 use super::tape::Term;
 use super::term::{Application, Change, sum_of};
 use crate::functions::Function;
-use crate::ops::{Hint, Over};
-use crate::types::{Axis, DType, Extreme, Factoring, Fold};
+use crate::ops::{Hint, Operation, Over};
+use crate::types::{Axis, DType, Extreme, Factoring, Fault, Fold};
 
 /// The entry of a vector that is real and positive is the first with this share of the largest magnitude.
 const LEADING_SHARE: f64 = 0.9;
@@ -113,9 +113,10 @@ fn is_defective<'t>(a: Term<'t>, [left, vectors, values]: [Term<'t>; 3]) -> Term
 pub(super) fn of_eig<'t>(a: Term<'t>, [vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] {
     let moved = da.cast(vectors.dtype()).matmul(vectors);
     let left = vectors.factor(Factoring::Inverse, &[])[0];
-    let existence = is_defective(a, [left, vectors, values]).select(f64::NAN, values.literal(1.0));
-    // Even a weight of zero does not hide this NaN, since the true slope there is infinite.
-    let reduced = left.matmul(moved) * existence;
+    // A NaN alone would be lost under a weight of zero, although the true slope there is infinite.
+    let exists =
+        (!is_defective(a, [left, vectors, values])).apply(Operation::Require(Fault::NoDerivative), &[]);
+    let reduced = exists.select(left, left.literal(f64::NAN)).matmul(moved);
     let within = vectors.matmul(reduced.scaled(inverse_gaps(values)));
     let of_vectors =
         within - vectors * (within * vectors.conj()).real().sum(Axis::Rows).cast(vectors.dtype());
