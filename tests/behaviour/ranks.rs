@@ -101,7 +101,7 @@ fn check_wide<T: Number>(device: &Device) -> Result<()> {
     Ok(())
 }
 
-/// On a GPU, the whole grid takes each row of the first, and a block each row of the second.
+/// On the vendor's route, the whole grid takes each row of the first, and a block each row of the second.
 fn a_very_wide_system_with_dependent_rows(device: &Device) -> Result<()> {
     fn check<T: Number>(device: &Device, rank: usize, cols: usize) -> Result<()> {
         let distinct = Samples::new(rank).random::<T>(rank, cols);

@@ -9,14 +9,14 @@
 //! solution z (Skeel, 1979).
 
 use super::batch::{Chunk, Inputs};
-use super::range::shifted;
+use super::range::{ExponentLimits, largest_part, shifted};
 use super::residual::RowResidual;
 use super::scalar::{Scalar, all_finite};
 use super::screen::probe_entry;
 use crate::backend::screen::{CONVERGED_ERROR, MOST_ERROR};
 use crate::storage::{Array, Codes, zeroed_vec};
 use crate::types::{Code, DType};
-use crate::{Complex64, Result, Shape};
+use crate::{Result, Shape};
 
 const MOST_REFINEMENTS: usize = 8;
 
@@ -156,14 +156,10 @@ impl<T: Scalar> Factors<T> {
     /// finite.
     #[inline(always)]
     fn load(&mut self, band: Band, bands: &[T], weights: Option<&[T]>) -> bool {
-        let most_shift = if T::DTYPE.real() == DType::F32 { 48 } else { 448 };
+        let most_shift = ExponentLimits::of::<T>().safe;
         self.entries.fill(T::of(0.0));
         for row in 0..band.n {
-            let mut largest = 0.0f64;
-            for (_, entry) in band.entries(bands, row) {
-                let Complex64 { re, im } = entry.widen();
-                largest = largest.max(re.abs()).max(im.abs());
-            }
+            let largest = largest_part(band.entries(bands, row).map(|(_, entry)| entry));
             let mut shift = if largest > 0.0 && largest.is_finite() { -libm::ilogb(largest) } else { 0 };
             let share = |weights: &[T]| {
                 band.entries(bands, row)

@@ -8,6 +8,7 @@
 //! So the slow modes of a stiff matrix keep their digits, however often the fast ones need it halved.
 
 use super::batch::{Chunk, Inputs, with_order};
+use super::range::largest_part;
 use super::scalar::{Scalar, all_finite};
 use crate::backend::taylor_degree;
 use crate::storage::{Array, Codes, zeroed_vec};
@@ -62,10 +63,7 @@ fn multiply<T: Scalar>(out: &mut [T], [left, right]: [&[T]; 2], n: usize, par: P
 /// The halvings that keep the squares of the entries of X³ in range.
 fn first_halvings<T: Scalar>(a: &[T]) -> i32 {
     let most_exponent = if T::DTYPE.real() == DType::F32 { 12 } else { 100 };
-    let largest = a
-        .iter()
-        .map(|entry| entry.widen())
-        .fold(1.0, |most: f64, entry| most.max(entry.re.abs()).max(entry.im.abs()));
+    let largest = largest_part(a.iter().copied()).max(1.0);
     (libm::ilogb(largest) - most_exponent).max(0)
 }
 

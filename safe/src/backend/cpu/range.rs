@@ -28,8 +28,21 @@ impl ExponentLimits {
     /// 2^`safe`.
     #[inline(always)]
     pub(super) fn safe_max(self) -> f64 {
-        f64::from_bits(((1023 + self.safe) as u64) << 52)
+        power_of_two(self.safe)
     }
+}
+
+/// 2^`exponent`, which must be a normal number.
+#[inline(always)]
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((1023 + exponent) as u64) << 52)
+}
+
+/// The largest magnitude of a real or imaginary part. NaN is passed over.
+#[inline(always)]
+pub(super) fn largest_part<T: Scalar>(values: impl IntoIterator<Item = T>) -> f64 {
+    let values = values.into_iter().map(T::widen);
+    values.fold(0.0, |most, value| most.max(value.re.abs()).max(value.im.abs()))
 }
 
 /// Whether a number is zero or within 2^±`safe`, so that the product or quotient of two such numbers is in
@@ -64,7 +77,7 @@ pub(super) fn exponent_of<T: Scalar>(value: T) -> Option<i32> {
 pub(super) fn shifted<T: Scalar>(value: T, shift: i32) -> T {
     let value = value.widen();
     if shift.abs() < f64::MAX_EXP - 1 {
-        return T::narrow(value * f64::from_bits(((shift + f64::MAX_EXP - 1) as u64) << 52));
+        return T::narrow(value * power_of_two(shift));
     }
     T::narrow(Complex64::new(libm::scalbn(value.re, shift), libm::scalbn(value.im, shift)))
 }

@@ -137,7 +137,7 @@ fn factoring_kernels(
         Factoring::Cholesky => cholesky::kernels(card, dtype, a),
         Factoring::CholeskySolve => substituting(Form::Cholesky, Uplo::Lower, Op::Plain),
         Factoring::TriangularSolve(triangle, op) => substituting(Form::Triangular, triangle.into(), op),
-        Factoring::Qr => qr::needed_kernels(card, dtype, a, Some(Application::Forming)),
+        Factoring::Qr => qr::needed_kernels(card, dtype, a, Some((Application::Forming, a))),
         Factoring::R => qr::needed_kernels(card, dtype, a, None),
         Factoring::LeastSquares(_) => least_squares::needed_kernels(card, dtype, a, x),
         Factoring::Eigh => decomposing(Spectral::Eigen, true),

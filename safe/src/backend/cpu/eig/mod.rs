@@ -11,7 +11,7 @@ mod vectors;
 mod with_faer;
 
 use super::batch::{Chunk, Inputs, PerMatrix};
-use super::range::{exponent_of, shifted};
+use super::range::{exponent_of, largest_part, shifted};
 use super::scalar::{Scalar, all_finite};
 use super::spectral::LEADING_SQUARE;
 use crate::storage::{Array, Codes, zeroed_vec};
@@ -69,11 +69,7 @@ fn decompose_as<T: Scalar, W: Precise, C: Scalar>(
 
 /// Brings the largest entry near 1, and gives the shift that undoes that.
 fn scale<W: Scalar>(entries: &mut [W]) -> i32 {
-    let largest = entries
-        .iter()
-        .map(|entry| entry.widen())
-        .fold(0.0, |most: f64, entry| most.max(entry.re.abs()).max(entry.im.abs()));
-    let exponent = exponent_of(largest).unwrap_or(0);
+    let exponent = exponent_of(largest_part(entries.iter().copied())).unwrap_or(0);
     if exponent != 0 {
         entries.iter_mut().for_each(|entry| *entry = shifted(*entry, -exponent));
     }

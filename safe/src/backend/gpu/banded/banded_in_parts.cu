@@ -8,7 +8,7 @@
 // one launch writes each group's summary, others solve for their ends, and a last one repeats the elimination
 // and substitutes.
 //
-// Each right-hand side is a system of its own, beside the probe of banded.cuh. A group is part of a warp or a
+// Each right-hand side is a system of its own, beside the probe of screen.cuh. A group is part of a warp or a
 // whole block.
 //
 //   WIDTH  At least the diagonals beside the main one. Zeros pad those above it.
@@ -127,8 +127,10 @@ struct Tree {
             return own;
         }
         if (lane % 32 == 0) of_warps[lane / 32] = own;
+        // Each warp reads what another has written.
         __syncthreads();
         own = of_warps[source / 32];
+        // The next exchange overwrites those.
         __syncthreads();
         return own;
     }
@@ -136,7 +138,8 @@ struct Tree {
     // Every lane of two neighbouring runs merges them. The first lane of the second run keeps the pivots'
     // equations.
     INLINE void merge(Summary& summary, Equation<3 * WIDTH> (&kept)[WIDTH], int distance) {
-        // The unknowns between the runs come first.
+        // The columns are WIDTH unknowns each of the joint, the right end and the left end. The joint is the
+        // first run's right end and the second run's left end.
         Equation<3 * WIDTH> rows[2 * WIDTH] = {};
         Summary first = value_of(summary, lane & ~distance, distance);
         Summary second = value_of(summary, lane | distance, distance);
@@ -268,6 +271,7 @@ public:
             }
         }
         await_fetches();
+        // Other lanes have fetched this one's rows.
         __syncthreads();
         // The corners lie outside the matrix.
         NO_UNROLL for (int row = 0; row < below && start == 0; row++) {
@@ -300,6 +304,7 @@ public:
 
     // Stores the first column as the solution.
     INLINE void store() const {
+        // Each lane stores rows that others have solved.
         __syncthreads();
         Scalar* x = arguments.x + tree.system * arguments.n;
         for_each_row([&](const Scalar* staged, u64 row, bool exists) {
@@ -328,6 +333,8 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_rows(PartsArguments argu
     Equation<2 * WIDTH + 1> pivots[ROWS - WIDTH];
     UNROLL for (int row = WIDTH; row < ROWS; row++) {
         Equation<WIDTH + 1> own = staged.equation(row);
+        // The new row comes last, and has nothing of the left end. The summary has nothing of the new
+        // unknown, and its equation number HALF, which has the diagonal entry, comes first.
         Equation<2 * WIDTH + 1> rows[WIDTH + 1] = {};
         UNROLL for (int at = 0; at <= WIDTH + SIDES; at++) rows[WIDTH].at[at <= WIDTH ? at : WIDTH + at] =
             own.at[at];
@@ -338,6 +345,7 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_rows(PartsArguments argu
         }
         tree.elimination.eliminate(rows, 0);
         pivots[row - WIDTH] = rows[0];
+        // The other equations, without the eliminated unknown, are the next summary.
         UNROLL for (int at = 0; at < WIDTH * (2 * WIDTH + SIDES); at++) {
             summary.rows[at % WIDTH].at[at / WIDTH] = rows[1 + at % WIDTH].at[1 + at / WIDTH];
         }

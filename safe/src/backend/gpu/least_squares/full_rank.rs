@@ -51,7 +51,7 @@ pub(super) fn kernels(card: &Card, dtype: DType, a: Shape, x: Shape) -> Vec<Kern
     };
     [
         Vec::from_iter(very_wide_kernel(card, dtype, a)),
-        qr::kernels_with(card, dtype, tall, x),
+        qr::needed_kernels(card, dtype, tall, Some((Application::Plain, x))),
         substituting(Shape { rows: tall.cols, ..x }, op),
         substituting(Shape { rows: tall.cols, ..tall }, Op::Plain),
         vec![reduce::FILE.kernel(dtype)],

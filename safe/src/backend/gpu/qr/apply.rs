@@ -48,7 +48,8 @@ fn changed_cols(placed: &PlacedPass, out: Shape, application: Application) -> Ra
     }
 }
 
-fn kernels_of(
+/// The kernels that apply these passes to matrices of the shape `out`.
+pub(super) fn applying_kernels(
     card: &Card,
     dtype: DType,
     passes: &[PlacedPass],
@@ -59,17 +60,6 @@ fn kernels_of(
         kernel_for(card, dtype, placed.pass, out.batch, changed_cols(placed, out, application).len())
     };
     passes.iter().map(kernel).collect()
-}
-
-/// The kernels that apply the Q of factors of this shape to matrices of the same shape.
-pub(in crate::backend::gpu) fn applying_kernels(
-    card: &Card,
-    dtype: DType,
-    tiling: Tiling,
-    a: Shape,
-    application: Application,
-) -> Vec<Kernel> {
-    kernels_of(card, dtype, &tiling.passes(a), a, application)
 }
 
 fn parameters(card: &Card, pass: Pass, batch: usize, cols: usize) -> Parameters {
@@ -121,7 +111,7 @@ impl Factorisation<'_> {
             passes.reverse();
         }
         if let Plan::InRegisters = plan {
-            launcher.load_all(kernels_of(&card, launcher.dtype, &passes, out.shape, application))?;
+            launcher.load_all(applying_kernels(&card, launcher.dtype, &passes, out.shape, application))?;
         }
         // Only the adjoint may have a separate source, and its first pass reads all the rows.
         let sources = std::iter::once(source).chain(std::iter::repeat(out));

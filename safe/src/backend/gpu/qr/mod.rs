@@ -14,7 +14,6 @@ mod tuning;
 mod unblocked_qr;
 mod wide_panels;
 
-pub(super) use apply::applying_kernels;
 pub(super) use block_reflector::BlockReflector;
 pub(super) use copy_top::{FILE as COPY_TOP, Part};
 pub(super) use factorisation::Factorisation;
@@ -29,6 +28,7 @@ use super::{reduce, vendor};
 use crate::backend::{Application, Reduction, Tiling};
 use crate::types::DType;
 use crate::{Error, Result, Shape};
+use apply::applying_kernels;
 use factorisation::MOST_VENDOR_ELEMENTS;
 use panels::Panels;
 use tree::PlacedPass;
@@ -159,13 +159,13 @@ impl Launcher<'_> {
     }
 }
 
-/// The kernels that factor matrices of this shape, and if there is an `application`, apply Q to as many
-/// columns.
+/// The kernels that factor matrices of this shape, and if there is an `application`, apply Q to matrices of
+/// the shape that comes with it.
 pub(super) fn needed_kernels(
     card: &Card,
     dtype: DType,
     a: Shape,
-    application: Option<Application>,
+    application: Option<(Application, Shape)>,
 ) -> Vec<Kernel> {
     let plan = Plan::new(card, dtype, a);
     let factoring = match plan {
@@ -178,20 +178,14 @@ pub(super) fn needed_kernels(
             .collect(),
         Plan::Vendor => return wide_panel_kernels(card, dtype, a),
     };
-    let applying =
-        application.map(|application| applying_kernels(card, dtype, plan.tiling(), a, application));
+    let applying = application
+        .map(|(application, out)| applying_kernels(card, dtype, &plan.tiling().passes(a), out, application));
     [factoring, applying.unwrap_or_default()].concat()
 }
 
-/// The kernels that factor matrices of this shape, and multiply `b` by their Q or its adjoint.
-pub(super) fn kernels_with(card: &Card, dtype: DType, a: Shape, b: Shape) -> Vec<Kernel> {
-    let mut kernels = needed_kernels(card, dtype, a, None);
-    let plan = Plan::new(card, dtype, a);
-    if !matches!(plan, Plan::Vendor) {
-        let applying = |placed: PlacedPass| apply::kernel_for(card, dtype, placed.pass, b.batch, b.cols);
-        kernels.extend(plan.tiling().passes(a).into_iter().map(applying));
-    }
-    kernels
+/// The kernels that multiply square matrices of this shape by a Q whose reflectors have no tree.
+pub(super) fn flat_applying_kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    applying_kernels(card, dtype, &Tiling::Flat.passes(a), a, Application::Plain)
 }
 
 /// The kernels for factoring matrices of this shape, and for multiplying one and many columns by their Q.

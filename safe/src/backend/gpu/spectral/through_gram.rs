@@ -42,10 +42,10 @@ pub(super) fn kernels(card: &Card, Problem { dtype, a, has_vectors, .. }: Proble
     let grams = [a].into_iter().chain(narrow.map(|width| (card.round_batch(a), width, width).into()));
     let of_grams = grams.flat_map(|a| {
         let gram = Problem { dtype, spectral: Spectral::Eigen, a, has_vectors: true };
-        super::Plan::new(card, gram).kernels(card, gram)
+        super::needed_kernels(card, gram)
     });
     let files = [&scaled_copy::FILE, &gram_window::FILE, &gram_settle::FILE, &qr::COPY_TOP, &reduce::FILE];
-    let for_u = has_vectors.then(|| qr::needed_kernels(card, dtype, a, Some(Application::Forming)));
+    let for_u = has_vectors.then(|| qr::needed_kernels(card, dtype, a, Some((Application::Forming, a))));
     for_u.into_iter().flatten().chain(of_grams).chain(files.map(|file| file.kernel(dtype))).collect()
 }
 

@@ -14,12 +14,8 @@ pub(super) fn kernels(card: &Card, problem @ Problem { dtype, a, has_vectors, ..
     let [height, order] = problem.extents();
     let of_r = Problem { a: (a.batch, order, order).into(), ..problem };
     let mut kernels = super::needed_kernels(card, of_r);
-    kernels.extend(qr::needed_kernels(
-        card,
-        dtype,
-        (a.batch, height, order).into(),
-        has_vectors.then_some(Application::Plain),
-    ));
+    let tall = (a.batch, height, order).into();
+    kernels.extend(qr::needed_kernels(card, dtype, tall, has_vectors.then_some((Application::Plain, tall))));
     kernels.extend([&reduce::FILE, &scaled_copy::FILE, &qr::COPY_TOP].map(|file| file.kernel(dtype)));
     kernels
 }

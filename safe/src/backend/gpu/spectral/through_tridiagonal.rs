@@ -69,7 +69,7 @@ impl Plan {
         kernels.extend(product::update_kernel(card, dtype.real(), a));
         kernels.extend(match width {
             Some(rows) => substitute::unit_triangle_kernels(card, dtype, Shape { rows, ..a }),
-            None => qr::applying_kernels(card, dtype, Tiling::Flat, a, Application::Plain),
+            None => qr::flat_applying_kernels(card, dtype, a),
         });
         kernels
     }
