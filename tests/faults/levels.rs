@@ -45,6 +45,9 @@ unsafe impl GlobalAlloc for CountingAllocator {
 fn repeat_each_scenario(root: &str) {
     in_child(&[("CUSAFE_CUDA_ROOT", root)], || {
         assert_eq!(counted_bytes(Layout::new::<u8>()), 1, "this thread is not counted");
+        // faer keeps a buffer for each thread that has multiplied matrices, and which of several workers does
+        // that in a given round is chance. So this thread is the only worker.
+        rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
         let devices = open_devices()?;
         for (index, scenario) in SCENARIOS.iter().enumerate() {
             let levels_after = |rounds: usize| -> Result<_> {
