@@ -5,6 +5,8 @@
 //! either confirms the result, or refuses it as singular, or shows that partial pivoting was at fault, in
 //! which case the matrix is equilibrated and eliminated again with complete pivoting.
 
+use crate::types::DType;
+
 /// A matrix is suspect if the estimate of its relative error is above this. The true error is at most about
 /// the estimate, and the estimate for a singular matrix is 1 or more.
 pub(crate) const SUSPECT_ERROR: f64 = 1.0 / 16.0;
@@ -36,3 +38,23 @@ pub(crate) const MOST_SPREAD_PER_BIT: f64 = 1.5;
 /// A suspect with at most this many right-hand sides has them all refined, without a test of whether they
 /// need it.
 pub(crate) const FEW_RHS: usize = 8;
+
+/// A banded system whose rows have their largest entries near 1 is suspect beyond any of these.
+pub(crate) struct BandedLimits {
+    /// The largest entry of the probe's solution.
+    pub(crate) probe: f64,
+    pub(crate) inverse_pivot: f64,
+    /// The largest entry of U.
+    pub(crate) growth: f64,
+}
+
+impl BandedLimits {
+    /// The most steps by which the solutions of a suspect are refined.
+    pub(crate) const REFINEMENTS: usize = 8;
+
+    #[inline(always)]
+    pub(crate) fn of(dtype: DType) -> Self {
+        let (probe, pivot_exponent) = if dtype.real() == DType::F32 { (340.0, 12) } else { (4.5e7, 26) };
+        Self { probe, inverse_pivot: f64::from(1 << pivot_exponent), growth: 64.0 }
+    }
+}

@@ -203,7 +203,24 @@ impl Span {
 /// an abort.
 pub(crate) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
     let bytes = crate::types::error::checked_bytes(len, size_of::<T>())?;
-    bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::host_is_full(bytes))
+    let mut values = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| Error::host_is_full(bytes))?;
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(as_bytes_mut(&mut values));
+    Ok(values)
+}
+
+/// The first touch of each small page is a fault, and those take longer than most operations on the memory
+/// do.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(memory: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    if memory.len() >= 2 * HUGE_PAGE {
+        let padding = memory.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+        let len = (memory.len() - padding) / HUGE_PAGE * HUGE_PAGE;
+        // SAFETY: these are whole pages of the slice, and this advice changes no byte. A kernel without huge
+        // pages refuses it, which does no harm.
+        unsafe { libc::madvise(memory[padding..].as_mut_ptr().cast(), len, libc::MADV_HUGEPAGE) };
+    }
 }
 
 pub(crate) fn as_bytes_mut<T: Pod>(values: &mut [T]) -> &mut [u8] {

@@ -2,7 +2,7 @@
 
 use crate::types::DType;
 
-/// The degree of Taylor's polynomial, as in `exponential.cuh`. It is a multiple of 6, for which the squares
+/// The degree of Taylor's polynomial. It is a multiple of 6, for which the squares
 /// and the cubes each bound the remainder.
 pub(crate) fn taylor_degree(dtype: DType) -> usize {
     if dtype.real() == DType::F32 { 12 } else { 18 }

@@ -1,13 +1,12 @@
 // Solves banded systems of any width by Gaussian elimination with partial pivoting, row after row, and
-// examines the suspects. The CPU has the same method in banded.rs, which describes it.
+// examines the suspects. The CPU has the same method in cpu/banded/mod.rs, which describes it.
 //
 // A group of threads takes one system after another. They share each step of the elimination, and then take a
 // right-hand side each. `OrderArguments` is defined in in_order.rs. There are no macros, and the PTX is
 // committed.
 #include "arguments.cuh"
-#include "banded.cuh"
-
-constexpr int MOST_REFINEMENTS = 8;
+#include "screen.cuh"
+#include "spectral.cuh"
 
 // Numbers that lie `step` apart. Groups of one thread interleave theirs, so that a warp reads neighbours.
 struct Strided {
@@ -84,12 +83,12 @@ class BandedSystem {
             }
             is_singular |= equals(pivot, 0);
             Scalar inverse = reciprocal(equals(pivot, 0) ? scalar(ULP * ULP) : pivot);
-            is_suspect |= !(abs1(inverse) <= MOST_INVERSE_PIVOT && abs1(pivot) <= MOST_GROWTH);
+            is_suspect |= !(abs1(inverse) <= MOST_BANDED_INVERSE_PIVOT && abs1(pivot) <= MOST_BANDED_GROWTH);
             NO_UNROLL for (int at = 1 + group.thread(); at <= cols; at += group.size()) {
                 Scalar entry = factor(k + offset, k + at);
                 factor(k + offset, k + at) = factor(k, k + at);
                 factor(k, k + at) = entry;
-                is_suspect |= abs1(entry) > MOST_GROWTH;
+                is_suspect |= abs1(entry) > MOST_BANDED_GROWTH;
                 UNROLL_BY(2) for (int row = 1; row <= rows; row++) {
                     Scalar multiplier = (row == offset ? displaced : factor(k + row, k)) * inverse;
                     factor(k + row, k + at) = minus_product(factor(k + row, k + at), multiplier, entry);
@@ -143,7 +142,7 @@ class BandedSystem {
     INLINE bool refine(u64 side) const {
         Strided x = solution(side);
         Real error = 1, previous = 1;
-        NO_UNROLL for (int step = 0; step < MOST_REFINEMENTS; step++) {
+        NO_UNROLL for (int step = 0; step < MOST_BANDED_REFINEMENTS; step++) {
             previous = error;
             Real largest = 0;
             NO_UNROLL for (long long row = 0; row < n; row++) {
@@ -182,7 +181,7 @@ class BandedSystem {
             NO_UNROLL for (long long row = 0; row < n; row++) x[row] = right_side(side, row);
             Real largest = substitute(x);
             if (side == arguments.rhs_count) {
-                is_suspect |= !(largest <= MOST_OF_PROBE);
+                is_suspect |= !(largest <= MOST_BANDED_PROBE);
                 is_singular |= !is_finite(largest);
             } else {
                 has_non_finite |= !is_finite(largest);

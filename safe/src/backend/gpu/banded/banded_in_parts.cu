@@ -17,7 +17,8 @@
 // `PartsArguments` is defined in in_parts.rs.
 #include "arguments.cuh"
 #include "async_copy.cuh"
-#include "banded.cuh"
+#include "screen.cuh"
+#include "spectral.cuh"
 
 // The right-hand side and the probe.
 constexpr int SIDES = 2;
@@ -87,7 +88,7 @@ public:
 
     // A pivot of zero or NaN shows in the probe.
     INLINE bool is_suspect() const {
-        return largest_inverse > MOST_INVERSE_PIVOT || largest_entry > MOST_GROWTH;
+        return largest_inverse > MOST_BANDED_INVERSE_PIVOT || largest_entry > MOST_BANDED_GROWTH;
     }
 };
 
@@ -373,7 +374,7 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_rows(PartsArguments argu
         int row = k - arguments.below;
         if (row >= 0 && row < ROWS) staged.own(row, 0) = unknowns[k].at[0];
     }
-    tree.judge(taint != 0 || largest > MOST_OF_PROBE);
+    tree.judge(taint != 0 || largest > MOST_BANDED_PROBE);
     staged.store();
 }
 

@@ -4,9 +4,8 @@
 #include "small.cuh"
 #include "spectral.cuh"
 
-// Taylor's polynomial has this degree, and is a polynomial in X³ with this many coefficients.
-constexpr int DEGREE = DOUBLE ? 18 : 12;
-constexpr int BLOCKS = DEGREE / 3;
+// Taylor's polynomial is a polynomial in X³ with this many coefficients.
+constexpr int BLOCKS = TAYLOR_DEGREE / 3;
 
 // 1 / k!.
 __constant__ const double TAYLOR[19] = {
@@ -47,7 +46,8 @@ INLINE int further_halvings(const Real (&norms)[3]) {
         int exponent;
         logs[k] = __log2f(float(frexp(norms[k], &exponent))) + exponent;
     }
-    float by_cubes = fmaxf(logs[2] / 3, (DEGREE * logs[2] / 3 + logs[1] - logs[0]) / (DEGREE + 1));
+    float by_cubes =
+        fmaxf(logs[2] / 3, (TAYLOR_DEGREE * logs[2] / 3 + logs[1] - logs[0]) / (TAYLOR_DEGREE + 1));
     float excess = fminf(logs[1] / 2, by_cubes) - MOST_LOG;
     return excess > 0 && is_finite(excess) ? int(ceilf(excess)) : 0;
 }
@@ -63,7 +63,7 @@ struct HornerStep {
         weights[0] = block == 0 ? 0 : TAYLOR[3 * block];
         weights[1] = Real(TAYLOR[3 * block + 1]) * power;
         weights[2] = Real(TAYLOR[3 * block + 2]) * power * power;
-        weights[3] = Real(block == BLOCKS - 1 ? TAYLOR[DEGREE] : 1) * power * power * power;
+        weights[3] = Real(block == BLOCKS - 1 ? TAYLOR[TAYLOR_DEGREE] : 1) * power * power * power;
     }
 
     INLINE Scalar entry(bool is_diagonal, Scalar x, Scalar square, Scalar later) const {

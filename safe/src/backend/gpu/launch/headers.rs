@@ -9,9 +9,6 @@ macro_rules! headers {
 
 /// The name and the text of each header.
 pub(super) const HEADERS: &[(&str, &str)] = headers! {
-    "banded": [
-        "banded.cuh",
-    ],
     "device": [
         "accumulators.cuh",
         "async_copy.cuh",

@@ -3,10 +3,12 @@
 
 use super::{Declared, Divisor, Extents, In, Matrices, Out, Scalar, Spacing, cuda_struct};
 use crate::Triangle;
-use crate::backend::{Extreme, RightHandSides, Spectral, screen};
+use crate::backend::screen::{self, BandedLimits};
+use crate::backend::{Extreme, RightHandSides, Spectral, taylor_degree};
 use crate::cuda::FailureFlag;
 use crate::storage::Codes;
-use crate::types::{Code, Op, shared_enum};
+use crate::types::{Code, DType, Op, shared_enum};
+use std::fmt::Debug;
 
 shared_enum! {
     /// The entries of a square matrix that are read. The numbers are sets of flags.
@@ -142,8 +144,17 @@ pub(super) fn header() -> String {
         format!("constexpr Real MOST_ERROR = {:?};\n", screen::MOST_ERROR),
         format!("constexpr Real CONVERGED_ERROR = {:?};\n", screen::CONVERGED_ERROR),
         format!("constexpr Real GROWTH_PER_ORDER = {:?};\n", screen::GROWTH_PER_ORDER),
+        format!("constexpr int MOST_BANDED_REFINEMENTS = {};\n", BandedLimits::REFINEMENTS),
+        by_precision("Real MOST_BANDED_PROBE", |dtype| BandedLimits::of(dtype).probe),
+        by_precision("Real MOST_BANDED_INVERSE_PIVOT", |dtype| BandedLimits::of(dtype).inverse_pivot),
+        by_precision("Real MOST_BANDED_GROWTH", |dtype| BandedLimits::of(dtype).growth),
+        by_precision("int TAYLOR_DEGREE", taylor_degree),
     ];
     format!("#pragma once\n#include \"scalar.cuh\"\ntypedef u64 FourWords[4];\n{}", declarations.concat())
+}
+
+fn by_precision<V: Debug>(declaration: &str, value: impl Fn(DType) -> V) -> String {
+    format!("constexpr {declaration} = DOUBLE ? {:?} : {:?};\n", value(DType::F64), value(DType::F32))
 }
 
 /// Where an operation records its failures.
