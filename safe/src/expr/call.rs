@@ -26,8 +26,8 @@ use std::panic::Location;
 /// [`DeviceMismatch`](Error::DeviceMismatch) if the inputs are on different devices.
 /// [`Singular`](Error::Singular), [`NotFinite`](Error::NotFinite),
 /// [`NotPositiveDefinite`](Error::NotPositiveDefinite), [`NotConverged`](Error::NotConverged),
-/// [`OutOfRange`](Error::OutOfRange) or [`NoDerivative`](Error::NoDerivative) names the first problem that
-/// failed.
+/// [`IllConditioned`](Error::IllConditioned), [`OutOfRange`](Error::OutOfRange) or
+/// [`NoDerivative`](Error::NoDerivative) names the first problem that failed.
 /// [`Unsupported`](Error::Unsupported) for a generator with one of cuRAND's engines.
 ///
 /// ```
@@ -49,7 +49,8 @@ pub fn fuse<I: Inputs, O: Outputs>(inputs: I, formula: impl FnOnce(I::Exprs) -> 
     status.check().map(|()| outputs)
 }
 
-/// [`fuse`] without waiting. Where a solve or a factorisation fails, its own value is NaN, and the status
+/// [`fuse`] without waiting, unless an operation's own `_each` form waits, or the host drives a
+/// [`repeat_while`](crate::repeat_while). Where a solve or a factorisation fails, its own value is NaN, and the status
 /// lists the matrix with the first reason.
 ///
 /// # Errors
@@ -128,7 +129,7 @@ pub fn fuse_into<W: Targets, I: Inputs>(
     fuse_into_each(targets, inputs, formula)?.check()
 }
 
-/// [`fuse_into`] without waiting.
+/// [`fuse_into`] with a status. It waits only where [`fuse_each`] does.
 ///
 /// # Errors
 /// As for [`fuse_each`].

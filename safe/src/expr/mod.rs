@@ -4,6 +4,7 @@ mod arithmetic;
 mod call;
 mod derivatives;
 mod draws;
+mod full_svd;
 mod functions;
 mod general;
 mod index_ranges;

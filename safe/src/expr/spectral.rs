@@ -81,37 +81,6 @@ impl<T: Element> Expr<T> {
         SvdExpr { u: Self::new(u), values: Expr::new(values), v: Self::new(v) }
     }
 
-    /// The SVD whose U and V are square.
-    #[track_caller]
-    pub fn full_svd(self) -> SvdExpr<T> {
-        let SvdExpr { u, values, v } = self.svd();
-        SvdExpr { u: u.completed(), values, v: v.completed() }
-    }
-
-    /// Appends columns to these orthonormal ones, until they are a square.
-    ///
-    /// If their top square is W · R by QR, then one block reflector with the vectors Y = U + [W; 0] takes
-    /// them into the first rows. Its other columns are those that are wanted. They depend only on the span of
-    /// U.
-    #[track_caller]
-    fn completed(self) -> Self {
-        let (rows, cols) = (self.known_shape().rows, self.known_shape().cols);
-        if rows == cols {
-            return self;
-        }
-        let (top, bottom) = (self.block(..cols, ..), self.block(cols.., ..));
-        let qr = top.qr();
-        let weights = (qr.r() + Self::identity((cols, cols)))
-            .triangular(Triangle::Upper)
-            .adjoint()
-            .solve(bottom.adjoint());
-        let appended = [
-            -(top + qr.q()).matmul(weights),
-            Self::identity((rows - cols, rows - cols)) - bottom.matmul(weights),
-        ];
-        Self::concat(Axis::Cols, &[self, Self::concat(Axis::Rows, &appended)])
-    }
-
     /// The singular values in descending order, as one column for each matrix.
     #[track_caller]
     pub fn singular_values(self) -> Expr<T::Real> {
@@ -159,8 +128,7 @@ impl<T: Element> Expr<T> {
     /// The nearest matrix with orthonormal columns, or with orthonormal rows if this one is wide.
     #[track_caller]
     pub fn nearest_orthogonal(self) -> Self {
-        let SvdExpr { u, values, v } = self.svd();
-        u.matmul(v.adjoint()).with_hint(Hint::PolarFactor, &[self.handle, u.handle, v.handle, values.handle])
+        self.svd().polar_factor_of(self)
     }
 
     /// Of singular values, the largest that does not count towards the rank.
@@ -266,6 +234,17 @@ impl<T: Element> SvdExpr<T> {
     /// The right singular vectors, in columns.
     pub fn v(self) -> Expr<T> {
         self.v
+    }
+
+    pub(super) fn new(u: Expr<T>, values: Expr<T::Real>, v: Expr<T>) -> Self {
+        Self { u, values, v }
+    }
+
+    /// U · Vᴴ, for the matrix whose SVD this is.
+    #[track_caller]
+    pub(super) fn polar_factor_of(self, a: Expr<T>) -> Expr<T> {
+        let Self { u, values, v } = self;
+        u.matmul(v.adjoint()).with_hint(Hint::PolarFactor, &[a.handle, u.handle, v.handle, values.handle])
     }
 }
 

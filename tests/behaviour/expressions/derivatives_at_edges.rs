@@ -2,16 +2,21 @@
 
 use cusafe::Axis::{All, Batch, Cols, Rows};
 use cusafe::{
-    Device, Expr, Layout, Matrix, Norm, Reason, Result, fuse, fuse_each, gradient, jacobian, jvp, repeat, vjp,
+    Complex64, Device, Expr, Layout, Matrix, Norm, Reason, Result, fuse, fuse_each, gradient, jacobian, jvp,
+    repeat, vjp,
 };
 use cusafe_tests::host::*;
+use cusafe_tests::samples::Samples;
 use cusafe_tests::{assert_fails, on_each_backend};
 
 on_each_backend!(
     smooth_functions_have_finite_slopes,
     a_kink_has_the_mean_of_its_slopes,
     a_vector_of_a_repeated_value_fails_alone,
+    a_weight_of_zero_hides_no_repeated_value,
     a_defective_matrix_has_no_derivative,
+    a_sensitive_repeated_value_counts_as_repeated,
+    a_null_space_is_smooth_at_full_rank,
     shared_parameters_have_one_gradient_and_many_jacobians,
     a_detached_solution_has_its_implicit_derivative,
     mistakes_are_named
@@ -105,6 +110,89 @@ fn a_vector_of_a_repeated_value_fails_alone(device: &Device) -> Result<()> {
     );
     assert!((slopes.get(0, 1, 0)? + 2.0).abs() < 1e-14);
     Ok(())
+}
+
+#[track_caller]
+fn assert_no_derivative(device: &Device, at: Host, function: fn(Expr<f64>) -> Expr<f64>) -> Result<()> {
+    let a = upload::<f64>(device, &[at])?;
+    assert_fails!(a.map(|a| gradient(a, function).1), NoDerivative);
+    assert_fails!(
+        a.map(|a| jvp(a, (a.index(Rows) * 3 + a.index(Cols)).cast::<f64>().cos(), function).1),
+        NoDerivative
+    );
+    Ok(())
+}
+
+/// Each function has slopes that come only from the vectors, whose cotangents are exactly zero.
+fn a_weight_of_zero_hides_no_repeated_value(device: &Device) -> Result<()> {
+    fn logarithm(a: Expr<f64>) -> Expr<f64> {
+        let e = a.eigh();
+        (e.vectors() * e.values().ln().t()).matmul(e.vectors().t()).at(1, 0)
+    }
+    let exponential = |a: Expr<f64>| {
+        let e = a.eig();
+        (e.vectors() * e.values().exp().t()).matmul(e.vectors().inverse()).at(0, 1).real()
+    };
+    let rebuilt = |a: Expr<f64>| {
+        let f = a.svd();
+        f.u().matmul(Expr::from_diagonal(f.values())).matmul(f.v().t()).at(2, 1)
+    };
+    assert_no_derivative(device, Host::identity(2, 2), logarithm)?;
+    assert_no_derivative(device, Host::identity(2, 2), exponential)?;
+    assert_no_derivative(device, Host::zeros(3, 3), rebuilt)?;
+    assert_no_derivative(device, from_rows(&[[1.0, 0.0], [0.0, 0.0], [0.0, 0.0]]), rebuilt)?;
+    // A side that is not chosen is not used.
+    let guarded = |a: Expr<f64>| a.at(0, 0).eq(1.0).select(a.at(1, 0), logarithm(a));
+    check(device, &[[1.0, 0.0], [0.0, 1.0]], guarded, &[[0.0, 0.0], [1.0, 0.0]])
+}
+
+/// The eigenvalues are 1, 2 and 2, and rounding parts the last two by far more than it would in a normal matrix.
+fn a_sensitive_repeated_value_counts_as_repeated(device: &Device) -> Result<()> {
+    let at = from_rows(&[[-4.0, -4.0, 2.0], [9.0, 8.0, -3.0], [3.0, 2.0, 1.0]]);
+    // A − I projects on the vectors of the double value, and they share its slopes.
+    let shared = scaled(&adjoint(&(&at - Host::identity(3, 3))), 0.5);
+    let a = upload::<f64>(device, std::slice::from_ref(&at))?;
+    assert_close(&a.map(|a| gradient(a, |a| a.eigvals().abs().max_over(Rows)).1)?, &[shared], 1000.0)?;
+    assert_no_derivative(device, at, |a| a.eig().vectors().at(0, 2).real())
+}
+
+/// The basis jumps at these matrices, through a repeated singular value or a null vector that ends in 0.
+fn a_null_space_is_smooth_at_full_rank(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, at: &[Host]) -> Result<()> {
+        let by_basis = |a: Expr<T>| {
+            let basis = a.full_svd().v().block(.., a.rows()..);
+            basis.matmul(basis.adjoint())
+        };
+        let by_inverse = |a: Expr<T>| {
+            Expr::identity((a.cols(), a.cols())) - a.adjoint().matmul(a.matmul(a.adjoint()).solve(a))
+        };
+        let (rows, cols) = at[0].shape();
+        let direction = upload::<T>(device, &Samples::new(cols).batch::<T>((at.len(), rows, cols)))?;
+        let slopes = |projector: &dyn Fn(Expr<T>) -> Expr<T>| {
+            fuse((&upload::<T>(device, at)?, &direction), |(a, direction)| {
+                let first = |a: Expr<T>| jvp(a, direction, projector).1;
+                let reverse = vjp(a, direction.adjoint().matmul(direction), projector).1;
+                [first(a), reverse, jvp(a, direction, first).1]
+            })
+        };
+        for (found, right) in slopes(&by_basis)?.iter().zip(slopes(&by_inverse)?) {
+            assert_close(found, &download(&right)?, 1000.0)?;
+        }
+        Ok(())
+    }
+    let with_one = [
+        [[1.0, 1.0, 0.0], [1.0, 1.0, 1.0]],
+        [[0.6, 0.8, 0.0], [0.0, 0.0, 1.0]],
+        [[1.0, 2.0, 0.0], [3.0, 1.0, 1.0]],
+    ];
+    let with_two =
+        [[[1.0, 1.0, 0.0, 2.0], [1.0, 1.0, 1.0, 0.0]], [[0.5, 0.5, 0.5, 0.5], [0.5, -0.5, 0.5, -0.5]]];
+    let (with_one, with_two) = (with_one.map(|rows| from_rows(&rows)), with_two.map(|rows| from_rows(&rows)));
+    check::<f32>(device, &with_one)?;
+    check::<Complex64>(device, &with_one)?;
+    check::<f64>(device, &with_two)?;
+    let of_rank_one = from_rows(&[[1.0, 2.0, 3.0], [2.0, 4.0, 6.0]]);
+    assert_no_derivative(device, of_rank_one, |a| a.full_svd().v().at(0, 2))
 }
 
 fn a_defective_matrix_has_no_derivative(device: &Device) -> Result<()> {

@@ -9,7 +9,7 @@ use super::term::Change;
 use crate::functions::Function;
 use crate::ir::{Graph, Instruction, Value};
 use crate::ops::{Constant, Course, Operation, Over};
-use crate::types::{Axis, Factoring, Fault, Fold, Mistake, Result, Shape, Type};
+use crate::types::{Axis, Fault, Fold, Mistake, Result, Shape, Type};
 use rustc_hash::FxHashSet;
 use std::panic::Location;
 
@@ -118,12 +118,8 @@ impl<'t> Differentiated<'_, 't> {
 
     /// Whether the function reads or returns eigenvectors or singular vectors.
     fn has_vectors(self) -> bool {
-        let are_vectors = |graph: &Graph, value: Value| {
-            matches!(graph.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd | Factoring::Eig))
-                && !graph.is_spectrum(value)
-        };
-        self.outputs.iter().any(|&output| are_vectors(&self.tape.graph(), output))
-            || self.has(|graph, at| graph.all_operands(at).iter().any(|&own| are_vectors(graph, own)))
+        self.outputs.iter().any(|&output| self.tape.graph().is_vectors(output))
+            || self.has(|graph, at| graph.all_operands(at).iter().any(|&own| graph.is_vectors(own)))
     }
 
     fn cost_of_reversal(self) -> usize {

@@ -1,10 +1,12 @@
 //! Reverse mode over one block: writes its instructions for placeholders, and then transposes those.
 
+use super::spectral;
 use super::sweep::{Body, Sweep};
 use super::tape::{Tape, Term};
 use super::term::Change;
 use super::transposition::{self, LARGEST_DEFERRED};
-use crate::ir::{Instruction, Value};
+use crate::functions::Function;
+use crate::ir::{Graph, Instruction, Value};
 use crate::ops::{Hint, Operation};
 use crate::types::{Axis, Shape};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -82,6 +84,51 @@ fn placeholder(primal: Term<'_>) -> Term<'_> {
     primal.tape.zeros(primal.own_type()).apply(Operation::Hint(Hint::Tangent), &[])
 }
 
+/// Keeps a cotangent of zero from hiding a repeated value, if the instruction is a product that sums over all
+/// eigenvectors or singular vectors. Forward mode needs no such guard, since its products are NaN there.
+fn guard_sum_over_vectors(sweep: &mut Sweep<'_>, instruction: Instruction) {
+    let (product, factors) = {
+        let graph = sweep.tape.graph();
+        if !matches!(graph.operation(instruction), Operation::Product(_)) {
+            return;
+        }
+        let Some(vectors) = vectors_under(&graph, graph.operands(instruction)[0]) else { return };
+        let factoring = graph.definition(vectors);
+        let is_derived =
+            sweep.tangent(vectors, 0).is_some() && graph.scope(factoring) == graph.scope(instruction);
+        let Some(values) = graph.results(factoring).last().filter(|_| is_derived) else { return };
+        (graph.result(instruction), [vectors, values])
+    };
+    let factors = factors.map(|own| sweep.primal(own));
+    let tangent = sweep.tangent(product, 0).map(|own| spectral::over_all_vectors(own, factors));
+    sweep.set(product, sweep.primal(product), vec![tangent]);
+}
+
+/// The eigenvectors or singular vectors of which this value is the columns, each times a weight.
+fn vectors_under(graph: &Graph, value: Value) -> Option<Value> {
+    /// A longer chain of weights is rare, and looking through all would take time in each product.
+    const MOST_WEIGHTS: usize = 3;
+    let mut candidates = vec![value];
+    for _ in 0..=MOST_WEIGHTS {
+        if let Some(&vectors) = candidates.iter().find(|&&own| graph.is_vectors(own)) {
+            return Some(vectors);
+        }
+        let is_weighting = |own: &Value| {
+            matches!(
+                graph.source(*own),
+                Operation::Map(Function::Multiply | Function::Divide) | Operation::Cast(_)
+            )
+        };
+        candidates = Vec::from_iter(
+            candidates
+                .into_iter()
+                .filter(is_weighting)
+                .flat_map(|own| graph.operands(graph.definition(own)).to_vec()),
+        );
+    }
+    None
+}
+
 impl<'t> Linearised<'t> {
     /// `sweep` has one direction, and the primal values of all that the `instructions` read.
     pub(super) fn new(
@@ -112,7 +159,10 @@ impl<'t> Linearised<'t> {
                 // The tangents of a loop's operands may lead nowhere, and then must not enter it.
                 match Body::of(tape, instruction) {
                     Some(body) => sweep.copy_loop(&body),
-                    None => sweep.apply(instruction),
+                    None => {
+                        sweep.apply(instruction);
+                        guard_sum_over_vectors(&mut sweep, instruction);
+                    }
                 }
                 continue;
             };

@@ -10,6 +10,7 @@ use super::term::{Application, Change, sum_of};
 use crate::functions::Function;
 use crate::ops::{Hint, Operation, Over};
 use crate::types::{Axis, DType, Extreme, Factoring, Fault, Fold};
+use std::ops::BitOr;
 
 /// The entry of a vector that is real and positive is the first with this share of the largest magnitude.
 const LEADING_SHARE: f64 = 0.9;
@@ -32,23 +33,43 @@ pub(super) fn are_tied(values: Term<'_>) -> Term<'_> {
 
 /// For each value, whether rounding hides its distance from another.
 pub(super) fn are_repeated(values: Term<'_>) -> Term<'_> {
-    let is_unresolved = (values.t() - values).abs().le(resolution(values)) & !is_on_diagonal(values);
-    is_unresolved.fold(Fold::Value(Extreme::Greatest), Over::Axis(Axis::Cols))
+    is_in_a_pair((values.t() - values).abs().le(resolution(values)))
 }
 
-/// The tangent of values that may be repeated.
+/// For each value, whether it is in one of these pairs with another.
+fn is_in_a_pair(pairs: Term<'_>) -> Term<'_> {
+    (pairs & !is_on_diagonal(pairs)).fold(Fold::Value(Extreme::Greatest), Over::Axis(Axis::Cols))
+}
+
+/// The tangent of values that may be repeated. `within_errors` has further pairs that count as repeated.
 ///
 /// They share their slopes equally, if nothing pairs them with their vectors. In a higher derivative they
 /// have none, since a slope of zero would hide that their vectors' are infinite.
-fn at_ties<'t>(values: Term<'t>, tangent: Term<'t>) -> Term<'t> {
+fn at_ties<'t>(values: Term<'t>, tangent: Term<'t>, within_errors: Option<Term<'t>>) -> Term<'t> {
     if values.tape.order > 1 {
-        return tangent.scaled(are_repeated(values).select(f64::NAN, values.literal(1.0)));
+        let are_repeated =
+            within_errors.map(is_in_a_pair).into_iter().fold(are_repeated(values), BitOr::bitor);
+        return tangent.scaled(are_repeated.select(f64::NAN, values.literal(1.0)));
     }
     if !values.tape.shares_ties.get() {
         return tangent;
     }
-    let ties = are_tied(values).cast(values.dtype());
+    let ties = within_errors.into_iter().fold(are_tied(values), BitOr::bitor).cast(values.dtype());
     ties.matmul(tangent) / ties.sum(Axis::Cols)
+}
+
+/// The tangent of a product that sums over all `vectors`. Any use of it is spoilt if one has no derivative.
+///
+/// In V · f(Λ) · Vᴴ, the cotangent of a repeated value's vectors is zero if f is. Their infinite slopes would be lost
+/// under that, although the product moves with them.
+pub(super) fn over_all_vectors<'t>(tangent: Term<'t>, [vectors, values]: [Term<'t>; 2]) -> Term<'t> {
+    let mut lacks_slope = are_repeated(values);
+    // The vector of a singular value of 0 can also turn out of the span of an oblong U, or change its phase.
+    let is_singular = vectors.source().0 == Operation::Factoring(Factoring::Svd);
+    if is_singular && (vectors.shape().rows > vectors.shape().cols || vectors.dtype().is_complex()) {
+        lacks_slope = lacks_slope | values.le(resolution(values));
+    }
+    tangent.scaled((!lacks_slope).all(Over::EachMatrix).select(1.0, tangent.literal(f64::NAN)))
 }
 
 pub(super) fn is_on_diagonal(values: Term<'_>) -> Term<'_> {
@@ -93,19 +114,23 @@ pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Te
     let of_vectors =
         vectors.matmul(vectors.adjoint().matmul(moved).scaled(inverse_gaps(values).cast(vectors.dtype())));
     let of_values = (moved * vectors.conj()).real().sum(Axis::Rows).t();
-    [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, of_values)]
+    [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, of_values, None)]
 }
 
-/// Whether rounding cannot tell a matrix from a defective one: some value is ill-conditioned, and may be as
-/// near to another as its own error. `left` is the inverse of the vectors, which have length 1.
-fn is_defective<'t>(a: Term<'t>, [left, vectors, values]: [Term<'t>; 3]) -> Term<'t> {
-    let (left, any) = (left.abs(), Fold::Value(Extreme::Greatest));
+/// Whether the eigenvalues i and j of a general matrix may differ only by their own errors, which grow with their
+/// conditions. `left` is the inverse of the vectors.
+fn are_within_errors<'t>(a: Term<'t>, [left, vectors, values]: [Term<'t>; 3]) -> Term<'t> {
     // This bound on each value's error does not depend on the units of the rows and columns.
-    let errors = (left.matmul(a.abs()) * vectors.abs().t()).sum(Axis::Cols) * relative_rounding(values);
-    let is_unresolved = (values.t() - values).abs().le(errors + errors.t()) & !is_on_diagonal(values);
+    let errors = (left.abs().matmul(a.abs()) * vectors.abs().t()).sum(Axis::Cols) * relative_rounding(values);
+    (values.t() - values).abs().le(errors + errors.t())
+}
+
+/// Whether rounding cannot tell a matrix from a defective one: some value is ill-conditioned, and within its
+/// error of another. `left` is the inverse of the vectors, which have length 1.
+fn is_defective<'t>(left: Term<'t>, within_errors: Term<'t>) -> Term<'t> {
     // A repeated value that has independent vectors is well conditioned.
-    let is_ill_conditioned = !left.sum(Axis::Cols).le(values.dtype().ulp().powf(-0.25));
-    (is_unresolved & is_ill_conditioned).fold(any, Over::EachMatrix)
+    let is_ill_conditioned = !left.abs().sum(Axis::Cols).le(left.dtype().ulp().powf(-0.25));
+    (is_in_a_pair(within_errors) & is_ill_conditioned).fold(Fold::Value(Extreme::Greatest), Over::EachMatrix)
 }
 
 /// The vectors of a general matrix are not orthogonal, so the change within them has a part along each vector
@@ -113,14 +138,18 @@ fn is_defective<'t>(a: Term<'t>, [left, vectors, values]: [Term<'t>; 3]) -> Term
 pub(super) fn of_eig<'t>(a: Term<'t>, [vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Term<'t>; 2] {
     let moved = da.cast(vectors.dtype()).matmul(vectors);
     let left = vectors.factor(Factoring::Inverse, &[])[0];
+    let within_errors = are_within_errors(a, [left, vectors, values]);
     // A NaN alone would be lost under a weight of zero, although the true slope there is infinite.
-    let exists =
-        (!is_defective(a, [left, vectors, values])).apply(Operation::Require(Fault::NoDerivative), &[]);
+    let exists = (!is_defective(left, within_errors)).apply(Operation::Require(Fault::NoDerivative), &[]);
     let reduced = exists.select(left, left.literal(f64::NAN)).matmul(moved);
-    let within = vectors.matmul(reduced.scaled(inverse_gaps(values)));
+    let inverse_gaps = (within_errors & !is_on_diagonal(values)).select(f64::INFINITY, inverse_gaps(values));
+    let within = vectors.matmul(reduced.scaled(inverse_gaps));
     let of_vectors =
         within - vectors * (within * vectors.conj()).real().sum(Axis::Rows).cast(vectors.dtype());
-    [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, reduced.diagonal())]
+    [
+        turned(vectors, of_vectors, turns(vectors, of_vectors)),
+        at_ties(values, reduced.diagonal(), Some(within_errors)),
+    ]
 }
 
 /// A change of A in the bases of its SVD.
@@ -162,7 +191,7 @@ pub(super) fn of_svd<'t>([u, v, values]: [Term<'t>; 3], da: Term<'t>) -> [Term<'
     // A singular value of 0 has the kink of `abs`.
     let of_values =
         if values.tape.shares_ties.get() { of_values.only_where(!values.eq(0.0)) } else { of_values };
-    [turned(u, du, turns), turned(v, dv, turns), at_ties(values, of_values)]
+    [turned(u, du, turns), turned(v, dv, turns), at_ties(values, of_values, None)]
 }
 
 /// The tangent of the polar factor, or of the adjoint of the pseudo-inverse. It needs that of no vector.

@@ -267,6 +267,12 @@ impl Graph {
             && self.results(self.definition(value)).last() == Some(value)
     }
 
+    /// Whether the value is eigenvectors or singular vectors.
+    pub(crate) fn is_vectors(&self, value: Value) -> bool {
+        matches!(self.source(value).factoring(), Some(Factoring::Eigh | Factoring::Svd | Factoring::Eig))
+            && !self.is_spectrum(value)
+    }
+
     /// Whether the instruction is a reduction that takes its terms from several problems.
     pub fn reduces_batch(&self, instruction: Instruction) -> bool {
         matches!(self.operation(instruction), Operation::Reduce(..))
