@@ -107,9 +107,7 @@ impl Status {
     /// Waits for the operation, and gives the first failure as an error.
     ///
     /// # Errors
-    /// [`Singular`](crate::Error::Singular), [`NotFinite`](crate::Error::NotFinite),
-    /// [`NotPositiveDefinite`](crate::Error::NotPositiveDefinite) or
-    /// [`NotConverged`](crate::Error::NotConverged), with the index of the first matrix that failed.
+    /// The error that is named after the [`Reason`] of the first matrix that failed, with its index.
     #[track_caller]
     pub fn check(&self) -> Result<()> {
         self.wait(1).at_caller()?.pop().map_or(Ok(()), |failure| Err(failure.into()))

@@ -1,9 +1,10 @@
 //! Banded systems of any width and length have small residuals, and are refused only without a correct digit.
 
-use cusafe::{Axis, Complex64, Device, Matrix, Reason, Result, fuse, repeat};
+use cusafe::{Axis, Complex32, Complex64, Device, Matrix, Reason, Result, fuse, repeat};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
+use faer::linalg::solvers::DenseSolveCore;
 use rayon::prelude::*;
 
 on_each_backend!(
@@ -16,6 +17,7 @@ on_each_backend!(
     a_decaying_solution_keeps_its_digits,
     singular_systems_are_refused,
     ill_conditioned_systems_have_a_digit_or_fail,
+    around_the_last_digit,
     a_failure_stays_in_its_system,
     in_a_loop,
     empty_and_misshapen_operands,
@@ -251,6 +253,49 @@ fn ill_conditioned_systems_have_a_digit_or_fail(device: &Device) -> Result<()> {
             }
         }
         Ok(())
+    })
+}
+
+/// Each matrix is shifted to near an eigenvalue. The conditions run from a thousandth of 1 / eps to a hundred
+/// times it.
+fn around_the_last_digit(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize, widths: [usize; 2]) -> Result<()> {
+        const COUNT: usize = 60;
+        let mut samples = Samples::new(n);
+        let dense = |a: &Banded| a.times(&Host::identity(n, n), |value| value);
+        for index in 0..COUNT {
+            let noise = samples.random::<T>(n, widths[0] + 1);
+            let hermitian = Banded::new::<T>(n, widths, |row, col| {
+                let entry = noise[(row.max(col), row.abs_diff(col))];
+                [entry.conj(), entry.re.into(), entry][(row.cmp(&col) as isize + 1) as usize]
+            });
+            let values = dense(&hermitian).self_adjoint_eigenvalues(faer::Side::Lower).unwrap();
+            let shift = values[index % n] + T::EPS * 10f64.powf(3.0 - 5.0 * index as f64 / COUNT as f64);
+            let a = Banded::new::<T>(n, widths, |row, col| {
+                hermitian.bands[(row, col + widths[0] - row)] - shift * f64::from(row == col)
+            });
+            let b = samples.random::<T>(n, 1);
+            let b = if index % 2 == 0 { rounded::<T>(&a.times(&b, |value| value)) } else { b };
+
+            let inverse = dense(&a).partial_piv_lu().inverse();
+            let case = format!("order {n}, widths {widths:?}, matrix {index}");
+            match a.solve::<T>(device, &b) {
+                Ok(x) => {
+                    let error = a.error(&x, &product(&inverse, &b));
+                    assert!(error < 0.1, "{case}: the error is {error}");
+                }
+                Err(error) => {
+                    let most_error = inverse.norm_l2() * one_norm(&dense(&a)) * T::EPS;
+                    let is_singular = matches!(error, cusafe::Error::Singular { .. });
+                    assert!(is_singular && most_error > 0.02, "{case}: {error}, {most_error}");
+                }
+            }
+        }
+        Ok(())
+    }
+    let cases = [(6, [1, 1]), (30, [1, 1]), (100, [2, 2]), (60, [5, 5])];
+    cases.into_par_iter().try_for_each(|(n, widths)| {
+        check::<f32>(device, n, widths).and_then(|()| check::<Complex32>(device, n, widths))
     })
 }
 

@@ -1,6 +1,6 @@
 //! The matrix exponential agrees with mpmath on hard matrices, and with closed forms at every order.
 
-use cusafe::{Complex64, Device, Matrix, Reason, Result, fuse};
+use cusafe::{Complex64, Device, Layout, Matrix, Reason, Result, fuse, fuse_each};
 use cusafe_tests::host::*;
 use cusafe_tests::samples::Samples;
 use cusafe_tests::{assert_fails, for_each_type, on_each_backend, under_tuning};
@@ -13,6 +13,9 @@ on_each_backend!(
     briefly,
     each_as_if_alone,
     a_failure_stays_in_its_matrix,
+    a_result_without_a_digit_is_refused,
+    fast_modes_that_die_are_not_refused,
+    mixed_units_give_the_result_or_a_refusal,
     empty_and_oblong_matrices
 );
 under_tuning!(gpu_by_products, BY_PRODUCTS: briefly);
@@ -80,7 +83,8 @@ fn normal_matrices_of_any_order(device: &Device) -> Result<()> {
 }
 
 fn briefly(device: &Device) -> Result<()> {
-    [3, 10, 35].into_iter().try_for_each(|n| check_normal::<f32>(device, n))
+    [3, 10, 35].into_iter().try_for_each(|n| check_normal::<f32>(device, n))?;
+    check_mixed_chains::<f32>(device, 10)
 }
 
 /// A matrix must not get the scaling of its neighbour.
@@ -117,6 +121,89 @@ fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {
         Ok(())
     }
     [1, 3, 9, 70].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+/// A walk around a ring of states soon has the same chance in each. Each later squaring doubles its error, so it
+/// is either refused or has a correct digit. Its neighbours in the batch have other times.
+fn check_mixed_chains<T: Number>(device: &Device, n: usize) -> Result<()> {
+    let step = Host::from_fn(n, n, |row, col| {
+        let moves = [1, 2].map(|distance| f64::from((row + distance) % n == col));
+        (0.3 * moves[0] + 0.7 * moves[1] - f64::from(row == col)).into()
+    });
+    let times = [1e-3, 1e6, 1e-2, 0.1, 1.0, 10.0, 1e3].map(|time| time / T::EPS);
+    let a = upload::<T>(device, &times.map(|time| scaled(&step, time)))?;
+    for (found, status) in [a.expm_each()?, fuse_each(&a, |a| (a * 2.0 - a).expm())?] {
+        let failures = status.failures()?;
+        assert!(failures.iter().all(|failure| failure.reason == Reason::IllConditioned), "{failures:?}");
+        let is_refused = |index| failures.iter().any(|failure| failure.index == index);
+        assert!(!is_refused(0) && is_refused(1), "{a:?}: {failures:?}");
+        for (index, found) in download(&found)?.iter().enumerate() {
+            let has_a_digit = elements(found).all(|entry| (entry * n as f64 - 1.0).norm() < 0.1);
+            assert!(if is_refused(index) { is_all_nan(found) } else { has_a_digit }, "{a:?}, {index}");
+        }
+    }
+    assert_fails!(a.expm(), IllConditioned, "matrix 1");
+    Ok(())
+}
+
+fn a_result_without_a_digit_is_refused(device: &Device) -> Result<()> {
+    [3, 9, 70].into_par_iter().try_for_each(|n| for_each_type!(check_mixed_chains(device, n)))?;
+    let turns = Matrix::from_slice(device, (2, 2), Layout::RowMajor, &[0.0f32, 1e9, -1e9, 0.0])?;
+    assert_fails!(turns.expm(), IllConditioned, "no correct digit");
+    Ok(())
+}
+
+/// Each state decays at once into the last, which decays slowly.
+fn fast_modes_that_die_are_not_refused(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let (fast, last) = (1e6 / T::EPS, n - 1);
+        let rate = |row, col| match (row == last, col == last) {
+            (true, true) => -1.0,
+            (false, true) => fast,
+            _ => -fast * f64::from(row == col),
+        };
+        let a = upload::<T>(device, &[Host::from_fn(n, n, |row, col| rate(row, col).into())])?;
+        let right = Host::from_fn(n, n, |_, col| (f64::from(col == last) * (-1f64).exp()).into());
+        for found in [a.expm()?, fuse(&a, |a| (a * 2.0 - a).expm())?] {
+            let roundings = (&download(&found)?[0] - &right).norm_max() / T::EPS;
+            assert!(roundings < 30.0, "{a:?}: {roundings}");
+        }
+        Ok(())
+    }
+    [2, 9, 70].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
+}
+
+/// A damped turn by one radian, whose two coordinates have different units. Any further ones decay so fast that
+/// they add to the halvings.
+fn mixed_units_give_the_result_or_a_refusal(device: &Device) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
+        let with = |unit: f64, [diagonal, beside]: [f64; 2], further: f64| {
+            Host::from_fn(n, n, |row, col| match (row, col) {
+                (0, 0) | (1, 1) => diagonal.into(),
+                (0, 1) => (beside * unit).into(),
+                (1, 0) => (-beside / unit).into(),
+                _ => (further * f64::from(row == col)).into(),
+            })
+        };
+        let units: [f64; 20] = std::array::from_fn(|step| T::LEAST_NORMAL.powf(step as f64 / -20.0));
+        for damping in [0.0, 30.0] {
+            let a = upload::<T>(device, &units.map(|unit| with(unit, [-damping, 1.0], -100.0 * unit)))?;
+            let (found, status) = a.expm_each()?;
+            let failures = status.failures()?;
+            assert!(
+                failures.iter().all(|own| own.reason == Reason::IllConditioned && own.index > 8),
+                "{failures:?}"
+            );
+            for (index, found) in download(&found)?.iter().enumerate() {
+                let right = scaled(&with(units[index], [1f64.cos(), 1f64.sin()], 0.0), (-damping).exp());
+                let is_refused = failures.iter().any(|failure| failure.index == index);
+                let error = (found - &right).norm_max() / right.norm_max();
+                assert!(if is_refused { is_all_nan(found) } else { error < 1e-2 }, "{a:?}, {index}: {error}");
+            }
+        }
+        Ok(())
+    }
+    [2, 9, 70].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
 }
 
 fn empty_and_oblong_matrices(device: &Device) -> Result<()> {

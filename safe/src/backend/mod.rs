@@ -12,7 +12,9 @@ mod planner;
 pub(crate) mod screen;
 
 pub(crate) use compiler::types::Extreme;
-pub(crate) use operands::exponential::taylor_degree;
+pub(crate) use operands::exponential::{
+    MOST_AMPLIFIED_ROUNDING, first_judged_squaring, most_underflow_gain, taylor_degree,
+};
 pub(crate) use operands::factors::{Determinand, Factor, Form, Notation, RightHandSides, shift_count};
 pub(crate) use operands::input::{ArrayOperand, Input, ScaledArray};
 pub(crate) use operands::lines::{Lines, Scatter};

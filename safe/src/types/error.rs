@@ -83,6 +83,15 @@ pub enum Error {
         /// The matrix's index in its batch.
         index: usize,
     },
+    /// An exponential is so sensitive to roundings that it may have no correct digit.
+    #[error(
+        "the exponential of matrix {index} may have no correct digit, since its norm is too large for its precision"
+    )]
+    #[non_exhaustive]
+    IllConditioned {
+        /// The matrix's index in its batch.
+        index: usize,
+    },
     /// Shapes, lengths or ranges do not fit.
     #[error("{message} (at {}:{})", location.file(), location.line())]
     #[non_exhaustive]

@@ -48,6 +48,8 @@ pub enum Reason {
     OutOfRange,
     /// A derivative does not exist or cannot be found, as that of an eigenvector whose value is repeated.
     NoDerivative,
+    /// An exponential is so sensitive to roundings that it may have no correct digit.
+    IllConditioned,
 }
 
 impl From<Failure> for Error {
@@ -59,6 +61,7 @@ impl From<Failure> for Error {
             Reason::NotConverged => Self::NotConverged { index },
             Reason::NoDerivative => Self::NoDerivative { index },
             Reason::OutOfRange => Self::OutOfRange { index },
+            Reason::IllConditioned => Self::IllConditioned { index },
         }
     }
 }
@@ -80,6 +83,7 @@ shared_enum! {
         Ruined = 7,
         OutOfRange = 8,
         NoDerivative = 9,
+        IllConditioned = 10,
     }
 }
 
@@ -94,6 +98,7 @@ impl Code {
             Self::NotConverged => Some(Reason::NotConverged),
             Self::NoDerivative => Some(Reason::NoDerivative),
             Self::OutOfRange => Some(Reason::OutOfRange),
+            Self::IllConditioned => Some(Reason::IllConditioned),
         }
     }
 

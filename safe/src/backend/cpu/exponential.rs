@@ -6,11 +6,15 @@
 //!
 //! A diagonal entry near 1 is held as its difference from 1, which each squaring would otherwise round away.
 //! So the slow modes of a stiff matrix keep their digits, however often the fast ones need it halved.
+//!
+//! A fast rate that acts on a lasting mode, as in a Markov chain long after it has mixed, is another matter. Each
+//! squaring doubles the effect of its rounding, and the matrix is refused once that may leave no digit. So is
+//! one with a tiny entry that underflows in the halvings, beside others so large that it could matter.
 
 use super::batch::{Chunk, Inputs, with_order};
-use super::range::largest_part;
+use super::range::{ExponentLimits, largest_part};
 use super::scalar::{Scalar, all_finite};
-use crate::backend::taylor_degree;
+use crate::backend::{MOST_AMPLIFIED_ROUNDING, first_judged_squaring, most_underflow_gain, taylor_degree};
 use crate::storage::{Array, Codes, zeroed_vec};
 use crate::types::{Code, DType};
 use crate::{Result, Shape};
@@ -26,13 +30,13 @@ pub(super) fn exponentiate<T: Scalar>(out: &mut Array, a: &Array, codes: &mut Co
     chunk.spread(a.shape.size().saturating_mul(16 * n + 50), &|chunk, par| {
         let (mut memory, mut ones) = (zeroed_vec::<T>(4 * n * n)?, zeroed_vec::<T>(n)?);
         chunk.try_each(|index, e, ()| {
-            if !all_finite(matrices.at(index)) {
+            let a = matrices.at(index);
+            if !all_finite(a) {
                 return Code::NotFinite;
             }
             let (powers, product) = memory.split_at_mut(3 * n * n);
-            let squarings = sum_series(e, matrices.at(index), [powers, product], n, par);
-            square(e, [product, &mut ones], squarings, par);
-            if all_finite(e) { Code::Ok } else { Code::NotFinite }
+            let halvings = sum_series(e, a, [powers, product], n, par);
+            square(e, [a, &powers[n * n..2 * n * n]], [product, &mut ones], halvings, par)
         });
         Ok(())
     })
@@ -76,9 +80,21 @@ fn further_halvings(dtype: DType, [first, second, third]: [f64; 3]) -> i32 {
     ((second / 2.0).min(by_cubes) - most).ceil().max(0.0) as i32
 }
 
-/// Writes the exponential of X less the identity to `e`, and gives the halvings. `powers` has room for three
-/// matrices.
-fn sum_series<T: Scalar>(e: &mut [T], a: &[T], [powers, product]: [&mut [T]; 2], n: usize, par: Par) -> i32 {
+/// The powers are those of A after its `first` halvings, and the series is summed after the `further` ones too.
+#[derive(Clone, Copy)]
+struct Halvings {
+    first: i32,
+    further: i32,
+}
+
+/// Writes the exponential of X less the identity to `e`, and the first three powers to `powers`.
+fn sum_series<T: Scalar>(
+    e: &mut [T],
+    a: &[T],
+    [powers, product]: [&mut [T]; 2],
+    n: usize,
+    par: Par,
+) -> Halvings {
     let (x, rest) = powers.split_at_mut(n * n);
     let (square, cube) = rest.split_at_mut(n * n);
     let first = first_halvings(a);
@@ -106,17 +122,30 @@ fn sum_series<T: Scalar>(e: &mut [T], a: &[T], [powers, product]: [&mut [T]; 2],
             multiply(product, [cube, e], n, par);
         }
     }
-    first + further
+    Halvings { first, further }
 }
 
 /// Squares D + E, where D has the ones that the diagonal has not taken in yet.
-fn square<T: Scalar>(e: &mut [T], [product, ones]: [&mut [T]; 2], squarings: i32, par: Par) {
-    let n = ones.len();
+fn square<T: Scalar>(
+    e: &mut [T],
+    [a, second_power]: [&[T]; 2],
+    [product, ones]: [&mut [T]; 2],
+    Halvings { first, further }: Halvings,
+    par: Par,
+) -> Code {
+    let (n, squarings) = (ones.len(), first + further);
     ones.fill(T::of(1.0));
     for done in 0..=squarings {
         for (entry, one) in e.iter_mut().step_by(n + 1).zip(&mut *ones) {
             if entry.size() > 0.5 || done == squarings {
                 *entry += std::mem::replace(one, T::of(0.0));
+            }
+        }
+        if done >= first_judged_squaring(T::DTYPE) {
+            let diagonal = e.iter().step_by(n + 1).zip(&*ones).map(|(&entry, &one)| entry + one);
+            let diagonals = diagonal.zip(second_power.iter().step_by(n + 1).copied());
+            if is_too_amplified(diagonals, done - further) || may_show_underflow(e, a, squarings) {
+                return Code::IllConditioned;
             }
         }
         if done < squarings {
@@ -130,4 +159,31 @@ fn square<T: Scalar>(e: &mut [T], [product, ones]: [&mut [T]; 2], squarings: i32
             }
         }
     }
+    if all_finite(e) { Code::Ok } else { Code::NotFinite }
+}
+
+/// Whether exp(t X) may have no correct digit, for t = 2^`log_time`. It takes each diagonal entry of that with
+/// the same entry of X².
+///
+/// The root of the latter is the rate at which a state changes, in any units. The former is the state's share in
+/// the modes that still last. So their products add up to how far a rounding of the rates moves those modes.
+fn is_too_amplified<T: Scalar>(diagonals: impl Iterator<Item = (T, T)>, log_time: i32) -> bool {
+    let (mut moved, mut total, mut largest) = (0.0, 0.0, 1f64);
+    for (entry, of_square) in diagonals.filter(|&(_, of_square)| of_square != T::of(0.0)) {
+        moved += libm::scalbn(T::DTYPE.ulp() * of_square.size().sqrt(), log_time) * entry.size();
+        total += entry.size();
+        largest = largest.max(entry.size());
+    }
+    // A result that has decayed is measured against itself, and many slow states do not excuse a few fast ones.
+    moved > MOST_AMPLIFIED_ROUNDING * largest.min(total)
+}
+
+/// Whether an entry of A underflows in its halvings, and could matter beside the largest of `e`.
+fn may_show_underflow<T: Scalar>(e: &[T], a: &[T], halvings: i32) -> bool {
+    let largest = largest_part(e.iter().copied());
+    let least_whole = libm::scalbn(1.0, ExponentLimits::of::<T>().min + halvings);
+    let underflows = |&entry: &T| entry != T::of(0.0) && entry.size() < least_whole;
+    largest.is_finite()
+        && libm::scalbn(largest, halvings - most_underflow_gain(T::DTYPE)) > 1.0
+        && a.iter().any(underflows)
 }

@@ -72,8 +72,8 @@ pub(super) fn factor(
     _: &mut Codes,
 ) -> Result<()> {
     indices.first().map_or(Ok(()), |index| {
-        let message =
-            format!("matrix {index} is not finite, or cuSOLVER cannot take it and the feature `cpu` is off");
-        Err(crate::Error::unsupported(message))
+        Err(crate::Error::unsupported(format!(
+            "cuSOLVER cannot take matrix {index}, and the feature `cpu` is off"
+        )))
     })
 }

@@ -75,9 +75,52 @@ struct HornerStep {
 // Whether a diagonal entry 1 + e is still better held as e.
 INLINE bool is_near_one(Scalar e) { return abs1(e) <= Real(0.5); }
 
+// Estimates how far the squarings have amplified a rounding, from the diagonals of exp(t X) and of X².
+struct Amplification {
+    // How far a rounding of the rates moves the lasting modes, and the size of those modes.
+    Real moved = 0;
+    Real total = 0;
+    Real largest = 1;
+
+    // Takes the sizes of one entry of each diagonal, for t = 2^`log_time`.
+    INLINE void add(Real share, Real squared_rate, int log_time) {
+        if (squared_rate == 0) return;
+        moved += PowerOfTwo(log_time).applied(ULP * sqrt(squared_rate)) * share;
+        total += share;
+        largest = fmax(largest, share);
+    }
+
+    template <class Team> INLINE void combine(Team& team) {
+        Real sums[3] = {moved, total};
+        // The sum goes first. In the other order, its terms would overwrite what is still being read.
+        team.sum(sums);
+        moved = sums[0];
+        total = sums[1];
+        largest = team.largest(largest);
+    }
+
+    INLINE bool is_too_great() const { return moved > MOST_AMPLIFIED_ROUNDING * fmin(largest, total); }
+};
+
+// Whether an entry of this size underflows in so many halvings.
+INLINE bool underflows(Real size, int halvings) {
+    return size > 0 && size < PowerOfTwo(MIN_EXPONENT + halvings).applied(Real(1));
+}
+
+// Whether such an entry could matter beside the largest of exp(t X).
+INLINE bool may_show_underflow(Real largest, int halvings) {
+    return is_finite(largest) && PowerOfTwo(halvings - MOST_UNDERFLOW_GAIN).applied(largest) > 1;
+}
+
 // Calls `visit` with the row and the column of each entry of a tile.
 template <int N, class Visit> INLINE void for_each_entry(Visit visit) {
     UNROLL for (int at = 0; at < N * N; at++) visit(at % N, at / N);
+}
+
+template <class Team, int N> INLINE Real largest_entry(Team& team, const Small<Scalar, N, N>& tile) {
+    Real largest = 0;
+    for_each_entry<N>([&](int row, int col) { largest = fmax(largest, size_of(tile(row, col))); });
+    return team.largest(largest);
 }
 
 // Each thread of a `Team` has a tile of N×N entries, and replaces that of A by that of its exponential. The
@@ -89,16 +132,21 @@ template <int N, class Visit> INLINE void for_each_entry(Visit visit) {
 //   times(right)               its tile of such a product
 //   share(ones, rows, cols)    what the threads on the diagonal have for its rows and columns
 //   any(holds)                 over all threads that keep in step with it
-template <class Team, int N> INLINE void exponentiate(Team& team, Small<Scalar, N, N>& x) {
+//
+// Each thread gets the matrix's code.
+template <class Team, int N> INLINE Code exponentiate(Team& team, Small<Scalar, N, N>& x) {
     typedef Small<Scalar, N, N> Tile;
 
     // Phase 1: choose the scaling from the first powers.
-    Real largest = 0, norms[3] = {};
-    for_each_entry<N>([&](int row, int col) { largest = fmax(largest, size_of(x(row, col))); });
-    int squarings = first_halvings(team.largest(largest));
-    for_each_entry<N>([&](int row, int col) { x(row, col) = PowerOfTwo(-squarings).applied(x(row, col)); });
+    int first = first_halvings(largest_entry(team, x));
+    Real least = real_infinity();
+    for_each_entry<N>([&](int row, int col) {
+        if (!equals(x(row, col), 0)) least = fmin(least, abs1(x(row, col)));
+    });
+    for_each_entry<N>([&](int row, int col) { x(row, col) = PowerOfTwo(-first).applied(x(row, col)); });
     team.keep_as_left(x);
     Tile square = team.times(x), e = team.times(square);
+    Real norms[3] = {};
     for_each_entry<N>([&](int row, int col) {
         norms[0] = plus_square(norms[0], x(row, col));
         norms[1] = plus_square(norms[1], square(row, col));
@@ -107,7 +155,7 @@ template <class Team, int N> INLINE void exponentiate(Team& team, Small<Scalar, 
     team.sum(norms);
     UNROLL for (int k = 0; k < 3; k++) norms[k] = sqrt(norms[k]);
     int halvings = further_halvings(norms);
-    squarings += halvings;
+    int squarings = first + halvings;
 
     // Phase 2: sum the series.
     team.keep_as_left(e);
@@ -123,11 +171,23 @@ template <class Team, int N> INLINE void exponentiate(Team& team, Small<Scalar, 
     // Phase 3: square D + E, where D has the ones that the diagonal has not taken in yet.
     Real ones[N];
     UNROLL for (int k = 0; k < N; k++) ones[k] = 1;
+    bool is_refused = false;
     NO_UNROLL for (int done = 0;; done++) {
         UNROLL for (int k = 0; k < N; k++) {
             if (!team.is_diagonal(k, k) || (is_near_one(e(k, k)) && done < squarings)) continue;
             e(k, k) = e(k, k) + scalar(ones[k]);
             ones[k] = 0;
+        }
+        if (done >= FIRST_JUDGED_SQUARING) {
+            Amplification amplification;
+            UNROLL for (int k = 0; k < N; k++) {
+                if (team.is_diagonal(k, k))
+                    amplification.add(abs1(e(k, k) + scalar(ones[k])), abs1(square(k, k)), done - halvings);
+            }
+            amplification.combine(team);
+            bool has_underflow = team.largest(underflows(least, squarings)) > 0;
+            bool may_show = may_show_underflow(largest_entry(team, e), squarings);
+            if (done <= squarings) is_refused |= amplification.is_too_great() || (has_underflow && may_show);
         }
         if (!team.any(done < squarings)) break;
         Real of_rows[N], of_cols[N];
@@ -140,4 +200,6 @@ template <class Team, int N> INLINE void exponentiate(Team& team, Small<Scalar, 
         });
     }
     x = e;
+    bool is_in_range = team.largest(!are_all_finite(e)) == 0;
+    return is_refused ? Code::IllConditioned : is_in_range ? Code::Ok : Code::NotFinite;
 }

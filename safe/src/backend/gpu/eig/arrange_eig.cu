@@ -3,6 +3,16 @@
 // The arguments are defined in with_vendor.rs. There are no macros, and the PTX is committed.
 #include "arguments.cuh"
 #include "eigenpairs.cuh"
+#include "status.cuh"
+
+// Fails a matrix that is not finite. A thread takes each element.
+KERNEL void refuse(RefuseArguments arguments) {
+    u64 at = thread_index(), n = arguments.n;
+    Value nan = {real_nan(), real_nan()};
+    if (at == 0) report(arguments.outcomes, arguments.matrix, Code::NotFinite);
+    if (at < n) static_cast<Value*>(arguments.values)[at] = nan;
+    if (at < n * n && arguments.vectors) static_cast<Value*>(arguments.vectors)[at] = nan;
+}
 
 // Brings the largest entry near 1. A thread takes each element.
 KERNEL void scale_input(ScaleArguments arguments) {

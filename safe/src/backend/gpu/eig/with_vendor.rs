@@ -3,7 +3,7 @@
 
 use super::task::Task;
 use crate::backend::gpu::launch::{
-    In, Launcher, Matrices, Out, Real, Scalar, Void, cuda_struct, precompiled_file,
+    In, Launcher, Matrices, Out, Outcomes, Real, Scalar, Void, cuda_struct, precompiled_file,
 };
 use crate::backend::gpu::vendor::Gemm;
 use crate::backend::gpu::{norm, reduce};
@@ -11,9 +11,18 @@ use crate::backend::{Line, Reduction};
 use crate::types::DType;
 use crate::{Result, Shape};
 
-precompiled_file!(FILE for "arrange_eig" declares [ScaleArguments, ArrangeArguments]);
+precompiled_file!(FILE for "arrange_eig" declares [RefuseArguments, ScaleArguments, ArrangeArguments]);
 
 cuda_struct! {
+    struct RefuseArguments {
+        /// Both are complex, and belong to this matrix. The vectors are null if they are not wanted.
+        values: Out<Void>,
+        vectors: Out<Void>,
+        outcomes: Outcomes,
+        matrix: usize,
+        n: usize,
+    }
+
     struct ScaleArguments {
         out: Out<Scalar>,
         a: In<Scalar>,
@@ -50,11 +59,25 @@ pub(super) fn solve(launcher: Launcher<'_>, task: Task<'_>) -> Result<Vec<usize>
     };
     let mut left = Vec::new();
     for (index, is_finite) in is_finite.into_iter().enumerate() {
-        if !is_finite || !solve_one(launcher, task, largest.matrices().at(index), index)? {
+        if !is_finite {
+            refuse(launcher, task, index)?;
+        } else if !solve_one(launcher, task, largest.matrices().at(index), index)? {
             left.push(index);
         }
     }
     Ok(left)
+}
+
+fn refuse(launcher: Launcher<'_>, task: Task<'_>, index: usize) -> Result<()> {
+    let arguments = RefuseArguments {
+        values: task.values.at(index).into(),
+        vectors: task.vectors.map(|vectors| vectors.at(index)).into(),
+        outcomes: task.statuses.into(),
+        matrix: index,
+        n: task.a.shape.rows,
+    };
+    // SAFETY: the results have this order, and the matrix has a code.
+    unsafe { launcher.launch_threads(&FILE, "refuse", task.a.shape.size(), arguments) }
 }
 
 /// Returns whether the results are accepted.

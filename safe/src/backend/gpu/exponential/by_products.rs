@@ -9,8 +9,8 @@ use crate::backend::gpu::launch::{
 use crate::backend::gpu::product::{self, Structure};
 use crate::backend::gpu::vendor::Gemm;
 use crate::backend::gpu::{qr, reduce};
-use crate::backend::taylor_degree;
-use crate::types::DType;
+use crate::backend::{first_judged_squaring, taylor_degree};
+use crate::types::{Code, DType};
 use crate::{Result, Shape};
 
 /// The matrices that are taken together have at most this many elements, which bounds the memory.
@@ -28,11 +28,16 @@ cuda_struct! {
         e: Out<Scalar>,
         /// Four batches: the largest magnitudes in A, and the Frobenius norms of X, X² and X³.
         norms: In<Real>,
+        /// The largest magnitudes in E.
+        largest: In<Real>,
         /// For each row, the 1 that its diagonal entry has not taken in yet, or 0.
         ones: Out<Real>,
         /// The further halvings of each matrix, and all of them.
         halvings: Out<i32>,
         squarings: Out<i32>,
+        /// Whether an entry of the matrix underflows in those.
+        has_underflow: Out<i32>,
+        codes: Out<Code>,
         extents: Extents,
         batch: usize,
         /// The block of Taylor's polynomial, or the squarings so far.
@@ -51,25 +56,28 @@ pub(super) fn exponentiate(
     statuses: Statuses<'_>,
 ) -> Result<()> {
     launcher.load_all(kernels(&launcher.card(), launcher.dtype, a.shape))?;
-    runs(a.shape.batch, (MOST_ELEMENTS / a.shape.size()).max(1))
-        .try_for_each(|run| exponentiate_together(launcher, out.slice(run.clone()), a.slice(run)))?;
+    launcher.clear(statuses.codes)?;
+    runs(a.shape.batch, (MOST_ELEMENTS / a.shape.size()).max(1)).try_for_each(|run| {
+        exponentiate_together(launcher, [out, a, statuses.codes].map(|own| own.slice(run.clone())))
+    })?;
     // NaN or infinity in a matrix has reached its result.
-    launcher.conclude(out, a.shape.rows, None, statuses)
+    launcher.add_failures(out, a.shape.rows, None, statuses)
 }
 
-fn exponentiate_together(launcher: Launcher<'_>, e: Matrices<'_>, a: Matrices<'_>) -> Result<()> {
+fn exponentiate_together(launcher: Launcher<'_>, [e, a, codes]: [Matrices<'_>; 3]) -> Result<()> {
     let Shape { batch, rows: n, .. } = a.shape;
     let (memory, norms) = (
         launcher.intermediate((4 * batch, n, n).into())?,
-        launcher.real().intermediate((4 * batch, 1, 1).into())?,
+        launcher.real().intermediate((5 * batch, 1, 1).into())?,
     );
     let (ones, counts) = (
         launcher.real().intermediate((batch, n, 1).into())?,
-        launcher.workspace((2 * batch, 1, 1), size_of::<i32>())?,
+        launcher.workspace((3 * batch, 1, 1), size_of::<i32>())?,
     );
     let (memory, norms, counts) = (memory.matrices(), norms.matrices(), counts.matrices());
     let part = |number: usize| number * batch..(number + 1) * batch;
     let [x, square, cube, product] = [0, 1, 2, 3].map(|number| memory.slice(part(number)));
+    let (norms, largest) = (norms.slice(0..4 * batch), norms.slice(part(4)));
     let arguments = StepArguments {
         a: a.into(),
         x: x.into(),
@@ -77,14 +85,17 @@ fn exponentiate_together(launcher: Launcher<'_>, e: Matrices<'_>, a: Matrices<'_
         product: product.into(),
         e: e.into(),
         norms: norms.into(),
+        largest: largest.into(),
         ones: ones.matrices().into(),
         halvings: counts.slice(part(0)).into(),
         squarings: counts.slice(part(1)).into(),
+        has_underflow: counts.slice(part(2)).into(),
+        codes: codes.into(),
         extents: Extents::of(a.shape),
         batch,
         step: 0,
     };
-    // SAFETY: all matrices have the shape of `a`, and each has its norms, ones and counts.
+    // SAFETY: all matrices have the shape of `a`, and each has its norms, ones, counts and code.
     let run = |name, threads, arguments: StepArguments| unsafe {
         launcher.launch_threads(&FILE, name, threads, arguments)
     };
@@ -111,10 +122,21 @@ fn exponentiate_together(launcher: Launcher<'_>, e: Matrices<'_>, a: Matrices<'_
     }
 
     let most = launcher.download::<i32>(counts.slice(part(1)))?.into_iter().max().unwrap_or(0);
-    for step in 0..most {
-        run("take_in_ones", batch * n, StepArguments { step, ..arguments })?;
-        multiply([product, e, e])?;
-        run("finish_squaring", a.len(), StepArguments { step, ..arguments })?;
+    let first_judged = first_judged_squaring(launcher.dtype);
+    if most >= first_judged {
+        run("mark_underflows", a.len(), arguments)?;
     }
-    run("take_in_ones", batch * n, StepArguments { step: most, ..arguments })
+    for step in 0..=most {
+        let arguments = StepArguments { step, ..arguments };
+        run("take_in_ones", batch * n, arguments)?;
+        if step >= first_judged {
+            launcher.reduce(largest, e, n * n, 1, Reduction::MaxAbs)?;
+            run("judge", batch, arguments)?;
+        }
+        if step < most {
+            multiply([product, e, e])?;
+            run("finish_squaring", a.len(), arguments)?;
+        }
+    }
+    Ok(())
 }

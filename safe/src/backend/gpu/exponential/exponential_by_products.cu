@@ -21,6 +21,7 @@ KERNEL void count_squarings(StepArguments arguments) {
     int further = further_halvings({norms[batch], norms[2 * batch], norms[3 * batch]});
     arguments.halvings[matrix] = further;
     arguments.squarings[matrix] = first_halvings(norms[0]) + further;
+    arguments.has_underflow[matrix] = false;
 }
 
 KERNEL void add_block(StepArguments arguments) {
@@ -41,6 +42,30 @@ KERNEL void take_in_ones(StepArguments arguments) {
     bool is_kept = is_near_one(entry) && arguments.step < arguments.squarings[matrix];
     if (!is_kept) entry = entry + scalar(one);
     arguments.ones[at] = is_kept ? one : 0;
+}
+
+KERNEL void mark_underflows(StepArguments arguments) {
+    u64 at = thread_index();
+    if (at >= arguments.extents.count) return;
+    u64 matrix = coordinates_of(at, arguments.extents).matrix;
+    if (underflows(abs1(arguments.a[at]), arguments.squarings[matrix]))
+        arguments.has_underflow[matrix] = true;
+}
+
+// Fails each matrix whose squarings so far may have left no digit. A thread takes each.
+KERNEL void judge(StepArguments arguments) {
+    u64 n = arguments.extents.rows.value, matrix = thread_index();
+    if (matrix >= arguments.batch || arguments.step > arguments.squarings[matrix]) return;
+    int log_time = arguments.step - arguments.halvings[matrix];
+    Amplification amplification;
+    for (u64 row = 0; row < n; row++) {
+        u64 at = (matrix * n + row) * n + row;
+        Scalar entry = arguments.e[at] + scalar(arguments.ones[matrix * n + row]);
+        amplification.add(abs1(entry), abs1(arguments.square[at]), log_time);
+    }
+    bool may_show = may_show_underflow(arguments.largest[matrix], arguments.squarings[matrix]);
+    if (amplification.is_too_great() || (arguments.has_underflow[matrix] && may_show))
+        arguments.codes[matrix] = Code::IllConditioned;
 }
 
 KERNEL void finish_squaring(StepArguments arguments) {

@@ -140,8 +140,7 @@ KERNEL void __launch_bounds__(256, COMPLEX ? 1 : 2) exponential(TilesArguments a
     for_each_entry<TILE>([&](int row, int col) {
         if (is_stored(row, col)) tile(row, col) = arguments.a[corner + col * n + row];
     });
-    exponentiate(team, tile);
-    Code code = team.largest(!are_all_finite(tile)) == 0 ? Code::Ok : Code::NotFinite;
+    Code code = exponentiate(team, tile);
     for_each_entry<TILE>([&](int row, int col) {
         Scalar entry = code == Code::Ok ? tile(row, col) : not_a_number();
         if (is_stored(row, col)) arguments.out[corner + col * n + row] = entry;

@@ -29,6 +29,6 @@ template <int N> struct WholeTile {
 template <int N> INLINE Code find_exponential(const Small<Scalar, N, N>& a, Small<Scalar, N, N>& out) {
     WholeTile<N> team;
     out = a;
-    exponentiate(team, out);
-    return conclude(out, are_all_finite(out) ? Code::Ok : Code::NotFinite);
+    Code code = exponentiate(team, out);
+    return conclude(out, code);
 }

@@ -4,7 +4,10 @@
 use super::{Declared, Divisor, Extents, In, Matrices, Out, Scalar, Spacing, cuda_struct};
 use crate::Triangle;
 use crate::backend::screen::{self, BandedLimits};
-use crate::backend::{Extreme, RightHandSides, Spectral, taylor_degree};
+use crate::backend::{
+    Extreme, MOST_AMPLIFIED_ROUNDING, RightHandSides, Spectral, first_judged_squaring, most_underflow_gain,
+    taylor_degree,
+};
 use crate::cuda::FailureFlag;
 use crate::storage::Codes;
 use crate::types::{Code, DType, Op, shared_enum};
@@ -149,6 +152,9 @@ pub(super) fn header() -> String {
         by_precision("Real MOST_BANDED_INVERSE_PIVOT", |dtype| BandedLimits::of(dtype).inverse_pivot),
         by_precision("Real MOST_BANDED_GROWTH", |dtype| BandedLimits::of(dtype).growth),
         by_precision("int TAYLOR_DEGREE", taylor_degree),
+        by_precision("int FIRST_JUDGED_SQUARING", first_judged_squaring),
+        by_precision("int MOST_UNDERFLOW_GAIN", most_underflow_gain),
+        format!("constexpr Real MOST_AMPLIFIED_ROUNDING = {MOST_AMPLIFIED_ROUNDING:?};\n"),
     ];
     format!("#pragma once\n#include \"scalar.cuh\"\ntypedef u64 FourWords[4];\n{}", declarations.concat())
 }
