@@ -105,12 +105,22 @@ type Work<'w, 'a, T, S> = &'w (dyn Fn(Chunk<'a, T, S>, Par) -> Result<()> + Sync
 impl<'a, T: Send, S: ExtraOutputs> Chunk<'a, T, S> {
     /// Calls `work` on a few chunks that together cover the batch. `cost` is the operations for one matrix.
     pub(super) fn spread(self, cost: usize, work: Work<'_, 'a, T, S>) -> Result<()> {
+        self.spread_or_share(cost, true, work)
+    }
+
+    /// As [`spread`](Self::spread). Unless `may_share`, each matrix gets one thread, even if others are idle.
+    pub(super) fn spread_or_share(
+        self,
+        cost: usize,
+        may_share: bool,
+        work: Work<'_, 'a, T, S>,
+    ) -> Result<()> {
         if cost.saturating_mul(self.count) < 2 * GRAIN {
             return work(self, Par::Seq);
         }
         with_workers(|| {
             let threads = rayon::current_num_threads();
-            if self.count < threads && cost > 16 * GRAIN {
+            if may_share && self.count < threads && cost > 16 * GRAIN {
                 return work(self, Par::rayon(threads));
             }
             let most = self.count.div_ceil(4 * threads).max(GRAIN / cost);

@@ -4,13 +4,14 @@ use super::card::Card;
 use super::expression::{ANY_MAP, load_generated};
 use super::launch::{Form, Kernel, Launcher, SIZE_CLASSES, UNTYPED, Uplo, distinct, on_all_cores};
 use super::suspects::CAREFUL;
-use super::{cholesky, eig, exponential, indexing, least_squares, lu, qr, spectral, substitute};
+use super::{cholesky, eig, exponential, indexing, least_squares, lu, qr, spectral, strided, substitute};
 use crate::backend::expression::Program;
 use crate::backend::{Application, Spectral};
 use crate::cuda::Source;
 use crate::storage::Gpu;
 use crate::types::{DType, Op};
 use crate::{Result, Shape};
+use compiler::ops::Operation;
 use compiler::plan::{Stage, Work};
 use compiler::types::{Factoring, Type};
 use rustc_hash::FxHashSet;
@@ -24,7 +25,7 @@ const LEAST_CORES: usize = 4;
 /// otherwise wait for in turn.
 pub(super) fn load_size_classes(launcher: Launcher<'_>, a: Shape) -> Result<()> {
     let (context, dtype) = (launcher.context(), launcher.dtype);
-    if launcher.has_loaded(CAREFUL.kernel(dtype)) {
+    if CAREFUL.kernel(dtype).is_loaded(context) {
         return Ok(());
     }
     let card = launcher.card();
@@ -74,14 +75,12 @@ pub(super) fn load_for_formula(gpu: &Gpu, programs: &[&Program]) -> Result<()> {
     let kernels = programs.iter().flat_map(|program| program.kernels());
     let sources =
         kernels.filter(|kernel| texts.insert(kernel.listing())).filter_map(|kernel| kernel.source());
-    let generated: Vec<_> = sources.map(Compilation::Generated).collect();
-    if generated.is_empty() {
-        return Ok(());
-    }
     let context = gpu.stream.context();
     let card = Card::of(context, gpu.route);
-    let builtins = distinct(programs.iter().flat_map(|program| slow_builtins(&card, program)));
-    let all: Vec<_> = builtins.into_iter().map(Compilation::Builtin).chain(generated).collect();
+    let builtins = programs.iter().flat_map(|program| slow_builtins(&card, program));
+    let missing = distinct(builtins.filter(|kernel| !kernel.is_loaded(context)));
+    let all: Vec<_> =
+        missing.into_iter().map(Compilation::Builtin).chain(sources.map(Compilation::Generated)).collect();
     on_all_cores(&all, |compilation| match compilation {
         Compilation::Generated(source) => load_generated(context, source).map(drop),
         Compilation::Builtin(kernel) => {
@@ -103,9 +102,12 @@ fn slow_builtins(card: &Card, program: &Program) -> Vec<Kernel> {
                 let result = program.graph.result_type(first).shape;
                 kernels.extend(factoring_kernels(card, factoring, Type { dtype, shape }, result));
             }
-            (Work::Ordinary, None) => {
-                kernels.extend(indexing::kernel_for(*program.graph.operation(first), Type { dtype, shape }));
-            }
+            (Work::Ordinary, None) => kernels.extend(match *program.graph.operation(first) {
+                Operation::Block { .. } | Operation::Diagonal | Operation::Concat(_) => {
+                    Some(strided::FILE.kernel(UNTYPED))
+                }
+                other => indexing::kernel_for(other, Type { dtype, shape }),
+            }),
             _ => {}
         }
     }

@@ -27,6 +27,8 @@ use with_faer::Precise;
 const MOST_RESIDUAL: f64 = 5.0;
 /// Above this order, faer's blocked methods are faster.
 const LARGEST_UNBLOCKED: usize = 64;
+/// Below this order, several threads take longer for a matrix than one, since most of its steps are short.
+const LEAST_SHARED: usize = 1500;
 
 /// `values` and `vectors` are complex.
 pub(super) fn decompose(
@@ -55,7 +57,8 @@ fn decompose_as<T: Scalar, W: Precise, C: Scalar>(
     let has_vectors = vectors.is_some();
     let vectors = PerMatrix::<C>::new(vectors.map_or(&mut [], |vectors| vectors.span.host_mut()), batch);
     let chunk = Chunk::new(batch, values.span.host_mut::<C>()).with_codes(codes, vectors);
-    chunk.spread(a.shape.size().saturating_mul(30 * n + 200), &|chunk, par| {
+    let may_share = batch == 1 && n >= LEAST_SHARED;
+    chunk.spread_or_share(a.shape.size().saturating_mul(30 * n + 200), may_share, &|chunk, par| {
         let mut solver = Solver::<W>::new(n, has_vectors, T::DTYPE.ulp(), par)?;
         chunk.try_each_with_memory(|index, values, vectors| {
             let code = solver.decompose(matrices.at(index), values, vectors)?;

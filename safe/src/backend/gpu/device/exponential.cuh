@@ -156,6 +156,7 @@ template <class Team, int N> INLINE Code exponentiate(Team& team, Small<Scalar, 
     UNROLL for (int k = 0; k < 3; k++) norms[k] = sqrt(norms[k]);
     int halvings = further_halvings(norms);
     int squarings = first + halvings;
+    bool has_own_underflow = underflows(least, squarings);
 
     // Phase 2: sum the series.
     team.keep_as_left(e);
@@ -185,7 +186,7 @@ template <class Team, int N> INLINE Code exponentiate(Team& team, Small<Scalar, 
                     amplification.add(abs1(e(k, k) + scalar(ones[k])), abs1(square(k, k)), done - halvings);
             }
             amplification.combine(team);
-            bool has_underflow = team.largest(underflows(least, squarings)) > 0;
+            bool has_underflow = team.largest(has_own_underflow) > 0;
             bool may_show = may_show_underflow(largest_entry(team, e), squarings);
             if (done <= squarings) is_refused |= amplification.is_too_great() || (has_underflow && may_show);
         }

@@ -34,6 +34,10 @@ pub(crate) fn is_refusal(error: &Error) -> bool {
 }
 
 impl Kernel {
+    pub(crate) fn is_loaded(self, context: &Context) -> bool {
+        context.has_builtin(self.key)
+    }
+
     pub(crate) fn load(self, context: &Context) -> Result<Module> {
         let Some((name, ptx)) = self.precompiled() else {
             let loaded =
@@ -75,15 +79,11 @@ pub(crate) fn runnable_source(name: &str, source: Source, context: &Context) -> 
 }
 
 impl Launcher<'_> {
-    pub(crate) fn has_loaded(self, kernel: Kernel) -> bool {
-        self.context().has_builtin(kernel.key)
-    }
-
     /// Loads the kernels of a plan that has several. They then compile side by side, and a refusal comes
     /// before the operation has overwritten anything.
     pub(crate) fn load_all(self, kernels: impl IntoIterator<Item = Kernel>) -> Result<()> {
         let context = self.context();
-        let missing = distinct(kernels.into_iter().filter(|&kernel| !self.has_loaded(kernel)));
+        let missing = distinct(kernels.into_iter().filter(|&kernel| !kernel.is_loaded(context)));
         on_all_cores(&missing, |kernel| kernel.load(context).map(drop))
     }
 }
