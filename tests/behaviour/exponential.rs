@@ -123,8 +123,8 @@ fn a_failure_stays_in_its_matrix(device: &Device) -> Result<()> {
     [1, 3, 9, 70].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
 }
 
-/// A walk around a ring of states soon has the same chance in each. Each later squaring doubles its error, so it
-/// is either refused or has a correct digit. Its neighbours in the batch have other times.
+/// A walk around a ring of states soon has the same chance in each. Each later squaring doubles its error, so
+/// it is either refused or has a correct digit. Its neighbours in the batch have other times.
 fn check_mixed_chains<T: Number>(device: &Device, n: usize) -> Result<()> {
     let step = Host::from_fn(n, n, |row, col| {
         let moves = [1, 2].map(|distance| f64::from((row + distance) % n == col));
@@ -173,8 +173,8 @@ fn fast_modes_that_die_are_not_refused(device: &Device) -> Result<()> {
     [2, 9, 70].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
 }
 
-/// A damped turn by one radian, whose two coordinates have different units. Any further ones decay so fast that
-/// they add to the halvings.
+/// A damped turn by one radian, whose two coordinates have different units. Any further ones decay so fast
+/// that they add to the halvings.
 fn mixed_units_give_the_result_or_a_refusal(device: &Device) -> Result<()> {
     fn check<T: Number>(device: &Device, n: usize) -> Result<()> {
         let with = |unit: f64, [diagonal, beside]: [f64; 2], further: f64| {

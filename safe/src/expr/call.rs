@@ -50,8 +50,8 @@ pub fn fuse<I: Inputs, O: Outputs>(inputs: I, formula: impl FnOnce(I::Exprs) -> 
 }
 
 /// [`fuse`] without waiting, unless an operation's own `_each` form waits, or the host drives a
-/// [`repeat_while`](crate::repeat_while). Where a solve or a factorisation fails, its own value is NaN, and the status
-/// lists the matrix with the first reason.
+/// [`repeat_while`](crate::repeat_while). Where a solve or a factorisation fails, its own value is NaN, and
+/// the status lists the matrix with the first reason.
 ///
 /// # Errors
 /// As for [`fuse`], except that a matrix that fails is reported in the status, and is no error here. Its

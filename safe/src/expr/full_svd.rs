@@ -38,8 +38,9 @@ impl<T: Element> Expr<T> {
 
 /// Orthonormal columns that are orthogonal to those of a tall matrix, from its SVD and its U · Vᴴ.
 ///
-/// For any unitary W, one block reflector with the vectors U + [W; 0] takes U into the first rows, and its other
-/// columns are such a basis. With the W of the top square's QR, the matrix that it inverts is a triangle.
+/// For any unitary W, one block reflector with the vectors U + [W; 0] takes U into the first rows, and its
+/// other columns are such a basis. With the W of the top square's QR, the matrix that it inverts is a
+/// triangle.
 #[track_caller]
 fn null_space<T: Element>(svd: SvdExpr<T>, polar_factor: Expr<T>) -> Expr<T> {
     let (u, qr) = (svd.u(), svd.u().top_square().qr());
@@ -53,7 +54,8 @@ fn null_space<T: Element>(svd: SvdExpr<T>, polar_factor: Expr<T>) -> Expr<T> {
     // One real column cannot turn within its span, so there both have the same derivatives.
     if T::DTYPE.is_complex() || basis.known_shape().cols > 1 {
         let is_smooth = are_smooth(svd.values(), qr.r());
-        // The derivative of a singular matrix's QR would fail its problem, even on the side that is not chosen.
+        // The derivative of a singular matrix's QR would fail its problem, even on the side that is not
+        // chosen.
         let w = is_smooth.select(u.top_square(), identity).qr().q();
         factors = [is_smooth.select(u, factors[0]), is_smooth.select(w, factors[1])];
     }

@@ -11,7 +11,8 @@ impl<T: Element> Matrix<T> {
     /// # Errors
     /// [`Shape`](crate::Error::Shape) unless the matrices are square. [`NotFinite`](crate::Error::NotFinite)
     /// names the first matrix that holds NaN or infinity, or whose exponential overflows.
-    /// [`IllConditioned`](crate::Error::IllConditioned) names one whose exponential may have no correct digit.
+    /// [`IllConditioned`](crate::Error::IllConditioned) names one whose exponential may have no correct
+    /// digit.
     ///
     /// ```
     /// use cusafe::{Device, Layout, Matrix};

@@ -146,7 +146,8 @@ fn a_weight_of_zero_hides_no_repeated_value(device: &Device) -> Result<()> {
     check(device, &[[1.0, 0.0], [0.0, 1.0]], guarded, &[[0.0, 0.0], [1.0, 0.0]])
 }
 
-/// The eigenvalues are 1, 2 and 2, and rounding parts the last two by far more than it would in a normal matrix.
+/// The eigenvalues are 1, 2 and 2, and rounding parts the last two by far more than it would in a normal
+/// matrix.
 fn a_sensitive_repeated_value_counts_as_repeated(device: &Device) -> Result<()> {
     let at = from_rows(&[[-4.0, -4.0, 2.0], [9.0, 8.0, -3.0], [3.0, 2.0, 1.0]]);
     // A − I projects on the vectors of the double value, and they share its slopes.

@@ -60,8 +60,8 @@ fn at_ties<'t>(values: Term<'t>, tangent: Term<'t>, within_errors: Option<Term<'
 
 /// The tangent of a product that sums over all `vectors`. Any use of it is spoilt if one has no derivative.
 ///
-/// In V · f(Λ) · Vᴴ, the cotangent of a repeated value's vectors is zero if f is. Their infinite slopes would be lost
-/// under that, although the product moves with them.
+/// In V · f(Λ) · Vᴴ, the cotangent of a repeated value's vectors is zero if f is. Their infinite slopes would
+/// be lost under that, although the product moves with them.
 pub(super) fn over_all_vectors<'t>(tangent: Term<'t>, [vectors, values]: [Term<'t>; 2]) -> Term<'t> {
     let mut lacks_slope = are_repeated(values);
     // The vector of a singular value of 0 can also turn out of the span of an oblong U, or change its phase.
@@ -117,8 +117,8 @@ pub(super) fn of_eigh<'t>([vectors, values]: [Term<'t>; 2], da: Term<'t>) -> [Te
     [turned(vectors, of_vectors, turns(vectors, of_vectors)), at_ties(values, of_values, None)]
 }
 
-/// Whether the eigenvalues i and j of a general matrix may differ only by their own errors, which grow with their
-/// conditions. `left` is the inverse of the vectors.
+/// Whether the eigenvalues i and j of a general matrix may differ only by their own errors, which grow with
+/// their conditions. `left` is the inverse of the vectors.
 fn are_within_errors<'t>(a: Term<'t>, [left, vectors, values]: [Term<'t>; 3]) -> Term<'t> {
     // This bound on each value's error does not depend on the units of the rows and columns.
     let errors = (left.abs().matmul(a.abs()) * vectors.abs().t()).sum(Axis::Cols) * relative_rounding(values);

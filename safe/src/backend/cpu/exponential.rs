@@ -7,9 +7,9 @@
 //! A diagonal entry near 1 is held as its difference from 1, which each squaring would otherwise round away.
 //! So the slow modes of a stiff matrix keep their digits, however often the fast ones need it halved.
 //!
-//! A fast rate that acts on a lasting mode, as in a Markov chain long after it has mixed, is another matter. Each
-//! squaring doubles the effect of its rounding, and the matrix is refused once that may leave no digit. So is
-//! one with a tiny entry that underflows in the halvings, beside others so large that it could matter.
+//! A fast rate that acts on a lasting mode, as in a Markov chain long after it has mixed, is another matter.
+//! Each squaring doubles the effect of its rounding, and the matrix is refused once that may leave no digit.
+//! So is one with a tiny entry that underflows in the halvings, beside others so large that it could matter.
 
 use super::batch::{Chunk, Inputs, with_order};
 use super::range::{ExponentLimits, largest_part};
@@ -80,7 +80,8 @@ fn further_halvings(dtype: DType, [first, second, third]: [f64; 3]) -> i32 {
     ((second / 2.0).min(by_cubes) - most).ceil().max(0.0) as i32
 }
 
-/// The powers are those of A after its `first` halvings, and the series is summed after the `further` ones too.
+/// The powers are those of A after its `first` halvings, and the series is summed after the `further` ones
+/// too.
 #[derive(Clone, Copy)]
 struct Halvings {
     first: i32,
@@ -162,11 +163,12 @@ fn square<T: Scalar>(
     if all_finite(e) { Code::Ok } else { Code::NotFinite }
 }
 
-/// Whether exp(t X) may have no correct digit, for t = 2^`log_time`. It takes each diagonal entry of that with
-/// the same entry of X².
+/// Whether exp(t X) may have no correct digit, for t = 2^`log_time`. It takes each diagonal entry of that
+/// with the same entry of X².
 ///
-/// The root of the latter is the rate at which a state changes, in any units. The former is the state's share in
-/// the modes that still last. So their products add up to how far a rounding of the rates moves those modes.
+/// The root of the latter is the rate at which a state changes, in any units. The former is the state's share
+/// in the modes that still last. So their products add up to how far a rounding of the rates moves those
+/// modes.
 fn is_too_amplified<T: Scalar>(diagonals: impl Iterator<Item = (T, T)>, log_time: i32) -> bool {
     let (mut moved, mut total, mut largest) = (0.0, 0.0, 1f64);
     for (entry, of_square) in diagonals.filter(|&(_, of_square)| of_square != T::of(0.0)) {
@@ -174,7 +176,8 @@ fn is_too_amplified<T: Scalar>(diagonals: impl Iterator<Item = (T, T)>, log_time
         total += entry.size();
         largest = largest.max(entry.size());
     }
-    // A result that has decayed is measured against itself, and many slow states do not excuse a few fast ones.
+    // A result that has decayed is measured against itself, and many slow states do not excuse a few fast
+    // ones.
     moved > MOST_AMPLIFIED_ROUNDING * largest.min(total)
 }
 
