@@ -107,7 +107,8 @@ impl Status {
     /// Waits for the operation, and gives the first failure as an error.
     ///
     /// # Errors
-    /// The error that is named after the [`Reason`](crate::Reason) of the first matrix that failed, with its index.
+    /// The error that is named after the [`Reason`](crate::Reason) of the first matrix that failed,
+    /// with its index.
     #[track_caller]
     pub fn check(&self) -> Result<()> {
         self.wait(1).at_caller()?.pop().map_or(Ok(()), |failure| Err(failure.into()))
