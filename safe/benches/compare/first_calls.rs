@@ -8,13 +8,13 @@ use crate::problem::Problem;
 use crate::table::{OURS, Table};
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use cusafe::{Axis, Device, Generator};
+use cusafe::{Axis, Device, Expr, Generator, jacobian, repeat};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
 /// The single operations that have the most to compile.
-const CASES: [&str; 16] = [
+const CASES: [&str; 20] = [
     "eigh f64 1000x32",
     "eigh c64 34x33",
     "eigh c64 100000x16",
@@ -27,10 +27,14 @@ const CASES: [&str; 16] = [
     "full-svd c64 1000x8x9",
     "eig c64 1000x32",
     "expm c64 1000x32",
-    "banded c64 1000x256x5x1",
-    "qr c32 100x128x128",
+    "pseudo-inverse c64 100x60x40",
+    "banded c32 1000x256x5x1",
+    "qr f32 2000x128x128",
+    "inverse c64 100x128",
+    "rcond c64 100x100",
     "solve c32 100x128x1",
     "least-squares c64 1x5000x300x1",
+    "least-squares c32 1x20x50000x1",
 ];
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -100,9 +104,13 @@ pub(crate) fn time_in_this_process(program: Program) -> Result<()> {
             let mut generator = Generator::new(device, 42)?;
             let a = generator.normal::<f64>((1000, 4, 4), 0.0, 1.0)?;
             a.inverse()?.matmul(&a)?;
-            generator.normal::<f32>((1000, 3, 32), 0.0, 1.0)?.map(|points| {
-                let centred = points - points.mean(Axis::Cols);
-                centred.matmul(centred.t()).eigh().vectors().block(.., ..1)
+            generator.normal::<f32>((1000, 32, 1), 0.0, 0.01)?.map(|noise| {
+                let t = noise.index(Axis::Rows).cast::<f32>() / 16.0;
+                let y = (t * -1.2).exp() * 1.5 + noise;
+                repeat(8, Expr::full((2, 1), 1.0f32), |p, _| {
+                    let (model, j) = jacobian(p, |p| p.at(0, 0) * (-t * p.at(1, 0)).exp());
+                    p + j.t().matmul(j).cholesky().solve(j.t().matmul(y - model))
+                })
             })?;
             Ok(device.synchronize()?)
         }),

@@ -8,6 +8,7 @@ use crate::storage::{Array, Codes, Place, Span};
 use crate::{Complex64, Result};
 use compiler::ops::Constant;
 use compiler::plan::StageKernel;
+use std::any::Any;
 
 pub(crate) type Program = compiler::plan::Program<dyn FusedKernel>;
 
@@ -39,7 +40,7 @@ impl Needs {
 }
 
 /// Computes one region.
-pub(crate) trait FusedKernel: StageKernel + Send + Sync {
+pub(crate) trait FusedKernel: StageKernel + Any + Send + Sync {
     fn run(&self, place: &Place, operands: StageOperands<'_>) -> Result<()>;
 
     fn needs(&self) -> Needs {
@@ -49,11 +50,6 @@ pub(crate) trait FusedKernel: StageKernel + Send + Sync {
     /// What is compiled for it, if anything is.
     fn source(&self) -> Option<&Source> {
         None
-    }
-
-    /// Whether it runs through the kernel for any function, which is slow to compile.
-    fn takes_any_function(&self) -> bool {
-        false
     }
 }
 

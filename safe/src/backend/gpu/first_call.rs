@@ -1,29 +1,38 @@
 //! Puts idle cores to use while a program waits for its first inverse, solve or formula.
 
 use super::card::Card;
-use super::expression::{ANY_MAP, load_generated};
+use super::expression::{SingleMap, load_generated};
 use super::launch::{Form, Kernel, Launcher, SIZE_CLASSES, UNTYPED, Uplo, distinct, on_all_cores};
 use super::suspects::CAREFUL;
-use super::{cholesky, eig, exponential, indexing, least_squares, lu, qr, spectral, strided, substitute};
-use crate::backend::expression::Program;
+use super::{
+    banded, cholesky, eig, elementwise, exponential, indexing, least_squares, lu, product, qr, reduce,
+    spectral, strided, substitute, transpose,
+};
+use crate::backend::expression::{FusedKernel, Program};
 use crate::backend::{Application, Spectral};
 use crate::cuda::Source;
 use crate::storage::Gpu;
 use crate::types::{DType, Op};
 use crate::{Result, Shape};
+use compiler::ir::{Graph, Instruction};
 use compiler::ops::Operation;
-use compiler::plan::{Stage, Work};
+use compiler::plan::{Accumulation, Addend, Stage, Work};
 use compiler::types::{Factoring, Type};
 use rustc_hash::FxHashSet;
+use std::any::Any;
 use std::num::NonZero;
 
 /// With fewer cores, the kernels that the call itself needs occupy them all.
 const LEAST_CORES: usize = 4;
 
-/// Loads the slow path's kernel, unless it is loaded. No kernel takes longer to compile, so meanwhile each
-/// other core compiles a kernel for small matrices, which a program that runs through many orders would
-/// otherwise wait for in turn.
-pub(super) fn load_size_classes(launcher: Launcher<'_>, a: Shape) -> Result<()> {
+/// Loads the slow path's kernel, unless it is loaded, beside the others that the call `needs`. It is slow to
+/// compile, so meanwhile each other core compiles a kernel for small matrices, which a program that runs
+/// through many orders would otherwise wait for in turn.
+pub(super) fn load_size_classes(
+    launcher: Launcher<'_>,
+    a: Shape,
+    needs: impl FnOnce(&Card) -> Vec<Kernel>,
+) -> Result<()> {
     let (context, dtype) = (launcher.context(), launcher.dtype);
     if CAREFUL.kernel(dtype).is_loaded(context) {
         return Ok(());
@@ -41,7 +50,7 @@ pub(super) fn load_size_classes(launcher: Launcher<'_>, a: Shape) -> Result<()> 
     // The largest order of a class has kernels of its own, so the order below it stands for the class.
     let classes = SIZE_CLASSES.map(|largest| Shape::from((largest - 1, largest - 1)));
     let of_classes = [a].into_iter().chain(classes).flat_map(|shape| kernels_for(&card, dtype, shape));
-    let mut kernels = distinct([CAREFUL.kernel(dtype)].into_iter().chain(of_classes));
+    let mut kernels = distinct([CAREFUL.kernel(dtype)].into_iter().chain(needs(&card)).chain(of_classes));
     kernels.truncate(cores);
     on_all_cores(&kernels, |kernel| {
         // A failure concerns only the call that needs the kernel, and that call meets it again.
@@ -68,8 +77,8 @@ enum Compilation<'a> {
     Builtin(Kernel),
 }
 
-/// Loads the generated kernels of a formula's programs side by side. Beside them go the slowest kernels of
-/// its other stages, which each stage would otherwise wait for in turn.
+/// Loads the generated kernels of a formula's programs side by side. Beside them go the kernels of its
+/// other stages, which each stage would otherwise wait for in turn.
 pub(super) fn load_for_formula(gpu: &Gpu, programs: &[&Program]) -> Result<()> {
     let mut texts = FxHashSet::default();
     let kernels = programs.iter().flat_map(|program| program.kernels());
@@ -77,8 +86,8 @@ pub(super) fn load_for_formula(gpu: &Gpu, programs: &[&Program]) -> Result<()> {
         kernels.filter(|kernel| texts.insert(kernel.listing())).filter_map(|kernel| kernel.source());
     let context = gpu.stream.context();
     let card = Card::of(context, gpu.route);
-    let builtins = programs.iter().flat_map(|program| slow_builtins(&card, program));
-    let missing = distinct(builtins.filter(|kernel| !kernel.is_loaded(context)));
+    let needed = programs.iter().flat_map(|program| builtins(&card, program));
+    let missing = distinct(needed.filter(|kernel| !kernel.is_loaded(context)));
     let all: Vec<_> =
         missing.into_iter().map(Compilation::Builtin).chain(sources.map(Compilation::Generated)).collect();
     on_all_cores(&all, |compilation| match compilation {
@@ -91,27 +100,57 @@ pub(super) fn load_for_formula(gpu: &Gpu, programs: &[&Program]) -> Result<()> {
     })
 }
 
-fn slow_builtins(card: &Card, program: &Program) -> Vec<Kernel> {
-    let mut kernels = Vec::new();
-    for Stage { region, work, .. } in program.all_stages() {
+/// The library's own kernels that a program's stages need.
+fn builtins(card: &Card, program: &Program) -> Vec<Kernel> {
+    let graph = &program.graph;
+    let of_stage = |Stage { region, work, .. }: &Stage<dyn FusedKernel>| {
         let first = region.instructions[0];
-        let Type { dtype, shape } = program.graph.operand_type(first);
-        match (work, program.graph.operation(first).factoring()) {
-            (Work::Kernel(kernel), _) if kernel.takes_any_function() => kernels.push(ANY_MAP.kernel(UNTYPED)),
-            (Work::Ordinary, Some(factoring)) => {
-                let result = program.graph.result_type(first).shape;
-                kernels.extend(factoring_kernels(card, factoring, Type { dtype, shape }, result));
+        match work {
+            Work::Kernel(kernel) => {
+                let single_map = (&**kernel as &dyn Any).downcast_ref::<SingleMap>();
+                Vec::from_iter(single_map.map(|map| map.kernel(graph.result_type(first).dtype)))
             }
-            (Work::Ordinary, None) => kernels.extend(match *program.graph.operation(first) {
-                Operation::Block { .. } | Operation::Diagonal | Operation::Concat(_) => {
-                    Some(strided::FILE.kernel(UNTYPED))
-                }
-                other => indexing::kernel_for(other, Type { dtype, shape }),
-            }),
-            _ => {}
+            Work::Ordinary => ordinary_kernels(card, graph, first),
+            Work::Accumulation(Accumulation { addend: Addend::Product(product, _), .. }) => {
+                ordinary_kernels(card, graph, *product)
+            }
+            Work::Accumulation(Accumulation { base, addend: Addend::Diagonal(_), .. }) => {
+                vec![elementwise::FILE.kernel(graph.dtype(*base))]
+            }
+            Work::Loop(..) => Vec::new(),
         }
+    };
+    program.all_stages().into_iter().flat_map(of_stage).collect()
+}
+
+/// The kernels of an instruction that an ordinary operation computes.
+fn ordinary_kernels(card: &Card, graph: &Graph, instruction: Instruction) -> Vec<Kernel> {
+    let first @ Type { dtype, shape: a } = graph.operand_type(instruction);
+    let result = graph.result_type(instruction).shape;
+    // An empty operand never reaches a plan.
+    if a.is_empty() || result.is_empty() {
+        return Vec::new();
     }
-    kernels
+    let only = match *graph.operation(instruction) {
+        Operation::Factoring(factoring) => return factoring_kernels(card, factoring, first, result),
+        Operation::Transpose if dtype.is_number() => Some(transpose::FILE.kernel(dtype)),
+        Operation::Transpose | Operation::Block { .. } | Operation::Diagonal | Operation::Concat(_) => {
+            Some(strided::FILE.kernel(UNTYPED))
+        }
+        Operation::Reduce(fold, _) => Some(reduce::kernel_for(fold, dtype)),
+        Operation::Product(ops) => {
+            let depth = if ops[0] == Op::Plain { a.cols } else { a.rows };
+            let is_shared =
+                [0, 1].map(|at| graph.shape(graph.operands(instruction)[at]).batch < result.batch);
+            let extents = [result.rows, result.cols, depth];
+            product::kernel_of(
+                card,
+                product::Problem::without_operands(dtype, extents, result.batch, ops, is_shared),
+            )
+        }
+        other => indexing::kernel_for(other, first),
+    };
+    Vec::from_iter(only)
 }
 
 /// The slowest kernels of a factoring of `a`, whose first result has the shape `x`.
@@ -128,19 +167,18 @@ fn factoring_kernels(
         let is_shared = a.batch < x.batch;
         substitute::kernels_of(card, substitute::Problem { dtype, x, is_shared, reading: (form, uplo, op) })
     };
-    // An empty operand never reaches a plan.
-    if a.is_empty() || x.is_empty() {
-        return Vec::new();
-    }
+    let factoring_by_qr = |application| {
+        [qr::needed_kernels(card, dtype, a, application), vec![qr::COPY_TOP.kernel(dtype)]].concat()
+    };
     match factoring {
-        Factoring::Inverse | Factoring::Solve => {
-            [vec![CAREFUL.kernel(dtype)], lu::tile_kernels(card, dtype, a)].concat()
-        }
+        Factoring::Inverse => lu::inverse_kernels(card, dtype, a),
+        Factoring::Solve => lu::solve_kernels(card, dtype, a, x),
+        Factoring::BandedSolve(_) => banded::needed_kernels(card, dtype, x, a.cols),
         Factoring::Cholesky => cholesky::kernels(card, dtype, a),
         Factoring::CholeskySolve => substituting(Form::Cholesky, Uplo::Lower, Op::Plain),
         Factoring::TriangularSolve(triangle, op) => substituting(Form::Triangular, triangle.into(), op),
-        Factoring::Qr => qr::needed_kernels(card, dtype, a, Some((Application::Forming, a))),
-        Factoring::R => qr::needed_kernels(card, dtype, a, None),
+        Factoring::Qr => factoring_by_qr(Some((Application::Forming, a))),
+        Factoring::R => factoring_by_qr(None),
         Factoring::LeastSquares(_) => least_squares::needed_kernels(card, dtype, a, x),
         Factoring::Eigh => decomposing(Spectral::Eigen, true),
         Factoring::Eigenvalues => decomposing(Spectral::Eigen, false),

@@ -78,14 +78,18 @@ impl Backend for Gpu {
     fn inverse(&self, x: &mut Array, a: Input<'_>, codes: &mut Codes) -> Result<()> {
         let (is_in_place, a) = (matches!(a, Input::InPlace), a.beside(x));
         self.enqueue(x.dtype, [x, a].map(Some), is_in_place, |launcher| {
-            first_call::load_size_classes(launcher, a.shape)?;
+            first_call::load_size_classes(launcher, a.shape, |card| {
+                lu::inverse_kernels(card, x.dtype, a.shape)
+            })?;
             lu::inverse(launcher, Matrices::of(x), Matrices::of(a), Statuses::of(codes))
         })
     }
 
     fn solve(&self, x: &mut Array, a: &Array, b: &Array, codes: &mut Codes) -> Result<()> {
         self.enqueue(x.dtype, [x, a, b].map(Some), false, |launcher| {
-            first_call::load_size_classes(launcher, a.shape)?;
+            first_call::load_size_classes(launcher, a.shape, |card| {
+                lu::solve_kernels(card, x.dtype, a.shape, x.shape)
+            })?;
             lu::solve(launcher, Matrices::of(x), Matrices::of(a), Matrices::of(b), Statuses::of(codes))
         })
     }

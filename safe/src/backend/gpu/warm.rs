@@ -142,7 +142,6 @@ pub(super) fn precompiled_kernels(dtype: DType) -> impl Iterator<Item = Kernel> 
         &least_squares::FULL_RANK,
         &least_squares::PIVOTED,
         &norm::FILE,
-        &reduce::FILE,
         &input_check::FILE,
         &suspects::CAREFUL,
         &suspects::JUDGE,
@@ -161,6 +160,7 @@ pub(super) fn precompiled_kernels(dtype: DType) -> impl Iterator<Item = Kernel> 
     files
         .into_iter()
         .chain(qr::PRECOMPILED)
+        .chain(reduce::PRECOMPILED)
         .chain(spectral::PRECOMPILED)
         .chain(substitute::PRECOMPILED)
         .chain(untyped.into_iter().filter(move |_| dtype == UNTYPED))

@@ -11,8 +11,9 @@
 // Each right-hand side is a system of its own, beside the probe of screen.cuh. A group is part of a warp or a
 // whole block.
 //
-//   WIDTH  At least the diagonals beside the main one. Zeros pad those above it.
-//   ROWS   The rows of a lane, which are more than WIDTH.
+//   WIDTH            At least the diagonals beside the main one. Zeros pad those above it.
+//   ROWS             The rows of a lane, which are more than WIDTH.
+//   TAKES_SUMMARIES  Whether the kernel is for the further levels. Apart, the two compile side by side.
 //
 // `PartsArguments` is defined in in_parts.rs.
 #include "arguments.cuh"
@@ -314,8 +315,9 @@ public:
     }
 };
 
+#if !TAKES_SUMMARIES
 // A lane counts its unknowns from the first column of its first row. Its left end is the first WIDTH of them.
-KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_rows(PartsArguments arguments) {
+KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_level(PartsArguments arguments) {
     extern __shared__ Scalar memory[];
     Tree tree = {arguments};
     StagedRows staged(tree, memory);
@@ -377,9 +379,9 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_rows(PartsArguments argu
     tree.judge(taint != 0 || largest > MOST_BANDED_PROBE);
     staged.store();
 }
-
+#else
 // A lane takes a summary that an earlier launch has written, and gives it its ends.
-KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_summaries(PartsArguments arguments) {
+KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_level(PartsArguments arguments) {
     Tree tree = {arguments};
     u64 own = u64(tree.system) * arguments.n + tree.part;
     bool exists = tree.part < arguments.n;
@@ -398,3 +400,4 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_summaries(PartsArguments
     tree.judge(false);
     if (exists && tree.writes) static_cast<Ends*>(arguments.own_ends)[own] = ends;
 }
+#endif

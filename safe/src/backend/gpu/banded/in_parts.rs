@@ -20,6 +20,7 @@ kernel_file! {
     struct Parameters for "banded_in_parts.cu" declares [PartsArguments] {
         width: usize,
         rows: usize,
+        takes_summaries: bool,
     }
 }
 
@@ -28,7 +29,7 @@ cuda_struct! {
         bands: In<Scalar>,
         b: In<Scalar>,
         x: Out<Scalar>,
-        /// For `solve_summaries`: one for each lane.
+        /// For the levels above the first: one for each lane.
         own_summaries: In<Void>,
         own_ends: Out<Void>,
         /// One for each group. A launch either writes the first or reads the second, unless a group has a
@@ -52,7 +53,7 @@ cuda_struct! {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Plan {
-    pub(super) kernel: Kernel,
+    dtype: DType,
     width: usize,
     rows: usize,
 }
@@ -70,13 +71,28 @@ impl Plan {
         let width = beside.max(1).next_multiple_of(2);
         // More rows make the tree cheaper for each, but a lane keeps an equation for each in its registers.
         let rows = card.tuned(Tunable::BandedRows, if width <= 4 && !dtype.is_complex() { 16 } else { 8 });
-        let plan =
-            (width <= widest).then(|| Self { kernel: Parameters { width, rows }.kernel(dtype), width, rows });
-        plan.filter(|plan| card.can_run(32 * plan.lane_bytes(dtype) + STATIC_SHARED_BYTES))
+        let plan = Self { dtype, width, rows };
+        (width <= widest && card.can_run(32 * plan.lane_bytes() + STATIC_SHARED_BYTES)).then_some(plan)
     }
 
-    fn lane_bytes(self, dtype: DType) -> usize {
-        (self.rows + 1) * (self.width + 2) * dtype.size()
+    /// The shared memory of a lane that takes rows.
+    fn lane_bytes(self) -> usize {
+        (self.rows + 1) * (self.width + 2) * self.dtype.size()
+    }
+
+    fn kernel(self, takes_summaries: bool) -> Kernel {
+        Parameters { width: self.width, rows: self.rows, takes_summaries }.kernel(self.dtype)
+    }
+
+    fn level_of_rows(self, n: usize) -> Level {
+        Level { kernel: self.kernel(false), parts: n.div_ceil(self.rows), lane_bytes: self.lane_bytes() }
+    }
+
+    /// The kernels for systems of order `n`.
+    pub(super) fn kernels(self, card: &Card, n: usize) -> impl Iterator<Item = Kernel> + use<> {
+        let first = self.level_of_rows(n);
+        let has_further_levels = first.parts > first.lanes(card);
+        [first.kernel].into_iter().chain(has_further_levels.then(|| self.kernel(true)))
     }
 
     /// Sets the byte in `suspects` of each matrix whose solutions cannot be trusted.
@@ -108,11 +124,7 @@ impl Plan {
             below: systems.below as i32,
             above: systems.above() as i32,
         };
-        let level = Level {
-            name: "solve_rows",
-            parts: systems.x.shape.rows.div_ceil(self.rows),
-            lane_bytes: self.lane_bytes(launcher.dtype),
-        };
+        let level = self.level_of_rows(systems.x.shape.rows);
         // SAFETY: as the caller promises.
         unsafe { self.solve_level(launcher, level, systems.x.shape.batch * systems.x.shape.cols, arguments) }
     }
@@ -126,11 +138,7 @@ impl Plan {
         count: usize,
         arguments: PartsArguments,
     ) -> Result<()> {
-        // Several warps wait for each other, which pays only if it saves a level.
-        let whole = level.parts.next_power_of_two();
-        let fits =
-            whole <= MOST_LANES && launcher.card().can_run(whole * level.lane_bytes + STATIC_SHARED_BYTES);
-        let lanes = if fits { whole } else { 32 };
+        let lanes = level.lanes(&launcher.card());
         let in_system = level.parts.div_ceil(lanes);
         let groups = count * in_system;
         let arguments =
@@ -139,8 +147,9 @@ impl Plan {
         let shape = LaunchShape::blocks((groups * lanes).div_ceil(threads), threads as u32)
             .with_shared_memory((threads * level.lane_bytes) as u32);
         // SAFETY: as the caller promises, and each group has the summary or the ends that it is given.
-        let launch =
-            |arguments: PartsArguments| unsafe { launcher.launch(self.kernel, level.name, shape, arguments) };
+        let launch = |arguments: PartsArguments| unsafe {
+            launcher.launch(level.kernel, "solve_level", shape, arguments)
+        };
         if in_system == 1 {
             return launch(arguments);
         }
@@ -154,24 +163,27 @@ impl Plan {
             n: in_system,
             ..arguments
         };
+        let next = Level { kernel: self.kernel(true), parts: in_system, lane_bytes: 0 };
         // SAFETY: those are this level's summaries, with room for their ends.
-        unsafe {
-            self.solve_level(
-                launcher,
-                Level { name: "solve_summaries", parts: in_system, lane_bytes: 0 },
-                count,
-                of_next,
-            )
-        }?;
+        unsafe { self.solve_level(launcher, next, count, of_next) }?;
         launch(PartsArguments { ends: ends.into(), ..arguments })
     }
 }
 
 #[derive(Clone, Copy)]
 struct Level {
-    name: &'static str,
+    kernel: Kernel,
     /// The runs of rows or the summaries of each system, of which a lane takes one.
     parts: usize,
     /// The shared memory of a lane.
     lane_bytes: usize,
+}
+
+impl Level {
+    /// The lanes of a group. Several warps wait for each other, which pays only if it saves a level.
+    fn lanes(self, card: &Card) -> usize {
+        let whole = self.parts.next_power_of_two();
+        let fits = whole <= MOST_LANES && card.can_run(whole * self.lane_bytes + STATIC_SHARED_BYTES);
+        if fits { whole } else { 32 }
+    }
 }

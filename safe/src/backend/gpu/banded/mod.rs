@@ -32,6 +32,11 @@ impl Plan {
         let is_long = x.rows >= card.tuned(Tunable::LeastBandedRowsForHost, 4096);
         Self { in_parts, prefers_host: HAS_HOST && is_long && x.batch * x.cols <= 128 }
     }
+
+    fn kernels(&self, card: &Card, dtype: DType, n: usize) -> Vec<Kernel> {
+        let in_parts = self.in_parts.into_iter().flat_map(|plan| plan.kernels(card, n));
+        in_parts.chain((!self.prefers_host).then(|| IN_ORDER.kernel(dtype))).collect()
+    }
 }
 
 /// Returns the matrices that are left to the CPU, whose codes are `Ok`.
@@ -46,9 +51,10 @@ pub(super) fn solve(
             "a GPU takes up to {MOST_DIAGONALS} diagonals, not {diagonals}"
         )));
     }
-    let Plan { in_parts, prefers_host } = logged("banded", Plan::new(&launcher.card(), dtype, x, diagonals));
-    let in_order = (!prefers_host).then(|| IN_ORDER.kernel(dtype));
-    launcher.load_all(in_parts.map(|plan| plan.kernel).into_iter().chain(in_order))?;
+    let card = launcher.card();
+    let plan = logged("banded", Plan::new(&card, dtype, x, diagonals));
+    launcher.load_all(plan.kernels(&card, dtype, x.rows))?;
+    let Plan { in_parts, prefers_host } = plan;
     let suspects = in_parts.map(|_| launcher.workspace((x.batch, 1, 1), 1)).transpose()?;
     let suspects = suspects.as_ref().map(Workspace::matrices);
     if let Some((plan, suspects)) = in_parts.zip(suspects) {
@@ -64,7 +70,13 @@ pub(super) fn solve(
     Ok((0..x.batch).filter(|&matrix| marks[matrix] != 0).collect())
 }
 
-/// The kernels for all widths.
+/// The kernels that solve for `x` with so many diagonals.
+pub(super) fn needed_kernels(card: &Card, dtype: DType, x: Shape, diagonals: usize) -> Vec<Kernel> {
+    Plan::new(card, dtype, x, diagonals).kernels(card, dtype, x.rows)
+}
+
+/// The kernels for all widths and orders.
 pub(super) fn kernels(card: &Card, dtype: DType) -> Vec<Kernel> {
-    (0..8).filter_map(|beside| in_parts::Plan::new(card, dtype, beside)).map(|plan| plan.kernel).collect()
+    let long = (1 << 20, 1).into();
+    (1..=8).flat_map(|diagonals| needed_kernels(card, dtype, long, diagonals)).collect()
 }

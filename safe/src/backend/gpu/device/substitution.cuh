@@ -8,8 +8,9 @@
 #include "screen.cuh"
 #include "tile.cuh"
 
-// A size class exists to save compile time, so it unrolls less.
-constexpr int STEPS_UNROLLED = IS_EXACT ? 8 : 2;
+// Unrolling takes time to compile, so size classes and code that seldom runs do less of it.
+constexpr int FEW_STEPS_UNROLLED = 2;
+constexpr int STEPS_UNROLLED = IS_EXACT ? 8 : FEW_STEPS_UNROLLED;
 
 // This lane's rows of an extra right-hand side, whose solution estimates the norm of the inverse. Each step
 // pushes its unknown away from zero; see `pushed` in screen.cuh.
@@ -29,7 +30,7 @@ INLINE Scalar roughly_shuffled(Scalar value, int from) {
 
 // Overwrites the column `x`, the `probe` or both with their solutions for a triangle of the tile, which is
 // read through `op`. This lane's `r`-th row of the factor is row `tile_rows[r]` of the tile.
-template <Direction DIRECTION, class FactorTile, int ROWS>
+template <Direction DIRECTION, int UNROLLED = STEPS_UNROLLED, class FactorTile, int ROWS>
 INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Scalar* x,
                            const int (&tile_rows)[ROWS], Probe<ROWS>* probe = nullptr) {
     constexpr bool IS_FORWARD = DIRECTION == Direction::Forward;
@@ -48,7 +49,7 @@ INLINE void solve_triangle(const FactorTile& tile, Op op, Diagonal diagonal, Sca
     UNROLL for (int stage = 0; stage < ROWS; stage++) {
         const int solved = IS_FORWARD ? stage : ROWS - 1 - stage;
         const int lanes = min(LANES, tile.rows() - solved * LANES);
-        UNROLL_BY(STEPS_UNROLLED) for (int step = 0; step < lanes; step++) {
+        UNROLL_BY(UNROLLED) for (int step = 0; step < lanes; step++) {
             int lane = IS_FORWARD ? step : lanes - 1 - step;
             int k = solved * LANES + lane;
             Scalar known = x ? shuffled<LANES>(scaled(solved, x[solved]), lane) : scalar(0);

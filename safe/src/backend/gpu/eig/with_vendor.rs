@@ -48,7 +48,7 @@ cuda_struct! {
 /// Returns the matrices that cuSOLVER cannot take, or whose results are rejected.
 pub(super) fn solve(launcher: Launcher<'_>, task: Task<'_>) -> Result<Vec<usize>> {
     let (dtype, a) = (launcher.dtype, task.a);
-    launcher.load_all([&FILE, &reduce::FILE, &norm::FILE].map(|file| file.kernel(dtype)))?;
+    launcher.load_all([&FILE, &reduce::LARGEST_MAGNITUDE, &norm::FILE].map(|file| file.kernel(dtype)))?;
     launcher.clear(task.statuses.codes)?;
     let largest = launcher.real().matrices((a.shape.batch, 1, 1))?;
     launcher.reduce(largest.matrices(), a, a.shape.size(), 1, Reduction::MaxAbs)?;

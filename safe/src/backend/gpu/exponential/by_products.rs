@@ -46,7 +46,8 @@ cuda_struct! {
 }
 
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
-    let files = [&FILE, &reduce::FILE, &qr::NON_FINITE].map(|file| file.kernel(dtype));
+    let files = [&FILE, &reduce::LARGEST_MAGNITUDE, &reduce::EUCLIDEAN_NORM, &qr::NON_FINITE]
+        .map(|file| file.kernel(dtype));
     files.into_iter().chain(product::update_kernel(card, dtype, a)).collect()
 }
 

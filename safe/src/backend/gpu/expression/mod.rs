@@ -9,7 +9,7 @@ mod target;
 mod tuning;
 
 pub(super) use kernel::load as load_generated;
-pub(super) use single_map::{ANY_MAP, BASIC_MAP};
+pub(super) use single_map::{ANY_MAP, BASIC_MAP, SingleMap};
 pub(crate) use target::GpuPlanner;
 #[cfg(all(feature = "cpu", feature = "__internals"))]
 pub(crate) use target::GpuTarget;

@@ -5,8 +5,9 @@ use crate::Result;
 use crate::backend::expression::{FusedKernel, StageOperands, value_of};
 use crate::backend::gpu::card::logged;
 use crate::backend::gpu::launch::{
-    Declared, Extents, In, Out, ScalarSlot, Spacing, Void, cuda_struct, precompiled_file,
+    Declared, Extents, In, Kernel, Out, ScalarSlot, Spacing, UNTYPED, Void, cuda_struct, precompiled_file,
 };
+use crate::backend::gpu::{elementwise, strided};
 use crate::backend::{Input, ScaledArray, StridedInput, Strides};
 use crate::storage::Place;
 use crate::types::{DType, encode, shared_enum};
@@ -76,7 +77,7 @@ enum Argument {
     Constant(Constant),
 }
 
-pub(super) struct SingleMap {
+pub(in crate::backend::gpu) struct SingleMap {
     plan: Plan,
     arguments: Vec<(Argument, DType)>,
 }
@@ -112,6 +113,16 @@ impl SingleMap {
             Some((argument.or(region.input_index(operand).map(Argument::Input))?, graph.dtype(operand)))
         };
         Some(Self { plan, arguments: operands.iter().map(argument).collect::<Option<_>>()? })
+    }
+
+    /// The kernel that it runs, for a result of this type.
+    pub(in crate::backend::gpu) fn kernel(&self, dtype: DType) -> Kernel {
+        match self.plan {
+            Plan::Copy => strided::FILE.kernel(UNTYPED),
+            Plan::Sum(_) => elementwise::FILE.kernel(dtype),
+            Plan::Basic(..) => BASIC_MAP.kernel(UNTYPED),
+            Plan::Any(..) => ANY_MAP.kernel(UNTYPED),
+        }
     }
 
     /// The kernel for any function takes longer to load than one that is generated takes to compile.
@@ -178,10 +189,6 @@ impl FusedKernel for SingleMap {
             // SAFETY: each operand has the type that is named, and broadcasts to the output's shape.
             unsafe { launcher.launch_threads(file, "map", extents.count, arguments) }
         })
-    }
-
-    fn takes_any_function(&self) -> bool {
-        matches!(self.plan, Plan::Any(..))
     }
 }
 

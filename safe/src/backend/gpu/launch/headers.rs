@@ -72,6 +72,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "staging.cuh",
     ],
     "reduce": [
+        "reduce.cuh",
         "segments.cuh",
         "teams.cuh",
     ],

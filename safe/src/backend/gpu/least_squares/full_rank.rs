@@ -54,7 +54,7 @@ pub(super) fn kernels(card: &Card, dtype: DType, a: Shape, x: Shape) -> Vec<Kern
         qr::needed_kernels(card, dtype, tall, Some((Application::Plain, x))),
         substituting(Shape { rows: tall.cols, ..x }, op),
         substituting(Shape { rows: tall.cols, ..tall }, Op::Plain),
-        vec![reduce::FILE.kernel(dtype)],
+        vec![reduce::EUCLIDEAN_NORM.kernel(dtype)],
         Vec::from_iter(is_wide.then(|| transpose::FILE.kernel(dtype))),
     ]
     .concat()

@@ -89,8 +89,10 @@ template <class FactorTile, bool HOLDS_INVERSE> struct SuspectInTile {
             }
             return x;
         }
-        solve_triangle<Direction::Forward>(context.tile, Op::Plain, Diagonal::Unit, b.at, context.origins);
-        solve_triangle<Direction::Backward>(context.tile, Op::Plain, Diagonal::Stored, b.at, context.origins);
+        solve_triangle<Direction::Forward, FEW_STEPS_UNROLLED>(context.tile, Op::Plain, Diagonal::Unit, b.at,
+                                                               context.origins);
+        solve_triangle<Direction::Backward, FEW_STEPS_UNROLLED>(context.tile, Op::Plain, Diagonal::Stored,
+                                                                b.at, context.origins);
         return b;
     }
 

@@ -103,8 +103,8 @@ fn kernels_from_factors(card: &Card, dtype: DType, a: Shape, solutions: &[Shape]
 /// The kernels for inverting, factoring and solving with matrices of this shape.
 pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let solve = Elimination::plan(card, dtype, a, Goal::Solve).map(|plan| plan.kernel);
-    let inverse = plan_inverse(card, dtype, a, true).kernels(card, dtype, a);
-    let probed = [PROBES, 1 + PROBES].map(|cols| Shape { cols, ..a });
+    let inverse = inverse_kernels(card, dtype, a);
+    let probed = [0, 1].map(|cols| with_probes(a, cols));
     kernels_from_factors(card, dtype, a, &probed).into_iter().chain(inverse).chain(solve).collect()
 }
 
@@ -112,6 +112,27 @@ pub(super) fn kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
 pub(super) fn tile_kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
     let plans = [Goal::Inverse, Goal::Solve].map(|goal| Elimination::plan(card, dtype, a, goal));
     plans.into_iter().flatten().map(|plan| plan.kernel).collect()
+}
+
+/// The kernels that invert matrices of this shape.
+pub(super) fn inverse_kernels(card: &Card, dtype: DType, a: Shape) -> Vec<Kernel> {
+    plan_inverse(card, dtype, a, true).kernels(card, dtype, a)
+}
+
+/// The kernels that solve for `x` with matrices of shape `a`.
+pub(super) fn solve_kernels(card: &Card, dtype: DType, a: Shape, x: Shape) -> Vec<Kernel> {
+    match plan_solve(card, dtype, a, x) {
+        SolvePlan::InRegisters(plan) => vec![CAREFUL.kernel(dtype), plan.kernel],
+        SolvePlan::FromFactors if suspects::has_few_rhs(x, a) => {
+            kernels_from_factors(card, dtype, a, &[with_probes(a, x.cols)])
+        }
+        SolvePlan::FromFactors => kernels_from_factors(card, dtype, a, &[with_probes(a, 0), x]),
+    }
+}
+
+/// The shape of the probes of `a`, behind `cols` right-hand sides.
+fn with_probes(a: Shape, cols: usize) -> Shape {
+    Shape { cols: cols + PROBES, ..a }
 }
 
 /// `x` may be `a`.
@@ -194,10 +215,9 @@ fn solve_from_factors(
 ) -> Result<()> {
     // With few right-hand sides, the probes are appended to them, since a substitution takes no longer for a
     // few columns than for one.
-    let takes_probes_along = suspects::has_few_rhs(x, a);
-    let probed = Shape { cols: PROBES + if takes_probes_along { x.shape.cols } else { 0 }, ..a.shape };
-    let solutions = if takes_probes_along { &[probed][..] } else { &[probed, x.shape] };
-    launcher.load_all(kernels_from_factors(&launcher.card(), launcher.dtype, a.shape, solutions))?;
+    let takes_probes_along = suspects::has_few_rhs(x.shape, a.shape);
+    let probed = with_probes(a.shape, if takes_probes_along { x.shape.cols } else { 0 });
+    launcher.load_all(solve_kernels(&launcher.card(), launcher.dtype, a.shape, x.shape))?;
 
     let (probes, probed) = (launcher.matrices(probed)?, launcher.matrices(probed)?);
     let (probes, probed) = (probes.matrices(), probed.matrices());

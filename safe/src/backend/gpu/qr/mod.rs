@@ -103,7 +103,8 @@ impl Factorisation<'_> {
             let message = format!("cuSOLVER's QR takes under 2³¹ elements in a matrix, not {rows}×{cols}");
             return Err(Error::unsupported(message));
         }
-        let (card, precompiled) = (launcher.card(), PRECOMPILED.into_iter().chain([&reduce::FILE]));
+        let (card, precompiled) =
+            (launcher.card(), PRECOMPILED.into_iter().chain([&reduce::LARGEST_MAGNITUDE]));
         launcher.load_all(
             precompiled.map(|file| file.kernel(dtype)).chain(wide_panel_kernels(&card, dtype, a.shape)),
         )?;

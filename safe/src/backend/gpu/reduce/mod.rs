@@ -7,19 +7,30 @@ mod tuning;
 
 pub(super) use extremes::FILE as EXTREMES;
 
-use super::launch::{Launcher, Matrices, precompiled_file};
+use super::launch::{Kernel, KernelFile, Launcher, Matrices, UNTYPED, precompiled_file};
 use crate::backend::Reduction;
 use crate::types::DType;
 use crate::{Complex64, Result};
-use passes::{Plan, ReductionPass};
+use compiler::types::Fold;
+use passes::{Method, Plan, ReductionPass};
 
-precompiled_file!(FILE for "reduce" declares [ReductionPass]);
+precompiled_file!(SUM for "sum" declares [ReductionPass]);
+precompiled_file!(SUM_OF_MAGNITUDES for "sum_of_magnitudes" declares [ReductionPass]);
+precompiled_file!(EUCLIDEAN_NORM for "euclidean_norm" declares [ReductionPass]);
+precompiled_file!(LARGEST_MAGNITUDE for "largest_magnitude" declares [ReductionPass]);
 
-/// The name of the kernel for each [`passes::Method`].
-macro_rules! kernel_names {
-    ($stem:literal) => {
-        [concat!($stem, "_in_teams"), concat!($stem, "_of_short_runs"), concat!($stem, "_of_copied_runs")]
-    };
+pub(super) static PRECOMPILED: [&KernelFile; 4] =
+    [&SUM, &SUM_OF_MAGNITUDES, &EUCLIDEAN_NORM, &LARGEST_MAGNITUDE];
+
+/// The kernel for a formula's reduction of elements of this type.
+pub(super) fn kernel_for(fold: Fold, dtype: DType) -> Kernel {
+    match fold {
+        Fold::Value(_) | Fold::Index(_) => EXTREMES.kernel(UNTYPED),
+        Fold::Sum | Fold::Mean => SUM.kernel(dtype),
+        Fold::SumAbs => SUM_OF_MAGNITUDES.kernel(dtype),
+        Fold::Hypot => EUCLIDEAN_NORM.kernel(dtype),
+        Fold::MaxAbs => LARGEST_MAGNITUDE.kernel(dtype),
+    }
 }
 
 impl Launcher<'_> {
@@ -38,27 +49,26 @@ impl Launcher<'_> {
         // An accumulator is a set of `f64` bins. A complex sum has two sets, for the real and the imaginary
         // part.
         let bin_bytes = if self.dtype.real() == DType::F64 { 3 } else { 1 } * size_of::<f64>();
-        let (names, divisor, accumulator_bytes) = match reduction {
+        let (file, divisor, accumulator_bytes) = match reduction {
             Reduction::Sum { divisor } => {
-                (kernel_names!("sum"), divisor, bin_bytes * (1 + usize::from(self.dtype.is_complex())))
+                (&SUM, divisor, bin_bytes * (1 + usize::from(self.dtype.is_complex())))
             }
-            Reduction::SumAbs => (kernel_names!("sum_of_magnitudes"), 1, bin_bytes),
-            Reduction::Hypot => (kernel_names!("euclidean_norm"), 1, bin_bytes),
-            Reduction::MaxAbs => (kernel_names!("largest_magnitude"), 1, self.dtype.size()),
+            Reduction::SumAbs => (&SUM_OF_MAGNITUDES, 1, bin_bytes),
+            Reduction::Hypot => (&EUCLIDEAN_NORM, 1, bin_bytes),
+            Reduction::MaxAbs => (&LARGEST_MAGNITUDE, 1, self.dtype.size()),
         };
+        let kernel = file.kernel(self.dtype);
         debug_assert_eq!(a.len(), out.len() * len);
         let first = Plan::for_elements(&self.card(), self.dtype, out.len(), len, stride);
         self.in_passes(out, a, stride, first, accumulator_bytes, |method, shape, pass| {
+            let name = match method {
+                Method::InTeams => "fold_in_teams",
+                Method::ShortRuns => "fold_short_runs",
+                Method::CopiedRuns => "fold_copied_runs",
+            };
             // SAFETY: `in_passes` gives sound passes, and this kernel's accumulators have `accumulator_bytes`
             // each.
-            unsafe {
-                self.launch(
-                    FILE.kernel(self.dtype),
-                    names[method as usize],
-                    shape,
-                    ReductionPass { divisor, ..pass },
-                )
-            }
+            unsafe { self.launch(kernel, name, shape, ReductionPass { divisor, ..pass }) }
         })
     }
 }

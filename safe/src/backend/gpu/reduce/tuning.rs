@@ -21,7 +21,7 @@ impl Card {
         (LEAST_BYTES_ABREAST / input_bytes).max(1)
     }
 
-    /// The blocks of a reduction in teams that the card runs at once, as in `reduce.cu`.
+    /// The blocks of a reduction in teams that the card runs at once, as in `reduce.cuh`.
     pub(super) fn resident_reduction_blocks(&self, input_bytes: usize) -> usize {
         let in_multiprocessor = match input_bytes {
             4 => 6,

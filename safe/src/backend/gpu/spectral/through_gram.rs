@@ -44,7 +44,13 @@ pub(super) fn kernels(card: &Card, Problem { dtype, a, has_vectors, .. }: Proble
         let gram = Problem { dtype, spectral: Spectral::Eigen, a, has_vectors: true };
         super::needed_kernels(card, gram)
     });
-    let files = [&scaled_copy::FILE, &gram_window::FILE, &gram_settle::FILE, &qr::COPY_TOP, &reduce::FILE];
+    let files = [
+        &scaled_copy::FILE,
+        &gram_window::FILE,
+        &gram_settle::FILE,
+        &qr::COPY_TOP,
+        &reduce::LARGEST_MAGNITUDE,
+    ];
     let for_u = has_vectors.then(|| qr::needed_kernels(card, dtype, a, Some((Application::Forming, a))));
     for_u.into_iter().flatten().chain(of_grams).chain(files.map(|file| file.kernel(dtype))).collect()
 }

@@ -16,7 +16,9 @@ pub(super) fn kernels(card: &Card, problem @ Problem { dtype, a, has_vectors, ..
     let mut kernels = super::needed_kernels(card, of_r);
     let tall = (a.batch, height, order).into();
     kernels.extend(qr::needed_kernels(card, dtype, tall, has_vectors.then_some((Application::Plain, tall))));
-    kernels.extend([&reduce::FILE, &scaled_copy::FILE, &qr::COPY_TOP].map(|file| file.kernel(dtype)));
+    kernels.extend(
+        [&reduce::LARGEST_MAGNITUDE, &scaled_copy::FILE, &qr::COPY_TOP].map(|file| file.kernel(dtype)),
+    );
     kernels
 }
 

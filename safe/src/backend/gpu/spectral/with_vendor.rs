@@ -16,8 +16,14 @@ use crate::{Result, Shape};
 pub(super) fn decompose(launcher: Launcher<'_>, task: Task<'_>) -> Result<()> {
     let (dtype, Shape { batch, rows: n, .. }) = (launcher.dtype, task.a.shape);
     launcher.load_all(
-        [&scaled_copy::FILE, &vendor_guard::FILE, &reduce::FILE, &norm::FILE, &elementwise::FILE]
-            .map(|file| file.kernel(dtype)),
+        [
+            &scaled_copy::FILE,
+            &vendor_guard::FILE,
+            &reduce::LARGEST_MAGNITUDE,
+            &norm::FILE,
+            &elementwise::FILE,
+        ]
+        .map(|file| file.kernel(dtype)),
     )?;
     let problems =
         Eigenproblems { a: task.a, values: task.out.values, has_vectors: task.out.square.is_some() };

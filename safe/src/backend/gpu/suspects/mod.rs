@@ -9,16 +9,16 @@ pub(super) use judge::{FILE as JUDGE, PROBES, Pivots, Records, Scaling};
 
 use super::launch::{Kernel, Launcher, Matrices, Statuses};
 use super::reduce;
-use crate::Result;
 use crate::backend::Reduction;
 use crate::backend::screen::FEW_RHS;
 use crate::types::DType;
+use crate::{Result, Shape};
 use careful::{Care, Kept, Task};
 use judge::Witnesses;
 
 /// The kernels that screen an elimination in global memory.
-pub(super) fn screen_kernels(dtype: DType) -> [Kernel; 2] {
-    [JUDGE.kernel(dtype), reduce::FILE.kernel(dtype)]
+pub(super) fn screen_kernels(dtype: DType) -> [Kernel; 3] {
+    [&JUDGE, &reduce::LARGEST_MAGNITUDE, &reduce::EUCLIDEAN_NORM].map(|file| file.kernel(dtype))
 }
 
 /// LU factors that stay equilibrated, with what the screen has kept of them.
@@ -99,7 +99,7 @@ impl Launcher<'_> {
     ) -> Result<()> {
         self.judge_condition(Witnesses::Probes(probed), factors.records)?;
         let care = Care { systems: Some((x, b)), ..Care::after(Task::Solve, a, factors, statuses) };
-        if has_few_rhs(x, a) {
+        if has_few_rhs(x.shape, a.shape) {
             return care.take(self);
         }
         let origins = self.workspace((a.shape.batch, 2 * a.shape.rows + 2, 1), size_of::<i32>())?;
@@ -121,6 +121,6 @@ impl Launcher<'_> {
 }
 
 /// Whether no matrix is shared between systems, and each has at most [`FEW_RHS`] right-hand sides.
-pub(super) fn has_few_rhs(x: Matrices<'_>, a: Matrices<'_>) -> bool {
-    x.shape.batch == a.shape.batch && x.shape.cols <= FEW_RHS
+pub(super) fn has_few_rhs(x: Shape, a: Shape) -> bool {
+    x.batch == a.batch && x.cols <= FEW_RHS
 }

@@ -1,7 +1,9 @@
 // One pass of a tree of sums or norms. `teams.cuh` describes the input, and how threads share runs that are
 // not short. The first pass reads elements, the last one writes results, and accumulators pass between them.
 //
-// There are no compile-time parameters, and the PTX is committed. `ReductionPass` is defined in passes.rs.
+// Each reduction has a file that names its `Accumulator` and then includes this one, so that a call compiles
+// only what it needs. Their PTX is committed. `ReductionPass` is defined in passes.rs.
+#pragma once
 #include "accumulators.cuh"
 #include "arguments.cuh"
 #include "read_ahead.cuh"
@@ -18,8 +20,7 @@ struct FromNearby {
 };
 
 // Folds `count` inputs that lie `step` apart. Each round has all its reads in flight together.
-template <class Accumulator, class Memory, class Input,
-          int ROUND = sizeof(Input) <= 16 ? 64 / sizeof(Input) : 2>
+template <class Memory, class Input, int ROUND = sizeof(Input) <= 16 ? 64 / sizeof(Input) : 2>
 INLINE Accumulator fold_inputs(const Input* input, int count, u64 step) {
     Accumulator total;
     NO_UNROLL for (; count > 0; count -= ROUND) {
@@ -34,18 +35,20 @@ INLINE Accumulator fold_inputs(const Input* input, int count, u64 step) {
     return total;
 }
 
-template <class Accumulator> INLINE void fold_parts(const ReductionPass& pass) {
+// The blocks that must fit on a multiprocessor, as in tuning.rs.
+constexpr int RESIDENT = 6 - DOUBLE - COMPLEX;
+
+KERNEL void __launch_bounds__(THREADS, RESIDENT) fold_in_teams(ReductionPass pass) {
     __shared__ alignas(8) char storage[THREADS * sizeof(Accumulator)];
     ThreadShare share(pass);
     Accumulator total =
-        pass.is_first
-            ? fold_inputs<Accumulator, FromMatrices>(static_cast<const Scalar*>(pass.input) + share.start,
-                                                     share.count, share.step)
-            : fold_inputs<Accumulator, FromNearby>(static_cast<const Accumulator*>(pass.input) + share.start,
-                                                   share.count, share.step);
+        pass.is_first ? fold_inputs<FromMatrices>(static_cast<const Scalar*>(pass.input) + share.start,
+                                                  share.count, share.step)
+                      : fold_inputs<FromNearby>(static_cast<const Accumulator*>(pass.input) + share.start,
+                                                share.count, share.step);
     if (!share.merge(pass, total, reinterpret_cast<Accumulator*>(storage))) return;
     if (pass.parts == 1) {
-        static_cast<typename Accumulator::Result*>(pass.out)[share.run] = total.result(pass.divisor);
+        static_cast<Accumulator::Result*>(pass.out)[share.run] = total.result(pass.divisor);
     } else {
         share.pass_on(pass, total);
     }
@@ -53,7 +56,7 @@ template <class Accumulator> INLINE void fold_parts(const ReductionPass& pass) {
 
 // One short run would give a thread too little work to repay its index arithmetic, so each thread takes
 // several.
-template <class Accumulator> INLINE void fold_short_runs(const ReductionPass& pass) {
+KERNEL void __launch_bounds__(THREADS) fold_short_runs(ReductionPass pass) {
     constexpr int ROUND = 4;
     constexpr int RUNS = 16 / sizeof(Scalar);
     u64 first = u64(blockIdx.x) * RUNS * THREADS + threadIdx.x;
@@ -76,13 +79,13 @@ template <class Accumulator> INLINE void fold_short_runs(const ReductionPass& pa
     UNROLL for (int turn = 0; turn < RUNS; turn++) {
         u64 run = first + turn * THREADS;
         if (run < pass.runs)
-            static_cast<typename Accumulator::Result*>(pass.out)[run] = totals[turn].result(pass.divisor);
+            static_cast<Accumulator::Result*>(pass.out)[run] = totals[turn].result(pass.divisor);
     }
 }
 
 // If each thread read its own short run from global memory, the reads would not coalesce. Here a block copies
 // some whole matrices of `stride` × `len` into shared memory first, and a thread then folds each run.
-template <class Accumulator> INLINE void fold_copied_runs(const ReductionPass& pass) {
+KERNEL void __launch_bounds__(THREADS, RESIDENT) fold_copied_runs(ReductionPass pass) {
     extern __shared__ Scalar copy[];
     u32 len = pass.len;
     u32 stride = pass.stride;
@@ -97,27 +100,7 @@ template <class Accumulator> INLINE void fold_copied_runs(const ReductionPass& p
     SmallDivisor by_stride(stride);
     NO_UNROLL for (u32 run = threadIdx.x; run < runs; run += THREADS) {
         const Scalar* start = copy + by_stride.quotient(run) * matrices.pitch() + by_stride.remainder(run);
-        Accumulator total = fold_inputs<Accumulator, FromNearby, Scalar, 4>(start, len, stride);
-        static_cast<typename Accumulator::Result*>(pass.out)[first + run] = total.result(pass.divisor);
+        Accumulator total = fold_inputs<FromNearby, Scalar, 4>(start, len, stride);
+        static_cast<Accumulator::Result*>(pass.out)[first + run] = total.result(pass.divisor);
     }
 }
-
-// The blocks that must fit on a multiprocessor, as in tuning.rs.
-constexpr int RESIDENT = 6 - DOUBLE - COMPLEX;
-
-// Each reduction has a kernel for each method, so that it takes only the registers that it needs.
-#define DEFINE_KERNELS(name, ...)                                                                            \
-    KERNEL void __launch_bounds__(THREADS, RESIDENT) name##_in_teams(ReductionPass pass) {                   \
-        fold_parts<__VA_ARGS__>(pass);                                                                       \
-    }                                                                                                        \
-    KERNEL void __launch_bounds__(THREADS) name##_of_short_runs(ReductionPass pass) {                        \
-        fold_short_runs<__VA_ARGS__>(pass);                                                                  \
-    }                                                                                                        \
-    KERNEL void __launch_bounds__(THREADS, RESIDENT) name##_of_copied_runs(ReductionPass pass) {             \
-        fold_copied_runs<__VA_ARGS__>(pass);                                                                 \
-    }
-
-DEFINE_KERNELS(sum, Sum<Scalar>)
-DEFINE_KERNELS(sum_of_magnitudes, Norm<Scalar, false>)
-DEFINE_KERNELS(euclidean_norm, Norm<Scalar, true>)
-DEFINE_KERNELS(largest_magnitude, Largest<Scalar>)
