@@ -120,7 +120,7 @@ fn builtins(card: &Card, program: &Program) -> Vec<Kernel> {
             Work::Loop(..) => Vec::new(),
         }
     };
-    program.all_stages().into_iter().flat_map(of_stage).collect()
+    program.all_stages().flat_map(of_stage).collect()
 }
 
 /// The kernels of an instruction that an ordinary operation computes.
