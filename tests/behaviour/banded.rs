@@ -18,6 +18,7 @@ on_each_backend!(
     singular_systems_are_refused,
     ill_conditioned_systems_have_a_digit_or_fail,
     around_the_last_digit,
+    a_solution_may_vanish,
     a_failure_stays_in_its_system,
     in_a_loop,
     empty_and_misshapen_operands,
@@ -259,9 +260,9 @@ fn ill_conditioned_systems_have_a_digit_or_fail(device: &Device) -> Result<()> {
 /// Each matrix is shifted to near an eigenvalue. The conditions run from a thousandth of 1 / eps to a hundred
 /// times it.
 fn around_the_last_digit(device: &Device) -> Result<()> {
-    fn check<T: Number>(device: &Device, n: usize, widths: [usize; 2]) -> Result<()> {
+    fn check<T: Number>(device: &Device, n: usize, widths: [usize; 2], seed: usize) -> Result<()> {
         const COUNT: usize = 60;
-        let mut samples = Samples::new(n);
+        let mut samples = Samples::new(n + 1000 * seed);
         let dense = |a: &Banded| a.times(&Host::identity(n, n), |value| value);
         for index in 0..COUNT {
             let noise = samples.random::<T>(n, widths[0] + 1);
@@ -278,7 +279,7 @@ fn around_the_last_digit(device: &Device) -> Result<()> {
             let b = if index % 2 == 0 { rounded::<T>(&a.times(&b, |value| value)) } else { b };
 
             let inverse = dense(&a).partial_piv_lu().inverse();
-            let case = format!("order {n}, widths {widths:?}, matrix {index}");
+            let case = format!("order {n}, widths {widths:?}, seed {seed}, matrix {index}");
             match a.solve::<T>(device, &b) {
                 Ok(x) => {
                     let error = a.error(&x, &product(&inverse, &b));
@@ -293,9 +294,25 @@ fn around_the_last_digit(device: &Device) -> Result<()> {
         }
         Ok(())
     }
-    let cases = [(6, [1, 1]), (30, [1, 1]), (100, [2, 2]), (60, [5, 5])];
-    cases.into_par_iter().try_for_each(|(n, widths)| {
-        check::<f32>(device, n, widths).and_then(|()| check::<Complex32>(device, n, widths))
+    let mut cases = vec![(6, [1, 1], 0), (30, [1, 1], 0), (100, [2, 2], 0), (60, [5, 5], 0)];
+    // The eigenvectors of these fall off so steeply that they can mislead refinement, in one of a thousand.
+    cases.extend((0..60).map(|seed| (60, [1, 1], seed)));
+    // One of these has a null vector that is all but orthogonal to the first probe.
+    cases.push((30, [1, 1], 602));
+    cases.into_par_iter().try_for_each(|(n, widths, seed)| {
+        check::<f32>(device, n, widths, seed).and_then(|()| check::<Complex32>(device, n, widths, seed))
+    })
+}
+
+/// These systems are suspects, and no refinement gives a digit to the half of the solution that is zero.
+fn a_solution_may_vanish(device: &Device) -> Result<()> {
+    [100, 300, 1000].into_iter().try_for_each(|n| {
+        let a = Banded::tridiagonal::<f32>(n, |_| [-1.0, 2.0, -1.0]);
+        let right = Host::from_fn(n, 1, |row, _| if row < n / 2 { (row % 13) as f64 } else { 0.0 }.into());
+        let x = a.solve::<f32>(device, &a.times(&right, |value| value))?;
+        let error = one_norm(&(x - &right)) / one_norm(&right);
+        assert!(error < 1e-3, "order {n}: {error:e}");
+        Ok(())
     })
 }
 

@@ -41,7 +41,7 @@ pub(crate) const FEW_RHS: usize = 8;
 
 /// A banded system whose rows have their largest entries near 1 is suspect beyond any of these.
 pub(crate) struct BandedLimits {
-    /// The largest entry of the probe's solution.
+    /// The largest entry of a probe's solution.
     pub(crate) probe: f64,
     pub(crate) inverse_pivot: f64,
     /// The largest entry of U.
@@ -51,6 +51,13 @@ pub(crate) struct BandedLimits {
 impl BandedLimits {
     /// The most steps by which the solutions of a suspect are refined.
     pub(crate) const REFINEMENTS: usize = 8;
+
+    /// How many probes screen a system. They are consecutive runs of one sequence. A probe misses a null
+    /// vector that is all but orthogonal to it, which in single precision is a few in a million.
+    #[inline(always)]
+    pub(crate) fn probe_count(dtype: DType) -> usize {
+        if dtype.real() == DType::F32 { 2 } else { 1 }
+    }
 
     #[inline(always)]
     pub(crate) fn of(dtype: DType) -> Self {

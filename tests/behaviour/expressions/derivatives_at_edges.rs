@@ -211,11 +211,9 @@ fn a_defective_matrix_has_no_derivative(device: &Device) -> Result<()> {
     for status in [reverse, forward] {
         let reasons = Vec::from_iter(status.failures()?.iter().map(|failure| failure.reason));
         assert_eq!(reasons.len(), 4);
-        // Vectors that come out parallel have no inverse.
-        assert!(
-            reasons.iter().all(|reason| matches!(reason, Reason::NoDerivative | Reason::Singular)),
-            "{reasons:?}"
-        );
+        // Vectors that come out parallel have no inverse, or one that overflows.
+        let expected = [Reason::NoDerivative, Reason::Singular, Reason::NotFinite];
+        assert!(reasons.iter().all(|reason| expected.contains(reason)), "{reasons:?}");
     }
     // Neither a repeated value nor mixed units make a matrix defective.
     check(device, &[[2.0, 0.0], [0.0, 2.0]], squares, &[[4.0, 0.0], [0.0, 4.0]])?;

@@ -117,6 +117,14 @@ impl<T: Scalar> Factors<T> {
         vectorised(self, x);
     }
 
+    /// Solves for one side in `room`. `right_side` gives each row, already scaled.
+    pub(super) fn solve_one<'a>(&self, room: &'a mut [T], right_side: &dyn Fn(usize) -> T) -> &'a [T] {
+        let (n, x) = (self.band.n, &mut room[..self.band.padded_rows()]);
+        x[..n].iter_mut().enumerate().for_each(|(row, entry)| *entry = right_side(row));
+        self.substitute::<1>(x.as_chunks_mut().0);
+        &x[..n]
+    }
+
     /// Returns whether the row is finite.
     #[inline(always)]
     fn load_row(&mut self, band: Band, bands: &[T], row: usize, weights: Option<&[T]>) -> bool {

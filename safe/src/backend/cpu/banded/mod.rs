@@ -1,24 +1,29 @@
 //! Banded systems, by Gaussian elimination with partial pivoting. The GPU has the same in
 //! `banded_in_order.cu`.
 //!
-//! Each row is scaled to a largest entry near 1. Beside the right-hand sides, a random one is solved, the
-//! probe. A system is suspect if the probe's solution is large, a pivot small, or an entry has grown. All
-//! solutions of a suspect are refined from residuals in twice the precision, and must converge, which the
-//! probe's cannot if the matrix is singular. The units of the columns may have misled the pivoting. So a
-//! system that is refused is tried once more, with each row scaled by its share of |A| |z| for the probe's
-//! solution z (Skeel, 1979).
+//! Each row is scaled to a largest entry near 1. Beside the right-hand sides, one or two random ones are
+//! solved, the probes. A system is suspect if a probe's solution is large, a pivot small, or an entry has
+//! grown. The solutions of a suspect are refined from residuals in twice the precision, and must converge,
+//! which the first probe's cannot if the matrix is singular. The units of the columns may have misled the
+//! pivoting. So a system that is refused is tried once more, with each row scaled by its share of |A| |z| for
+//! that probe's solution z (Skeel, 1979).
+//!
+//! Those weights suit only solutions like z. For another, the factors can be so unstable that refinement
+//! stalls at a wrong one, where it repeats the same rounding errors. So in the second attempt each step starts
+//! from a solution that is nudged at random, which makes those errors show in the corrections.
 
 mod factors;
+mod refinement;
 
 use super::batch::{Chunk, Inputs};
-use super::residual::RowResidual;
 use super::scalar::{Scalar, all_finite};
 use super::screen::probe_entry;
-use crate::backend::screen::{BandedLimits, CONVERGED_ERROR, MOST_ERROR};
+use crate::backend::screen::BandedLimits;
 use crate::storage::{Array, Codes, zeroed_vec};
 use crate::types::Code;
 use crate::{Result, Shape};
 use factors::{Band, Factors, Findings};
+use refinement::Refinement;
 
 /// The right-hand sides that are solved at once, if there are more than half as many. Fewer go in pairs.
 const GROUP: usize = 8;
@@ -61,13 +66,13 @@ struct Solver<T> {
     factors: Factors<T>,
     /// Room for the sides that are solved at once, row after row.
     interleaved: Vec<T>,
-    /// The probe's solution, which only a suspect keeps.
+    /// The first probe's solution, which only a suspect keeps.
     probe: Vec<T>,
 }
 
 impl<T: Scalar> Solver<T> {
     fn new(band: Band, most_sides: usize) -> Result<Self> {
-        let at_once = if most_sides > GROUP / 2 { GROUP } else { 2 };
+        let at_once = if most_sides > GROUP / 2 { GROUP } else { 1 + BandedLimits::probe_count(T::DTYPE) };
         Ok(Self {
             factors: Factors::new(band)?,
             interleaved: zeroed_vec(band.padded_rows() * at_once)?,
@@ -87,17 +92,18 @@ impl<T: Scalar> Solver<T> {
         let Self { factors, interleaved, probe } = self;
         let n = probe.len();
         let probe_side = |row: usize| T::of(probe_entry(row));
-        probe.copy_from_slice(solve_one(factors, interleaved, &probe_side));
+        probe.copy_from_slice(factors.solve_one(interleaved, &probe_side));
         if findings.has_zero_pivot || !all_finite(probe) {
             return Code::Singular;
         }
         if !all_finite(x) {
             return Code::NotFinite;
         }
-        let is_accepted = refine(factors, probe, interleaved, bands, &probe_side)
+        let mut refinement = Refinement { factors, bands, room: interleaved, is_weighted };
+        let is_accepted = refinement.improve(probe, &probe_side)
             && x.chunks_exact_mut(n)
                 .zip(b.chunks_exact(n))
-                .all(|(x, b)| refine(factors, x, interleaved, bands, &|row| factors.scaled(b[row], row)));
+                .all(|(x, b)| refinement.improve(x, &|row| factors.scaled(b[row], row)));
         if is_accepted { Code::Ok } else { Code::Singular }
     }
 
@@ -105,23 +111,34 @@ impl<T: Scalar> Solver<T> {
     fn substitute_and_screen(&mut self, x: &mut [T], b: &[T], findings: Findings) -> bool {
         let Band { n, .. } = self.factors.band;
         let ((first_x, other_x), (first_b, other_b)) = (x.split_at_mut(n), b.split_at(n));
-        let pairs = &mut self.interleaved.as_chunks_mut().0[..self.factors.band.padded_rows()];
-        for (row, (pair, &entry)) in pairs.iter_mut().zip(first_b).enumerate() {
-            *pair = [self.factors.scaled(entry, row), T::of(probe_entry(row))];
-        }
-        self.factors.substitute(pairs);
-        let (most, mut is_probe_small) = (BandedLimits::of(T::DTYPE).probe, true);
-        for (out, &[unknown, of_probe]) in first_x.iter_mut().zip(&*pairs) {
-            *out = unknown;
-            is_probe_small &= of_probe.size() <= most;
-        }
-
+        let are_probes_small = match BandedLimits::probe_count(T::DTYPE) {
+            1 => self.substitute_beside_probes::<2>(first_x, first_b),
+            _ => self.substitute_beside_probes::<3>(first_x, first_b),
+        };
         if other_x.len() >= GROUP / 2 * n {
             self.substitute_in_groups::<GROUP>(other_x, other_b);
         } else {
             self.substitute_in_groups::<2>(other_x, other_b);
         }
-        findings.is_finite && !findings.is_suspect && is_probe_small
+        findings.is_finite && !findings.is_suspect && are_probes_small
+    }
+
+    /// Solves for `b` and for `SIDES` − 1 probes, and returns whether the solutions of those are small.
+    fn substitute_beside_probes<const SIDES: usize>(&mut self, x: &mut [T], b: &[T]) -> bool {
+        let rows = &mut self.interleaved.as_chunks_mut::<SIDES>().0[..self.factors.band.padded_rows()];
+        for (row, (entries, &of_b)) in rows.iter_mut().zip(b).enumerate() {
+            *entries = std::array::from_fn(|side| match side {
+                0 => self.factors.scaled(of_b, row),
+                _ => T::of(probe_entry((side - 1) * b.len() + row)),
+            });
+        }
+        self.factors.substitute(rows);
+        let (most, mut are_small) = (BandedLimits::of(T::DTYPE).probe, true);
+        for (out, unknowns) in x.iter_mut().zip(&*rows) {
+            *out = unknowns[0];
+            unknowns[1..].iter().for_each(|of_probe| are_small &= of_probe.size() <= most);
+        }
+        are_small
     }
 
     fn substitute_in_groups<const SIDES: usize>(&mut self, x: &mut [T], b: &[T]) {
@@ -139,53 +156,4 @@ impl<T: Scalar> Solver<T> {
             }
         }
     }
-}
-
-/// `right_side` gives each row, already scaled.
-fn solve_one<'a, T: Scalar>(
-    factors: &Factors<T>,
-    room: &'a mut [T],
-    right_side: &dyn Fn(usize) -> T,
-) -> &'a [T] {
-    let (n, x) = (factors.band.n, &mut room[..factors.band.padded_rows()]);
-    x[..n].iter_mut().enumerate().for_each(|(row, entry)| *entry = right_side(row));
-    factors.substitute::<1>(x.as_chunks_mut().0);
-    &x[..n]
-}
-
-/// Improves a solution, and returns whether it is then accurate.
-fn refine<T: Scalar>(
-    factors: &Factors<T>,
-    x: &mut [T],
-    room: &mut [T],
-    bands: &[T],
-    right_side: &dyn Fn(usize) -> T,
-) -> bool {
-    let scaled = |row: usize| {
-        factors.band.entries(bands, row).map(move |(col, entry)| (col, factors.scaled(entry, row)))
-    };
-    let size_in =
-        |row: usize, x: &[T]| scaled(row).map(|(col, entry)| entry.size() * x[col].size()).sum::<f64>();
-    let (mut error, mut previous) = (f64::INFINITY, 0.0);
-    for _ in 0..BandedLimits::REFINEMENTS {
-        previous = error;
-        let correction = solve_one(factors, room, &|row| {
-            let mut residual = RowResidual::starting_at(right_side(row).widen());
-            scaled(row).for_each(|(col, entry)| residual.subtract(entry, x[col]));
-            residual.value()
-        });
-        if !all_finite(correction) {
-            return false;
-        }
-        // A row in which the solution vanishes is measured against a rounding of the largest.
-        let least = T::DTYPE.ulp() * (0..x.len()).map(|row| size_in(row, x)).fold(0.0, f64::max);
-        error =
-            (0..x.len()).map(|row| size_in(row, correction) / (size_in(row, x) + least)).fold(0.0, f64::max);
-        x.iter_mut().zip(correction).for_each(|(entry, &change)| *entry += change);
-        if error * error <= T::DTYPE.ulp() {
-            return true;
-        }
-    }
-    // The error that is left is the sum of all further corrections, which shrink by the last ratio.
-    error <= CONVERGED_ERROR || error <= MOST_ERROR * (1.0 - error / previous)
 }

@@ -1,5 +1,5 @@
 // Solves banded systems of any width by Gaussian elimination with partial pivoting, row after row, and
-// examines the suspects. The CPU has the same method in cpu/banded/mod.rs, which describes it.
+// examines the suspects. The CPU has the same method in cpu/banded, which describes it.
 //
 // A group of threads takes one system after another. They share each step of the elimination, and then take a
 // right-hand side each. `OrderArguments` is defined in in_order.rs. There are no macros, and the PTX is
@@ -30,8 +30,10 @@ class BandedSystem {
     // The exponent by which each row is scaled, and how far below it its pivot was found.
     Strided shifts = factors.from(n * row_len);
     Strided offsets = shifts.from(n);
-    Strided probe = offsets.from(n);
-    Strided correction = probe.from(n * (1 + min(u64(group.thread()), arguments.rhs_count)));
+    // The solutions of the probes, of which only the first is refined and gives weights.
+    Strided probes = offsets.from(n);
+    Strided correction =
+        probes.from(n * (arguments.probe_count + min(u64(group.thread()), arguments.rhs_count)));
 
     INLINE Scalar& factor(long long row, long long col) const {
         return factors[row * row_len + (col - row + below)];
@@ -56,7 +58,7 @@ class BandedSystem {
             int shift = largest > 0 && is_finite(largest) ? -ilogb(largest) : 0;
             if (is_weighted)
                 for_each_entry(row, [&](long long col, Scalar entry) {
-                    weighted += abs1(PowerOfTwo(shift).applied(entry)) * abs1(probe[col]);
+                    weighted += abs1(PowerOfTwo(shift).applied(entry)) * abs1(probes[col]);
                 });
             if (weighted > 0 && is_finite(weighted))
                 shift -= max(-SAFE_EXPONENT, min(SAFE_EXPONENT, ilogb(weighted)));
@@ -126,24 +128,31 @@ class BandedSystem {
         return largest;
     }
 
-    // The last side is the probe.
+    // The probes come after the right-hand sides.
     INLINE Scalar right_side(u64 side, long long row) const {
-        if (side == arguments.rhs_count) return scalar(probe_entry(row));
+        if (side >= arguments.rhs_count) return scalar(probe_entry((side - arguments.rhs_count) * n + row));
         return scale_of(row).applied(arguments.b[matrix * arguments.b_stride + side * n + row]);
     }
 
     INLINE Strided solution(u64 side) const {
-        return side == arguments.rhs_count
-                   ? probe
+        return side >= arguments.rhs_count
+                   ? probes.from((side - arguments.rhs_count) * n)
                    : Strided{arguments.x + (matrix * arguments.rhs_count + side) * n, 1};
     }
 
     // Improves a solution from its residuals in twice the precision, and returns whether it is then accurate.
-    INLINE bool refine(u64 side) const {
+    INLINE bool refine(u64 side, bool is_weighted) const {
         Strided x = solution(side);
-        Real error = 1, previous = 1;
+        Real vanishing_share = is_weighted ? ULP * ULP : ULP;
+        Real tolerance = sqrt(ULP);
+        Real nudge = tolerance / 8;
+        Real previous = 1, error = 1, lenient_error = 1;
         NO_UNROLL for (int step = 0; step < MOST_BANDED_REFINEMENTS; step++) {
-            previous = error;
+            if (is_weighted) {
+                NO_UNROLL for (long long row = 0; row < n; row++) {
+                    x[row] = x[row] + x[row] * (nudge * probe_entry(step * n + row));
+                }
+            }
             Real largest = 0;
             NO_UNROLL for (long long row = 0; row < n; row++) {
                 RowResidual residual;
@@ -155,32 +164,36 @@ class BandedSystem {
                 largest = fmax(largest, residual.size);
             }
             if (!is_finite(substitute(correction))) return false;
-            error = 0;
+            previous = error;
+            error = lenient_error = 0;
             NO_UNROLL for (long long row = 0; row < n; row++) {
-                Real of_correction = 0, of_solution = ULP * largest;
+                Real of_correction = 0, of_solution = 0;
                 for_each_entry(row, [&](long long col, Scalar entry) {
                     Real size = abs1(scale_of(row).applied(entry));
                     of_correction += size * abs1(correction[col]);
                     of_solution += size * abs1(x[col]);
                 });
-                if (of_correction > 0) error = larger(error, of_correction / of_solution);
+                error = fmax(error, relative_size(of_correction, of_solution));
+                lenient_error = fmax(lenient_error,
+                                     relative_size(of_correction, of_solution + vanishing_share * largest));
             }
             NO_UNROLL for (long long row = 0; row < n; row++) x[row] = x[row] + correction[row];
-            if (error * error <= ULP) return true;
+            if (error <= tolerance) return true;
         }
         // The error that is left is the sum of all further corrections, which shrink by the last ratio.
-        return error <= CONVERGED_ERROR || error <= MOST_ERROR * (1 - error / previous);
+        return lenient_error <= CONVERGED_ERROR || error <= MOST_ERROR * MOST_ERROR * (1 - error / previous);
     }
 
     INLINE Code attempt(bool is_weighted) const {
         if (!load(is_weighted)) return Code::NotFinite;
         bool is_singular = false, is_suspect = eliminate(is_singular), has_non_finite = false,
              is_refused = false;
-        NO_UNROLL for (u64 side = group.thread(); side <= arguments.rhs_count; side += group.size()) {
+        u64 sides = arguments.rhs_count + arguments.probe_count;
+        NO_UNROLL for (u64 side = group.thread(); side < sides; side += group.size()) {
             Strided x = solution(side);
             NO_UNROLL for (long long row = 0; row < n; row++) x[row] = right_side(side, row);
             Real largest = substitute(x);
-            if (side == arguments.rhs_count) {
+            if (side >= arguments.rhs_count) {
                 is_suspect |= !(largest <= MOST_BANDED_PROBE);
                 is_singular |= !is_finite(largest);
             } else {
@@ -191,7 +204,7 @@ class BandedSystem {
         if (group.any(has_non_finite)) return Code::NotFinite;
         if (!is_weighted && !group.any(is_suspect)) return Code::Ok;
         NO_UNROLL for (u64 side = group.thread(); side <= arguments.rhs_count; side += group.size())
-            is_refused |= !refine(side);
+            is_refused |= !refine(side, is_weighted);
         return group.any(is_refused) ? Code::Singular : Code::Ok;
     }
 

@@ -8,11 +8,12 @@
 // one launch writes each group's summary, others solve for their ends, and a last one repeats the elimination
 // and substitutes.
 //
-// Each right-hand side is a system of its own, beside the probe of screen.cuh. A group is part of a warp or a
-// whole block.
+// Each right-hand side is a system of its own, beside the probes of screen.cuh. A group is part of a warp or
+// a whole block.
 //
 //   WIDTH            At least the diagonals beside the main one. Zeros pad those above it.
 //   ROWS             The rows of a lane, which are more than WIDTH.
+//   SIDES            The right-hand side and the probes.
 //   TAKES_SUMMARIES  Whether the kernel is for the further levels. Apart, the two compile side by side.
 //
 // `PartsArguments` is defined in in_parts.rs.
@@ -21,8 +22,6 @@
 #include "screen.cuh"
 #include "spectral.cuh"
 
-// The right-hand side and the probe.
-constexpr int SIDES = 2;
 constexpr int MOST_WARPS = 4;
 // Of a symmetric band's summary, this many equations come from each end of its run.
 constexpr int HALF = WIDTH / 2;
@@ -300,7 +299,10 @@ public:
         Real factor = DOUBLE ? __hiloint2double(bits, 0) : __uint_as_float(bits);
         UNROLL for (int column = 0; column <= WIDTH + 1; column++) equation.at[column] =
             equation.at[column] * factor;
-        equation.at[WIDTH + 2] = scalar(probe_entry(tree.part * ROWS + row));
+        UNROLL for (int probe = 0; probe < SIDES - 1; probe++) {
+            equation.at[WIDTH + 2 + probe] =
+                scalar(probe_entry(probe * u32(arguments.n) + tree.part * ROWS + row));
+        }
         return equation;
     }
 
@@ -371,8 +373,10 @@ KERNEL void __launch_bounds__(32 * MOST_WARPS, 1) solve_level(PartsArguments arg
     // Phase 3: judge and store them.
     Real taint = 0, largest = 0;
     UNROLL for (int k = 0; k < ROWS + WIDTH; k++) {
-        taint = tainted(tainted(taint, unknowns[k].at[0]), unknowns[k].at[1]);
-        largest = fmax(largest, abs1(unknowns[k].at[1]));
+        UNROLL for (int side = 0; side < SIDES; side++) {
+            taint = tainted(taint, unknowns[k].at[side]);
+            if (side > 0) largest = fmax(largest, abs1(unknowns[k].at[side]));
+        }
         int row = k - arguments.below;
         if (row >= 0 && row < ROWS) staged.own(row, 0) = unknowns[k].at[0];
     }

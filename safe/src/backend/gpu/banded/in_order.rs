@@ -4,6 +4,7 @@ use super::systems::Systems;
 use crate::backend::gpu::launch::{
     In, Launcher, Matrices, Out, Outcomes, Scalar, Statuses, cuda_struct, precompiled_file,
 };
+use crate::backend::screen::BandedLimits;
 use crate::cuda::LaunchShape;
 use crate::{Result, Shape};
 
@@ -27,6 +28,7 @@ cuda_struct! {
         batch: usize,
         n: usize,
         rhs_count: usize,
+        probe_count: usize,
         groups: usize,
         group_len: usize,
         group_size: u32,
@@ -44,13 +46,17 @@ pub(super) fn solve(
 ) -> Result<()> {
     let (Shape { batch, rows: n, cols: rhs_count }, below, above) =
         (systems.x.shape, systems.below, systems.above());
+    let probe_count = BandedLimits::probe_count(launcher.dtype);
     // A thread takes a column of each step, and then a right-hand side. A busy card hides the latency of
     // fewer.
     let all_threads = 512 * launcher.multiprocessors();
-    let group_size =
-        (below + above).max(rhs_count + 1).min(all_threads / batch).clamp(1, 128).next_power_of_two();
+    let group_size = (below + above)
+        .max(rhs_count + probe_count)
+        .min(all_threads / batch)
+        .clamp(1, 128)
+        .next_power_of_two();
     // These are the parts of the kernel's `BandedSystem`.
-    let group_len = n * (2 * below + above + 4 + group_size.min(rhs_count + 1));
+    let group_len = n * (2 * below + above + 3 + probe_count + group_size.min(rhs_count + 1));
     let group_bytes = group_len * launcher.dtype.size();
     let mut groups = batch.min(all_threads / group_size).min(MOST_BYTES / group_bytes).max(1);
     while groups > 1 && !launcher.context().has_room_for(groups * group_bytes)? {
@@ -69,6 +75,7 @@ pub(super) fn solve(
         batch,
         n,
         rhs_count,
+        probe_count,
         groups,
         group_len,
         group_size: group_size as u32,

@@ -6,11 +6,10 @@ use crate::backend::gpu::card::{Card, Tunable};
 use crate::backend::gpu::launch::{
     In, Kernel, Launcher, Matrices, Out, Scalar, Void, cuda_struct, kernel_file,
 };
+use crate::backend::screen::BandedLimits;
 use crate::cuda::LaunchShape;
 use crate::types::DType;
 
-/// The right-hand side and the probe.
-const SIDES: usize = 2;
 /// The kernel's `MOST_WARPS`, in threads.
 const MOST_LANES: usize = 128;
 /// An upper bound on the kernel's static shared memory.
@@ -20,6 +19,7 @@ kernel_file! {
     struct Parameters for "banded_in_parts.cu" declares [PartsArguments] {
         width: usize,
         rows: usize,
+        sides: usize,
         takes_summaries: bool,
     }
 }
@@ -80,8 +80,14 @@ impl Plan {
         (self.rows + 1) * (self.width + 2) * self.dtype.size()
     }
 
+    /// The right-hand side and the probes.
+    fn sides(self) -> usize {
+        1 + BandedLimits::probe_count(self.dtype)
+    }
+
     fn kernel(self, takes_summaries: bool) -> Kernel {
-        Parameters { width: self.width, rows: self.rows, takes_summaries }.kernel(self.dtype)
+        Parameters { width: self.width, rows: self.rows, sides: self.sides(), takes_summaries }
+            .kernel(self.dtype)
     }
 
     fn level_of_rows(self, n: usize) -> Level {
@@ -153,8 +159,8 @@ impl Plan {
         if in_system == 1 {
             return launch(arguments);
         }
-        let summaries = launcher.intermediate((groups, self.width, 2 * self.width + SIDES).into())?;
-        let ends = launcher.intermediate((groups, 2 * self.width, SIDES).into())?;
+        let summaries = launcher.intermediate((groups, self.width, 2 * self.width + self.sides()).into())?;
+        let ends = launcher.intermediate((groups, 2 * self.width, self.sides()).into())?;
         let (summaries, ends) = (summaries.matrices(), ends.matrices());
         launch(PartsArguments { summaries: summaries.into(), ..arguments })?;
         let of_next = PartsArguments {
