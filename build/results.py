@@ -140,7 +140,7 @@ SURVEY_GROUPS = {
     "QR and least squares": "qr form-q apply-q least-squares",
     "Least squares on dependent columns, against `pinv`": "deficient-fit",
     "Eigenvalues and the SVD": "eigh eigvalsh svd singular-values pseudo-inverse",
-    "General and banded matrices": "eig eigvals expm banded full-svd",
+    "General and banded": "eig eigvals expm banded full-svd",
     "Products": "product gemm",
     "Sums and means": "sum-all sum-rows sum-cols mean-batch",
     "Norms": "norm-one norm-infinity norm-frobenius norm-max",
