@@ -143,8 +143,12 @@ class BandedSystem {
     // Improves a solution from its residuals in twice the precision, and returns whether it is then accurate.
     INLINE bool refine(u64 side, bool is_weighted) const {
         Strided x = solution(side);
+        // A row in which the solution vanishes never gets a digit, so the lenient error measures it against a
+        // rounding of the largest row. Weights can shrink a row that much by themselves.
         Real vanishing_share = is_weighted ? ULP * ULP : ULP;
         Real tolerance = sqrt(ULP);
+        // Weighted factors can be unstable, and then stall at a wrong solution. So each step nudges it at
+        // random, which only stable factors undo with a correction within the tolerance.
         Real nudge = tolerance / 8;
         Real previous = 1, error = 1, lenient_error = 1;
         NO_UNROLL for (int step = 0; step < MOST_BANDED_REFINEMENTS; step++) {
@@ -180,7 +184,8 @@ class BandedSystem {
             NO_UNROLL for (long long row = 0; row < n; row++) x[row] = x[row] + correction[row];
             if (error <= tolerance) return true;
         }
-        // The error that is left is the sum of all further corrections, which shrink by the last ratio.
+        // The error that is left is the sum of all further corrections, which shrink by the last ratio. That
+        // ratio is rough, so the limit is squared.
         return lenient_error <= CONVERGED_ERROR || error <= MOST_ERROR * MOST_ERROR * (1 - error / previous);
     }
 
@@ -203,6 +208,7 @@ class BandedSystem {
         if (group.any(is_singular)) return Code::Singular;
         if (group.any(has_non_finite)) return Code::NotFinite;
         if (!is_weighted && !group.any(is_suspect)) return Code::Ok;
+        // The last of these sides is the first probe.
         NO_UNROLL for (u64 side = group.thread(); side <= arguments.rhs_count; side += group.size())
             is_refused |= !refine(side, is_weighted);
         return group.any(is_refused) ? Code::Singular : Code::Ok;
