@@ -19,6 +19,7 @@ on_each_backend!(
     ill_conditioned_systems_have_a_digit_or_fail,
     around_the_last_digit,
     a_solution_may_vanish,
+    a_solution_may_underflow,
     a_failure_stays_in_its_system,
     in_a_loop,
     empty_and_misshapen_operands,
@@ -178,6 +179,11 @@ fn tiny_diagonals_need_pivoting(device: &Device) -> Result<()> {
     [2, 10, 64, 1000, 6000].into_par_iter().try_for_each(|n| for_each_type!(check(device, n)))
 }
 
+/// Powers of two around 1, whose exponents lie up to `range` apart.
+fn random_units(samples: &mut Samples, n: usize, range: usize) -> Vec<f64> {
+    Vec::from_iter((0..n).map(|_| 2f64.powi(samples.below(range + 1) as i32 - range as i32 / 2)))
+}
+
 fn any_units(device: &Device) -> Result<()> {
     fn check<T: Number>(device: &Device, n: usize, widths: [usize; 2]) -> Result<()> {
         let mut samples = Samples::new(n);
@@ -186,9 +192,7 @@ fn any_units(device: &Device) -> Result<()> {
         let b = rounded::<T>(&plain.times(&plain_x, |value| value));
         let range = -(T::LEAST_NORMAL.log2() / 3.0) as usize;
         for [row_range, col_range] in [[2 * range, 0], [0, range], [range, range]] {
-            let [of_rows, of_cols] = [row_range, col_range].map(|range| {
-                Vec::from_iter((0..n).map(|_| 2f64.powi(samples.below(range + 1) as i32 - range as i32 / 2)))
-            });
+            let [of_rows, of_cols] = [row_range, col_range].map(|range| random_units(&mut samples, n, range));
             let a = Banded::new::<T>(n, widths, |row, col| {
                 plain.bands[(row, col + widths[0] - row)] * of_rows[row] * of_cols[col]
             });
@@ -258,9 +262,13 @@ fn ill_conditioned_systems_have_a_digit_or_fail(device: &Device) -> Result<()> {
 }
 
 /// Each matrix is shifted to near an eigenvalue. The conditions run from a thousandth of 1 / eps to a hundred
-/// times it.
+/// times it. The units of its columns lie up to 2^`unit_range` apart.
 fn around_the_last_digit(device: &Device) -> Result<()> {
-    fn check<T: Number>(device: &Device, n: usize, widths: [usize; 2], seed: usize) -> Result<()> {
+    fn check<T: Number>(
+        device: &Device,
+        (n, widths, seed): (usize, [usize; 2], usize),
+        unit_range: usize,
+    ) -> Result<()> {
         const COUNT: usize = 60;
         let mut samples = Samples::new(n + 1000 * seed);
         let dense = |a: &Banded| a.times(&Host::identity(n, n), |value| value);
@@ -280,15 +288,21 @@ fn around_the_last_digit(device: &Device) -> Result<()> {
 
             let inverse = dense(&a).partial_piv_lu().inverse();
             let case = format!("order {n}, widths {widths:?}, seed {seed}, matrix {index}");
-            match a.solve::<T>(device, &b) {
+            let units =
+                if unit_range == 0 { vec![1.0; n] } else { random_units(&mut samples, n, unit_range) };
+            let in_units =
+                Banded::new::<T>(n, widths, |row, col| a.bands[(row, col + widths[0] - row)] * units[col]);
+            match in_units.solve::<T>(device, &b) {
                 Ok(x) => {
+                    let x = Host::from_fn(n, 1, |row, _| x[(row, 0)] * units[row]);
                     let error = a.error(&x, &product(&inverse, &b));
                     assert!(error < 0.1, "{case}: the error is {error}");
                 }
                 Err(error) => {
                     let most_error = inverse.norm_l2() * one_norm(&dense(&a)) * T::EPS;
                     let is_singular = matches!(error, cusafe::Error::Singular { .. });
-                    assert!(is_singular && most_error > 0.02, "{case}: {error}, {most_error}");
+                    let may_be_refused = most_error > 0.02 || unit_range > 0;
+                    assert!(is_singular && may_be_refused, "{case}: {error}, {most_error}");
                 }
             }
         }
@@ -299,8 +313,13 @@ fn around_the_last_digit(device: &Device) -> Result<()> {
     cases.extend((0..60).map(|seed| (60, [1, 1], seed)));
     // One of these has a null vector that is all but orthogonal to the first probe.
     cases.push((30, [1, 1], 602));
-    cases.into_par_iter().try_for_each(|(n, widths, seed)| {
-        check::<f32>(device, n, widths, seed).and_then(|()| check::<Complex32>(device, n, widths, seed))
+    let mut cases = Vec::from_iter(cases.into_iter().map(|case| (case, 0)));
+    // Such units can make a row look as if the solution vanished in it.
+    cases.extend([1512, 2857, 2973].map(|seed| ((30, [1, 1], seed), 40)));
+    // With these, the factors of either attempt can lose the residual of a row.
+    cases.extend([24, 308, 584, 901, 928, 1209].map(|seed| ((30, [1, 1], seed), 80)));
+    cases.into_par_iter().try_for_each(|(case, unit_range)| {
+        check::<f32>(device, case, unit_range).and_then(|()| check::<Complex32>(device, case, unit_range))
     })
 }
 
@@ -314,6 +333,21 @@ fn a_solution_may_vanish(device: &Device) -> Result<()> {
         assert!(error < 1e-3, "order {n}: {error:e}");
         Ok(())
     })
+}
+
+/// Long steps of a diffusion are suspects. Its tails pass through the subnormal numbers, and are the next step's
+/// right-hand side.
+fn a_solution_may_underflow(device: &Device) -> Result<()> {
+    const ROWS: usize = 20_000;
+    let a = Banded::tridiagonal::<f32>(ROWS, |_| [-1e4, 1.0 + 2e4, -1e4]);
+    let mut heat = Host::from_fn(ROWS, 1, |row, _| f64::from(row == 0).into());
+    for step in 0..3 {
+        let next = a.solve::<f32>(device, &heat)?;
+        a.assert_solves::<f32>(&next, &heat, &format!("step {step}"));
+        assert!(next[(ROWS - 1, 0)].norm() < f32::LEAST_NORMAL);
+        heat = next;
+    }
+    Ok(())
 }
 
 fn a_failure_stays_in_its_system(device: &Device) -> Result<()> {

@@ -8,9 +8,9 @@
 //! pivoting. So a system that is refused is tried once more, with each row scaled by its share of |A| |z| for
 //! that probe's solution z (Skeel, 1979).
 //!
-//! Those weights suit only solutions like z. For another, the factors can be so unstable that refinement
-//! stalls at a wrong one, where it repeats the same rounding errors. So in the second attempt each step starts
-//! from a solution that is nudged at random, which makes those errors show in the corrections.
+//! In either attempt the factors can be so unstable that they lose the residual of some rows. Refinement then
+//! stalls at a wrong solution, with small corrections. So a correction counts only if it leaves far less than a
+//! rounding of each row unsolved, which even a condition of 1 / ulp cannot amplify to a digit.
 
 mod factors;
 mod refinement;

@@ -140,53 +140,58 @@ class BandedSystem {
                    : Strided{arguments.x + (matrix * arguments.rhs_count + side) * n, 1};
     }
 
+    // Subtracts a row of A x, and returns that row of |A| |x|.
+    INLINE Real subtract_row(RowResidual& residual, long long row, Strided x) const {
+        residual.size = 0;
+        for_each_entry(row, [&](long long col, Scalar entry) {
+            residual.subtract(scale_of(row).applied(entry), x[col]);
+        });
+        return residual.size;
+    }
+
     // Improves a solution from its residuals in twice the precision, and returns whether it is then accurate.
     INLINE bool refine(u64 side, bool is_weighted) const {
         Strided x = solution(side);
         // A row in which the solution vanishes never gets a digit, so the lenient error measures it against a
         // rounding of the largest row. Weights can shrink a row that much by themselves.
         Real vanishing_share = is_weighted ? ULP * ULP : ULP;
-        Real tolerance = sqrt(ULP);
-        // Weighted factors can be unstable, and then stall at a wrong solution. So each step nudges it at
-        // random, which only stable factors undo with a correction within the tolerance.
-        Real nudge = tolerance / 8;
+        // The residual of a row that is this small is blurred by underflow.
+        constexpr Real NEGLIGIBLE = SAFE_MIN * SAFE_MIN;
+        // Both the ratio of two corrections and the condition are known only roughly, so the limit is
+        // squared.
+        constexpr Real CAUTIOUS_ERROR = MOST_ERROR * MOST_ERROR;
         Real previous = 1, error = 1, lenient_error = 1;
+        bool has_stalled = false;
         NO_UNROLL for (int step = 0; step < MOST_BANDED_REFINEMENTS; step++) {
-            if (is_weighted) {
-                NO_UNROLL for (long long row = 0; row < n; row++) {
-                    x[row] = x[row] + x[row] * (nudge * probe_entry(step * n + row));
-                }
-            }
             Real largest = 0;
             NO_UNROLL for (long long row = 0; row < n; row++) {
                 RowResidual residual;
                 residual.start_at(right_side(side, row));
-                for_each_entry(row, [&](long long col, Scalar entry) {
-                    residual.subtract(scale_of(row).applied(entry), x[col]);
-                });
+                largest = fmax(largest, subtract_row(residual, row, x));
                 correction[row] = residual.value();
-                largest = fmax(largest, residual.size);
             }
             if (!is_finite(substitute(correction))) return false;
             previous = error;
             error = lenient_error = 0;
+            has_stalled = false;
             NO_UNROLL for (long long row = 0; row < n; row++) {
-                Real of_correction = 0, of_solution = 0;
-                for_each_entry(row, [&](long long col, Scalar entry) {
-                    Real size = abs1(scale_of(row).applied(entry));
-                    of_correction += size * abs1(correction[col]);
-                    of_solution += size * abs1(x[col]);
-                });
+                Scalar b = right_side(side, row);
+                RowResidual unsolved;
+                unsolved.start_at(b);
+                Real of_solution = subtract_row(unsolved, row, x);
+                Real of_correction = subtract_row(unsolved, row, correction);
+                bool may_vanish = abs1(b) < NEGLIGIBLE;
+                Real lenient_size = of_solution + (may_vanish ? vanishing_share * largest : 0);
                 error = fmax(error, relative_size(of_correction, of_solution));
-                lenient_error = fmax(lenient_error,
-                                     relative_size(of_correction, of_solution + vanishing_share * largest));
+                lenient_error = fmax(lenient_error, relative_size(of_correction, lenient_size));
+                has_stalled |= abs1(unsolved.value()) > CAUTIOUS_ERROR * ULP * (lenient_size + NEGLIGIBLE);
             }
             NO_UNROLL for (long long row = 0; row < n; row++) x[row] = x[row] + correction[row];
-            if (error <= tolerance) return true;
+            if (error <= sqrt(ULP) && !has_stalled) return true;
         }
-        // The error that is left is the sum of all further corrections, which shrink by the last ratio. That
-        // ratio is rough, so the limit is squared.
-        return lenient_error <= CONVERGED_ERROR || error <= MOST_ERROR * MOST_ERROR * (1 - error / previous);
+        // The error that is left is the sum of all further corrections, which shrink by the last ratio.
+        return !has_stalled &&
+               (lenient_error <= CONVERGED_ERROR || error <= CAUTIOUS_ERROR * (1 - error / previous));
     }
 
     INLINE Code attempt(bool is_weighted) const {
