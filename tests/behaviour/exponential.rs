@@ -10,6 +10,7 @@ use serde::Deserialize;
 on_each_backend!(
     hard_matrices,
     normal_matrices_of_any_order,
+    tiny_matrices_in_whole_warps,
     briefly,
     each_as_if_alone,
     a_failure_stays_in_its_matrix,
@@ -18,6 +19,7 @@ on_each_backend!(
     mixed_units_give_the_result_or_a_refusal,
     empty_and_oblong_matrices
 );
+under_tuning!(gpu_exact, EXACT: briefly, hard_matrices, tiny_matrices_in_whole_warps, a_failure_stays_in_its_matrix, a_result_without_a_digit_is_refused);
 under_tuning!(gpu_by_products, BY_PRODUCTS: briefly);
 
 /// `exponentials.py` writes these.
@@ -60,14 +62,15 @@ fn hard_matrices(device: &Device) -> Result<()> {
 }
 
 /// The norms in the batch need from no squarings to several.
-fn check_normal<T: Number>(device: &Device, n: usize) -> Result<()> {
+fn check_normal<T: Number>(device: &Device, n: usize, batch: usize) -> Result<()> {
     let mut samples = Samples::new(n);
     let (q, values) = (samples.unitary::<T>(n), samples.random::<T>(n, 1));
     let with = |value: &dyn Fn(Complex64) -> Complex64| {
         product(&Host::from_fn(n, n, |row, col| q[(row, col)] * value(values[(col, 0)])), &adjoint(&q))
     };
-    let norms = [0.0, 0.01, 1.0, 20.0, 3.0];
-    let found = download(&upload::<T>(device, &norms.map(|norm| with(&|value| value * norm)))?.expm()?)?;
+    let norms = [0.0, 0.01, 1.0, 20.0, 3.0].into_iter().cycle().take(batch);
+    let a = Vec::from_iter(norms.clone().map(|norm| with(&|value| value * norm)));
+    let found = download(&upload::<T>(device, &a)?.expm()?)?;
     for (found, norm) in found.iter().zip(norms) {
         let right = with(&|value| (value * norm).exp());
         let ratio =
@@ -79,11 +82,18 @@ fn check_normal<T: Number>(device: &Device, n: usize) -> Result<()> {
 
 fn normal_matrices_of_any_order(device: &Device) -> Result<()> {
     let orders: Vec<_> = (1..=21).chain([31, 32, 33, 47, 60, 63, 64, 65, 130]).collect();
-    orders.into_par_iter().try_for_each(|n| for_each_type!(check_normal(device, n)))
+    orders.into_par_iter().try_for_each(|n| for_each_type!(check_normal(device, n, 5)))
+}
+
+/// The batch fills more than a block of threads, and ends within a warp.
+fn tiny_matrices_in_whole_warps(device: &Device) -> Result<()> {
+    (1..=6).into_par_iter().try_for_each(|n| for_each_type!(check_normal(device, n, 170)))
 }
 
 fn briefly(device: &Device) -> Result<()> {
-    [3, 10, 35].into_iter().try_for_each(|n| check_normal::<f32>(device, n))?;
+    [(3, 40), (10, 5), (35, 5)]
+        .into_iter()
+        .try_for_each(|(n, batch)| check_normal::<f32>(device, n, batch))?;
     check_mixed_chains::<f32>(device, 10)
 }
 

@@ -8,7 +8,7 @@ use crate::cuda::LaunchShape;
 use crate::types::DType;
 use crate::{Result, Shape};
 
-const TILE: usize = 4;
+pub(super) const TILE: usize = 4;
 /// A block has at most 256 threads.
 const LARGEST_ORDER: usize = 16 * TILE;
 

@@ -27,7 +27,6 @@ const HEADERS: &[(&str, &str)] = headers![
     "batch_totals.cuh",
     "draws.cuh",
     "eig_in_registers.cuh",
-    "exponential_in_registers.cuh",
     "factor_in_memory.cuh",
     "factor_in_registers.cuh",
     "factor_in_shared_memory.cuh",

@@ -167,7 +167,7 @@ impl Card {
     }
 
     /// Whether they take the five matrices of an exponential.
-    pub(super) fn fuses_exponential(&self, a: Shape, element_bytes: usize) -> bool {
+    pub(in crate::backend::gpu) fn fuses_exponential(&self, a: Shape, element_bytes: usize) -> bool {
         a.size() * element_bytes <= 144
     }
 

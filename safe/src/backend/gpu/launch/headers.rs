@@ -26,6 +26,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "eigenpairs.cuh",
         "equilibrate.cuh",
         "exponential.cuh",
+        "exponential_in_registers.cuh",
         "extremum.cuh",
         "group.cuh",
         "magnitude.cuh",

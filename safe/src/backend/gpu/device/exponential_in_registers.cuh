@@ -1,4 +1,4 @@
-// The routine of exponential.cuh, as a generated kernel calls it on a matrix in registers.
+// The routine of exponential.cuh, for a matrix in one thread's registers.
 #pragma once
 #include "exponential.cuh"
 
