@@ -120,8 +120,7 @@ impl Status {
         if !steps.is_empty() {
             device.synchronize()?;
         }
-        let may_have_failed = |codes: &&Codes| codes.failure_flag.as_ref().is_none_or(|flag| flag.is_set());
-        let failing_steps: Vec<_> = self.steps().filter(may_have_failed).collect();
+        let failing_steps: Vec<_> = self.steps().filter(|codes| codes.has_failure()).collect();
         if failing_steps.is_empty() {
             return Ok(Vec::new());
         }

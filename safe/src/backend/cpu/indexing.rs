@@ -110,10 +110,20 @@ fn combine<T: Term>(
     let (indices, width) = (indices.host::<u32>(), along.stride);
     for_each_group((out, terms), (along, extent * width), |group, results: &mut [T], terms, totals| {
         let list = &indices[groups_per_list.map_or(0, |groups| group / groups) * along.len..];
-        for (slice, &index) in terms.chunks_exact(width).zip(list).filter(|pair| (*pair.1 as usize) < extent)
-        {
-            let own_totals = totals[index as usize * width..].iter_mut();
-            own_totals.zip(slice).for_each(|(total, &term)| *total = combined(term, *total));
+        if width == 1 {
+            // Single terms would spend most of their time on the inner loop's set-up.
+            for (&term, &index) in terms.iter().zip(list) {
+                if let Some(total) = totals.get_mut(index as usize) {
+                    *total = combined(term, *total);
+                }
+            }
+        } else {
+            for (slice, &index) in
+                terms.chunks_exact(width).zip(list).filter(|pair| (*pair.1 as usize) < extent)
+            {
+                let own_totals = totals[index as usize * width..].iter_mut();
+                own_totals.zip(slice).for_each(|(total, &term)| *total = combined(term, *total));
+            }
         }
         results.iter_mut().zip(totals).for_each(|(result, total)| *result = T::rounded(*total));
     })

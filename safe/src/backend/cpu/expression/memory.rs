@@ -242,6 +242,13 @@ fn fetch_as<S: Stored>(
     for frame in 0..registers.frames {
         let (entries, lanes) = (&local.onwards(frame)[..len], registers.working_lanes(frame));
         let (start, matrices) = first.map_or((0, 1), |first| ((first + frame * LANES) * stride, lanes));
+        // A full frame of single scalars moves as one vector.
+        if stride == 1 && matrices == LANES {
+            let vector =
+                memory.read(start..start + LANES, |run: &[S]| Lanes::from_fn(|lane| run[lane].into()));
+            entries[0].set(vector);
+            continue;
+        }
         memory.read(
             start + offset..start + offset + (matrices - 1) * stride + len,
             #[inline(always)]
@@ -278,6 +285,12 @@ fn flush_as<S: Stored>(
     for frame in 0..registers.frames {
         let (entries, lanes) = (&local.onwards(frame)[..len], registers.working_lanes(frame));
         let start = (first.unwrap_or(0) + frame * LANES) * stride + offset;
+        // A full frame of single scalars moves as one vector.
+        if stride == 1 && lanes == LANES {
+            let vector = entries[0].get().0.map(S::of);
+            memory.write(start..start + LANES, |run: &mut [S]| run.copy_from_slice(&vector));
+            continue;
+        }
         memory.write(
             start..start + (lanes - 1) * stride + len,
             #[inline(always)]
