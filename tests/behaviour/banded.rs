@@ -266,7 +266,9 @@ fn ill_conditioned_systems_have_a_digit_or_fail(device: &Device) -> Result<()> {
 fn around_the_last_digit(device: &Device) -> Result<()> {
     fn check<T: Number>(
         device: &Device,
-        (n, widths, seed): (usize, [usize; 2], usize),
+        n: usize,
+        widths: [usize; 2],
+        seed: usize,
         unit_range: usize,
     ) -> Result<()> {
         const COUNT: usize = 60;
@@ -308,18 +310,18 @@ fn around_the_last_digit(device: &Device) -> Result<()> {
         }
         Ok(())
     }
-    let mut cases = vec![(6, [1, 1], 0), (30, [1, 1], 0), (100, [2, 2], 0), (60, [5, 5], 0)];
+    let mut cases = vec![(6, [1, 1], 0, 0), (30, [1, 1], 0, 0), (100, [2, 2], 0, 0), (60, [5, 5], 0, 0)];
     // The eigenvectors of these fall off so steeply that they can mislead refinement, in one of a thousand.
-    cases.extend((0..60).map(|seed| (60, [1, 1], seed)));
+    cases.extend((0..60).map(|seed| (60, [1, 1], seed, 0)));
     // One of these has a null vector that is all but orthogonal to the first probe.
-    cases.push((30, [1, 1], 602));
-    let mut cases = Vec::from_iter(cases.into_iter().map(|case| (case, 0)));
+    cases.push((30, [1, 1], 602, 0));
     // Such units can make a row look as if the solution vanished in it.
-    cases.extend([1512, 2857, 2973].map(|seed| ((30, [1, 1], seed), 40)));
+    cases.extend([1512, 2857, 2973].map(|seed| (30, [1, 1], seed, 40)));
     // With these, the factors of either attempt can lose the residual of a row.
-    cases.extend([24, 308, 584, 901, 928, 1209].map(|seed| ((30, [1, 1], seed), 80)));
-    cases.into_par_iter().try_for_each(|(case, unit_range)| {
-        check::<f32>(device, case, unit_range).and_then(|()| check::<Complex32>(device, case, unit_range))
+    cases.extend([24, 308, 584, 901, 928, 1209].map(|seed| (30, [1, 1], seed, 80)));
+    cases.into_par_iter().try_for_each(|(n, widths, seed, unit_range)| {
+        check::<f32>(device, n, widths, seed, unit_range)?;
+        check::<Complex32>(device, n, widths, seed, unit_range)
     })
 }
 

@@ -37,7 +37,7 @@ impl<T: Scalar> Refinement<'_, T> {
         let vanishing_share = if self.is_weighted { ulp * ulp } else { ulp };
         // The residual of a row that is this small is blurred by underflow.
         let negligible = ExponentLimits::of::<T>().safe_max().powi(-2);
-        // Both the ratio of two corrections and the condition are known only roughly, so the limit is squared.
+        // The limit for an error that is only estimated, from a residual or from the rate of convergence.
         let cautious_error = MOST_ERROR * MOST_ERROR;
         let (mut previous, mut error, mut lenient_error) = (0.0, f64::INFINITY, f64::INFINITY);
         let mut has_stalled = false;
@@ -50,10 +50,13 @@ impl<T: Scalar> Refinement<'_, T> {
             (previous, error, lenient_error, has_stalled) = (error, 0.0, 0.0, false);
             for row in 0..n {
                 let (of_correction, of_solution) = (size_in(row, correction), size_in(row, x));
+                // A row is at least as large as its right-hand side, so it can vanish only with that.
                 let may_vanish = right_side(row).size() < negligible;
                 let lenient_size = of_solution + if may_vanish { least } else { 0.0 };
                 error = error.max(of_correction / of_solution);
                 lenient_error = lenient_error.max(of_correction / lenient_size);
+                // Unstable factors leave part of the residual unsolved. That hides an error of up to the
+                // condition times as much, and the condition can be near 1 / ulp.
                 let unsolved = residual_in(row, &[x, correction]).size();
                 has_stalled |= unsolved > cautious_error * ulp * (lenient_size + negligible);
             }

@@ -242,6 +242,7 @@ fn fetch_as<S: Stored>(
     for frame in 0..registers.frames {
         let (entries, lanes) = (&local.onwards(frame)[..len], registers.working_lanes(frame));
         let (start, matrices) = first.map_or((0, 1), |first| ((first + frame * LANES) * stride, lanes));
+        let start = start + offset;
         // A full frame of single scalars moves as one vector.
         if stride == 1 && matrices == LANES {
             let vector =
@@ -250,7 +251,7 @@ fn fetch_as<S: Stored>(
             continue;
         }
         memory.read(
-            start + offset..start + offset + (matrices - 1) * stride + len,
+            start..start + (matrices - 1) * stride + len,
             #[inline(always)]
             |run: &[S]| {
                 // A lane without work repeats the last matrix, so that it is as easy as the others.

@@ -157,8 +157,7 @@ class BandedSystem {
         Real vanishing_share = is_weighted ? ULP * ULP : ULP;
         // The residual of a row that is this small is blurred by underflow.
         constexpr Real NEGLIGIBLE = SAFE_MIN * SAFE_MIN;
-        // Both the ratio of two corrections and the condition are known only roughly, so the limit is
-        // squared.
+        // The limit for an error that is only estimated, from a residual or from the rate of convergence.
         constexpr Real CAUTIOUS_ERROR = MOST_ERROR * MOST_ERROR;
         Real previous = 1, error = 1, lenient_error = 1;
         bool has_stalled = false;
@@ -180,10 +179,13 @@ class BandedSystem {
                 unsolved.start_at(b);
                 Real of_solution = subtract_row(unsolved, row, x);
                 Real of_correction = subtract_row(unsolved, row, correction);
+                // A row is at least as large as its right-hand side, so it can vanish only with that.
                 bool may_vanish = abs1(b) < NEGLIGIBLE;
                 Real lenient_size = of_solution + (may_vanish ? vanishing_share * largest : 0);
                 error = fmax(error, relative_size(of_correction, of_solution));
                 lenient_error = fmax(lenient_error, relative_size(of_correction, lenient_size));
+                // Unstable factors leave part of the residual unsolved. That hides an error of up to the
+                // condition times as much, and the condition can be near 1 / ulp.
                 has_stalled |= abs1(unsolved.value()) > CAUTIOUS_ERROR * ULP * (lenient_size + NEGLIGIBLE);
             }
             NO_UNROLL for (long long row = 0; row < n; row++) x[row] = x[row] + correction[row];

@@ -7,24 +7,14 @@
 // `ThreadsArguments` is defined in in_threads.rs.
 #include "arguments.cuh"
 #include "exponential_in_registers.cuh"
+#include "own_matrix.cuh"
 
 KERNEL void __launch_bounds__(128) exponential(ThreadsArguments arguments) {
     Warp warp(arguments.batch, WARP_BYTES);
     if (warp.count == 0) return;
 
-    Staged<Scalar, ORDER, ORDER> staged(warp, 0);
-    staged.start_fetching(arguments.a);
-    await_fetches();
-    // Each lane's matrix has been fetched by other lanes.
-    __syncwarp();
     Small<Scalar, ORDER, ORDER> out;
-    Code code = find_exponential(staged.take_own(), out);
+    Code code = find_exponential(load_own<ORDER, ORDER>(warp, arguments.a), out);
     if (warp.lane < warp.count) report(arguments.outcomes, thread_index(), code);
-
-    // The lanes after the end of the batch have read the last matrix.
-    __syncwarp();
-    staged.put_own(out);
-    // Each lane stores parts of the other lanes' matrices.
-    __syncwarp();
-    staged.store(arguments.out);
+    store_own(warp, arguments.out, out);
 }

@@ -36,7 +36,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(card: &Card, dtype: DType, a: Shape) -> Option<Self> {
-        // The kernel for all orders would work on whole tiles.
+        // The saving is the time of the tiled kernel, which pads each matrix to whole tiles.
         let padded_elements = a.batch.saturating_mul(a.rows.next_multiple_of(TILE).pow(2));
         if !card.fuses_exponential(a, dtype.size()) || !card.repays_exact_kernel(padded_elements) {
             return None;

@@ -31,6 +31,7 @@ pub(super) const HEADERS: &[(&str, &str)] = headers! {
         "group.cuh",
         "magnitude.cuh",
         "numbers.cuh",
+        "own_matrix.cuh",
         "philox.cuh",
         "pivoted.cuh",
         "pivots.cuh",

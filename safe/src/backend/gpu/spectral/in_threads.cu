@@ -8,31 +8,17 @@
 //
 // `SpectralArguments` is defined in problem.rs.
 #include "arguments.cuh"
+#include "own_matrix.cuh"
 #include "small_spectral.cuh"
 
 constexpr int ORDER = A_ROWS < A_COLS ? A_ROWS : A_COLS;
-
-template <class T, int M, int N> INLINE void store(const Warp& warp, T* matrices, const Small<T, M, N>& own) {
-    Staged<T, M, N> staged(warp, 0);
-    // The lanes are done with what the memory held.
-    __syncwarp();
-    staged.put_own(own);
-    // Each lane stores parts of the other lanes' matrices.
-    __syncwarp();
-    staged.store(matrices);
-}
 
 KERNEL void __launch_bounds__(128) in_threads(SpectralArguments arguments) {
     Warp warp(arguments.batch, WARP_BYTES);
     if (warp.count == 0) return;
 
     // Phase 1: load the matrices.
-    Staged<Scalar, A_ROWS, A_COLS> staged(warp, 0);
-    staged.start_fetching(arguments.a);
-    await_fetches();
-    // Each lane's matrix has been fetched by other lanes.
-    __syncwarp();
-    Small<Scalar, A_ROWS, A_COLS> a = staged.take_own();
+    Small<Scalar, A_ROWS, A_COLS> a = load_own<A_ROWS, A_COLS>(warp, arguments.a);
 
     // Phase 2: decompose them.
     Small<Scalar, A_ROWS, ORDER> u;
@@ -46,7 +32,8 @@ KERNEL void __launch_bounds__(128) in_threads(SpectralArguments arguments) {
 
     // Phase 3: store the results.
     if (warp.lane < warp.count) report(arguments.outcomes, thread_index(), code);
-    store(warp, arguments.values, values);
-    if (KEEPS_VECTORS && !IS_HERMITIAN) store(warp, A_ROWS >= A_COLS ? arguments.tall : arguments.square, u);
-    if (KEEPS_VECTORS) store(warp, A_ROWS >= A_COLS ? arguments.square : arguments.tall, v);
+    store_own(warp, arguments.values, values);
+    if (KEEPS_VECTORS && !IS_HERMITIAN)
+        store_own(warp, A_ROWS >= A_COLS ? arguments.tall : arguments.square, u);
+    if (KEEPS_VECTORS) store_own(warp, A_ROWS >= A_COLS ? arguments.square : arguments.tall, v);
 }
