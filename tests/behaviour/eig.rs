@@ -172,7 +172,7 @@ fn large_matrices(device: &Device) -> Result<()> {
 }
 
 fn briefly(device: &Device) -> Result<()> {
-    [3, 11].into_iter().try_for_each(|n| check::<f32>(device, &kinds::<f32>(n)[14..22]).map(drop))
+    [3, 11, 17].into_iter().try_for_each(|n| check::<f32>(device, &kinds::<f32>(n)[14..22]).map(drop))
 }
 
 fn in_a_formula(device: &Device) -> Result<()> {

@@ -64,11 +64,14 @@ class Schur {
     // bulge, it is in the column before k.
     INLINE void reflect(int k, Scalar (&x)[3], bool is_bulge) const {
         bool has_third = k + 2 <= bottom;
-        Real size = abs1(x[0]) + abs1(x[1]) + abs1(x[2]), squares = 0;
-        Real inverse = size > LEAST_SIZE ? quick_reciprocal(size) : 0;
-        UNROLL for (int at = 0; at < 3; at++) {
-            x[at] = x[at] * inverse;
-            squares = plus_square(squares, x[at]);
+        auto sum_of_squares = [&] { return plus_square(plus_square(squared_magnitude(x[0]), x[1]), x[2]); };
+        Real squares = sum_of_squares(), unit = 1;
+        // Each reflector waits for the one before, so only an x that needs it takes the time to be scaled.
+        if (!are_squares_in_range(squares)) {
+            unit = abs1(x[0]) + abs1(x[1]) + abs1(x[2]);
+            Real inverse = unit > LEAST_SIZE ? quick_reciprocal(unit) : 0;
+            UNROLL for (int at = 0; at < 3; at++) x[at] = x[at] * inverse;
+            squares = sum_of_squares();
         }
         Reflector reflector(x[0], squares);
         Scalar v1 = x[1] * reflector.scale, v2 = x[2] * reflector.scale;
@@ -107,7 +110,7 @@ class Schur {
         // The lanes go from columns to rows, and all have read the bulge.
         matrix.lanes.sync();
         if (is_bulge && matrix.lanes.lane == 0) {
-            t(k, k - 1) = scalar(reflector.beta * size);
+            t(k, k - 1) = scalar(reflector.beta * unit);
             t(k + 1, k - 1) = scalar(0);
             if (has_third) t(k + 2, k - 1) = scalar(0);
         }
@@ -119,15 +122,19 @@ class Schur {
 
     // Sets `top` to the first row of the block that ends at `bottom`.
     INLINE void find_block(int steps) {
-        Real least = steps < PATIENT_STEPS ? ULP * ULP : ULP, below = abs1(t(bottom, bottom));
-        NO_UNROLL for (top = bottom; top > 0; top--) {
-            Real above = abs1(t(top - 1, top - 1));
-            if (abs1(t(top, top - 1)) <= fmax(ULP / 2 * (above + below), least)) break;
-            below = above;
+        const Lanes& lanes = matrix.lanes;
+        Real least = steps < PATIENT_STEPS ? ULP * ULP : ULP;
+        // Each lane finds the last negligible coupling among its rows, and the last of those counts.
+        NO_UNROLL for (top = bottom - lanes.lane; top > 0; top -= lanes.count) {
+            Real neighbours = abs1(t(top - 1, top - 1)) + abs1(t(top, top));
+            if (abs1(t(top, top - 1)) <= fmax(ULP / 2 * neighbours, least)) break;
         }
-        matrix.lanes.sync();
-        if (top > 0 && matrix.lanes.lane == 0) t(top, top - 1) = scalar(0);
-        matrix.lanes.sync();
+        NO_UNROLL for (int distance = 1; distance < lanes.count; distance *= 2) {
+            top = max(top, lanes.across(top, distance));
+        }
+        lanes.sync();
+        if (top > 0 && lanes.lane == 0) t(top, top - 1) = scalar(0);
+        lanes.sync();
     }
 
     INLINE TwoByTwo corner() const {
@@ -184,11 +191,11 @@ public:
             auto apply = [&](Scalar* y, int step, bool is_row) {
                 auto of_v = [&](int at) { return is_row ? conjugated(v[at]) : v[at]; };
                 Scalar weight = scalar(0);
-                UNROLL_BY(2)
+                UNROLL_BY(4)
                 for (int at = first; at < n; at++)
                     weight = plus_product(weight, conjugated(of_v(at)), y[at * step]);
                 weight = weight * (is_row ? reflector.tau : conjugated(reflector.tau));
-                UNROLL_BY(2)
+                UNROLL_BY(4)
                 for (int at = first; at < n; at++)
                     y[at * step] = minus_product(y[at * step], of_v(at), weight);
             };
@@ -223,8 +230,9 @@ public:
             if (!is_last_step) start_sweep(x, last.offsets[0], last.offsets[1], steps);
             NO_UNROLL for (int k = top; k < bottom && !(is_last_step && last.is_pair()); k++) {
                 if (k > top) {
-                    UNROLL for (int at = 0; at < 3; at++) x[at] =
-                        k + at <= bottom ? t(k + at, k - 1) : scalar(0);
+                    x[0] = t(k, k - 1);
+                    x[1] = t(k + 1, k - 1);
+                    x[2] = k + 2 <= bottom ? t(k + 2, k - 1) : scalar(0);
                 }
                 reflect(k, x, k > top);
             }

@@ -12,6 +12,7 @@ use crate::{Result, Shape};
 kernel_file! {
     struct Parameters for "eig_in_groups.cu" declares [EigArguments] {
         is_shared: bool,
+        is_whole_warp: bool,
     }
 }
 
@@ -50,7 +51,8 @@ impl Plan {
         let stride = (3 * n + (2 * n * (n | 1) * dtype.size()).div_ceil(dtype.as_complex().size())) | 1;
         let lanes = card.eig_lanes(a);
         let is_shared = card.can_run(32 / lanes * stride * dtype.as_complex().size());
-        Some(Self { kernel: Parameters { is_shared }.kernel(dtype), lanes, stride, is_shared })
+        let kernel = Parameters { is_shared, is_whole_warp: lanes == 32 }.kernel(dtype);
+        Some(Self { kernel, lanes, stride, is_shared })
     }
 
     /// # Safety

@@ -9,6 +9,10 @@ macro_rules! headers {
 
 /// The name and the text of each header.
 pub(super) const HEADERS: &[(&str, &str)] = headers! {
+    "banded": [
+        "banded_staging.cuh",
+        "banded_tree.cuh",
+    ],
     "device": [
         "accumulators.cuh",
         "async_copy.cuh",
