@@ -20,7 +20,8 @@
 #include "banded_staging.cuh"
 
 #if !TAKES_SUMMARIES
-// The blocks of a multiprocessor that leave a thread about the registers that it needs.
+// Asking for 3 or 4 resident blocks limits a thread to 168 or 128 registers. A tridiagonal system then spills
+// little, and more warps hide its latency. A wider band or the widest elements need all 255.
 constexpr int LEAST_BLOCKS = WIDTH > 2 || sizeof(Scalar) == 16 ? 1 : sizeof(Scalar) == 8 ? 3 : 4;
 
 // A lane counts its unknowns from the first column of its first row. Its left end is the first WIDTH of them.

@@ -4,8 +4,9 @@
 #include "async_copy.cuh"
 #include "banded_tree.cuh"
 
-// A row that a lane moves between global and shared memory. ROWS neighbouring lanes move the run of each of
-// them in turn, so that they touch neighbours in global memory, however short the systems are.
+// A row that a lane moves between global and shared memory. Each lane owns a run of ROWS rows. ROWS
+// neighbouring lanes move their runs together, one run at a time and one row each, so that the accesses
+// coalesce however short the systems are.
 struct MovedRow {
     Scalar* staged;
     bool exists;
@@ -14,9 +15,11 @@ struct MovedRow {
     // Whether their runs follow each other in one system.
     bool are_consecutive;
 
-    // The row's place in a column of global memory. Each lane gives the place of its own run.
+    // The row's address in a column of global memory. The whole warp calls this, each lane with the address
+    // of its own run there.
     template <class T> INLINE T* in(T* own_run) const {
         int position = threadIdx.x % ROWS;
+        // This goes back to the first of the runs, and on to the owner's, whose offset is a constant.
         if (are_consecutive) return own_run + (position - position * ROWS) + owner * ROWS;
         return reinterpret_cast<T*>(__shfl_sync(WHOLE_WARP, u64(own_run), owner, ROWS)) + position;
     }
@@ -38,7 +41,7 @@ class StagedRows {
         int position = threadIdx.x % ROWS;
         Scalar* staged = of_lane - position * PITCH + position;
         if (__all_sync(WHOLE_WARP, tree.lanes >= ROWS && count == ROWS)) {
-            // Here all offsets are constants, which saves a quarter of the kernel's instructions.
+            // Whole runs of one system need neither shuffles nor checks of their bounds.
             UNROLL for (int owner = 0; owner < ROWS; owner++) {
                 move(MovedRow{staged + owner * PITCH, true, owner, true});
             }
